@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpuq VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Integrals and reductions on GPUs, from a formula")
+
+option(GPUQ_DAEMON "Build gpuqd, which needs MPI; without it, only the library and the CLI" ON)
+option(GPUQ_CUDA "Build the CUDA back end if the toolkit is found" ON)
+option(GPUQ_TESTS "Build the tests and benchmarks" OFF)
+option(GPUQ_WERROR "Treat warnings as errors" OFF)
+set(GPUQ_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_compile_definitions(_GNU_SOURCE GPUQ_VERSION_STRING="${PROJECT_VERSION}")
+# Host arithmetic decides splits and rounds results, so it must not vary with the compiler.
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -ffp-contract=off)
+if(GPUQ_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(GPUQ_SANITIZE)
+    add_compile_options(-fsanitize=${GPUQ_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${GPUQ_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/client/include)
+
+add_subdirectory(proto)
+add_subdirectory(client)
+if(GPUQ_DAEMON)
+    add_subdirectory(daemon)
+endif()
+if(GPUQ_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

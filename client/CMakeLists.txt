@@ -1,0 +1,1 @@
+# The library, the CLI and the examples.

@@ -1,0 +1,70 @@
+/* The engine as its owner sees it: start it on every rank, then hand jobs to the head's. */
+#ifndef GPUQ_ENGINE_ENGINE_H
+#define GPUQ_ENGINE_ENGINE_H
+
+#include "daemon/engine/job.h"
+#include "daemon/engine/pool.h"
+#include "daemon/jit/jit.h"
+
+struct engine;
+
+enum bulk_path {
+    BULK_AUTO,
+    BULK_DEVICE,
+    BULK_HOST
+};
+
+/* Strings must outlive the engine. */
+struct engine_options {
+    enum backend_kind backend;
+    bool head_computes;           /* a lone rank always does */
+    unsigned cpu_threads;         /* for each worker; 0: its share of its host's cores */
+    uint64_t worker_memory_bytes; /* the most that a worker's buffers take; 0: what it has */
+    uint64_t step_ns;             /* the longest that a step should last */
+    uint64_t stall_ns;            /* a rank silent for this long ends the daemon */
+    enum bulk_path bulk_path;
+    struct jit_options jit;
+    const struct worker_task *const *tasks; /* NULL-terminated; the same on every rank */
+};
+
+/* Every rank calls these three on its main thread. engine_open starts MPI, and fails on all ranks
+ * if it fails on one, with the same message. engine_run returns after engine_stop, or with the
+ * fault that ends the daemon. engine_close takes NULL. */
+gpuq_status engine_open(const struct engine_options *options, struct engine **out, gpuq_error *err);
+gpuq_status engine_run(struct engine *engine, gpuq_error *err);
+void engine_close(struct engine *engine);
+
+/* This process's rank by the launcher's environment, for use before engine_open. */
+unsigned engine_launch_rank(void);
+
+/* ---- On the head, from any thread ---- */
+
+bool engine_is_head(const struct engine *engine);
+const struct pool_info *engine_pool(const struct engine *engine);
+uint64_t engine_compiles(const struct engine *engine);
+
+/* When every rank last answered, by clock_now_ns. An idle pool is asked once a second. */
+uint64_t engine_heard_ns(const struct engine *engine);
+
+/* Cancels the jobs that remain and, once they have ended, makes engine_run return everywhere. */
+void engine_stop(struct engine *engine);
+
+struct job_order {
+    struct caller caller; /* its strings must outlive the job */
+    uint64_t deadline_ns; /* by clock_now_ns; 0: none */
+    void *context;
+    /* These run on the engine's thread. `run` is skipped if the job is cancelled, or its deadline
+     * passes, before its first turn; `done` is always called, once and last. */
+    gpuq_status (*run)(struct job *job, void *context, gpuq_error *err);
+    void (*on_progress)(void *context, const struct progress *progress); /* or NULL */
+    void (*done)(void *context, gpuq_status status, const gpuq_error *err);
+};
+
+/* The handle stays valid until the caller destroys it, which it may do from `done` on.
+ * *out is set before the job can start. */
+gpuq_status engine_submit(struct engine *engine, const struct job_order *order, struct job **out,
+                          gpuq_error *err);
+void job_cancel(struct job *job);
+void job_destroy(struct job *job);
+
+#endif

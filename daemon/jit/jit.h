@@ -1,0 +1,37 @@
+/* From a kernel file and generated code to an image that workers can load. */
+#ifndef GPUQ_JIT_JIT_H
+#define GPUQ_JIT_JIT_H
+
+#include "daemon/backend/device.h"
+#include "proto/text.h"
+
+struct jit_options {
+    const char *cache_dir; /* made if missing; NULL: no cache on disk */
+    uint64_t cache_bytes;  /* the most that it holds */
+    const char *compiler;  /* for the CPU back end; NULL: "cc" */
+    uint64_t compile_ns;   /* a compile that takes longer is refused */
+};
+
+struct jit;
+
+/* Fails if the compiler that `kind` needs is absent. */
+gpuq_status jit_open(const struct jit_options *options, enum backend_kind kind, struct jit **out,
+                     gpuq_error *err);
+void jit_close(struct jit *jit);
+
+struct jit_request {
+    const char *file;
+    const char *generated;
+    bool fuse_multiply_add;
+    unsigned team;
+    struct target target;
+};
+
+/* Blocks; any thread may call it. Appends to `image`, from the disk cache if it can. */
+gpuq_status jit_build(struct jit *jit, const struct jit_request *request, struct text *image,
+                      gpuq_error *err);
+
+/* How often a compiler has run. */
+uint64_t jit_compiles(const struct jit *jit);
+
+#endif

@@ -1,0 +1,33 @@
+/* An array in the workers' memory. It never changes once it is published, and lives while anyone
+ * holds it, so a job sees it whole even if its name is given to another or removed. */
+#ifndef GPUQ_STORE_ARRAY_H
+#define GPUQ_STORE_ARRAY_H
+
+#include "daemon/engine/pool.h"
+
+/* Shards are contiguous in C order and made of whole blocks, split evenly, so arrays of one size
+ * are split alike. The last block is allocated whole, and its padding holds anything. */
+enum {
+    ARRAY_BLOCK = 1 << 14
+};
+
+struct array {
+    gpuq_dtype dtype;
+    unsigned dims;
+    uint64_t shape[GPUQ_MAX_ARRAY_DIMS];
+    uint64_t count;
+    struct buffer *shards;
+};
+
+/* The first block of a worker's shard; with worker == workers, the number of blocks. */
+static inline uint64_t array_first_block(uint64_t count, unsigned worker, unsigned workers)
+{
+    uint64_t blocks = count / ARRAY_BLOCK + (count % ARRAY_BLOCK != 0);
+    uint64_t longer = blocks % workers;
+    return blocks / workers * worker + (worker < longer ? worker : longer);
+}
+
+/* Takes NULL. */
+void array_release(const struct array *array);
+
+#endif
