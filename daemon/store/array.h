@@ -4,9 +4,11 @@
 #define GPUQ_STORE_ARRAY_H
 
 #include "daemon/engine/pool.h"
+#include "proto/dtype.h"
 
 /* Shards are contiguous in C order and made of whole blocks, split evenly, so arrays of one size
- * are split alike. The last block is allocated whole, and its padding holds anything. */
+ * are split alike. The last block is allocated whole, and its padding holds anything. A bool is a
+ * byte, and true unless it is zero. */
 enum {
     ARRAY_BLOCK = 1 << 14
 };
@@ -26,6 +28,17 @@ static inline uint64_t array_first_block(uint64_t count, unsigned worker, unsign
     uint64_t longer = blocks % workers;
     return blocks / workers * worker + (worker < longer ? worker : longer);
 }
+
+static inline uint64_t array_bytes(const struct array *array)
+{
+    return array->count * dtype_size(array->dtype);
+}
+
+/* Bytes of the elements in C order, wherever they lie. Write only before publishing. */
+gpuq_status array_write(struct job *job, const struct array *array, uint64_t offset,
+                        const void *data, uint64_t size, gpuq_error *err);
+gpuq_status array_read(struct job *job, const struct array *array, uint64_t offset, void *data,
+                       uint64_t size, gpuq_error *err);
 
 /* Takes NULL. */
 void array_release(const struct array *array);

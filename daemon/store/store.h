@@ -11,11 +11,17 @@ struct store_options {
     size_t data_dir_count;
 };
 
-/* Touches no worker. Strings must outlive the store. Destroy it after the engine has run. */
+/* For engine_options.tasks, on every rank: {STORE_WORKER_TASKS, NULL} */
+extern const struct worker_task store_inspect_task, store_read_task;
+#define STORE_WORKER_TASKS &store_inspect_task, &store_read_task
+
+/* On the head alone. Touches no worker. Strings must outlive the store. Destroy it between
+ * engine_run and engine_close. */
 gpuq_status store_create(const struct store_options *options, struct store **out, gpuq_error *err);
 void store_destroy(struct store *store);
 
-/* Brings the stored arrays back. The daemon runs this as its first job. */
+/* Brings the stored arrays back. The daemon runs this as its first job, and starts no other that
+ * uses the store until it has ended. An array that cannot come back is listed with its problem. */
 gpuq_status store_restore(struct store *store, struct job *job, gpuq_error *err);
 
 /* Drops the arrays of a connection that has closed and has no job left. On the engine's thread. */
@@ -30,7 +36,8 @@ struct array_query {
     uint64_t if_unchanged_since;
 };
 
-/* Holds the array for the caller. Never gives way. */
+/* Holds the array for the caller. Never gives way. Only GPUQ_ERR_NOT_FOUND means that the name is
+ * unknown: show any other failure as it is. */
 gpuq_status store_find(struct store *store, const struct job *job, const struct array_query *query,
                        const struct array **out, gpuq_error *err);
 
@@ -44,7 +51,7 @@ struct destination {
     bool shared;
 };
 
-/* Valid until the job gives way. */
+/* Valid until the job gives way. No string is NULL. */
 struct array_listing {
     const char *name, *owner, *source, *problem;
     gpuq_dtype dtype;
@@ -65,5 +72,51 @@ gpuq_status store_allocate(struct store *store, struct job *job, const struct de
 gpuq_status store_publish(struct store *store, struct job *job, const struct destination *to,
                           const struct array *array, struct array_listing *listing,
                           gpuq_error *err);
+
+/* ---- The jobs of the requests of the same names ---- */
+
+struct put_request {
+    struct destination to;
+    gpuq_dtype dtype; /* this and the shape are checked here */
+    size_t dims;
+    const uint64_t *shape;
+    const struct job_limits *limits;
+    struct upload upload;
+    /* Called with the upload's context once there is room, before the first piece is taken. */
+    void (*on_room)(void *context, const struct array_listing *listing);
+};
+
+gpuq_status store_put(struct store *store, struct job *job, const struct put_request *request,
+                      struct array_listing *listing, gpuq_error *err);
+
+struct load_request {
+    struct destination to;
+    const char *path;
+    gpuq_dtype dtype; /* of a raw file */
+    const struct job_limits *limits;
+};
+
+gpuq_status store_load(struct store *store, struct job *job, const struct load_request *request,
+                       struct array_listing *listing, gpuq_error *err);
+
+/* An array on its way to a client. */
+struct download {
+    void *context;
+    void (*begin)(void *context, const struct array_listing *listing);
+    /* Copies 1 to FRAME_CHUNK_BYTES bytes, and sleeps while the client is behind. */
+    gpuq_status (*send)(void *context, struct job *job, const void *data, size_t size, bool last,
+                        gpuq_error *err);
+};
+
+gpuq_status store_get(struct store *store, struct job *job, const char *name,
+                      const struct download *download, gpuq_error *err);
+
+gpuq_status store_remove(struct store *store, struct job *job, const char *name, gpuq_error *err);
+
+/* Offers what the caller may read, by owner and name. A listing is valid during its offer alone,
+ * which must not give way. */
+gpuq_status store_list(struct store *store, struct job *job,
+                       void (*offer)(void *to, const struct array_listing *listing), void *to,
+                       gpuq_error *err);
 
 #endif
