@@ -1,0 +1,11 @@
+/* Reading a size-versioned option struct of any release. */
+#ifndef GPUQ_LIB_OPTIONS_H
+#define GPUQ_LIB_OPTIONS_H
+
+#include "proto/error.h"
+
+/* Fills `known` from `given`, with zero for what that lacks or if it is NULL. Refuses fields that
+ * this release does not know, unless they are zero. */
+gpuq_status options_read(void *known, size_t known_size, const void *given, gpuq_error *err);
+
+#endif
