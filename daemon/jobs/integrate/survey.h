@@ -1,0 +1,42 @@
+/* Where an integrand's mass lies, found on the host from its formula before any kernel runs.
+ *
+ * Positions are in the coordinates of the integral's box. Along an axis with fixed limits that is
+ * the variable itself. Along a dependent one it is t, where x = lower + t * (upper - lower) with t
+ * from 0 to 1, or, if one limit is infinite, x = the other + t. Heights include the Jacobian. */
+#ifndef GPUQ_JOBS_INTEGRATE_SURVEY_H
+#define GPUQ_JOBS_INTEGRATE_SURVEY_H
+
+#include "daemon/jobs/integrate/integral.h"
+
+enum {
+    SURVEY_MAX_PEAKS = 32
+};
+
+/* A local maximum of the size of the integrand, or of one of the terms that it is the sum of. Each
+ * array has an entry for each axis. */
+struct peak {
+    double *centre;
+    double *x; /* the centre as values of the variables */
+    /* The distances to where it has fallen to 0.6 of its height (a Gaussian's sigma), or to the
+     * edge of its support or of the box. Finite; one of the two may be zero. */
+    double *below, *above;
+    double log_height;
+    double log_mass; /* rough: from the height and the widths */
+    /* A thousand even points could miss it. On an infinite range that holds for every peak. */
+    bool is_narrow;
+    /* It rises without bound. The widths and height are then those at which most mass lies. */
+    bool is_singular;
+};
+
+struct survey {
+    struct peak peaks[SURVEY_MAX_PEAKS]; /* the heaviest first */
+    unsigned peak_count;                 /* 0: no point was found where the integrand is not zero */
+    bool is_zero;                        /* intervals show that it is zero everywhere */
+};
+
+/* Bounded by counts of evaluations, so the result depends on the integral alone. */
+gpuq_status survey_create(struct job *job, struct integral *integral, struct survey **out,
+                          gpuq_error *err);
+void survey_destroy(struct survey *survey);
+
+#endif
