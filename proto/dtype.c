@@ -157,8 +157,8 @@ gpuq_status dtype_count_elements(gpuq_dtype dtype, size_t dims, const uint64_t *
     uint64_t bytes = dtype_size(dtype);
     *count = 1;
     for (size_t i = 0; i < dims; i++) {
-        if (__builtin_mul_overflow(bytes, shape[i] ? shape[i] : 1, &bytes) ||
-            bytes > UINT64_C(1) << 62)
+        if (__builtin_mul_overflow(bytes, shape[i] ? shape[i] : 1, &bytes) || bytes > UINT64_C(1)
+                                                                                          << 62)
             return error_set(err, GPUQ_ERR_LIMIT, "the array's shape spans more than 2^62 bytes");
         *count *= shape[i];
     }
