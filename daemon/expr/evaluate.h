@@ -23,6 +23,9 @@ struct interval {
     bool may_be_nan;
 };
 
+/* The value of one node from EXPR_NEGATE to EXPR_CALL, given those of its operands. */
+double expr_apply(const struct expr_node *node, double a, double b, double c);
+
 /* One formula made ready for many evaluations, by one thread at a time. */
 struct expr_program;
 

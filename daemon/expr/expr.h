@@ -6,6 +6,7 @@
 #ifndef GPUQ_EXPR_EXPR_H
 #define GPUQ_EXPR_EXPR_H
 
+#include "daemon/kernels/int128.h"
 #include "proto/error.h"
 
 #include <stdbool.h>
@@ -40,10 +41,10 @@ enum expr_op {
     EXPR_INTERP, /* env.tables[slot] at `a` */
     EXPR_REDUCE, /* `reducer` over `a` (EXPR_NONE in count()); b, c and d are further arguments */
 
-    /* Loops that stay loops. */
-    EXPR_SUM_LOOP, /* of the body `a`, with its index from `b` to `c` */
+    /* Loops that stay loops. `slot` counts the kept loops around one. */
+    EXPR_SUM_LOOP, /* of the body `a`, with its index from `b` to `c`: `number` turns at most */
     EXPR_PRODUCT_LOOP,
-    EXPR_INDEX, /* the index of loop number `slot` */
+    EXPR_INDEX, /* the index of the loop with that `slot`; no larger in size than `number` */
     EXPR_PICK,  /* name[a], where `a` depends on an index */
 };
 
@@ -83,10 +84,13 @@ struct expr_node {
     enum expr_reducer reducer;
     bool skips_nan; /* nansum and its kin */
     unsigned uses;
+    unsigned free_indices; /* bit k: it depends on the index of the loop around it with slot k */
     /* Integer arrays, truth values and whole literals are integers, and so is what + - * %, abs,
      * min, max and where make of them. `bits` bounds the size: |value| <= 2^bits. */
     bool is_integer;
     unsigned bits;
+    double bound;        /* the same bound, not rounded up to a power of two */
+    struct int128 exact; /* of an EXPR_NUMBER that is an integer; `number` is this, rounded */
 };
 
 struct expr_limits {

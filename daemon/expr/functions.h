@@ -2,7 +2,7 @@
 #ifndef GPUQ_EXPR_FUNCTIONS_H
 #define GPUQ_EXPR_FUNCTIONS_H
 
-/* X(ID, name, arity, cost in additions). Kernels call real_NAME (kernels/functions.h).
+/* X(ID, name, arity, cost in additions). Kernels call real_NAME (kernels/maths.h).
  * pow, mod, where and interp are operations of their own, and ln is log. */
 #define EXPR_FUNCTIONS(X)                                                                          \
     X(SIN, sin, 1, 30)                                                                             \
@@ -56,6 +56,8 @@ enum expr_function {
     EXPR_FUNCTIONS(X)
 #undef X
 };
+
+extern const unsigned expr_function_count;
 
 struct expr_function_info {
     const char *name;

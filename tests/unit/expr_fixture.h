@@ -1,0 +1,127 @@
+/* Formulas over a fixed set of names, for the tests of daemon/expr:
+ *
+ *   x, y, z, x1 to x100   real variables; x, y and z are x1, x2 and x3
+ *   big, small            integer variables of 64 and 8 bits
+ *   `Price (USD)`, ann.w  x and y again
+ *   n = 4, m = 300        fixed parameters, and p, a swept one that is 0.5 now
+ *   XS, YS                a table for interp */
+#ifndef GPUQ_TESTS_EXPR_FIXTURE_H
+#define GPUQ_TESTS_EXPR_FIXTURE_H
+
+#include "daemon/expr/evaluate.h"
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum {
+    VARIABLE_COUNT = 100
+};
+
+static const struct {
+    const char *name;
+    struct expr_symbol symbol;
+} fixture_names[] = {
+    {"x", {.op = EXPR_VARIABLE, .slot = 0}},
+    {"y", {.op = EXPR_VARIABLE, .slot = 1}},
+    {"z", {.op = EXPR_VARIABLE, .slot = 2}},
+    {"Price (USD)", {.op = EXPR_VARIABLE, .slot = 0}},
+    {"ann.w", {.op = EXPR_VARIABLE, .slot = 1}},
+    {"big", {.op = EXPR_VARIABLE, .slot = 3, .integer_bits = 64}},
+    {"small", {.op = EXPR_VARIABLE, .slot = 4, .integer_bits = 8}},
+    {"n", {.op = EXPR_PARAMETER, .slot = 0, .is_fixed = true, .value = 4}},
+    {"m", {.op = EXPR_PARAMETER, .slot = 1, .is_fixed = true, .value = 300}},
+    {"p", {.op = EXPR_PARAMETER, .slot = 2}},
+};
+
+static const double fixture_parameters[] = {4, 300, 0.5};
+static const double fixture_xs[] = {0, 1, 3, 4}, fixture_ys[] = {10, 20, 0, 5};
+static const struct expr_table fixture_table = {4, fixture_xs, fixture_ys};
+static const struct expr_env fixture_env = {fixture_parameters, &fixture_table, NULL};
+
+static inline gpuq_status fixture_find(void *context, const char *name, bool shadows_only,
+                                       struct expr_symbol *symbol, gpuq_error *err)
+{
+    (void)context, (void)shadows_only, (void)err;
+    for (size_t i = 0; i < COUNT_OF(fixture_names); i++) {
+        if (strcmp(name, fixture_names[i].name) == 0) {
+            *symbol = fixture_names[i].symbol;
+            return GPUQ_OK;
+        }
+    }
+    char *end;
+    long number = strtol(name + 1, &end, 10);
+    if (name[0] != 'x' || *end || number < 1 || number > VARIABLE_COUNT)
+        return GPUQ_ERR_NOT_FOUND;
+    *symbol = (struct expr_symbol){.op = EXPR_VARIABLE, .slot = (uint32_t)number - 1};
+    return GPUQ_OK;
+}
+
+static inline void fixture_list(void *context, void (*offer)(void *, const char *), void *to)
+{
+    (void)context;
+    for (size_t i = 0; i < COUNT_OF(fixture_names); i++)
+        offer(to, fixture_names[i].name);
+}
+
+static inline gpuq_status fixture_find_table(void *context, const char *xs, const char *ys,
+                                             uint32_t *slot, gpuq_error *err)
+{
+    (void)context;
+    if (strcmp(xs, "XS") != 0 || strcmp(ys, "YS") != 0)
+        return error_set(err, GPUQ_ERR_NOT_FOUND, "no such table");
+    *slot = 0;
+    return GPUQ_OK;
+}
+
+/* Destroy the graph. */
+struct formula {
+    struct expr_graph *graph;
+    expr_id root;
+    gpuq_status status;
+    gpuq_error err;
+};
+
+static inline struct formula try_formula(const char *text, bool wants_reducers)
+{
+    const struct expr_limits limits = {1 << 20, 1000, 100000, 1e7};
+    const struct expr_scope scope = {NULL, fixture_find, fixture_list, fixture_find_table,
+                                     wants_reducers};
+    struct formula formula = {0};
+    assert_int_equal(expr_graph_create(&limits, &formula.graph, NULL), GPUQ_OK);
+    formula.status = expr_parse(formula.graph, text, &scope, &formula.root, &formula.err);
+    return formula;
+}
+
+static inline struct formula good_formula(const char *text, bool wants_reducers)
+{
+    struct formula formula = try_formula(text, wants_reducers);
+    if (formula.status != GPUQ_OK)
+        fail_msg("%s", formula.err.message);
+    return formula;
+}
+
+static inline struct expr_program *program_of(const struct expr_graph *graph, expr_id root)
+{
+    struct expr_program *program;
+    assert_int_equal(expr_program_create(graph, root, &program, NULL), GPUQ_OK);
+    return program;
+}
+
+/* With variable number k, counting from 1, at k + 1: x = 2, y = 3, z = 4. */
+static inline double value_at_counting_point(const struct expr_graph *graph, expr_id root)
+{
+    double x[VARIABLE_COUNT];
+    for (int i = 0; i < VARIABLE_COUNT; i++)
+        x[i] = i + 2;
+    struct expr_program *program = program_of(graph, root);
+    double value = expr_evaluate(program, x, &fixture_env);
+    expr_program_destroy(program);
+    return value;
+}
+
+#endif
