@@ -1,0 +1,301 @@
+#include "daemon/backend/cpu/cpu.h"
+
+#include "daemon/backend/cpu/crew.h"
+#include "daemon/backend/host.h"
+#include "daemon/engine/log.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    ALIGNMENT = 256,
+    LARGE_BYTES = 4 << 20, /* from here on a block is mapped, and checked against the host's room */
+    BATCHES_PER_THREAD = 16,
+};
+
+/* Linux grants more memory than it has, and kills whoever then touches it. So buffers take no more
+ * than this share of what there is. */
+static const double USABLE_MEMORY = 0.85;
+
+struct cpu {
+    struct backend base;
+    unsigned threads, local_workers;
+    struct crew *crew;
+    void *libmvec;
+    uint64_t allocated_bytes;
+    uint32_t loads;
+    char *scratch;
+    size_t scratch_stride;
+};
+
+struct module {
+    void *library;
+    void (*entry)(const struct frame *frame, const void *args);
+};
+
+static struct target find_target(const struct cpu *cpu)
+{
+    struct target target = {.kind = BACKEND_CPU, .arch = CPU_GENERIC};
+#ifdef __x86_64__
+    target.arch = CPU_SSE2;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        target.arch = CPU_AVX2;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+        target.arch = CPU_AVX512;
+    if (cpu->libmvec)
+        target.vector_math = dlsym(cpu->libmvec, "_ZGVdN4v_expm1") ? 2 : 1;
+#else
+    (void)cpu;
+#endif
+    return target;
+}
+
+static void measure_memory(const struct cpu *cpu, uint64_t *total_bytes, uint64_t *free_bytes)
+{
+    uint64_t available;
+    host_memory(total_bytes, &available);
+    *total_bytes /= cpu->local_workers;
+    /* Pages not yet touched still count as available, hence the second bound. */
+    uint64_t usable = (uint64_t)(USABLE_MEMORY * (double)*total_bytes);
+    uint64_t unclaimed = usable > cpu->allocated_bytes ? usable - cpu->allocated_bytes : 0;
+    *free_bytes = (uint64_t)(USABLE_MEMORY * (double)available) / cpu->local_workers;
+    if (*free_bytes > unclaimed)
+        *free_bytes = unclaimed;
+}
+
+static gpuq_status cpu_describe(struct backend *backend, struct device_info *info, gpuq_error *err)
+{
+    (void)err;
+    struct cpu *cpu = (struct cpu *)backend;
+    *info = (struct device_info){.target = find_target(cpu), .threads = cpu->threads};
+    host_processor_name(info->name, sizeof info->name);
+    measure_memory(cpu, &info->total_memory_bytes, &info->free_memory_bytes);
+    return GPUQ_OK;
+}
+
+/* dlopen returns the library already loaded under the same path, and descriptor numbers repeat.
+ * Spelling a serial number in redundant "/" and "/." makes every path differ. */
+static void unique_path(char *path, size_t size, uint32_t serial, int descriptor)
+{
+    char *end = stpcpy(path, "/proc/self/fd");
+    for (; serial; serial >>= 1)
+        end = stpcpy(end, serial & 1 ? "/." : "/");
+    (void)snprintf(end, size - (size_t)(end - path), "/%d", descriptor);
+}
+
+static gpuq_status open_image(struct cpu *cpu, const void *image, size_t size, void **library,
+                              gpuq_error *err)
+{
+    int descriptor = memfd_create("gpuq-kernel", MFD_CLOEXEC);
+    if (descriptor < 0)
+        return error_errno(err, GPUQ_ERR_DEVICE, errno, "cannot load a kernel");
+    gpuq_status status = GPUQ_OK;
+    if (write(descriptor, image, size) != (ssize_t)size) {
+        status = error_errno(err, GPUQ_ERR_DEVICE, errno, "cannot load a kernel");
+    } else {
+        char path[96];
+        unique_path(path, sizeof path, ++cpu->loads, descriptor);
+        *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        if (!*library)
+            status = error_set(err, GPUQ_ERR_DEVICE, "cannot load a kernel: %s", dlerror());
+    }
+    close(descriptor);
+    return status;
+}
+
+static void cpu_unload(struct backend *backend, struct module *module)
+{
+    (void)backend;
+    if (module->library && dlclose(module->library) != 0)
+        log_warning("cannot unload a kernel: %s", dlerror());
+    free(module);
+}
+
+static gpuq_status cpu_load(struct backend *backend, const void *image, size_t size,
+                            struct module **out, uint64_t *width, gpuq_error *err)
+{
+    struct cpu *cpu = (struct cpu *)backend;
+    struct module *module = calloc(1, sizeof *module);
+    if (!module)
+        return error_no_memory(err, "a kernel");
+    gpuq_status status = open_image(cpu, image, size, &module->library, err);
+    if (status == GPUQ_OK) {
+        *(void **)&module->entry = dlsym(module->library, "gpuq_kernel");
+        if (!module->entry)
+            status = error_set(err, GPUQ_ERR_DEVICE, "a kernel has no entry point");
+    }
+    if (status != GPUQ_OK) {
+        cpu_unload(backend, module);
+        return status;
+    }
+    *out = module;
+    *width = cpu->threads;
+    return GPUQ_OK;
+}
+
+static size_t round_up(size_t size)
+{
+    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static gpuq_status reserve_scratch(struct cpu *cpu, size_t size, gpuq_error *err)
+{
+    if (size <= cpu->scratch_stride)
+        return GPUQ_OK;
+    char *scratch = aligned_alloc(ALIGNMENT, cpu->threads * round_up(size));
+    if (!scratch)
+        return error_no_memory(err, "a kernel's scratch space");
+    free(cpu->scratch);
+    cpu->scratch = scratch;
+    cpu->scratch_stride = round_up(size);
+    return GPUQ_OK;
+}
+
+struct run {
+    const struct cpu *cpu;
+    const struct module *module;
+    const struct batch *batch;
+    u64 tile_batch;
+    _Alignas(64) u64 next_tile;
+};
+
+static void run_member(void *context, unsigned member)
+{
+    struct run *run = context;
+    struct frame frame = run->batch->frame;
+    frame.counter = &run->next_tile;
+    frame.tile_batch = run->tile_batch;
+    if (run->batch->scratch_bytes)
+        frame.scratch = run->cpu->scratch + member * run->cpu->scratch_stride;
+    run->module->entry(&frame, run->batch->args);
+}
+
+static gpuq_status cpu_run(struct backend *backend, struct module *module,
+                           const struct batch *batch, gpuq_error *err)
+{
+    struct cpu *cpu = (struct cpu *)backend;
+    TRY(reserve_scratch(cpu, batch->scratch_bytes, err));
+    u64 tiles = batch->frame.end_tile - batch->frame.first_tile;
+    struct run run = {
+        .cpu = cpu,
+        .module = module,
+        .batch = batch,
+        .tile_batch = 1 + tiles / (BATCHES_PER_THREAD * cpu->threads),
+        .next_tile = batch->frame.first_tile,
+    };
+    crew_run(cpu->crew, tiles < cpu->threads ? (unsigned)tiles : cpu->threads, run_member, &run);
+    return GPUQ_OK;
+}
+
+static void *map_large(const struct cpu *cpu, size_t size)
+{
+    uint64_t total_bytes, free_bytes;
+    measure_memory(cpu, &total_bytes, &free_bytes);
+    if (size > free_bytes)
+        return NULL;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    (void)madvise(memory, size, MADV_HUGEPAGE); /* only a hint */
+    return memory;
+}
+
+static gpuq_status cpu_allocate(struct backend *backend, size_t size, void **out, gpuq_error *err)
+{
+    struct cpu *cpu = (struct cpu *)backend;
+    *out = size >= LARGE_BYTES ? map_large(cpu, size) : aligned_alloc(ALIGNMENT, round_up(size));
+    if (!*out)
+        return error_no_memory(err, "a buffer");
+    cpu->allocated_bytes += size;
+    return GPUQ_OK;
+}
+
+static void cpu_release(struct backend *backend, void *memory, size_t size)
+{
+    ((struct cpu *)backend)->allocated_bytes -= size;
+    if (size < LARGE_BYTES)
+        free(memory);
+    else if (munmap(memory, size) != 0)
+        log_warning("cannot unmap a buffer of %zu bytes", size);
+}
+
+static gpuq_status cpu_allocate_staging(struct backend *backend, size_t size, void **out,
+                                        gpuq_error *err)
+{
+    (void)backend;
+    *out = aligned_alloc(ALIGNMENT, round_up(size));
+    return *out ? GPUQ_OK : error_no_memory(err, "a staging area");
+}
+
+static void cpu_release_staging(struct backend *backend, void *memory)
+{
+    (void)backend;
+    free(memory);
+}
+
+static gpuq_status cpu_copy(struct backend *backend, void *to, const void *from, size_t size,
+                            gpuq_error *err)
+{
+    (void)backend, (void)err;
+    memcpy(to, from, size);
+    return GPUQ_OK;
+}
+
+static gpuq_status cpu_zero(struct backend *backend, void *memory, size_t size, gpuq_error *err)
+{
+    (void)backend, (void)err;
+    memset(memory, 0, size);
+    return GPUQ_OK;
+}
+
+static void cpu_close(struct backend *backend)
+{
+    struct cpu *cpu = (struct cpu *)backend;
+    crew_destroy(cpu->crew);
+    if (cpu->libmvec)
+        dlclose(cpu->libmvec);
+    free(cpu->scratch);
+    free(cpu);
+}
+
+static const struct backend_ops cpu_ops = {
+    .memory_is_host = true,
+    .spare_bytes = (size_t)512 << 20,
+    .close = cpu_close,
+    .describe = cpu_describe,
+    .load = cpu_load,
+    .unload = cpu_unload,
+    .run = cpu_run,
+    .allocate = cpu_allocate,
+    .release = cpu_release,
+    .allocate_staging = cpu_allocate_staging,
+    .release_staging = cpu_release_staging,
+    .copy = cpu_copy,
+    .zero = cpu_zero,
+};
+
+gpuq_status cpu_open(const struct backend_options *options, struct backend **out, gpuq_error *err)
+{
+    struct cpu *cpu = calloc(1, sizeof *cpu);
+    if (!cpu)
+        return error_no_memory(err, "the CPU back end");
+    cpu->base.ops = &cpu_ops;
+    cpu->local_workers = options->local_workers;
+    cpu->threads = options->threads ? options->threads : host_cores() / options->local_workers;
+    if (!cpu->threads)
+        cpu->threads = 1;
+    cpu->libmvec = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL);
+    gpuq_status status = crew_create(cpu->threads, &cpu->crew, err);
+    if (status != GPUQ_OK) {
+        cpu_close(&cpu->base);
+        return status;
+    }
+    *out = &cpu->base;
+    return GPUQ_OK;
+}

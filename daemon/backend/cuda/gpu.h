@@ -1,0 +1,49 @@
+/* What the CUDA back end's files share. */
+#ifndef GPUQ_BACKEND_CUDA_GPU_H
+#define GPUQ_BACKEND_CUDA_GPU_H
+
+#include "daemon/backend/backend.h"
+#include "daemon/backend/cuda/driver.h"
+
+/* Up to this many words, a kernel writes them to the host itself. */
+enum {
+    PUBLISHED_WORDS = 4096
+};
+
+struct gpu {
+    struct backend base;
+    struct driver driver;
+    CUdevice device;
+    CUcontext context;
+    CUstream stream;
+    struct device_info info;
+    uint64_t stall_ns;
+
+    /* One allocation on the device. Between launches, the counter and the words are zero. */
+    u64 *counter;
+    u64 *words;
+    double *parameters;
+    char *input, *tile_input;
+
+    u64 *published; /* in host memory: the stamp, then the words */
+    u64 stamp;
+};
+
+/* Also notes whether the failure has poisoned the context. */
+gpuq_status gpu_check(struct gpu *gpu, CUresult result, const char *what, gpuq_error *err);
+
+#define GPU_CALL(gpu, err, function, ...)                                                          \
+    gpu_check(gpu, (gpu)->driver.function(__VA_ARGS__), #function, err)
+
+/* For clean-up, which has no caller to tell. */
+#define GPU_CALL_OR_WARN(gpu, function, ...)                                                       \
+    gpu_warn(gpu, (gpu)->driver.function(__VA_ARGS__), #function)
+void gpu_warn(struct gpu *gpu, CUresult result, const char *what);
+
+gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, struct module **out,
+                     uint64_t *width, gpuq_error *err);
+void gpu_unload(struct backend *backend, struct module *module);
+gpuq_status gpu_run(struct backend *backend, struct module *module, const struct batch *batch,
+                    gpuq_error *err);
+
+#endif

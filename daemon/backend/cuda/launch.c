@@ -1,0 +1,163 @@
+/* Loading and running kernels. kernels/kernel_cuda.h is the other half. */
+#include "daemon/backend/cuda/gpu.h"
+
+#include "daemon/backend/patience.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SPIN_NS (4 * NS_PER_MS)
+#define FAULT_CHECK_NS (200 * NS_PER_US)
+
+struct module {
+    CUmodule module;
+    CUfunction function;
+    int team;
+    size_t scratch_bytes; /* what `width` holds for */
+    unsigned width;
+};
+
+static gpuq_status fit_scratch(struct gpu *gpu, struct module *module, size_t scratch_bytes,
+                               gpuq_error *err)
+{
+    if (module->width && module->scratch_bytes == scratch_bytes)
+        return GPUQ_OK;
+    module->width = 0;
+    int blocks = 0;
+    if (scratch_bytes <= gpu->info.max_scratch_bytes) {
+        TRY(GPU_CALL(gpu, err, cuFuncSetAttribute, module->function,
+                     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)scratch_bytes));
+        TRY(GPU_CALL(gpu, err, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
+                     module->function, module->team, scratch_bytes));
+    }
+    if (blocks < 1)
+        return error_set(err, GPUQ_ERR_DEVICE, "a kernel needs more shared memory than %s has",
+                         gpu->info.name);
+    module->width = (unsigned)blocks * gpu->info.multiprocessors;
+    module->scratch_bytes = scratch_bytes;
+    return GPUQ_OK;
+}
+
+static gpuq_status open_module(struct gpu *gpu, struct module *module, const void *image,
+                               gpuq_error *err)
+{
+    TRY(GPU_CALL(gpu, err, cuModuleLoadData, &module->module, image));
+    TRY(GPU_CALL(gpu, err, cuModuleGetFunction, &module->function, module->module, "gpuq_kernel"));
+    TRY(GPU_CALL(gpu, err, cuFuncGetAttribute, &module->team,
+                 CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, module->function));
+    return fit_scratch(gpu, module, 0, err);
+}
+
+gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, struct module **out,
+                     uint64_t *width, gpuq_error *err)
+{
+    (void)size; /* a cubin states its own */
+    struct module *module = calloc(1, sizeof *module);
+    if (!module)
+        return error_no_memory(err, "a kernel");
+    gpuq_status status = open_module((struct gpu *)backend, module, image, err);
+    if (status != GPUQ_OK) {
+        gpu_unload(backend, module);
+        return status;
+    }
+    *out = module;
+    *width = module->width;
+    return GPUQ_OK;
+}
+
+void gpu_unload(struct backend *backend, struct module *module)
+{
+    if (module->module)
+        GPU_CALL_OR_WARN((struct gpu *)backend, cuModuleUnload, module->module);
+    free(module);
+}
+
+static gpuq_status queue_copy(struct gpu *gpu, void *to, const void *from, size_t size,
+                              gpuq_error *err)
+{
+    if (!size)
+        return GPUQ_OK;
+    return GPU_CALL(gpu, err, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, gpu->stream);
+}
+
+static gpuq_status launch(struct gpu *gpu, const struct module *module, const struct batch *batch,
+                          bool publishes, gpuq_error *err)
+{
+    struct frame frame = batch->frame;
+    double inline_parameters[FRAME_INLINE_PARAMETERS];
+    size_t parameter_bytes = batch->parameter_count * sizeof(double);
+    if (batch->parameter_count > FRAME_INLINE_PARAMETERS)
+        TRY(queue_copy(gpu, gpu->parameters, frame.parameters, parameter_bytes, err));
+    memcpy(inline_parameters, frame.parameters,
+           parameter_bytes < sizeof inline_parameters ? parameter_bytes : sizeof inline_parameters);
+    TRY(queue_copy(gpu, gpu->input, frame.input, batch->input_size, err));
+    TRY(queue_copy(gpu, gpu->tile_input, frame.tile_input, batch->tile_input_size, err));
+
+    frame.parameters = gpu->parameters;
+    frame.input = gpu->input;
+    frame.tile_input = gpu->tile_input;
+    frame.words = gpu->words;
+    frame.counter = gpu->counter;
+    frame.published = publishes ? gpu->published : NULL;
+    frame.stamp = ++gpu->stamp;
+
+    u64 tiles = frame.end_tile - frame.first_tile;
+    unsigned blocks = tiles < module->width ? (unsigned)tiles : module->width;
+    void *arguments[] = {&frame, (void *)batch->args, inline_parameters};
+    return GPU_CALL(gpu, err, cuLaunchKernel, module->function, blocks, 1, 1,
+                    (unsigned)module->team, 1, 1, (unsigned)batch->scratch_bytes, gpu->stream,
+                    arguments, NULL);
+}
+
+static bool has_published(const struct gpu *gpu)
+{
+    return __atomic_load_n(gpu->published, __ATOMIC_ACQUIRE) == gpu->stamp;
+}
+
+static gpuq_status await_kernel(struct gpu *gpu, bool publishes, gpuq_error *err)
+{
+    struct patience patience = {.spin_ns = SPIN_NS, .nap_divisor = 64, .max_nap_ns = NS_PER_MS};
+    uint64_t next_check_ns = publishes ? FAULT_CHECK_NS : 0;
+    for (; !has_published(gpu); patience_pass(&patience)) {
+        if (patience.waited_ns < next_check_ns)
+            continue;
+        /* A kernel that faults never writes its stamp. */
+        CUresult state = gpu->driver.cuStreamQuery(gpu->stream);
+        if (state == CUDA_SUCCESS && (!publishes || has_published(gpu)))
+            break;
+        if (state == CUDA_SUCCESS || patience.waited_ns > gpu->stall_ns) {
+            gpu->base.is_poisoned = true;
+            return error_set(err, GPUQ_ERR_DEVICE, "a kernel did not finish its work");
+        }
+        if (state != CUDA_ERROR_NOT_READY)
+            return gpu_check(gpu, state, "a kernel", err);
+        if (publishes)
+            next_check_ns = patience.waited_ns + FAULT_CHECK_NS;
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status fetch_words(struct gpu *gpu, u64 *words, size_t size, gpuq_error *err)
+{
+    gpuq_status status = gpu->base.ops->copy(&gpu->base, words, gpu->words, size, err);
+    if (status == GPUQ_OK)
+        status = gpu->base.ops->zero(&gpu->base, gpu->words, size, err);
+    if (status != GPUQ_OK)
+        gpu->base.is_poisoned = true; /* the next launch would add to what is left */
+    return status;
+}
+
+gpuq_status gpu_run(struct backend *backend, struct module *module, const struct batch *batch,
+                    gpuq_error *err)
+{
+    struct gpu *gpu = (struct gpu *)backend;
+    size_t word_bytes = batch->frame.word_count * sizeof(u64);
+    bool publishes = batch->frame.word_count <= PUBLISHED_WORDS;
+    TRY(fit_scratch(gpu, module, batch->scratch_bytes, err));
+    TRY(launch(gpu, module, batch, publishes, err));
+    TRY(await_kernel(gpu, publishes, err));
+    if (!publishes)
+        return fetch_words(gpu, batch->frame.words, word_bytes, err);
+    memcpy(batch->frame.words, gpu->published + 1, word_bytes);
+    return GPUQ_OK;
+}

@@ -1,0 +1,40 @@
+/* Waiting for something that can only be polled: spin at first, then nap for a fixed share of the
+ * time waited so far. A short wait ends at once, and a long one costs almost no processor time. */
+#ifndef GPUQ_BACKEND_PATIENCE_H
+#define GPUQ_BACKEND_PATIENCE_H
+
+#include "proto/clock.h"
+
+#include <sched.h>
+#include <stdbool.h>
+
+struct patience {
+    uint64_t spin_ns;
+    bool yields; /* others may need this core while it spins */
+    unsigned nap_divisor;
+    uint64_t max_nap_ns;
+
+    uint64_t waited_ns;
+    uint64_t last_ns;
+};
+
+/* Call it after each poll that finds nothing. */
+static inline void patience_pass(struct patience *patience)
+{
+    /* A long gap means that this process was suspended, which is no fault of what it waits for. */
+    const uint64_t max_gap_ns = 250 * NS_PER_MS;
+    uint64_t now = clock_now_ns();
+    if (patience->last_ns)
+        patience->waited_ns +=
+            now - patience->last_ns < max_gap_ns ? now - patience->last_ns : max_gap_ns;
+    patience->last_ns = now;
+
+    if (patience->waited_ns >= patience->spin_ns) {
+        uint64_t nap_ns = patience->waited_ns / patience->nap_divisor;
+        clock_sleep_ns(nap_ns < patience->max_nap_ns ? nap_ns : patience->max_nap_ns);
+    } else if (patience->yields) {
+        (void)sched_yield();
+    }
+}
+
+#endif
