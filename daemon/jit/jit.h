@@ -14,7 +14,7 @@ struct jit_options {
 
 struct jit;
 
-/* Fails if the compiler that `kind` needs is absent. */
+/* Fails with GPUQ_ERR_UNSUPPORTED if the compiler that `kind` needs is absent. */
 gpuq_status jit_open(const struct jit_options *options, enum backend_kind kind, struct jit **out,
                      gpuq_error *err);
 void jit_close(struct jit *jit);
@@ -27,9 +27,12 @@ struct jit_request {
     struct target target;
 };
 
-/* Blocks; any thread may call it. Appends to `image`, from the disk cache if it can. */
+/* Blocks; any thread may call it. Fills an empty `image`, from the disk cache if it can. */
 gpuq_status jit_build(struct jit *jit, const struct jit_request *request, struct text *image,
                       gpuq_error *err);
+
+/* Makes builds, now and later, fail as soon as they can. */
+void jit_abandon(struct jit *jit);
 
 /* How often a compiler has run. */
 uint64_t jit_compiles(const struct jit *jit);

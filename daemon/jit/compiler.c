@@ -1,0 +1,38 @@
+#include "daemon/jit/compiler.h"
+
+#include "proto/clock.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+void flags_add(struct flags *flags, const char *flag)
+{
+    assert(flags->count < COUNT_OF(flags->list));
+    flags->list[flags->count++] = flag;
+}
+
+void flags_add_number(struct flags *flags, const char *prefix, unsigned number)
+{
+    assert(flags->count < COUNT_OF(flags->storage));
+    char *flag = flags->storage[flags->count];
+    (void)snprintf(flag, sizeof flags->storage[0], "%s%u", prefix, number);
+    flags_add(flags, flag);
+}
+
+bool compilation_must_stop(const struct compilation *compilation)
+{
+    return *compilation->abandoned || clock_now_ns() > compilation->deadline_ns;
+}
+
+gpuq_status compilation_failure(const char *compiler, const char *output, gpuq_error *err)
+{
+    const char *line = output ? strstr(output, "error") : NULL;
+    if (!line)
+        line = output && *output ? output : "it gave no reason";
+    else
+        while (line > output && line[-1] != '\n')
+            line--;
+    return error_set(err, GPUQ_ERR_COMPILE, "%s could not compile the kernel: %.*s", compiler,
+                     (int)strcspn(line, "\n"), line);
+}

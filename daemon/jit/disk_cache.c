@@ -1,0 +1,184 @@
+#include "daemon/jit/disk_cache.h"
+
+#include "daemon/engine/log.h"
+#include "daemon/jit/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    KEY_DIGITS = 2 * SHA256_DIGEST_LENGTH,
+    NAME_BYTES = KEY_DIGITS + 16
+};
+
+static bool make_directories(const char *directory)
+{
+    char path[PATH_MAX - NAME_BYTES];
+    errno = ENAMETOOLONG;
+    if (snprintf(path, sizeof path, "%s/", directory) >= (int)sizeof path)
+        return false;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, 0700) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
+    }
+    return true;
+}
+
+struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes)
+{
+    struct disk_cache none = {0};
+    struct stat status;
+    if (!directory || !max_bytes)
+        return none;
+    if (!make_directories(directory) || stat(directory, &status) != 0) {
+        log_warning("no kernels are cached on disk: cannot make %s: %m", directory);
+        return none;
+    }
+    if (status.st_uid != geteuid() || status.st_mode & S_IWOTH) {
+        log_warning("no kernels are cached on disk: another user can write to %s", directory);
+        return none;
+    }
+    return (struct disk_cache){directory, max_bytes};
+}
+
+gpuq_status disk_cache_key(const struct text *identity, struct cache_key *key, gpuq_error *err)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (!SHA256((const unsigned char *)identity->data, identity->size, digest))
+        return error_set(err, GPUQ_ERR_INTERNAL, "OpenSSL cannot compute a SHA-256");
+    for (size_t i = 0; i < sizeof digest; i++)
+        (void)snprintf(key->hex + 2 * i, 3, "%02x", digest[i]);
+    return GPUQ_OK;
+}
+
+static void entry_path(const struct disk_cache *cache, const struct cache_key *key,
+                       const char *suffix, char path[PATH_MAX])
+{
+    (void)snprintf(path, PATH_MAX, "%s/%s.%s", cache->directory, key->hex, suffix);
+}
+
+static bool is_sound(const struct text *entry)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (entry->size <= sizeof digest)
+        return false;
+    size_t size = entry->size - sizeof digest;
+    return SHA256((const unsigned char *)entry->data, size, digest) &&
+           memcmp(digest, entry->data + size, sizeof digest) == 0;
+}
+
+bool disk_cache_find(const struct disk_cache *cache, const struct cache_key *key,
+                     struct text *image)
+{
+    if (!cache->directory)
+        return false;
+    char path[PATH_MAX];
+    entry_path(cache, key, "bin", path);
+    bool found = file_read_all(path, image, NULL) == GPUQ_OK;
+    if (found && is_sound(image)) {
+        image->size -= SHA256_DIGEST_LENGTH;
+        (void)utimensat(AT_FDCWD, path, NULL, 0); /* at worst it goes sooner */
+        return true;
+    }
+    if (found)
+        log_warning("%s is damaged, and will be compiled again", path);
+    text_free(image);
+    return false;
+}
+
+struct cached_file {
+    struct timespec used;
+    uint64_t size;
+    char name[NAME_BYTES];
+};
+
+static int newest_first(const void *left, const void *right)
+{
+    struct timespec a = ((const struct cached_file *)left)->used;
+    struct timespec b = ((const struct cached_file *)right)->used;
+    if (a.tv_sec != b.tv_sec)
+        return a.tv_sec > b.tv_sec ? -1 : 1;
+    return (a.tv_nsec < b.tv_nsec) - (a.tv_nsec > b.tv_nsec);
+}
+
+/* Only the cache's own files, whatever else the directory holds. */
+static void list_files(DIR *directory, struct text *files)
+{
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        struct stat status;
+        if (strspn(name, "0123456789abcdef") != KEY_DIGITS || strlen(name) >= NAME_BYTES ||
+            (strncmp(name + KEY_DIGITS, ".bin", 4) != 0 &&
+             strncmp(name + KEY_DIGITS, ".src", 4) != 0) ||
+            fstatat(dirfd(directory), name, &status, 0) != 0)
+            continue;
+        struct cached_file file = {status.st_mtim, (uint64_t)status.st_size, ""};
+        memcpy(file.name, name, strlen(name));
+        text_append(files, &file, sizeof file);
+    }
+}
+
+static void trim(const struct disk_cache *cache)
+{
+    DIR *directory = opendir(cache->directory);
+    if (!directory) {
+        log_warning("cannot list %s: %m", cache->directory);
+        return;
+    }
+    struct text list = {0};
+    list_files(directory, &list);
+    struct cached_file *files = (struct cached_file *)list.data;
+    size_t count = list.size / sizeof *files;
+    if (count)
+        qsort(files, count, sizeof *files, newest_first);
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        total_bytes += files[i].size;
+        if (total_bytes > cache->max_bytes && unlinkat(dirfd(directory), files[i].name, 0) != 0 &&
+            errno != ENOENT)
+            log_warning("cannot remove %s from %s: %m", files[i].name, cache->directory);
+    }
+    text_free(&list);
+    closedir(directory);
+}
+
+static gpuq_status write_entry(const struct disk_cache *cache, const struct cache_key *key,
+                               const struct text *source, const struct text *entry, gpuq_error *err)
+{
+    char path[PATH_MAX];
+    entry_path(cache, key, "src", path);
+    TRY(file_replace(path, source->data, source->size, err));
+    if (!entry->size)
+        return GPUQ_OK;
+    TRY(text_check(entry, "a cache entry", err));
+    entry_path(cache, key, "bin", path);
+    return file_replace(path, entry->data, entry->size, err);
+}
+
+void disk_cache_add(const struct disk_cache *cache, const struct cache_key *key,
+                    const struct text *source, const struct text *image)
+{
+    if (!cache->directory)
+        return;
+    struct text entry = {0};
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (image->size && SHA256((const unsigned char *)image->data, image->size, digest)) {
+        text_append(&entry, image->data, image->size);
+        text_append(&entry, digest, sizeof digest);
+    }
+    gpuq_error err;
+    if (write_entry(cache, key, source, &entry, &err) != GPUQ_OK)
+        log_warning("a kernel is not cached: %s", err.message);
+    text_free(&entry);
+    trim(cache);
+}

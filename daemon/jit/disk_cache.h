@@ -1,0 +1,31 @@
+/* Compiled images on disk, which several daemons may share. KEY.bin is an image and its SHA-256;
+ * KEY.src is its source, for people. The least recently used go when the cache is too large.
+ * Trouble here is logged and fails nothing. Any thread may call these. */
+#ifndef GPUQ_JIT_DISK_CACHE_H
+#define GPUQ_JIT_DISK_CACHE_H
+
+#include "proto/text.h"
+
+struct disk_cache {
+    const char *directory; /* NULL: there is no cache */
+    uint64_t max_bytes;
+};
+
+struct cache_key {
+    char hex[65];
+};
+
+/* Makes the directory, or turns the cache off if it cannot be trusted with code. */
+struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes);
+
+gpuq_status disk_cache_key(const struct text *identity, struct cache_key *key, gpuq_error *err);
+
+/* `image` starts empty, and stays so if there is no sound entry. */
+bool disk_cache_find(const struct disk_cache *cache, const struct cache_key *key,
+                     struct text *image);
+
+/* With an empty image, as after a failed compile, it keeps the source alone. */
+void disk_cache_add(const struct disk_cache *cache, const struct cache_key *key,
+                    const struct text *source, const struct text *image);
+
+#endif

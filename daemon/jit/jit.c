@@ -1,0 +1,116 @@
+#include "daemon/jit/jit.h"
+
+#include "daemon/jit/compiler.h"
+#include "daemon/jit/disk_cache.h"
+#include "daemon/jit/source.h"
+#include "proto/clock.h"
+
+#include <stdlib.h>
+
+struct jit {
+    struct compiler *compiler;
+    struct disk_cache cache;
+    uint64_t compile_ns;
+    atomic_bool abandoned;
+    _Atomic uint64_t compiles;
+};
+
+static gpuq_status open_compiler(const struct jit_options *options, enum backend_kind kind,
+                                 struct compiler **out, gpuq_error *err)
+{
+    if (kind == BACKEND_CPU)
+        return cc_open(options->compiler && *options->compiler ? options->compiler : "cc", out,
+                       err);
+#ifdef GPUQ_WITH_CUDA
+    return nvrtc_open(out, err);
+#else
+    return error_set(err, GPUQ_ERR_UNSUPPORTED, "the head was built without the CUDA toolkit");
+#endif
+}
+
+gpuq_status jit_open(const struct jit_options *options, enum backend_kind kind, struct jit **out,
+                     gpuq_error *err)
+{
+    struct jit *jit = calloc(1, sizeof *jit);
+    if (!jit)
+        return error_no_memory(err, "the compiler");
+    gpuq_status status = open_compiler(options, kind, &jit->compiler, err);
+    if (status != GPUQ_OK) {
+        free(jit);
+        return status;
+    }
+    jit->cache = disk_cache_open(options->cache_dir, options->cache_bytes);
+    jit->compile_ns = options->compile_ns;
+    *out = jit;
+    return GPUQ_OK;
+}
+
+void jit_close(struct jit *jit)
+{
+    if (!jit)
+        return;
+    jit->compiler->close(jit->compiler);
+    free(jit);
+}
+
+void jit_abandon(struct jit *jit)
+{
+    jit->abandoned = true;
+}
+
+uint64_t jit_compiles(const struct jit *jit)
+{
+    return jit->compiles;
+}
+
+/* The flags name the target, so this covers all that an image depends on. */
+static gpuq_status identify(const struct jit *jit, const struct compilation *compilation,
+                            struct cache_key *key, gpuq_error *err)
+{
+    struct text identity = {0};
+    text_printf(&identity, "%s\n", jit->compiler->version);
+    for (unsigned i = 0; i < compilation->flags->count; i++)
+        text_printf(&identity, "%s\n", compilation->flags->list[i]);
+    text_append(&identity, compilation->source->data, compilation->source->size);
+    gpuq_status status = text_check(&identity, "a kernel's source", err);
+    if (status == GPUQ_OK)
+        status = disk_cache_key(&identity, key, err);
+    text_free(&identity);
+    return status;
+}
+
+static gpuq_status build_source(struct jit *jit, const struct jit_request *request,
+                                const struct text *source, struct text *image, gpuq_error *err)
+{
+    struct flags flags = {0};
+    jit->compiler->choose_flags(request, &flags);
+    struct compilation compilation = {source, &flags, clock_now_ns() + jit->compile_ns,
+                                      &jit->abandoned};
+    struct cache_key key;
+    TRY(identify(jit, &compilation, &key, err));
+    if (disk_cache_find(&jit->cache, &key, image))
+        return GPUQ_OK;
+
+    jit->compiles++;
+    gpuq_status status = jit->compiler->compile(jit->compiler, &compilation, image, err);
+    if (status != GPUQ_OK)
+        text_free(image);
+    disk_cache_add(&jit->cache, &key, source, image);
+    if (status == GPUQ_ERR_LIMIT)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "the formula takes longer to compile than the limit of %g s "
+                         "(limits.compile_time)",
+                         (double)jit->compile_ns / (double)NS_PER_S);
+    return status;
+}
+
+gpuq_status jit_build(struct jit *jit, const struct jit_request *request, struct text *image,
+                      gpuq_error *err)
+{
+    struct text source = {0};
+    gpuq_status status = source_assemble(request, &source, err);
+    if (status == GPUQ_OK)
+        status = build_source(jit, request, &source, image, err);
+    text_free(&source);
+    return status;
+}
