@@ -15,9 +15,10 @@ void error_describe(gpuq_error *err, gpuq_status status, int errnum, const char 
 PRINTF_LIKE(2, 3) void error_prefix(gpuq_error *err, const char *format, ...);
 
 /* These yield `status`, visibly to the static analyser, and so evaluate it twice. */
-#define error_set(err, status, ...) (error_describe(err, status, 0, __VA_ARGS__), (status))
+#define error_set(err, status, ...)                                                                \
+    (error_describe(err, status, 0, __VA_ARGS__), (gpuq_status)(status))
 #define error_errno(err, status, errnum, ...)                                                      \
-    (error_describe(err, status, errnum, __VA_ARGS__), (status))
+    (error_describe(err, status, errnum, __VA_ARGS__), (gpuq_status)(status))
 #define error_no_memory(err, what) error_set(err, GPUQ_ERR_NOMEM, "out of memory for %s", what)
 
 /* Returns a failure at once. Only for functions that hold nothing that needs releasing. */

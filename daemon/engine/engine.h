@@ -25,11 +25,13 @@ struct engine_options {
     enum bulk_path bulk_path;
     struct jit_options jit;
     const struct worker_task *const *tasks; /* NULL-terminated; the same on every rank */
+    const gpuq_error *failure; /* why this rank cannot start, for all to agree on; or NULL */
 };
 
 /* Every rank calls these three on its main thread. engine_open starts MPI, and fails on all ranks
  * if it fails on one, with the same message. engine_run returns after engine_stop, or with the
- * fault that ends the daemon. engine_close takes NULL. */
+ * fault that ends the daemon: jobs are then left as they are, and the process should exit.
+ * engine_close takes NULL. */
 gpuq_status engine_open(const struct engine_options *options, struct engine **out, gpuq_error *err);
 gpuq_status engine_run(struct engine *engine, gpuq_error *err);
 void engine_close(struct engine *engine);
@@ -54,7 +56,7 @@ struct job_order {
     uint64_t deadline_ns; /* by clock_now_ns; 0: none */
     void *context;
     /* These run on the engine's thread. `run` is skipped if the job is cancelled, or its deadline
-     * passes, before its first turn; `done` is always called, once and last. */
+     * passes, before its first turn; `done` is called once, and last. */
     gpuq_status (*run)(struct job *job, void *context, gpuq_error *err);
     void (*on_progress)(void *context, const struct progress *progress); /* or NULL */
     void (*done)(void *context, gpuq_status status, const gpuq_error *err);
