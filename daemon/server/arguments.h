@@ -1,0 +1,30 @@
+/* The daemon's command line. */
+#ifndef GPUQ_SERVER_ARGUMENTS_H
+#define GPUQ_SERVER_ARGUMENTS_H
+
+#include "proto/error.h"
+
+#include <stdbool.h>
+
+enum action {
+    ACTION_SERVE,
+    ACTION_CHECK_CONFIG,
+    ACTION_COUNT_GPUS,
+    ACTION_VERSION,
+    ACTION_HELP
+};
+
+/* What is not given is NULL or -1. */
+struct arguments {
+    enum action action;
+    const char *config, *contact;
+    const char *listen, *state_dir, *cache_dir, *backend;
+    bool is_private;
+    int contact_fd, exit_fd;
+};
+
+extern const char arguments_help[];
+
+gpuq_status arguments_parse(int argc, char **argv, struct arguments *out, gpuq_error *err);
+
+#endif

@@ -1,0 +1,260 @@
+#include "daemon/server/config_keys.h"
+
+#include "daemon/engine/engine.h"
+#include "daemon/engine/log.h"
+#include "daemon/server/address.h"
+#include "proto/clock.h"
+#include "proto/frame.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KIB UINT64_C(1024)
+#define MIB (KIB * KIB)
+#define DAY_NS (86400 * NS_PER_S)
+#define ANY INT64_MAX
+
+static const char *const backends[] = {
+    [BACKEND_AUTO] = "auto", [BACKEND_CUDA] = "cuda", [BACKEND_CPU] = "cpu", NULL};
+static const char *const bulk_paths[] = {
+    [BULK_AUTO] = "auto", [BULK_DEVICE] = "device", [BULK_HOST] = "host", NULL};
+static const char *const log_levels[] = {
+    [LOG_LEVEL_ERROR] = "error", [LOG_LEVEL_WARNING] = "warning", [LOG_LEVEL_INFO] = "info", NULL};
+
+/* clang-format off */
+#define SECTION(name) {"", name, .type = KEY_SECTION}
+#define PLAIN(section, name, type, field, preset_) \
+    {section, name, type, .offset = offsetof(struct config, field), .preset = (preset_)}
+#define CHOICE(name, field, preset_, list) \
+    {"", name, KEY_CHOICE, .offset = offsetof(struct config, field), .preset = (preset_), \
+     .choices = (list)}
+#define NUMBER(section, name, quantity, field, preset, least, most) \
+    {section, name, KEY_NUMBER, quantity, offsetof(struct config, field), preset, least, most, NULL}
+#define LIMIT(name, quantity, field, preset, least, most) \
+    NUMBER("limits", name, quantity, limits.field, preset, least, most)
+/* clang-format on */
+
+const struct config_key config_keys[] = {
+    PLAIN("", "listen", KEY_ADDRESS, listen, "127.0.0.1:7470"),
+    PLAIN("", "advertise", KEY_WORD, advertise, NULL),
+    PLAIN("", "allow_plaintext", KEY_FLAG, allow_plaintext, "false"),
+    PLAIN("", "state_dir", KEY_PATH, state_dir, NULL),
+    PLAIN("", "cache_dir", KEY_PATH, cache_dir, NULL),
+    NUMBER("", "cache_size", QUANTITY_BYTES, cache_bytes, "1GiB", 0, ANY),
+    PLAIN("", "tokens_file", KEY_PATH, tokens_file, NULL),
+    PLAIN("", "public_contact", KEY_PATH, public_contact, NULL),
+    PLAIN("", "data_dirs", KEY_PATH_LIST, data_dirs, NULL),
+    CHOICE("backend", backend, "auto", backends),
+    PLAIN("", "head_computes", KEY_FLAG, head_computes, "false"),
+    NUMBER("", "cpu_threads", QUANTITY_COUNT, cpu_threads, "0", 0, 1024),
+    NUMBER("", "worker_memory", QUANTITY_BYTES, worker_memory_bytes, "0", 0, ANY),
+    CHOICE("bulk_path", bulk_path, "auto", bulk_paths),
+    PLAIN("", "compiler", KEY_WORD, compiler, "cc"),
+    NUMBER("", "step_time", QUANTITY_NS, step_ns, "20ms", 10 * NS_PER_US, 10 * NS_PER_S),
+    NUMBER("", "stall_timeout", QUANTITY_NS, stall_ns, "60s", 100 * NS_PER_MS, DAY_NS),
+    NUMBER("", "drain_time", QUANTITY_NS, drain_ns, "30s", 0, DAY_NS),
+    CHOICE("log_level", log_level, "info", log_levels),
+
+    SECTION("tls"),
+    PLAIN("tls", "certificate", KEY_PATH, tls_certificate, NULL),
+    PLAIN("tls", "key", KEY_PATH, tls_key, NULL),
+
+    SECTION("metrics"),
+    PLAIN("metrics", "listen", KEY_ADDRESS, metrics_listen, NULL),
+    PLAIN("metrics", "allow_plaintext", KEY_FLAG, metrics_allow_plaintext, "false"),
+
+    SECTION("limits"),
+    LIMIT("frame_size", QUANTITY_BYTES, frame_bytes, "4MiB", 4 * KIB, 64 * MIB),
+    LIMIT("formula_size", QUANTITY_BYTES, formula_bytes, "1MiB", 1, 64 * MIB),
+    LIMIT("formula_depth", QUANTITY_COUNT, formula_depth, "200", 1, 1000),
+    LIMIT("formula_nodes", QUANTITY_COUNT, formula_nodes, "100000", 1, 10000000),
+    LIMIT("formula_cost", QUANTITY_COUNT, formula_cost, "1e7", 1, ANY),
+    LIMIT("compile_time", QUANTITY_NS, compile_ns, "60s", NS_PER_MS, DAY_NS),
+    LIMIT("dimensions", QUANTITY_COUNT, dimensions, "1000", 1, 1000),
+    LIMIT("sweep_items", QUANTITY_COUNT, sweep_items, "1e7", 1, 1000000000),
+    LIMIT("connections", QUANTITY_COUNT, connections, "4096", 1, 1000000),
+    LIMIT("queued_jobs", QUANTITY_COUNT, queued_jobs, "50000", 1, 1000000),
+    LIMIT("user_jobs", QUANTITY_COUNT, user_jobs, "10000", 1, 1000000),
+    LIMIT("user_request_size", QUANTITY_BYTES, user_request_bytes, "128MiB", 64 * KIB, ANY),
+    LIMIT("user_memory", QUANTITY_BYTES, user_memory_bytes, "0", 0, ANY),
+    LIMIT("hello_time", QUANTITY_NS, hello_ns, "10s", 10 * NS_PER_MS, DAY_NS),
+    LIMIT("unread_output", QUANTITY_BYTES, unread_output_bytes, "8MiB", 4 * KIB, 1024 * MIB),
+    LIMIT("transfer_idle_time", QUANTITY_NS, transfer_idle_ns, "10m", 10 * NS_PER_MS, 7 * DAY_NS),
+    {0},
+};
+static_assert(COUNT_OF(config_keys) <= CONFIG_MAX_KEYS, "the reader has a place for each key");
+
+static void *field_of(struct config *config, const struct config_key *key)
+{
+    return (char *)config + key->offset;
+}
+
+const struct config_key *config_key_find(const char *section, const char *name, gpuq_error *err)
+{
+    const struct config_key *elsewhere = NULL;
+    for (const struct config_key *key = config_keys; key->name; key++) {
+        if (strcmp(key->name, name) != 0)
+            continue;
+        if (strcmp(key->section, section) == 0)
+            return key;
+        elsewhere = key;
+    }
+    struct text hint = {0};
+    if (elsewhere && *elsewhere->section) {
+        text_printf(&hint, "; it belongs under '%s:'", elsewhere->section);
+    } else if (elsewhere) {
+        text_add(&hint, "; it belongs at the top level, not indented");
+    } else {
+        for (const struct config_key *key = config_keys; key->name; key++)
+            if (strcmp(key->section, section) == 0)
+                text_printf(&hint, "%s %s", hint.size ? "," : "; the keys here are", key->name);
+    }
+    error_describe(err, GPUQ_ERR_INVALID, 0, "unknown key%s", hint.size ? hint.data : "");
+    text_free(&hint);
+    return NULL;
+}
+
+static gpuq_status set_number(uint64_t *field, const struct config_key *key, const char *value,
+                              gpuq_error *err)
+{
+    uint64_t number;
+    TRY(units_parse(key->quantity, value, &number, err));
+    if (number < key->least || number > key->most)
+        return error_set(
+            err, GPUQ_ERR_INVALID, "'%.60s' is out of range: the %s is %s", value,
+            number < key->least ? "least" : "most",
+            units_format(key->quantity, number < key->least ? key->least : key->most).text);
+    *field = number;
+    return GPUQ_OK;
+}
+
+static gpuq_status set_flag(bool *field, const char *value, gpuq_error *err)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *field = i % 2;
+            return GPUQ_OK;
+        }
+    }
+    return error_set(err, GPUQ_ERR_INVALID, "'%.60s' is not true or false", value);
+}
+
+static gpuq_status set_choice(unsigned *field, const char *const *choices, const char *value,
+                              gpuq_error *err)
+{
+    char listed[80] = "";
+    for (unsigned i = 0; choices[i]; i++) {
+        if (strcasecmp(value, choices[i]) == 0) {
+            *field = i;
+            return GPUQ_OK;
+        }
+        size_t used = strlen(listed);
+        (void)snprintf(listed + used, sizeof listed - used, "%s%s", i ? ", " : "", choices[i]);
+    }
+    return error_set(err, GPUQ_ERR_INVALID, "'%.60s' is not one of %s", value, listed);
+}
+
+static gpuq_status set_string(char **field, const char *prefix, const char *value, gpuq_error *err)
+{
+    char *copy;
+    if (asprintf(&copy, "%s%s", prefix, value) < 0)
+        return error_no_memory(err, "the config");
+    free(*field);
+    *field = copy;
+    return GPUQ_OK;
+}
+
+static gpuq_status set_word(char **field, const char *value, gpuq_error *err)
+{
+    if (value[strcspn(value, " \t")])
+        return error_set(err, GPUQ_ERR_INVALID, "'%.60s' is not a single word", value);
+    return set_string(field, "", value, err);
+}
+
+static gpuq_status set_address(char **field, const char *value, gpuq_error *err)
+{
+    struct address address;
+    TRY(address_parse(value, &address, err));
+    return set_string(field, "", value, err);
+}
+
+static gpuq_status set_path(char **field, const char *value, const char *base, gpuq_error *err)
+{
+    if (*value == '~' || *value == '$')
+        return error_set(err, GPUQ_ERR_INVALID, "'%c' is not expanded here: write the path in full",
+                         *value);
+    return set_string(field, *value == '/' ? "" : base, value, err);
+}
+
+static gpuq_status add_path(struct path_list *list, const char *value, const char *base,
+                            gpuq_error *err)
+{
+    char **paths = reallocarray(list->paths, list->count + 1, sizeof *paths);
+    if (!paths)
+        return error_no_memory(err, "the config");
+    list->paths = paths;
+    paths[list->count] = NULL;
+    TRY(set_path(&paths[list->count], value, base, err));
+    list->count++;
+    return GPUQ_OK;
+}
+
+gpuq_status config_key_set(struct config *config, const struct config_key *key, const char *value,
+                           const char *base, gpuq_error *err)
+{
+    if (!*value)
+        return error_set(err, GPUQ_ERR_INVALID, "a value is missing");
+    void *field = field_of(config, key);
+    switch (key->type) {
+    case KEY_NUMBER:
+        return set_number(field, key, value, err);
+    case KEY_FLAG:
+        return set_flag(field, value, err);
+    case KEY_CHOICE:
+        return set_choice(field, key->choices, value, err);
+    case KEY_WORD:
+        return set_word(field, value, err);
+    case KEY_ADDRESS:
+        return set_address(field, value, err);
+    case KEY_PATH:
+        return set_path(field, value, base, err);
+    case KEY_PATH_LIST:
+        return add_path(field, value, base, err);
+    case KEY_SECTION:
+        break;
+    }
+    return error_set(err, GPUQ_ERR_INVALID, "expected indented keys below it, not a value");
+}
+
+gpuq_status config_set(struct config *config, const char *key, const char *value, gpuq_error *err)
+{
+    const struct config_key *found = config_key_find("", key, err);
+    return found ? config_key_set(config, found, value, "", err) : GPUQ_ERR_INVALID;
+}
+
+gpuq_status config_init(struct config *config, gpuq_error *err)
+{
+    *config = (struct config){0};
+    for (const struct config_key *key = config_keys; key->name; key++)
+        if (key->preset)
+            TRY(config_key_set(config, key, key->preset, "", err));
+    return GPUQ_OK;
+}
+
+void config_free(struct config *config)
+{
+    for (const struct config_key *key = config_keys; key->name; key++) {
+        if (key->type == KEY_WORD || key->type == KEY_ADDRESS || key->type == KEY_PATH) {
+            free(*(char **)field_of(config, key));
+        } else if (key->type == KEY_PATH_LIST) {
+            struct path_list *list = field_of(config, key);
+            for (size_t i = 0; i < list->count; i++)
+                free(list->paths[i]);
+            free(list->paths);
+        }
+    }
+    *config = (struct config){0};
+}

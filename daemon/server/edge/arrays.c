@@ -1,0 +1,172 @@
+/* Requests about resident arrays: put, load, eval, get, remove and list. */
+#include "daemon/server/edge/edge.h"
+#include "daemon/server/edge/scratch.h"
+#include "daemon/store/store.h"
+
+#include <string.h>
+
+/* A copy, as a listing does not last. NULL if memory is short. */
+static Gpuq__Wire__ArrayInfo *describe(struct scratch *scratch, const struct array_listing *listing)
+{
+    Gpuq__Wire__ArrayInfo *info = scratch_array(scratch, 1, sizeof *info);
+    if (!info)
+        return NULL;
+    gpuq__wire__array_info__init(info);
+    info->name = scratch_text(scratch, listing->name, SIZE_MAX);
+    info->owner = scratch_text(scratch, listing->owner, SIZE_MAX);
+    info->dtype = (Gpuq__Wire__Dtype)listing->dtype;
+    info->shape = scratch_array(scratch, listing->dims, sizeof *info->shape);
+    info->n_shape = listing->dims;
+    if (info->shape)
+        memcpy(info->shape, listing->shape, listing->dims * sizeof *info->shape);
+    info->lifetime = (Gpuq__Wire__Lifetime)listing->lifetime;
+    info->shared = listing->shared;
+    info->source = scratch_text(scratch, listing->source, SIZE_MAX);
+    info->problem = scratch_text(scratch, listing->problem, SIZE_MAX);
+    info->catalogue_version = listing->version;
+    return scratch->failed ? NULL : info;
+}
+
+static void post_listing(void *call, const struct array_listing *listing)
+{
+    struct scratch scratch = {0};
+    Gpuq__Wire__ArrayInfo *info = describe(&scratch, listing);
+    call_post(call, info ? REPLY(ARRAY, array, info) : NULL);
+    scratch_end(&scratch, GPUQ_OK);
+}
+
+static gpuq_status finish_with(struct call *call, struct scratch *scratch,
+                               const struct array_listing *listing, gpuq_error *err)
+{
+    Gpuq__Wire__ArrayInfo *info = describe(scratch, listing);
+    TRY(scratch_check(scratch, err));
+    return call_finish(call, REPLY(ARRAY, array, info), err);
+}
+
+/* ---- Making an array ---- */
+
+static const Gpuq__Wire__Destination *wire_destination(const Gpuq__Wire__Request *request)
+{
+    static const Gpuq__Wire__Destination nameless = GPUQ__WIRE__DESTINATION__INIT;
+    const Gpuq__Wire__Destination *to = request->body_case == REQUEST_BODY(PUT) ? request->put->to
+                                        : request->body_case == REQUEST_BODY(LOAD)
+                                            ? request->load->to
+                                            : request->eval->to;
+    return to ? to : &nameless;
+}
+
+static struct destination destination_of(const struct call *call)
+{
+    const Gpuq__Wire__Destination *to = wire_destination(call->request);
+    return (struct destination){to->name, (gpuq_lifetime)to->lifetime, to->shared};
+}
+
+static const char *destination_name(const Gpuq__Wire__Request *request)
+{
+    return wire_destination(request)->name;
+}
+
+static gpuq_status run_put(struct call *call, struct job *job, struct scratch *scratch,
+                           gpuq_error *err)
+{
+    const Gpuq__Wire__Put *wire = call->request->put;
+    const struct put_request request = {.to = destination_of(call),
+                                        .dtype = (gpuq_dtype)wire->dtype,
+                                        .dims = wire->n_shape,
+                                        .shape = wire->shape,
+                                        .limits = &call->limits,
+                                        .upload = upload_of(call),
+                                        .on_room = post_listing};
+    struct array_listing listing;
+    TRY(store_put(call->store, job, &request, &listing, err));
+    return finish_with(call, scratch, &listing, err);
+}
+
+static bool always(const Gpuq__Wire__Request *request)
+{
+    (void)request;
+    return true;
+}
+
+static gpuq_status run_load(struct call *call, struct job *job, struct scratch *scratch,
+                            gpuq_error *err)
+{
+    const Gpuq__Wire__Load *wire = call->request->load;
+    const struct load_request request = {.to = destination_of(call),
+                                         .path = wire->path,
+                                         .dtype = (gpuq_dtype)wire->dtype,
+                                         .limits = &call->limits};
+    struct array_listing listing;
+    TRY(store_load(call->store, job, &request, &listing, err));
+    return finish_with(call, scratch, &listing, err);
+}
+
+const struct job_kind put_job = {"put", run_put, destination_name, always, wire_destination};
+const struct job_kind load_job = {"load", run_load, destination_name, NULL, wire_destination};
+
+/* ---- Reading and removing ---- */
+
+static const char *array_name(const Gpuq__Wire__Request *request)
+{
+    return (request->body_case == REQUEST_BODY(GET) ? request->get : request->remove)->name;
+}
+
+static gpuq_status send_chunk(void *call, struct job *job, const void *data, size_t size, bool last,
+                              gpuq_error *err)
+{
+    (void)job;
+    Gpuq__Wire__Chunk chunk = GPUQ__WIRE__CHUNK__INIT;
+    chunk.data = (ProtobufCBinaryData){.len = size, .data = (uint8_t *)data};
+    chunk.last = last;
+    return call_send(call, REPLY(CHUNK, chunk, &chunk), err);
+}
+
+static gpuq_status run_get(struct call *call, struct job *job, struct scratch *scratch,
+                           gpuq_error *err)
+{
+    (void)scratch;
+    const struct download download = {call, post_listing, send_chunk};
+    TRY(store_get(call->store, job, array_name(call->request), &download, err));
+    return call_finish(call, REPLY_DONE, err);
+}
+
+static gpuq_status run_remove(struct call *call, struct job *job, struct scratch *scratch,
+                              gpuq_error *err)
+{
+    (void)scratch;
+    TRY(store_remove(call->store, job, array_name(call->request), err));
+    return call_finish(call, REPLY_DONE, err);
+}
+
+struct gathering {
+    struct scratch *scratch;
+    struct text pointers;
+};
+
+static void gather(void *to, const struct array_listing *listing)
+{
+    struct gathering *gathering = to;
+    Gpuq__Wire__ArrayInfo *info = describe(gathering->scratch, listing);
+    text_append(&gathering->pointers, &info, sizeof info);
+}
+
+static gpuq_status run_list(struct call *call, struct job *job, struct scratch *scratch,
+                            gpuq_error *err)
+{
+    struct gathering gathering = {.scratch = scratch};
+    gpuq_status status = store_list(call->store, job, gather, &gathering, err);
+    scratch->failed |= gathering.pointers.failed;
+    if (status == GPUQ_OK)
+        status = scratch_check(scratch, err);
+    Gpuq__Wire__ArrayList list = GPUQ__WIRE__ARRAY_LIST__INIT;
+    list.arrays = (Gpuq__Wire__ArrayInfo **)gathering.pointers.data;
+    list.n_arrays = gathering.pointers.size / sizeof *list.arrays;
+    if (status == GPUQ_OK)
+        status = call_finish(call, REPLY(ARRAYS, arrays, &list), err);
+    text_free(&gathering.pointers);
+    return status;
+}
+
+const struct job_kind get_job = {.name = "get", .run = run_get, .subject = array_name};
+const struct job_kind remove_job = {.name = "remove", .run = run_remove, .subject = array_name};
+const struct job_kind list_job = {.name = "list", .run = run_list};

@@ -1,0 +1,21 @@
+/* Telling systemd how the daemon is. All of it does nothing where systemd is not listening. */
+#ifndef GPUQ_SERVER_NOTIFY_H
+#define GPUQ_SERVER_NOTIFY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct notifier {
+    bool is_enabled, is_ready;
+    uint64_t gap_ns;   /* the least time between two signs of life */
+    uint64_t heard_ns; /* that of the last one */
+};
+
+void notifier_open(struct notifier *notifier, bool is_enabled);
+void notifier_ready(struct notifier *notifier, const char *address);
+void notifier_stopping(const struct notifier *notifier);
+
+/* Feeds the watchdog, or extends the start's time, only if the ranks have been heard from anew. */
+void notifier_heard(struct notifier *notifier, uint64_t heard_ns);
+
+#endif

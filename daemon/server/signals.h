@@ -1,0 +1,20 @@
+/* The signals that the daemon answers. mpirun forwards them to every rank, so every rank catches
+ * them, from before MPI starts; only the head acts. */
+#ifndef GPUQ_SERVER_SIGNALS_H
+#define GPUQ_SERVER_SIGNALS_H
+
+#include "proto/error.h"
+
+enum signal_wish {
+    SIGNAL_DRAIN = 1,     /* SIGUSR1 */
+    SIGNAL_TERMINATE = 2, /* SIGTERM, SIGINT */
+    SIGNAL_RELOAD = 4     /* SIGUSR2 */
+};
+
+gpuq_status signals_catch(gpuq_error *err);
+
+/* Readable while there are wishes to take. */
+int signals_fd(void);
+unsigned signals_take(void);
+
+#endif

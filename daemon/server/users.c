@@ -1,0 +1,67 @@
+#include "daemon/server/users.h"
+
+#include "daemon/server/connection.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+/* The name that a token stands for, or NULL. */
+static const char *look_up(const struct server *server, const struct token_hash *hash, bool *admin)
+{
+    const struct token_entry *entry = tokens_find(&server->tokens, hash);
+    bool is_owner = token_hashes_match(hash, &server->site->owner_hash);
+    *admin = is_owner || (entry && entry->admin);
+    return is_owner ? server->site->owner : entry ? entry->user : NULL;
+}
+
+static struct user *user_named(struct server *server, const char *name)
+{
+    struct user *user;
+    LL_FOREACH (server->users, user)
+        if (strcmp(user->name, name) == 0)
+            return user;
+    size_t size = strlen(name) + 1;
+    user = calloc(1, sizeof *user + size);
+    if (user) {
+        memcpy(user->name, name, size);
+        LL_PREPEND(server->users, user);
+    }
+    return user;
+}
+
+gpuq_status users_identify(struct server *server, const char *token, struct identity *out,
+                           gpuq_error *err)
+{
+    if (!*token)
+        return error_set(err, GPUQ_ERR_AUTH, "the daemon needs a token, and none was given");
+    TRY(token_digest(token, &out->hash, err));
+    const char *name = look_up(server, &out->hash, &out->admin);
+    if (!name)
+        return error_set(err, GPUQ_ERR_AUTH, "the daemon does not know this token");
+    out->user = user_named(server, name);
+    return out->user ? GPUQ_OK : error_no_memory(err, "a user");
+}
+
+void users_expel_revoked(struct server *server)
+{
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE (server->members.first, connection, next) {
+        const struct identity *identity = &connection->identity;
+        bool admin;
+        const char *name = look_up(server, &identity->hash, &admin);
+        if (name && strcmp(name, identity->user->name) == 0 && admin == identity->admin)
+            continue;
+        gpuq_error err;
+        error_describe(&err, GPUQ_ERR_AUTH, 0, "the token has been %s",
+                       name ? "given another name or role" : "revoked");
+        connection_fail(connection, 0, &err);
+    }
+}
+
+void users_free(struct server *server)
+{
+    struct user *user, *next;
+    LL_FOREACH_SAFE (server->users, user, next)
+        free(user);
+}
