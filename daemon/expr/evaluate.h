@@ -35,7 +35,8 @@ void expr_program_destroy(struct expr_program *program);
 
 double expr_evaluate(struct expr_program *program, const double *x, const struct expr_env *env);
 
-/* Interval arithmetic, up to rounding in the last bits. */
+/* Interval arithmetic, up to rounding in the last bits. A zero at one end of an interval is taken
+ * to have the sign of the rest, so that 1/[0, 1] is [1, inf]. */
 struct interval expr_enclose(struct expr_program *program, const struct interval *x,
                              const struct expr_env *env);
 

@@ -158,23 +158,31 @@ static void mark_leaf(const struct expr_graph *graph, const struct expr_node *no
             used[pick->slots[k]] = true;
 }
 
-gpuq_status expr_mark_leaves(const struct expr_graph *graph, expr_id root, enum expr_op kind,
-                             bool *used, size_t slots, gpuq_error *err)
+gpuq_status graph_reach(const struct expr_graph *graph, expr_id root, bool **out, gpuq_error *err)
 {
     bool *reached = calloc((size_t)root + 1, sizeof *reached);
     if (!reached)
         return error_no_memory(err, "a formula");
     reached[root] = true;
     for (expr_id id = root; id >= 0; id--) {
-        if (!reached[id])
-            continue;
         const struct expr_node *node = &graph->nodes[id];
-        mark_leaf(graph, node, kind, used, slots);
         const expr_id operands[] = {node->a, node->b, node->c, node->d};
-        for (size_t i = 0; i < COUNT_OF(operands); i++)
+        for (size_t i = 0; reached[id] && i < COUNT_OF(operands); i++)
             if (operands[i] != EXPR_NONE)
                 reached[operands[i]] = true;
     }
+    *out = reached;
+    return GPUQ_OK;
+}
+
+gpuq_status expr_mark_leaves(const struct expr_graph *graph, expr_id root, enum expr_op kind,
+                             bool *used, size_t slots, gpuq_error *err)
+{
+    bool *reached;
+    TRY(graph_reach(graph, root, &reached, err));
+    for (expr_id id = 0; id <= root; id++)
+        if (reached[id])
+            mark_leaf(graph, &graph->nodes[id], kind, used, slots);
     free(reached);
     return GPUQ_OK;
 }

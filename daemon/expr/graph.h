@@ -40,6 +40,9 @@ gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node,
 gpuq_status graph_add_pick(struct expr_graph *graph, const struct pick *pick, uint32_t *number,
                            gpuq_error *err);
 
+/* Says for each node up to `root` whether that needs it. Free the array. */
+gpuq_status graph_reach(const struct expr_graph *graph, expr_id root, bool **out, gpuq_error *err);
+
 static inline bool is_loop(const struct expr_node *node)
 {
     return node->op == EXPR_SUM_LOOP || node->op == EXPR_PRODUCT_LOOP;
