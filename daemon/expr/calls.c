@@ -80,18 +80,6 @@ bool is_function_name(const struct token *name)
     return find_function(name, &callee) || find_other_callee(name, &callee);
 }
 
-/* Looks ahead from a "(", since min(x) is a reducer and min(x, y) is not. */
-static bool has_several_arguments(const struct token *opening)
-{
-    int depth = 0;
-    for (const struct token *token = opening + 1; token->kind != TOKEN_END && depth >= 0; token++) {
-        if (token->kind == ',' && depth == 0)
-            return true;
-        depth += (token->kind == '(') - (token->kind == ')');
-    }
-    return false;
-}
-
 static expr_id refuse_unknown_function(struct parser *parser, const struct token *name)
 {
     if (is_known_value(parser, name))
@@ -242,8 +230,8 @@ expr_id parse_call(struct parser *parser, const struct token *name)
 {
     struct callee callee;
     if (find_function(name, &callee)) {
-        if (takes_any_number(&callee) && parser->scope->wants_reducers &&
-            !has_several_arguments(parser->next))
+        /* min(x) is a reducer, and min(x, y) is not. */
+        if (takes_any_number(&callee) && parser->scope->wants_reducers && !parser->next->has_comma)
             find_other_callee(name, &callee);
     } else if (!find_other_callee(name, &callee)) {
         return refuse_unknown_function(parser, name);

@@ -9,6 +9,7 @@
 enum {
     DEEPEST_INDEX = 200,
     MOST_PICKED = 4096,
+    LOOKUP_WORK = 20,
 };
 
 #define LARGEST_INDEX 1e15
@@ -160,7 +161,7 @@ static expr_id build_pick(struct survey *survey, const struct token *name)
     survey->is_taken = is_taken;
     survey_from(survey, 0);
     survey->is_taken = NULL;
-    parser->work_left -= span;
+    parser->work_left -= LOOKUP_WORK * span;
 
     struct pick pick = {.first = (int64_t)survey->range.lowest, .count = (uint32_t)span};
     gpuq_error *err = parser->builder.err;

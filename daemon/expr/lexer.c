@@ -170,6 +170,29 @@ static gpuq_status read_token(const char *at, struct token *token, gpuq_error *e
     return is_letter(*at) || *at == '`' ? read_name(token, err) : read_sign(token, err);
 }
 
+/* Until a "(" is closed, its `closing` leads to the one around it. */
+static void match_parentheses(struct token *token)
+{
+    for (struct token *open = NULL;; token++) {
+        if (token->kind == '(') {
+            token->closing = open;
+            open = token;
+        } else if (open && (token->kind == ',' || token->kind == ':' || token->kind == ';')) {
+            open->first_separator = open->first_separator ? open->first_separator : token->kind;
+            open->has_comma |= token->kind == ',';
+        }
+        while (open && (token->kind == ')' || token->kind == TOKEN_END)) {
+            struct token *closed = open;
+            open = closed->closing;
+            closed->closing = token;
+            if (token->kind == ')')
+                break;
+        }
+        if (token->kind == TOKEN_END)
+            return;
+    }
+}
+
 gpuq_status lex(const char *formula, struct token **out, size_t *count, gpuq_error *err)
 {
     struct token *tokens = NULL;
@@ -192,6 +215,7 @@ gpuq_status lex(const char *formula, struct token **out, size_t *count, gpuq_err
             return status;
         }
         if (token->kind == TOKEN_END) {
+            match_parentheses(tokens);
             *out = tokens;
             *count = size;
             return GPUQ_OK;

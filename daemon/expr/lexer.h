@@ -28,6 +28,10 @@ struct token {
     const char *text; /* points into the formula */
     size_t length;
     double number;
+    /* Of a "(", for looking ahead. */
+    struct token *closing; /* its ")", or the end */
+    int first_separator;   /* the first ",", ":" or ";" directly inside it, or 0 */
+    bool has_comma;
 };
 
 /* The tokens end with TOKEN_END. Free them. */

@@ -18,19 +18,12 @@ struct loop {
     double first, last; /* the extremes, if the bounds depend on outer indices */
 };
 
-bool starts_loop(const struct parser *parser, const struct token *name)
+/* The reducer's argument in sum(d = x-y; d*d) starts as a loop does. */
+bool starts_loop(const struct token *name)
 {
-    const struct token *token = parser->next + 1;
-    if ((!token_is(name, "sum") && !token_is(name, "prod")) || token->kind != TOKEN_NAME ||
-        token[1].kind != '=')
-        return false;
-    /* The reducer's argument in sum(d = x-y; d*d) starts in the same way. */
-    for (int depth = 0; token->kind != TOKEN_END && depth >= 0; token++) {
-        if (depth == 0 && (token->kind == ':' || token->kind == ',' || token->kind == ';'))
-            return token->kind != ';';
-        depth += (token->kind == '(') - (token->kind == ')');
-    }
-    return false;
+    int separator = name[1].first_separator;
+    return (token_is(name, "sum") || token_is(name, "prod")) && name[2].kind == TOKEN_NAME &&
+           name[3].kind == '=' && separator && separator != ';';
 }
 
 expr_id demand_unrolling(struct parser *parser, unsigned free_indices, const struct token *token)
@@ -85,7 +78,8 @@ static expr_id fold_if_constant(struct parser *parser, const struct loop *loop, 
         return id;
     const struct expr_graph *graph = parser->builder.graph;
     double cost = expr_cost(graph, &id, 1), value;
-    if (cost > parser->work_left || cost > graph->limits.max_cost)
+    parser->work_left -= (double)id; /* what scheduling it takes */
+    if (2 * cost > parser->work_left || cost > graph->limits.max_cost)
         return id;
     parser->work_left -= cost;
     if (!check(parser, expr_constant(graph, id, &(struct expr_env){0}, &value, parser->builder.err),
@@ -145,12 +139,7 @@ static expr_id parse_bound(struct parser *parser, int ending, const struct token
 
 static expr_id skip_empty_body(struct parser *parser, const struct loop *loop)
 {
-    parser->next = loop->body;
-    for (int depth = 0; parser->next->kind != TOKEN_END; parser->next++) {
-        depth += (parser->next->kind == '(') - (parser->next->kind == ')');
-        if (depth < 0)
-            break;
-    }
+    parser->next = loop->name[1].closing;
     expect_token(parser, ')', loop->name + 1);
     return whole_number(parser, !loop->is_sum);
 }

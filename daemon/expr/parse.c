@@ -95,7 +95,7 @@ static expr_id parse_primary(struct parser *parser)
     if (accept_token(parser, TOKEN_NAME)) {
         if (parser->next->kind != '(')
             return parse_name(parser, token);
-        return starts_loop(parser, token) ? parse_loop(parser, token) : parse_call(parser, token);
+        return starts_loop(token) ? parse_loop(parser, token) : parse_call(parser, token);
     }
     if (accept_token(parser, '(')) {
         expr_id inner = parse_block(parser);

@@ -106,8 +106,8 @@ bool is_function_name(const struct token *name);
 
 /* ---- loops.c ---- */
 
-/* Whether the call of `name` that starts at the next token is a loop. */
-bool starts_loop(const struct parser *parser, const struct token *name);
+/* Both take a name that "(" follows. */
+bool starts_loop(const struct token *name);
 expr_id parse_loop(struct parser *parser, const struct token *name);
 
 /* Fails, so that the outermost of these open loops is read again, unrolled. */

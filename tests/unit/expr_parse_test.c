@@ -1,0 +1,306 @@
+#include "proto/text.h"
+#include "tests/unit/expr_fixture.h"
+
+static const struct expr_node *root_of(const struct formula *formula)
+{
+    return expr_node(formula->graph, formula->root);
+}
+
+static void assert_value(const char *text, double expected)
+{
+    struct formula formula = good_formula(text, false);
+    double value = value_at_counting_point(formula.graph, formula.root);
+    expr_graph_destroy(formula.graph);
+    if (isnan(expected) ? !isnan(value) : value != expected || signbit(value) != signbit(expected))
+        fail_msg("%.80s is %.17g, not %.17g", text, value, expected);
+}
+
+static void assert_refused(const char *text, bool wants_reducers, gpuq_status status,
+                           const char *words)
+{
+    struct formula formula = try_formula(text, wants_reducers);
+    expr_graph_destroy(formula.graph);
+    if (formula.status != status || !strstr(formula.err.message, words))
+        fail_msg("%.80s gave status %d: %s", text, formula.status, formula.err.message);
+}
+
+static void assert_mistake(const char *text, const char *words)
+{
+    assert_refused(text, false, GPUQ_ERR_FORMULA, words);
+}
+
+/* `before` and `after`, each `count` times, around `middle`. */
+static struct text repeated(const char *before, const char *middle, const char *after, int count)
+{
+    struct text text = {0};
+    for (int i = 0; i < count; i++)
+        text_add(&text, before);
+    text_add(&text, middle);
+    for (int i = 0; i < count; i++)
+        text_add(&text, after);
+    assert_false(text.failed);
+    return text;
+}
+
+static void operators_bind_as_in_mathematics(void **state)
+{
+    (void)state;
+    assert_value("1 + x*y - z/x", 5);
+    assert_value("z - y - x", -1);
+    assert_value("z/x/x", 1);
+    assert_value("-x^2", -4);
+    assert_value("x^-3", 0.125);
+    assert_value("x^y^x", 512);
+    assert_value("x**y*x", 16);
+    assert_value("- -x + +y", 5);
+    assert_value("1 < x < y <= 3", 1);
+    assert_value("0 < x < 1", 0);
+    assert_value("(0 < x) < 2", 1);
+    assert_value("z > y >= x == 2", 1);
+    assert_value("x < 1 && y < 1 || z > 1", 1);
+    assert_value("x < y && y < 1 < z", 0);
+    assert_value("!x + !0", 1);
+    assert_value(".5 + 1. + 1e1 + 25E-2 # comment", 11.75);
+}
+
+static void special_values_follow_numpy(void **state)
+{
+    (void)state;
+    assert_value("-7 % y", 2);
+    assert_value("mod(7, -y)", -2);
+    assert_value("-7 % 3", 2);
+    assert_value("z % -x", -0.0);
+    assert_value("x % 0", NAN);
+    assert_value("min(x, nan, y)", NAN);
+    assert_value("max(nan, x)", NAN);
+    assert_value("max(x, z, y)", 4);
+    assert_value("hypot(y, z, 12)", 13);
+    assert_value("(x < nan) + (x >= nan) + (x*nan == nan)", 0);
+    assert_value("x != nan", 1);
+    assert_value("where(x > 0, y, sqrt(-x))", 3);
+    assert_value("round(x + 0.5) + round(y + 0.5)", 6);
+    assert_value("sign(x - 2) + sign(-x)", -1);
+    assert_value("sinc(x - 2) + sinc(inf)", 1);
+    assert_value("jn(p, x)", NAN);
+    assert_value("1/-0", -INFINITY);
+    assert_value("x*inf*0", NAN);
+}
+
+static void names_resolve_in_order(void **state)
+{
+    (void)state;
+    assert_value("r = hypot(y, z); s = r*r; s + r", 30);
+    assert_value("x = x + 1; x = x*x; x;", 9);
+    assert_value("r = y\n# comment\ns = z\nr*s\n", 12);
+    assert_value("(x = 10; x) + x", 12);
+    assert_value("e = 5; gamma = 2; e + gamma + gamma(4)", 13);
+    assert_value("pi + 0*e", M_PI);
+    assert_value("`Price (USD)` * ann.w", 6);
+    assert_value("x[n + 1] + x[1]", 8);
+}
+
+static void interp_is_level_outside_its_table(void **state)
+{
+    (void)state;
+    assert_value("interp(x, XS, YS)", 10);
+    assert_value("interp(y, XS, YS)", 0);
+    assert_value("interp(0.25, XS, YS)", 12.5);
+    assert_value("interp(-inf, XS, YS) + interp(9, XS, YS)", 15);
+    assert_value("interp(nan, XS, YS)", NAN);
+}
+
+static void short_and_long_loops_give_closed_forms(void **state)
+{
+    (void)state;
+    assert_value("sum(i=1:n, x[i])", 14);
+    assert_value("prod(i=1:n, x[i])", 120);
+    assert_value("sum(i=1:0, x[i]) + prod(i=n:1, x[i])", 1);
+    assert_value("sum(i=-2:2, t = i*x; t*t)", 40);
+    assert_value("sum(i=1:m, i*x)", 300 * 301);
+    assert_value("prod(i=1:m, x)", 0x1p300);
+    assert_value("sum(i=1:m, sum(j=1:i, x))", 300 * 301);
+    assert_value("sum(i=1:m, sum(j=i+1:m, x))", 300 * 299);
+    assert_value("sum(i=0:m-1, x[1 + i%100])", 3 * (5050 + 100));
+    assert_value("sum(i=1:99, sum(j=1:100-i, x[i+j] - i - j))", 4950);
+    assert_value("sum(i=1:m, sum(j=1:100-i, x[i] - i))", 4950);
+    assert_value("s = sum(i=1:m, x); sum(i=1:m, t = sum(j=1:m, i); sum(k=1:m, s + t))",
+                 300.0 * 300 * 600 + 300.0 * 300 * 150 * 301);
+    assert_value("a0 = x; a1 = x*y; sum(i=1:m, a[i%2])", 150 * 8);
+    assert_value("a0 = x; a2 = y; sum(i=1:m, sum(j=1:m, a[2*(i%2)]))", 300 * 150 * 5);
+}
+
+static void long_loops_stay_loops(void **state)
+{
+    (void)state;
+    struct formula kept = good_formula("sum(i=1:100, exp(x[i])*cos(x[i]))", false);
+    assert_int_equal(root_of(&kept)->op, EXPR_SUM_LOOP);
+    assert_int_equal(root_of(&kept)->uses, EXPR_USES_VARIABLE);
+    bool used[VARIABLE_COUNT] = {0};
+    assert_int_equal(
+        expr_mark_leaves(kept.graph, kept.root, EXPR_VARIABLE, used, VARIABLE_COUNT, NULL), 0);
+    assert_null(memchr(used, false, sizeof used));
+    expr_graph_destroy(kept.graph);
+
+    struct formula hoisted = good_formula("sum(i=1:1000, i*gamma(x))", false);
+    assert_in_range((int)expr_cost(hoisted.graph, &hoisted.root, 1), 2000, 4000);
+    expr_graph_destroy(hoisted.graph);
+}
+
+static void integers_fold_exactly(void **state)
+{
+    (void)state;
+    assert_value("9007199254740993 - 9007199254740992", 1);
+    assert_value("2^100 + 1 > 2^100", 1);
+    assert_value("2.0^100 + 1 > 2.0^100", 0);
+    assert_value("(2^100 + 5) % 2^70", 5);
+    assert_value("-(10^30 + 1) % 7", 5);
+    assert_value("2^126 * 4", 0x1p128);
+    assert_value("18446744073709553665", 0x1.0000000000001p64);
+}
+
+static void integers_are_typed_and_bounded(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        unsigned bits; /* 0 for a real */
+    } cases[] = {
+        {"small", 8},      {"small*small", 16}, {"small^3", 24},
+        {"big + big", 65}, {"big % 10", 4},     {"max(small, abs(big))", 64},
+        {"x < y", 1},      {"small*2.0", 0},    {"small/1", 0},
+        {"float(big)", 0}, {"big^3", 0},        {"where(x, small, 1)", 8},
+        {"x*2", 0},        {"1e3", 0},          {"sum(i=1:100, x[i] > 0)", 7},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct formula formula = good_formula(cases[i].text, false);
+        const struct expr_node *root = root_of(&formula);
+        if (root->is_integer != (cases[i].bits > 0) || root->bits != cases[i].bits)
+            fail_msg("%s has %u bits", cases[i].text, root->bits);
+        expr_graph_destroy(formula.graph);
+    }
+}
+
+static void reducers_enclose_every_row(void **state)
+{
+    (void)state;
+    struct formula formula = good_formula("d = x - y; min(nanmax(d), sum(t = d*d; t))", true);
+    const struct expr_node *root = root_of(&formula), *left = expr_node(formula.graph, root->a);
+    assert_int_equal(root->op, EXPR_CALL);
+    assert_int_equal(root->uses, EXPR_USES_REDUCER);
+    assert_true(left->op == EXPR_REDUCE && left->reducer == REDUCER_MAX && left->skips_nan);
+    expr_graph_destroy(formula.graph);
+
+    expr_graph_destroy(good_formula("sum(i=1:m, mean(x^i)) / count()", true).graph);
+    expr_graph_destroy(good_formula("hist(x, min(x), max(x), 40)", true).graph);
+    assert_refused("sum(x) + y", true, GPUQ_ERR_FORMULA, "'y' has a value for each row");
+    assert_refused("d = x; d", true, GPUQ_ERR_FORMULA, "'d' has a value for each row");
+    assert_refused("sum(x - mean(x))", true, GPUQ_ERR_FORMULA, "cannot be used inside sum");
+    assert_refused("quantile(x, y)", true, GPUQ_ERR_FORMULA, "the same for all rows");
+    assert_refused("hist(x, 10)", true, GPUQ_ERR_FORMULA, "4 arguments (x, lo, hi, bins), not 2");
+    assert_mistake("mean(x)", "mean is a reducer");
+}
+
+static void a_mistake_is_shown_with_a_caret(void **state)
+{
+    (void)state;
+    assert_mistake("1 + sinn(x)", "unknown function 'sinn'; did you mean 'sin'?\n"
+                                  "  1 + sinn(x)\n"
+                                  "      ^");
+    assert_mistake("r = x;\n\tr + $", "'$' (line 2)\n   r + $\n       ^");
+    assert_mistake("`\xc3\xa9\x1b\xff` $", "\n  `\xc3\xa9??` $\n        ^");
+
+    struct text line = repeated("x + ", "oops", " + x", 100);
+    assert_mistake(line.data, "\n  ...x + x + x + x + x + x + x + x + x + x + x + x + oops + x + x "
+                              "+ x + x + x...\n"
+                              "                                                     ^");
+    text_free(&line);
+}
+
+static void common_slips_get_advice(void **state)
+{
+    (void)state;
+    assert_mistake(" # nothing", "empty");
+    assert_mistake("2x", "write 2*x");
+    assert_mistake("x(y + 1)", "write x*(...)");
+    assert_mistake("x=1", "write '=='");
+    assert_mistake("where(x=1, 2, 3)", "write '=='");
+    assert_mistake("x + y = 1", "write '=='");
+    assert_mistake("sin x", "needs parentheses");
+    assert_mistake("x > 0 and y > 0", "written &&");
+    assert_mistake("|x|", "abs(x)");
+    assert_mistake("n!", "gamma(n+1)");
+    assert_mistake("x \xe2\x88\x92 1", "ASCII");
+    assert_mistake("smal", "did you mean 'small'?");
+    assert_mistake("X", "did you mean 'x'?");
+    assert_mistake("`price (usd)`", "did you mean `Price (USD)`?");
+    assert_mistake("(x + 1", "'(' is never closed");
+    assert_mistake("x + 1)", "closes nothing");
+    assert_mistake("x *", "ends where a value should follow");
+    assert_mistake("1.2.3", "stray '.'");
+    assert_mistake("1e999", "too large");
+    assert_mistake("atan2(x)", "atan2 takes 2 arguments, not 1");
+    assert_mistake("min(x)", "2 or more arguments, not 1");
+    assert_mistake("jn(0.5, x)", "whole number");
+    assert_mistake("interp(x, 1, 2)", "names of two arrays");
+    assert_mistake("sum(i=1, x)", "expected ':'");
+    assert_mistake("sum(i=1:2.5, x)", "whole number");
+    assert_mistake("sum(i=1:x, i)", "may use only numbers");
+    assert_mistake("sum(i=1:2*p, i)", "swept");
+    assert_mistake("sum(i=1:m, x[i])", "unknown name 'x101'");
+    assert_mistake("sum(i=1:m, x[i/2])", "whole number");
+    assert_mistake("sum(i=1:0, oops)", "unknown name 'oops'");
+    assert_mistake("sum(i=1:2, i) + i", "unknown name 'i'");
+}
+
+static void assert_over_limit(struct text text, const char *words)
+{
+    assert_refused(text.data, false, GPUQ_ERR_LIMIT, words);
+    text_free(&text);
+}
+
+static void limits_are_enforced(void **state)
+{
+    (void)state;
+    assert_over_limit(repeated(" ", "x", "", 1 << 20), "too long");
+    assert_over_limit(repeated("(", "x", ")", 100000), "nested too deeply");
+    assert_over_limit(repeated("-", "x", "", 100000), "nested too deeply");
+    assert_over_limit(repeated("x^", "x", "", 100000), "nested too deeply");
+    assert_over_limit(repeated("sum(i=1:1,", "x", ")", 2000), "nested too deeply");
+    assert_over_limit(repeated("x[", "1", "]", 2000), "nested too deeply");
+    assert_over_limit(repeated("x+", "x", "", 200000), "too large");
+    assert_over_limit(repeated("sum(i=1:2,", "x", ")", 60), "unroll too far");
+    assert_over_limit(repeated("sum(i=1:m,", "x", ")", 20), "nested too deeply");
+    assert_refused("sum(i=1:1e12, x/i)", false, GPUQ_ERR_LIMIT, "too costly");
+    assert_refused("sum(i=1:inf, x/i)", false, GPUQ_ERR_LIMIT, "finite");
+}
+
+static void long_flat_formulas_need_no_stack(void **state)
+{
+    (void)state;
+    struct text sum = repeated("x+", "x", "", 90000);
+    assert_value(sum.data, 180002);
+    text_free(&sum);
+    struct text chain = repeated("x=x+1;", "x", "", 90000);
+    assert_value(chain.data, 90002);
+    text_free(&chain);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(operators_bind_as_in_mathematics),
+        cmocka_unit_test(special_values_follow_numpy),
+        cmocka_unit_test(names_resolve_in_order),
+        cmocka_unit_test(interp_is_level_outside_its_table),
+        cmocka_unit_test(short_and_long_loops_give_closed_forms),
+        cmocka_unit_test(long_loops_stay_loops),
+        cmocka_unit_test(integers_fold_exactly),
+        cmocka_unit_test(integers_are_typed_and_bounded),
+        cmocka_unit_test(reducers_enclose_every_row),
+        cmocka_unit_test(a_mistake_is_shown_with_a_caret),
+        cmocka_unit_test(common_slips_get_advice),
+        cmocka_unit_test(limits_are_enforced),
+        cmocka_unit_test(long_flat_formulas_need_no_stack),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
