@@ -36,9 +36,6 @@ if(CUDAToolkit_FOUND)
                                GPUQ_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 endif()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
-    add_executable(gpuqd main.c)
-    target_link_libraries(gpuqd PRIVATE -Wl,--whole-archive gpuq_daemon -Wl,--no-whole-archive
-                          gpuq_proto)
-    install(TARGETS gpuqd)
-endif()
+add_executable(gpuqd main.c)
+target_link_libraries(gpuqd PRIVATE -Wl,--whole-archive gpuq_daemon -Wl,--no-whole-archive)
+install(TARGETS gpuqd)

@@ -47,6 +47,10 @@ void integral_destroy(struct integral *integral);
 /* Sets the swept parameters, and the axes' values with them. Fails if a limit is then NaN. */
 gpuq_status integral_select_item(struct integral *integral, const double *swept, gpuq_error *err);
 
+/* The integrand, then each axis's lower and upper limit. The caller frees *out. */
+gpuq_status integral_roots(const struct integral *integral, expr_id **out, size_t *count,
+                           gpuq_error *err);
+
 /* Appends what a kernel needs from "generated.h":
  *     #define DIMS
  *     DEVICE real integrand(const real *x, struct env env)

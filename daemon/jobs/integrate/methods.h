@@ -35,7 +35,12 @@ method_fn qmc_integrate;
 method_fn vegas_integrate;
 method_fn auto_integrate;
 
-/* Runs goal->method, once it has checked that it suits the integral. */
+bool method_is_fixed(gpuq_method method);
+
+/* Refuses a goal whose method does not suit the integral. */
+gpuq_status method_check(const struct integral *integral, const struct goal *goal, gpuq_error *err);
+
+/* Checks, and runs goal->method. */
 method_fn method_integrate;
 
 /* Runs every item of a sweep, and sends their results to the request's sink. */
