@@ -115,7 +115,7 @@ static double integer_bound(const struct expr_graph *graph, const struct expr_no
     case EXPR_NUMBER:
         return node->is_integer ? fabs(node->number) : NAN;
     case EXPR_VARIABLE:
-        return node->bits ? nextafter(ldexp(1, (int)node->bits), 0) : NAN;
+        return node->bits ? ldexp(1, (int)node->bits) : NAN;
     case EXPR_INDEX:
         return node->number;
     case EXPR_NEGATE:
@@ -142,6 +142,13 @@ static double integer_bound(const struct expr_graph *graph, const struct expr_no
     }
 }
 
+static unsigned bits_for(double bound)
+{
+    if (bound == 0x1p53) /* which may be 2^53 + 1, rounded */
+        return 54;
+    return bound > 2 ? (unsigned)ilogb(nextafter(bound, 0)) + 1 : 1;
+}
+
 static void find_type(const struct expr_graph *graph, struct expr_node *node)
 {
     double bound = integer_bound(graph, node);
@@ -149,7 +156,7 @@ static void find_type(const struct expr_graph *graph, struct expr_node *node)
     bool is_series_term = node->free_indices && !(node->uses & EXPR_USES_VARIABLE);
     node->is_integer = !isnan(bound) && !(is_series_term && bound >= 0x1p53);
     node->bound = node->is_integer ? fmin(bound, 0x1p200) : 0;
-    node->bits = node->bound >= 1 ? (unsigned)ilogb(node->bound) + 1 : 0;
+    node->bits = node->is_integer ? bits_for(node->bound) : 0;
 }
 
 static bool exact_power(struct int128 base, double exponent, struct int128 *out)
@@ -236,8 +243,7 @@ static bool stays_integer(const struct expr_node *base, const struct expr_node *
 {
     return base->is_integer && exponent->op == EXPR_NUMBER && exponent->is_integer &&
            exponent->number >= 1 && (base->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER)) &&
-           (exponent->number <= 2 ||
-            exponent->number * fmax(base->bits, 1) <= MAX_SAFE_INTEGER_BITS);
+           (exponent->number <= 2 || exponent->number * base->bits <= MAX_SAFE_INTEGER_BITS);
 }
 
 static expr_id build_integer_power(struct builder *builder, expr_id base, unsigned exponent)
@@ -253,9 +259,8 @@ expr_id build_node(struct builder *builder, struct expr_node node)
 {
     if (builder->status != GPUQ_OK)
         return EXPR_NONE;
-    expr_id *operands[] = {&node.a, &node.b, &node.c, &node.d};
-    for (size_t i = operand_count(&node); i < COUNT_OF(operands); i++)
-        *operands[i] = EXPR_NONE;
+    for (int i = (int)operand_count(&node); i < MAX_OPERANDS; i++)
+        *operand_place(&node, i) = EXPR_NONE;
 
     const struct expr_node *a = operand(builder->graph, node.a);
     const struct expr_node *b = operand(builder->graph, node.b);

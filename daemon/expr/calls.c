@@ -6,10 +6,6 @@
 
 #include "daemon/kernels/special.h"
 
-enum {
-    MAX_OPERANDS = 4
-};
-
 /* What a name before "(" stands for. */
 struct callee {
     const char *name;
@@ -121,9 +117,8 @@ static bool parse_arguments(struct parser *parser, const struct token *name,
                             const struct callee *callee, struct expr_node *node,
                             const struct token *starts[MAX_OPERANDS])
 {
-    expr_id *operands[MAX_OPERANDS] = {&node->a, &node->b, &node->c, &node->d};
-    for (size_t i = 0; i < MAX_OPERANDS; i++) {
-        *operands[i] = EXPR_NONE;
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        *operand_place(node, i) = EXPR_NONE;
         starts[i] = name;
     }
     const struct token *opening = parser->next++;
@@ -136,7 +131,7 @@ static bool parse_arguments(struct parser *parser, const struct token *name,
         const struct token *start = parser->next;
         expr_id argument = parse_block(parser);
         if (count < MAX_OPERANDS) {
-            *operands[count] = argument;
+            *operand_place(node, (int)count) = argument;
             starts[count] = start;
         }
         count++;
@@ -181,9 +176,8 @@ static expr_id parse_reducer(struct parser *parser, const struct token *name,
     bool is_read = parse_arguments(parser, name, callee, &node, starts);
     parser->open_reducers--;
 
-    const expr_id operands[MAX_OPERANDS] = {node.a, node.b, node.c, node.d};
-    for (size_t i = 0; is_read && i < MAX_OPERANDS && operands[i] != EXPR_NONE; i++) {
-        const struct expr_node *operand = node_at(parser, operands[i]);
+    for (int i = 0; is_read && i < MAX_OPERANDS && operand_of(&node, i) != EXPR_NONE; i++) {
+        const struct expr_node *operand = node_at(parser, operand_of(&node, i));
         if (i == 0 && (operand->uses & EXPR_USES_REDUCER))
             return fail(parser, starts[i],
                         "a reducer cannot be used inside %s; ask for it first, and pass the result "

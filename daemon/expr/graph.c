@@ -166,10 +166,8 @@ gpuq_status graph_reach(const struct expr_graph *graph, expr_id root, bool **out
     reached[root] = true;
     for (expr_id id = root; id >= 0; id--) {
         const struct expr_node *node = &graph->nodes[id];
-        const expr_id operands[] = {node->a, node->b, node->c, node->d};
-        for (size_t i = 0; reached[id] && i < COUNT_OF(operands); i++)
-            if (operands[i] != EXPR_NONE)
-                reached[operands[i]] = true;
+        for (int i = 0; reached[id] && i < MAX_OPERANDS && operand_of(node, i) != EXPR_NONE; i++)
+            reached[operand_of(node, i)] = true;
     }
     *out = reached;
     return GPUQ_OK;

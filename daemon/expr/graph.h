@@ -6,6 +6,7 @@
 #include "daemon/expr/functions.h"
 
 enum {
+    MAX_OPERANDS = 4,
     MAX_KEPT_LOOPS = 16, /* one inside another */
     /* Whole and half powers up to this size become multiplications, which lose at most about half
      * an ulp for each unit of the exponent. */
@@ -42,6 +43,17 @@ gpuq_status graph_add_pick(struct expr_graph *graph, const struct pick *pick, ui
 
 /* Says for each node up to `root` whether that needs it. Free the array. */
 gpuq_status graph_reach(const struct expr_graph *graph, expr_id root, bool **out, gpuq_error *err);
+
+/* Operands that a node lacks are EXPR_NONE, and come last. */
+static inline expr_id operand_of(const struct expr_node *node, int number)
+{
+    return (const expr_id[]){node->a, node->b, node->c, node->d}[number];
+}
+
+static inline expr_id *operand_place(struct expr_node *node, int number)
+{
+    return (expr_id *[]){&node->a, &node->b, &node->c, &node->d}[number];
+}
 
 static inline bool is_loop(const struct expr_node *node)
 {

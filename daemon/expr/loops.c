@@ -1,14 +1,14 @@
 /* sum(i=LO:HI, BODY) and prod(...). A short loop is unrolled, which folds what depends on the index
  * alone and shows its features to the integrators. A long one is kept, to bound compile time. Both
  * combine the terms in the same order. */
-#include "daemon/expr/evaluate.h"
+#include "daemon/expr/emit.h"
 #include "daemon/expr/parser.h"
 
 #include <math.h>
 
 enum {
     MOST_UNROLLED_TURNS = 256,
-    MOST_UNROLLED_COST = 3000,
+    MOST_UNROLLED_EFFORT = 3000,
 };
 
 struct loop {
@@ -50,23 +50,28 @@ static expr_id parse_body(struct parser *parser, const struct loop *loop, expr_i
     return expect_token(parser, ')', loop->name + 1) ? term : EXPR_NONE;
 }
 
-/* Gives EXPR_NONE without failing once the terms promise to cost more than `most_cost`. */
-static expr_id unroll(struct parser *parser, const struct loop *loop, double most_cost)
+/* Grows with the graph's cost, and with reading, since terms that fold away add no cost. */
+static double effort_so_far(const struct parser *parser)
 {
-    const struct expr_graph *graph = parser->builder.graph;
-    double cost_at_start = graph->total_cost;
+    return parser->builder.graph->total_cost - (double)parser->readings_left / 4;
+}
+
+/* Gives EXPR_NONE without failing once the terms promise to cost more than `most_effort`. */
+static expr_id unroll(struct parser *parser, const struct loop *loop, double most_effort)
+{
+    double at_start = effort_so_far(parser);
     expr_id total = EXPR_NONE;
     for (i64 i = (i64)loop->first; i <= (i64)loop->last && !has_failed(parser); i++) {
-        double cost_before = graph->total_cost;
+        double before = effort_so_far(parser);
         expr_id term = parse_body(parser, loop, whole_number(parser, (double)i));
         if (total == EXPR_NONE) { /* the first term also pays for what all of them share */
             total = term;
-            cost_at_start = graph->total_cost;
+            at_start = effort_so_far(parser);
             continue;
         }
         total = build(&parser->builder, loop->is_sum ? EXPR_ADD : EXPR_MULTIPLY, total, term);
-        double to_come = (loop->last - (double)i) * (graph->total_cost - cost_before);
-        if (to_come > 0 && graph->total_cost - cost_at_start + to_come > most_cost)
+        double to_come = (loop->last - (double)i) * (effort_so_far(parser) - before);
+        if (to_come > 0 && effort_so_far(parser) - at_start + to_come > most_effort)
             return EXPR_NONE;
     }
     return total;
@@ -86,10 +91,11 @@ static expr_id fold_if_constant(struct parser *parser, const struct loop *loop, 
                loop->name))
         return EXPR_NONE;
     const struct expr_node *node = node_at(parser, id);
-    if (node->is_integer && node->bits > 53 && node->bits <= MAX_SAFE_INTEGER_BITS)
+    if (node->is_integer && !expr_is_wide(node))
+        return whole_number(parser, value);
+    if (node->is_integer && node->bits <= MAX_SAFE_INTEGER_BITS)
         return id; /* which kernels can compute exactly */
-    return node->is_integer && node->bits <= 53 ? whole_number(parser, value)
-                                                : build_real(&parser->builder, value);
+    return build_real(&parser->builder, value);
 }
 
 /* Gives EXPR_NONE without failing if the body needs the loop unrolled. */
@@ -163,7 +169,7 @@ expr_id parse_loop(struct parser *parser, const struct token *name)
     bool is_empty = loop.first > loop.last;
     expr_id total = EXPR_NONE;
     if (!outer_indices && !is_empty && loop.last - loop.first < MOST_UNROLLED_TURNS)
-        total = unroll(parser, &loop, MOST_UNROLLED_COST);
+        total = unroll(parser, &loop, MOST_UNROLLED_EFFORT);
     if (total == EXPR_NONE && !has_failed(parser))
         total = keep(parser, &loop);
     if (total != EXPR_NONE || has_failed(parser))

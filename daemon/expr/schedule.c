@@ -35,10 +35,9 @@ static expr_id enter_operand(struct planner *planner, const struct expr_node *no
 {
     if (node->op == EXPR_REDUCE && !planner->enters_reducers)
         return EXPR_NONE;
-    const expr_id operands[] = {node->a, node->b, node->c, node->d};
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
-        if (enter(planner, operands[i], depth))
-            return operands[i];
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (enter(planner, operand_of(node, i), depth))
+            return operand_of(node, i);
     return EXPR_NONE;
 }
 

@@ -1,6 +1,7 @@
 /* What generated code looks like, and the integers it computes with. The end-to-end tests run it.
  */
 #include "daemon/expr/emit.h"
+#include "daemon/expr/precompute.h"
 #include "tests/unit/expr_fixture.h"
 
 static struct text code_of(const char *text)
@@ -48,6 +49,36 @@ static void only_many_calls_are_outlined(void **state)
     assert_false(code_has("sum(i=1:8, exp(x[i]))", "FORMULA_HAS_MANY_CALLS"));
     assert_true(code_has("sum(i=1:50, exp(x[i]))", "FORMULA_HAS_MANY_CALLS"));
     assert_false(code_has("sum(i=1:m, exp(i*x))", "FORMULA_HAS_MANY_CALLS"));
+}
+
+static gpuq_status add_parameter(void *context, double value, uint32_t *slot, gpuq_error *err)
+{
+    (void)err;
+    double *parameters = context;
+    for (*slot = 0; parameters[*slot] != 0;)
+        ++*slot;
+    parameters[*slot] = value;
+    return GPUQ_OK;
+}
+
+static void fixed_parts_become_parameters(void **state)
+{
+    (void)state;
+    /* Here n is the one that is swept. */
+    struct formula formula =
+        good_formula("sum(i=1:m, x*i*(sqrt(m+100) + p)) + gamma(n)*x + (m+1)*y", false);
+    double parameters[8] = {4, 300, 0.5};
+    const struct expr_env env = {.parameters = parameters};
+    const struct expr_arguments arguments = {&env, 1, add_parameter, parameters};
+    assert_int_equal(expr_precompute(formula.graph, &formula.root, &arguments, NULL), GPUQ_OK);
+    assert_true(parameters[3] == 20.5 && parameters[4] == 0);
+
+    struct expr_program *program = program_of(formula.graph, formula.root);
+    parameters[0] = 5;
+    parameters[3] = 1; /* to show that this is what is read */
+    assert_true(expr_evaluate(program, (const double[]){2, 3}, &env) == 300 * 301 + 48 + 903);
+    expr_program_destroy(program);
+    expr_graph_destroy(formula.graph);
 }
 
 static __int128 joined(struct int128 a)
@@ -103,6 +134,7 @@ int main(void)
         cmocka_unit_test(equal_structure_gives_equal_code),
         cmocka_unit_test(numbers_are_written_exactly),
         cmocka_unit_test(only_many_calls_are_outlined),
+        cmocka_unit_test(fixed_parts_become_parameters),
         cmocka_unit_test(wide_integers_agree_with_the_compiler),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -125,6 +125,8 @@ static void short_and_long_loops_give_closed_forms(void **state)
     assert_value("sum(i=1:m, sum(j=1:100-i, x[i] - i))", 4950);
     assert_value("s = sum(i=1:m, x); sum(i=1:m, t = sum(j=1:m, i); sum(k=1:m, s + t))",
                  300.0 * 300 * 600 + 300.0 * 300 * 150 * 301);
+    assert_value("sum(i=1:200, sum(j=1:200, sum(k=1:20, 1000*i + j + k/32)))",
+                 4000 * 1001 * 20100.0 + 40000 * 210 / 32.0);
     assert_value("a0 = x; a1 = x*y; sum(i=1:m, a[i%2])", 150 * 8);
     assert_value("a0 = x; a2 = y; sum(i=1:m, sum(j=1:m, a[2*(i%2)]))", 300 * 150 * 5);
 }
