@@ -1,5 +1,7 @@
 #include "proto/small_file.h"
 
+#include "proto/file_io.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -44,12 +46,8 @@ gpuq_status small_file_read(const char *path, struct text *out, gpuq_error *err)
 
 static bool fill(int fd, const char *path, const struct text *content, mode_t mode)
 {
-    for (size_t done = 0; done < content->size;) {
-        ssize_t size = write(fd, content->data + done, content->size - done);
-        if (size < 0 && errno != EINTR)
-            return false;
-        done += size > 0 ? (size_t)size : 0;
-    }
+    if (file_write(fd, 0, content->data, content->size, NULL) != GPUQ_OK)
+        return false;
     struct stat old;
     if (geteuid() == 0 && stat(path, &old) == 0 && fchown(fd, old.st_uid, old.st_gid) != 0)
         return false;

@@ -30,6 +30,10 @@ struct command {
 
 /* In the order of the help, ending with NULL. */
 extern const struct command *const commands[];
+extern const struct command command_help, command_version;
+
+gpuq_status command_find(const char *name, const struct command **out, gpuq_error *err);
+bool command_takes(const struct command *command, enum option_id id);
 
 struct cli {
     const struct command *command;
@@ -47,6 +51,9 @@ struct cli {
 /* Connects as the options say, unless that is done. Ctrl-C then cancels the request under way. */
 gpuq_status cli_connect(struct cli *cli, gpuq_error *err);
 
+/* For commands that connect in a way of their own. */
+gpuq_status cli_connect_options(const struct cli *cli, gpuq_connect_options *out, gpuq_error *err);
+
 /* What is left of --timeout, for a request's timeout_ms. */
 uint64_t cli_timeout_ms(const struct cli *cli);
 
@@ -61,5 +68,8 @@ void cli_progress_clear(void);
 
 /* A line on standard error, unless --quiet. */
 PRINTF_LIKE(2, 3) void cli_note(const struct cli *cli, const char *format, ...);
+
+/* Closes the client and frees the scratch memory. */
+void cli_end(struct cli *cli);
 
 #endif

@@ -12,7 +12,7 @@ void json_close_object(void);
 void json_open_list(const char *key);
 void json_close_list(void);
 
-/* Bytes that are not UTF-8 become U+FFFD. */
+/* Bytes that are not UTF-8 become '?'. */
 void json_put_string(const char *key, const char *value);
 void json_put_bool(const char *key, bool value);
 void json_put_null(const char *key);

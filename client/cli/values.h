@@ -10,7 +10,7 @@ gpuq_status parse_real(const char *text, const char *what, double *out, gpuq_err
 /* A whole number, exactly, also as 1e11 or 2.5e6. */
 gpuq_status parse_count(const char *text, const char *what, uint64_t *out, gpuq_error *err);
 
-/* These leave *out alone if the option was not given. */
+/* These leave *out alone if the option was not given, and refuse what is negative. */
 gpuq_status option_real(const struct cli *cli, enum option_id id, double *out, gpuq_error *err);
 gpuq_status option_whole(const struct cli *cli, enum option_id id, uint64_t least, uint64_t *out,
                          gpuq_error *err);

@@ -148,7 +148,7 @@ typedef struct gpuq_client gpuq_client;
 
 #define GPUQ_NO_RECONNECT UINT64_MAX
 
-/* The daemon is the first of: `address`; `contact_file`; $GPUQ_SERVER; $GPUQ_HOME/contact.yaml;
+/* The daemon is the first of: `address`; $GPUQ_SERVER; `contact_file`; $GPUQ_HOME/contact.yaml;
  * /etc/gpuq/contact.yaml. The token is the first of: `token`; the contact file's; $GPUQ_TOKEN;
  * the file $GPUQ_HOME/token. */
 typedef struct gpuq_connect_options {
@@ -156,14 +156,16 @@ typedef struct gpuq_connect_options {
     const char *address; /* HOST or HOST:PORT */
     const char *token;
     const char *contact_file;
-    /* Speak TLS, and trust this PEM file. NULL: the contact file's certificate, else the file that
-     * $GPUQ_CERTIFICATE names, else no TLS. */
+    /* Speak TLS, and trust this PEM file. NULL: the contact file's certificate or, with an
+     * address, the file that $GPUQ_CERTIFICATE names; else no TLS. */
     const char *certificate_file;
     uint64_t timeout_ms; /* for connecting; 0: 10 s */
     /* How long a request without a timeout of its own waits for a lost daemon to come back.
      * 0: 10 s. GPUQ_NO_RECONNECT: the first lost connection ends the client. */
     uint64_t reconnect_ms;
     uint64_t silence_ms; /* a daemon that answers no probe for this long is lost; 0: 30 s */
+    uint32_t personal;   /* not 0: pass over $GPUQ_SERVER and /etc/gpuq/contact.yaml */
+    uint32_t reserved;
 } gpuq_connect_options;
 
 #define GPUQ_CONNECT_OPTIONS(...) GPUQ_SIZED(gpuq_connect_options, __VA_ARGS__)
@@ -172,8 +174,8 @@ typedef struct gpuq_connect_options {
  *
  * When a connection breaks, the client makes a new one. A request that changes nothing is then
  * repeated, once; it fails with GPUQ_ERR_BUSY if its arrays have changed. A change that was under
- * way fails with GPUQ_ERR_UNKNOWN_OUTCOME. A client that held GPUQ_ON_CONNECTION arrays has lost
- * them, and fails every call with GPUQ_ERR_UNREACHABLE. */
+ * way fails with GPUQ_ERR_UNKNOWN_OUTCOME. A client that has made GPUQ_ON_CONNECTION arrays has
+ * lost them, and fails every call with GPUQ_ERR_UNREACHABLE. */
 GPUQ_API gpuq_status gpuq_connect(const gpuq_connect_options *options, gpuq_client **out,
                                   gpuq_error *err);
 
@@ -352,7 +354,8 @@ typedef struct gpuq_array {
 
 /* These callbacks end a transfer by describing a failure in `err`, never NULL, and returning it. */
 
-/* Stores between 1 and `capacity` further bytes and sets *size; 0 means that the data ran out. */
+/* Stores between 1 and `capacity` further bytes and sets *size; 0 means that the data ran out.
+ * `capacity` is the smaller of what remains and a multiple of 8. */
 typedef gpuq_status gpuq_read_fn(void *context, void *buffer, size_t capacity, size_t *size,
                                  gpuq_error *err);
 /* Takes the next bytes, which may end in the middle of an element. */
@@ -482,7 +485,7 @@ GPUQ_API void *gpuq_job_context(const gpuq_job *job);
 
 /* Sends and receives for up to `timeout_ms` (negative: no limit), until some job has ended.
  * Returns that job, whose wait will not block, once; or NULL when the time is up, no job is in
- * flight, or gpuq_interrupt() was called. An attempt to reconnect may overrun the time by 1 s. */
+ * flight, or gpuq_interrupt() was called. An attempt to reconnect may overrun the time by 2 s. */
 GPUQ_API gpuq_job *gpuq_poll(gpuq_client *client, int timeout_ms);
 
 /* A descriptor for an event loop: while it is readable, call gpuq_poll(client, 0). It stays the

@@ -16,11 +16,16 @@ gpuq_status options_read(void *known, size_t known_size, const void *given, gpuq
         return error_set(err, GPUQ_ERR_INVALID,
                          "the options' `size` is not set: make them with their GPUQ_..._OPTIONS "
                          "macro");
-    for (size_t i = known_size; i < size; i++) {
-        if (((const unsigned char *)given)[i])
-            return error_set(err, GPUQ_ERR_UNSUPPORTED,
-                             "an option is set that libgpuq " GPUQ_VERSION_STRING " does not know");
-    }
+    for (size_t i = known_size; i < size; i++)
+        TRY(options_check_reserved(((const unsigned char *)given)[i], err));
     memcpy(known, given, size < known_size ? size : known_size);
+    return GPUQ_OK;
+}
+
+gpuq_status options_check_reserved(uint32_t reserved, gpuq_error *err)
+{
+    if (reserved)
+        return error_set(err, GPUQ_ERR_UNSUPPORTED,
+                         "an option is set that libgpuq " GPUQ_VERSION_STRING " does not know");
     return GPUQ_OK;
 }

@@ -8,4 +8,7 @@
  * this release does not know, unless they are zero. */
 gpuq_status options_read(void *known, size_t known_size, const void *given, gpuq_error *err);
 
+/* Refuses a `reserved` field that is in use. */
+gpuq_status options_check_reserved(uint32_t reserved, gpuq_error *err);
+
 #endif

@@ -44,6 +44,14 @@ void *result_allocate(void *result, size_t count, size_t size)
     return result_adopt(result, memory, free) ? memory : NULL;
 }
 
+void *result_allocate_list(void *result, size_t count, size_t size)
+{
+    void **list = result_allocate(result, count, sizeof *list + size);
+    for (size_t i = 0; list && i < count; i++)
+        list[i] = (char *)(list + count) + i * size;
+    return list;
+}
+
 char *result_copy_string(void *result, const char *string)
 {
     char *copy = strdup(string);

@@ -1,0 +1,230 @@
+#include "client/lib/client.h"
+
+#include "client/lib/options.h"
+#include "client/lib/private_daemon.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_CONNECT_MS = 10000,
+    DEFAULT_RECONNECT_MS = 10000,
+    DEFAULT_SILENCE_MS = 30000,
+    ATTEMPT_MS = 2000,
+    RETRY_MS = 100
+};
+
+uint64_t ms_after(uint64_t start_ns, uint64_t ms)
+{
+    return ms > (UINT64_MAX - start_ns) / NS_PER_MS ? UINT64_MAX : start_ns + ms * NS_PER_MS;
+}
+
+void client_tell(gpuq_client *client, wire_request request)
+{
+    request.id = ++client->last_id;
+    frame_append(&client->stream.queued, &request.base);
+}
+
+static gpuq_status await_first_reply(struct stream *stream, uint64_t deadline_ns, wire_reply **out,
+                                     gpuq_error *err)
+{
+    const uint8_t *message = NULL;
+    size_t size;
+    while (!message) {
+        if (clock_now_ns() >= deadline_ns)
+            return error_set(err, GPUQ_ERR_UNREACHABLE, "it did not answer in time");
+        /* A daemon that refuses at once says why before it closes, so read on after a failure. */
+        bool more = stream_flush(stream, &size, NULL) == GPUQ_OK && stream_has_output(stream);
+        if (!transport_wait(&stream->transport, more ? POLLIN | POLLOUT : POLLIN, deadline_ns))
+            continue;
+        TRY(stream_fill(stream, false, &size, err));
+        if (stream_take(stream, &message, &size, NULL) != GPUQ_OK)
+            break;
+    }
+    *out = message ? gpuq__wire__reply__unpack(NULL, size, message) : NULL;
+    return *out ? GPUQ_OK : error_set(err, GPUQ_ERR_UNREACHABLE, "that is not a gpuq daemon");
+}
+
+static gpuq_status check_greeting(const wire_reply *reply, gpuq_error *err)
+{
+    if (reply->body_case == REPLY(FAILURE))
+        return wire_failure(reply->failure, err);
+    if (reply->body_case != REPLY(WELCOME) || reply->welcome->protocol != PROTOCOL_VERSION ||
+        reply->welcome->max_frame_bytes < 2 * WIRE_CHUNK_OVERHEAD)
+        return error_set(err, GPUQ_ERR_PROTOCOL, "it does not speak version %d of the protocol",
+                         PROTOCOL_VERSION);
+    return GPUQ_OK;
+}
+
+static gpuq_status greet(gpuq_client *client, const char *token, uint64_t deadline_ns,
+                         gpuq_error *err)
+{
+    Gpuq__Wire__Hello hello = GPUQ__WIRE__HELLO__INIT;
+    hello.protocol = PROTOCOL_VERSION;
+    hello.token = (char *)token;
+    client_tell(client, WIRE_REQUEST(HELLO, .hello = &hello));
+
+    wire_reply *reply;
+    TRY(await_first_reply(&client->stream, deadline_ns, &reply, err));
+    gpuq_status status = check_greeting(reply, err);
+    if (status != GPUQ_OK) {
+        wire_free_reply(reply);
+        return status;
+    }
+    wire_free_reply(client->greeting);
+    client->greeting = reply;
+    client->catalogue_version = reply->welcome->catalogue_version;
+    client->heard_ns = clock_now_ns();
+    client->probed_ns = 0;
+    return GPUQ_OK;
+}
+
+static gpuq_status reach(gpuq_client *client, const struct contact *contact, uint64_t deadline_ns,
+                         gpuq_error *err)
+{
+    TRY(transport_open(&client->stream.transport, contact, deadline_ns, err));
+    gpuq_status status = greet(client, contact->token, deadline_ns, err);
+    if (status == GPUQ_OK)
+        return GPUQ_OK;
+    stream_close(&client->stream);
+    if (status == GPUQ_ERR_AUTH && !contact->token)
+        error_describe(err, status, 0,
+                       "it needs a token: set GPUQ_TOKEN, or put it in $GPUQ_HOME/token");
+    else if (status == GPUQ_ERR_UNREACHABLE && !contact->certificate)
+        error_describe(err, status, 0, "%s (if it uses TLS, give its certificate)", err->message);
+    return status;
+}
+
+/* `err` is not NULL. */
+static gpuq_status open_connection(gpuq_client *client, uint64_t timeout_ms, gpuq_error *err)
+{
+    struct contact contact = {0};
+    gpuq_status status = endpoint_read(&client->endpoint, &contact, err);
+    if (status != GPUQ_OK) {
+        contact_clear(&contact);
+        return status;
+    }
+    contact_clear(&client->contact);
+    client->contact = contact;
+    status = reach(client, &contact, ms_after(clock_now_ns(), timeout_ms), err);
+    const char *file = client->endpoint.contact_file;
+    if (status != GPUQ_OK && status != GPUQ_ERR_INVALID)
+        error_prefix(err, "the daemon at %s%s%s%s: ", contact.server, file ? " (from " : "",
+                     file ? file : "", file ? ")" : "");
+    return status;
+}
+
+static gpuq_client *create(uint64_t reconnect_ms, uint64_t silence_ms)
+{
+    gpuq_client *client = calloc(1, sizeof *client);
+    if (!client)
+        return NULL;
+    client->stream.transport.fd = -1;
+    client->notifier = NOTIFIER_UNUSED;
+    client->reconnect_ms = reconnect_ms ? reconnect_ms : DEFAULT_RECONNECT_MS;
+    client->silence_ms = silence_ms ? silence_ms : DEFAULT_SILENCE_MS;
+    client->may_spin = true;
+    TAILQ_INIT(&client->in_flight);
+    TAILQ_INIT(&client->ended);
+    TAILQ_INIT(&client->reported);
+    return client;
+}
+
+static gpuq_status hand_over(gpuq_client *client, gpuq_status status, gpuq_client **out,
+                             gpuq_error *err)
+{
+    if (status == GPUQ_OK) {
+        *out = client;
+        return GPUQ_OK;
+    }
+    if (err)
+        *err = client->loss;
+    gpuq_close(client);
+    return status;
+}
+
+gpuq_status gpuq_connect(const gpuq_connect_options *given, gpuq_client **out, gpuq_error *err)
+{
+    gpuq_connect_options options;
+    TRY(options_read(&options, sizeof options, given, err));
+    TRY(options_check_reserved(options.reserved, err));
+    gpuq_client *client = create(options.reconnect_ms, options.silence_ms);
+    if (!client)
+        return error_no_memory(err, "a client");
+    gpuq_status status = endpoint_find(&options, &client->endpoint, &client->loss);
+    if (status == GPUQ_OK)
+        status = open_connection(
+            client, options.timeout_ms ? options.timeout_ms : DEFAULT_CONNECT_MS, &client->loss);
+    return hand_over(client, status, out, err);
+}
+
+gpuq_status client_connect_once(struct contact *contact, gpuq_client **out, gpuq_error *err)
+{
+    gpuq_client *client = create(GPUQ_NO_RECONNECT, 0);
+    if (!client)
+        return error_no_memory(err, "a client");
+    client->contact = *contact;
+    *contact = (struct contact){0};
+    uint64_t deadline_ns = ms_after(clock_now_ns(), DEFAULT_CONNECT_MS);
+    return hand_over(client, reach(client, &client->contact, deadline_ns, &client->loss), out, err);
+}
+
+void gpuq_close(gpuq_client *client)
+{
+    if (!client)
+        return;
+    notifier_close(&client->notifier);
+    stream_close(&client->stream); /* the daemon cancels the jobs of a connection that has gone */
+    job_release_all(&client->in_flight);
+    job_release_all(&client->ended);
+    job_release_all(&client->reported);
+    private_daemon_stop(client->daemon);
+    wire_free_reply(client->greeting);
+    contact_clear(&client->contact);
+    endpoint_clear(&client->endpoint);
+    free(client);
+}
+
+void gpuq_interrupt(gpuq_client *client)
+{
+    atomic_store(&client->interrupted, true);
+}
+
+void client_lose(gpuq_client *client, const gpuq_error *cause)
+{
+    notifier_forget_socket(&client->notifier);
+    stream_close(&client->stream);
+    client->loss = *cause;
+    error_prefix(&client->loss, "lost the daemon at %s%s: ", client->contact.server,
+                 client->made_connection_arrays ? ", with this connection's arrays" : "");
+    private_daemon_explain(client->daemon, &client->loss);
+    /* Without those arrays, a resident one of the same name would answer in their place. */
+    client->final = client->made_connection_arrays || client->reconnect_ms == GPUQ_NO_RECONNECT;
+    client->retry_ns = 0;
+
+    bool may_repeat = !client->final && cause->status == GPUQ_ERR_UNREACHABLE;
+    for (gpuq_job *job = TAILQ_FIRST(&client->in_flight), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        job_lose_connection(job, may_repeat);
+    }
+}
+
+void client_reconnect(gpuq_client *client)
+{
+    if (clock_now_ns() < client->retry_ns)
+        return;
+    /* One refusal may come of reading the contact file just before the new daemon rewrote it. */
+    bool was_refused = client->loss.status == GPUQ_ERR_AUTH;
+    gpuq_status status = open_connection(client, ATTEMPT_MS, &client->loss);
+    if (status != GPUQ_OK)
+        error_prefix(&client->loss, "the connection was lost, and no new one could be made: ");
+    client->retry_ns = ms_after(clock_now_ns(), RETRY_MS);
+
+    for (gpuq_job *job = TAILQ_FIRST(&client->in_flight), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (status == GPUQ_OK)
+            job_resume(job);
+        else if (status == GPUQ_ERR_AUTH && was_refused)
+            job_fail(job, &client->loss);
+    }
+}

@@ -1,0 +1,23 @@
+/* Where a client looks for its daemon. It is settled once, so that reconnecting never strays to
+ * another daemon; the files are read each time, as a restart may change the port and the token. */
+#ifndef GPUQ_LIB_ENDPOINT_H
+#define GPUQ_LIB_ENDPOINT_H
+
+#include "proto/contact.h"
+
+struct endpoint {
+    char *address; /* exactly one of these two is set */
+    char *contact_file;
+    char *token;
+    char *certificate_file;
+};
+
+/* Clear *out also on failure. */
+gpuq_status endpoint_find(const gpuq_connect_options *options, struct endpoint *out,
+                          gpuq_error *err);
+void endpoint_clear(struct endpoint *endpoint);
+
+/* Clear *out, which starts zeroed, also on failure. */
+gpuq_status endpoint_read(const struct endpoint *endpoint, struct contact *out, gpuq_error *err);
+
+#endif

@@ -1,0 +1,15 @@
+/* A daemon of one process that belongs to one client. */
+#ifndef GPUQ_LIB_PRIVATE_DAEMON_H
+#define GPUQ_LIB_PRIVATE_DAEMON_H
+
+#include "gpuq.h"
+
+struct private_daemon;
+
+/* Both accept NULL. */
+void private_daemon_stop(struct private_daemon *daemon);
+
+/* Adds to the message what the daemon's log says of its end. */
+void private_daemon_explain(const struct private_daemon *daemon, gpuq_error *err);
+
+#endif

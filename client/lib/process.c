@@ -1,0 +1,230 @@
+#include "client/lib/process.h"
+
+#include "proto/clock.h"
+#include "proto/small_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LOOK_AGAIN_NS (2 * NS_PER_MS)
+#define TERM_PATIENCE_NS (5 * NS_PER_S)
+
+static char *executable_in(const char *directory, size_t length, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    int size =
+        snprintf(path, sizeof path, "%.*s%s%s", (int)length, directory, length ? "/" : "", name);
+    if (size < 0 || (size_t)size >= sizeof path || access(path, X_OK) != 0 ||
+        stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return NULL;
+    /* Links stay as they are: Open MPI's programs go by the name they were called by. */
+    return path[0] == '/' ? strdup(path) : realpath(path, NULL);
+}
+
+gpuq_status process_find(const char *name, char **out, gpuq_error *err)
+{
+    if (strchr(name, '/')) {
+        *out = executable_in("", 0, name);
+        return *out ? GPUQ_OK : error_set(err, GPUQ_ERR_IO, "%s is not a program", name);
+    }
+    char self[PATH_MAX] = "";
+    const char *slash =
+        readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
+    *out = slash ? executable_in(self, (size_t)(slash - self), name) : NULL;
+    for (const char *rest = getenv("PATH"); !*out && rest && *rest;) {
+        size_t length = strcspn(rest, ":");
+        *out = length ? executable_in(rest, length, name) : NULL;
+        rest += length + (rest[length] == ':');
+    }
+    return *out
+               ? GPUQ_OK
+               : error_set(err, GPUQ_ERR_IO, "cannot find %s beside this program or on PATH", name);
+}
+
+void launch_option(struct launch *launch, const char *option, const char *value)
+{
+    if (!value)
+        return;
+    launch->words[launch->word_count++] = option;
+    launch->words[launch->word_count++] = value;
+}
+
+/* Probing for fabrics takes up to a second, and is of no use on one host. */
+static char **make_environment(void)
+{
+    static char *const quick[] = {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi,openib,uct",
+                                  "UCX_MEM_EVENTS=no"};
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **variables = calloc(count + COUNT_OF(quick) + 1, sizeof *variables);
+    if (!variables)
+        return NULL;
+    if (count)
+        memcpy(variables, environ, count * sizeof *variables);
+    if (!getenv("OMPI_MCA_pml") && !getenv("OMPI_MCA_btl") && !getenv("UCX_MEM_EVENTS"))
+        memcpy(variables + count, quick, sizeof quick);
+    return variables;
+}
+
+/* Copies go above the numbers that the child is to have, so that no dup2 overwrites a source. */
+static int arrange_descriptors(const struct launch *launch, int *copies,
+                               posix_spawn_file_actions_t *actions)
+{
+    int failure = 0;
+    for (int fd = 0; fd < launch->descriptor_count && !failure; fd++) {
+        if (launch->descriptors[fd] < 0) {
+            failure = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
+            continue;
+        }
+        copies[fd] = fcntl(launch->descriptors[fd], F_DUPFD_CLOEXEC, PROCESS_MAX_DESCRIPTORS);
+        failure =
+            copies[fd] < 0 ? errno : posix_spawn_file_actions_adddup2(actions, copies[fd], fd);
+    }
+#if __GLIBC_PREREQ(2, 34)
+    if (!failure)
+        failure = posix_spawn_file_actions_addclosefrom_np(actions, launch->descriptor_count);
+#endif
+    return failure;
+}
+
+static int spawn_detached(const struct launch *launch, const posix_spawn_file_actions_t *actions,
+                          pid_t *out)
+{
+    posix_spawnattr_t attributes;
+    int failure = posix_spawnattr_init(&attributes);
+    if (failure)
+        return failure;
+    sigset_t none, all;
+    (void)sigemptyset(&none);
+    (void)sigfillset(&all);
+    (void)posix_spawnattr_setsigmask(&attributes, &none);
+    (void)posix_spawnattr_setsigdefault(&attributes, &all);
+    (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
+                                                    POSIX_SPAWN_SETSIGDEF);
+    char **variables = make_environment();
+    failure = variables ? posix_spawn(out, launch->words[0], actions, &attributes,
+                                      (char *const *)launch->words, variables)
+                        : ENOMEM;
+    free(variables);
+    (void)posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+gpuq_status process_start(const struct launch *launch, pid_t *out, gpuq_error *err)
+{
+    posix_spawn_file_actions_t actions;
+    if (posix_spawn_file_actions_init(&actions) != 0)
+        return error_no_memory(err, "a process");
+    int copies[PROCESS_MAX_DESCRIPTORS] = {0};
+    int failure = arrange_descriptors(launch, copies, &actions);
+    if (!failure)
+        failure = spawn_detached(launch, &actions, out);
+    for (size_t i = 0; i < COUNT_OF(copies); i++) {
+        if (copies[i] > 0)
+            (void)close(copies[i]);
+    }
+    (void)posix_spawn_file_actions_destroy(&actions);
+    return failure ? error_errno(err, GPUQ_ERR_IO, failure, "cannot run %s", launch->words[0])
+                   : GPUQ_OK;
+}
+
+bool process_read_to_end(int fd, uint64_t deadline_ns, struct text *out)
+{
+    for (uint64_t now = clock_now_ns(); now < deadline_ns; now = clock_now_ns()) {
+        struct timespec left = clock_timespec(deadline_ns - now);
+        if (ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &left, NULL) <= 0)
+            continue;
+        char piece[PIPE_BUF];
+        ssize_t size = read(fd, piece, sizeof piece);
+        if (size < 0 && errno != EINTR)
+            return false;
+        text_append(out, piece, size > 0 ? (size_t)size : 0);
+        if (size == 0 || out->failed)
+            return !out->failed;
+    }
+    return false;
+}
+
+bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent)
+{
+    if (pid <= 0 || waitpid(pid, NULL, WNOHANG) == pid)
+        return false;
+    char path[PROCESS_NAME_CHARS];
+    (void)snprintf(path, sizeof path, "/proc/%ld/stat", (long)pid);
+    struct text line = {0}; /* PID (NAME) STATE PARENT ... */
+    bool found = small_file_read(path, &line, NULL) == GPUQ_OK;
+    const char *open = found ? strchr(line.data, '(') : NULL;
+    const char *close = open ? strrchr(open, ')') : NULL;
+    bool runs = close && strlen(close) > strlen(") S ") && !strchr("ZX", close[2]);
+    if (runs) {
+        (void)snprintf(name, PROCESS_NAME_CHARS, "%.*s", (int)(close - open - 1), open + 1);
+        *parent = (pid_t)strtol(close + strlen(") S "), NULL, 10);
+    } else if (found) {
+        (void)waitpid(pid, NULL, WNOHANG); /* it may have ended since the first look */
+    }
+    text_free(&line);
+    return runs;
+}
+
+bool process_await(pid_t pid, uint64_t deadline_ns)
+{
+    char name[PROCESS_NAME_CHARS];
+    pid_t parent;
+    while (process_inspect(pid, name, &parent)) {
+        if (clock_now_ns() >= deadline_ns)
+            return false;
+        clock_sleep_ns(LOOK_AGAIN_NS);
+    }
+    return true;
+}
+
+void process_end(pid_t pid)
+{
+    if (waitpid(pid, NULL, WNOHANG) != 0)
+        return; /* gone, and its number may be another's by now */
+    (void)kill(pid, SIGTERM);
+    if (!process_await(pid, clock_now_ns() + TERM_PATIENCE_NS)) {
+        (void)kill(pid, SIGKILL);
+        (void)process_await(pid, clock_now_ns() + TERM_PATIENCE_NS);
+    }
+}
+
+/* ---- Logs ---- */
+
+static void quote_line(const char *line, gpuq_error *err)
+{
+    if (line[strspn(line, "- ")] && !strstr(err->message, line))
+        error_describe(err, err->status, 0, "%s\n%s", err->message, line);
+}
+
+void process_quote_log(int log, off_t from, gpuq_error *err)
+{
+    static const char own_error[] = "gpuqd error: ";
+    char text[16 << 10];
+    ssize_t size = err ? pread(log, text, sizeof text - 1, from) : 0;
+    if (size <= 0)
+        return;
+    text[size] = '\0';
+    /* The daemon's own errors say more than the launcher's remarks that follow them. */
+    bool has_own = strstr(text, own_error) != NULL;
+    char *rest;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const char *own = strstr(line, own_error);
+        if (own)
+            quote_line(own + strlen(own_error), err);
+        else if (!has_own && !strstr(line, "gpuqd info: "))
+            quote_line(line, err);
+    }
+}

@@ -1,0 +1,59 @@
+#include "client/lib/request.h"
+
+#include "client/lib/result.h"
+
+char *request_string(const char *string)
+{
+    return (char *)(string ? string : "");
+}
+
+char *request_number(void *scratch, const char *formula, double number)
+{
+    if (formula)
+        return (char *)formula;
+    char text[GPUQ_NUMBER_CHARS];
+    return result_copy_string(scratch, gpuq_format_double(number, text));
+}
+
+void *request_list(void *scratch, const ProtobufCMessageDescriptor *type, size_t count)
+{
+    void **list = count ? result_allocate_list(scratch, count, type->sizeof_message) : NULL;
+    for (size_t i = 0; list && i < count; i++)
+        protobuf_c_message_init(type, list[i]);
+    return list;
+}
+
+Gpuq__Wire__Parameter **request_parameters(void *scratch, const gpuq_parameter *parameters,
+                                           size_t count)
+{
+    Gpuq__Wire__Parameter **list = request_list(scratch, &gpuq__wire__parameter__descriptor, count);
+    for (size_t i = 0; list && i < count; i++) {
+        list[i]->name = request_string(parameters[i].name);
+        list[i]->value = parameters[i].value;
+    }
+    return list;
+}
+
+Gpuq__Wire__Range **request_ranges(void *scratch, const gpuq_range *ranges, size_t count)
+{
+    Gpuq__Wire__Range **list = request_list(scratch, &gpuq__wire__range__descriptor, count);
+    for (size_t i = 0; list && i < count; i++) {
+        list[i]->variable = request_string(ranges[i].variable);
+        list[i]->lower = request_number(scratch, ranges[i].lower_formula, ranges[i].lower);
+        list[i]->upper = request_number(scratch, ranges[i].upper_formula, ranges[i].upper);
+    }
+    return list;
+}
+
+Gpuq__Wire__Range *request_range(void *scratch, const gpuq_range *range)
+{
+    Gpuq__Wire__Range **list = request_ranges(scratch, range, range ? 1 : 0);
+    return list ? list[0] : NULL;
+}
+
+gpuq_status request_check_list(const void *list, size_t count, const char *name, gpuq_error *err)
+{
+    if (count && !list)
+        return error_set(err, GPUQ_ERR_INVALID, "`%s` is NULL, but its count is %zu", name, count);
+    return GPUQ_OK;
+}
