@@ -14,6 +14,7 @@
 
 #include "kernel.h"
 
+#include "atomics.h"
 #include "exact_digits.h"
 
 struct exact {
@@ -24,10 +25,17 @@ struct exact {
 OUTLINED void exact_spill(u64 *digits, double x)
 {
     struct exact_pieces pieces = exact_split(double_bits(x));
-    UNROLL
-    for (int i = 0; i < 3; i++)
-        if (pieces.amounts[i])
-            team_add(digits + pieces.first_word + i, (u64)pieces.amounts[i]);
+    u64 *first = digits + pieces.first_word;
+    i64 carry = team_add_low(first, pieces.amounts[0]);
+    carry = team_add_low(first + 1, pieces.amounts[1] + carry);
+    team_accumulate(first + 2, pieces.amounts[2] + carry);
+}
+
+DEVICE void exact_spill_lanes(u64 *digits, real x)
+{
+    FOR_LANES (lane)
+        if (LANE(x, lane) != 0)
+            exact_spill(digits, LANE(x, lane));
 }
 
 DEVICE struct exact exact_begin(u64 *digits)
@@ -47,25 +55,35 @@ DEVICE real rounding_error(real a, real b, real sum)
     return (a - (sum - b_part)) + (b - b_part);
 }
 
-DEVICE void exact_add(struct exact *sum, real x)
+/* Adds to the pair. If that cannot hold it all, says so, and gives what is over in *spilled. */
+DEVICE int exact_hold(struct exact *sum, real x, real *spilled)
 {
     x = unfused(x);
     real high = sum->high + x;
     real carried = rounding_error(sum->high, x, high);
     real low = sum->low + carried;
     real rest = rounding_error(sum->low, carried, low);
-    if (any_lane(rest != 0)) {
-        /* On an overflow, an infinity or a NaN, the pair stays as it was and x goes whole. */
-        mask held = is_finite(rest);
-        high = choose(held, high, sum->high);
-        low = choose(held, low, sum->low);
-        rest = choose(held, rest, x);
-        FOR_LANES (lane)
-            if (LANE(rest, lane) != 0)
-                exact_spill(sum->digits, LANE(rest, lane));
+    if (__builtin_expect(!any_lane(rest != 0), 1)) {
+        sum->high = high;
+        sum->low = low;
+        return 0;
     }
-    sum->high = high;
-    sum->low = low;
+    /* On an overflow, an infinity or a NaN, the pair stays as it was and x goes whole. Where the
+     * terms have shrunk out of the pair's reach, as in a series, its top goes instead of the rest,
+     * so that the terms to come fit again. */
+    mask held = is_finite(rest);
+    mask shrunk = (real_abs(x) < real_abs(low)) & (rest != 0);
+    *spilled = choose(held, choose(shrunk, high, rest), x);
+    sum->high = choose(held, choose(shrunk, low, high), sum->high);
+    sum->low = choose(held, choose(shrunk, rest, low), sum->low);
+    return 1;
+}
+
+DEVICE void exact_add(struct exact *sum, real x)
+{
+    real spilled;
+    if (exact_hold(sum, x, &spilled))
+        exact_spill_lanes(sum->digits, spilled);
 }
 
 /* Gathers a warp's pairs in its first thread, which is far cheaper than spilling them all. */
@@ -89,24 +107,32 @@ DEVICE void exact_gather_warp(struct exact *sum)
 #endif
 }
 
-DEVICE void exact_end(struct exact *sum, u64 *words)
+/* Moves the pairs into the digits, which several sums may share. The whole team calls it. */
+DEVICE void exact_empty(struct exact *sum)
 {
     exact_gather_warp(sum);
-    FOR_LANES (lane) {
-        if (LANE(sum->high, lane) != 0)
-            exact_spill(sum->digits, LANE(sum->high, lane));
-        if (LANE(sum->low, lane) != 0)
-            exact_spill(sum->digits, LANE(sum->low, lane));
-    }
+    exact_spill_lanes(sum->digits, sum->high);
+    exact_spill_lanes(sum->digits, sum->low);
+}
+
+/* Adds the digits to the launch's words. The whole team calls it. */
+DEVICE void exact_publish(const u64 *digits, u64 *words)
+{
     team_sync();
     for (int i = team_rank(); i < EXACT_WORDS; i += TEAM) {
         /* One round of carries leaves room to add those of 2^30 teams. */
-        u64 amount = i < EXACT_DIGITS - 1 ? sum->digits[i] & 0xffffffffULL : sum->digits[i];
+        u64 amount = i < EXACT_DIGITS - 1 ? digits[i] & 0xffffffffULL : digits[i];
         if (i > 0 && i < EXACT_DIGITS)
-            amount += (u64)((i64)sum->digits[i - 1] >> 32);
+            amount += (u64)((i64)digits[i - 1] >> 32);
         if (amount)
             atomic_add(words + i, amount);
     }
+}
+
+DEVICE void exact_end(struct exact *sum, u64 *words)
+{
+    exact_empty(sum);
+    exact_publish(sum->digits, words);
 }
 
 #endif
