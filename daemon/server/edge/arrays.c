@@ -1,4 +1,5 @@
 /* Requests about resident arrays: put, load, eval, get, remove and list. */
+#include "daemon/jobs/eval.h"
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"
 #include "daemon/store/store.h"
@@ -101,8 +102,25 @@ static gpuq_status run_load(struct call *call, struct job *job, struct scratch *
     return finish_with(call, scratch, &listing, err);
 }
 
+static gpuq_status run_eval(struct call *call, struct job *job, struct scratch *scratch,
+                            gpuq_error *err)
+{
+    const Gpuq__Wire__Eval *wire = call->request->eval;
+    const struct eval_request request = {
+        .setting = scratch_setting(scratch, call, wire->parameters, wire->n_parameters),
+        .to = destination_of(call),
+        .formula = wire->formula,
+        .range = scratch_ranges(scratch, &wire->range, wire->range != NULL),
+        .dtype = (gpuq_dtype)wire->dtype};
+    TRY(scratch_check(scratch, err));
+    struct array_listing listing;
+    TRY(eval_run(job, &request, &listing, err));
+    return finish_with(call, scratch, &listing, err);
+}
+
 const struct job_kind put_job = {"put", run_put, destination_name, always, wire_destination};
 const struct job_kind load_job = {"load", run_load, destination_name, NULL, wire_destination};
+const struct job_kind eval_job = {"eval", run_eval, destination_name, NULL, wire_destination};
 
 /* ---- Reading and removing ---- */
 

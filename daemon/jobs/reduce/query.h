@@ -1,0 +1,21 @@
+/* A `reduce` request once it is parsed, and the two ways to answer it. */
+#ifndef GPUQ_JOBS_REDUCE_QUERY_H
+#define GPUQ_JOBS_REDUCE_QUERY_H
+
+#include "daemon/jobs/reduce/arithmetic.h"
+#include "daemon/jobs/reduce/reduce.h"
+
+struct query {
+    const struct reduce_request *request;
+    struct elements elements;
+    expr_id *roots; /* one for each formula */
+    expr_id key;    /* of --by, or EXPR_NONE */
+    struct arithmetic arithmetic;
+    struct reduce_result *results;
+};
+
+/* Over all the elements together; and for each entry along an axis or each key. */
+gpuq_status query_answer_whole(struct query *query, gpuq_error *err);
+gpuq_status query_answer_in_groups(struct query *query, gpuq_error *err);
+
+#endif

@@ -1,0 +1,25 @@
+"""The cases of tests/corpus/reductions.py, whose head gives the rules."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+from reducing import ask, values
+
+CORPUS = runpy.run_path(str(Path(__file__).parent.parent / "corpus" / "reductions.py"))
+
+
+@pytest.mark.parametrize("case", CORPUS["CASES"], ids=lambda case: case.id)
+def test_case_is_right_on_one_and_three_workers(pools, tmp_path, case):
+    arrays = case.arrays()
+    options = ["--where", case.where] if case.where else []
+    fails = case.expected == "error"
+    for workers in (1, 3):
+        answer = ask(pools(workers), tmp_path, [case.expr], *options, exit=2 * fails, **arrays)
+        if fails:
+            assert "of nothing" in answer["message"]
+        else:
+            assert CORPUS["matches"](values(answer)[0], case.expected)  # without the case's slack
+    for file in tmp_path.iterdir():
+        file.unlink()
