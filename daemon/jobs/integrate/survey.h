@@ -1,8 +1,7 @@
 /* Where an integrand's mass lies, found on the host from its formula before any kernel runs.
  *
- * Positions are in the coordinates of the integral's box. Along an axis with fixed limits that is
- * the variable itself. Along a dependent one it is t, where x = lower + t * (upper - lower) with t
- * from 0 to 1, or, if one limit is infinite, x = the other + t. Heights include the Jacobian. */
+ * Positions are in the coordinates of survey/box.h, which are the variables themselves where the
+ * limits are fixed. Heights include the Jacobian of dependent limits. */
 #ifndef GPUQ_JOBS_INTEGRATE_SURVEY_H
 #define GPUQ_JOBS_INTEGRATE_SURVEY_H
 
@@ -16,7 +15,8 @@ enum {
  * array has an entry for each axis. */
 struct peak {
     double *centre;
-    double *x; /* the centre as values of the variables */
+    double *x;       /* the centre as values of the variables */
+    double *typical; /* a point well within the peak, and off any edge or pole */
     /* The distances to where it has fallen to 0.6 of its height (a Gaussian's sigma), or to the
      * edge of its support or of the box. Finite; one of the two may be zero. */
     double *below, *above;
@@ -32,6 +32,10 @@ struct survey {
     struct peak peaks[SURVEY_MAX_PEAKS]; /* the heaviest first */
     unsigned peak_count;                 /* 0: no point was found where the integrand is not zero */
     bool is_zero;                        /* intervals show that it is zero everywhere */
+    /* The integrand's size has no integral, because of a pole at the variables `trouble` or of a
+     * tail that reaches out through them. False promises nothing. */
+    bool pole_diverges, tail_diverges;
+    double *trouble;
 };
 
 /* Bounded by counts of evaluations, so the result depends on the integral alone. */

@@ -1,0 +1,117 @@
+#include "daemon/jobs/integrate/survey/divergence.h"
+
+#include "daemon/jobs/integrate/survey/climb.h"
+
+#include <string.h>
+
+enum {
+    ALL_AXES = -1,
+    WAVE_SAMPLES = 8,
+};
+
+#define SLACK 0.02 /* in the log of a mass */
+
+/* The ray moves along one axis, or along all for which `moves` holds. The others stay at the
+ * peak's typical point. */
+struct ray {
+    struct terrain *terrain;
+    const struct peak *peak;
+    int axis;
+    double direction; /* of an outward ray, where there is a choice; 0 for one towards the centre */
+    const struct interval *moves; /* inward: those of positive length; outward: infinite ones */
+    double *point;
+};
+
+static bool moves_along(const struct ray *ray, unsigned k)
+{
+    bool may_move =
+        ray->direction == 0 ? side_length(ray->moves[k]) > 0 : !side_is_finite(ray->moves[k]);
+    return may_move && (ray->axis == ALL_AXES || ray->axis == (int)k);
+}
+
+static double mass_at(const struct ray *ray, double distance)
+{
+    const struct peak *peak = ray->peak;
+    double mass = 0;
+    bool has_moved = false;
+    for (unsigned k = 0; k < ray->terrain->box->dims; k++) {
+        ray->point[k] = peak->typical[k];
+        if (!moves_along(ray, k))
+            continue;
+        double unit = peak->typical[k] - peak->centre[k];
+        if (ray->direction != 0) {
+            struct interval side = ray->moves[k];
+            double outwards = isfinite(side.lower) ? 1 : isfinite(side.upper) ? -1 : ray->direction;
+            unit = outwards * (peak->below[k] + peak->above[k]) * (1 + generic_fraction(2, k));
+        }
+        ray->point[k] = peak->centre[k] + distance * unit;
+        mass += log(fabs(ray->point[k] - peak->centre[k]));
+        has_moved = true;
+    }
+    return has_moved && isfinite(mass) ? mass + terrain_height(ray->terrain, ray->point)
+                                       : -INFINITY;
+}
+
+/* Each distance gets several tries, in case the integrand is a wave that is near a zero there. */
+static bool keeps_its_mass(const struct ray *ray, const int *doublings, size_t count)
+{
+    double previous = mass_at(ray, ldexp(1, doublings[0]));
+    for (size_t i = 1; i < count && previous > TERRAIN_FLOOR; i++) {
+        double mass = -INFINITY;
+        for (int sample = 0; sample < WAVE_SAMPLES && mass < previous - SLACK; sample++) {
+            mass = mass_at(ray, ldexp(1 + sample / (double)WAVE_SAMPLES, doublings[i]));
+            if (mass < previous - 10)
+                return false;
+        }
+        if (mass < previous - SLACK)
+            return false;
+    }
+    return previous > TERRAIN_FLOOR;
+}
+
+static bool some_ray_keeps_its_mass(struct ray ray, const int *doublings, size_t count)
+{
+    for (ray.axis = ALL_AXES; ray.axis < (int)ray.terrain->box->dims; ray.axis++)
+        if (keeps_its_mass(&ray, doublings, count))
+            return true;
+    return false;
+}
+
+bool pole_diverges(struct terrain *terrain, const struct peak *peak, double *point,
+                   struct interval *sides)
+{
+    static const int doublings[] = {-12, -24, -36};
+    const struct box *box = terrain->box;
+    for (unsigned k = 0; k < box->dims; k++) {
+        double reach = 0x1p-40 * (fabs(peak->centre[k]) + peak->below[k] + peak->above[k]);
+        sides[k] = (struct interval){side_clamp(box->sides[k], peak->centre[k] - reach),
+                                     side_clamp(box->sides[k], peak->centre[k] + reach), false};
+    }
+    if (terrain_ceiling(terrain, sides) < INFINITY)
+        return false;
+
+    /* An axis along which it is still a pole adds nothing to the count of variables. */
+    memcpy(point, peak->centre, box->dims * sizeof *point);
+    double top = terrain_height(terrain, point);
+    for (unsigned k = 0; k < box->dims; k++) {
+        point[k] = peak->typical[k];
+        if (terrain_height(terrain, point) >= top - 5 && top > TERRAIN_FLOOR)
+            sides[k].upper = sides[k].lower;
+        point[k] = peak->centre[k];
+    }
+    struct ray ray = {.terrain = terrain, .peak = peak, .moves = sides, .point = point};
+    return some_ray_keeps_its_mass(ray, doublings, COUNT_OF(doublings));
+}
+
+bool tail_diverges(struct terrain *terrain, const struct peak *peak, double *point)
+{
+    static const int doublings[] = {12, 30, 60, 120, 240};
+    struct ray ray = {.terrain = terrain, .peak = peak, .moves = terrain->box->sides};
+    ray.point = point;
+    for (int direction = 1; terrain->box->is_infinite && direction >= -1; direction -= 2) {
+        ray.direction = direction;
+        if (some_ray_keeps_its_mass(ray, doublings, COUNT_OF(doublings)))
+            return true;
+    }
+    return false;
+}
