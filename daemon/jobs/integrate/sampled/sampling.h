@@ -1,0 +1,194 @@
+/* What the parts of qmc and vegas share. docs/integration-sampling.md describes the methods.
+ *
+ * A design is one way of placing points: evenly, or through the maps of one or more channels, and
+ * in one or more strata. Once frozen it is drawn from at rising levels, each of which doubles the
+ * points of the last. */
+#ifndef GPUQ_JOBS_INTEGRATE_SAMPLED_SAMPLING_H
+#define GPUQ_JOBS_INTEGRATE_SAMPLED_SAMPLING_H
+
+#include "daemon/jobs/integrate/methods.h"
+#include "daemon/jobs/integrate/sampled/sobol.h"
+#include "daemon/jobs/integrate/sampled/tally.h"
+#include "daemon/jobs/integrate/survey.h"
+#include "daemon/jobs/integrate/survey/box.h"
+
+enum {
+    MAX_CHANNELS = SURVEY_MAX_PEAKS,
+    MAX_STRATA = 1 << SOBOL_MAX_CELL_BITS,
+    MAX_LAG = 4,
+    STRATA_SURVEY_SIZE = 18, /* in bits: the points that strata_measure takes */
+    MAX_LEVEL = SOBOL_CELL_SHIFT - 1,
+    NO_LEVEL = -1,
+    LEAST_POINTS = 2 * SAMPLING_REPLICATES,
+};
+
+/* Each peak that needs one has a channel: maps of its own, and a smooth share of the integrand. */
+struct channels {
+    unsigned count;
+    struct axis_map *maps; /* [count][dims] */
+    double *shapes;        /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
+    struct buffer *device_maps;
+    int powers[MAX_CHANNELS];               /* from map_normalise */
+    double log_heights[MAX_CHANNELS];       /* of the peaks */
+    double unresolved_shares[MAX_CHANNELS]; /* see map.h */
+};
+
+/* At a level, each replicate has 2^(level - lag) points in a stratum. */
+struct stratum {
+    unsigned channel, cell;
+    int lag;
+};
+
+struct design {
+    gpuq_method method;
+    const struct sobol *sobol;
+    const struct channels *channels; /* NULL: even points */
+    struct stratum strata[MAX_STRATA];
+    unsigned stratum_count;
+    int power; /* sums are in units of two to this */
+    uint32_t stream;
+
+    int level;
+    struct tally tally;
+    struct reading reading;
+    double error;      /* the whole bound, in the sums' units */
+    double shortfall;  /* the error over the tolerance */
+    double lost_share; /* of the points, to lone values that were not finite */
+    int first_level;   /* these two show how the largest values grow */
+    double first_log_extreme;
+};
+
+/* What suits a back end. Sizes are logs of counts of points. */
+struct tuning {
+    int first_size;
+    int cheap_size; /* not worth a pilot run */
+    int lane_bits;  /* of the points that a team works on at once */
+    int tile_bits;  /* the most in a tile */
+    double work;    /* the default budget, in additions */
+};
+
+struct sampling {
+    struct job *job;
+    const struct integral *integral;
+    const struct goal *goal;
+    struct box *box;
+    struct survey *survey;
+    struct expr_program *integrand;
+    struct sobol *sobol;
+    struct kernel *kernel;
+    struct tuning tuning;
+    bool has_jumps;
+    double budget;    /* of evaluations; by default less for points that cost more */
+    uint32_t streams; /* used so far */
+
+    struct estimate *estimate;   /* the best so far; it has an outcome once the job is over */
+    const struct design *leader; /* where it came from */
+    double expected_evaluations; /* for progress reports */
+    double *largest_at;          /* the position of the largest value in the latest draw */
+
+    u64 *words; /* of the latest draw */
+    struct text input;
+    double *points; /* scratch: room for SCRATCH_POINTS */
+};
+
+enum {
+    SCRATCH_POINTS = 4
+};
+
+static inline bool is_over(const struct sampling *s)
+{
+    return s->estimate->outcome != 0;
+}
+
+/* ---- setup.c ---- */
+
+/* Starts from job, integral, goal and estimate. Close it even on a failure. */
+gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_error *err);
+gpuq_status sampling_compile(struct sampling *s, gpuq_error *err);
+void sampling_close(struct sampling *s);
+
+/* ---- draw.c ---- */
+
+struct draw_options {
+    double cap;                  /* above zero: fill the histograms in s->words */
+    struct tile_sums *tile_sums; /* for a first level: one for each stratum and replicate */
+};
+
+/* Evaluates the points from the design's level up to `level`, and adds them to its tally. */
+gpuq_status draw(struct sampling *s, struct design *design, int level, struct draw_options options,
+                 gpuq_error *err);
+
+/* ---- design.c ---- */
+
+/* With one stratum for each channel, a new stream and no points. */
+void design_begin(struct sampling *s, struct design *design, gpuq_method method,
+                  const struct channels *channels);
+
+/* In additions. */
+double point_cost(const struct sampling *s, const struct channels *channels);
+
+double design_points(const struct design *design, int level);
+
+/* The highest level with no more points than this; below the least if there is none. */
+int design_level_within(const struct design *design, double points);
+int design_least_level(const struct design *design);
+
+/* Sets the reading, error and shortfall from the tally. */
+void design_read(const struct sampling *s, struct design *design);
+
+/* Makes it the job's estimate if it is the better one. */
+void design_offer(struct sampling *s, const struct design *design);
+
+/* The points that it may take to meet the tolerance, if the error falls as 1/n. */
+double design_need(const struct design *design);
+
+/* ---- channels.c ---- */
+
+/* Whether even points can be trusted to find all that matters. */
+bool even_points_suffice(const struct sampling *s);
+
+/* First maps, from slices through the survey's peaks. Free `channels` even on a failure. */
+gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_error *err);
+gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsigned channel,
+                            gpuq_error *err);
+void channels_free(struct channels *channels);
+
+/* ---- training.c ---- */
+
+/* Adapts the maps in rounds that are then discarded, and begins a design on them. */
+gpuq_status train(struct sampling *s, struct channels *channels, gpuq_method method,
+                  struct design *design, gpuq_error *err);
+
+/* ---- strata.c ---- */
+
+/* Gives each stratum points by its deviation, to the power 3/4. Returns the factor by which that
+ * should cut the work. */
+double strata_allocate(struct design *design, const double *deviations);
+
+/* Begins a design like `model` on the cells of `sobol`, with points where the integrand varies. */
+gpuq_status strata_measure(struct sampling *s, const struct design *model,
+                           const struct sobol *sobol, struct design *design, double *gain,
+                           gpuq_error *err);
+
+/* ---- trouble.c ---- */
+
+/* The integrand at a position of the box, with the Jacobian of dependent limits, as a log of its
+ * size. Uses the last scratch point. */
+double log_size_at(struct sampling *s, const double *position);
+
+/* Ends the job with this outcome, and a note that gives the variables at `x` after the words. */
+void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x);
+
+/* Whether intervals leave room for a divergence. */
+bool may_be_unbounded(const struct sampling *s);
+
+enum trouble {
+    TROUBLE_IN_DEAD_TAIL, /* an overflow where the integrand has long been nothing */
+    TROUBLE_AT_LONE_POINT,
+    TROUBLE_IN_REGION,
+};
+
+/* Why the kernel's value at a position was not finite. */
+enum trouble find_trouble(struct sampling *s, const double *position);
+
+#endif

@@ -1,0 +1,32 @@
+/* From the replicates' sums to a value and a 99% bound on its error. */
+#ifndef GPUQ_JOBS_INTEGRATE_SAMPLED_TALLY_H
+#define GPUQ_JOBS_INTEGRATE_SAMPLED_TALLY_H
+
+#include "daemon/kernels/sampling.h"
+
+#include <stdbool.h>
+
+/* All zero before any point. */
+struct tally {
+    u64 sums[SAMPLING_SUMS][EXACT_WORDS];
+    double largest[SAMPLING_REPLICATES];
+};
+
+/* In the units of the sums. */
+struct reading {
+    double value;
+    double size, square; /* the means of |f| and of f^2 */
+    double scatter;      /* the bound from the replicates' disagreement */
+    double unseen;       /* the bound on what they may all have missed */
+    double rounding;
+    double log_extreme; /* the mean log of the replicates' largest values */
+    double tail_power;  /* p, if the largest of n values grows as n^p; from 1 on there is no mean */
+};
+
+void tally_add(struct tally *tally, const u64 *words, const u64 *maxima);
+
+/* A replicate's estimate is its sum over 2^level. With `may_jump`, a sliver of the region may be
+ * unlike all its surroundings. */
+struct reading tally_read(const struct tally *tally, int level, bool may_jump);
+
+#endif
