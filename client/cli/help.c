@@ -62,10 +62,10 @@ static void print_entry(const char *term, const char *meaning, const char *choic
     if (column + 2 > indent)
         column = printf("\n") - 1;
     printf("%*s", indent - column, "");
-    column = print_wrapped(meaning, indent, indent);
+    print_wrapped(meaning, indent, indent);
     if (choices) {
-        column = print_wrapped("- one of:", column, indent);
-        print_wrapped(choices, column, indent);
+        printf("\n%*s", indent, "");
+        print_wrapped(choices, print_wrapped("one of:", indent, indent), indent);
     }
     putchar('\n');
 }

@@ -621,6 +621,30 @@ GPUQ_API gpuq_status gpuq_daemon_stop(gpuq_client *client, gpuq_error *err);
 GPUQ_API gpuq_status gpuq_connect_private(const gpuq_daemon_options *options, gpuq_client **out,
                                           gpuq_error *err);
 
+/* ---- Tokens ----
+ * These work on a daemon's token file, on its host; `file` NULL means $GPUQ_HOME/tokens. A change
+ * is signalled to the daemon whose contact file lies beside it, which takes it up shortly. */
+
+typedef struct gpuq_token {
+    const char *user;
+    bool admin;
+    const char *secret; /* from gpuq_token_add() alone, as the file keeps only its hash; else NULL */
+} gpuq_token;
+
+typedef struct gpuq_token_list {
+    const gpuq_token *const *tokens;
+    size_t count;
+    const char *file;
+    bool signalled; /* a running daemon was told of the change */
+} gpuq_token_list;
+
+/* These two list the token that they made or removed. A user has at most one. */
+GPUQ_API gpuq_status gpuq_token_add(const char *file, const char *user, bool admin,
+                                    gpuq_token_list **out, gpuq_error *err);
+GPUQ_API gpuq_status gpuq_token_revoke(const char *file, const char *user, gpuq_token_list **out,
+                                       gpuq_error *err);
+GPUQ_API gpuq_status gpuq_list_tokens(const char *file, gpuq_token_list **out, gpuq_error *err);
+
 #ifdef __cplusplus
 }
 #endif

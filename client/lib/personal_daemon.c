@@ -67,12 +67,13 @@ static size_t count_workers(const struct daemon_plan *plan)
     return gpus ? gpus : 1;
 }
 
+/* The system service's address, which a copy of the example config has, does not count. */
 static bool config_sets_address(const char *path)
 {
     struct text config = {0};
     text_add(&config, "\n");
-    bool sets =
-        path && small_file_read(path, &config, NULL) == GPUQ_OK && strstr(config.data, "\nlisten:");
+    bool sets = path && small_file_read(path, &config, NULL) == GPUQ_OK &&
+                strstr(config.data, "\nlisten:") && !strstr(config.data, "\nlisten: 127.0.0.1:7470\n");
     text_free(&config);
     return sets;
 }
@@ -95,7 +96,6 @@ static gpuq_status launch_ranks(const struct daemon_plan *plan, const struct hom
                             .descriptor_count = 3};
     daemon_plan_add_words(plan, &launch);
     launch_option(&launch, "--state-dir", home->directory);
-    launch_option(&launch, "--contact", home->contact);
     if (!config_sets_address(plan->options.config_file))
         launch_option(&launch, "--listen", "127.0.0.1:0");
     gpuq_status status = process_start(&launch, out, err);
@@ -194,11 +194,10 @@ static size_t find_processes(const gpuq_pool *pool, pid_t *pids)
     pid_t launcher = 0;
     for (size_t i = 0; i < pool->rank_count; i++) {
         const gpuq_rank *rank = pool->ranks[i];
-        char name[PROCESS_NAME_CHARS];
         pid_t parent;
         if (strcspn(rank->host, ".") != short_length ||
             strncmp(rank->host, host, short_length) != 0 ||
-            !process_inspect((pid_t)rank->pid, name, &parent) || !strstr(name, "gpuqd"))
+            !process_is_daemon((pid_t)rank->pid, &parent))
             continue;
         pids[count++] = (pid_t)rank->pid;
         if (!launcher && is_launcher(parent))

@@ -178,6 +178,13 @@ bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent)
     return runs;
 }
 
+bool process_is_daemon(pid_t pid, pid_t *parent)
+{
+    char name[PROCESS_NAME_CHARS];
+    pid_t unwanted;
+    return process_inspect(pid, name, parent ? parent : &unwanted) && strstr(name, "gpuqd");
+}
+
 bool process_await(pid_t pid, uint64_t deadline_ns)
 {
     char name[PROCESS_NAME_CHARS];

@@ -37,6 +37,9 @@ bool process_read_to_end(int fd, uint64_t deadline_ns, struct text *out);
 /* False if there is no such process or it is a zombie, which is reaped if it is our child. */
 bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent);
 
+/* Whether `pid` is a running gpuqd. `parent` may be NULL. */
+bool process_is_daemon(pid_t pid, pid_t *parent);
+
 /* Waits for any process to end; false if it still runs at the deadline. */
 bool process_await(pid_t pid, uint64_t deadline_ns);
 
