@@ -48,8 +48,9 @@ static double mass_at(const struct ray *ray, double distance)
         mass += log(fabs(ray->point[k] - peak->centre[k]));
         has_moved = true;
     }
-    return has_moved && isfinite(mass) ? mass + terrain_height(ray->terrain, ray->point)
-                                       : -INFINITY;
+    /* An infinite height is as likely an overflow in one factor. */
+    mass += has_moved ? terrain_height(ray->terrain, ray->point) : NAN;
+    return isfinite(mass) ? mass : -INFINITY;
 }
 
 /* Each distance gets several tries, in case the integrand is a wave that is near a zero there. */
