@@ -86,7 +86,8 @@ def exact(reducer, items, integers=False):
         return quantile(items, 0.5)
     odd = [item for item in items if not math.isfinite(item)]
     if odd:
-        return {"sum": sum(odd), "mean": sum(odd), "norm": sum(map(abs, odd))}.get(reducer, math.nan)
+        totals = {"sum": sum(odd), "mean": sum(odd), "norm": sum(map(abs, odd))}
+        return totals.get(reducer, math.nan)
     if reducer == "sum":
         return sum(items) if integers else rounded(moment(items))
     if reducer == "norm":

@@ -1,4 +1,4 @@
-"""Reducers with one value each, against exact arithmetic. Every result must be the nearest double."""
+"""Reducers with one value each. Every result must be the double nearest to the exact one."""
 
 import math
 import sys

@@ -80,7 +80,8 @@ def test_along_an_axis(reduce, shape, axis):
     check_axis(reduce, np.random.default_rng(1).normal(size=shape), axis)
 
 
-@pytest.mark.parametrize("least_power, greatest_power", [(-1074, 1023), (1015, 1024), (-1074, -1050)])
+@pytest.mark.parametrize("least_power, greatest_power",
+                         [(-1074, 1023), (1015, 1024), (-1074, -1050)])
 def test_sums_along_an_axis_are_exact_at_any_scale(reduce, least_power, greatest_power):
     x = spread(np.random.default_rng(2), 36_000, least_power, greatest_power).reshape(-1, 6000)
     x[0, 3000:] = -x[0, :3000]
