@@ -13,15 +13,10 @@ enum {
     MAX_GATHERED_BYTES = 8 << 20
 };
 
-static void write_out(const struct text *messages)
-{
-    log_lines(LOG_LEVEL_INFO, messages->data, messages->size);
-}
-
 static void write_in_flight(uv_work_t *work)
 {
     const struct journal *journal = work->data;
-    write_out(&journal->in_flight);
+    log_lines(LOG_LEVEL_INFO, journal->in_flight.data, journal->in_flight.size);
 }
 
 static void schedule_flush(struct journal *journal);
@@ -62,7 +57,7 @@ void journal_open(struct journal *journal, uv_loop_t *loop)
 
 void journal_close(struct journal *journal)
 {
-    write_out(&journal->gathered);
+    log_lines(LOG_LEVEL_INFO, journal->gathered.data, journal->gathered.size);
     text_free(&journal->gathered);
 }
 

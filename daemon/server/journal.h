@@ -1,4 +1,4 @@
-/* The log of frequent events, such as each job's end. Lines are gathered on the loop's thread and
+/* The server's lines in the log, such as each job's. They are gathered on the loop's thread and
  * written from another a moment later, so that a slow log delays no reply. */
 #ifndef GPUQ_SERVER_JOURNAL_H
 #define GPUQ_SERVER_JOURNAL_H

@@ -38,7 +38,7 @@ static void on_files_read(uv_work_t *work, int result)
     if (reload->status == GPUQ_OK) {
         reload_adopt(server, &reload->settings);
         users_expel_revoked(server);
-        log_info("reloaded the limits and %zu tokens", server->tokens.count);
+        journal_line(&server->journal, "reloaded the limits and %zu tokens", server->tokens.count);
     } else {
         log_error("nothing was reloaded: %s", reload->err.message);
     }

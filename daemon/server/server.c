@@ -24,7 +24,8 @@ void server_drain(struct server *server, uint64_t grace_ns, const char *cause)
 {
     uint64_t ends_ns = clock_now_ns() + grace_ns;
     if (server->phase < PHASE_DRAINING) {
-        log_info("stopping on %s, with %zu jobs in hand", cause, server->call_count);
+        journal_line(&server->journal, "stopping on %s, with %zu jobs in hand", cause,
+                     server->call_count);
         notifier_stopping(&server->notifier);
         server->phase = PHASE_DRAINING;
         server->drain_ends_ns = ends_ns;
