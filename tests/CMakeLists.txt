@@ -21,3 +21,5 @@ foreach(source IN LISTS programs)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE gpuq PkgConfig::CMOCKA Threads::Threads m)
 endforeach()
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)

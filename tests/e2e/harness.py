@@ -46,6 +46,14 @@ def wait_until(condition, what, timeout=PATIENCE):
     return value
 
 
+def resident_bytes(pid):
+    """0 once the process has ended."""
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except (FileNotFoundError, ProcessLookupError, IndexError):
+        return 0
+
+
 def run_cli(env, *arguments, timeout=PATIENCE, **options):
     options.setdefault("text", True)
     if "input" not in options:

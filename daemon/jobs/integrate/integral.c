@@ -1,6 +1,7 @@
 /* From a request's text to a checked integral. */
 #include "daemon/jobs/integrate/integral.h"
 
+#include "daemon/expr/precompute.h"
 #include "daemon/jobs/names.h"
 
 #include <ctype.h>
@@ -176,6 +177,11 @@ gpuq_status integral_roots(const struct integral *integral, expr_id **out, size_
     return GPUQ_OK;
 }
 
+static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
+{
+    return names_add_argument(names, value, slot, err);
+}
+
 static gpuq_status read_request(struct job *job, const struct integrate_request *request,
                                 struct integral *integral, gpuq_error *err)
 {
@@ -191,6 +197,9 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
         TRY(add_range(integral, &request->ranges[i], err));
     }
     TRY(parse(integral, request->formula, &integral->integrand, err));
+    struct expr_arguments arguments = {&integral->env, integral->swept_count, add_argument,
+                                       integral->names};
+    TRY(expr_precompute(integral->graph, &integral->integrand, &arguments, err));
     for (size_t i = 0; i < request->breaks_count; i++) {
         gpuq_status status = add_breaks(integral, &request->breaks[i], err);
         if (status != GPUQ_OK) {

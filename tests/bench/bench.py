@@ -1,0 +1,62 @@
+"""Times gpuq beside its peers, and checks every answer. Run it with `./dev bench`.
+
+Prints a Markdown table. The ratio is how many times faster gpuq is. Exits 1 if a row fails; a
+missed target is shown, and fails nothing.
+"""
+
+import argparse
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import report
+import rows_arrays  # noqa: F401
+import rows_calls  # noqa: F401
+import rows_integrals  # noqa: F401
+from rig import ROWS, Rig
+
+
+def run_row(rig, name, lines):
+    function, needs_gpu = ROWS[name]
+    if needs_gpu and not rig.has_gpu:
+        print(report.table_row([name, "skipped: no GPU", *[""] * 6]))
+        return
+    for line in function(rig):
+        line.row = name
+        lines.append(line)
+        print(report.table_line(line), flush=True)
+
+
+def main():
+    known = sorted(ROWS, key=lambda name: int(name) if name.isdigit() else len(ROWS))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of: {' '.join(known)}")
+    parser.add_argument("--no-peers", action="store_true", help="leave out the slow peers")
+    parser.add_argument("--chart", type=Path, metavar="SVG")
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(known):
+        parser.error(f"no such row: {' '.join(sorted(unknown))}")
+
+    lines, failed = [], []
+    with tempfile.TemporaryDirectory(prefix="gpuq-bench-") as folder:
+        rig = Rig(folder, not options.no_peers)
+        try:
+            print(f"On {rig.main.ask('devices')['devices'][0]['name']}\n\n{report.table_head()}")
+            for name in options.rows or known:
+                try:
+                    run_row(rig, name, lines)
+                except Exception:
+                    traceback.print_exc(limit=-2)
+                    failed.append(name)
+        finally:
+            rig.close()
+    if options.chart:
+        options.chart.write_text(report.chart(lines))
+    if failed:
+        print(f"\nFailed: {' '.join(failed)}")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,138 @@
+"""What the rows of the benchmark share: daemons, timers and the shape of a result."""
+
+import importlib
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import harness  # noqa: E402
+
+PROGRAMS = harness.BUILD / "bench"
+ABSENT = 77
+ROWS = {}
+
+
+@dataclass
+class Line:
+    """Figures are seconds unless `unit` says otherwise; of a rate, more is better."""
+
+    work: str
+    ours: float
+    peer_name: str = ""
+    peer: float = None
+    target: float = None
+    unit: str = "s"
+    row: str = ""
+
+    @property
+    def is_rate(self):
+        return self.unit.endswith("/s")
+
+    @property
+    def ratio(self):
+        if self.peer is None:
+            return None
+        return self.ours / self.peer if self.is_rate else self.peer / self.ours
+
+    @property
+    def is_met(self):
+        return self.ours >= self.target if self.is_rate else self.ours <= self.target
+
+
+def row(name, needs_gpu=False):
+    """Registers a generator of Lines."""
+    def register(function):
+        ROWS[str(name)] = (function, needs_gpu)
+        return function
+    return register
+
+
+def expect_close(value, truth, rtol):
+    assert math.isclose(value, truth, rel_tol=rtol), f"got {value!r}, not {truth!r}"
+
+
+def median_seconds(work, repeats):
+    """After one call to warm up."""
+    work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+class Rig:
+    def __init__(self, folder, with_peers):
+        self.folder = Path(folder)
+        self.with_peers = with_peers
+        gpus = subprocess.run([harness.GPUQD, "--count-gpus"], capture_output=True, check=True)
+        self.has_gpu = int(gpus.stdout) > 0
+        self.daemons = {}
+        self.arrays = {}
+
+    def daemon(self, name, backend, workers=1, **config):
+        if name not in self.daemons:
+            home = self.folder / name
+            home.mkdir()
+            config["cache_dir"] = str(home / "cache")
+            self.daemons[name] = harness.Daemon(home, backend, workers, config).start()
+        return self.daemons[name]
+
+    @property
+    def main(self):
+        """A head and one worker, on the GPU if there is one."""
+        return self.daemon("main", "cuda" if self.has_gpu else "cpu")
+
+    @property
+    def one_core(self):
+        return self.daemon("one-core", "cpu", cpu_threads=1)
+
+    def stop(self, name):
+        self.daemons.pop(name).stop()
+
+    def close(self):
+        for name in list(self.daemons):
+            self.stop(name)
+
+    def gpu_target(self, target):
+        """Most targets are for an H100, and say nothing of a CPU."""
+        return target if self.has_gpu else None
+
+    def program(self, name, *arguments, env=None):
+        done = subprocess.run([PROGRAMS / name, *map(str, arguments)], env=env, text=True,
+                              capture_output=True)
+        if done.returncode == ABSENT:
+            return None
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def time_calls(self, daemon, calls, *request, clients=1):
+        return self.program("time_calls", clients, calls, *request, env=daemon.env)
+
+    def peer_program(self, name, *arguments, truth, rtol):
+        """Its median time, or None if it is absent."""
+        if not self.with_peers or not (PROGRAMS / name).exists():
+            return None
+        result = self.program(name, *arguments)
+        if result:
+            expect_close(result["value"], truth, rtol)
+        return result and result["p50"]
+
+    def peer_module(self, name):
+        """A library for the GPU, or None if it or the GPU is absent."""
+        if not self.with_peers or not self.has_gpu:
+            return None
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        os.environ.setdefault("JAX_ENABLE_X64", "1")
+        try:
+            return importlib.import_module(name)
+        except ImportError:
+            return None

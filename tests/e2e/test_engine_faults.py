@@ -1,0 +1,147 @@
+"""What fails is named, and either the next request works or the daemon ends."""
+
+import math
+import os
+import resource
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+from harness import DaemonFailed
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture
+def cpu_only(backend):
+    if backend != "cpu":
+        pytest.skip("about the CPU back end")
+
+
+def ask_power(daemon, power, exit=0):
+    answer = daemon.ask("integrate", f"x^{power}", "x=0:1", "--method", "gauss", exit=exit)
+    if exit == 0:
+        assert math.isclose(answer["value"], 1 / (power + 1), rel_tol=1e-14)
+    return answer
+
+
+@pytest.fixture
+def moody_compiler(tmp_path):
+    """A config whose compiler first runs whatever the returned file holds."""
+    mood, compiler = tmp_path / "mood", tmp_path / "cc"
+    mood.write_text("")
+    compiler.write_text(f'#!/bin/sh\n. {mood}\nexec {shutil.which("cc")} "$@"\n')
+    compiler.chmod(0o755)
+    return {"compiler": str(compiler), "cache_dir": str(tmp_path / "cache")}, mood
+
+
+def test_cuda_without_a_gpu_refuses_to_start(cpu_only, start_daemon):
+    with pytest.raises(DaemonFailed, match="CUDA back end cannot start: .*(driver|toolkit)"):
+        start_daemon(2, config={"backend": "cuda"}, env=NO_GPU)
+
+
+def test_auto_without_a_gpu_says_why_it_uses_the_cpu(cpu_only, start_daemon):
+    daemon = start_daemon(config={"backend": "auto"}, env=NO_GPU)
+    assert "CUDA" in daemon.ask("status")["backend_reason"]
+    assert ask_power(daemon, 2)["backend"] == "cpu"
+
+
+def test_workers_that_disagree_refuse_to_start(backend, start_daemon):
+    if backend != "cuda":
+        pytest.skip("about the CUDA back end")
+    hide_from_rank_2 = '[ "$OMPI_COMM_WORLD_RANK" = 2 ] && export CUDA_VISIBLE_DEVICES=; exec "$@"'
+    with pytest.raises(DaemonFailed, match="rank 1 on .* has a GPU and rank 2 on .* uses none"):
+        start_daemon(2, config={"backend": "auto"}, rank_prefix=["sh", "-c", hide_from_rank_2, "-"])
+
+
+def test_a_missing_compiler_refuses_to_start(cpu_only, start_daemon):
+    with pytest.raises(DaemonFailed, match="needs a C compiler: cannot run /no/such/cc"):
+        start_daemon(config={"compiler": "/no/such/cc"})
+
+
+def test_a_bad_formula_fails_alone(pool):
+    answer = pool.ask("integrate", "sine(x)", "x=0:1", exit=2)
+    assert "sine" in answer["message"] and "^" in answer["message"]
+    ask_power(pool, 2)
+
+
+def test_a_failed_compile_fails_alone(cpu_only, start_daemon, moody_compiler):
+    config, mood = moody_compiler
+    daemon = start_daemon(config=config)
+    mood.write_text("echo 'cc: fatal error: the disk is full' >&2; exit 1")
+    assert "the disk is full" in ask_power(daemon, 3, exit=1)["message"]
+    mood.write_text("")
+    ask_power(daemon, 3)
+
+
+def test_a_compile_that_hangs_is_ended_and_holds_nobody_up(cpu_only, start_daemon, moody_compiler):
+    config, mood = moody_compiler
+    daemon = start_daemon(config=config | {"limits": {"compile_time": "4s"}})
+    ask_power(daemon, 2)
+    mood.write_text("sleep 1000")
+    waiting = daemon.spawn("integrate", "x^3", "x=0:1", "--method", "gauss")
+    impatient = daemon.ask("integrate", "x^3", "x=0:1", "--method", "gauss", "--timeout", 0.2, exit=5)
+    assert impatient["status"] == "timeout"
+    ask_power(daemon, 2)
+    assert waiting.poll() is None
+    assert "compile_time" in waiting.communicate()[1] and waiting.returncode == 2
+    mood.write_text("")
+    ask_power(daemon, 3)
+
+
+def test_a_kernel_that_one_rank_cannot_load_fails_alone(cpu_only, start_daemon):
+    daemon = start_daemon(3)
+    usual = resource.prlimit(daemon.pids[2], resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.pids[2], resource.RLIMIT_NOFILE, (0, usual[1]))
+    message = ask_power(daemon, 3, exit=1)["message"]
+    resource.prlimit(daemon.pids[2], resource.RLIMIT_NOFILE, usual)
+    assert "rank 2 on" in message and "Too many open files" in message
+    ask_power(daemon, 3)
+
+
+def test_memory_that_one_rank_lacks_fails_alone(backend, start_daemon, tmp_path):
+    small = tmp_path / "small.yaml"
+    on_rank_2 = f'[ "$OMPI_COMM_WORLD_RANK" = 2 ] && exec "$1" --config {small}; exec "$@"'
+    small.write_text(f"worker_memory: 1MiB\nbackend: {backend}\n")
+    daemon = start_daemon(2, rank_prefix=["sh", "-c", on_rank_2, "-"])
+    np.save(tmp_path / "x.npy", np.arange(10**6))
+    refusal = daemon.ask("reduce", "sum(x)", "--file", tmp_path / "x.npy", exit=(1, 2))["message"]
+    assert "rank 2 on" in refusal and "not enough memory" in refusal
+    ask_power(daemon, 2)
+
+
+def test_images_come_back_from_disk_unless_damaged(start_daemon, tmp_path):
+    daemon = start_daemon(0, config={"cache_dir": str(tmp_path)})
+    ask_power(daemon, 3)
+    compiles = daemon.ask("status")["compiles"]
+    ask_power(daemon.restart(), 3)
+    assert daemon.ask("status")["compiles"] == 0 < compiles
+    for image in tmp_path.glob("*.bin"):
+        image.write_bytes(image.read_bytes().replace(b"ELF", b"ELK"))
+    ask_power(daemon.restart(), 3)
+    assert daemon.ask("status")["compiles"] == compiles and "is damaged" in daemon.log()
+
+
+def test_the_disk_cache_stays_within_its_size_and_spares_other_files(start_daemon, tmp_path):
+    (tmp_path / "notes.bin").write_bytes(bytes(10**6))
+    daemon = start_daemon(0, config={"cache_dir": str(tmp_path), "cache_size": "200KiB"})
+    for power in range(2, 8):
+        ask_power(daemon, power)
+    cached = sum(path.stat().st_size for path in tmp_path.iterdir()) - 10**6
+    assert 0 < cached <= 200 * 1024
+
+
+def test_a_killed_worker_ends_the_daemon(start_daemon):
+    daemon = start_daemon(2)
+    os.kill(daemon.pids[1], signal.SIGKILL)
+    assert daemon.wait() != 0
+
+
+def test_a_stopped_worker_is_named_and_ends_the_daemon(start_daemon):
+    daemon = start_daemon(3, config={"stall_timeout": "2s"})
+    os.kill(daemon.pids[2], signal.SIGSTOP)
+    daemon.ask("integrate", "x", "x=0:1", "--method", "gauss", "--reconnect", 0, exit=4)
+    assert daemon.wait() != 0
+    assert "stopped or cut off: rank 2\n" in daemon.log()
