@@ -221,6 +221,7 @@ def test_a_bare_count_is_of_the_files_rows(reduce):
     (["sum(n)", "n=1:1e17"], "beyond 2^53"),
     (["quantile(n,1.5)", "n=1:3"], "from 0 to 1"),
     (["sum(n)", "n=1:3", "--where", "m>0"], "in --where"),
+    ([*(f"sum(n+{i})" for i in range(1025)), "n=1:3"], "reducers at most"),
     (["2*hist(n,0,1,2)", "n=1:3"], "whole formula"),
     (["hist(n,1,1,2)", "n=1:3"], "lower first"),
     (["hist(n,0,inf,2)", "n=1:3"], "finite"),

@@ -152,6 +152,8 @@ def test_a_million_keys(pools, tmp_path, stride):
     (["sum(n)", "n=0:9", "--by", "n/d", "--param", "d=0"], "not finite"),
     (["sum(n)", "n=1:9", "--by", "n/d", "--param", "d=1e-300"], "fit int64"),
     (["sum(n)", "n=1:4e6", "--by", "n/d", "--param", "d=1"], "more than 1048576 keys"),
+    ([*["sum(n)"] * 17, "n=1:1e6", "--by", "n/d", "--param", "d=1"], "entries at most"),
+    ([*["hist(n,0,1,1e6)"] * 17, "n=1:9"], "entries at most"),
     (["median(n)", "n=1:9", "--by", "n"], "no other reducer"),
     (["sum(n)", "n=1:9", "--axis", "1"], "no axis 1"),
     (["sum(n)", "n=1:9", "--axis=-2"], "no axis -2"),

@@ -238,6 +238,7 @@ gpuq_status arithmetic_run(struct arithmetic *arithmetic, unsigned round, gpuq_e
         const struct expr_node *node = expr_node(arithmetic->elements->graph, step->id);
         if (step->round != round)
             continue;
+        TRY(job_pause(arithmetic->elements->job, err));
         if (step->program)
             evaluate_whole(arithmetic, step);
         else if (node->op == EXPR_NUMBER)

@@ -6,10 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum {
-    ENTRIES_BETWEEN_PAUSES = 256
-};
-
 struct groups {
     struct query *query;
     struct grouping grouping;
@@ -42,8 +38,9 @@ static gpuq_status plan(struct groups *groups, gpuq_error *err)
 
 static gpuq_status begin_results(const struct groups *groups, gpuq_error *err)
 {
-    const struct query *query = groups->query;
+    struct query *query = groups->query;
     const struct grouping *grouping = &groups->grouping;
+    TRY(query_reserve_entries(query, query->request->formula_count * grouping->entries, err));
     for (size_t i = 0; i < query->request->formula_count; i++) {
         struct reduce_result *result = &query->results[i];
         result->kind = query->key == EXPR_NONE ? GPUQ_SHAPED : GPUQ_KEYED;
@@ -69,7 +66,7 @@ static gpuq_status add_entry(const struct groups *groups, uint32_t entry, gpuq_e
         TRY(arithmetic_value(&query->arithmetic, query->roots[i], &value, err));
         if (result->keys)
             result->keys[result->count] = grouping_key(&groups->grouping, entry);
-        TRY(result_append(result, groups->grouping.entries, value, err));
+        TRY(result_append(query->elements.job, result, groups->grouping.entries, value, err));
     }
     return GPUQ_OK;
 }
@@ -78,17 +75,15 @@ static gpuq_status add_entries(struct groups *groups, gpuq_error *err)
 {
     bool has_keys = groups->query->key != EXPR_NONE;
     for (uint32_t entry = 0; entry < groups->grouping.entries; entry++) {
-        if (entry % ENTRIES_BETWEEN_PAUSES == 0)
-            TRY(job_pause(groups->query->elements.job, err));
+        TRY(job_pause(groups->query->elements.job, err));
         TRY(group_table_read(&groups->table, entry, err));
         if (has_keys && !groups->rows->count)
             continue;
         gpuq_status status = add_entry(groups, entry, err);
-        if (status != GPUQ_OK) {
+        if (status == GPUQ_ERR_INVALID)
             error_prefix(err, "for %s %" PRId64 ": ", has_keys ? "key" : "entry",
                          has_keys ? grouping_key(&groups->grouping, entry) : entry);
-            return status;
-        }
+        TRY(status);
     }
     return GPUQ_OK;
 }

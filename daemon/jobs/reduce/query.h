@@ -12,7 +12,11 @@ struct query {
     expr_id key;    /* of --by, or EXPR_NONE */
     struct arithmetic arithmetic;
     struct reduce_result *results;
+    uint64_t entries; /* reserved so far, in all the results */
 };
+
+/* Refuses vector results that together would take too much of the head's memory. */
+gpuq_status query_reserve_entries(struct query *query, uint64_t entries, gpuq_error *err);
 
 /* Over all the elements together; and for each entry along an axis or each key. */
 gpuq_status query_answer_whole(struct query *query, gpuq_error *err);

@@ -4,6 +4,22 @@
 
 #include <stdlib.h>
 
+enum {
+    MAX_REDUCERS = 1024,
+    MAX_REQUEST_ENTRIES = 16 * MAX_ENTRIES,
+};
+
+gpuq_status query_reserve_entries(struct query *query, uint64_t entries, gpuq_error *err)
+{
+    query->entries += entries;
+    if (query->entries > MAX_REQUEST_ENTRIES)
+        return error_set(
+            err, GPUQ_ERR_LIMIT,
+            "the results of one request have %d entries at most; ask for fewer at once",
+            MAX_REQUEST_ENTRIES);
+    return GPUQ_OK;
+}
+
 static gpuq_status parse_option(struct query *query, const char *option, const char *text,
                                 expr_id *root, gpuq_error *err)
 {
@@ -18,13 +34,19 @@ static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
     const struct reduce_request *request = query->request;
     struct elements *elements = &query->elements;
     TRY(elements_open(elements, job, &request->setting, request->range, err));
-    for (size_t i = 0; i < request->formula_count; i++)
+    for (size_t i = 0; i < request->formula_count; i++) {
+        TRY(job_pause(job, err));
         TRY(elements_parse(elements, request->formulas[i], true, &query->roots[i], err));
+    }
     TRY(parse_option(query, "--where", request->where, &elements->filter, err));
     TRY(parse_option(query, "--by", request->by, &query->key, err));
     TRY(elements_settle(elements, err));
 
     TRY(arithmetic_open(&query->arithmetic, elements, query->roots, request->formula_count, err));
+    if (query->arithmetic.reducer_count > MAX_REDUCERS)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "a request has %d different reducers at most, not %zu", MAX_REDUCERS,
+                         query->arithmetic.reducer_count);
     TRY(arithmetic_run(&query->arithmetic, 0, err));
     if (request->has_axis || query->key != EXPR_NONE)
         return query_answer_in_groups(query, err);

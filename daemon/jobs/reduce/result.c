@@ -13,50 +13,48 @@ gpuq_status result_set_scalar(struct reduce_result *result, const struct number 
     return GPUQ_OK;
 }
 
+static gpuq_status set_digits(struct reduce_result *result, size_t i, const struct dyadic *entry,
+                              gpuq_error *err)
+{
+    result->entry_digits[i] = dyadic_to_decimal(entry);
+    return result->entry_digits[i] ? GPUQ_OK : error_no_memory(err, "a result's entries");
+}
+
 /* Turns the integers so far into digits. */
-static bool widen(struct reduce_result *result, size_t capacity)
+static gpuq_status widen(struct job *job, struct reduce_result *result, size_t capacity,
+                         gpuq_error *err)
 {
     if (!(result->entry_digits = calloc(capacity, sizeof *result->entry_digits)))
-        return false;
+        return error_no_memory(err, "a result's entries");
     for (size_t i = 0; i < result->count; i++) {
         struct dyadic entry;
         dyadic_set_signed(&entry, result->integers[i]);
-        if (!(result->entry_digits[i] = dyadic_to_decimal(&entry)))
-            return false;
+        TRY(set_digits(result, i, &entry, err));
+        TRY(job_pause(job, err));
     }
     free(result->integers);
     result->integers = NULL;
-    return true;
+    return GPUQ_OK;
 }
 
-static bool append_integer(struct reduce_result *result, size_t capacity,
-                           const struct dyadic *entry)
-{
-    if (!result->count && !(result->integers = calloc(capacity, sizeof *result->integers)))
-        return false;
-    if (result->integers && dyadic_to_int64(entry, &result->integers[result->count]))
-        return true;
-    if (result->integers && !widen(result, capacity))
-        return false;
-    return (result->entry_digits[result->count] = dyadic_to_decimal(entry)) != NULL;
-}
-
-static bool append_real(struct reduce_result *result, size_t capacity, double entry)
-{
-    if (!result->count && !(result->reals = calloc(capacity, sizeof *result->reals)))
-        return false;
-    result->reals[result->count] = entry;
-    return true;
-}
-
-gpuq_status result_append(struct reduce_result *result, size_t capacity,
+gpuq_status result_append(struct job *job, struct reduce_result *result, size_t capacity,
                           const struct number *number, gpuq_error *err)
 {
-    if (!result->count)
+    if (!result->count) {
         result->is_integer = number->is_integer;
-    if (!(result->is_integer ? append_integer(result, capacity, &number->exact)
-                             : append_real(result, capacity, number_to_double(number))))
-        return error_no_memory(err, "a result's entries");
+        if (number->is_integer)
+            result->integers = calloc(capacity, sizeof *result->integers);
+        else
+            result->reals = calloc(capacity, sizeof *result->reals);
+        if (!result->integers && !result->reals)
+            return error_no_memory(err, "a result's entries");
+    }
+    if (result->reals)
+        result->reals[result->count] = number_to_double(number);
+    if (result->integers && !dyadic_to_int64(&number->exact, &result->integers[result->count]))
+        TRY(widen(job, result, capacity, err));
+    if (result->entry_digits)
+        TRY(set_digits(result, result->count, &number->exact, err));
     result->count++;
     return GPUQ_OK;
 }

@@ -16,6 +16,14 @@ static gpuq_status take_arguments(const struct query *query, struct reducer *red
     return GPUQ_OK;
 }
 
+static gpuq_status reserve_bins(struct query *query, const struct reducer *reducer, gpuq_error *err)
+{
+    for (size_t i = 0; i < query->request->formula_count; i++)
+        if (query->roots[i] == reducer->id)
+            TRY(query_reserve_entries(query, reducer->tally->setting.histogram.bins, err));
+    return GPUQ_OK;
+}
+
 /* A histogram is always a whole formula, and goes straight to its result. */
 static gpuq_status give_histograms(const struct query *query, const struct reducer *reducer,
                                    gpuq_error *err)
@@ -32,6 +40,9 @@ static gpuq_status run_round(struct query *query, struct reducer *reducers, size
     for (size_t i = 0; i < count; i++) {
         TRY(take_arguments(query, &reducers[i], err));
         TRY(reducer_plan(&reducers[i], list, err));
+        if (reducers[i].node.reducer == REDUCER_HIST)
+            TRY(reserve_bins(query, &reducers[i], err));
+        TRY(job_pause(query->elements.job, err));
     }
     TRY(pass_run(list, NULL, err));
     for (size_t i = 0; i < count; i++)
