@@ -1,4 +1,5 @@
 #include "client/cli/answer.h"
+#include "client/cli/files.h"
 #include "client/cli/json.h"
 #include "client/cli/sweep.h"
 #include "client/cli/values.h"
@@ -60,6 +61,7 @@ static gpuq_status parse(struct cli *cli, struct formulas_and_ranges given,
     TRY(parse_parameters(cli, &options->parameters, &options->parameter_count, err));
     TRY(parse_method(cli, options, err));
     TRY(parse_breaks(cli, options, err));
+    TRY(files_check_output(cli, err));
     return sweep_parse(cli, options, err);
 }
 
@@ -127,6 +129,9 @@ static gpuq_status show(struct cli *cli, const gpuq_integrate_options *options,
     struct sweep_rows rows;
     TRY(sweep_gather(cli, options, integral, &rows, err));
     const char *output = option_value(cli, OPTION_OUTPUT);
+    if (output)
+        TRY(files_save_table(cli, rows.names, rows.columns, rows.swept + SWEEP_RESULT_COLUMNS,
+                             rows.count, err));
     if (cli->json) {
         put_json(cli, integral, &rows);
         return GPUQ_OK;
@@ -149,6 +154,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     TRY(parse_formulas_and_ranges(cli, 0, &given, err));
     TRY(parse(cli, given, &options, err));
     TRY(cli_connect(cli, err));
+    TRY(files_attach(cli, &given, err));
     options.timeout_ms = cli_timeout_ms(cli);
     options.on_progress = cli_progress(cli);
     gpuq_integral *integral;
@@ -176,7 +182,9 @@ const struct command command_integrate = {
                 "gpuq integrate 'exp(-sum(i=1:20, x[i]^2))' x1..x20=0:1\n"
                 "gpuq integrate 'x^3/expm1(a*x)' x=0:50 --sweep a=0.5:2:1000 -o planck.npy",
     .options = TAKES(METHOD) | TAKES(RTOL) | TAKES(ATOL) | TAKES(POINTS) | TAKES(MAX_EVALS) |
-               TAKES(SEED) | TAKES(BREAKS) | TAKES(SWEEP) | TAKES(PER_WORKER) | TAKES(PARAM) | TAKES(FORMULA_FILE) | TAKES_DAEMON,
+               TAKES(SEED) | TAKES(BREAKS) | TAKES(SWEEP) | TAKES(PER_WORKER) | TAKES(FILE) |
+               TAKES_FILE_FORMAT | TAKES(PARAM) | TAKES(FORMULA_FILE) | TAKES(OUTPUT) |
+               TAKES_DAEMON,
     .max_arguments = SIZE_MAX,
     .run = run,
 };

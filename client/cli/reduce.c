@@ -1,4 +1,5 @@
 #include "client/cli/answer.h"
+#include "client/cli/files.h"
 #include "client/cli/json.h"
 #include "client/cli/results.h"
 #include "client/cli/values.h"
@@ -35,7 +36,7 @@ static gpuq_status parse(struct cli *cli, struct formulas_and_ranges given,
     options->by = option_value(cli, OPTION_BY);
     TRY(parse_parameters(cli, &options->parameters, &options->parameter_count, err));
     TRY(parse_axis(cli, options, err));
-    return GPUQ_OK;
+    return files_check_output(cli, err);
 }
 
 static void put_json(const char *const *formulas, const gpuq_reduction *reduction,
@@ -76,6 +77,8 @@ static gpuq_status show(const struct cli *cli, const char *const *formulas,
                         const gpuq_reduction *reduction, gpuq_error *err)
 {
     const char *output = option_value(cli, OPTION_OUTPUT);
+    if (output)
+        TRY(files_save_reduction(cli, formulas, reduction, err));
     if (cli->json) {
         put_json(formulas, reduction, output);
         return GPUQ_OK;
@@ -93,6 +96,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     TRY(parse_formulas_and_ranges(cli, 0, &given, err));
     TRY(parse(cli, given, &options, err));
     TRY(cli_connect(cli, err));
+    TRY(files_attach(cli, &given, err));
     options.timeout_ms = cli_timeout_ms(cli);
     options.on_progress = cli_progress(cli);
     gpuq_reduction *reduction;
@@ -119,7 +123,8 @@ const struct command command_reduce = {
         "gpuq reduce 'sum(x*y)' --file x=a.npy --file y=b.npy\n"
         "gpuq reduce 'hist(sin(n),-1,1,20)' n=1:1e6\n"
         "gpuq reduce 'sum(n)' n=1:100 --by 'n%3'",
-    .options = TAKES(WHERE) | TAKES(BY) | TAKES(AXIS) | TAKES(PARAM) | TAKES(FORMULA_FILE) | TAKES_DAEMON,
+    .options = TAKES(WHERE) | TAKES(BY) | TAKES(AXIS) | TAKES(FILE) | TAKES_FILE_FORMAT |
+               TAKES(PARAM) | TAKES(FORMULA_FILE) | TAKES(OUTPUT) | TAKES_DAEMON,
     .max_arguments = SIZE_MAX,
     .run = run,
 };

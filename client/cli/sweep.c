@@ -1,5 +1,6 @@
 #include "client/cli/sweep.h"
 
+#include "client/cli/files.h"
 #include "client/cli/json.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
@@ -47,8 +48,10 @@ static gpuq_status parse_one(struct cli *cli, char *text, gpuq_sweep *sweep, siz
 {
     sweep->name = text;
     char *values = cut_at(text, '=');
-    (void)cli;
-    TRY(parse_run(values, sweep, items, err));
+    if (values && *values == '@')
+        TRY(files_read_numbers(cli, sweep->name, values + 1, &sweep->values, items, err));
+    else
+        TRY(parse_run(values, sweep, items, err));
     return *items ? GPUQ_OK : error_set(err, GPUQ_ERR_INVALID, "--sweep %s has no items", text);
 }
 

@@ -1,0 +1,185 @@
+/* --file. Every numeric column of a table is sent, so that a misspelt name gets a suggestion. The
+ * formulas are searched for names only to tell which faults matter: a column that cannot be read,
+ * or one that two files have. */
+#include "client/cli/files.h"
+
+#include "proto/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* ---- Sets of names, each followed by its NUL ---- */
+
+static void names_add(struct text *set, const char *name, size_t length)
+{
+    text_append(set, name, length);
+    text_append(set, "", 1);
+}
+
+static const char *names_next(const struct text *set, const char *name)
+{
+    name = name ? name + strlen(name) + 1 : set->data;
+    return name && name < set->data + set->size ? name : NULL;
+}
+
+static bool names_have(const struct text *set, const char *wanted)
+{
+    for (const char *name = NULL; (name = names_next(set, name));)
+        if (strcmp(name, wanted) == 0)
+            return true;
+    return false;
+}
+
+struct attachment {
+    struct cli *cli;
+    struct text used;  /* by the formulas */
+    struct text bound; /* variables, parameters and definitions, which hide a column */
+    struct text sent;
+};
+
+static bool is_name_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
+}
+
+static void collect_names(struct attachment *a, const char *at)
+{
+    while (at && *at) {
+        const char *name = at + (*at == '`'), *end = name;
+        if (*at == '`')
+            end += strcspn(name, "`");
+        else
+            while (is_name_character(*end) || (end > name && *end == '.'))
+                end++;
+        if (end == at) {
+            at += *at == '#' ? strcspn(at, "\n") : 1;
+            continue;
+        }
+        at = end + (*end == '`');
+        at += strspn(at, " \t");
+        if (*at != '(')
+            names_add(*at == '=' && at[1] != '=' ? &a->bound : &a->used, name,
+                      (size_t)(end - name));
+    }
+}
+
+static gpuq_status collect_all_names(struct attachment *a, const struct formulas_and_ranges *asked,
+                                     gpuq_error *err)
+{
+    for (size_t i = 0; i < asked->formula_count; i++)
+        collect_names(a, asked->formulas[i]);
+    collect_names(a, option_value(a->cli, OPTION_WHERE));
+    collect_names(a, option_value(a->cli, OPTION_BY));
+    for (const gpuq_range *range = asked->ranges; range < asked->ranges + asked->range_count;
+         range++) {
+        names_add(&a->bound, range->variable, strlen(range->variable));
+        collect_names(a, range->lower_formula);
+        collect_names(a, range->upper_formula);
+    }
+    for (const struct given_option *given = a->cli->given;
+         given < a->cli->given + a->cli->given_count; given++)
+        if (given->id == OPTION_PARAM || given->id == OPTION_SWEEP)
+            names_add(&a->bound, given->value, strcspn(given->value, "="));
+    TRY(text_check(&a->used, "a formula's names", err));
+    return text_check(&a->bound, "a formula's names", err);
+}
+
+static bool is_used(const struct attachment *a, const char *name)
+{
+    return names_have(&a->used, name) && !names_have(&a->bound, name);
+}
+
+/* ---- Sending ---- */
+
+static gpuq_status send_array(struct attachment *a, gpuq_file *file, size_t index, const char *name,
+                              gpuq_error *err)
+{
+    if (is_used(a, name) && names_have(&a->sent, name))
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "'%s' is in %s and in an earlier --file: name one of them otherwise, with "
+                         "--file NAME=FILE",
+                         name, file->arrays[index]->source);
+    names_add(&a->sent, name, strlen(name));
+    TRY(text_check(&a->sent, "the files' names", err));
+    gpuq_put_options options =
+        GPUQ_PUT_OPTIONS(.name = name, .lifetime = GPUQ_ON_CONNECTION,
+                         .timeout_ms = cli_timeout_ms(a->cli), .on_progress = cli_progress(a->cli));
+    gpuq_status status = gpuq_put_file(a->cli->client, &options, file, index, NULL, err);
+    cli_progress_clear();
+    return status;
+}
+
+static gpuq_status send_all(struct attachment *a, gpuq_file *file, gpuq_error *err)
+{
+    for (size_t i = 0; i < file->count; i++) {
+        const gpuq_array *array = file->arrays[i];
+        if (!array->name[0])
+            return error_set(err, GPUQ_ERR_INVALID, "name the array in %s, as in --file x=-",
+                             array->source);
+        if (!array->problem[0] || is_used(a, array->name))
+            TRY(send_array(a, file, i, array->name, err));
+        else if (array->dtype)
+            cli_note(a->cli, "%s: left out a column: %s", array->source, array->problem);
+    }
+    /* Second names, as from a header that is written as a comment. */
+    struct text aliases = {0};
+    gpuq_status status = GPUQ_OK;
+    for (const char *name = NULL; status == GPUQ_OK && (name = names_next(&a->used, name));) {
+        size_t index;
+        if (is_used(a, name) && !names_have(&aliases, name) &&
+            gpuq_file_find(file, name, &index, NULL) == GPUQ_OK &&
+            strcmp(file->arrays[index]->name, name) != 0) {
+            names_add(&aliases, name, strlen(name));
+            status = send_array(a, file, index, name, err);
+        }
+    }
+    text_free(&aliases);
+    return status;
+}
+
+static gpuq_status send_one(struct attachment *a, gpuq_file *file, const char *name,
+                            gpuq_error *err)
+{
+    size_t index = 0;
+    TRY(files_choose(a->cli, file, name, &index, err));
+    return send_array(a, file, index, name ? name : file->arrays[index]->name, err);
+}
+
+static gpuq_status attach(struct attachment *a, char *value, gpuq_error *err)
+{
+    /* A path may have an = of its own, as in year=2024/sales.csv. */
+    char *path = value, *name = NULL, *equals = strchr(value, '=');
+    if (equals && access(value, F_OK) != 0) {
+        *equals = '\0';
+        name = value;
+        path = equals + 1;
+    }
+    /* --dtype is for the raw files among them; in `eval` it is that of the result. */
+    const char *suffix = strrchr(path, '.');
+    bool use_dtype =
+        strcmp(a->cli->command->name, "eval") != 0 && !(suffix && strcmp(suffix, ".npy") == 0);
+    gpuq_file *file;
+    TRY(files_open(a->cli, path, use_dtype, &file, err));
+    gpuq_status status = name || (file->is_table && option_value(a->cli, OPTION_COLUMN))
+                             ? send_one(a, file, name, err)
+                             : send_all(a, file, err);
+    gpuq_free(file);
+    return status;
+}
+
+gpuq_status files_attach(struct cli *cli, const struct formulas_and_ranges *asked, gpuq_error *err)
+{
+    size_t count = option_count(cli, OPTION_FILE);
+    if (count == 0)
+        return GPUQ_OK;
+    struct attachment a = {.cli = cli};
+    gpuq_status status = collect_all_names(&a, asked, err);
+    for (size_t i = 0; status == GPUQ_OK && i < count; i++)
+        status = attach(&a, option_nth(cli, OPTION_FILE, i), err);
+    text_free(&a.used);
+    text_free(&a.bound);
+    text_free(&a.sent);
+    return status;
+}

@@ -1,0 +1,125 @@
+/* The commands for arrays that exist: get, ls and rm. */
+#include "client/cli/array_report.h"
+#include "client/cli/files.h"
+#include "client/cli/json.h"
+
+#include <string.h>
+
+/* ---- get ---- */
+
+static void put_elements(const gpuq_array *array)
+{
+    bool is_float = array->dtype >= GPUQ_FLOAT16 && array->dtype <= GPUQ_FLOAT64;
+    json_open_list("value");
+    const char *element = array->data;
+    for (uint64_t i = 0; i < array->elements; i++, element += gpuq_dtype_bytes(array->dtype)) {
+        char digits[GPUQ_NUMBER_CHARS];
+        if (is_float)
+            json_put_double(NULL, gpuq_element_value(array->dtype, element));
+        else
+            json_put_digits(NULL, gpuq_format_element(array->dtype, element, digits));
+    }
+    json_close_list();
+}
+
+static gpuq_status run_get(struct cli *cli, gpuq_error *err)
+{
+    const char *path = option_value(cli, OPTION_OUTPUT);
+    bool to_file = path && strcmp(path, "-") != 0;
+    gpuq_format format = to_file ? GPUQ_FORMAT_BY_NAME : path ? GPUQ_FORMAT_NPY : GPUQ_FORMAT_CSV;
+    TRY(files_check_output(cli, err));
+    TRY(cli_connect(cli, err));
+    gpuq_get_options options =
+        GPUQ_GET_OPTIONS(.name = cli->arguments[0], .timeout_ms = cli_timeout_ms(cli),
+                         .on_progress = path ? cli_progress(cli) : NULL);
+    gpuq_array *array = NULL;
+    gpuq_status status = cli->json && !path ? gpuq_get(cli->client, &options, &array, err)
+                                            : gpuq_get_file(cli->client, &options,
+                                                            path ? path : "-", format, &array, err);
+    cli_progress_clear();
+    if (status == GPUQ_OK && cli->json) {
+        json_open_object(NULL);
+        array_json_fields(array);
+        if (!path)
+            put_elements(array);
+        json_put_double("seconds", array->seconds);
+        json_close_object();
+    }
+    gpuq_free(array);
+    return status;
+}
+
+const struct command command_get = {
+    .name = "get",
+    .arguments = "NAME",
+    .summary = "fetch an array",
+    .description = "-o writes it to a .npy, .csv, .tsv or .raw file, which is replaced only once "
+                   "the array has arrived whole; '-o -' writes .npy to standard output. Without "
+                   "-o, it is printed as CSV. Another user's shared array is USER.NAME.",
+    .examples = "gpuq get x -o copy.npy\n"
+                "gpuq get alice.prices | head",
+    .options = TAKES_DAEMON | TAKES(OUTPUT),
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run_get,
+};
+
+/* ---- ls ---- */
+
+static gpuq_status run_ls(struct cli *cli, gpuq_error *err)
+{
+    TRY(cli_connect(cli, err));
+    gpuq_array_list *list;
+    TRY(gpuq_list_arrays(cli->client, &list, err));
+    gpuq_status status = arrays_report(cli, list->arrays, list->count, err);
+    gpuq_free(list);
+    return status;
+}
+
+const struct command command_ls = {
+    .name = "ls",
+    .arguments = "",
+    .summary = "list the arrays",
+    .description = "Shows your arrays and those that others share; an admin sees all. The last "
+                   "column says what is amiss with one, such as a damaged file.",
+    .examples = "gpuq ls\n"
+                "gpuq ls --json",
+    .options = TAKES_DAEMON,
+    .run = run_ls,
+};
+
+/* ---- rm ---- */
+
+static gpuq_status run_rm(struct cli *cli, gpuq_error *err)
+{
+    TRY(cli_connect(cli, err));
+    for (size_t i = 0; i < cli->argument_count; i++) {
+        gpuq_status status = gpuq_remove(cli->client, cli->arguments[i], err);
+        if (status != GPUQ_OK && i > 0)
+            error_prefix(err,
+                         "the arrays before '%s' were removed, but not it: ", cli->arguments[i]);
+        TRY(status);
+    }
+    if (cli->json) {
+        json_open_object(NULL);
+        json_open_list("removed");
+        for (size_t i = 0; i < cli->argument_count; i++)
+            json_put_string(NULL, cli->arguments[i]);
+        json_close_list();
+        json_close_object();
+    }
+    return GPUQ_OK;
+}
+
+const struct command command_rm = {
+    .name = "rm",
+    .arguments = "NAME...",
+    .summary = "remove arrays",
+    .description = "Removes them from memory and from the daemon's disk. A job that is using one "
+                   "still sees it whole. The file of a loaded array is left alone.",
+    .examples = "gpuq rm x y",
+    .options = TAKES_DAEMON,
+    .min_arguments = 1,
+    .max_arguments = SIZE_MAX,
+    .run = run_rm,
+};
