@@ -67,6 +67,7 @@ limits:
   dimensions: 1000            # of an integral
   sweep_items: 1e7
   connections: 4096
+  user_connections: 2048
   queued_jobs: 50000          # queued or running, of all users
   user_jobs: 10000            # the same, of one user
   user_request_size: 128MiB   # the head's memory that one user's requests take

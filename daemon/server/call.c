@@ -2,6 +2,7 @@
 
 #include "daemon/server/units.h"
 #include "proto/clock.h"
+#include "proto/status_name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -167,13 +168,13 @@ static void record(const struct call *call)
     uint64_t elapsed_ns = call->ended_ns - call->received_ns;
     gpuq_status status = call->outcome.status;
     metrics_count_job(&server->metrics, status, elapsed_ns);
-    journal_line(
-        &server->journal,
-        "job=%" PRIu64 " user=%s kind=%s seconds=%" PRIu64 ".%06" PRIu64 " outcome=%s text=%.100s",
-        call->job_id, call->connection->identity.user->name, call->kind->name,
-        elapsed_ns / NS_PER_S, elapsed_ns % NS_PER_S / NS_PER_US,
-        status == GPUQ_OK && call->missed_tolerance ? "unconverged" : metrics_outcome_name(status),
-        call_subject(call));
+    journal_line(&server->journal,
+                 "job=%" PRIu64 " user=%s kind=%s seconds=%" PRIu64 ".%06" PRIu64
+                 " outcome=%s text=%.100s",
+                 call->job_id, call->connection->identity.user->name, call->kind->name,
+                 elapsed_ns / NS_PER_S, elapsed_ns % NS_PER_S / NS_PER_US,
+                 status == GPUQ_OK && call->missed_tolerance ? "unconverged" : status_name(status),
+                 call_subject(call));
 }
 
 static void retire(struct call *call)

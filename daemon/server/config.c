@@ -11,6 +11,8 @@ struct reader {
     struct config *config;
     const char *path;
     const char *base;
+    const char *text;
+    size_t size;
     yaml_document_t *document;
     size_t lines[CONFIG_MAX_KEYS]; /* where each key was set, or 0 */
 };
@@ -118,31 +120,50 @@ static gpuq_status read_root(struct reader *reader, const yaml_node_t *root, boo
     return read_mapping(reader, "", root, err);
 }
 
-static gpuq_status describe_syntax_error(const yaml_parser_t *parser, const char *path,
-                                         const char *text, gpuq_error *err)
+static size_t line_at(const char *text, size_t offset)
+{
+    size_t line = 1;
+    for (size_t i = 0; i < offset; i++)
+        line += text[i] == '\n';
+    return line;
+}
+
+/* libyaml's words for these two are no help, as the reader cannot see the character. */
+static gpuq_status blame_blank(const struct reader *reader, size_t line, gpuq_error *err)
+{
+    static const char *const blanks[][2] = {{"\n\t", "a tab"}, {":\xc2\xa0", "a no-break space"}};
+    for (size_t i = 0; i < COUNT_OF(blanks); i++) {
+        const char *found = memmem(reader->text, reader->size, blanks[i][0], strlen(blanks[i][0]));
+        size_t its_line = found ? line_at(reader->text, (size_t)(found + 1 - reader->text)) : 0;
+        if (found && its_line <= line)
+            return error_set(err, GPUQ_ERR_INVALID, "%s:%zu: YAML needs plain spaces, not %s",
+                             reader->path, its_line, blanks[i][1]);
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status describe_syntax_error(const struct reader *reader, const yaml_parser_t *parser,
+                                         gpuq_error *err)
 {
     if (parser->error == YAML_MEMORY_ERROR)
         return error_no_memory(err, "the config");
-    if (parser->error == YAML_READER_ERROR) {
-        size_t line = 1;
-        for (size_t i = 0; i < parser->problem_offset; i++)
-            line += text[i] == '\n';
-        return error_set(err, GPUQ_ERR_INVALID, "%s:%zu: %s; save the file as UTF-8 text", path,
-                         line, parser->problem);
-    }
+    if (parser->error == YAML_READER_ERROR)
+        return error_set(err, GPUQ_ERR_INVALID, "%s:%zu: %s; save the file as UTF-8 text",
+                         reader->path, line_at(reader->text, parser->problem_offset),
+                         parser->problem);
+    TRY(blame_blank(reader, parser->problem_mark.line + 1, err));
     const char *context = parser->context ? parser->context : "";
-    return error_set(err, GPUQ_ERR_INVALID, "%s:%zu:%zu: not valid YAML: %s%s%s", path,
+    return error_set(err, GPUQ_ERR_INVALID, "%s:%zu:%zu: not valid YAML: %s%s%s", reader->path,
                      parser->problem_mark.line + 1, parser->problem_mark.column + 1,
                      parser->problem, *context ? " " : "", context);
 }
 
-static gpuq_status read_documents(struct reader *reader, yaml_parser_t *parser, const char *text,
-                                  gpuq_error *err)
+static gpuq_status read_documents(struct reader *reader, yaml_parser_t *parser, gpuq_error *err)
 {
     for (bool is_first = true;; is_first = false) {
         yaml_document_t document;
         if (!yaml_parser_load(parser, &document))
-            return describe_syntax_error(parser, reader->path, text, err);
+            return describe_syntax_error(reader, parser, err);
         reader->document = &document;
         const yaml_node_t *root = yaml_document_get_root_node(&document);
         gpuq_status status = root ? read_root(reader, root, is_first, err) : GPUQ_OK;
@@ -172,8 +193,9 @@ gpuq_status config_parse(struct config *config, const char *path, const char *te
         return error_no_memory(err, "the config");
     }
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
-    struct reader reader = {.config = config, .path = path, .base = base};
-    gpuq_status status = read_documents(&reader, &parser, text, err);
+    struct reader reader = {
+        .config = config, .path = path, .base = base, .text = text, .size = size};
+    gpuq_status status = read_documents(&reader, &parser, err);
     if (status == GPUQ_OK)
         status = check_tls_pair(&reader, err);
     yaml_parser_delete(&parser);

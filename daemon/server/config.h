@@ -12,7 +12,7 @@ struct limits {
     uint64_t compile_ns;
     uint64_t dimensions;
     uint64_t sweep_items;
-    uint64_t connections;
+    uint64_t connections, user_connections;
     uint64_t queued_jobs, user_jobs, user_request_bytes;
     uint64_t user_memory_bytes;
     uint64_t hello_ns;

@@ -75,6 +75,7 @@ const struct config_key config_keys[] = {
     LIMIT("dimensions", QUANTITY_COUNT, dimensions, "1000", 1, 1000),
     LIMIT("sweep_items", QUANTITY_COUNT, sweep_items, "1e7", 1, 1000000000),
     LIMIT("connections", QUANTITY_COUNT, connections, "4096", 1, 1000000),
+    LIMIT("user_connections", QUANTITY_COUNT, user_connections, "2048", 1, 1000000),
     LIMIT("queued_jobs", QUANTITY_COUNT, queued_jobs, "50000", 1, 1000000),
     LIMIT("user_jobs", QUANTITY_COUNT, user_jobs, "10000", 1, 1000000),
     LIMIT("user_request_size", QUANTITY_BYTES, user_request_bytes, "128MiB", 64 * KIB, ANY),

@@ -1,6 +1,5 @@
 #include "daemon/server/connection.h"
 
-#include "daemon/engine/log.h"
 #include "daemon/server/call.h"
 #include "daemon/server/chore.h"
 #include "daemon/server/dispatch.h"
@@ -200,6 +199,8 @@ static void leave(struct connection *connection)
 {
     if (connection->list == &connection->server->leavers)
         return;
+    if (connection->identity.user)
+        connection->identity.user->connections--;
     move_to(connection, &connection->server->leavers);
     calls_cancel_on(connection, "the connection has closed");
 }
@@ -240,21 +241,14 @@ static void on_closed(void *owner)
     connection_release(connection);
 }
 
-static void on_connection(uv_stream_t *listener, int result)
+/* libuv holds one caller, and listens no further until that one is accepted. */
+static void accept_caller(struct server *server)
 {
     static const struct transport_events events = {room, on_received, on_sent, on_closed};
-    struct server *server = listener->loop->data;
-    if (result < 0) {
-        journal_line(&server->journal, "cannot accept a connection: %s", uv_strerror(result));
-        return;
-    }
     struct connection *connection = calloc(1, sizeof *connection);
-    if (!connection) {
-        /* libuv listens no further until this one is accepted. */
-        error_describe(&server->failure, GPUQ_ERR_NOMEM, 0, "out of memory for a connection");
-        server_drain(server, server->site->settings->config.drain_ns, "a lack of memory");
+    server->caller_awaits_memory = !connection;
+    if (!connection)
         return;
-    }
     /* The oldest gives way, so that those who never say hello cannot keep users out. */
     if (server->strangers.count >= MAX_STRANGERS) {
         transport_close(&server->strangers.first->transport);
@@ -263,8 +257,17 @@ static void on_connection(uv_stream_t *listener, int result)
     connection->server = server;
     connection->id = ++server->last_connection_id;
     move_to(connection, &server->strangers);
-    transport_accept(&connection->transport, listener, server->site->settings->tls.context, &events,
-                     connection);
+    transport_accept(&connection->transport, (uv_stream_t *)&server->listener,
+                     server->site->settings->tls.context, &events, connection);
+}
+
+static void on_connection(uv_stream_t *listener, int result)
+{
+    struct server *server = listener->loop->data;
+    if (result < 0)
+        journal_line(&server->journal, "cannot accept a connection: %s", uv_strerror(result));
+    else
+        accept_caller(server);
 }
 
 gpuq_status connections_listen(struct server *server, gpuq_error *err)
@@ -278,6 +281,7 @@ gpuq_status connections_listen(struct server *server, gpuq_error *err)
 void connection_admit(struct connection *connection, const struct identity *identity)
 {
     connection->identity = *identity;
+    identity->user->connections++;
     move_to(connection, &connection->server->members);
 }
 
@@ -320,6 +324,8 @@ static void check_transfer(struct connection *connection, uint64_t now_ns)
 
 void connections_check_clocks(struct server *server, uint64_t now_ns)
 {
+    if (server->caller_awaits_memory && server->phase < PHASE_CANCELLING)
+        accept_caller(server);
     struct connection *connection, *next;
     DL_FOREACH (server->leavers.first, connection)
         if (now_ns > connection->since_ns + LINGER_NS)

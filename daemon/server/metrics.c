@@ -2,20 +2,11 @@
 
 #include "daemon/server/state.h"
 #include "proto/clock.h"
+#include "proto/status_name.h"
 
 #include <inttypes.h>
 
 #define FIRST_BUCKET_NS (100 * NS_PER_US)
-
-const char *metrics_outcome_name(gpuq_status status)
-{
-    static const char *const names[METRICS_OUTCOMES] = {
-        "ok",        "internal",        "io",          "no_memory", "compile", "device",
-        "protocol",  "unknown_outcome", "invalid",     "formula",   "limit",   "not_found",
-        "forbidden", "unsupported",     "unreachable", "auth",      "busy",    "cancelled",
-        "timeout"};
-    return names[status];
-}
 
 void metrics_count_job(struct metrics *metrics, gpuq_status status, uint64_t elapsed_ns)
 {
@@ -37,7 +28,7 @@ static void format_jobs(const struct metrics *metrics, struct text *out)
     introduce(out, "jobs_total", "counter", "Jobs that have ended.");
     for (int status = 0; status < METRICS_OUTCOMES; status++)
         text_printf(out, "gpuq_jobs_total{outcome=\"%s\"} %" PRIu64 "\n",
-                    metrics_outcome_name((gpuq_status)status), metrics->jobs_by_outcome[status]);
+                    status_name((gpuq_status)status), metrics->jobs_by_outcome[status]);
 
     introduce(out, "job_seconds", "histogram", "From receiving a job to its last reply.");
     uint64_t bound_ns = FIRST_BUCKET_NS;

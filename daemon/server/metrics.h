@@ -19,7 +19,6 @@ struct metrics {
 
 struct server;
 
-const char *metrics_outcome_name(gpuq_status status);
 void metrics_count_job(struct metrics *metrics, gpuq_status status, uint64_t elapsed_ns);
 void metrics_format(const struct server *server, struct text *out);
 

@@ -21,14 +21,17 @@ static gpuq_status integrate_line(struct job *job, struct store *store, double a
         .formula = {.max_text_bytes = 100, .max_depth = 100, .max_nodes = 1000, .max_cost = 1000},
         .max_dimensions = 1};
     const struct parameter parameters[] = {{"a", a}, {"b", b}};
-    const struct integrate_request request = {
-        .setting = {parameters, COUNT_OF(parameters), &limits, store},
-        .formula = "a + b*x",
-        .ranges = &(struct range){"x", "0", "1"},
-        .range_count = 1,
-        .method = GPUQ_METHOD_MIDPOINT,
-        .points = (uint64_t)POINTS_PER_WORKER * pool_of(job)->workers,
-        .per_worker = true};
+    const struct integrate_request request = {.setting = {.parameters = parameters,
+                                                          .parameter_count = COUNT_OF(parameters),
+                                                          .limits = &limits,
+                                                          .store = store},
+                                              .formula = "a + b*x",
+                                              .ranges = &(struct range){"x", "0", "1"},
+                                              .range_count = 1,
+                                              .method = GPUQ_METHOD_MIDPOINT,
+                                              .points = (uint64_t)POINTS_PER_WORKER *
+                                                        pool_of(job)->workers,
+                                              .per_worker = true};
     struct integrate_answer answer = {0};
     gpuq_status status = integrate_run(job, &request, &answer, err);
     *shares = answer.per_worker;

@@ -49,6 +49,7 @@ struct server {
     struct connection_list members;
     struct connection_list leavers; /* closing, or waiting for their jobs to end */
     uint64_t last_connection_id;
+    bool caller_awaits_memory;
     struct call *calls; /* the oldest first */
     size_t call_count;
     uint64_t last_job_id;

@@ -7,6 +7,7 @@
 /* Lasts as long as the server. */
 struct user {
     struct user *next;
+    size_t connections;
     size_t jobs;
     size_t request_bytes;
     char name[];

@@ -87,6 +87,14 @@ def test_connections_count_only_those_with_a_token(daemon, limited):
         connect(daemon).close()
 
 
+def test_user_connections(daemon, limited):
+    client = limited(user_connections=1)
+    with connect(daemon, token_of("al")), Connection(daemon.address) as second:
+        assert_fails(second.hello(token_of("al")), "ERR_BUSY", "limits.user_connections")
+    wait_until(lambda: client.ask(status={}).status.connections == 1, "the first to leave")
+    connect(daemon, token_of("al")).close()
+
+
 def test_user_jobs_and_queued_jobs(daemon, limited):
     client = limited(user_jobs=3, queued_jobs=5)
     requests = [client.send(integrate=endless()) for _ in range(3)]

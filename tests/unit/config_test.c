@@ -131,7 +131,11 @@ static void errors_name_the_file_the_line_and_the_key(void **state)
         {"backend=cpu", "1: expected lines of the form"},
         {"[a]: b", "1: a key must be a name"},
         {"backend: cpu\n---\nbackend: cuda", "3: a second YAML document"},
-        {"limits:\n\tuser_jobs: 1", "2:1: not valid YAML"},
+        {"limits:\n\tuser_jobs: 1", "2: YAML needs plain spaces, not a tab"},
+        {"backend:\xc2\xa0"
+         "cpu\nstep_time: 1s",
+         "1: YAML needs plain spaces, not a no-break"},
+        {"backend: cpu\n listen: a:1", "2:8: not valid YAML"},
         {"\n# caf\xe9\n", "2: incomplete UTF-8"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

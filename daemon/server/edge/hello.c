@@ -5,6 +5,22 @@
 
 #include <inttypes.h>
 
+static gpuq_status check_room(const struct server *server, const struct user *user, gpuq_error *err)
+{
+    const struct limits *limits = &server->limits;
+    if (user->connections >= limits->user_connections)
+        return error_set(err, GPUQ_ERR_BUSY,
+                         "%s already has %zu connections, and may have %" PRIu64
+                         " (limits.user_connections)",
+                         user->name, user->connections, limits->user_connections);
+    if (server->members.count >= limits->connections)
+        return error_set(err, GPUQ_ERR_BUSY,
+                         "the daemon already has %zu connections, and takes %" PRIu64
+                         " (limits.connections)",
+                         server->members.count, limits->connections);
+    return GPUQ_OK;
+}
+
 gpuq_status answer_hello(struct connection *connection, const Gpuq__Wire__Request *request,
                          gpuq_error *err)
 {
@@ -14,11 +30,7 @@ gpuq_status answer_hello(struct connection *connection, const Gpuq__Wire__Reques
         return error_set(err, GPUQ_ERR_PROTOCOL, "the Hello gives no version; the first is 1");
     struct identity identity;
     TRY(users_identify(server, request->hello->token, &identity, err));
-    if (server->members.count >= server->limits.connections)
-        return error_set(err, GPUQ_ERR_BUSY,
-                         "the daemon already has %zu connections, and takes %" PRIu64
-                         " (limits.connections)",
-                         server->members.count, server->limits.connections);
+    TRY(check_room(server, identity.user, err));
     connection_admit(connection, &identity);
 
     const struct pool_info *pool = engine_pool(server->engine);
