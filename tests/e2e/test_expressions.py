@@ -1,0 +1,183 @@
+"""The language as kernels compute it, against mpmath, NumPy and Python's integers."""
+
+import itertools
+import math
+
+import mpmath
+import numpy as np
+import pytest
+
+mpmath.mp.dps = 40
+nan, inf = math.nan, math.inf
+
+UNIT = [-0.999, -0.6, -1e-9, 1e-300, 0.03, 0.5, 0.93]
+SIGNED = UNIT + [-21.5, -3.25, 1.5, 7.7, 24.0]
+POSITIVE = [1e-300, 1e-7, 0.3, 0.999, 1.5, 9.25, 1e5, 1e300]
+ANGLES = SIGNED + [1e6, 1e22]
+EXPONENTS = SIGNED + [-1e5, -745.0, -730.0, -708.0, -706.0, 706.0, 709.7, 710.4, 1e5]
+WAVES = [0.01, 0.7, 3.3, 7.9, 12.5, 150.0]
+
+
+def norminv(p):
+    if p > 0.5:
+        return -norminv(1 - p)
+    return mpmath.findroot(lambda x: mpmath.log(mpmath.ncdf(x) / p), -mpmath.sqrt(-mpmath.log(p)))
+
+
+# Formula: its true value, and where to compare.
+SMOOTH = {
+    "sin(x)": (mpmath.sin, ANGLES),
+    "cos(x)": (mpmath.cos, ANGLES),
+    "tan(x)": (mpmath.tan, ANGLES),
+    "sinc(x)": (mpmath.sinc, ANGLES + [0.0]),
+    "asin(x)": (mpmath.asin, UNIT),
+    "acos(x)": (mpmath.acos, UNIT),
+    "atan(x)": (mpmath.atan, ANGLES),
+    "atan2(x,-2)": (lambda x: mpmath.atan2(x, -2), SIGNED),
+    "sinh(x)": (mpmath.sinh, EXPONENTS),
+    "cosh(x)": (mpmath.cosh, EXPONENTS),
+    "tanh(x)": (mpmath.tanh, EXPONENTS),
+    "asinh(x)": (mpmath.asinh, SIGNED),
+    "acosh(x)": (mpmath.acosh, [1.0001, 2.5, 1e300]),
+    "atanh(x)": (mpmath.atanh, UNIT),
+    "exp(x)": (mpmath.exp, EXPONENTS),
+    "expm1(x)": (mpmath.expm1, EXPONENTS),
+    "ln(x)": (mpmath.log, POSITIVE),
+    "log1p(x)": (mpmath.log1p, UNIT + POSITIVE),
+    "log2(x)": (lambda x: mpmath.log(x, 2), POSITIVE),
+    "log10(x)": (mpmath.log10, POSITIVE),
+    "sqrt(x)": (mpmath.sqrt, POSITIVE),
+    "cbrt(x)": (lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), SIGNED),
+    "hypot(x,3,x)": (lambda x: mpmath.sqrt(2 * x * x + 9), POSITIVE),
+    "x^0.3": (lambda x: x ** 0.3, POSITIVE),
+    "x^7.5": (lambda x: x ** 7.5, POSITIVE),
+    "x^-0.5": (lambda x: x ** -0.5, POSITIVE),
+    "x^-9": (lambda x: x ** -9, SIGNED),
+    "x^32": (lambda x: x ** 32, SIGNED),
+    "x^431": (lambda x: x ** 431, SIGNED),
+    "erf(x)": (mpmath.erf, SIGNED),
+    "erfc(x)": (mpmath.erfc, SIGNED + [26.9, 28.0]),
+    "erfcx(x)": (lambda x: mpmath.exp(x * x) * mpmath.erfc(x), SIGNED + [-30.0, 25.1, 1e6]),
+    "normcdf(x)": (mpmath.ncdf, SIGNED + [-37.3]),
+    "norminv(x)": (norminv, [5e-324, 1e-100, 1e-5, 0.25, 0.26, 0.5 + 1e-12, 0.7, 0.8, 1 - 1e-15]),
+    "gamma(x)": (mpmath.gamma, SIGNED + [171.5, 172.0]),
+    "lgamma(x)": (lambda x: mpmath.log(abs(mpmath.gamma(x))), [-21.5, 1e-9, 0.3, 1.5, 7.7, 1e5]),
+}
+
+BESSEL = {
+    "j0(x)": (lambda x: mpmath.besselj(0, x), WAVES + [-4.0]),
+    "j1(x)": (lambda x: mpmath.besselj(1, x), WAVES + [-4.0]),
+    "jn(5,x)": (lambda x: mpmath.besselj(5, x), WAVES + [-4.0]),
+    "jn(-3,x)": (lambda x: mpmath.besselj(-3, x), WAVES),
+    "y0(x)": (lambda x: mpmath.bessely(0, x), WAVES),
+    "y1(x)": (lambda x: mpmath.bessely(1, x), WAVES),
+    "yn(-3,x)": (lambda x: mpmath.bessely(-3, x), WAVES),
+}
+
+EDGES = {
+    "exp(x)": {nan: nan, -inf: 0, inf: inf},
+    "expm1(x)": {nan: nan, -inf: -1, inf: inf},
+    "sinh(x)": {nan: nan, -inf: -inf},
+    "sinc(x)": {nan: nan, inf: 0},
+    "ln(x)": {-1: nan, 0: -inf},
+    "x^-0.5": {-1: nan, -0.0: inf, inf: 0},
+    "erfc(x)": {nan: nan, inf: 0},
+    "erfcx(x)": {nan: nan, -inf: inf, inf: 0},
+    "normcdf(x)": {nan: nan, -inf: 0, inf: 1},
+    "norminv(x)": {nan: nan, -0.1: nan, 0: -inf, 0.5: 0, 1: inf, 1.1: nan},
+    "gamma(x)": {-2: nan, 0: inf},
+}
+
+
+def evaluate(pool, folder, formula, **columns):
+    for name, values in columns.items():
+        np.save(folder / f"{name}.npy", values)
+        pool.ask("put", name, folder / f"{name}.npy", "--no-persist")
+    pool.ask("eval", "computed", formula, "--no-persist")
+    pool.ask("get", "computed", "-o", folder / "computed.npy")
+    for name in [*columns, "computed"]:
+        pool.ask("rm", name)
+    return np.load(folder / "computed.npy")
+
+
+def selector(formulas):
+    """One formula, and so one compile, in which the column k chooses among many."""
+    return "".join(f"where(k=={k}, {text}, " for k, text in enumerate(formulas)) + "0" + ")" * len(
+        formulas)
+
+
+def assert_accurate(pool, folder, cases, rtol, atol):
+    rows = [(k, x, float(truth(mpmath.mpf(x))))
+            for k, (truth, points) in enumerate(cases.values()) for x in points]
+    rows += [(k, x, value)
+             for k, text in enumerate(cases) for x, value in EDGES.get(text, {}).items()]
+    k, x, expected = np.array(rows).T
+    got = evaluate(pool, folder, selector(cases), k=k, x=x)
+    wrong = np.flatnonzero(~np.isclose(got, expected, rtol=rtol, atol=atol, equal_nan=True))
+    assert not [(list(cases)[int(k[i])], x[i], got[i], expected[i]) for i in wrong]
+
+
+def test_functions_are_accurate(pool, tmp_path):
+    # 16 ulps covers x^32, and CUDA's stated 10 for gamma. A subnormal may be off by two steps.
+    assert_accurate(pool, tmp_path, SMOOTH, rtol=16 * 2.0**-52, atol=1e-323)
+
+
+def test_bessel_functions_are_accurate(pool, tmp_path):
+    # CUDA states an absolute error of 5e-12 beyond 8.
+    assert_accurate(pool, tmp_path, BESSEL, rtol=1e-14, atol=5e-12)
+
+
+@np.errstate(all="ignore")
+def test_exact_operations_match_numpy(pool, tmp_path):
+    values = [nan, inf, -inf, 0.0, -0.0, 0.1, 0.3, -1e-20, 0.5, 1.5, -2.5, 3.0, -6.0,
+              0.49999999999999994, 2.0**52 + 1, 1e300, 5e-324]
+    x, y = np.array(list(itertools.product(values, values))).T
+    expected = {
+        "x%y": x % y, "x/y": x / y, "x/3": x / 3, "x^2-y*y": x * x - y * y,
+        "abs(x)": abs(x), "floor(x)": np.floor(x), "ceil(x)": np.ceil(x), "round(x)": np.rint(x),
+        "sign(x)": np.sign(x), "min(x,y)": np.minimum(x, y), "max(x,y,1)": np.maximum(x, y).clip(1),
+        "x<y": x < y, "x>=y": x >= y, "x==y": x == y, "x!=y": x != y, "0<x<=y": (0 < x) & (x <= y),
+        "x&&y": np.logical_and(x, y), "x||!y": np.logical_or(x, y == 0), "isnan(x)": np.isnan(x),
+        "where(x,y,7)": np.where(x, y, 7),
+    }
+    k, x, y = np.broadcast_arrays(np.arange(len(expected))[:, None] * 1.0, x, y)
+    got = evaluate(pool, tmp_path, selector(expected), k=k.copy(), x=x.copy(), y=y.copy())
+    for row, (text, wanted) in zip(got, expected.items()):
+        np.testing.assert_array_equal(row, wanted * 1.0, err_msg=text)
+
+
+def test_wide_integers_are_exact(pool, tmp_path):
+    values = [0, 1, -1, 7, 2**53, 2**53 + 1, -2**53 - 1, 2**62 + 3, 2**63 - 1, -2**63]
+    pairs = list(itertools.product(values, values))
+    np.save(tmp_path / "a.npy", np.array([a for a, _ in pairs], "i8"))
+    np.save(tmp_path / "b.npy", np.array([b for _, b in pairs], "i8"))
+    files = ["--file", f"a={tmp_path}/a.npy", "--file", f"b={tmp_path}/b.npy"]
+    terms = {
+        "a*b - abs(a)": lambda a, b: a * b - abs(a),
+        "max(a, -b) + min(a^2, 5)": lambda a, b: max(a, -b) + min(a * a, 5),
+        "where(b != 0, (a*a) % b, a % 1000)": lambda a, b: a * a % b if b else a % 1000,
+        "(a == 9007199254740993) + 2*(a < b) + 4*(a <= 2.0^53)":
+            lambda a, b: (a == 2**53 + 1) + 2 * (a < b) + 4 * (a <= 2**53),
+        "sum(i=1:300, a*i)": lambda a, b: a * 150 * 301,
+    }
+    answer = pool.ask("reduce", *(f"sum({text})" for text in terms), *files)
+    assert [int(result["value"]) for result in answer["results"]] == [
+        sum(term(a, b) for a, b in pairs) for term in terms.values()]
+    assert "overflow" in pool.ask("reduce", "sum(a*a*b)", *files, exit=2)["message"]
+
+
+def test_long_loops_pick_variables_and_parameters(pool):
+    variables = 70
+    formula = (f"sum(i=1:{variables}, exp(x[i]/i)*cos(x[i]))"
+               " + sum(i=1:300, sum(j=i:300, c[j%2]*x1)) + gamma(c1)")
+    answer = pool.ask("integrate", formula, f"x1..x{variables}=0:1", "--method", "midpoint",
+                      "--points", 1, "--param", "c0=2", "--param", "c1=5")
+    first = sum(math.exp(0.5 / i) * math.cos(0.5) for i in range(1, variables + 1))
+    second = sum(j * (5 if j % 2 else 2) * 0.5 for j in range(1, 301))
+    assert answer["value"] == pytest.approx(first + second + 24, rel=1e-14)
+
+
+def test_a_mistake_reaches_the_user_with_its_caret(pool):
+    done = pool.run("integrate", "1 + sinn(x)", "x=0:1")
+    assert done.returncode == 2
+    assert "did you mean 'sin'?\n  1 + sinn(x)\n      ^" in done.stderr
