@@ -14,27 +14,10 @@
 
 #include "exact_digits.h"
 #include "sampling.h"
+#include "sampling_lanes.h"
 
 #define WIDTH (TEAM * LANES)
 #define MANY_DIMS 40
-
-#ifdef __CUDACC__
-typedef u64 bits;
-#define as_real bits_double
-#define as_bits double_bits
-#define lowest_bit(n) (__ffsll((i64)(n)) - 1)
-#define own_lanes() ((u64)team_rank())
-#define GATHER(array, index, field) ((array)[(u32)(index)].field)
-#define histogram_add atomic_add
-#else
-typedef u64 bits __attribute__((vector_size(8 * LANES)));
-#define as_real(x) ((real)(x))
-#define as_bits(x) ((bits)(x))
-#define lowest_bit __builtin_ctzll
-#define own_lanes() __builtin_convertvector(lane_numbers(), bits)
-#define GATHER(array, index, field) LANEWISE((array)[(index)[lane]].field)
-#define histogram_add team_add
-#endif
 
 /* Unrolled, a GPU keeps the point in registers. Elsewhere that would only slow the compiler. */
 #if defined(__CUDACC__) && DIMS <= MANY_DIMS
@@ -66,32 +49,42 @@ DEVICE struct place_on_map place_on_map(bits coordinate, u64 pieces)
 /* Returns the Jacobian. */
 DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
 {
+    /* In two passes, a CPU can work on several axes at once. */
+    bits offsets[DIMS];
+    FOR_AXES(k)
+    {
+        struct place_on_map at = place_on_map(point[k], MAP_PIECES);
+        offsets[k] = at.piece * sizeof(struct map_piece);
+        x[k] = at.offset;
+    }
     real jacobian = splat(1);
     FOR_AXES(k)
     {
-        const struct map_piece *pieces = maps[k].pieces[0];
-        struct place_on_map at = place_on_map(point[k], MAP_PIECES);
-        real ratio = 1 / (1 - GATHER(pieces, at.piece, bend) * at.offset);
-        x[k] =
-            GATHER(pieces, at.piece, start) + GATHER(pieces, at.piece, slope) * (at.offset * ratio);
-        jacobian *= GATHER(pieces, at.piece, stretch) * (ratio * ratio);
+        struct lane_pieces piece = gather_pieces((const char *)&maps[k], &offsets[k]);
+        real ratio = reciprocal(1 - piece.bend * x[k]);
+        x[k] = piece.start + piece.slope * (x[k] * ratio);
+        jacobian *= piece.stretch * (ratio * ratio);
     }
     return jacobian;
 }
 
 /* The part of the integrand at x that falls to this channel. The parts add up to 1. */
-DEVICE real channel_share(const double *shapes, u32 channel_count, u32 own, const real *x)
+DEVICE real channel_share(const double *shape, u32 channel_count, u32 own, const real *x)
 {
     real mine = splat(0), total = splat(0);
     NO_UNROLL
-    for (u32 channel = 0; channel < channel_count; channel++, shapes += SHAPE_ROWS * DIMS) {
-        real remoteness = splat(shapes[2 * DIMS]);
+    for (u32 channel = 0; channel < channel_count; channel++, shape += SHAPE_ROWS * DIMS) {
+        real remoteness = splat(shape[SHAPE_DEPTH * DIMS]);
         FOR_AXES(k)
         {
-            real z = (x[k] - shapes[k]) * shapes[DIMS + k];
+            real z = x[k] - shape[SHAPE_CENTRE * DIMS + k];
+            z *= choose(z < 0, splat(shape[SHAPE_STEEPNESS_BELOW * DIMS + k]),
+                        splat(shape[SHAPE_STEEPNESS_ABOVE * DIMS + k]));
             remoteness *= 1 + z * z;
         }
-        real claim = 1 / choose(remoteness < 1e300, remoteness, splat(1e300));
+        for (int order = (int)shape[SHAPE_ORDER * DIMS]; order > 1; order /= 2)
+            remoteness *= remoteness;
+        real claim = 1 / choose(remoteness < MOST_REMOTENESS, remoteness, splat(MOST_REMOTENESS));
         total += claim;
         if (channel == own)
             mine = claim;

@@ -48,7 +48,7 @@ struct sampling_run {
 /* frame->input holds, with a value for each axis in each row:
  *     u64 columns[SAMPLING_COLUMNS][], shifts[SAMPLING_REPLICATES][]   see sobol.h
  *     double sides[2][]                 the starts and lengths, for use without maps
- *     double shapes[channel_count][3][] centres, inverse widths, and first in a row, inverse height
+ *     double shapes[channel_count][SHAPE_ROWS][]
  *     struct sampling_run runs[run_count]
  * frame->buffers[0] holds an axis_map for each channel and axis. */
 struct sampling_args {
@@ -63,8 +63,20 @@ enum {
     INPUT_SHIFTS = SAMPLING_COLUMNS, /* in rows */
     INPUT_SIDES = INPUT_SHIFTS + SAMPLING_REPLICATES,
     INPUT_SHAPES = INPUT_SIDES + 2,
-    SHAPE_ROWS = 3,
 };
+
+/* A channel's claim on a point is 1 / (depth * product of (1 + z^2))^order, where z is the offset
+ * from the centre times the steepness on that side. The last two rows hold one value each. */
+enum {
+    SHAPE_CENTRE,
+    SHAPE_STEEPNESS_BELOW,
+    SHAPE_STEEPNESS_ABOVE,
+    SHAPE_DEPTH,
+    SHAPE_ORDER, /* a power of two */
+    SHAPE_ROWS,
+};
+
+#define MOST_REMOTENESS 1e300
 
 /* The exact sums that follow those of the replicates. */
 enum {

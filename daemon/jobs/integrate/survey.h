@@ -8,7 +8,8 @@
 #include "daemon/jobs/integrate/integral.h"
 
 enum {
-    SURVEY_MAX_PEAKS = 32
+    SURVEY_MAX_PEAKS = 32,
+    PEAK_MAX_TAIL_ORDER = 16,
 };
 
 /* A local maximum of the size of the integrand, or of one of the terms that it is the sum of. Each
@@ -22,6 +23,9 @@ struct peak {
     double *below, *above;
     double log_height;
     double log_mass; /* rough: from the height and the widths */
+    /* A power of two, m: at z widths along an axis it is roughly (1 + z^2 / 2m)^-m of its height.
+     */
+    unsigned tail_order;
     /* A thousand even points could miss it. On an infinite range that holds for every peak. */
     bool is_narrow;
     /* It rises without bound. The widths and height are then those at which most mass lies. */
@@ -32,6 +36,7 @@ struct survey {
     struct peak peaks[SURVEY_MAX_PEAKS]; /* the heaviest first */
     unsigned peak_count;                 /* 0: no point was found where the integrand is not zero */
     bool is_zero;                        /* intervals show that it is zero everywhere */
+    bool is_complete; /* they show that the peaks' slopes account for all the rest */
     /* The integrand's size has no integral, because of a pole at the variables `trouble` or of a
      * tail that reaches out through them. False promises nothing. */
     bool pole_diverges, tail_diverges;

@@ -2,6 +2,7 @@
  * along a line through its peak, which is already the best map where the integrand is a product. */
 #include "daemon/jobs/integrate/sampled/map.h"
 #include "daemon/jobs/integrate/sampled/sampling.h"
+#include "daemon/jobs/integrate/survey/climb.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 enum {
     MAX_MAPS = 2048, /* over channels and axes: 12 MB */
     POLE_NODES = 12,
+    TRIAL_POINTS = 48,
     SIDE_NODES = (PROFILE_MAX_NODES - 3) / 2,
 };
 
@@ -42,14 +44,23 @@ static double channel_share(const struct channels *channels, unsigned own, unsig
     double mine = 1, total = 0;
     for (unsigned c = 0; channels->count > 1 && c < channels->count; c++) {
         const double *shape = channels->shapes + c * SHAPE_ROWS * dims;
-        double remoteness = shape[2 * dims];
-        for (unsigned k = 0; k < dims; k++)
-            remoteness *= 1 + pow((position[k] - shape[k]) * shape[dims + k], 2);
-        double claim = 1 / fmin(remoteness, 1e300);
+        double remoteness = shape[SHAPE_DEPTH * dims];
+        for (unsigned k = 0; k < dims; k++) {
+            double z = position[k] - shape[SHAPE_CENTRE * dims + k];
+            z *= shape[(z < 0 ? SHAPE_STEEPNESS_BELOW : SHAPE_STEEPNESS_ABOVE) * dims + k];
+            remoteness *= 1 + z * z;
+        }
+        double claim = 1 / fmin(pow(remoteness, shape[SHAPE_ORDER * dims]), MOST_REMOTENESS);
         total += claim;
         mine = c == own ? claim : mine;
     }
     return total > 0 ? mine / total : 1;
+}
+
+static double log_share_at(struct sampling *s, const struct channels *channels, unsigned channel,
+                           const double *position)
+{
+    return log_size_at(s, position) + log(channel_share(channels, channel, s->box->dims, position));
 }
 
 /* In widths from the centre: close together across the peak, then ever farther apart. */
@@ -124,24 +135,47 @@ static void finish_profile(struct profile *profile, double centre, struct interv
     }
 }
 
-static gpuq_status fit_maps(struct sampling *s, struct channels *channels, unsigned channel,
-                            const struct peak *peak, gpuq_error *err)
+/* How many of a few trial points count, with or without the channel's maps. A slice through the
+ * corner of a gentle slope, or through one of many waves, does more harm than good. */
+static double evenness(struct sampling *s, const struct channels *channels, unsigned channel,
+                       bool is_mapped)
+{
+    unsigned dims = s->box->dims;
+    double logs[TRIAL_POINTS], highest = -INFINITY, sum = 0, squares = 0, *position = s->points;
+    for (unsigned i = 0; i < TRIAL_POINTS; i++) {
+        double log_jacobian = 0;
+        for (unsigned k = 0; k < dims; k++) {
+            const struct axis_map *map = &channels->maps[channel * dims + k];
+            struct interval side = s->box->sides[k];
+            double u = generic_fraction(i, k);
+            position[k] = is_mapped ? map_position(map, u) : side.lower + u * side_length(side);
+            log_jacobian += is_mapped ? log(map_jacobian_at(map, position[k])) : 0;
+        }
+        logs[i] = log_share_at(s, channels, channel, position) + log_jacobian;
+        highest = logs[i] < INFINITY ? fmax(highest, logs[i]) : highest;
+    }
+    for (unsigned i = 0; i < TRIAL_POINTS; i++) {
+        double weight = isfinite(logs[i]) ? exp(logs[i] - highest) : 0;
+        sum += weight;
+        squares += weight * weight;
+    }
+    return sum > 0 ? sum * sum / squares : 0;
+}
+
+static gpuq_status follow_slices(struct sampling *s, struct channels *channels, unsigned channel,
+                                 const struct peak *peak, gpuq_error *err)
 {
     unsigned dims = s->box->dims;
     double *position = memcpy(s->points, peak->typical, dims * sizeof *position);
     for (unsigned k = 0; k < dims; k++) {
         struct axis_map *map = &channels->maps[channel * dims + k];
-        if (!peak->is_narrow && !s->box->is_infinite) {
-            map_uniform(map, s->box->sides[k]);
-            continue;
-        }
+
         struct profile profile;
         place_nodes(&profile, peak, k, s->box->sides[k]);
         for (unsigned i = 0; i < profile.count; i++) {
             TRY(job_pause(s->job, err));
             position[k] = profile.at[i];
-            profile.root[i] =
-                log_size_at(s, position) + log(channel_share(channels, channel, dims, position));
+            profile.root[i] = log_share_at(s, channels, channel, position);
         }
         position[k] = peak->typical[k];
         finish_profile(&profile, peak->centre[k], s->box->sides[k], dims);
@@ -150,12 +184,31 @@ static gpuq_status fit_maps(struct sampling *s, struct channels *channels, unsig
     return GPUQ_OK;
 }
 
-/* Whether the maps of `owner` put enough points on `peak` as well. */
-static bool serves(const struct axis_map *maps, const struct peak *owner, const struct peak *peak,
-                   unsigned dims)
+/* A wide peak gets even maps unless slices are both safe and better: they would starve any peak
+ * that the survey has missed. */
+static gpuq_status fit_maps(struct sampling *s, struct channels *channels, unsigned channel,
+                            const struct peak *peak, gpuq_error *err)
 {
-    if (!owner->is_narrow && !peak->is_narrow)
+    bool may_be_even = !peak->is_narrow && !s->box->is_infinite;
+    bool is_even = may_be_even && !s->survey->is_complete;
+    if (!is_even) {
+        TRY(follow_slices(s, channels, channel, peak, err));
+        is_even = may_be_even &&
+                  evenness(s, channels, channel, false) >= evenness(s, channels, channel, true);
+    }
+    for (unsigned k = 0; is_even && k < s->box->dims; k++)
+        map_uniform(&channels->maps[channel * s->box->dims + k], s->box->sides[k]);
+    channels->starts_even[channel] = is_even;
+    return GPUQ_OK;
+}
+
+/* Whether the maps of `owner` put enough points on `peak` as well. */
+static bool serves(const struct channels *channels, unsigned channel, const struct peak *owner,
+                   const struct peak *peak, unsigned dims)
+{
+    if (channels->starts_even[channel] && !peak->is_narrow)
         return true;
+    const struct axis_map *maps = &channels->maps[channel * dims];
     double narrower = 0, wider = 0, heavier = peak->log_height - owner->log_height;
     for (unsigned k = 0; k < dims; k++) {
         double ratio = log((peak->below[k] + peak->above[k]) / (owner->below[k] + owner->above[k]));
@@ -164,8 +217,8 @@ static bool serves(const struct axis_map *maps, const struct peak *owner, const 
         heavier += log(map_jacobian_at(&maps[k], peak->typical[k]) /
                        map_jacobian_at(&maps[k], owner->typical[k]));
     }
-    bool is_light = peak->log_mass < owner->log_mass - 3;
-    return narrower < log(64) && (wider < log(64) || is_light) && heavier < log(8);
+    double log_share_of_points = peak->log_mass - owner->log_mass - heavier;
+    return fmax(narrower, wider) < log(64) && heavier < log(4) && log_share_of_points > log(0.01);
 }
 
 static void set_shapes(struct channels *channels, const struct peak *const *owners, unsigned dims)
@@ -175,11 +228,16 @@ static void set_shapes(struct channels *channels, const struct peak *const *owne
         highest = fmax(highest, channels->log_heights[c] = owners[c]->log_height);
     for (unsigned c = 0; c < channels->count; c++) {
         double *shape = channels->shapes + c * SHAPE_ROWS * dims;
+        const struct peak *peak = owners[c];
+        double order = shape[SHAPE_ORDER * dims] = peak->tail_order;
+        shape[SHAPE_DEPTH * dims] = exp(fmin(highest - peak->log_height, 600) / order);
         for (unsigned k = 0; k < dims; k++) {
-            shape[k] = owners[c]->centre[k];
-            shape[dims + k] = M_SQRT1_2 / fmax(owners[c]->below[k], owners[c]->above[k]);
+            /* A side that the box or a support cuts short says nothing of the slope. */
+            double least = fmax(peak->below[k], peak->above[k]) / 2, spread = sqrt(2 * order);
+            shape[SHAPE_CENTRE * dims + k] = peak->centre[k];
+            shape[SHAPE_STEEPNESS_BELOW * dims + k] = 1 / (spread * fmax(peak->below[k], least));
+            shape[SHAPE_STEEPNESS_ABOVE * dims + k] = 1 / (spread * fmax(peak->above[k], least));
         }
-        shape[2 * dims] = exp(fmin(highest - owners[c]->log_height, 600));
     }
 }
 
@@ -189,6 +247,7 @@ static struct peak guess_peak(const struct sampling *s, double *arrays)
     unsigned dims = s->box->dims;
     struct peak peak = {.centre = arrays, .typical = arrays, .below = arrays + dims};
     peak.above = peak.below;
+    peak.tail_order = 1;
     for (unsigned k = 0; k < dims; k++) {
         struct interval side = s->box->sides[k];
         peak.centre[k] = side_middle(side);
@@ -206,7 +265,7 @@ static gpuq_status choose_owners(struct sampling *s, struct channels *channels, 
         const struct peak *peak = &s->survey->peaks[i];
         bool is_served = !matters(s, peak);
         for (unsigned c = 0; c < count && !is_served; c++)
-            is_served = serves(&channels->maps[c * dims], owners[c], peak, dims);
+            is_served = serves(channels, c, owners[c], peak, dims);
         if (!is_served) {
             owners[count] = peak;
             TRY(fit_maps(s, channels, count++, peak, err));

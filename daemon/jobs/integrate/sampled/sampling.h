@@ -28,6 +28,7 @@ struct channels {
     struct axis_map *maps; /* [count][dims] */
     double *shapes;        /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
     struct buffer *device_maps;
+    bool starts_even[MAX_CHANNELS];
     int powers[MAX_CHANNELS];               /* from map_normalise */
     double log_heights[MAX_CHANNELS];       /* of the peaks */
     double unresolved_shares[MAX_CHANNELS]; /* see map.h */

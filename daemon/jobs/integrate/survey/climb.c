@@ -11,6 +11,7 @@ enum {
     MAX_BISECTIONS = 24,
     PLATEAU_PASSES = 3,
     RAY_HALVINGS = 40,
+    TAIL_WIDTHS = 12,
 };
 
 #define FARTHEST 1e303
@@ -93,20 +94,19 @@ static bool refine(struct climber *c, unsigned k)
 {
     struct sample a = {0}, b = {0};
     bracket(c, k, &a, &b);
-    double drop_a = c->height - a.height, drop_b = c->height - b.height;
+    double drop_a = c->height - a.height, drop_b = c->height - b.height, before = c->height;
     double to_a = a.at - c->t[k], to_b = b.at - c->t[k], shrink = 4;
-    if (fmin(drop_a, drop_b) < LEVEL && fmax(fabs(to_a), fabs(to_b)) < 3 * c->steps[k])
-        return true;
-    bool is_inside = c->height > TERRAIN_FLOOR;
-    if (is_inside && a.height > TERRAIN_FLOOR && b.height > TERRAIN_FLOOR) {
+    double reach = fmax(fabs(to_a), fabs(to_b));
+    if (fmin(fmin(a.height, b.height), c->height) > TERRAIN_FLOOR && drop_a + drop_b > LEVEL) {
         double ratio = -to_b / to_a;
         double top = to_a * (drop_b - drop_a * ratio * ratio) / (drop_b + drop_a * ratio) / 2;
-        if (isfinite(top))
+        if (fabs(top) > reach / 1024)
             move_if_higher(c, k, look(c, k, top));
         shrink = fmax(shrink, 2 * sqrt(drop_a + drop_b));
     }
-    double least = fmax(4 * DBL_EPSILON * fabs(c->t[k]), DBL_MIN);
-    c->steps[k] = fmax(fmax(fabs(to_a), fabs(to_b)) / shrink, least);
+    if (fmin(drop_a, drop_b) < LEVEL && c->height - before < LEVEL && reach < 3 * c->steps[k])
+        return true;
+    c->steps[k] = fmax(reach / shrink, fmax(4 * DBL_EPSILON * fabs(c->t[k]), DBL_MIN));
     return false;
 }
 
@@ -282,6 +282,21 @@ static bool tidy_widths(const struct climber *c, struct peak *peak)
     return is_endless;
 }
 
+/* The order of the Student density that falls about as far as the peak's slowest side. */
+static unsigned find_tail_order(struct climber *c, const struct peak *peak)
+{
+    unsigned order = PEAK_MAX_TAIL_ORDER;
+    for (unsigned i = 0; i < 2 * c->dims && order > 1; i++) {
+        unsigned k = i / 2;
+        double width = i % 2 ? peak->above[k] : -peak->below[k];
+        struct sample far = look(c, k, TAIL_WIDTHS * width);
+        double z = (far.at - c->t[k]) / width;
+        while (order > 1 && order * log1p(z * z / (2 * order)) > c->height - far.height + 1.5)
+            order /= 2;
+    }
+    return order;
+}
+
 /* Moves in from each edge that the top lies on, as far as the height allows. */
 static void find_typical(struct climber *c, struct peak *peak)
 {
@@ -320,5 +335,6 @@ enum climb_end climb(struct terrain *terrain, const double *start, double *scrat
     ran_away |= tidy_widths(&c, peak);
     if (!peak->is_singular)
         find_typical(&c, peak);
+    peak->tail_order = peak->is_singular ? 1 : find_tail_order(&c, peak);
     return ran_away ? CLIMB_RAN_AWAY : CLIMB_FOUND_PEAK;
 }

@@ -71,6 +71,7 @@ static void record(struct survey *survey, const struct peak *peak, unsigned dims
     for (unsigned i = 0; i < survey->peak_count; i++)
         if (are_one_peak(&survey->peaks[i], peak, dims))
             return;
+    survey->is_complete &= survey->peak_count < SURVEY_MAX_PEAKS;
     if (survey->peak_count < SURVEY_MAX_PEAKS)
         survey->peak_count++;
     else if (peak->log_mass <= survey->peaks[SURVEY_MAX_PEAKS - 1].log_mass)
@@ -203,7 +204,9 @@ static void dive(struct search *s, double ceiling)
 {
     memcpy(s->dive_sides, s->sides, s->dims * sizeof *s->sides);
     for (unsigned round = 0; height_in_middle(s, s->dive_sides) < ceiling - s->dims; round++) {
-        if (round == MAX_DIVE_ROUNDS || round * s->dims > MAX_DIVE_SPLITS)
+        /* Far out on an infinite range, a bound that stays infinite comes of an overflow. */
+        bool is_lost = round >= 2 && ceiling == INFINITY && s->box->is_infinite;
+        if (is_lost || round == MAX_DIVE_ROUNDS || round * s->dims > MAX_DIVE_SPLITS)
             return;
         for (unsigned k = 0; k < s->dims; k++)
             ceiling = halve(s, s->dive_sides, k);
@@ -226,10 +229,13 @@ static bool is_accounted_for(struct search *s, double ceiling)
     return false;
 }
 
+/* Asked only while there is more to do. */
 static bool may_search(const struct search *s)
 {
-    return s->own_count < MAX_TERM_CLIMBS && s->vain_dives < MAX_VAIN_DIVES &&
-           s->earlier_work + s->terrain->work < MAX_WORK;
+    bool may = s->own_count < MAX_TERM_CLIMBS && s->vain_dives < MAX_VAIN_DIVES &&
+               s->earlier_work + s->terrain->work < MAX_WORK;
+    s->survey->is_complete &= may;
+    return may;
 }
 
 static void explore(struct search *s);
@@ -280,6 +286,7 @@ static void search_term(struct search *s, struct terrain *terrain, bool explores
     else if (explores)
         explore_around(s, peak, 0);
     s->earlier_work += terrain->work;
+    s->survey->is_complete &= s->vain_dives == 0 && s->earlier_work < MAX_WORK;
 }
 
 /* Whether intervals show the integrand to be zero over s->sides. Failing that, s->point is left in
@@ -323,6 +330,7 @@ static gpuq_status search_terms(struct search *s, const struct terms *terms, gpu
     TRY(try_to_show_zero(s, 0, err));
     if (s->survey->is_zero)
         return GPUQ_OK;
+    s->survey->is_complete = true;
     for (unsigned i = 1; i < terms->count && s->earlier_work < MAX_WORK; i++) {
         if (terrain_open(&s->part, s->whole.job, s->box, terms->items[i], err) == GPUQ_OK)
             search_term(s, &s->part, true);
