@@ -69,8 +69,11 @@ static gpuq_status put_arrays(struct cli *cli, gpuq_file *file, const char *name
         return error_no_memory(err, "the arrays");
     gpuq_status status = cli_connect(cli, err);
     for (size_t i = first; status == GPUQ_OK && i < end; i++) {
-        if (!file->arrays[i]->dtype)
+        if (!file->arrays[i]->dtype) {
+            cli_note(cli, "%s: left out the text column '%s'", file->arrays[i]->source,
+                     file->arrays[i]->name);
             continue;
+        }
         gpuq_put_options options =
             GPUQ_PUT_OPTIONS(.name = name, .lifetime = lifetime_of(cli), .shared = is_shared(cli),
                              .timeout_ms = cli_timeout_ms(cli), .on_progress = cli_progress(cli));

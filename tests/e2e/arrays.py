@@ -34,3 +34,7 @@ def assert_same(got, sent):
     assert (got.dtype, got.shape) == (sent.dtype.newbyteorder("<"), sent.shape)
     native = sent.byteswap() if sent.dtype.byteorder == ">" else sent
     assert got.tobytes() == native.tobytes()
+
+
+def listed(pool):
+    return {array["name"]: array for array in pool.ask("ls")["arrays"]}

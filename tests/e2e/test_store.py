@@ -1,0 +1,198 @@
+"""The catalogue: owners, limits, loaded files, and arrays that change under a job."""
+
+import hashlib
+import os
+import struct
+
+import numpy as np
+import pytest
+
+from arrays import assert_same, get, listed, npy, put, scrambled
+from harness import Daemon, wait_until
+from wire import assert_fails, connect, new_array, pb
+
+USERS = {"alice": "user", "bob": "user", "ops": "admin"}
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def shared_folder(backend, tmp_path_factory):
+    return tmp_path_factory.mktemp("data")
+
+
+@pytest.fixture(scope="module")
+def lab(backend, tmp_path_factory, shared_folder):
+    """A user's token is their name."""
+    home = tmp_path_factory.mktemp("lab")
+    (home / "tokens").write_text("".join(
+        f"{user} {role} sha256:{hashlib.sha256(user.encode()).hexdigest()}\n"
+        for user, role in USERS.items()))
+    (home / "tokens").chmod(0o600)
+    (home / "link").symlink_to(shared_folder)
+    daemon = Daemon(home, backend, 3, {"data_dirs": [str(home / "link")], "worker_memory": "256MiB",
+                                       "limits": {"user_memory": "1GiB"}}).start()
+    yield daemon
+    daemon.stop()
+
+
+def as_user(daemon, user):
+    return {"env": daemon.env | {"GPUQ_SERVER": daemon.address, "GPUQ_TOKEN": user}}
+
+
+def test_arrays_belong_to_their_makers(lab):
+    alice, bob, ops = (as_user(lab, user) for user in USERS)
+    put(lab, "x", np.array([1]), **alice)
+    put(lab, "open", np.array([2]), "--share", **alice)
+    put(lab, "x", np.array([3]), **bob)
+    assert [get(lab, name, **bob)[0] for name in ("x", "bob.x", "alice.open")] == [3, 3, 2]
+    assert lab.ask("reduce", "sum(x*alice.open)", **bob)["results"][0]["value"] == 6
+    assert [(a["owner"], a["name"]) for a in lab.ask("ls", **bob)["arrays"]] == [
+        ("alice", "open"), ("bob", "x")]
+
+    for command in (("get", "alice.x"), ("get", "alice.absent"), ("reduce", "sum(alice.x)"),
+                    ("rm", "alice.open"), ("eval", "alice.open", "x"), ("eval", "alice.new", "x")):
+        assert lab.ask(*command, exit=2, **bob)["status"] == "forbidden"
+
+    assert get(lab, "alice.x", **ops)[0] == 1
+    put(lab, "alice.x", np.array([4]), **ops)
+    assert get(lab, "x", **alice)[0] == 4
+    lab.ask("rm", "alice.x", "alice.open", "bob.x", **ops)
+    assert lab.ask("ls", **alice)["arrays"] == []
+
+
+def test_a_dot_need_not_name_a_user(lab):
+    put(lab, "Sepal.Length", np.array([5]))
+    assert get(lab, "Sepal.Length")[0] == 5
+    lab.ask("rm", "Sepal.Length")
+    assert lab.ask("rm", "Sepal.Length", exit=2)["status"] == "not_found"
+
+
+def test_a_connections_arrays_are_its_own_and_go_with_it(lab):
+    with connect(lab, "alice") as first, connect(lab, "alice") as second:
+        first.put("x", b"resident")
+        first.put("x", b"private", lifetime=pb.LIFETIME_CONNECTION)
+        assert first.downloaded(first.send(get=dict(name="x"))) == b"private"
+        assert second.downloaded(second.send(get=dict(name="x"))) == b"resident"
+        second.ask(remove=dict(name="x"))
+        assert not second.ask(list={}).arrays.arrays
+    for _ in range(3):  # two would not fit
+        with connect(lab, "alice") as client:
+            wait_until(lambda: client.next_reply(client.send(
+                put=new_array("x", 400 * MIB, pb.LIFETIME_CONNECTION))).more, "room")
+
+
+@pytest.mark.parametrize("name", ["", "a\nb", "a`b", "x" * 1025])
+def test_a_bad_name_is_refused(lab, name):
+    with connect(lab) as client:
+        assert "name" in client.put(name, b"1").failure.message
+
+
+@pytest.mark.parametrize("change, words", [
+    (dict(dtype=0), "dtype"), (dict(dtype=99), "dtype"), (dict(shape=[1] * 33), "32 dimensions"),
+    (dict(shape=[2**40, 2**40]), "2^62"), (dict(to=dict(name="x", lifetime=7)), "lifetime")])
+def test_a_bad_description_is_refused(lab, change, words):
+    with connect(lab) as client:
+        assert words in client.ask(put=new_array("x", 1) | change).failure.message
+
+
+@pytest.mark.parametrize("size", [9, 11])
+def test_an_upload_of_the_wrong_size_leaves_the_old_array(lab, size):
+    with connect(lab) as client:
+        client.put("old", b"old")
+        request = client.send(put=new_array("old", 10))
+        assert client.next_reply(request).more
+        client.upload(request, bytes(size))
+        assert_fails(client.last_reply(request), "ERR_INVALID", "10 bytes")
+        assert client.downloaded(client.send(get=dict(name="old"))) == b"old"
+
+
+def test_what_will_not_fit_is_refused_before_the_transfer(lab):
+    def header_alone(size):
+        start = npy(np.zeros(0, "u1"))
+        return start.replace(b"(0,), }" + b" " * 12, f"({size},), }}".encode().ljust(19))
+
+    for size, exit, words in ((900 * MIB, 1, [b"900 MiB", b"not fit"]),
+                              (2048 * MIB, 2, [b"2 GiB", b"1 GiB"])):
+        done = lab.run("put", "huge", "-", input=header_alone(size), text=False)
+        assert done.returncode == exit and all(word in done.stderr for word in words), done.stderr
+    put(lab, "small", np.arange(3))
+
+
+def test_each_user_has_an_allowance(start_daemon):
+    daemon = start_daemon(0, config={"limits": {"user_memory": "1MiB"}})
+    with connect(daemon) as client:
+        for _ in range(2):  # the array that it replaces does not count
+            assert client.put("a", bytes(MIB * 3 // 4)).HasField("array")
+        assert_fails(client.put("b", bytes(MIB // 2)), "ERR_LIMIT", "768 KiB of the 1 MiB")
+        client.ask(remove=dict(name="a"))
+        assert client.next_reply(client.send(put=new_array("b", MIB * 3 // 4))).more
+        assert_fails(client.put("c", bytes(MIB // 2)), "ERR_LIMIT")  # an upload under way counts
+
+
+def test_a_job_sees_an_array_whole_while_it_is_replaced_and_removed(lab):
+    old = scrambled("u1", (48 * MIB,)).tobytes()
+    with connect(lab) as reader, connect(lab) as writer:
+        writer.put("x", old)
+        request = reader.send(get=dict(name="x"))
+        assert reader.next_reply(request).HasField("array")
+        writer.put("x", bytes(len(old)))
+        writer.ask(remove=dict(name="x"))
+        writer.put("y", bytes(len(old)))  # would take the old memory, were that free
+        assert "get" in [job.kind for job in writer.jobs()]
+        assert reader.downloaded(request) == old
+        writer.ask(remove=dict(name="y"))
+
+
+def test_a_repeated_request_fails_if_its_array_has_changed(lab):
+    with connect(lab) as client:
+        version = client.put("x", b"\1\2").array.catalogue_version
+        client.put("other", b"\1")
+        again = dict(formulas=["sum(x)"], if_unchanged_since=version)
+        assert client.ask(reduce=again).reduction.results[0].value == 3
+        client.put("x", b"\1\3")
+        assert_fails(client.ask(reduce=again), "ERR_BUSY", "changed")
+
+
+# ---- load ----
+
+@pytest.mark.parametrize("dtype, shape", [("<f8", (900001,)), (">i2", (3, 70, 1001)), ("?", (5,)),
+                                          ("<f4", (0,)), ("<u8", ())])
+def test_each_worker_loads_its_part(lab, shared_folder, dtype, shape):
+    for sent in (scrambled(dtype, shape), scrambled(dtype, shape).T):
+        np.save(shared_folder / "a.npy", sent)
+        lab.ask("load", "loaded", "a.npy", cwd=shared_folder)
+        assert_same(get(lab, "loaded"), sent)
+
+
+def test_a_raw_file_is_loaded_and_a_change_to_it_is_reported(lab, shared_folder):
+    path = shared_folder / "a.bin"
+    path.write_bytes(struct.pack("<3h", 1, -2, 3))
+    assert "--dtype" in lab.ask("load", "loaded", path, exit=2)["message"]
+    lab.ask("load", "loaded", path, "--dtype", "int16")
+    assert (listed(lab)["loaded"]["source"], listed(lab)["loaded"]["problem"]) == (str(path), None)
+    os.utime(path, (1, 1))
+    assert "has changed" in listed(lab)["loaded"]["problem"]
+    path.unlink()
+    assert "gone" in listed(lab)["loaded"]["problem"]
+    assert get(lab, "loaded").tolist() == [1, -2, 3]
+
+
+def test_only_files_below_the_data_dirs_are_loaded(lab, pool, shared_folder):
+    beside = shared_folder.with_name(shared_folder.name + "-beside")
+    beside.mkdir()
+    np.save(beside / "a.npy", [1])
+    np.save(shared_folder / "inside.npy", [2])
+    (shared_folder / "file").symlink_to(beside / "a.npy")
+    (shared_folder / "folder").symlink_to(beside)
+    (shared_folder / "dangling").symlink_to(beside / "absent.npy")
+    (beside / "inward").symlink_to(shared_folder / "inside.npy")
+    os.mkfifo(shared_folder / "pipe")
+
+    for path in (beside / "a.npy", beside / "absent.npy", f"../{beside.name}/a.npy", "file",
+                 "folder/a.npy", "folder/absent.npy", "dangling"):
+        assert lab.ask("load", "x", shared_folder / path, exit=2)["status"] == "forbidden"
+    assert "No such file" in lab.ask("load", "x", shared_folder / "no/a.npy", exit=1)["message"]
+    assert "regular" in lab.ask("load", "x", shared_folder / "pipe", exit=2)["message"]
+    lab.ask("load", "loaded", beside / "inward")
+    assert get(lab, "loaded")[0] == 2
+    assert "data_dirs" in pool.ask("load", "x", shared_folder / "inside.npy", exit=2)["message"]
