@@ -67,7 +67,7 @@ def test_a_dot_need_not_name_a_user(lab):
     assert lab.ask("rm", "Sepal.Length", exit=2)["status"] == "not_found"
 
 
-def test_a_connections_arrays_are_its_own_and_go_with_it(lab):
+def test_a_connections_arrays_are_its_own(lab):
     with connect(lab, "alice") as first, connect(lab, "alice") as second:
         first.put("x", b"resident")
         first.put("x", b"private", lifetime=pb.LIFETIME_CONNECTION)
@@ -75,10 +75,6 @@ def test_a_connections_arrays_are_its_own_and_go_with_it(lab):
         assert second.downloaded(second.send(get=dict(name="x"))) == b"resident"
         second.ask(remove=dict(name="x"))
         assert not second.ask(list={}).arrays.arrays
-    for _ in range(3):  # two would not fit
-        with connect(lab, "alice") as client:
-            wait_until(lambda: client.next_reply(client.send(
-                put=new_array("x", 400 * MIB, pb.LIFETIME_CONNECTION))).more, "room")
 
 
 @pytest.mark.parametrize("name", ["", "a\nb", "a`b", "x" * 1025])
@@ -125,6 +121,12 @@ def test_each_user_has_an_allowance(start_daemon):
             assert client.put("a", bytes(MIB * 3 // 4)).HasField("array")
         assert_fails(client.put("b", bytes(MIB // 2)), "ERR_LIMIT", "768 KiB of the 1 MiB")
         client.ask(remove=dict(name="a"))
+
+        with connect(daemon) as passing:
+            passing.put("a", bytes(MIB * 3 // 4), lifetime=pb.LIFETIME_CONNECTION)
+            assert_fails(client.put("b", bytes(MIB // 2)), "ERR_LIMIT")
+        wait_until(lambda: client.put("b", bytes(MIB // 2)).HasField("array"), "its array to go")
+
         assert client.next_reply(client.send(put=new_array("b", MIB * 3 // 4))).more
         assert_fails(client.put("c", bytes(MIB // 2)), "ERR_LIMIT")  # an upload under way counts
 
