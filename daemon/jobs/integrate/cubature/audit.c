@@ -1,0 +1,146 @@
+#include "daemon/jobs/integrate/cubature/audit.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+/* Budgets, in enclosures. Each region has the same, so their order does not matter. */
+enum {
+    REGION_MOST_ENCLOSURES = 512,
+    REGION_LEAST_ENCLOSURES = 24,
+};
+
+#define AUDIT_WORK 4e6 /* in additions, over all regions */
+
+struct search {
+    const struct box *box;
+    struct expr_program *integrand;
+    struct region *region;
+    double low, high;      /* what the values seen account for */
+    double log_negligible; /* a mass */
+    struct interval sides[CUBATURE_MAX_DIMS];
+    int enclosures_left;
+};
+
+static double log_excess(const struct search *s, double lower, double upper)
+{
+    return log(fmax(0, fmax(upper - s->high, s->low - lower)));
+}
+
+static double log_volume(const struct search *s)
+{
+    double sum = 0;
+    for (unsigned k = 0; k < s->box->dims; k++)
+        sum += log(side_length(s->sides[k]));
+    return sum;
+}
+
+/* The log of the most mass that could hide in s->sides. */
+static double hidden_bound(struct search *s)
+{
+    struct interval x[CUBATURE_MAX_DIMS];
+    double log_jacobian = box_enclose(s->box, s->sides, x);
+    struct interval values = expr_enclose(s->integrand, x, &s->box->integral->env);
+    s->enclosures_left--;
+    if (values.lower >= s->low && values.upper <= s->high)
+        return -INFINITY;
+    return log_excess(s, values.lower, values.upper) + log_jacobian + log_volume(s);
+}
+
+static bool middle_is_witness(struct search *s)
+{
+    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS], log_room = 0;
+    for (unsigned k = 0; k < s->box->dims; k++) {
+        t[k] = side_middle(s->sides[k]);
+        log_room += log(2 * fmin(t[k] - s->sides[k].lower, s->sides[k].upper - t[k]));
+    }
+    log_room += box_place(s->box, t, x);
+    double value = expr_evaluate(s->integrand, x, &s->box->integral->env);
+    if (!isfinite(value) || !(log_excess(s, value, value) + log_room > s->log_negligible))
+        return false;
+    s->region->witness = value;
+    s->region->flags = REGION_SUSPECT;
+    for (unsigned k = 0; k < s->box->dims; k++)
+        SIDES_OF(s->region)[k].mark = t[k];
+    return true;
+}
+
+/* Halves the axes in turn, and goes first into the half that could hide more. */
+static bool find_witness(struct search *s, double bound, unsigned depth)
+{
+    if (!(bound > s->log_negligible) || s->enclosures_left <= 0)
+        return false;
+    if (middle_is_witness(s))
+        return true;
+    struct interval *side = &s->sides[depth % s->box->dims], whole = *side;
+    double middle = side_middle(whole), bounds[2];
+    struct interval halves[2] = {{whole.lower, middle, false}, {middle, whole.upper, false}};
+    for (unsigned i = 0; i < 2; i++) {
+        *side = halves[i];
+        bounds[i] = hidden_bound(s);
+    }
+    unsigned first = bounds[1] > bounds[0] || (bounds[1] == bounds[0] && isinf(whole.lower));
+    bool is_found = false;
+    for (unsigned i = 0; i < 2 && !is_found; i++) {
+        *side = halves[i ^ first];
+        is_found = find_witness(s, bounds[i ^ first], depth + 1);
+    }
+    *side = whole;
+    return is_found;
+}
+
+/* Leaves out a hair at each end, where a jump may lie, and at a graded end all that the probes do:
+ * the rule is made for the pole there. */
+static struct interval inside_of(const struct side *side, double inset)
+{
+    double span = side->to - side->from;
+    double hair = copysign(fmax(1e-10 * fabs(span), 16 * DBL_EPSILON * fabs(side->from)), span);
+    double from = side->from + hair + (side->kind == SIDE_GRADED ? inset * inset * span : 0);
+    double to = side->kind == SIDE_TAIL ? copysign(INFINITY, span) : side->to - hair;
+    return (struct interval){fmin(from, to), fmax(from, to), false};
+}
+
+static bool audit_region(struct search *s, const struct audit *audit, double negligible)
+{
+    const struct region *region = s->region;
+    if (region->flags & (REGION_SUSPECT | REGION_STUCK))
+        return false;
+    double reach = region_reach(region, s->box->dims);
+    s->low = region->low - reach;
+    s->high = region->high + reach;
+    s->log_negligible = log(fmax(negligible, region->error));
+    for (unsigned k = 0; k < s->box->dims; k++)
+        s->sides[k] = inside_of(&SIDES_OF(region)[k], probe_inset_share(audit->inset));
+    return find_witness(s, hidden_bound(s), 0);
+}
+
+static gpuq_status audit_list(struct job *job, struct search *s, struct region_list list,
+                              struct audit *audit, gpuq_error *err)
+{
+    double count = (double)list.count;
+    double each = AUDIT_WORK / (count * (s->box->integral->cost + 1));
+    each = fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
+    for (size_t i = 0; i < list.count; i++) {
+        s->region = REGION_AT(list.data, s->box->dims, i);
+        s->enclosures_left = (int)each;
+        audit->suspects += audit_region(s, audit, audit->tolerance / (16 * sqrt(count)));
+        TRY(job_pause(job, err));
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status audit_regions(struct job *job, const struct box *box, struct regions *regions,
+                          struct audit *audit, gpuq_error *err)
+{
+    struct search s = {.box = box};
+    struct region_list list = {0};
+    audit->suspects = 0;
+    TRY(expr_program_create(box->integral->graph, box->integral->integrand, &s.integrand, err));
+    gpuq_status status = regions_read(regions, &list, err);
+    if (status == GPUQ_OK)
+        status = audit_list(job, &s, list, audit, err);
+    if (status == GPUQ_OK && audit->suspects > 0)
+        status = regions_write(regions, list, err);
+    free(list.data);
+    expr_program_destroy(s.integrand);
+    return status;
+}

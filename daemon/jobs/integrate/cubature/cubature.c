@@ -1,0 +1,413 @@
+/* Breadth-first adaptive cubature (after PAGANI: Sakiotis et al., SC21), which raises the order of
+ * a region's rule where the integrand is smooth and halves the region where it is not.
+ *
+ * Each round evaluates the fresh regions, sums over all, and refines those with the most error.
+ * docs/integration-cubature.md has the whole method. */
+#include "daemon/jobs/integrate/cubature/cubature.h"
+
+#include "daemon/jobs/integrate/cubature/audit.h"
+#include "daemon/jobs/integrate/cubature/budget.h"
+#include "daemon/jobs/integrate/cubature/flaw.h"
+#include "daemon/jobs/integrate/cubature/history.h"
+#include "daemon/jobs/integrate/cubature/partition.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MAX_ROUNDS = 4000,
+    SUSPECTED_DIVERGENCE_ROUNDS = 8, /* when the run has to end anyway */
+
+    /* Audits come at convergence, and whenever the regions have grown fourfold. */
+    FIRST_AUDIT_REGIONS = 1 << 10,
+    USUAL_AUDIT_REGIONS = 1 << 12, /* beyond it, only while they still find something */
+    MOST_AUDIT_REGIONS = 1 << 18,
+    ADRIFT_AUDIT_ROUNDS = 8, /* also so often, while the error exceeds all that has been found */
+
+    FRUGAL_PROPOSALS = 3,
+    FIRST_ROUND_CAUTION = 100,
+};
+
+#define ROUNDING (8 * DBL_EPSILON) /* as a share of the size */
+#define SKEW 0.0213
+
+/* The default budget, in additions, and what a node costs beside the formula. */
+#define CPU_WORK 1.2e11
+#define CUDA_WORK 4e13
+#define NODE_COST 20
+
+struct cubature {
+    struct job *job;
+    struct goal goal;
+    struct box *box;
+    struct survey *survey;
+    struct partition first;
+    enum probe_inset inset;
+    struct cubature_rule_args rule;
+
+    struct regions *regions; /* NULL until the first round */
+    struct assessment now;
+    struct history history;
+    double caution;
+    uint64_t next_round_evaluations;
+    uint64_t audited_regions; /* how many there were at the last audit */
+    bool last_audit_found_some;
+
+    struct estimate estimate;
+    bool is_finished;
+};
+
+uint64_t cubature_budget(const struct job *job, const struct integral *integral,
+                         const struct goal *goal)
+{
+    if (goal->max_evaluations)
+        return goal->max_evaluations;
+    double work = pool_of(job)->backend == BACKEND_CUDA ? CUDA_WORK : CPU_WORK;
+    /* In few variables, regions are small and their upkeep outweighs their nodes. */
+    double upkeep = 1600 / pow(integral->dims, 4);
+    return (uint64_t)(work / (integral->cost + NODE_COST + upkeep)) + 1;
+}
+
+static double rounding_error(const struct cubature *c)
+{
+    return ROUNDING * c->now.size;
+}
+
+/* What the regions' errors may add up to. */
+static double tolerance(const struct cubature *c)
+{
+    double rounding = rounding_error(c);
+    return fmax(goal_tolerance(&c->goal, c->now.value) - rounding, rounding);
+}
+
+/* ---- Endings ---- */
+
+static void finish(struct cubature *c, gpuq_outcome outcome, const char *note)
+{
+    c->estimate.outcome = outcome;
+    (void)snprintf(c->estimate.note, sizeof c->estimate.note, "%s", note);
+    if (outcome == GPUQ_DIVERGENT || outcome == GPUQ_NON_FINITE)
+        c->estimate.error = INFINITY;
+    c->is_finished = true;
+}
+
+static void finish_at(struct cubature *c, gpuq_outcome outcome, const char *what, const double *x)
+{
+    char point[160], note[sizeof c->estimate.note];
+    integral_describe_point(c->box->integral, x, point, sizeof point);
+    (void)snprintf(note, sizeof note, "%s %s", what, point);
+    finish(c, outcome, note);
+}
+
+/* Ends as `outcome`, or as divergent if the history looks so, naming the worst region. */
+static gpuq_status give_up(struct cubature *c, gpuq_outcome outcome, const char *what,
+                           gpuq_error *err)
+{
+    struct any_region worst;
+    TRY(regions_locate(c->regions, c->now.words.worst_key, false, &worst, err));
+    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS], slope = 0;
+    for (unsigned k = 0; k < c->box->dims; k++)
+        t[k] = side_position(&worst.sides[k], 0.5, &slope);
+    box_place(c->box, t, x);
+    if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS))
+        finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", x);
+    else
+        finish_at(c, outcome, what, x);
+    return GPUQ_OK;
+}
+
+static void finish_at_flaw(struct cubature *c, const struct flaw *flaw)
+{
+    if (flaw->kind == FLAW_UNDEFINED) {
+        c->estimate.value = NAN;
+        finish_at(c, GPUQ_NON_FINITE, "the integrand or a limit is undefined at", flaw->x);
+    } else if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS)) {
+        finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", flaw->x);
+    } else {
+        finish_at(c, GPUQ_NON_FINITE, "the integrand is not finite in doubles at", flaw->x);
+    }
+}
+
+/* The regions' errors are within tolerance(), and the audit has nothing to add. */
+static void finish_converged(struct cubature *c)
+{
+    const struct estimate *estimate = &c->estimate;
+    if (c->last_audit_found_some || c->first.is_coarsened)
+        finish(c, GPUQ_MAX_EVALS, "the integrand has more fine detail than could be followed");
+    else if (c->now.size == 0 && c->survey->peak_count == 0)
+        finish(c, GPUQ_MAX_EVALS, "the integrand was zero at every node, but may not be between");
+    else if (estimate->error <= goal_tolerance(&c->goal, estimate->value) ||
+             fabs(estimate->value) <= estimate->error)
+        finish(c, GPUQ_CONVERGED, "");
+    else
+        finish(c, GPUQ_ROUNDOFF, "rounding in the integrand's values exceeds the tolerance");
+}
+
+/* ---- A round ---- */
+
+static gpuq_status examine_flaw(struct cubature *c, struct flaw *flaw, gpuq_error *err)
+{
+    struct any_region region;
+    TRY(regions_locate(c->regions, c->now.words.flaw_key, true, &region, err));
+    double anchor[CUBATURE_MAX_DIMS];
+    for (unsigned k = 0; k < c->box->dims; k++)
+        anchor[k] = c->survey->peak_count > 0 ? c->survey->peaks[0].centre[k]
+                                              : side_middle(c->box->sides[k]);
+    return flaw_examine(c->box, &region, anchor, 1e-3 * tolerance(c), flaw, err);
+}
+
+static gpuq_status restart(struct cubature *c, gpuq_error *err)
+{
+    c->history.count = 0;
+    c->audited_regions = 0;
+    c->last_audit_found_some = false;
+    return regions_seed(c->regions, c->first.list, err);
+}
+
+static void record_round(struct cubature *c)
+{
+    const struct assessment *now = &c->now;
+    struct estimate *estimate = &c->estimate;
+    if (now->evaluations > 0)
+        history_add(&c->history,
+                    (struct round){now->value, now->error, now->size, estimate->evaluations});
+    c->caution = c->history.count == 1 && now->words.rough > 0 ? FIRST_ROUND_CAUTION
+                                                               : history_caution(&c->history);
+    estimate->value = now->value == 0 ? 0 : c->box->sign * now->value;
+    estimate->error = now->error * (now->error <= tolerance(c) ? c->caution : fmin(c->caution, 4));
+    estimate->error += rounding_error(c);
+    job_progress(c->job,
+                 &(struct progress){-1, estimate->value, estimate->error, estimate->evaluations});
+}
+
+static gpuq_status evaluate(struct cubature *c, gpuq_error *err)
+{
+    TRY(regions_evaluate(c->regions, &c->rule, &c->now, err));
+    c->estimate.evaluations += c->now.evaluations;
+    struct flaw flaw = {.kind = FLAW_HARMLESS};
+    if (c->now.words.flaw_key)
+        TRY(examine_flaw(c, &flaw, err));
+    if (flaw.kind == FLAW_ISOLATED && c->rule.skew == 0) {
+        c->rule.skew = SKEW;
+        TRY(restart(c, err));
+        return evaluate(c, err);
+    }
+    if (flaw.kind == FLAW_OVERFLOW || flaw.kind == FLAW_UNDEFINED)
+        finish_at_flaw(c, &flaw);
+    else if (!isfinite(c->now.size + c->now.error))
+        return give_up(c, GPUQ_NON_FINITE, "the integral overflows near", err);
+    else
+        record_round(c);
+    return GPUQ_OK;
+}
+
+static bool has_audits_to_come(const struct cubature *c)
+{
+    if (c->last_audit_found_some)
+        return c->now.held <= MOST_AUDIT_REGIONS;
+    return c->audited_regions < USUAL_AUDIT_REGIONS && c->now.held <= MOST_AUDIT_REGIONS;
+}
+
+/* Adds those that it finds to the assessment's suspects. */
+static gpuq_status audit_if_due(struct cubature *c, bool is_within_tolerance, gpuq_error *err)
+{
+    uint64_t held = c->now.held;
+    bool has_grown = held >= FIRST_AUDIT_REGIONS && held >= 4 * c->audited_regions;
+    bool is_adrift = c->history.count % ADRIFT_AUDIT_ROUNDS == 0 && c->now.error > c->now.size;
+    if (!has_audits_to_come(c) || !(is_within_tolerance || has_grown || is_adrift))
+        return GPUQ_OK;
+    struct audit audit = {.tolerance = tolerance(c), .inset = c->inset};
+    if (!is_within_tolerance)
+        audit.tolerance = fmax(audit.tolerance, 1e-3 * c->now.error);
+    TRY(audit_regions(c->job, c->box, c->regions, &audit, err));
+    c->audited_regions = held;
+    c->last_audit_found_some = audit.suspects > 0;
+    c->now.words.suspects += audit.suspects;
+    return GPUQ_OK;
+}
+
+/* The error in regions that are retired or cannot be divided. */
+static double fixed_error(const struct cubature *c)
+{
+    return fmax(c->now.retired_error, c->now.error - budget_most_error(c->now.words.bins));
+}
+
+static gpuq_status judge(struct cubature *c, gpuq_error *err)
+{
+    const struct assessment *now = &c->now;
+    bool is_within_tolerance = now->error * c->caution <= tolerance(c) && !now->words.suspects;
+    TRY(audit_if_due(c, is_within_tolerance, err));
+    if (now->words.suspects > 0 && c->history.count < MAX_ROUNDS)
+        return GPUQ_OK;
+    if (is_within_tolerance && !now->words.suspects) {
+        finish_converged(c);
+        return GPUQ_OK;
+    }
+    double fixed = fixed_error(c);
+    if (fixed * c->caution > tolerance(c) && fixed > 0.9 * now->error)
+        return give_up(c, GPUQ_ROUNDOFF, "doubles cannot resolve the integrand near", err);
+    if (c->history.count >= MAX_ROUNDS || history_diverges(&c->history, HISTORY_ROUNDS - 1))
+        return give_up(c, GPUQ_MAX_EVALS, "refinement makes no headway near", err);
+    return GPUQ_OK;
+}
+
+static struct refinement next_refinement(const struct cubature *c)
+{
+    const struct assessment *now = &c->now;
+    double aim = tolerance(c) / (now->error <= tolerance(c) ? c->caution : 1);
+    struct error_budget budget = {.allowed = fmax(aim - fixed_error(c), aim / 16)};
+    if (!has_audits_to_come(c)) {
+        /* The value may yet shrink, and the tolerance with it. */
+        double least = goal_tolerance(&c->goal, fmax(0, fabs(now->value) - now->error));
+        budget.retirable = fmax(DBL_TRUE_MIN, (least / 8 - now->retired_error) / 8);
+    }
+    struct refinement refinement = budget_refinement(now->words.bins, budget);
+    if (now->words.suspects > 0 && now->error <= aim)
+        refinement.threshold = INFINITY;
+    return refinement;
+}
+
+/* Makes the next generation if it fits in `limit`, trying smaller ones if that is the last word. */
+static gpuq_status refine(struct cubature *c, uint64_t limit, bool is_final, bool *fits,
+                          gpuq_error *err)
+{
+    struct refinement refinement = next_refinement(c);
+    for (unsigned i = 0; i <= (is_final ? FRUGAL_PROPOSALS : 0); i++) {
+        struct proposal proposal;
+        TRY(regions_propose(c->regions, &refinement, &proposal, err));
+        c->next_round_evaluations = proposal.evaluations;
+        *fits = c->estimate.evaluations + proposal.evaluations <= limit;
+        if (*fits && (i == 0 || proposal.fresh > 0))
+            return regions_accept(c->regions, err);
+        refinement.threshold *= 4;
+        refinement.target *= 8;
+    }
+    *fits = false;
+    return GPUQ_OK;
+}
+
+static gpuq_status run_rounds(struct cubature *c, uint64_t limit, bool is_final, gpuq_error *err)
+{
+    while (!c->is_finished) {
+        bool fits = c->first.evaluations <= limit || is_final;
+        if (c->regions) {
+            TRY(refine(c, limit, is_final, &fits, err));
+        } else if (fits) {
+            TRY(regions_create(c->job, c->box, c->inset, &c->regions, err));
+            TRY(restart(c, err));
+        }
+        if (!fits && is_final)
+            return give_up(c, GPUQ_MAX_EVALS, "out of evaluations, with the most error near", err);
+        if (!fits)
+            break;
+        TRY(evaluate(c, err));
+        if (!c->is_finished)
+            TRY(judge(c, err));
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status cubature_advance(struct cubature *cubature, uint64_t limit, struct estimate *estimate,
+                             gpuq_error *err)
+{
+    struct cubature *c = cubature;
+    bool is_final = limit >= c->goal.max_evaluations;
+    gpuq_status status = run_rounds(c, is_final ? c->goal.max_evaluations : limit, is_final, err);
+    if (status == GPUQ_ERR_TIMEOUT && !isnan(c->estimate.value))
+        finish(c, GPUQ_TIMED_OUT, "out of time");
+    else if (status == GPUQ_ERR_NOMEM && !isnan(c->estimate.value))
+        finish(c, GPUQ_OUT_OF_MEMORY, "the workers have no memory for more regions");
+    else if (status != GPUQ_OK)
+        return status;
+    if (c->is_finished) {
+        regions_destroy(c->regions);
+        c->regions = NULL;
+    }
+    *estimate = c->estimate;
+    return GPUQ_OK;
+}
+
+double cubature_forecast(const struct cubature *cubature)
+{
+    const struct cubature *c = cubature;
+    if (c->is_finished || c->first.is_coarsened)
+        return INFINITY;
+    double after_next_round = (double)(c->estimate.evaluations + c->next_round_evaluations);
+    /* No other method can do better with an integral that diverges. */
+    if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS))
+        return after_next_round;
+    return fmax(after_next_round, history_forecast(&c->history, tolerance(c)));
+}
+
+/* ---- The start ---- */
+
+static gpuq_status plan_first_regions(struct cubature *c, struct cuts *cuts, gpuq_error *err)
+{
+    TRY(cuts_find(c->job, c->box, cuts, err));
+    c->rule.probes_edges = cuts->has_curved_breaks;
+    c->inset = cuts->has_curved_breaks && !cuts->has_singularities ? INSET_NARROW : INSET_WIDE;
+    TRY(partition_create(c->box, cuts, c->survey, c->goal.rtol, c->goal.max_evaluations, &c->first,
+                         err));
+    c->next_round_evaluations = c->first.evaluations;
+    return GPUQ_OK;
+}
+
+static gpuq_status plan(struct cubature *c, struct integral *integral, gpuq_error *err)
+{
+    TRY(box_create(integral, &c->box, err));
+    TRY(survey_create(c->job, integral, &c->survey, err));
+    if (c->survey->is_zero) {
+        c->estimate.value = c->estimate.error = 0;
+        finish(c, GPUQ_CONVERGED, "");
+        return GPUQ_OK;
+    }
+    struct cuts *cuts = malloc(sizeof *cuts);
+    gpuq_status status = cuts ? plan_first_regions(c, cuts, err) : error_no_memory(err, "cuts");
+    free(cuts);
+    return status;
+}
+
+gpuq_status cubature_create(struct job *job, struct integral *integral, const struct goal *goal,
+                            struct cubature **out, gpuq_error *err)
+{
+    if (integral->dims < 2 || integral->dims > CUBATURE_MAX_DIMS)
+        return error_set(err, GPUQ_ERR_INVALID, "cubature takes 2 to %d variables, not %u",
+                         CUBATURE_MAX_DIMS, integral->dims);
+    struct cubature *c = calloc(1, sizeof *c);
+    if (!c)
+        return error_no_memory(err, "cubature");
+    c->job = job;
+    c->goal = *goal;
+    c->goal.max_evaluations = cubature_budget(job, integral, goal);
+    c->estimate = (struct estimate){
+        NAN, INFINITY, GPUQ_MAX_EVALS, GPUQ_METHOD_CUBATURE, 0, "out of evaluations"};
+    gpuq_status status = plan(c, integral, err);
+    if (status != GPUQ_OK) {
+        cubature_destroy(c);
+        return status;
+    }
+    *out = c;
+    return GPUQ_OK;
+}
+
+void cubature_destroy(struct cubature *cubature)
+{
+    if (!cubature)
+        return;
+    regions_destroy(cubature->regions);
+    free(cubature->first.list.data);
+    survey_destroy(cubature->survey);
+    box_destroy(cubature->box);
+    free(cubature);
+}
+
+gpuq_status cubature_integrate(struct job *job, struct integral *integral, const struct goal *goal,
+                               struct estimate *estimate, gpuq_error *err)
+{
+    struct cubature *cubature = NULL;
+    TRY(cubature_create(job, integral, goal, &cubature, err));
+    gpuq_status status = cubature_advance(cubature, UINT64_MAX, estimate, err);
+    cubature_destroy(cubature);
+    return status;
+}

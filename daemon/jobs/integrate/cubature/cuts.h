@@ -1,0 +1,33 @@
+/* Where the formula says that the integrand is not smooth. Places that are parallel to an axis
+ * become cuts, so that no region straddles them. */
+#ifndef GPUQ_JOBS_INTEGRATE_CUBATURE_CUTS_H
+#define GPUQ_JOBS_INTEGRATE_CUBATURE_CUTS_H
+
+#include "daemon/jobs/integrate/survey/box.h"
+#include "daemon/kernels/cubature_layout.h"
+
+enum {
+    AXIS_MAX_CUTS = 1024
+};
+
+struct cut {
+    double at;
+    bool is_singular;
+};
+
+/* In order. The first and the last are the side's ends. */
+struct axis_cuts {
+    size_t count;
+    struct cut items[AXIS_MAX_CUTS];
+};
+
+struct cuts {
+    bool has_curved_breaks; /* kinks or jumps that the cuts leave inside regions */
+    bool has_singularities;
+    struct axis_cuts axes[CUBATURE_MAX_DIMS];
+};
+
+/* Takes in the user's breaks as well. Adds nodes to the graph. */
+gpuq_status cuts_find(struct job *job, const struct box *box, struct cuts *cuts, gpuq_error *err);
+
+#endif

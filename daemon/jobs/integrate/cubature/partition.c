@@ -1,0 +1,287 @@
+/* Round each peak goes a nest of boxes, each four times as wide as the last. What lies between two
+ * is sliced into two slabs for each axis, so every region is about as wide as it is far from the
+ * peak, and its nodes see whatever spills into it. */
+#include "daemon/jobs/integrate/cubature/partition.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_FIRST_CELLS = 1 << 16,
+    PIECE_MAX_SIDES = 2,
+    NEST_GROWTH = 4,
+    MAX_DIMS_CUT_AT_POLES = 4,
+};
+
+struct piece {
+    struct cut lower, upper;
+    double centre, scale; /* where and how wide the integrand is, for an infinite piece */
+};
+
+struct cell {
+    struct piece pieces[CUBATURE_MAX_DIMS];
+};
+
+struct builder {
+    const struct box *box;
+    struct text cells;
+    size_t room; /* for cells */
+    bool is_coarsened;
+};
+
+static size_t cell_count(const struct builder *b)
+{
+    return b->cells.size / sizeof(struct cell);
+}
+
+static struct cell *cell_at(const struct builder *b, size_t i)
+{
+    return (struct cell *)b->cells.data + i;
+}
+
+static bool add_cell(struct builder *b, struct cell cell)
+{
+    b->is_coarsened |= cell_count(b) >= b->room;
+    if (cell_count(b) >= b->room)
+        return false;
+    text_append(&b->cells, &cell, sizeof cell);
+    return !b->cells.failed;
+}
+
+/* Moves what lies below or above the cut to a cell of its own. */
+static void slice(struct builder *b, size_t i, unsigned axis, struct cut cut, bool takes_upper)
+{
+    struct cell slab = *cell_at(b, i);
+    struct piece *taken = &slab.pieces[axis];
+    if (!(cut.at > taken->lower.at && cut.at < taken->upper.at))
+        return;
+    *(takes_upper ? &taken->lower : &taken->upper) = cut;
+    if (add_cell(b, slab)) {
+        struct piece *left = &cell_at(b, i)->pieces[axis];
+        *(takes_upper ? &left->upper : &left->lower) = cut;
+    }
+}
+
+static void divide_at_cuts(struct builder *b, const struct cuts *cuts)
+{
+    struct cell whole = {0};
+    for (unsigned k = 0; k < b->box->dims; k++) {
+        const struct axis_cuts *axis = &cuts->axes[k];
+        whole.pieces[k] = (struct piece){axis->items[0], axis->items[axis->count - 1], 0, 1};
+    }
+    add_cell(b, whole);
+    for (unsigned k = 0; k < b->box->dims; k++) {
+        const struct axis_cuts *axis = &cuts->axes[k];
+        size_t count = cell_count(b);
+        if (count * (axis->count - 1) > b->room) {
+            b->is_coarsened = true;
+            continue;
+        }
+        for (size_t i = 0; i < count; i++)
+            for (size_t j = 1; j + 1 < axis->count; j++)
+                slice(b, i, k, axis->items[j], false);
+    }
+}
+
+/* ---- Peaks ---- */
+
+static bool meets(const struct cell *cell, const struct interval *nest, unsigned dims)
+{
+    for (unsigned k = 0; k < dims; k++)
+        if (cell->pieces[k].upper.at < nest[k].lower || cell->pieces[k].lower.at > nest[k].upper)
+            return false;
+    return true;
+}
+
+/* A tail needs only the innermost box: halving it makes the rest. */
+static void carve_cell(struct builder *b, size_t i, const struct peak *peak,
+                       const struct interval *nest, bool is_innermost)
+{
+    for (unsigned k = 0; k < b->box->dims; k++) {
+        cell_at(b, i)->pieces[k].centre = peak->centre[k];
+        cell_at(b, i)->pieces[k].scale = side_length(nest[k]) / 2;
+    }
+    for (unsigned k = 0; k < b->box->dims; k++) {
+        struct piece piece = cell_at(b, i)->pieces[k];
+        double least = piece.scale / 2;
+        if (nest[k].lower - piece.lower.at > least && (is_innermost || isfinite(piece.lower.at)))
+            slice(b, i, k, (struct cut){.at = nest[k].lower}, false);
+        if (piece.upper.at - nest[k].upper > least && (is_innermost || isfinite(piece.upper.at)))
+            slice(b, i, k, (struct cut){.at = nest[k].upper}, true);
+    }
+}
+
+static double peak_width(const struct peak *peak, unsigned k)
+{
+    double least = fmax(1e-11 * fabs(peak->centre[k]), 1e-305);
+    return fmin(fmax(fmax(peak->below[k], peak->above[k]), least), 1e298);
+}
+
+/* The number of boxes after which the nest reaches every finite end. */
+static int nest_depth(const struct box *box, const struct peak *peak, double widths)
+{
+    double most = 1;
+    for (unsigned face = 0; face < 2 * box->dims; face++) {
+        unsigned k = face / 2;
+        double end = face % 2 ? box->sides[k].upper : box->sides[k].lower;
+        double reach = log(fabs(end - peak->centre[k])) - log(widths * peak_width(peak, k));
+        if (isfinite(reach))
+            most = fmax(most, ceil(reach / log(NEST_GROWTH)));
+    }
+    return (int)most;
+}
+
+static void carve_peak(struct builder *b, const struct peak *peak, double widths)
+{
+    unsigned dims = b->box->dims;
+    for (int level = nest_depth(b->box, peak, widths) - 1; level >= 0; level--) {
+        struct interval nest[CUBATURE_MAX_DIMS];
+        for (unsigned k = 0; k < dims; k++) {
+            double radius = fmin(ldexp(widths * peak_width(peak, k), 2 * level), 1e299);
+            nest[k] = (struct interval){peak->centre[k] - radius, peak->centre[k] + radius, false};
+        }
+        for (size_t i = 0, count = cell_count(b); i < count; i++)
+            if (meets(cell_at(b, i), nest, dims))
+                carve_cell(b, i, peak, nest, level == 0);
+    }
+}
+
+/* At a corner a pole looks the same at every depth, which lets the history measure the error. */
+static void cut_at_pole(struct builder *b, const struct peak *peak)
+{
+    unsigned dims = b->box->dims;
+    struct interval point[CUBATURE_MAX_DIMS];
+    for (unsigned k = 0; k < dims; k++)
+        point[k] = (struct interval){peak->centre[k], peak->centre[k], false};
+    for (unsigned k = 0; k < dims; k++) {
+        for (size_t i = 0, count = cell_count(b); i < count; i++) {
+            struct piece piece = cell_at(b, i)->pieces[k];
+            double gap = fmin(peak->centre[k] - piece.lower.at, piece.upper.at - peak->centre[k]);
+            if (meets(cell_at(b, i), point, dims) && gap > 1e-3 * peak_width(peak, k))
+                slice(b, i, k, (struct cut){.at = peak->centre[k]}, false);
+        }
+    }
+}
+
+static void divide_at_peaks(struct builder *b, const struct survey *survey, double rtol)
+{
+    /* Beyond so many widths a Gaussian holds well under the tolerance. */
+    double widths = sqrt(-2 * log(fmin(fmax(rtol, DBL_EPSILON), 1e-2))) + 1.5;
+    for (unsigned i = 0; i < survey->peak_count; i++) {
+        const struct peak *peak = &survey->peaks[i];
+        carve_peak(b, peak, widths);
+        if (peak->is_singular && b->box->dims <= MAX_DIMS_CUT_AT_POLES)
+            cut_at_pole(b, peak);
+    }
+}
+
+/* ---- From cells to regions ---- */
+
+static struct side side_between(struct cut from, double to)
+{
+    return (struct side){
+        .from = from.at, .to = to, .kind = from.is_singular ? SIDE_GRADED : SIDE_PLAIN};
+}
+
+static struct side tail_from(double from, const struct piece *piece, double direction)
+{
+    double span = fmax(piece->scale, fabs(from - piece->centre));
+    return (struct side){.from = from, .to = from + direction * span, .kind = SIDE_TAIL};
+}
+
+static unsigned sides_of_half_line(const struct piece *piece, struct cut end, double direction,
+                                   struct side *sides)
+{
+    double start = end.at;
+    if ((piece->centre - end.at) * direction > piece->scale / 8)
+        start = piece->centre;
+    else if (end.is_singular)
+        start = tail_from(end.at, piece, direction).to;
+    sides[0] = tail_from(start, piece, direction);
+    sides[1] = side_between(end, start);
+    return start == end.at ? 1 : 2;
+}
+
+static unsigned sides_of_piece(const struct piece *piece, struct side *sides)
+{
+    struct cut lower = piece->lower, upper = piece->upper;
+    if (isinf(lower.at) && isinf(upper.at)) {
+        sides[0] = tail_from(piece->centre, piece, -1);
+        sides[1] = tail_from(piece->centre, piece, 1);
+        return 2;
+    }
+    if (isinf(upper.at))
+        return sides_of_half_line(piece, lower, 1, sides);
+    if (isinf(lower.at))
+        return sides_of_half_line(piece, upper, -1, sides);
+    if ((lower.is_singular && upper.is_singular) || isinf(upper.at - lower.at)) {
+        sides[0] = side_between(lower, lower.at / 2 + upper.at / 2);
+        sides[1] = side_between(upper, sides[0].to);
+        return 2;
+    }
+    sides[0] = upper.is_singular ? side_between(upper, lower.at) : side_between(lower, upper.at);
+    return 1;
+}
+
+/* Returns the number of a cell's regions, and appends them if there is an `out`. */
+static size_t regions_of_cell(const struct cell *cell, unsigned dims, struct text *out)
+{
+    struct side sides[CUBATURE_MAX_DIMS][PIECE_MAX_SIDES];
+    unsigned counts[CUBATURE_MAX_DIMS];
+    size_t total = 1;
+    for (unsigned k = 0; k < dims; k++)
+        total *= counts[k] = sides_of_piece(&cell->pieces[k], sides[k]);
+    for (size_t i = 0; out && i < total; i++) {
+        struct any_region region = {0};
+        size_t rest = i;
+        for (unsigned k = 0; k < dims; rest /= counts[k++])
+            region.sides[k] = sides[k][rest % counts[k]];
+        text_append(out, &region, REGION_BYTES(dims));
+    }
+    return total;
+}
+
+static uint64_t evaluations_at_order(unsigned dims, unsigned order)
+{
+    struct side sides[CUBATURE_MAX_DIMS];
+    for (unsigned k = 0; k < dims; k++)
+        sides[k].order = order;
+    return region_work(sides, dims).evaluations;
+}
+
+static gpuq_status list_regions(const struct builder *b, uint64_t max_evaluations,
+                                struct partition *partition, gpuq_error *err)
+{
+    unsigned dims = b->box->dims, order = CUBATURE_USUAL_ORDER;
+    struct text regions = {.failed = b->cells.failed};
+    size_t count = 0;
+    for (size_t i = 0; i < cell_count(b); i++)
+        count += regions_of_cell(cell_at(b, i), dims, &regions);
+    *partition = (struct partition){{regions.data, count}, 0, b->is_coarsened};
+    TRY(text_check(&regions, "the first regions", err));
+
+    while (order > CUBATURE_LEAST_ORDER &&
+           count * evaluations_at_order(dims, order) > max_evaluations)
+        order--;
+    for (size_t i = 0; i < count; i++)
+        for (unsigned k = 0; k < dims; k++)
+            SIDES_OF(REGION_AT(regions.data, dims, i))[k].order = order;
+    partition->evaluations = count * evaluations_at_order(dims, order);
+    return GPUQ_OK;
+}
+
+gpuq_status partition_create(const struct box *box, const struct cuts *cuts,
+                             const struct survey *survey, double rtol, uint64_t max_evaluations,
+                             struct partition *partition, gpuq_error *err)
+{
+    uint64_t affordable = max_evaluations / evaluations_at_order(box->dims, CUBATURE_LEAST_ORDER);
+    struct builder b = {.box = box, .room = affordable > 0 ? affordable : 1};
+    if (b.room > MAX_FIRST_CELLS)
+        b.room = MAX_FIRST_CELLS;
+    divide_at_cuts(&b, cuts);
+    divide_at_peaks(&b, survey, rtol);
+    gpuq_status status = list_regions(&b, max_evaluations, partition, err);
+    text_free(&b.cells);
+    return status;
+}

@@ -1,0 +1,56 @@
+/* The regions of one integral, held in the workers' memory. A round is regions_evaluate, then
+ * regions_propose, as often as need be, and regions_accept. */
+#ifndef GPUQ_JOBS_INTEGRATE_CUBATURE_REGIONS_H
+#define GPUQ_JOBS_INTEGRATE_CUBATURE_REGIONS_H
+
+#include "daemon/jobs/integrate/cubature/rules.h"
+#include "daemon/jobs/integrate/survey/box.h"
+
+struct regions;
+
+/* Regions in the head's memory, laid out as on a device. */
+struct region_list {
+    void *data;
+    size_t count;
+};
+
+struct assessment {
+    double value, error, size; /* of all regions, the retired ones too */
+    double retired_error;
+    uint64_t evaluations; /* in this round */
+    uint64_t held;
+    struct assess_words words;
+};
+
+struct proposal {
+    uint64_t fresh, evaluations;
+};
+
+gpuq_status regions_create(struct job *job, const struct box *box, enum probe_inset inset,
+                           struct regions **out, gpuq_error *err);
+void regions_destroy(struct regions *regions);
+
+/* Forgets all regions, and deals these out as fresh ones. */
+gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_error *err);
+
+gpuq_status regions_evaluate(struct regions *regions, const struct cubature_rule_args *rule,
+                             struct assessment *assessment, gpuq_error *err);
+
+/* Works out the next generation, and leaves the present one as it is. */
+gpuq_status regions_propose(struct regions *regions, const struct refinement *refinement,
+                            struct proposal *proposal, gpuq_error *err);
+
+/* Makes the last proposal the present generation, with its fresh regions spread evenly. */
+gpuq_status regions_accept(struct regions *regions, gpuq_error *err);
+
+/* Finds a region by the assessment's flaw_key or worst_key. */
+gpuq_status regions_locate(struct regions *regions, u64 key, bool is_flaw_key,
+                           struct any_region *found, gpuq_error *err);
+
+/* Copies all that are held, in no promised order. The caller frees list->data. */
+gpuq_status regions_read(struct regions *regions, struct region_list *list, gpuq_error *err);
+
+/* Puts back what regions_read gave, changed in place. */
+gpuq_status regions_write(struct regions *regions, struct region_list list, gpuq_error *err);
+
+#endif
