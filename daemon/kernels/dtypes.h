@@ -36,6 +36,7 @@ DEVICE real float16_real(uword half)
 DEVICE whole words_whole(uword high, uword low)
 {
     whole result;
+    UNROLL
     FOR_LANES (lane)
         result.lanes[lane] = int128_make((i64)LANE(high, lane), LANE(low, lane));
     return result;

@@ -169,6 +169,7 @@ struct value {
 DEVICE void split_wide(struct value *value, whole wide)
 {
     uword high = uword_splat(0), low = uword_splat(0);
+    UNROLL
     FOR_LANES (lane) {
         LANE(high, lane) = (u64)wide.lanes[lane].high;
         LANE(low, lane) = wide.lanes[lane].low;

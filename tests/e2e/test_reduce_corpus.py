@@ -1,16 +1,16 @@
 """The cases of tests/corpus/reductions.py, whose head gives the rules."""
 
 import runpy
-from pathlib import Path
 
 import pytest
 
+from harness import CORPUS
 from reducing import ask, values
 
-CORPUS = runpy.run_path(str(Path(__file__).parent.parent / "corpus" / "reductions.py"))
+REDUCTIONS = runpy.run_path(str(CORPUS / "reductions.py"))
 
 
-@pytest.mark.parametrize("case", CORPUS["CASES"], ids=lambda case: case.id)
+@pytest.mark.parametrize("case", REDUCTIONS["CASES"], ids=lambda case: case.id)
 def test_case_is_right_on_one_and_three_workers(pools, tmp_path, case):
     arrays = case.arrays()
     options = ["--where", case.where] if case.where else []
@@ -20,6 +20,6 @@ def test_case_is_right_on_one_and_three_workers(pools, tmp_path, case):
         if fails:
             assert "of nothing" in answer["message"]
         else:
-            assert CORPUS["matches"](values(answer)[0], case.expected)  # without the case's slack
+            assert REDUCTIONS["matches"](values(answer)[0], case.expected)  # with none of the case's slack
     for file in tmp_path.iterdir():
         file.unlink()

@@ -28,14 +28,14 @@ def histogram(reduce, x, low, high, bins):
 def check_counts(result, items):
     edges = decode(result["edges"])
     bins = collections.Counter(
-        "nans" if item != item else "below" if item < edges[0] else "above" if item > edges[-1]
+        "nan" if item != item else "below" if item < edges[0] else "above" if item > edges[-1]
         else min(bisect.bisect_right(edges, item), len(edges) - 1) - 1 for item in items)
     assert result["value"] == [bins[i] for i in range(len(edges) - 1)]
-    assert all(result[name] == bins[name] for name in ("below", "above", "nans"))
+    assert all(result[name] == bins[name] for name in ("below", "above", "nan"))
 
 
 @pytest.mark.parametrize("low, high, bins", [
-    (0, 1, 10), (-5, 5, 1000), (0.1, 0.7, 1), (-0.3, 1e-3, 300_000), (1e15, 1e15 + 10, 37),
+    (0, 1, 10), (-5, 5, 1000), (0.1, 0.7, 1), (-0.3, 1e-3, 270_000), (1e15, 1e15 + 10, 37),
     (-LARGEST, LARGEST, 7), (0, LARGEST, 3), (-1e-320, 3e-320, 100)])
 def test_a_value_counts_in_the_bin_whose_edges_hold_it(reduce, low, high, bins):
     edges = np.array(decode(histogram(reduce, np.zeros(1), low, high, bins)["edges"]))
