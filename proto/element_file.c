@@ -204,7 +204,7 @@ gpuq_status element_file_read(int fd, const struct element_layout *layout, uint6
                               size_t count, void *elements, gpuq_error *err)
 {
     size_t size = dtype_size(layout->dtype);
-    if (layout->fortran_order)
+    if (layout->fortran_order && layout->dims > 1)
         TRY(read_reordered(fd, layout, first, count, elements, err));
     else
         TRY(file_read(fd, layout->offset + first * size, elements, count * size, err));

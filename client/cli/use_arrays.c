@@ -3,7 +3,10 @@
 #include "client/cli/files.h"
 #include "client/cli/json.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 /* ---- get ---- */
 
@@ -22,6 +25,14 @@ static void put_elements(const gpuq_array *array)
     json_close_list();
 }
 
+/* As in `gpuq get x | head`. The library raises no signal, but a filter should end by it. */
+static void end_if_reader_has_gone(void)
+{
+    struct pollfd out = {.fd = STDOUT_FILENO};
+    if (poll(&out, 1, 0) == 1 && out.revents & POLLERR)
+        (void)raise(SIGPIPE);
+}
+
 static gpuq_status run_get(struct cli *cli, gpuq_error *err)
 {
     const char *path = option_value(cli, OPTION_OUTPUT);
@@ -37,6 +48,8 @@ static gpuq_status run_get(struct cli *cli, gpuq_error *err)
                                             : gpuq_get_file(cli->client, &options,
                                                             path ? path : "-", format, &array, err);
     cli_progress_clear();
+    if (status == GPUQ_ERR_IO)
+        end_if_reader_has_gone();
     if (status == GPUQ_OK && cli->json) {
         json_open_object(NULL);
         array_json_fields(array);

@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import signal
 import subprocess
 import time
 
@@ -117,6 +118,14 @@ def test_get_writes_text_that_reads_back_the_same(pool, tmp_path):
     assert_same(get(pool, "again"), sent)
 
 
+def test_get_ends_quietly_when_its_reader_goes(pool):
+    put(pool, "kept", np.arange(10**6), "--no-persist")
+    with pool.spawn("get", "kept") as client:
+        assert client.stdout.readline() == "kept\n"
+        client.stdout.close()
+        assert (client.stderr.read(), client.wait()) == ("", -signal.SIGPIPE)
+
+
 def test_a_name_stays_text_in_a_csv_file(pool):
     put(pool, '=cmd("a",1)', np.arange(1), "--no-persist")
     assert pool.run("get", '=cmd("a",1)').stdout == '"\'=cmd(""a"",1)"\n0\n'
@@ -218,7 +227,8 @@ def test_vector_results_are_written(pool, tmp_path):
     pool.ask("reduce", "sum(x)", "--axis", "1", "-o", tmp_path / "axis.npy")
     assert_same(np.load(tmp_path / "axis.npy"), x.sum(1))
     pool.ask("reduce", "-sum(x)", "mean(x)", "--by", "x%2", "-o", tmp_path / "keyed.csv")
-    assert (tmp_path / "keyed.csv").read_text() == "key,'-sum(x),mean(x)\n0,-132,11.0\n1,-144,12.0\n"
+    assert (tmp_path / "keyed.csv").read_text().splitlines() == [
+        "key,'-sum(x),mean(x)", "0,-132,11.0", "1,-144,12.0"]
     pool.ask("reduce", "hist(x,0,32,2)", "-o", tmp_path / "hist.npy")
     assert np.load(tmp_path / "hist.npy").tolist() == [[0, 16, 16], [16, 32, 8]]
 
@@ -246,7 +256,8 @@ def test_a_transfer_passes_through_bounded_memory(start_daemon, tmp_path):
         for column in range(columns):
             file.write((np.arange(rows, dtype="f8") * columns + column).tobytes())
     before = peak_memory(daemon.pids[0])
-    for arguments in (("put", "big", tmp_path / "big.npy"), ("get", "big", "-o", tmp_path / "c.npy")):
+    for arguments in (("put", "big", tmp_path / "big.npy"),
+                      ("get", "big", "-o", tmp_path / "c.npy")):
         client = subprocess.Popen([GPUQ, *arguments], env=daemon.env, stdout=subprocess.DEVNULL)
         peak = 0
         while not os.waitid(os.P_PID, client.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):

@@ -139,7 +139,8 @@ def test_what_cannot_come_back_now_is_kept_for_later(start_daemon, tmp_path):
         assert words in daemon.ask("get", name, exit=1)["message"]
     daemon.ask("rm", "newer", exit=2)
     daemon.ask("put", "newer", tmp_path / "a.npy", exit=2)
-    assert (file_of(daemon, "newer").suffix, file_of(daemon, "newer").read_bytes()) == (".array", newer)
+    assert file_of(daemon, "newer").suffix == ".array"
+    assert file_of(daemon, "newer").read_bytes() == newer
 
     del daemon.config["worker_memory"]
     assert_same(get(daemon.restart(), "big"), big)

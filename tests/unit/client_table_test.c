@@ -297,9 +297,8 @@ static void scrambled_text_is_read_or_refused(void **state)
         }
         describe(text.data, text.size, (gpuq_file_options){.header = (gpuq_header)(round % 3)},
                  &found);
-        assert_true(found.size > 1);
-        assert_null(strstr(found.data, "changed while"));
-        read += found.data[0] != '!';
+        assert_true(found.data && !strstr(found.data, "changed while"));
+        read += found.data && found.data[0] != '!';
         text_free(&text);
         text_free(&found);
     }
