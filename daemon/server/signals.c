@@ -20,15 +20,20 @@ static void on_signal(int number)
 
 gpuq_status signals_catch(gpuq_error *err)
 {
-    static const int numbers[] = {SIGUSR1, SIGUSR2, SIGTERM, SIGINT, SIGPIPE};
+    /* A write to a closed pipe, or beyond `ulimit -f`, is to fail like any other. */
+    static const struct {
+        int number;
+        void (*handler)(int number);
+    } signals[] = {{SIGUSR1, on_signal}, {SIGUSR2, on_signal}, {SIGTERM, on_signal},
+                   {SIGINT, on_signal},  {SIGPIPE, SIG_IGN},   {SIGXFSZ, SIG_IGN}};
     bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (bell < 0)
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a descriptor for signals");
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction action = {.sa_handler = numbers[i] == SIGPIPE ? SIG_IGN : on_signal,
-                                   .sa_flags = SA_RESTART};
-        if (sigaction(numbers[i], &action, NULL) != 0)
-            return error_errno(err, GPUQ_ERR_IO, errno, "cannot catch signal %d", numbers[i]);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction action = {.sa_handler = signals[i].handler, .sa_flags = SA_RESTART};
+        if (sigaction(signals[i].number, &action, NULL) != 0)
+            return error_errno(err, GPUQ_ERR_IO, errno, "cannot catch signal %d",
+                               signals[i].number);
     }
     return GPUQ_OK;
 }
