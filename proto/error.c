@@ -19,7 +19,9 @@ static void drop_cut_character(gpuq_error *err)
 
 static void append(gpuq_error *err, const char *text)
 {
-    strncat(err->message, text, sizeof err->message - 1 - strlen(err->message));
+    size_t used = strlen(err->message), added = strnlen(text, sizeof err->message - 1 - used);
+    memcpy(err->message + used, text, added);
+    err->message[used + added] = '\0';
 }
 
 void error_describe(gpuq_error *err, gpuq_status status, int errnum, const char *format, ...)

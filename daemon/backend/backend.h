@@ -28,6 +28,7 @@ struct batch {
 
 struct backend {
     const struct backend_ops *ops;
+    bool is_crowded;  /* its owner says that the host has no cores to spare for spinning */
     bool is_poisoned; /* nothing more will work in this process */
 };
 

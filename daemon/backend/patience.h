@@ -18,23 +18,22 @@ struct patience {
     uint64_t last_ns;
 };
 
-/* Call it after each poll that finds nothing. */
-static inline void patience_pass(struct patience *patience)
+/* Call it after each poll that finds nothing. Returns how long to nap, or 0 to poll again. */
+static inline uint64_t patience_pass(struct patience *patience)
 {
     /* A long gap means that this process was suspended, which is no fault of what it waits for. */
     const uint64_t max_gap_ns = 250 * NS_PER_MS;
-    uint64_t now = clock_now_ns();
-    if (patience->last_ns)
-        patience->waited_ns +=
-            now - patience->last_ns < max_gap_ns ? now - patience->last_ns : max_gap_ns;
+    uint64_t now = clock_now_ns(), gap_ns = patience->last_ns ? now - patience->last_ns : 0;
+    patience->waited_ns += gap_ns < max_gap_ns ? gap_ns : max_gap_ns;
     patience->last_ns = now;
 
-    if (patience->waited_ns >= patience->spin_ns) {
-        uint64_t nap_ns = patience->waited_ns / patience->nap_divisor;
-        clock_sleep_ns(nap_ns < patience->max_nap_ns ? nap_ns : patience->max_nap_ns);
-    } else if (patience->yields) {
-        (void)sched_yield();
+    if (patience->waited_ns < patience->spin_ns) {
+        if (patience->yields)
+            (void)sched_yield();
+        return 0;
     }
+    uint64_t nap_ns = patience->waited_ns / patience->nap_divisor;
+    return nap_ns < patience->max_nap_ns ? nap_ns : patience->max_nap_ns;
 }
 
 #endif

@@ -12,14 +12,14 @@
 
 enum {
     TAG_DATA = 1,
-    TAG_WAITING = 2,
+    TAG_ROLL_CALL = 2,
     SENDS_PER_RANK = 2
 };
 
 #define START_NS (300 * NS_PER_S)
+#define ROLL_CALL_NS (500 * NS_PER_MS)
 
 struct comm_requests {
-    uint64_t waiting_in_step; /* what report_waiting sends */
     size_t count;
     MPI_Request list[];
 };
@@ -40,8 +40,22 @@ static bool check(struct comm *comm, int result, const char *what)
 #define CALL(comm, function, ...)                                                                  \
     (!comm_has_failed(comm) && check(comm, function(__VA_ARGS__), #function))
 
+/* The head tries every bell, and tells each rank whether it can count on being woken. */
+static void try_bells(struct comm *comm)
+{
+    comm->bell = bell_open();
+    comm_gather_all(comm, &comm->bell.name, comm->bell_names, sizeof comm->bell.name);
+    for (unsigned rank = 0; comm->rank == HEAD_RANK && rank < comm->size; rank++)
+        if (rank == HEAD_RANK || !bell_ring(&comm->bell, comm->bell_names[rank]))
+            comm->bell_names[rank] = 0;
+    comm_broadcast(comm, comm->bell_names, comm->size * sizeof *comm->bell_names, WAIT_TRANSFER);
+}
+
 gpuq_status comm_open(struct comm *comm, uint64_t stall_ns, gpuq_error *err)
 {
+    /* A lone process needs no helper daemon, which Open MPI 4 would fork. */
+    if (setenv("OMPI_MCA_ess_singleton_isolated", "1", 0) != 0)
+        return error_no_memory(err, "the environment");
     int threading = 0, rank = 0, size = 0;
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
         return error_set(err, GPUQ_ERR_INTERNAL, "MPI cannot start");
@@ -49,15 +63,21 @@ gpuq_status comm_open(struct comm *comm, uint64_t stall_ns, gpuq_error *err)
         !CALL(comm, MPI_Comm_rank, MPI_COMM_WORLD, &rank) ||
         !CALL(comm, MPI_Comm_size, MPI_COMM_WORLD, &size))
         return error_set(err, GPUQ_ERR_INTERNAL, "%s", comm->fault.message);
-    if (threading < MPI_THREAD_FUNNELED)
-        return error_set(err, GPUQ_ERR_INTERNAL, "this MPI does not allow threads");
     comm->rank = (unsigned)rank;
     comm->size = (unsigned)size;
     comm->stall_ns = stall_ns;
     comm->is_crowded = true;
     comm->posted =
         calloc(1, sizeof *comm->posted + SENDS_PER_RANK * (comm->size + 1) * sizeof(MPI_Request));
-    return comm->posted ? GPUQ_OK : error_no_memory(err, "MPI's requests");
+    comm->bell_names = calloc(comm->size, sizeof *comm->bell_names);
+    if (!comm->posted || !comm->bell_names)
+        error_describe(&comm->fault, GPUQ_ERR_NOMEM, 0, "out of memory for MPI's requests");
+    else if (threading < MPI_THREAD_FUNNELED)
+        error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0, "this MPI does not allow threads");
+    else
+        try_bells(comm);
+    return comm_has_failed(comm) ? error_set(err, GPUQ_ERR_INTERNAL, "%s", comm->fault.message)
+                                 : GPUQ_OK;
 }
 
 void comm_close(struct comm *comm)
@@ -66,6 +86,8 @@ void comm_close(struct comm *comm)
         return;
     if (MPI_Finalize() != MPI_SUCCESS)
         log_warning("MPI_Finalize failed on rank %u", comm->rank);
+    bell_close(&comm->bell);
+    free(comm->bell_names);
     free(comm->posted);
     comm->posted = NULL;
 }
@@ -79,119 +101,129 @@ bool comm_is_cuda_aware(void)
 #endif
 }
 
+static uint64_t spin_ns(const struct comm *comm)
+{
+    return (comm->is_crowded ? 60 : 500) * NS_PER_US;
+}
+
 static struct patience patience_for(const struct comm *comm, enum comm_wait wait)
 {
-    struct patience patience = {
-        .spin_ns = (comm->is_crowded ? 60 : 500) * NS_PER_US,
-        .yields = comm->is_crowded,
-        .nap_divisor = 8,
-        .max_nap_ns = 2200 * NS_PER_US,
-    };
-    if (wait == WAIT_IDLE) {
-        patience.waited_ns = patience.nap_divisor * patience.max_nap_ns;
-    } else if (wait != WAIT_COMMAND) {
+    struct patience patience = {.spin_ns = spin_ns(comm), .yields = comm->is_crowded};
+    if (wait == WAIT_TRANSFER || wait == WAIT_STEP) {
         patience.nap_divisor = 40;
         patience.max_nap_ns = NS_PER_MS;
         if (wait == WAIT_TRANSFER || (comm->steps_on_gpu && !comm->is_crowded))
             patience.spin_ns = 4 * NS_PER_MS;
+        return patience;
     }
+    bool will_be_rung = comm->step_end_ns && comm->bell_names[comm->rank];
+    patience.nap_divisor = will_be_rung ? 2 : 8;
+    patience.max_nap_ns = (will_be_rung ? 20 : 3) * NS_PER_MS;
+    if (wait == WAIT_IDLE)
+        patience.waited_ns = patience.nap_divisor * patience.max_nap_ns;
     return patience;
 }
 
-/* Says whether the request ended before the patience had waited `limit_ns` in all. */
-static bool poll_until(struct comm *comm, MPI_Request *request, struct patience *patience,
-                       uint64_t limit_ns)
+/* The analyser knows MPI_Wait, but not that MPI_Test or MPI_Request_free ends a request too. */
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
+
+static void send_roll_call(struct comm *comm, unsigned to)
 {
-    for (int done = 0; CALL(comm, MPI_Test, request, &done, MPI_STATUS_IGNORE) && !done;) {
-        if (patience->waited_ns > limit_ns)
-            return false;
-        patience_pass(patience);
+    MPI_Request request;
+    if (CALL(comm, MPI_Isend, NULL, 0, MPI_BYTE, (int)to, TAG_ROLL_CALL, MPI_COMM_WORLD, &request))
+        (void)CALL(comm, MPI_Request_free, &request);
+}
+
+static bool receive_roll_call(struct comm *comm, unsigned from)
+{
+    int present = 0;
+    return CALL(comm, MPI_Iprobe, (int)from, TAG_ROLL_CALL, MPI_COMM_WORLD, &present,
+                MPI_STATUS_IGNORE) &&
+           present &&
+           CALL(comm, MPI_Recv, NULL, 0, MPI_BYTE, (int)from, TAG_ROLL_CALL, MPI_COMM_WORLD,
+                MPI_STATUS_IGNORE);
+}
+
+/* A collective cannot tell who holds it up, so the head asks who is still there. */
+static void blame_silent_ranks(struct comm *comm, uint64_t waited_ns)
+{
+    for (unsigned rank = 1; rank < comm->size; rank++)
+        send_roll_call(comm, rank);
+    for (uint64_t end_ns = clock_now_ns() + ROLL_CALL_NS; clock_now_ns() < end_ns;) {
+        (void)receive_roll_call(comm, HEAD_RANK); /* none comes: this keeps MPI moving */
+        clock_sleep_ns(NS_PER_MS);
     }
-    return true;
+    struct text silent = {0};
+    for (unsigned rank = 1; rank < comm->size; rank++)
+        if (!receive_roll_call(comm, rank))
+            text_printf(&silent, "%s rank %u", silent.size ? "," : "", rank);
+    error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0, "no answer for %g s; stopped or cut off:%s",
+                   (double)waited_ns / (double)NS_PER_S,
+                   silent.data ? silent.data : " a link between workers");
+    text_free(&silent);
 }
 
 /* The head gives up first, as it can best say why. */
 static uint64_t silence_limit_ns(const struct comm *comm)
 {
+    if (!comm->step_end_ns)
+        return START_NS;
     return comm->rank == HEAD_RANK ? comm->stall_ns : 2 * comm->stall_ns + 10 * NS_PER_S;
 }
 
-static void await(struct comm *comm, MPI_Request *request, enum comm_wait wait, uint64_t limit_ns)
+static void await(struct comm *comm, MPI_Request *request, enum comm_wait wait)
 {
     struct patience patience = patience_for(comm, wait);
-    if (!poll_until(comm, request, &patience, limit_ns))
-        error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0,
-                       "rank %u has waited %g s for another that is stopped or cut off", comm->rank,
-                       (double)limit_ns / (double)NS_PER_S);
+    uint64_t limit_ns = silence_limit_ns(comm);
+    for (int done = 0; CALL(comm, MPI_Test, request, &done, MPI_STATUS_IGNORE) && !done;) {
+        uint64_t nap_ns = patience_pass(&patience);
+        if (!nap_ns)
+            continue;
+        if (comm->rank == HEAD_RANK && patience.waited_ns > limit_ns)
+            blame_silent_ranks(comm, limit_ns);
+        else if (patience.waited_ns > limit_ns)
+            error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0, "rank %u has lost the head",
+                           comm->rank);
+        else if (patience.waited_ns > comm->stall_ns / 2 && receive_roll_call(comm, HEAD_RANK))
+            send_roll_call(comm, HEAD_RANK);
+        /* A command that is rung in may still have other ranks to pass through. */
+        if (bell_wait(&comm->bell, nap_ns) && (wait == WAIT_COMMAND || wait == WAIT_IDLE))
+            patience = patience_for(comm, WAIT_COMMAND);
+    }
 }
-
-/* The analyser knows MPI_Wait, but not that MPI_Test ends a request too. */
-/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
 
 void comm_gather_all(struct comm *comm, const void *own, void *all, size_t size_each)
 {
     MPI_Request request;
     if (CALL(comm, MPI_Iallgather, own, (int)size_each, MPI_BYTE, all, (int)size_each, MPI_BYTE,
              MPI_COMM_WORLD, &request))
-        await(comm, &request, WAIT_COMMAND, START_NS);
+        await(comm, &request, WAIT_COMMAND);
 }
 
 void comm_broadcast(struct comm *comm, void *data, size_t size, enum comm_wait wait)
 {
     MPI_Request request;
-    if (comm->size > 1 &&
-        CALL(comm, MPI_Ibcast, data, (int)size, MPI_BYTE, HEAD_RANK, MPI_COMM_WORLD, &request))
-        await(comm, &request, wait, comm->steps ? silence_limit_ns(comm) : START_NS);
-}
-
-static void report_waiting(struct comm *comm)
-{
-    MPI_Request request;
-    comm->posted->waiting_in_step = comm->steps;
-    if (CALL(comm, MPI_Isend, &comm->posted->waiting_in_step, 1, MPI_UINT64_T, HEAD_RANK,
-             TAG_WAITING, MPI_COMM_WORLD, &request))
-        (void)CALL(comm, MPI_Request_free, &request);
-}
-
-static bool has_reported_waiting(struct comm *comm, int rank)
-{
-    uint64_t step = 0;
-    int present = 0;
-    while (CALL(comm, MPI_Iprobe, rank, TAG_WAITING, MPI_COMM_WORLD, &present, MPI_STATUS_IGNORE) &&
-           present)
-        (void)CALL(comm, MPI_Recv, &step, 1, MPI_UINT64_T, rank, TAG_WAITING, MPI_COMM_WORLD,
-                   MPI_STATUS_IGNORE);
-    return step == comm->steps;
-}
-
-static void blame_silent_ranks(struct comm *comm)
-{
-    struct text silent = {0};
-    for (unsigned rank = 1; rank < comm->size; rank++)
-        if (!has_reported_waiting(comm, (int)rank))
-            text_printf(&silent, "%s rank %u", silent.size ? "," : "", rank);
-    error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0,
-                   "no answer for %g s (stall_timeout); stopped or cut off:%s",
-                   (double)comm->stall_ns / (double)NS_PER_S,
-                   silent.data ? silent.data : " a link between workers");
-    text_free(&silent);
+    if (comm->size == 1 ||
+        !CALL(comm, MPI_Ibcast, data, (int)size, MPI_BYTE, HEAD_RANK, MPI_COMM_WORLD, &request))
+        return;
+    if (comm->rank != HEAD_RANK) {
+        await(comm, &request, wait);
+        return;
+    }
+    if (wait == WAIT_IDLE ||
+        (wait == WAIT_COMMAND && clock_now_ns() > comm->step_end_ns + spin_ns(comm) * 7 / 8))
+        for (unsigned rank = 1; rank < comm->size; rank++)
+            (void)bell_ring(&comm->bell, comm->bell_names[rank]);
+    await(comm, &request, WAIT_TRANSFER);
 }
 
 void comm_sum(struct comm *comm, u64 *words, size_t count)
 {
     MPI_Request request;
-    comm->steps++;
-    if (comm->size == 1 || !CALL(comm, MPI_Iallreduce, MPI_IN_PLACE, words, (int)count,
-                                 MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD, &request))
-        return;
-    struct patience patience = patience_for(comm, WAIT_STEP);
-    if (comm->rank == HEAD_RANK) {
-        if (!poll_until(comm, &request, &patience, comm->stall_ns))
-            blame_silent_ranks(comm);
-    } else if (!poll_until(comm, &request, &patience, comm->stall_ns / 2)) {
-        report_waiting(comm);
-        await(comm, &request, WAIT_IDLE, silence_limit_ns(comm));
-    }
+    if (comm->size > 1 && CALL(comm, MPI_Iallreduce, MPI_IN_PLACE, words, (int)count, MPI_UINT64_T,
+                               MPI_SUM, MPI_COMM_WORLD, &request))
+        await(comm, &request, WAIT_STEP);
+    comm->step_end_ns = clock_now_ns();
 }
 
 void comm_post_send(struct comm *comm, unsigned to, const void *data, size_t size)
@@ -205,8 +237,7 @@ void comm_post_send(struct comm *comm, unsigned to, const void *data, size_t siz
 void comm_finish_sends(struct comm *comm)
 {
     for (; comm->posted->count; comm->posted->count--)
-        await(comm, &comm->posted->list[comm->posted->count - 1], WAIT_TRANSFER,
-              silence_limit_ns(comm));
+        await(comm, &comm->posted->list[comm->posted->count - 1], WAIT_TRANSFER);
 }
 
 void comm_receive(struct comm *comm, unsigned from, void *data, size_t size)
@@ -214,7 +245,7 @@ void comm_receive(struct comm *comm, unsigned from, void *data, size_t size)
     MPI_Request request;
     if (size && CALL(comm, MPI_Irecv, data, (int)size, MPI_BYTE, (int)from, TAG_DATA,
                      MPI_COMM_WORLD, &request))
-        await(comm, &request, WAIT_TRANSFER, silence_limit_ns(comm));
+        await(comm, &request, WAIT_TRANSFER);
 }
 
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

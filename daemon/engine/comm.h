@@ -1,10 +1,12 @@
 /* Messages between ranks: the only user of MPI, and only on the main thread.
  *
  * Every wait polls, because MPI's own waits burn a core and never time out. A failure, or a silence
- * longer than stall_ns, becomes the `fault`; from then on every call does nothing. */
+ * longer than stall_ns, becomes the `fault`, which on the head names the silent ranks; from then on
+ * every call does nothing. */
 #ifndef GPUQ_ENGINE_COMM_H
 #define GPUQ_ENGINE_COMM_H
 
+#include "daemon/engine/bell.h"
 #include "daemon/kernels/frame.h"
 #include "proto/error.h"
 
@@ -30,7 +32,9 @@ struct comm {
     bool is_crowded;   /* this host has no cores to spare for spinning */
     bool steps_on_gpu; /* so spinning through a short step slows nobody */
     gpuq_error fault;
-    uint64_t steps;
+    uint64_t step_end_ns; /* of the last step; 0 before the first */
+    struct bell bell;
+    uint64_t *bell_names; /* each rank's, or 0 where the head cannot ring it */
     struct comm_requests *posted;
 };
 
@@ -49,9 +53,10 @@ bool comm_is_cuda_aware(void);
 /* For the start, when a rank may be long in coming. */
 void comm_gather_all(struct comm *comm, const void *own, void *all, size_t size_each);
 
+/* Sends from the head. There, `wait` says how the others are waiting. */
 void comm_broadcast(struct comm *comm, void *data, size_t size, enum comm_wait wait);
 
-/* Ends a step. If it stalls, the head's fault names the ranks that never arrived. */
+/* Ends a step. */
 void comm_sum(struct comm *comm, u64 *words, size_t count);
 
 /* A posted send goes on until comm_finish_sends. A rank may send to itself. At most two sends for

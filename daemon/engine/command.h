@@ -61,7 +61,7 @@ struct command {
 };
 
 enum {
-    COMMAND_FIRST_BYTES = 512, /* most commands fit in this one message */
+    COMMAND_FIRST_BYTES = 256, /* Open MPI sends this much without waiting for the receiver */
     COMMAND_MAX_BYTES = 32 << 20,
     STAGING_BYTES = 8 << 20, /* the most that goes to or from one worker in a step */
     MAX_KERNELS = 4096,

@@ -192,6 +192,7 @@ static gpuq_status equip_worker(struct startup *startup, gpuq_error *err)
         options.local_workers = count_on_this_host(startup, engine->pool.first_worker_rank);
         TRY(backend_open(BACKEND_CPU, &options, &engine->backend, err));
     }
+    engine->backend->is_crowded = engine->comm.is_crowded;
     TRY(engine->backend->ops->describe(engine->backend, &startup->own.info.device, err));
     struct worker_setting setting = {&engine->comm, engine->backend, &engine->pool,
                                      engine->options.tasks, engine->options.worker_memory_bytes};

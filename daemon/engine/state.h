@@ -25,6 +25,7 @@ struct engine {
 
     struct command *command; /* COMMAND_MAX_BYTES, and room to read args past its end */
     u64 *words;              /* STATUS_WORDS + LAUNCH_MAX_WORDS */
+    bool is_busy;            /* the last command was more than a ping */
 
     /* On a rank that computes. */
     struct backend *backend;

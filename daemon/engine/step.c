@@ -23,9 +23,11 @@ void *step_append(struct engine *engine, const void *data, size_t size)
     return place;
 }
 
-static void share_command(struct engine *engine, enum comm_wait wait)
+static void share_command(struct engine *engine)
 {
-    comm_broadcast(&engine->comm, engine->command, COMMAND_FIRST_BYTES, wait);
+    comm_broadcast(&engine->comm, engine->command, COMMAND_FIRST_BYTES,
+                   engine->is_busy ? WAIT_COMMAND : WAIT_IDLE);
+    engine->is_busy = engine->command->operation != OP_PING;
     size_t size = sizeof *engine->command + engine->command->payload_size;
     if (size > COMMAND_FIRST_BYTES)
         comm_broadcast(&engine->comm, (char *)engine->command + COMMAND_FIRST_BYTES,
@@ -48,18 +50,16 @@ static void work_and_sum(struct engine *engine)
 
 void step_follow(struct engine *engine)
 {
-    enum comm_wait wait = WAIT_IDLE;
     do {
-        share_command(engine, wait);
+        share_command(engine);
         work_and_sum(engine);
         comm_finish_sends(&engine->comm);
-        wait = engine->command->operation == OP_PING ? WAIT_IDLE : WAIT_COMMAND;
     } while (engine->command->operation != OP_STOP && !comm_has_failed(&engine->comm));
 }
 
 void step_broadcast(struct engine *engine)
 {
-    share_command(engine, WAIT_TRANSFER);
+    share_command(engine);
 }
 
 void step_send(struct engine *engine, unsigned worker, const void *data, size_t size)

@@ -268,6 +268,14 @@ unsigned names_variable_count(const struct formula_names *names)
     return names->variable_count;
 }
 
+const char *names_variable(const struct formula_names *names, unsigned slot)
+{
+    for (const struct name *name = names->by_text; name; name = name->hh.next)
+        if (name->symbol.op == EXPR_VARIABLE && name->symbol.slot == slot)
+            return name->text;
+    return "";
+}
+
 const struct array *names_array(const struct formula_names *names, unsigned slot)
 {
     return slot < FRAME_MAX_BUFFERS ? names->arrays[slot] : NULL;

@@ -29,6 +29,8 @@ struct expr_scope names_scope(struct formula_names *names, bool wants_reducers);
 
 unsigned names_variable_count(const struct formula_names *names);
 
+const char *names_variable(const struct formula_names *names, unsigned slot);
+
 /* NULL where the slot is a plain variable. */
 const struct array *names_array(const struct formula_names *names, unsigned slot);
 

@@ -110,6 +110,14 @@ class Daemon:
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL,
                                             stdout=log, stderr=log, start_new_session=True)
+        try:
+            self.await_ready(contact_path)
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def await_ready(self, contact_path):
         wait_until(lambda: contact_path.exists() or self.process.poll() is not None, "the daemon")
         if self.process.poll() is not None:
             raise DaemonFailed(self.log())
@@ -117,7 +125,6 @@ class Daemon:
         self.address, self.token = contact["server"], contact["token"]
         self.pids = [rank["pid"] for rank in self.ask("status")["ranks"]]
         self.handles = [ProcessHandle(pid) for pid in self.pids]
-        return self
 
     def log(self):
         return self.log_path.read_text(errors="replace")

@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPIN_NS (4 * NS_PER_MS)
+/* A step that is merely long is spun through: the worker has nothing else to do, and a nap would
+ * leave the GPU idle. */
+#define SPIN_NS (50 * NS_PER_MS)
+#define CROWDED_SPIN_NS NS_PER_MS
 #define FAULT_CHECK_NS (200 * NS_PER_US)
 
 struct module {
@@ -116,9 +119,14 @@ static bool has_published(const struct gpu *gpu)
 
 static gpuq_status await_kernel(struct gpu *gpu, bool publishes, gpuq_error *err)
 {
-    struct patience patience = {.spin_ns = SPIN_NS, .nap_divisor = 64, .max_nap_ns = NS_PER_MS};
+    struct patience patience = {.spin_ns = gpu->base.is_crowded ? CROWDED_SPIN_NS : SPIN_NS,
+                                .nap_divisor = 64,
+                                .max_nap_ns = NS_PER_MS};
     uint64_t next_check_ns = publishes ? FAULT_CHECK_NS : 0;
-    for (; !has_published(gpu); patience_pass(&patience)) {
+    while (!has_published(gpu)) {
+        uint64_t nap_ns = patience_pass(&patience);
+        if (nap_ns)
+            clock_sleep_ns(nap_ns);
         if (patience.waited_ns < next_check_ns)
             continue;
         /* A kernel that faults never writes its stamp. */

@@ -15,7 +15,7 @@ enum {
 };
 
 static const double DEFAULT_POINTS = 1e6, MAX_POINTS = 0x1p52;
-static const double CHEAP_COST = 40, MAX_RUN_COST = 32768;
+static const double CHEAP_COST = 20, MAX_RUN_COST = 32768;
 
 _Static_assert(RULE_MIDPOINT == GPUQ_METHOD_MIDPOINT && RULE_TRAPEZOID == GPUQ_METHOD_TRAPEZOID &&
                    RULE_SIMPSON == GPUQ_METHOD_SIMPSON && RULE_GAUSS == GPUQ_METHOD_GAUSS,
@@ -28,7 +28,7 @@ struct fixed_rule {
     bool is_mapped;
     struct fixed_rule_args args;
     struct launch launch;
-    struct gauss_node gauss[2 * MAX_PANEL_NODES + 1];
+    struct gauss_node *gauss; /* room for two rules */
 };
 
 static uint64_t default_points(gpuq_method method, unsigned dims)
@@ -204,7 +204,9 @@ gpuq_status fixed_rule_integrate(struct job *job, struct integral *integral,
                                  const struct goal *goal, struct estimate *estimate,
                                  gpuq_error *err)
 {
-    struct fixed_rule rule = {.job = job, .integral = integral, .method = goal->method};
+    struct gauss_node gauss[2 * MAX_PANEL_NODES + 1];
+    struct fixed_rule rule = {
+        .job = job, .integral = integral, .method = goal->method, .gauss = gauss};
     rule.launch = (struct launch){
         .args = &rule.args, .args_size = sizeof rule.args, .bindings = &integral->bindings};
     *estimate = (struct estimate){.error = NAN, .outcome = GPUQ_FIXED, .method = goal->method};
