@@ -7,7 +7,6 @@
  * The generated code lists the columns in TALLIES(X), as tallies.cu describes, and defines
  * KEY_VALUE and KEY_PARTS for --by. */
 #include "columns.h"
-#include "group_table.h"
 
 #ifdef KEY_VALUE
 
@@ -86,7 +85,7 @@ DEVICE void close_table(const struct frame *frame, const struct groups_args *arg
         int is_sum = table_word_is_sum(&args->table, i);
         u64 word = 0;
         for (u32 copy = 0; copy < args->copies; copy++)
-            word = table_combine(is_sum, word, scratch_copy(frame, args, copy)[i]);
+            word = combine_word(is_sum, word, scratch_copy(frame, args, copy)[i]);
         if (word && is_sum)
             atomic_add(table + i, word);
         else if (word)

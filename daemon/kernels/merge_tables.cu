@@ -1,5 +1,7 @@
 /* Merges a slice of another worker's table of groups, which lies in buffer 1, into this one's. */
-#include "group_table.h"
+#include "kernel.h"
+
+#include "reduce_args.h"
 
 KERNEL(struct merge_args)
 {
@@ -8,7 +10,7 @@ KERNEL(struct merge_args)
     FOR_TILES (tile) {
         u64 first = tile * MERGE_TILE_WORDS, end = first + MERGE_TILE_WORDS;
         for (u64 i = first + team_rank(); i < end && i < args->word_count; i += TEAM)
-            own[i] = table_combine(table_word_is_sum(&args->table, args->first_word + i), own[i],
-                                   other[i]);
+            own[i] = combine_word(table_word_is_sum(&args->table, args->first_word + i), own[i],
+                                  other[i]);
     }
 }

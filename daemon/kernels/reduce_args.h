@@ -140,6 +140,16 @@ struct table_shape {
     u32 digit_bits;
 };
 
+SHARED_FUNCTION int table_word_is_sum(const struct table_shape *table, u64 word)
+{
+    return word % table->row_words < table->row_sums;
+}
+
+SHARED_FUNCTION u64 combine_word(int is_sum, u64 a, u64 b)
+{
+    return is_sum ? a + b : a > b ? a : b;
+}
+
 /* The work buffer is the table, followed by the keys in order if they are sparse. */
 struct groups_args {
     struct walk walk;

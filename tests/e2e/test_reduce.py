@@ -167,6 +167,12 @@ def test_integer_products_are_exact_or_refused(reduce):
     assert "overflows" in reduce(["prod(x)"], exit=2, x=np.arange(1, 40))["message"]
 
 
+def test_a_product_over_a_long_range_keeps_the_other_reducers_whole(reduce):
+    count = 2**28 + 70_001  # more tiles than one launch takes
+    got = reduce([f"prod(1+(n==3)+2*(n=={count}))", "sum(n)", "min(n)", "count()"], f"n=1:{count}")
+    assert values(got) == [6, float(count * (count + 1) // 2), 1, count]
+
+
 def test_arithmetic_on_results(reduce):
     x = np.array([2**62 + 1, 2**62 + 4, 2**63 - 1])
     total, count = sum(x.tolist()), len(x)
@@ -240,7 +246,8 @@ def test_shapes_must_be_equal(reduce):
 
 def test_the_bits_do_not_depend_on_workers_or_threads(pools, start_daemon):
     formulas = [f"{name}(1+sin(n)/9)" for name in ("sum", "var", "prod", "argmax")]
-    daemons = [pools(1), pools(2), pools(3), start_daemon(config={"cpu_threads": 5})]
+    threaded = start_daemon(config={"cpu_threads": 5, "step_time": "1ms"})
+    daemons = [pools(1), pools(2), pools(3), threaded]
     answers = [values(daemon.ask("reduce", *formulas, "n=1:200001")) for daemon in daemons]
     assert all(answer == answers[0] for answer in answers)
 
@@ -255,5 +262,5 @@ def test_more_than_2_to_the_32_elements(pools):
     assert values(got) == [count + 1, count, count - 2, 1.0, [0, count - 1, 1], 1]
     assert values(pool.ask("reduce", "sum(long)", "--by", "long")) == [[count - 1, 2]]
     pool.ask("rm", "long")
-    got = pool.ask("reduce", "sum(n)", f"prod(1+(n%{2**28}==0))", f"n=1:{count}")
-    assert values(got) == [float(count * (count + 1) // 2), 2**16]
+    got = pool.ask("reduce", "sum(n)", f"n=1:{count}")
+    assert values(got) == [float(count * (count + 1) // 2)]

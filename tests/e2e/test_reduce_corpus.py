@@ -20,6 +20,6 @@ def test_case_is_right_on_one_and_three_workers(pools, tmp_path, case):
         if fails:
             assert "of nothing" in answer["message"]
         else:
-            assert REDUCTIONS["matches"](values(answer)[0], case.expected)  # with none of the case's slack
+            assert REDUCTIONS["matches"](values(answer)[0], case.expected, ulps=0)
     for file in tmp_path.iterdir():
         file.unlink()

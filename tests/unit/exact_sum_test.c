@@ -31,9 +31,13 @@ static uint64_t next_random(uint64_t *state)
 static long add_in_cells(const double *terms, size_t count, double sign, long *cells)
 {
     memset(cells, 0, CELLS * sizeof *cells);
-    for (size_t i = 0; i < count; i++)
-        for (double rest = fabs(terms[i]); rest != 0; rest -= ldexp(1, ilogb(rest)))
+    for (size_t i = 0; i < count; i++) {
+        double rest = fabs(terms[i]);
+        while (rest != 0) {
             cells[ilogb(rest) - LEAST_POWER] += sign * terms[i] < 0 ? -1 : 1;
+            rest -= ldexp(1, ilogb(rest));
+        }
+    }
     long carry = 0;
     for (int i = 0; i < CELLS; i++) {
         carry += cells[i];

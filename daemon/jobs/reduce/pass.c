@@ -13,19 +13,12 @@ struct tally_needs {
     double cost;
 };
 
-/* What is gathered on the host as the steps go by. */
-struct running {
-    u64 record[RECORD_KEYS];
-    u64 exponent;
-    bool factors[FACTOR_KINDS];
-};
-
 struct pass {
     struct elements *elements;
     unsigned workers;
     unsigned count, setting_count;
     struct tally *tallies[MAX_TALLIES];
-    struct running running[MAX_TALLIES];
+    u64 records[MAX_TALLIES][RECORD_KEYS]; /* the best so far, of extremes that have them */
     struct tally_needs total;
     struct tallies_args args;
     struct walk_order order;
@@ -118,7 +111,7 @@ static void take_records(void *context)
     struct pass *pass = context;
     for (unsigned i = 0; i < pass->count; i++) {
         u64 *record = pass->order.words + pass->args.places[i].sums_at;
-        u64 *best = pass->running[i].record;
+        u64 *best = pass->records[i];
         for (unsigned worker = 0; has_record(pass->tallies[i]) && worker < pass->workers;
              worker++) {
             if (keys_are_better(record + 1, best))
@@ -133,11 +126,6 @@ static gpuq_status multiply_tiles(struct pass *pass, unsigned number, const doub
                                   uint64_t tiles, gpuq_error *err)
 {
     const struct tally_place *place = &pass->args.places[number];
-    struct running *running = &pass->running[number];
-    running->exponent += pass->order.words[place->sums_at];
-    for (unsigned kind = 0; kind < FACTOR_KINDS; kind++)
-        running->factors[kind] |= pass->order.words[place->maxima_at + kind] != 0;
-
     struct dyadic *product = &pass->tallies[number]->number.exact, high, low;
     for (uint64_t tile = 0; tile < tiles; tile++) {
         const double *pair = outputs + tile * pass->total.output + place->output_at;
@@ -184,12 +172,11 @@ static void read_sum(struct tally *tally, const u64 *words)
     }
 }
 
-static void read_product(struct tally *tally, const struct running *running)
+static void read_product(struct tally *tally, i64 exponent, const u64 *seen)
 {
     struct number *product = &tally->number;
     double sign = product->exact.negative ? -1 : 1;
-    product->exact.power += (i64)running->exponent;
-    const bool *seen = running->factors;
+    product->exact.power += exponent;
     if (seen[FACTOR_NAN] || (seen[FACTOR_ZERO] && seen[FACTOR_INFINITY]))
         number_set_double(product, NAN);
     else if (seen[FACTOR_ZERO] || seen[FACTOR_INFINITY])
@@ -200,7 +187,6 @@ static void read_product(struct tally *tally, const struct running *running)
 static gpuq_status read_tally(const struct pass *pass, unsigned number, gpuq_error *err)
 {
     struct tally *tally = pass->tallies[number];
-    const struct running *running = &pass->running[number];
     const u64 *sums = pass->order.words + pass->args.places[number].sums_at;
     const u64 *maxima = pass->order.words + pass->args.places[number].maxima_at;
     if (tally->kind == TALLY_COUNT)
@@ -208,10 +194,10 @@ static gpuq_status read_tally(const struct pass *pass, unsigned number, gpuq_err
     if (tally->kind == TALLY_SUM || tally->kind == TALLY_SQUARES)
         read_sum(tally, sums);
     if (tally->kind == TALLY_PRODUCT)
-        read_product(tally, running);
+        read_product(tally, (i64)sums[0], maxima);
     if (tally->kind == TALLY_EXTREME) {
-        tally_set_extreme(tally, has_record(tally) ? running->record : maxima);
-        tally->position = ~running->record[tally->parts];
+        tally_set_extreme(tally, has_record(tally) ? pass->records[number] : maxima);
+        tally->position = ~pass->records[number][tally->parts];
     }
     if (tally->kind == TALLY_SPAN || tally->kind == TALLY_WINDOW)
         memcpy(tally->seen, maxima, sizeof tally->seen);

@@ -1,5 +1,6 @@
 #include "daemon/jobs/reduce/walk.h"
 
+#include "daemon/engine/exact_sum.h"
 #include "daemon/expr/emit.h"
 #include "daemon/kernels/exact_digits.h"
 #include "daemon/store/array.h"
@@ -7,6 +8,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_ITEMS = 8,           /* with doubles, four loads of 16 bytes in flight for each thread */
@@ -14,7 +16,7 @@ enum {
     MAX_BATCH_COST = 800,    /* unrolling beyond this only adds to the compile time */
     GPU_TILE = 4096,         /* small enough to spread a million elements over a GPU */
     MAX_TILE_COST = 1 << 20, /* for each thread */
-    RUN_TILES = 1 << 18,     /* of a range whose tiles have outputs, in one launch */
+    RUN_TILES = 1 << 14,     /* of a range whose tiles have outputs, in one launch */
 };
 
 struct walker {
@@ -178,26 +180,45 @@ static gpuq_status launch_checked(const struct walker *walker, const struct laun
     return GPUQ_OK;
 }
 
+static void combine_words(const struct word_layout *layout, u64 *words, const u64 *earlier)
+{
+    size_t size = word_layout_size(layout), at = 0;
+    for (; at < layout->exact_sums * EXACT_WORDS; at += EXACT_WORDS)
+        exact_sum_merge(words + at, earlier + at);
+    for (; at < size; at++)
+        words[at] = combine_word(at < size - layout->maxima, words[at], earlier[at]);
+}
+
+/* `earlier` is room for a copy of the words, which a launch overwrites. */
+static gpuq_status launch_run(struct walker *walker, struct launch *launch, u64 *earlier,
+                              gpuq_error *err)
+{
+    const struct walk_order *order = walker->order;
+    order->args->first_index = walker->tiles_before * order->args->tile_elements;
+    order->args->count = walker->elements->count - order->args->first_index;
+    memcpy(earlier, launch->words, word_layout_size(&launch->layout) * sizeof *earlier);
+    TRY(launch_checked(walker, launch, err));
+    combine_words(&launch->layout, launch->words, earlier);
+    walker->tiles_before += launch->tiles;
+    return order->on_outputs(order->context, launch->tile_output, launch->tiles, err);
+}
+
 /* A range may have any number of tiles, so their outputs are taken a run at a time. */
 static gpuq_status launch_runs(struct walker *walker, struct launch *launch, gpuq_error *err)
 {
-    const struct walk_order *order = walker->order;
     uint64_t run = launch->tile_starts || walker->tiles < RUN_TILES ? walker->tiles : RUN_TILES;
-    launch->tile_output_size = order->output_words * sizeof(double);
-    launch->tile_output = calloc(run, launch->tile_output_size);
-    if (!launch->tile_output)
-        return error_no_memory(err, "the results of tiles");
-    gpuq_status status = GPUQ_OK;
-    for (; walker->tiles_before < walker->tiles && status == GPUQ_OK; walker->tiles_before += run) {
+    launch->tile_output_size = walker->order->output_words * sizeof(double);
+    launch->tile_output = calloc(run + 1, launch->tile_output_size);
+    u64 *earlier = calloc(word_layout_size(&launch->layout), sizeof *earlier);
+    gpuq_status status =
+        launch->tile_output && earlier ? GPUQ_OK : error_no_memory(err, "the results of tiles");
+    while (walker->tiles_before < walker->tiles && status == GPUQ_OK) {
         uint64_t left = walker->tiles - walker->tiles_before;
         launch->tiles = left < run ? left : run;
-        order->args->first_index = walker->tiles_before * order->args->tile_elements;
-        order->args->count = walker->elements->count - order->args->first_index;
-        status = launch_checked(walker, launch, err);
-        if (status == GPUQ_OK)
-            status = order->on_outputs(order->context, launch->tile_output, launch->tiles, err);
+        status = launch_run(walker, launch, earlier, err);
     }
     free(launch->tile_output);
+    free(earlier);
     return status;
 }
 
