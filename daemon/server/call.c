@@ -88,7 +88,10 @@ gpuq_status call_start(struct connection *connection, const struct job_kind *kin
                       .fraction = -1,
                       .end = {.kind = PARCEL_END, .call = call}};
     call->upload_has_ended = !call->expects_chunks;
+    /* Freeing what another thread allocated takes that thread's lock, and a clash costs a sleep. */
+    text_reserve(&call->end.frame, 0);
     if (submit(call, err) != GPUQ_OK) {
+        text_free(&call->end.frame);
         free(call);
         return err->status;
     }
