@@ -20,6 +20,8 @@
 /* Probes that explain less than this share of the check's difference have missed its cause. */
 #define LEAST_EXPLAINED 0.05
 
+#define POLE_GROWTH 1.3
+
 DEVICE double larger(double a, double b)
 {
     return a > b ? a : b;
@@ -156,6 +158,18 @@ DEVICE void note_range(struct region *region, u32 dims, const struct part *sum,
     }
 }
 
+/* Beside a pole, each halving finds taller values and keeps a fixed share of the size. The nodes
+ * then miss a geometric series, of which the rules measure only the first term. */
+DEVICE double pole_factor(const struct region *region, const struct region *parent)
+{
+    double height = larger(region->high, -region->low);
+    if (!(region->flags & REGION_ROUGH) || !(parent->size > 0) ||
+        height <= POLE_GROWTH * larger(parent->high, -parent->low))
+        return 1;
+    double kept = smaller(region->size / parent->size, 0.99);
+    return larger(1, 2 * kept / (1 - kept));
+}
+
 DEVICE void settle_suspicion(struct region *region, u32 dims)
 {
     double reach = region_reach(region, dims);
@@ -163,8 +177,10 @@ DEVICE void settle_suspicion(struct region *region, u32 dims)
         region->flags &= ~(u32)REGION_SUSPECT;
 }
 
+/* A fresh region starts with its parent's figures. */
 DEVICE void estimate_region(struct region *region, u32 dims, const void *parts)
 {
+    const struct region parent = *region;
     struct side *sides = SIDES_OF(region);
     struct region_work work = region_work(sides, dims);
     struct part sum = gather_parts(region, dims, work, parts);
@@ -197,8 +213,8 @@ DEVICE void estimate_region(struct region *region, u32 dims, const void *parts)
     }
     region->value = over_volume(sum.value, volume);
     region->size = over_volume(sum.size, volume);
-    region->error = over_volume(error, volume);
     note_range(region, dims, &sum, verdicts);
+    region->error = over_volume(error, volume) * pole_factor(region, &parent);
     settle_suspicion(region, dims);
 }
 

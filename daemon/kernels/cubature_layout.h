@@ -23,7 +23,7 @@ enum {
     REGION_MAX_PROBING_PARTS = 32,
     REGION_MAX_POINTS = 1 << 28,
 
-    ERROR_BINS = 2048, /* one for each exponent of a double */
+    ERROR_BINS = 2100, /* bin 0 is for zero, and bin b for errors from 2^(b - 1075) */
 };
 
 /* ---- Regions ---- */
@@ -206,7 +206,8 @@ enum {
 
 struct cubature_rule_args {
     double skew; /* bends each axis differently, so that nodes miss the diagonals */
-    u64 probes_edges;
+    /* Some probes run beside the edges, so far inside and with this weight; none if it is zero. */
+    double edge_inset, edge_weight;
 };
 
 /* frame->input has one for each worker. */

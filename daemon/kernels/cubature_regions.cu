@@ -57,6 +57,12 @@ DEVICE u64 flaw_key(const struct region *region, u32 dims)
     return region->flags & REGION_FLAWED ? region_hash(region, dims) : 0;
 }
 
+DEVICE u32 error_bin(double error)
+{
+    u32 exponent = (u32)(double_bits(error) >> 52) & 0x7ff;
+    return exponent ? exponent + 52 : (u32)(double_bits(error * 4503599627370496.0) >> 52) & 0x7ff;
+}
+
 /* Orders regions by the leading bits of their errors. */
 DEVICE u64 worst_key(const struct region *region, u32 dims)
 {
@@ -153,7 +159,7 @@ DEVICE void assess(const struct frame *frame, const struct store *store, struct 
             suspects += (region->flags & REGION_SUSPECT) != 0;
             rough += (region->flags & REGION_ROUGH) != 0;
             if (!(region->flags & REGION_STUCK))
-                team_add(bins + (double_bits(region->error) >> 52) % ERROR_BINS, 1);
+                team_add(bins + error_bin(region->error), 1);
         }
         totals_add(&totals, &batch);
     }

@@ -233,22 +233,24 @@ DEVICE struct rule_sum apply_grid(const struct grid *grid, u32 part, u32 parts, 
 /* Each lane's point, through which a line goes along every axis. */
 struct stars {
     real at[DIMS], weights[DIMS];
-    real is_used;
+    real share; /* of an ordinary point's weight */
     real is_corner;
 };
 
 /* Every edge of a box has one end at a corner with an even number of far coordinates. A flat jump
- * cannot cross the box without crossing an edge. */
+ * cannot cross the box without crossing an edge, and a pole at a corner lies on one. */
 DEVICE void take_stars(const struct side *sides, u32 part, u32 first,
                        const struct cubature_rule_args *args, const struct cubature_tables *tables,
                        struct stars *stars)
 {
     const double inset = tables->probes[PROBE_LEAST_ORDER][0].at;
-    const u32 corners = args->probes_edges && DIMS <= 5 ? 1U << (DIMS - 1) : 0;
+    const u32 corners = args->edge_weight > 0 && DIMS <= 5 ? 1U << (DIMS - 1) : 0;
     FOR_LANES (lane) {
         u32 own = first + team_rank() * LANES + lane;
         u32 number = part * PROBE_LINES(DIMS) + own % PROBE_LINES(DIMS), parity = 0;
-        LANE(stars->is_used, lane) = own < PROBE_LINES(DIMS);
+        LANE(stars->share, lane) = own >= PROBE_LINES(DIMS) ? 0
+                                   : number < corners       ? args->edge_weight
+                                                            : 1;
         LANE(stars->is_corner, lane) = number < corners;
         UNROLL
         for (int k = 0; k < DIMS; k++) {
@@ -256,9 +258,10 @@ DEVICE void take_stars(const struct side *sides, u32 part, u32 first,
             t -= (double)(u32)t;
             u32 is_far = k < DIMS - 1 ? number >> k & 1 : parity;
             parity ^= is_far;
+            t = inset + (1 - 2 * inset) * t;
             if (number < corners)
-                t = is_far;
-            struct rule_node node = place(sides + k, k, args->skew, inset + (1 - 2 * inset) * t, 1);
+                t = is_far ? 1 - args->edge_inset : args->edge_inset;
+            struct rule_node node = place(sides + k, k, args->skew, t, 1);
             LANE(stars->at[k], lane) = node.at;
             LANE(stars->weights[k], lane) = node.weight;
         }
@@ -286,7 +289,7 @@ DEVICE void probe_axis(const struct stars *stars, int axis, const struct rule_no
         for (int j = 0; j < 2 * PROBE_NULL_PAIRS; j++)
             nulls[j] = nulls[j] + term * rule[i].nulls[j];
     }
-    real weights = stars->is_used;
+    real weights = stars->share;
     UNROLL
     for (int k = 0; k < DIMS; k++)
         weights = k == axis ? weights : weights * stars->weights[k];

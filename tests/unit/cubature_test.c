@@ -71,7 +71,7 @@ static void halves_of_a_side_meet_and_keep_its_ends(void **state)
 
 static u64 *bin_of(u64 *bins, double error)
 {
-    return bins + ilogb(error) + 1023;
+    return bins + ilogb(error) + 1075;
 }
 
 static void the_budget_refines_large_errors_and_retires_small_ones(void **state)

@@ -3,10 +3,11 @@
 #include <float.h>
 #include <stdlib.h>
 
-/* Budgets, in enclosures. Each region has the same, so their order does not matter. */
+/* Budgets, in enclosures. Each region that needs a search has the same, so their order does not
+ * matter. */
 enum {
     REGION_MOST_ENCLOSURES = 512,
-    REGION_LEAST_ENCLOSURES = 24,
+    REGION_LEAST_ENCLOSURES = 96,
 };
 
 #define AUDIT_WORK 4e6 /* in additions, over all regions */
@@ -99,33 +100,47 @@ static struct interval inside_of(const struct side *side, double inset)
     return (struct interval){fmin(from, to), fmax(from, to), false};
 }
 
-static bool audit_region(struct search *s, const struct audit *audit, double negligible)
+/* Turns the search to a region, and returns the log of the most mass that could hide there. */
+static double enter(struct search *s, struct region *region, const struct audit *audit,
+                    double negligible)
 {
-    const struct region *region = s->region;
+    s->region = region;
     if (region->flags & (REGION_SUSPECT | REGION_STUCK))
-        return false;
+        return -INFINITY;
     double reach = region_reach(region, s->box->dims);
     s->low = region->low - reach;
     s->high = region->high + reach;
     s->log_negligible = log(fmax(negligible, region->error));
     for (unsigned k = 0; k < s->box->dims; k++)
         s->sides[k] = inside_of(&SIDES_OF(region)[k], probe_inset_share(audit->inset));
-    return find_witness(s, hidden_bound(s), 0);
+    return hidden_bound(s);
 }
 
 static gpuq_status audit_list(struct job *job, struct search *s, struct region_list list,
                               struct audit *audit, gpuq_error *err)
 {
-    double count = (double)list.count;
-    double each = AUDIT_WORK / (count * (s->box->integral->cost + 1));
-    each = fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
-    for (size_t i = 0; i < list.count; i++) {
-        s->region = REGION_AT(list.data, s->box->dims, i);
-        s->enclosures_left = (int)each;
-        audit->suspects += audit_region(s, audit, audit->tolerance / (16 * sqrt(count)));
-        TRY(job_pause(job, err));
+    double negligible = audit->tolerance / (16 * sqrt((double)list.count));
+    struct text doubtful = {0};
+    gpuq_status status = GPUQ_OK;
+    for (size_t i = 0; i < list.count && status == GPUQ_OK; i++) {
+        struct region *region = REGION_AT(list.data, s->box->dims, i);
+        double bound = enter(s, region, audit, negligible);
+        if (bound > s->log_negligible)
+            text_append(&doubtful, &region, sizeof region);
+        status = job_pause(job, err);
     }
-    return GPUQ_OK;
+    if (status == GPUQ_OK)
+        status = text_check(&doubtful, "the audit", err);
+    size_t count = doubtful.size / sizeof(struct region *);
+    double each = AUDIT_WORK / ((double)count * s->box->integral->cost + 1);
+    for (size_t i = 0; i < count && status == GPUQ_OK; i++) {
+        s->enclosures_left = (int)fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
+        double bound = enter(s, ((struct region **)doubtful.data)[i], audit, negligible);
+        audit->suspects += find_witness(s, bound, 0);
+        status = job_pause(job, err);
+    }
+    text_free(&doubtful);
+    return status;
 }
 
 gpuq_status audit_regions(struct job *job, const struct box *box, struct regions *regions,
@@ -135,7 +150,7 @@ gpuq_status audit_regions(struct job *job, const struct box *box, struct regions
     struct region_list list = {0};
     audit->suspects = 0;
     TRY(expr_program_create(box->integral->graph, box->integral->integrand, &s.integrand, err));
-    gpuq_status status = regions_read(regions, &list, err);
+    gpuq_status status = regions_read(regions, audit->is_of_fresh_only, &list, err);
     if (status == GPUQ_OK)
         status = audit_list(job, &s, list, audit, err);
     if (status == GPUQ_OK && audit->suspects > 0)

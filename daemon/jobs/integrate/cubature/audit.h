@@ -10,6 +10,7 @@
 struct audit {
     double tolerance;
     enum probe_inset inset;
+    bool is_of_fresh_only;
     uint64_t suspects; /* result: the regions that were given a witness */
 };
 

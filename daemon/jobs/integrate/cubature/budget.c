@@ -6,10 +6,10 @@
 /* Far from the tolerance, a round leaves alone the regions that hold this share of the error. */
 #define WAITING_SHARE (1.0 / 16)
 
-/* The least error in a bin; the first holds the subnormal ones. */
+/* The least error in a bin, zero aside. */
 static double bin_floor(int bin)
 {
-    return bin == 0 ? DBL_TRUE_MIN : ldexp(1, bin - 1023);
+    return bin == 0 ? DBL_TRUE_MIN : ldexp(1, bin - 1075);
 }
 
 static double bin_error(const u64 *bins, int bin)

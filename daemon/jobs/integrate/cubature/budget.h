@@ -10,8 +10,7 @@ struct error_budget {
     double retirable; /* the error that may be given up for good in this round */
 };
 
-/* `bins` counts errors by their exponent field. The regions in the highest bin are always refined,
- * unless their errors are zero. */
+/* The regions in the highest bin are always refined, unless their errors are zero. */
 struct refinement budget_refinement(const u64 *bins, struct error_budget budget);
 
 /* An upper bound on the sum of the errors, within a factor of two. */

@@ -21,9 +21,11 @@ enum {
 
     /* Audits come at convergence, and whenever the regions have grown fourfold. */
     FIRST_AUDIT_REGIONS = 1 << 10,
-    USUAL_AUDIT_REGIONS = 1 << 12, /* beyond it, only while they still find something */
+    USUAL_AUDIT_REGIONS = 1 << 12, /* beyond it, only if one has found something */
     MOST_AUDIT_REGIONS = 1 << 18,
     ADRIFT_AUDIT_ROUNDS = 8, /* also so often, while the error exceeds all that has been found */
+
+    VIGILANT_ROUNDS = 3, /* after a find, each round's fresh regions are audited */
 
     FRUGAL_PROPOSALS = 3,
     FIRST_ROUND_CAUTION = 100,
@@ -31,6 +33,7 @@ enum {
 
 #define ROUNDING (8 * DBL_EPSILON) /* as a share of the size */
 #define SKEW 0.0213
+#define POLE_EDGE_INSET (1.0 / 64)
 
 /* The default budget, in additions, and what a node costs beside the formula. */
 #define CPU_WORK 1.2e11
@@ -53,6 +56,7 @@ struct cubature {
     uint64_t next_round_evaluations;
     uint64_t audited_regions; /* how many there were at the last audit */
     bool last_audit_found_some;
+    unsigned round, round_of_last_find; /* counted from 1 */
 
     struct estimate estimate;
     bool is_finished;
@@ -100,7 +104,17 @@ static void finish_at(struct cubature *c, gpuq_outcome outcome, const char *what
     finish(c, outcome, note);
 }
 
-/* Ends as `outcome`, or as divergent if the history looks so, naming the worst region. */
+static bool survey_sees_divergence(const struct cubature *c)
+{
+    return c->survey->pole_diverges || c->survey->tail_diverges;
+}
+
+static bool seems_divergent(const struct cubature *c)
+{
+    return survey_sees_divergence(c) || history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS);
+}
+
+/* Ends as `outcome`, or as divergent if it seems so, naming the worst region. */
 static gpuq_status give_up(struct cubature *c, gpuq_outcome outcome, const char *what,
                            gpuq_error *err)
 {
@@ -110,7 +124,7 @@ static gpuq_status give_up(struct cubature *c, gpuq_outcome outcome, const char 
     for (unsigned k = 0; k < c->box->dims; k++)
         t[k] = side_position(&worst.sides[k], 0.5, &slope);
     box_place(c->box, t, x);
-    if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS))
+    if (seems_divergent(c))
         finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", x);
     else
         finish_at(c, outcome, what, x);
@@ -122,7 +136,7 @@ static void finish_at_flaw(struct cubature *c, const struct flaw *flaw)
     if (flaw->kind == FLAW_UNDEFINED) {
         c->estimate.value = NAN;
         finish_at(c, GPUQ_NON_FINITE, "the integrand or a limit is undefined at", flaw->x);
-    } else if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS)) {
+    } else if (seems_divergent(c)) {
         finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", flaw->x);
     } else {
         finish_at(c, GPUQ_NON_FINITE, "the integrand is not finite in doubles at", flaw->x);
@@ -133,7 +147,9 @@ static void finish_at_flaw(struct cubature *c, const struct flaw *flaw)
 static void finish_converged(struct cubature *c)
 {
     const struct estimate *estimate = &c->estimate;
-    if (c->last_audit_found_some || c->first.is_coarsened)
+    if (survey_sees_divergence(c) && c->now.words.rough > 0)
+        finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", c->survey->trouble);
+    else if (c->last_audit_found_some || c->first.is_coarsened)
         finish(c, GPUQ_MAX_EVALS, "the integrand has more fine detail than could be followed");
     else if (c->now.size == 0 && c->survey->peak_count == 0)
         finish(c, GPUQ_MAX_EVALS, "the integrand was zero at every node, but may not be between");
@@ -146,15 +162,21 @@ static void finish_converged(struct cubature *c)
 
 /* ---- A round ---- */
 
+static struct flaw_setting flaw_setting(const struct cubature *c)
+{
+    struct flaw_setting setting = {.box = c->box, .negligible = 1e-3 * tolerance(c)};
+    for (unsigned k = 0; k < c->box->dims; k++)
+        setting.anchor[k] = c->survey->peak_count > 0 ? c->survey->peaks[0].typical[k]
+                                                      : side_middle(c->box->sides[k]);
+    return setting;
+}
+
 static gpuq_status examine_flaw(struct cubature *c, struct flaw *flaw, gpuq_error *err)
 {
     struct any_region region;
     TRY(regions_locate(c->regions, c->now.words.flaw_key, true, &region, err));
-    double anchor[CUBATURE_MAX_DIMS];
-    for (unsigned k = 0; k < c->box->dims; k++)
-        anchor[k] = c->survey->peak_count > 0 ? c->survey->peaks[0].centre[k]
-                                              : side_middle(c->box->sides[k]);
-    return flaw_examine(c->box, &region, anchor, 1e-3 * tolerance(c), flaw, err);
+    struct flaw_setting setting = flaw_setting(c);
+    return flaw_examine(&setting, region.sides, flaw, err);
 }
 
 static gpuq_status restart(struct cubature *c, gpuq_error *err)
@@ -162,6 +184,7 @@ static gpuq_status restart(struct cubature *c, gpuq_error *err)
     c->history.count = 0;
     c->audited_regions = 0;
     c->last_audit_found_some = false;
+    c->round_of_last_find = 0;
     return regions_seed(c->regions, c->first.list, err);
 }
 
@@ -185,6 +208,7 @@ static gpuq_status evaluate(struct cubature *c, gpuq_error *err)
 {
     TRY(regions_evaluate(c->regions, &c->rule, &c->now, err));
     c->estimate.evaluations += c->now.evaluations;
+    c->round++;
     struct flaw flaw = {.kind = FLAW_HARMLESS};
     if (c->now.words.flaw_key)
         TRY(examine_flaw(c, &flaw, err));
@@ -204,9 +228,8 @@ static gpuq_status evaluate(struct cubature *c, gpuq_error *err)
 
 static bool has_audits_to_come(const struct cubature *c)
 {
-    if (c->last_audit_found_some)
-        return c->now.held <= MOST_AUDIT_REGIONS;
-    return c->audited_regions < USUAL_AUDIT_REGIONS && c->now.held <= MOST_AUDIT_REGIONS;
+    return c->now.held <= MOST_AUDIT_REGIONS &&
+           (c->round_of_last_find > 0 || c->audited_regions < USUAL_AUDIT_REGIONS);
 }
 
 /* Adds those that it finds to the assessment's suspects. */
@@ -214,16 +237,23 @@ static gpuq_status audit_if_due(struct cubature *c, bool is_within_tolerance, gp
 {
     uint64_t held = c->now.held;
     bool has_grown = held >= FIRST_AUDIT_REGIONS && held >= 4 * c->audited_regions;
-    bool is_adrift = c->history.count % ADRIFT_AUDIT_ROUNDS == 0 && c->now.error > c->now.size;
-    if (!has_audits_to_come(c) || !(is_within_tolerance || has_grown || is_adrift))
+    bool is_adrift = c->round % ADRIFT_AUDIT_ROUNDS == 0 && c->now.error > c->now.size;
+    bool is_of_all = is_within_tolerance || has_grown || is_adrift;
+    bool is_vigilant = c->round_of_last_find && c->round <= c->round_of_last_find + VIGILANT_ROUNDS;
+    if (!has_audits_to_come(c) || !(is_of_all || is_vigilant))
         return GPUQ_OK;
-    struct audit audit = {.tolerance = tolerance(c), .inset = c->inset};
-    if (!is_within_tolerance)
-        audit.tolerance = fmax(audit.tolerance, 1e-3 * c->now.error);
+    struct audit audit = {tolerance(c), c->inset, !is_of_all, 0};
     TRY(audit_regions(c->job, c->box, c->regions, &audit, err));
-    c->audited_regions = held;
-    c->last_audit_found_some = audit.suspects > 0;
-    c->now.words.suspects += audit.suspects;
+    if (is_of_all) {
+        c->audited_regions = held;
+        c->last_audit_found_some = false;
+    }
+    if (audit.suspects > 0) {
+        c->last_audit_found_some = true;
+        c->round_of_last_find = c->round;
+        c->history.count = 0; /* the rounds so far were of another integrand, in effect */
+        c->now.words.suspects += audit.suspects;
+    }
     return GPUQ_OK;
 }
 
@@ -238,7 +268,7 @@ static gpuq_status judge(struct cubature *c, gpuq_error *err)
     const struct assessment *now = &c->now;
     bool is_within_tolerance = now->error * c->caution <= tolerance(c) && !now->words.suspects;
     TRY(audit_if_due(c, is_within_tolerance, err));
-    if (now->words.suspects > 0 && c->history.count < MAX_ROUNDS)
+    if (now->words.suspects > 0 && c->round < MAX_ROUNDS)
         return GPUQ_OK;
     if (is_within_tolerance && !now->words.suspects) {
         finish_converged(c);
@@ -247,7 +277,8 @@ static gpuq_status judge(struct cubature *c, gpuq_error *err)
     double fixed = fixed_error(c);
     if (fixed * c->caution > tolerance(c) && fixed > 0.9 * now->error)
         return give_up(c, GPUQ_ROUNDOFF, "doubles cannot resolve the integrand near", err);
-    if (c->history.count >= MAX_ROUNDS || history_diverges(&c->history, HISTORY_ROUNDS - 1))
+    if (c->round >= MAX_ROUNDS || history_diverges(&c->history, HISTORY_ROUNDS - 1) ||
+        (survey_sees_divergence(c) && history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS)))
         return give_up(c, GPUQ_MAX_EVALS, "refinement makes no headway near", err);
     return GPUQ_OK;
 }
@@ -345,8 +376,15 @@ double cubature_forecast(const struct cubature *cubature)
 static gpuq_status plan_first_regions(struct cubature *c, struct cuts *cuts, gpuq_error *err)
 {
     TRY(cuts_find(c->job, c->box, cuts, err));
-    c->rule.probes_edges = cuts->has_curved_breaks;
     c->inset = cuts->has_curved_breaks && !cuts->has_singularities ? INSET_NARROW : INSET_WIDE;
+    if (cuts->has_curved_breaks) {
+        c->rule.edge_inset = probe_inset_share(c->inset);
+        c->rule.edge_weight = 1;
+    } else if (cuts->has_singularities) {
+        /* Each line stands for the thin strip that it runs along. */
+        c->rule.edge_inset = POLE_EDGE_INSET;
+        c->rule.edge_weight = PROBE_LINES(c->box->dims) * pow(POLE_EDGE_INSET, c->box->dims - 1);
+    }
     TRY(partition_create(c->box, cuts, c->survey, c->goal.rtol, c->goal.max_evaluations, &c->first,
                          err));
     c->next_round_evaluations = c->first.evaluations;
@@ -360,6 +398,13 @@ static gpuq_status plan(struct cubature *c, struct integral *integral, gpuq_erro
     if (c->survey->is_zero) {
         c->estimate.value = c->estimate.error = 0;
         finish(c, GPUQ_CONVERGED, "");
+        return GPUQ_OK;
+    }
+    struct flaw flaw;
+    struct flaw_setting setting = flaw_setting(c);
+    TRY(flaw_search(&setting, &flaw, err));
+    if (flaw.kind == FLAW_UNDEFINED) {
+        finish_at_flaw(c, &flaw);
         return GPUQ_OK;
     }
     struct cuts *cuts = malloc(sizeof *cuts);

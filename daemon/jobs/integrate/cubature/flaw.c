@@ -2,9 +2,13 @@
 
 #include "daemon/jobs/integrate/adaptive/precise.h"
 
+#include <float.h>
+
 enum {
     NEIGHBOURS = 4,
     BORDER_BISECTIONS = 24,
+    SEARCH_BOXES = 256,
+    SEARCH_DEPTH = 40,
 };
 
 #define NEIGHBOUR_DISTANCE 1e-5 /* as a share of the region */
@@ -38,6 +42,24 @@ static bool is_isolated(const struct inquiry *q)
             return false;
     }
     return true;
+}
+
+/* Whether it is only rounding that puts the node outside a domain, as at the rim of a disc. */
+static bool is_on_edge(const struct inquiry *q, const double *x)
+{
+    const struct expr_env *env = &q->box->integral->env;
+    struct interval near[CUBATURE_MAX_DIMS];
+    for (unsigned k = 0; k < q->box->dims; k++) {
+        if (isnan(x[k])) {
+            struct interval lower = expr_enclose(q->box->limits[2 * k], near, env);
+            struct interval upper = expr_enclose(q->box->limits[2 * k + 1], near, env);
+            return lower.lower <= lower.upper && upper.lower <= upper.upper;
+        }
+        double ulps = 8 * DBL_EPSILON * fabs(x[k]);
+        near[k] = (struct interval){x[k] - ulps, x[k] + ulps, false};
+    }
+    struct interval values = expr_enclose(q->integrand, near, env);
+    return values.lower <= values.upper && side_is_finite(values);
 }
 
 static void point_on_way(const struct inquiry *q, double share, double *t)
@@ -74,13 +96,16 @@ static double log_mass_at(const struct inquiry *q, const double *t)
     return (double)logl(fabsl(at.value)) + log_volume;
 }
 
-static enum flaw_kind classify(const struct inquiry *q, double negligible)
+static enum flaw_kind classify(const struct inquiry *q, double negligible, double *x)
 {
-    if (is_isolated(q))
-        return FLAW_ISOLATED;
     double t[CUBATURE_MAX_DIMS];
     point_on_way(q, 1, t);
+    box_place(q->box, t, x);
+    if (is_isolated(q))
+        return FLAW_ISOLATED;
     double at_node = log_mass_at(q, t);
+    if (isnan(at_node) && is_on_edge(q, x))
+        return FLAW_HARMLESS;
     find_border(q, t);
     double at_border = log_mass_at(q, t);
     if (isnan(at_node) || isnan(at_border))
@@ -89,21 +114,71 @@ static enum flaw_kind classify(const struct inquiry *q, double negligible)
     return node_matters || at_border > log(negligible) ? FLAW_OVERFLOW : FLAW_HARMLESS;
 }
 
-gpuq_status flaw_examine(const struct box *box, const struct any_region *region,
-                         const double *anchor, double negligible, struct flaw *flaw,
-                         gpuq_error *err)
+gpuq_status flaw_examine(const struct flaw_setting *setting, const struct side *sides,
+                         struct flaw *flaw, gpuq_error *err)
 {
-    const struct integral *integral = box->integral;
-    struct inquiry q = {.box = box, .sides = region->sides, .anchor = anchor};
+    const struct integral *integral = setting->box->integral;
+    struct inquiry q = {.box = setting->box, .sides = sides, .anchor = setting->anchor};
     TRY(expr_program_create(integral->graph, integral->integrand, &q.integrand, err));
     gpuq_status status = precise_create(integral->graph, integral->integrand, &q.precise, err);
-    if (status == GPUQ_OK) {
-        double t[CUBATURE_MAX_DIMS];
-        point_on_way(&q, 1, t);
-        box_place(box, t, flaw->x);
-        flaw->kind = classify(&q, negligible);
-    }
+    if (status == GPUQ_OK)
+        flaw->kind = classify(&q, setting->negligible, flaw->x);
     precise_destroy(q.precise);
     expr_program_destroy(q.integrand);
     return status;
+}
+
+struct nan_search {
+    struct inquiry inquiry;
+    struct interval part[CUBATURE_MAX_DIMS];
+    struct side found[CUBATURE_MAX_DIMS];
+    int boxes_left;
+};
+
+static bool part_may_be_nan(const struct nan_search *s)
+{
+    const struct box *box = s->inquiry.box;
+    struct interval x[CUBATURE_MAX_DIMS];
+    box_enclose(box, s->part, x);
+    for (unsigned k = 0; k < box->dims; k++)
+        if (x[k].may_be_nan)
+            return true;
+    return expr_enclose(s->inquiry.integrand, x, &box->integral->env).may_be_nan;
+}
+
+static bool find_nan(struct nan_search *s, unsigned depth)
+{
+    if (depth == SEARCH_DEPTH || s->boxes_left-- <= 0 || !part_may_be_nan(s))
+        return false;
+    double t[CUBATURE_MAX_DIMS];
+    unsigned dims = s->inquiry.box->dims;
+    for (unsigned k = 0; k < dims; k++) {
+        t[k] = side_middle(s->part[k]);
+        double reach = fmin(fmin(t[k] - s->part[k].lower, s->part[k].upper - t[k]), DBL_MAX);
+        s->found[k] = (struct side){.from = t[k] - reach, .to = t[k], .mark = t[k]};
+    }
+    if (!is_finite_at(&s->inquiry, t) && !is_isolated(&s->inquiry))
+        return true;
+    struct interval *side = &s->part[depth % dims], whole = *side;
+    side->upper = t[depth % dims];
+    bool is_found = find_nan(s, depth + 1);
+    *side = (struct interval){t[depth % dims], whole.upper, false};
+    is_found = is_found || find_nan(s, depth + 1);
+    *side = whole;
+    return is_found;
+}
+
+gpuq_status flaw_search(const struct flaw_setting *setting, struct flaw *flaw, gpuq_error *err)
+{
+    const struct box *box = setting->box;
+    struct nan_search s = {.inquiry.box = box, .boxes_left = SEARCH_BOXES};
+    s.inquiry.sides = s.found;
+    for (unsigned k = 0; k < box->dims; k++)
+        s.part[k] = box->sides[k];
+    TRY(expr_program_create(box->integral->graph, box->integral->integrand, &s.inquiry.integrand,
+                            err));
+    bool is_found = find_nan(&s, 0);
+    expr_program_destroy(s.inquiry.integrand);
+    flaw->kind = FLAW_HARMLESS;
+    return is_found ? flaw_examine(setting, s.found, flaw, err) : GPUQ_OK;
 }

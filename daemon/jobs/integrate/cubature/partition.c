@@ -11,7 +11,7 @@ enum {
     MAX_FIRST_CELLS = 1 << 16,
     PIECE_MAX_SIDES = 2,
     NEST_GROWTH = 4,
-    MAX_DIMS_CUT_AT_POLES = 4,
+    FEW_DIMS = 4, /* in which a few more regions cost nothing */
 };
 
 struct piece {
@@ -104,7 +104,7 @@ static void carve_cell(struct builder *b, size_t i, const struct peak *peak,
     }
     for (unsigned k = 0; k < b->box->dims; k++) {
         struct piece piece = cell_at(b, i)->pieces[k];
-        double least = piece.scale / 2;
+        double least = piece.scale;
         if (nest[k].lower - piece.lower.at > least && (is_innermost || isfinite(piece.lower.at)))
             slice(b, i, k, (struct cut){.at = nest[k].lower}, false);
         if (piece.upper.at - nest[k].upper > least && (is_innermost || isfinite(piece.upper.at)))
@@ -170,8 +170,9 @@ static void divide_at_peaks(struct builder *b, const struct survey *survey, doub
     double widths = sqrt(-2 * log(fmin(fmax(rtol, DBL_EPSILON), 1e-2))) + 1.5;
     for (unsigned i = 0; i < survey->peak_count; i++) {
         const struct peak *peak = &survey->peaks[i];
-        carve_peak(b, peak, widths);
-        if (peak->is_singular && b->box->dims <= MAX_DIMS_CUT_AT_POLES)
+        if (peak->is_narrow || b->box->dims <= FEW_DIMS)
+            carve_peak(b, peak, widths);
+        if (peak->is_singular && b->box->dims <= FEW_DIMS)
             cut_at_pole(b, peak);
     }
 }
@@ -258,7 +259,7 @@ static gpuq_status list_regions(const struct builder *b, uint64_t max_evaluation
     size_t count = 0;
     for (size_t i = 0; i < cell_count(b); i++)
         count += regions_of_cell(cell_at(b, i), dims, &regions);
-    *partition = (struct partition){{regions.data, count}, 0, b->is_coarsened};
+    *partition = (struct partition){{regions.data, count, true}, 0, b->is_coarsened};
     TRY(text_check(&regions, "the first regions", err));
 
     while (order > CUBATURE_LEAST_ORDER &&

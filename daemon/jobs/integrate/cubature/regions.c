@@ -142,9 +142,13 @@ static struct place place_of(const struct regions *r, unsigned worker, uint64_t 
 }
 
 /* Copies each worker's kept and then fresh regions to or from one list. */
-static gpuq_status transfer(struct regions *r, char *data, bool is_write, gpuq_error *err)
+static gpuq_status transfer(struct regions *r, struct region_list list, bool is_write,
+                            gpuq_error *err)
 {
+    char *data = list.data;
     for (unsigned run = 0; run < 2 * r->workers; run++) {
+        if (list.is_fresh_only && run % 2 == 0)
+            continue;
         const struct holding *holding = &r->holdings[run / 2];
         struct place place = place_of(r, run / 2, run % 2 ? r->args.fresh_at : 0);
         uint64_t bytes = (run % 2 ? holding->fresh : holding->kept) * r->region_bytes;
@@ -156,26 +160,28 @@ static gpuq_status transfer(struct regions *r, char *data, bool is_write, gpuq_e
     return GPUQ_OK;
 }
 
-static uint64_t count_held(const struct regions *r)
+static uint64_t count_held(const struct regions *r, bool fresh_only)
 {
     uint64_t count = 0;
     for (unsigned w = 0; w < r->workers; w++)
-        count += r->holdings[w].kept + r->holdings[w].fresh;
+        count += (fresh_only ? 0 : r->holdings[w].kept) + r->holdings[w].fresh;
     return count;
 }
 
-gpuq_status regions_read(struct regions *regions, struct region_list *list, gpuq_error *err)
+gpuq_status regions_read(struct regions *regions, bool fresh_only, struct region_list *list,
+                         gpuq_error *err)
 {
-    list->count = count_held(regions);
+    list->count = count_held(regions, fresh_only);
+    list->is_fresh_only = fresh_only;
     list->data = calloc(list->count + 1, regions->region_bytes);
     if (!list->data)
         return error_no_memory(err, "a copy of the regions");
-    return transfer(regions, list->data, false, err);
+    return transfer(regions, *list, false, err);
 }
 
 gpuq_status regions_write(struct regions *regions, struct region_list list, gpuq_error *err)
 {
-    return transfer(regions, list.data, true, err);
+    return transfer(regions, list, true, err);
 }
 
 static uint64_t even_share(uint64_t total, unsigned workers, unsigned worker)
@@ -282,7 +288,7 @@ gpuq_status regions_evaluate(struct regions *regions, const struct cubature_rule
     assessment->error = exact_sum_round(words->sums.error);
     assessment->size = exact_sum_round(words->sums.size);
     assessment->retired_error = exact_sum_round(regions->retired.error);
-    assessment->held = count_held(regions);
+    assessment->held = count_held(regions, false);
     return GPUQ_OK;
 }
 

@@ -12,6 +12,7 @@ struct regions;
 struct region_list {
     void *data;
     size_t count;
+    bool is_fresh_only;
 };
 
 struct assessment {
@@ -47,8 +48,9 @@ gpuq_status regions_accept(struct regions *regions, gpuq_error *err);
 gpuq_status regions_locate(struct regions *regions, u64 key, bool is_flaw_key,
                            struct any_region *found, gpuq_error *err);
 
-/* Copies all that are held, in no promised order. The caller frees list->data. */
-gpuq_status regions_read(struct regions *regions, struct region_list *list, gpuq_error *err);
+/* Copies all that are held, or the fresh ones, in no promised order. The caller frees the data. */
+gpuq_status regions_read(struct regions *regions, bool fresh_only, struct region_list *list,
+                         gpuq_error *err);
 
 /* Puts back what regions_read gave, changed in place. */
 gpuq_status regions_write(struct regions *regions, struct region_list list, gpuq_error *err);
