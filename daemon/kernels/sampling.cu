@@ -7,7 +7,7 @@
  * A tile is summed in a fixed order, and the tiles exactly. A value that is not finite counts as
  * zero and is reported. sampling.h gives the layout.
  *
- * Generated code adds HAS_DEPENDENT_AXES and DEPENDENCE(axis) to the integral's. */
+ * Generated code adds IS_SHEARED, HAS_DEPENDENT_AXES and DEPENDENCE(axis) to the integral's. */
 #include "kernel.h"
 
 #include "generated.h"
@@ -66,6 +66,20 @@ DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
         jacobian *= piece.stretch * (ratio * ratio);
     }
     return jacobian;
+}
+
+DEVICE void follow_shear(const double *shear, const double *centre, real *x)
+{
+#if IS_SHEARED
+    FOR_AXES(back)
+    {
+        int j = DIMS - 1 - back;
+        real offset = x[j] - centre[j];
+        FOR_AXES(k)
+        if (k > j)
+            x[k] += shear[k * DIMS + j] * offset;
+    }
+#endif
 }
 
 /* The part of the integrand at x that falls to this channel. The parts add up to 1. */
@@ -235,6 +249,7 @@ KERNEL(struct sampling_args)
             real x[DIMS], jacobian = splat(run.weight);
             if (args->is_mapped) {
                 jacobian *= follow_maps(maps + run.channel * DIMS, point, x);
+                follow_shear((const double *)(runs + args->run_count), shapes, x);
             } else {
                 FOR_AXES(k)
                 x[k] = sides[k] + (as_real(point[k]) - 1) * sides[DIMS + k];

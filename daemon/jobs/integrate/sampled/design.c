@@ -11,7 +11,17 @@ enum {
 double point_cost(const struct sampling *s, const struct channels *channels)
 {
     unsigned axis_cost = channels ? MAP_COST + SHARE_COST * (channels->count - 1) : EVEN_COST;
+    if (channels && channels->shear)
+        axis_cost += s->box->dims;
     return s->integral->cost + SUM_COST + axis_cost * s->box->dims;
+}
+
+double points_left(const struct sampling *s, const struct channels *channels)
+{
+    double budget = s->budget;
+    if (!s->goal->max_evaluations && !s->goal->points)
+        budget *= point_cost(s, NULL) / point_cost(s, channels);
+    return budget - (double)s->estimate->evaluations;
 }
 
 /* Near the log of the integral's size, so that neither values nor their squares leave the range. */
@@ -19,7 +29,7 @@ static int choose_power(const struct sampling *s, const struct channels *channel
 {
     double power = -INFINITY;
     for (unsigned c = 0; channels && c < channels->count; c++)
-        power = fmax(power, channels->powers[c] + channels->log_heights[c] / M_LN2);
+        power = fmax(power, channels->powers[c] + channels->owners[c].log_height / M_LN2);
     if (!channels) {
         power = s->survey->peak_count ? s->survey->peaks[0].log_height / M_LN2 : 0;
         for (unsigned k = 0; k < s->box->dims; k++)
@@ -38,6 +48,7 @@ void design_begin(struct sampling *s, struct design *design, gpuq_method method,
         .stratum_count = channels ? channels->count : 1,
         .power = choose_power(s, channels),
         .stream = s->streams++,
+        .least_points = channels ? channels->least_points : least_even_points(s),
         .level = NO_LEVEL,
         .first_level = NO_LEVEL,
         .shortfall = INFINITY,
@@ -74,12 +85,18 @@ void design_read(const struct sampling *s, struct design *design)
     bool may_jump = s->has_jumps || (design->channels && design->channels->count > 1);
     struct reading *reading = &design->reading;
     *reading = tally_read(&design->tally, design->level, may_jump);
+    if (design_points(design, design->level) < design->least_points)
+        reading->unseen = INFINITY;
     for (unsigned c = 0; design->channels && c < design->channels->count; c++)
         reading->rounding += design->channels->unresolved_shares[c] * reading->size;
     if (design->first_level == NO_LEVEL) {
         design->first_level = design->level;
         design->first_log_extreme = reading->log_extreme;
     }
+    /* No sliver has gone unseen if every replicate cancels to rounding, as by a symmetry. */
+    if (!may_jump && reading->tail_power < 0.25 && isfinite(reading->unseen) &&
+        fabs(reading->value) + reading->scatter < reading->rounding)
+        reading->unseen = 0;
     design->error = hypot(reading->scatter, reading->unseen) + reading->rounding +
                     design->lost_share * reading->size;
     double tolerance =
@@ -101,6 +118,8 @@ void design_offer(struct sampling *s, const struct design *design)
 
 double design_need(const struct design *design)
 {
-    return design->level == NO_LEVEL ? INFINITY
-                                     : design_points(design, design->level) * design->shortfall;
+    double points = design_points(design, design->level);
+    return points == 0                     ? INFINITY
+           : points < design->least_points ? 4 * design->least_points
+                                           : points * design->shortfall;
 }

@@ -88,6 +88,8 @@ static gpuq_status write_input(struct sampling *s, const struct design *design,
         text_append(&s->input, design->channels->shapes,
                     design->channels->count * SHAPE_ROWS * row);
     text_append(&s->input, layout->runs, design->stratum_count * sizeof *layout->runs);
+    if (design->channels && design->channels->shear)
+        text_append(&s->input, design->channels->shear, dims * row);
     return text_check(&s->input, "Sobol points", err);
 }
 
@@ -113,6 +115,8 @@ static void locate(const struct sampling *s, const struct design *design,
             design->channels
                 ? map_position(&design->channels->maps[run->channel * dims + k], position[k])
                 : sides[k] + position[k] * sides[dims + k];
+    if (design->channels)
+        channels_shear(design->channels, dims, position);
 }
 
 static void judge_non_finite(struct sampling *s, struct design *design, const double *position,
@@ -122,7 +126,7 @@ static void judge_non_finite(struct sampling *s, struct design *design, const do
     if (trouble == TROUBLE_AT_LONE_POINT && share < 0.25) {
         design->lost_share = fmax(design->lost_share, share);
     } else if (trouble != TROUBLE_IN_DEAD_TAIL) {
-        double *x = s->points + s->box->dims;
+        double *x = scratch_point(s, SCRATCH_VARIABLES);
         bool is_undefined = isnan(log_size_at(s, position));
         box_place(s->box, position, x);
         end_at_point(s, GPUQ_NON_FINITE,
@@ -153,6 +157,8 @@ gpuq_status draw(struct sampling *s, struct design *design, int level, struct dr
                  gpuq_error *err)
 {
     const struct channels *channels = design->channels;
+    if (!s->kernel)
+        TRY(sampling_compile(s, channels && channels->shear, err));
     struct layout layout = {
         .args = {
             .tile_bits = (u32)(options.tile_sums ? level : choose_tile_bits(s, design, level)),
@@ -192,10 +198,11 @@ gpuq_status draw(struct sampling *s, struct design *design, int level, struct dr
     const u64 *maxima = s->words + WORD_HISTOGRAMS + histogram_words;
     tally_add(&design->tally, s->words, maxima);
     design->level = level;
-    locate(s, design, &layout, maxima[MAXIMUM_LARGEST_POINT], s->largest_at);
+    locate(s, design, &layout, maxima[MAXIMUM_LARGEST_POINT], scratch_point(s, SCRATCH_LARGEST));
     if (s->words[WORD_NON_FINITE]) {
-        locate(s, design, &layout, maxima[MAXIMUM_NON_FINITE_POINT], s->points);
-        judge_non_finite(s, design, s->points,
+        double *position = scratch_point(s, SCRATCH_POINT);
+        locate(s, design, &layout, maxima[MAXIMUM_NON_FINITE_POINT], position);
+        judge_non_finite(s, design, position,
                          (double)s->words[WORD_NON_FINITE] / (double)layout.tiles / tile_points);
     }
     design_read(s, design);

@@ -10,7 +10,7 @@
 #include "daemon/kernels/sampling.h"
 
 enum {
-    PROFILE_MAX_NODES = 128
+    PROFILE_MAX_NODES = 160
 };
 
 /* A density, at any scale. Between nodes, one over its square root is linear. */

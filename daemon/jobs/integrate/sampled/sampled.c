@@ -22,18 +22,10 @@ struct contest {
     struct sobol *cells;
 };
 
-static double points_left(const struct sampling *s, const struct design *design)
-{
-    double budget = s->budget;
-    if (!s->goal->max_evaluations && !s->goal->points && design->channels)
-        budget *= point_cost(s, NULL) / point_cost(s, design->channels);
-    return budget - (double)s->estimate->evaluations;
-}
-
 static int highest_level(const struct sampling *s, const struct design *design)
 {
-    return design_level_within(design,
-                               design_points(design, design->level) + points_left(s, design));
+    return design_level_within(design, design_points(design, design->level) +
+                                           points_left(s, design->channels));
 }
 
 static void end(struct sampling *s, gpuq_outcome outcome, const char *note)
@@ -73,7 +65,8 @@ static gpuq_status advance(struct sampling *s, struct design *design, int last, 
             level = fmax(design_level_within(design, points), filled);
         }
         double spent = (double)s->estimate->evaluations;
-        s->expected_evaluations = spent + fmin(2 * design_need(design), points_left(s, design));
+        s->expected_evaluations =
+            spent + fmin(2 * design_need(design), points_left(s, design->channels));
         TRY(draw(s, design, (int)fmin(level, last), (struct draw_options){0}, err));
         judge(s, design);
     }
@@ -82,7 +75,7 @@ static gpuq_status advance(struct sampling *s, struct design *design, int last, 
 
 static double outlook(const struct sampling *s, const struct design *design)
 {
-    return fmin(design_need(design), points_left(s, design));
+    return fmin(design_need(design), points_left(s, design->channels));
 }
 
 /* Goes on for a small part of what the whole run would take, or to its end if that is cheap. */
@@ -95,7 +88,7 @@ static gpuq_status pilot(struct sampling *s, struct design *design, gpuq_error *
         if (before == NO_LEVEL)
             points = fmin(points, ldexp(1, s->tuning.first_size));
         else if (design_need(design) < cheap)
-            points = fmin(2 * cheap, points_left(s, design) / 4);
+            points = fmin(2 * cheap, points_left(s, design->channels) / 4);
         int level = design_level_within(design, points);
         if (before != NO_LEVEL && level > before + MAX_LEAP)
             level = before + MAX_LEAP;
@@ -148,7 +141,7 @@ static gpuq_status adapt(struct sampling *s, struct contest *contest, gpuq_metho
 static gpuq_status choose_design(struct sampling *s, struct contest *contest, gpuq_method method,
                                  struct design **chosen, gpuq_error *err)
 {
-    if (method == GPUQ_METHOD_VEGAS || !even_points_suffice(s)) {
+    if (method == GPUQ_METHOD_VEGAS || isinf(least_even_points(s))) {
         *chosen = &contest->mapped;
         TRY(adapt(s, contest, method == GPUQ_METHOD_QMC ? method : GPUQ_METHOD_VEGAS, err));
     } else {
@@ -168,23 +161,29 @@ static gpuq_status choose_design(struct sampling *s, struct contest *contest, gp
 }
 
 /* Whether the largest values have grown as fast as the points, as they do if there is no mean. */
-static bool seems_divergent(struct sampling *s, const struct design *design)
+static bool seems_divergent(const struct sampling *s, const struct design *design)
 {
     int levels = design->level - design->first_level;
     double growth = design->reading.log_extreme - design->first_log_extreme;
     if (levels < TREND_LEVELS || growth < 0.9 * M_LN2 * levels || design->reading.tail_power < 0.5)
         return false;
-    return design->error > 0.05 * design->reading.size && may_be_unbounded(s);
+    bool has_pole = false;
+    for (unsigned i = 0; i < s->survey->peak_count; i++)
+        has_pole |= s->survey->peaks[i].is_singular;
+    return has_pole && design->error > 0.05 * design->reading.size;
 }
 
 static void give_up(struct sampling *s, const struct design *design)
 {
     const struct reading *reading = &design->reading;
-    double *x = s->points;
-    box_place(s->box, s->largest_at, x);
+    double *x = scratch_point(s, SCRATCH_VARIABLES);
+    box_place(s->box, scratch_point(s, SCRATCH_LARGEST), x);
     if (reading->size == 0)
         end(s, GPUQ_MAX_EVALS,
             "the integrand was zero at every point tried, but may not be zero everywhere");
+    else if (design_points(design, design->level) < design->least_points)
+        end(s, GPUQ_MAX_EVALS,
+            "the integrand has too many narrow peaks, or a thin ridge, for so few points");
     else if (seems_divergent(s, design))
         end_at_point(s, GPUQ_DIVERGENT,
                      "the integral seems to diverge: values grow without bound, as near", x);
@@ -201,7 +200,7 @@ static gpuq_status run(struct sampling *s, struct contest *contest, gpuq_method 
                        gpuq_error *err)
 {
     struct design *design = NULL;
-    TRY(sampling_compile(s, err));
+
     TRY(choose_design(s, contest, method, &design, err));
     if (!s->goal->points) {
         TRY(advance(s, design, MAX_LEVEL, err));

@@ -25,13 +25,16 @@ enum {
 /* Each peak that needs one has a channel: maps of its own, and a smooth share of the integrand. */
 struct channels {
     unsigned count;
-    struct axis_map *maps; /* [count][dims] */
-    double *shapes;        /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
-    struct buffer *device_maps;
+    struct peak owners[MAX_CHANNELS];
+    bool is_shared[MAX_CHANNELS]; /* it serves other peaks too */
     bool starts_even[MAX_CHANNELS];
     int powers[MAX_CHANNELS];               /* from map_normalise */
-    double log_heights[MAX_CHANNELS];       /* of the peaks */
     double unresolved_shares[MAX_CHANNELS]; /* see map.h */
+    struct axis_map *maps;                  /* [count][dims] */
+    struct buffer *device_maps;
+    double *shapes;      /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
+    double *shear;       /* [dims][dims], for a lone channel; or NULL */
+    double least_points; /* an estimate from fewer has no bound */
 };
 
 /* At a level, each replicate has 2^(level - lag) points in a stratum. */
@@ -48,6 +51,7 @@ struct design {
     unsigned stratum_count;
     int power; /* sums are in units of two to this */
     uint32_t stream;
+    double least_points;
 
     int level;
     struct tally tally;
@@ -85,16 +89,27 @@ struct sampling {
     struct estimate *estimate;   /* the best so far; it has an outcome once the job is over */
     const struct design *leader; /* where it came from */
     double expected_evaluations; /* for progress reports */
-    double *largest_at;          /* the position of the largest value in the latest draw */
 
     u64 *words; /* of the latest draw */
     struct text input;
-    double *points; /* scratch: room for SCRATCH_POINTS */
+    double *points; /* see scratch_point */
 };
 
-enum {
-    SCRATCH_POINTS = 4
+/* Each is a double for every axis. */
+enum scratch {
+    SCRATCH_POINT,
+    SCRATCH_POSITION,
+    SCRATCH_VARIABLES,
+    SCRATCH_GUESSED_CENTRE,
+    SCRATCH_GUESSED_WIDTH,
+    SCRATCH_LARGEST, /* the position of the largest value in the latest draw */
+    SCRATCH_POINTS,
 };
+
+static inline double *scratch_point(const struct sampling *s, enum scratch which)
+{
+    return s->points + which * s->box->dims;
+}
 
 static inline bool is_over(const struct sampling *s)
 {
@@ -105,7 +120,7 @@ static inline bool is_over(const struct sampling *s)
 
 /* Starts from job, integral, goal and estimate. Close it even on a failure. */
 gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_error *err);
-gpuq_status sampling_compile(struct sampling *s, gpuq_error *err);
+gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *err);
 void sampling_close(struct sampling *s);
 
 /* ---- draw.c ---- */
@@ -128,6 +143,8 @@ void design_begin(struct sampling *s, struct design *design, gpuq_method method,
 /* In additions. */
 double point_cost(const struct sampling *s, const struct channels *channels);
 
+double points_left(const struct sampling *s, const struct channels *channels);
+
 double design_points(const struct design *design, int level);
 
 /* The highest level with no more points than this; below the least if there is none. */
@@ -145,14 +162,34 @@ double design_need(const struct design *design);
 
 /* ---- channels.c ---- */
 
-/* Whether even points can be trusted to find all that matters. */
-bool even_points_suffice(const struct sampling *s);
+/* How many even points it takes to find all that matters: infinite where they should not be used.
+ */
+double least_even_points(const struct sampling *s);
 
 /* First maps, from slices through the survey's peaks. Free `channels` even on a failure. */
 gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_error *err);
 gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsigned channel,
                             gpuq_error *err);
 void channels_free(struct channels *channels);
+
+/* ---- shares.c ---- */
+
+void channels_set_shapes(struct channels *channels, unsigned dims);
+
+/* From what the maps give to a position in the box. */
+void channels_shear(const struct channels *channels, unsigned dims, double *position);
+
+/* The log of the size of a channel's share of the integrand, where its maps give `mapped`. */
+double channel_log_size(struct sampling *s, const struct channels *channels, unsigned channel,
+                        const double *mapped);
+
+/* ---- shear.c and walk.c: better maps for a peak that is no product ---- */
+
+/* Sets channels->shear, and the owner's widths to match, if that helps. */
+gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gpuq_error *err);
+
+gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
+                                  gpuq_error *err);
 
 /* ---- training.c ---- */
 
@@ -174,14 +211,11 @@ gpuq_status strata_measure(struct sampling *s, const struct design *model,
 /* ---- trouble.c ---- */
 
 /* The integrand at a position of the box, with the Jacobian of dependent limits, as a log of its
- * size. Uses the last scratch point. */
+ * size. */
 double log_size_at(struct sampling *s, const double *position);
 
-/* Ends the job with this outcome, and a note that gives the variables at `x` after the words. */
+/* Ends the job with this outcome, and a note that gives the variables `x` after the words. */
 void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x);
-
-/* Whether intervals leave room for a divergence. */
-bool may_be_unbounded(const struct sampling *s);
 
 enum trouble {
     TROUBLE_IN_DEAD_TAIL, /* an overflow where the integrand has long been nothing */

@@ -51,7 +51,7 @@ static enum dependence dependence_of(const struct axis *axis)
     return isinf(axis->upper_value) ? FROM_LOWER : FROM_LOWER_TO_UPPER;
 }
 
-gpuq_status sampling_compile(struct sampling *s, gpuq_error *err)
+gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *err)
 {
     struct text definitions = {0};
     bool has_dependent_axes = false;
@@ -64,6 +64,7 @@ gpuq_status sampling_compile(struct sampling *s, gpuq_error *err)
     }
     text_printf(&definitions, "%d)\n#define HAS_DEPENDENT_AXES %d\n", FIXED_LIMITS,
                 has_dependent_axes);
+    text_printf(&definitions, "#define IS_SHEARED %d\n", is_sheared);
     gpuq_status status = text_check(&definitions, "generated code", err);
     if (status == GPUQ_OK)
         status =
@@ -97,11 +98,11 @@ gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_er
     TRY(box_create(integral, &s->box, err));
     tune(s);
     TRY(set_budget(s, err));
-    s->points = calloc((SCRATCH_POINTS + 1) * dims, sizeof *s->points);
+    s->points = calloc(SCRATCH_POINTS * dims, sizeof *s->points);
     s->words = malloc((WORD_HISTOGRAMS + 2 * MAP_BINS * dims + SAMPLING_MAXIMA) * sizeof(u64));
     if (!s->points || !s->words)
         return error_no_memory(err, "sampling");
-    s->largest_at = s->points + SCRATCH_POINTS * dims;
+
     TRY(expr_program_create(integral->graph, integral->integrand, &s->integrand, err));
     TRY(find_jumps(s, integral, err));
     return survey_create(s->job, integral, &s->survey, err);

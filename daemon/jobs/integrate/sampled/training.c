@@ -77,71 +77,91 @@ static void adapt(const struct sampling *s, struct axis_map *maps, double points
 }
 
 /* Chooses the next round's size and cap. Returns whether it is worth having. */
-static bool plan_next(const struct sampling *s, const struct design *design, double need,
-                      struct round *round)
+static bool plan_next(const struct sampling *s, const struct design *design, struct round *round)
 {
     const struct reading *reading = &design->reading;
-    double points = design_points(design, round->level);
-    bool is_starved = round->effective_points < 128 + 16 * s->box->dims;
+    double points = design_points(design, round->level), wanted = 128 + 16 * s->box->dims;
+    bool is_starved = round->effective_points < wanted;
     if (reading->size > 0) {
-        /* A low cap keeps a few large values from drowning out the rest. */
-        double dominant = fmin(reading->square / reading->size, 1e9 * reading->size);
-        round->cap = is_starved ? 32 * reading->size : 16 * dominant;
+        /* The cap keeps a few large values from drowning out the rest. */
+        double change = is_starved ? 0.5 : round->effective_points > 4 * wanted ? 3 : 1;
+        double most = 16 * fmin(reading->square / reading->size, 1e9 * reading->size);
+        round->cap = fmax(8 * reading->size, fmin(change * round->cap, most));
     }
-    bool may_grow = points < ldexp(1, MAX_ROUND_SIZE - 2);
-    if (is_starved) {
-        round->level += may_grow ? 1 + (round->effective_points < 32) : 0;
-        return may_grow || round->improvement > 0.05;
-    }
-    if (need < 4 * points)
+    double need = fmin(design_need(design), s->budget);
+    if (need < 4 * points && !is_starved)
         return false;
-    bool should_grow = may_grow && 64 * points < need && round->improvement < 0.5;
-    round->level += should_grow ? 1 + (512 * points < need) : 0;
-    return should_grow || round->improvement > 0.05;
+    bool is_settled = round->improvement < 0.05 && reading->tail_power < 0.4;
+    bool should_grow =
+        points < ldexp(1, MAX_ROUND_SIZE - 2) &&
+        (is_starved || (round->improvement < 0.5 && need > (is_settled ? 64 : 16) * points));
+    round->level += should_grow ? 1 + (round->effective_points < 32 || need > 512 * points) : 0;
+    return should_grow || round->improvement >= 0.05;
+}
+
+static double relative_variance(const struct reading *reading)
+{
+    return reading->square / reading->size / reading->size - 1;
+}
+
+/* A walk stays on one peak, so it is not for a channel that may have others. */
+static bool needs_walk(const struct channels *channels, unsigned channel,
+                       const struct reading *reading)
+{
+    if (channels->is_shared[channel] || channels->owners[channel].log_mass == -INFINITY)
+        return false;
+    return !(relative_variance(reading) < (channels->starts_even[channel] ? 1000 : 3));
+}
+
+static void begin_round(struct sampling *s, const struct channels *channels, unsigned channel,
+                        struct design *design, struct round *round)
+{
+    design_begin(s, design, design->method, channels);
+    design->stratum_count = 1;
+    design->strata[0].channel = channel;
+    design->power = channels->powers[channel] + (int)(channels->owners[channel].log_height / M_LN2);
+    /* The cap keeps its meaning when new maps change the unit. */
+    round->cap = round->cap > 0 ? ldexp(round->cap, round->power - design->power) : 16;
+    round->power = design->power;
 }
 
 /* Sets *log_deviation to that of the channel's values, in natural units. */
 static gpuq_status train_channel(struct sampling *s, struct channels *channels, unsigned channel,
                                  struct design *design, double *log_deviation, gpuq_error *err)
 {
-    double allowance = TRAINING_SHARE * s->budget / channels->count;
-    gpuq_method method = design->method;
-    struct round round = {.level = NO_LEVEL};
-    *log_deviation = 0;
+    double allowance = TRAINING_SHARE * points_left(s, channels) / channels->count;
+    double first = fmin(fmax(ldexp(1, s->tuning.first_size), 512. * s->box->dims), allowance / 4);
+    struct round round = {0};
+    begin_round(s, channels, channel, design, &round);
+    round.level = design_level_within(design, fmax(first, 2 * channels->least_points));
+    int least_level = (int)fmax(round.level, 3);
     for (unsigned i = 0; i < MAX_ROUNDS; i++) {
-        design_begin(s, design, method, channels);
-        design->stratum_count = 1;
-        design->strata[0].channel = channel;
-        design->power = channels->powers[channel] + (int)(channels->log_heights[channel] / M_LN2);
-        if (i == 0) {
-            double first = fmax(ldexp(1, s->tuning.first_size), 512. * s->box->dims);
-            round.level = design_level_within(design, fmin(first, allowance / 4));
-            round.cap = 16;
-        }
-        round.level = (int)fmin(round.level, design_level_within(design, allowance / 2));
-        if (round.level < 3)
+        round.level = (int)fmin(
+            round.level, design_level_within(design, fmin(allowance / 2, 1 << MAX_ROUND_SIZE)));
+        if (round.level < least_level)
             break;
-        /* The cap keeps its meaning when new maps change the unit. */
-        round.cap = ldexp(round.cap, i == 0 ? 0 : round.power - design->power);
-        round.power = design->power;
+        least_level = (int)fmax(least_level, round.level - 1);
         TRY(draw(s, design, round.level, (struct draw_options){.cap = round.cap}, err));
-        if (is_over(s))
-            break;
         if (channels->count == 1)
             design_offer(s, design);
-
-        double points = design_points(design, round.level);
         const struct reading *reading = &design->reading;
-        *log_deviation =
-            log(fmax(reading->square - pow(reading->value, 2), 1e-4 * reading->square)) / 2 +
-            design->power * M_LN2;
+        double points = design_points(design, round.level);
+        double variance = fmax(reading->square - pow(reading->value, 2), 1e-4 * reading->square);
+        *log_deviation = log(variance) / 2 + design->power * M_LN2;
         allowance -= points;
-        if (design->shortfall < 1)
+        if (is_over(s) || design->shortfall < 1)
             break;
-        adapt(s, &channels->maps[channel * s->box->dims], points, &round);
-        TRY(channels_upload(s, channels, channel, err));
-        if (!plan_next(s, design, fmin(design_need(design), 4 * allowance), &round))
-            break;
+
+        if (i == 0 && needs_walk(channels, channel, reading)) {
+            TRY(channel_refit_by_walk(s, channels, channel, err));
+            round.cap = 32 * reading->size;
+        } else {
+            adapt(s, &channels->maps[channel * s->box->dims], points, &round);
+            TRY(channels_upload(s, channels, channel, err));
+            if (!plan_next(s, design, &round))
+                break;
+        }
+        begin_round(s, channels, channel, design, &round);
     }
     return GPUQ_OK;
 }

@@ -13,7 +13,7 @@ enum {
 
 double log_size_at(struct sampling *s, const double *position)
 {
-    double *x = s->points + (SCRATCH_POINTS - 1) * s->box->dims;
+    double *x = scratch_point(s, SCRATCH_VARIABLES);
     double log_jacobian = box_place(s->box, position, x);
     return log_jacobian + log(fabs(expr_evaluate(s->integrand, x, &s->integral->env)));
 }
@@ -31,20 +31,11 @@ void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, c
         estimate->value = NAN;
 }
 
-bool may_be_unbounded(const struct sampling *s)
-{
-    for (unsigned k = 0; k < s->box->dims; k++)
-        if (s->integral->axes[k].is_dependent)
-            return true;
-    struct interval values = expr_enclose(s->integrand, s->box->sides, &s->integral->env);
-    return s->box->is_infinite || !side_is_finite(values);
-}
-
-/* At this fraction of the way from one position to another, which is left in scratch point 2. */
+/* At this fraction of the way from one position to another. */
 static double log_size_between(struct sampling *s, const double *from, const double *to,
                                double fraction)
 {
-    double *position = s->points + 2 * s->box->dims;
+    double *position = scratch_point(s, SCRATCH_POSITION);
     for (unsigned k = 0; k < s->box->dims; k++)
         position[k] = from[k] + fraction * (to[k] - from[k]);
     return log_size_at(s, position);

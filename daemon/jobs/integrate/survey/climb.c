@@ -15,6 +15,7 @@ enum {
 };
 
 #define FARTHEST 1e303
+#define ENDLESS_PLATEAU 1e30
 #define LEVEL 0.1     /* a change of height that does not matter */
 #define PEAK_DROP 0.5 /* at a peak's width */
 #define MAX_SWEEP_WORK 2e8
@@ -90,12 +91,14 @@ static void bracket(struct climber *c, unsigned k, struct sample *behind, struct
 }
 
 /* Returns whether little more is to be gained along this axis. */
-static bool refine(struct climber *c, unsigned k)
+static bool refine(struct climber *c, unsigned k, unsigned tries)
 {
     struct sample a = {0}, b = {0};
+    double from = c->t[k];
     bracket(c, k, &a, &b);
     double drop_a = c->height - a.height, drop_b = c->height - b.height, before = c->height;
-    double to_a = a.at - c->t[k], to_b = b.at - c->t[k], shrink = 4;
+    double to_a = a.at - c->t[k], to_b = b.at - c->t[k],
+           shrink = c->t[k] == from ? ldexp(1, 2 << tries) : 4;
     double reach = fmax(fabs(to_a), fabs(to_b));
     if (fmin(fmin(a.height, b.height), c->height) > TERRAIN_FLOOR && drop_a + drop_b > LEVEL) {
         double ratio = -to_b / to_a;
@@ -134,7 +137,7 @@ static bool ascend(struct climber *c, double *from, double *trial)
         memcpy(from, c->t, c->dims * sizeof *from);
         for (unsigned k = 0; k < c->dims && c->height < INFINITY; k++) {
             unsigned tries = 0;
-            while (tries < MAX_REFINEMENTS && c->height < INFINITY && !refine(c, k))
+            while (tries < MAX_REFINEMENTS && c->height < INFINITY && !refine(c, k, tries))
                 tries++;
             is_level &= tries < MAX_REFINEMENTS;
         }
@@ -171,11 +174,12 @@ static bool centre_on_plateau(struct climber *c, unsigned k, struct peak *peak)
 {
     double shift = (peak->above[k] - peak->below[k]) / 2;
     double half = peak->above[k] / 2 + peak->below[k] / 2;
-    if (fabs(shift) < half / 4 || half > FARTHEST / 4)
+    if (fabs(shift) < half / 4 || (half > ENDLESS_PLATEAU && !side_is_finite(c->sides[k])))
         return false;
     struct sample middle = look(c, k, shift);
     if (middle.height != c->height)
         return false;
+
     c->t[k] = middle.at;
     peak->above[k] = peak->below[k] = c->steps[k] = half;
     return true;
@@ -260,8 +264,15 @@ static bool has_run_away(const struct climber *c)
     return false;
 }
 
+/* A plateau that goes on until some part of the formula overflows has no end either. */
+static bool is_endless_along(struct climber *c, unsigned k, double offset)
+{
+    return fabs(offset) > FARTHEST / 2 ||
+           (fabs(offset) > ENDLESS_PLATEAU && look(c, k, offset / 2).height == c->height);
+}
+
 /* Returns whether any width was endless. */
-static bool tidy_widths(const struct climber *c, struct peak *peak)
+static bool tidy_widths(struct climber *c, struct peak *peak)
 {
     bool is_endless = false;
     peak->log_mass = peak->log_height;
@@ -269,7 +280,8 @@ static bool tidy_widths(const struct climber *c, struct peak *peak)
         double least = fmax(2 * DBL_EPSILON * fabs(c->t[k]), DBL_MIN);
         double *widths[] = {&peak->below[k], &peak->above[k]};
         for (unsigned i = 0; i < 2; i++) {
-            if (*widths[i] > FARTHEST / 2 && !side_is_finite(c->sides[k])) {
+            if (!side_is_finite(c->sides[k]) &&
+                is_endless_along(c, k, i ? *widths[i] : -*widths[i])) {
                 *widths[i] = 1 + fabs(c->t[k]);
                 is_endless = true;
             }

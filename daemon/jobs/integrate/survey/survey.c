@@ -22,6 +22,7 @@ enum {
 };
 
 #define MAX_WORK 5e8   /* in additions; after it, no further search is begun */
+#define CROWD_MASS 9.  /* in the log of a mass: lighter peaks are ripples in a tail */
 #define NEGLIGIBLE 40. /* in the log of a mass */
 
 struct search {
@@ -129,8 +130,12 @@ static const struct peak *climb_to_new_peak(struct search *s)
     s->own_count++;
     box_place(s->box, peak->centre, peak->x);
     peak->is_narrow = is_narrow(s, peak);
-    if (belongs_to_whole(s, peak, end))
-        record(s->survey, peak, s->dims);
+    if (!belongs_to_whole(s, peak, end))
+        return peak;
+    bool is_last = s->own_count == MAX_TERM_CLIMBS || s->survey->peak_count == SURVEY_MAX_PEAKS;
+    record(s->survey, peak, s->dims);
+    s->survey->is_crowded |=
+        is_last && peak->is_narrow && peak->log_mass > s->survey->peaks[0].log_mass - CROWD_MASS;
     return peak;
 }
 
