@@ -42,6 +42,7 @@ struct panel_report {
     double variation; /* the sum of the steps from node to node */
     double rounding;  /* the most residual that rounding could cause */
     double cliff;     /* what may be lost where overflow or underflow cuts the integrand off */
+    double slack;     /* how far an end may differ from its edge for being sampled inside */
     double edge[2];   /* the lower and upper end as the nodes predict them */
     double end[2];    /* and as sampled; NaN if the sample means nothing */
     struct panel_events events;
@@ -72,8 +73,8 @@ SHARED_FUNCTION int panel_is_tiny(double lower, double upper)
 /* An end is sampled this far inside, which puts it on the panel's own side of a jump. */
 SHARED_FUNCTION double panel_nudge(double end, double width)
 {
-    double nudge = panel_abs(end) * 0x1p-47;
-    if (nudge < PANEL_NEAREST)
+    double nudge = (end != 0 ? panel_abs(end) : width) * 0x1p-47;
+    if (end == 0 && nudge > PANEL_NEAREST)
         nudge = PANEL_NEAREST;
     return nudge < width * 0x1p-10 ? nudge : width * 0x1p-10;
 }
@@ -100,10 +101,12 @@ SHARED_FUNCTION double fade_weight(struct fade fade, double x)
 #endif
 }
 
-/* `spread` is how much coarser doubles are among the samples than in the rule's own [0, 1]. */
-SHARED_FUNCTION double panel_rounding(const struct panel_report *report, double spread)
+/* `blur` is the rounding of the samples' places and `nudge` the larger of the ends' nudges, both as
+ * shares of the panel. */
+SHARED_FUNCTION void panel_set_margins(struct panel_report *report, double blur, double nudge)
 {
-    return 8 * PANEL_EPSILON * report->magnitude + PANEL_EPSILON * spread * report->variation;
+    report->rounding = 8 * PANEL_EPSILON * report->magnitude + blur * report->variation;
+    report->slack = 16 * nudge * report->variation;
 }
 
 SHARED_FUNCTION int panel_knows_end(const struct panel_report *report, int side)
@@ -113,13 +116,14 @@ SHARED_FUNCTION int panel_knows_end(const struct panel_report *report, int side)
 
 SHARED_FUNCTION double panel_mismatch(const struct panel_report *report, int side)
 {
-    return panel_knows_end(report, side) ? panel_abs(report->end[side] - report->edge[side]) : 0;
+    double mismatch = panel_abs(report->end[side] - report->edge[side]) - report->slack;
+    return mismatch > 0 ? mismatch : 0;
 }
 
 /* The fault lies at this end, rather than all along the panel. */
 SHARED_FUNCTION int panel_end_is_rough(const struct panel_report *report, int side)
 {
-    return panel_mismatch(report, side) > 20 * report->residual + 500 * report->rounding ||
+    return panel_mismatch(report, side) > 20 * (report->residual + report->rounding) ||
            (report->events.dips >> (side * RULE_LAST) & 1);
 }
 
@@ -145,6 +149,13 @@ SHARED_FUNCTION double panel_error(const struct panel_report *report)
         error = report->variation;
     double ends = panel_mismatch(report, 0) + panel_mismatch(report, 1);
     return error + PANEL_END_GAP * ends + report->cliff;
+}
+
+/* The scatter that rounding gives a panel's value, to be added in quadrature. The null rules
+ * measure it where it is all their residual, but are too few to be believed when they are low. */
+SHARED_FUNCTION double panel_noise(const struct panel_report *report, double error, int is_noisy)
+{
+    return is_noisy && error > report->rounding / 8 ? error : report->rounding / 8;
 }
 
 /* Where g lies among a table's knots: k + 1/2 is midway from knot k to the next. */

@@ -110,7 +110,9 @@ DEVICE void panel_finish(const struct panel_shape *shape, const struct panel_sum
         report->end[1] = shape->map == MAP_SQUARED_AT_UPPER ? REAL_NAN : report->end[1];
     }
     double farthest = shape->upper > 0 ? shape->upper : -shape->lower;
-    report->rounding = panel_rounding(report, shape->growth != 0 ? 2 : farthest / shape->width);
+    double spread = shape->growth != 0 ? 2 : farthest / shape->width;
+    panel_set_margins(report, PANEL_EPSILON * spread,
+                      shape->growth != 0 ? 0 : panel_nudge(farthest, shape->width) / shape->width);
 }
 
 DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, struct env env,
@@ -160,7 +162,7 @@ DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, st
 
         /* |f| where the sample can be believed, and -1 where it may be blind. */
         mask lost = mask_not(finite) | (sampled == 0.0);
-        mask blind = lost & (seen.out_of_range | ((real_abs(x) > PANEL_FAR) & (stretch > 2.0)));
+        mask blind = lost & (seen.out_of_range | (real_abs(x) > PANEL_FAR));
         real live = choose(blind, splat(-1), choose(finite, real_abs(out[0]), zero));
         real live_before = shift_in(last_live, live);
         mask at_cliff = differ(blind, live_before < 0.0);

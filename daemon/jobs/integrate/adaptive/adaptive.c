@@ -113,9 +113,9 @@ static struct totals add_up(struct mesh *mesh)
         else
             add_to_tail(&mesh->tails[panel->tail], panel);
         totals.magnitude += panel->report.magnitude;
-        if (panel->state == PANEL_NOISY)
-            noise_squared += (long double)panel->error * panel->error;
-        else
+        long double noise = panel_noise(&panel->report, panel->error, panel->state == PANEL_NOISY);
+        noise_squared += noise * noise;
+        if (panel->state != PANEL_NOISY)
             *(panel->state == PANEL_OPEN ? &totals.open : &totals.fixed) += panel->error;
         totals.open_count += panel->state == PANEL_OPEN;
         const struct panel **worst =

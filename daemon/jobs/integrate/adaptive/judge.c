@@ -30,6 +30,7 @@ static void recheck_end(struct mesh *mesh, struct panel *panel, int side)
     if (panel_knows_end(report, side) &&
         PANEL_END_GAP * panel_mismatch(report, side) <= report->residual + report->rounding)
         return;
+    panel->cancels_at[side] = !panel_knows_end(report, side);
     double end = side ? panel->upper : panel->lower, width = panel->upper - panel->lower;
     double nudge = panel_nudge(end, width);
     struct precise_value f = mesh_evaluate(mesh, end, side ? -nudge : nudge, true);

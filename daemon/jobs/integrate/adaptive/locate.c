@@ -63,20 +63,19 @@ double watch_crossing_remainder(const struct watch *watch, const struct watched 
     long double excess = watched->kind == WATCH_ZERO ? g : g - rintl(g);
     if (excess == 0 || watched->has_table)
         return 0;
-    double step = panel_nudge(point, INFINITY);
+    double step = fabs(point) * 0x1p-32;
     long double rise = precise_evaluate(watched->precise, &point, step, false, env).value - g;
     double remainder = (double)(-excess / rise * step);
     return fabs(remainder) < step / 2 ? remainder : 0;
 }
 
 /* Values are too flat at a turn to place it, but the sign of the slope is sharp. */
-static int slope_sign(const struct watch *watch, const struct watched *watched, double x)
+static long double rise_at(const struct watch *watch, const struct watched *watched, double x)
 {
     const struct expr_env *env = &watch->integral->env;
-    long double step = fabsl(x) * 0x1p-60L;
-    long double rise = precise_evaluate(watched->precise, &x, step, true, env).change -
-                       precise_evaluate(watched->precise, &x, -step, true, env).change;
-    return (rise > 0) - (rise < 0);
+    long double step = fabsl(x) * 0x1p-56L;
+    return precise_evaluate(watched->precise, &x, step, false, env).change -
+           precise_evaluate(watched->precise, &x, -step, false, env).change;
 }
 
 static bool dips_in_middle(const struct watch *watch, const struct watched *watched,
@@ -95,16 +94,18 @@ bool watch_find_turn(const struct watch *watch, const double x[3], double *point
     for (const struct watched *item = watch->items; item < end_of_levels(watch); item++) {
         if (!dips_in_middle(watch, item, x))
             continue;
-        double lower = x[0], upper = x[2];
-        int first_sign = slope_sign(watch, item, lower);
-        if (first_sign * slope_sign(watch, item, upper) >= 0)
+        double lower = x[0], upper = x[2], middle;
+        long double below = rise_at(watch, item, lower), above = rise_at(watch, item, upper);
+        if (!(below * above < 0))
             continue;
-        while ((*point = panel_middle_double(lower, upper)) > lower && *point < upper) {
-            int sign = slope_sign(watch, item, *point);
-            if (sign == 0)
-                break;
-            *(sign == first_sign ? &lower : &upper) = *point;
+        while ((middle = panel_middle_double(lower, upper)) > lower && middle < upper) {
+            long double rise = rise_at(watch, item, middle);
+            if (rise * below > 0)
+                lower = middle, below = rise;
+            else
+                upper = middle, above = rise;
         }
+        *point = fabsl(below) < fabsl(above) ? lower : upper;
         return true;
     }
     return false;

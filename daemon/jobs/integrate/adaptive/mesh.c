@@ -47,12 +47,13 @@ bool mesh_affords(const struct mesh *mesh, double panels)
            (double)mesh->max_evaluations;
 }
 
-/* Outward from the end nearer zero, in ratios that square each time up to 2^128. */
+/* Outward from the end nearer zero, in ratios that square each time up to 2^128. Far rungs avoid
+ * powers of two: x^2 overflows at one, and a cliff between two panels would show in neither. */
 static void cover_by_ladder(struct mesh *mesh, const struct panel *like, double lower, double upper)
 {
     double near = lower > 0 ? lower : upper, far = lower > 0 ? upper : lower;
     for (int rung = 0; near != far; rung++) {
-        double next = ldexp(near, rung < 2 ? 2 : rung < 7 ? 1 << rung : 128);
+        double next = rung < 2 ? 4 * near : ldexp(0.9 * near, rung < 7 ? 1 << rung : 128);
         if (!(fabs(next) < fabs(far) / 2))
             next = far;
         mesh_add(mesh, like, fmin(near, next), fmax(near, next));

@@ -44,6 +44,7 @@ struct panel {
     enum panel_kind kind;
     enum panel_state state;
     int16_t tail, level; /* where it lies in an oscillating tail */
+    bool cancels_at[2];  /* doubles gave nothing to go by at that end */
     bool has_overflow;   /* doubles gave no number at some of its samples */
 };
 

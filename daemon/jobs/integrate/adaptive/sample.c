@@ -141,9 +141,8 @@ void sample_precisely(struct mesh *mesh, const struct stretch *stretch, struct p
     report->cliff = (double)sums.cliff;
     report->edge[0] = (double)sums.edge[0];
     report->edge[1] = (double)sums.edge[1];
-    long double spread = is_geometric ? 1 : fabsl(stretch->origin + upper) / (upper - lower);
-    report->rounding =
-        panel_rounding(report, stretch->snaps ? 1 : (double)(spread * LDBL_EPSILON / DBL_EPSILON));
+    double nudge = fmax(stretch->nudge[0], stretch->nudge[1]);
+    panel_set_margins(report, DBL_EPSILON, is_geometric ? 0 : (double)(nudge / (upper - lower)));
 }
 
 static void resample(struct mesh *mesh, struct panel *panel)

@@ -23,34 +23,32 @@ static void cut_at(struct cuts *cuts, const struct panel *panel, double x)
         cuts->at[cuts->count++] = x;
 }
 
+/* Not quite evenly: equal panels in step with a period would all make the same rounding errors. */
 static void cut_evenly(struct cuts *cuts, const struct panel *panel, int parts)
 {
     while (parts > 2 && !mesh_affords(cuts->mesh, parts))
         parts /= 2;
-    for (int part = 1; part < parts; part++)
-        cut_at(cuts, panel, panel_point(panel, (double)part / parts));
+    for (int part = 1; part < parts; part++) {
+        double u = (double)part / parts;
+        cut_at(cuts, panel, panel_point(panel, u + 0.03 * u * (1 - u)));
+    }
 }
 
-/* The integrand on one side of a jump, or NaN if it is not level there. */
-static double beside_jump(struct mesh *mesh, double x, double step)
-{
-    const struct adaptive *method = mesh->method;
-    const double points[] = {x + step, x + 2 * step};
-    double near = expr_evaluate(method->program, &points[0], &method->integral->env);
-    double far = expr_evaluate(method->program, &points[1], &method->integral->env);
-    mesh->evaluations += 2;
-    return fabs(near - far) <= 1e-3 * fabs(far) ? far : NAN;
-}
-
-/* A cut misses a jump by a fraction of the last place, which counts beside a narrow support. */
+/* A cut misses a jump by a rounding error, which counts beside a narrow support. */
 static void correct_for_jump(struct mesh *mesh, const struct watched *watched, double x)
 {
-    double remainder = watch_crossing_remainder(&mesh->method->watch, watched, x);
+    const struct adaptive *method = mesh->method;
+    double remainder = watch_crossing_remainder(&method->watch, watched, x);
     if (remainder == 0)
         return;
-    double step = panel_nudge(x, INFINITY);
-    double drop = beside_jump(mesh, x, -step) - beside_jump(mesh, x, step);
-    if (isfinite(drop))
+    double step = fmax(panel_nudge(x, INFINITY), 4 * fabs(remainder)), f[4];
+    const double points[] = {x - 2 * step, x - step, x + step, x + 2 * step};
+    for (size_t i = 0; i < COUNT_OF(points); i++)
+        f[i] = expr_evaluate(method->program, &points[i], &method->integral->env);
+    mesh->evaluations += COUNT_OF(points);
+    double drop = f[1] - f[2];
+    bool is_level_beside = fabs(f[0] - f[1]) + fabs(f[2] - f[3]) < 1e-3 * fabs(drop);
+    if (is_level_beside && isfinite(drop))
         mesh->correction += remainder * drop;
 }
 
@@ -119,8 +117,11 @@ static bool try_singular_end(struct mesh *mesh, const struct panel *panel, int s
 {
     const struct panel_report *report = &panel->report;
     int splits = panel->lineage.rough_ends[side];
-    bool is_due =
-        splits >= ROUGH_BEFORE_PRECISE || (splits > 0 && panel_end_is_unbounded(report, side));
+    bool doubles_fail =
+        panel->cancels_at[side] ||
+        panel->upper - panel->lower < fabs(side ? panel->upper : panel->lower) / 256;
+    bool is_due = doubles_fail || splits >= ROUGH_BEFORE_PRECISE ||
+                  (splits > 0 && panel_end_is_unbounded(report, side));
     return is_due && panel_end_is_rough(report, side) && !report->events.steeps &&
            !report->events.waves && singular_end_cover(mesh, panel, side);
 }

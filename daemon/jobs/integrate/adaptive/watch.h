@@ -54,7 +54,7 @@ double watch_value(const struct watch *watch, const struct watched *watched, dou
 const struct watched *watch_find_crossing(const struct watch *watch, double lower, double upper,
                                           double *point);
 
-/* How far beyond `point` the crossing really lies: a few units in the last place at most. */
+/* How far beyond `point` the crossing really lies, for the rounding in g and in the point. */
 double watch_crossing_remainder(const struct watch *watch, const struct watched *watched,
                                 double point);
 
