@@ -1,0 +1,52 @@
+"""The corpus of integrals under `auto`, with no hints, bounded by evaluations and not by time."""
+
+import pytest
+
+from corpus import ask_cases, judge_cases, read_cases
+
+CASES = read_cases("integrals.tsv")
+ONE_VARIABLE = [case for case in CASES if len(case["limits"].split()) == 1]
+SEVERAL_VARIABLES = [case for case in CASES if case not in ONE_VARIABLE]
+HARD = read_cases("one_variable.tsv")
+
+
+def classes(cases):
+    return sorted({case["class"] for case in cases})
+
+
+def of_class(cases, name):
+    return [case for case in cases if case["class"] == name]
+
+
+def silently_wrong(misses):
+    return {name: miss for name, miss in misses.items() if miss[0] == "wrong"}
+
+
+@pytest.mark.parametrize("name", classes(ONE_VARIABLE))
+def test_one_variable_is_right(pool, name):
+    assert judge_cases(pool, of_class(ONE_VARIABLE, name), 1e6) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", classes(HARD))
+def test_harder_cases_in_one_variable_are_right(pool, name):
+    assert judge_cases(pool, of_class(HARD, name), 1e7) == {}
+
+
+@pytest.mark.parametrize("name", classes(SEVERAL_VARIABLES))
+def test_several_variables_are_never_wrong_on_a_small_budget(pool, name):
+    assert silently_wrong(judge_cases(pool, of_class(SEVERAL_VARIABLES, name), 2e6)) == {}
+
+
+@pytest.mark.slow
+def test_several_variables_are_mostly_right_on_a_large_budget(pool):
+    misses = judge_cases(pool, SEVERAL_VARIABLES, 1e9)
+    assert silently_wrong(misses) == {}
+    assert len(CASES) - len(misses) >= 120, misses
+
+
+def test_one_variable_gives_the_same_bits_on_any_number_of_workers(pools):
+    cases = ONE_VARIABLE[::5]
+    seen = [[(answer["value"], answer["error"], answer["evaluations"])
+             for answer in ask_cases(pools(workers), cases, 1e6)] for workers in (1, 2, 3, 4)]
+    assert seen[1:] == seen[:1] * 3
