@@ -21,12 +21,12 @@ struct scratch {
 
 static gpuq_client *_Atomic interruptible;
 
+/* The signal's action is the default again by now, so raising it ends the program. */
 static void on_interrupt(int signal_number)
 {
-    (void)signal_number;
     gpuq_client *client = interruptible;
-    if (client)
-        gpuq_interrupt(client);
+    if (!client || !gpuq_interrupt(client))
+        (void)raise(signal_number);
 }
 
 /* A second Ctrl-C ends the program at once. A shell's background job goes on ignoring it. */
@@ -60,7 +60,7 @@ gpuq_status cli_connect_options(const struct cli *cli, gpuq_connect_options *out
                              .certificate_file = option_value(cli, OPTION_CERTIFICATE),
                              .timeout_ms = patience_ms, .reconnect_ms = patience_ms);
     if (patience_ms && patience_ms < LONGEST_SILENCE_MS && !(cli->command->options & TAKES(PARAM)))
-        out->silence_ms = patience_ms; /* these requests carry no timeout of their own */
+        out->silence_ms = patience_ms; /* status and the like carry no timeout of their own */
     TRY(option_ms(cli, OPTION_RECONNECT, &out->reconnect_ms, err));
     if (option_value(cli, OPTION_RECONNECT) && !out->reconnect_ms)
         out->reconnect_ms = GPUQ_NO_RECONNECT;

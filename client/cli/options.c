@@ -12,7 +12,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                      "relative tolerance; by default 1e-10 in one variable, 1e-6 in up to four, "
                      "1e-3 beyond"},
     [OPTION_ATOL] = {"atol", "X", "absolute tolerance; by default 0"},
-    [OPTION_POINTS] = {"points", "N", "intervals of a fixed rule along each axis, or Gauss nodes"},
+    [OPTION_POINTS] = {"points", "N", "intervals of a fixed rule along each axis, Gauss nodes, or samples"},
     [OPTION_MAX_EVALS] = {"max-evals", "N", "stop after this many evaluations"},
     [OPTION_SEED] = {"seed", "N", "seed of the sampling methods; by default 0"},
     [OPTION_BREAKS] = {"breaks", "VAR=A,B", "points at which the integrand is not smooth",
@@ -40,7 +40,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                         "what starts a comment in a table, or none; by default #"},
     [OPTION_SKIP_LINES] = {"skip-lines", "N", "ignore the first lines of a table's file"},
     [OPTION_ROWS] = {"rows", "N", "read only the first rows of a table's data"},
-    [OPTION_PARAM] = {"param", "NAME=VALUE", "give a parameter its value", .repeats = true},
+    [OPTION_PARAM] = {"param", "NAME=VALUE", "give a parameter its value, which may be a formula such as pi/2", .repeats = true},
     [OPTION_FORMULA_FILE] = {"formula-file", "FILE",
                              "read the formula from a file; - is standard input", .letter = 'f',
                              .repeats = true},

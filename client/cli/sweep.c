@@ -23,14 +23,14 @@ bool outcome_is_met(gpuq_outcome outcome)
     return outcome == GPUQ_CONVERGED || outcome == GPUQ_FIXED;
 }
 
-static gpuq_status parse_run(char *first, gpuq_sweep *sweep, size_t *items, gpuq_error *err)
+static gpuq_status parse_run(struct cli *cli, char *first, gpuq_sweep *sweep, size_t *items, gpuq_error *err)
 {
     char *last = first ? cut_at(first, ':') : NULL, *count = last ? cut_at(last, ':') : NULL;
     if (!count)
         return error_set(err, GPUQ_ERR_INVALID, "--sweep %s: write NAME=LO:HI:COUNT or NAME=@FILE",
                          sweep->name);
-    TRY(parse_real(first, "--sweep", &sweep->first, err));
-    TRY(parse_real(last, "--sweep", &sweep->last, err));
+    TRY(parse_constant(cli, first, "--sweep", &sweep->first, err));
+    TRY(parse_constant(cli, last, "--sweep", &sweep->last, err));
     if (!isfinite(sweep->first) || !isfinite(sweep->last))
         return error_set(err, GPUQ_ERR_INVALID, "--sweep %s: both ends must be finite",
                          sweep->name);
@@ -51,7 +51,7 @@ static gpuq_status parse_one(struct cli *cli, char *text, gpuq_sweep *sweep, siz
     if (values && *values == '@')
         TRY(files_read_numbers(cli, sweep->name, values + 1, &sweep->values, items, err));
     else
-        TRY(parse_run(values, sweep, items, err));
+        TRY(parse_run(cli, values, sweep, items, err));
     return *items ? GPUQ_OK : error_set(err, GPUQ_ERR_INVALID, "--sweep %s has no items", text);
 }
 
@@ -78,7 +78,7 @@ gpuq_status sweep_parse(struct cli *cli, gpuq_integrate_options *options, gpuq_e
     options->item_errors = cli_allocate(cli, options->items, sizeof(double));
     options->item_outcomes = cli_allocate(cli, options->items, sizeof(uint8_t));
     if (!options->item_values || !options->item_errors || !options->item_outcomes)
-        return error_no_memory(err, "the sweep's results");
+        return error_set(err, GPUQ_ERR_LIMIT, "the results of %zu items do not fit in memory", options->items);
     return GPUQ_OK;
 }
 

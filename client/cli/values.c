@@ -32,6 +32,32 @@ gpuq_status parse_real(const char *text, const char *what, double *out, gpuq_err
     return GPUQ_OK;
 }
 
+/* The head works out a formula that has no reducer by itself, and compiles nothing. */
+static gpuq_status evaluate(struct cli *cli, const char *formula, double *out, gpuq_error *err)
+{
+    gpuq_reduce_options options = GPUQ_REDUCE_OPTIONS(.formulas = &formula, .formula_count = 1,
+        .range = &(gpuq_range){.variable = "no_index", .lower = 0, .upper = 0}, .timeout_ms = cli_timeout_ms(cli));
+    gpuq_reduction *reduction;
+    TRY(gpuq_reduce(cli->client, &options, &reduction, err));
+    *out = reduction->results[0]->value;
+    gpuq_free(reduction);
+    return GPUQ_OK;
+}
+
+gpuq_status parse_constant(struct cli *cli, const char *text, const char *what, double *out,
+                           gpuq_error *err)
+{
+    char *end;
+    *out = strtod(text, &end);
+    if (!end[strspn(end, " ")])
+        return parse_real(text, what, out, err);
+    TRY(cli_connect(cli, err));
+    gpuq_status status = evaluate(cli, text, out, err);
+    if (status != GPUQ_OK)
+        error_prefix(err, "%s: ", what);
+    return status;
+}
+
 /* Reads DIGITS[.DIGITS][e[+-]DIGITS], and says how many of the digits stand before the point. */
 static bool scan_decimal(const char *text, const char **digits_end, long *whole_digits)
 {
@@ -174,7 +200,7 @@ gpuq_status parse_parameters(struct cli *cli, const gpuq_parameter **out, size_t
         if (!value)
             return error_set(err, GPUQ_ERR_INVALID, "--param %s: write NAME=VALUE", name);
         parameters[i].name = name;
-        TRY(parse_real(value, "--param", &parameters[i].value, err));
+        TRY(parse_constant(cli, value, "--param", &parameters[i].value, err));
     }
     *out = parameters;
     return GPUQ_OK;

@@ -11,8 +11,9 @@ static gpuq_status submit(gpuq_client *client, gpuq_parameter *power, gpuq_error
 {
     gpuq_range x = {.variable = "x", .lower = 0, .upper = 1};
     gpuq_integrate_options options =
-        GPUQ_INTEGRATE_OPTIONS(.formula = "x^n", .ranges = &x, .range_count = 1, .parameters = power,
-                               .parameter_count = 1, .timeout_ms = 60000, .context = power);
+        GPUQ_INTEGRATE_OPTIONS(.formula = "x^n", .ranges = &x, .range_count = 1,
+                               .parameters = power, .parameter_count = 1, .timeout_ms = 60000,
+                               .context = power);
     gpuq_job *job; /* gpuq_poll() hands it back */
     return gpuq_integrate_submit(client, &options, &job, err);
 }

@@ -38,7 +38,8 @@ int main(void)
 
     gpuq_client *client = NULL;
     gpuq_error err;
-    bool done = gpuq_connect(NULL, &client, &err) == GPUQ_OK && describe(client, data, &err) == GPUQ_OK;
+    bool done =
+        gpuq_connect(NULL, &client, &err) == GPUQ_OK && describe(client, data, &err) == GPUQ_OK;
     if (!done)
         fprintf(stderr, "%s\n", err.message);
     gpuq_close(client);

@@ -16,10 +16,11 @@ int main(void)
 
     gpuq_range t = {.variable = "t", .lower = 0, .upper = INFINITY};
     gpuq_sweep z = {.name = "z", .values = arguments};
-    gpuq_integrate_options options = GPUQ_INTEGRATE_OPTIONS(
-        .formula = "t^(z-1) * exp(-t)", .ranges = &t, .range_count = 1, .sweeps = &z,
-        .sweep_count = 1, .items = ITEMS, .item_values = values, .item_errors = errors,
-        .item_outcomes = outcomes);
+    gpuq_integrate_options options =
+        GPUQ_INTEGRATE_OPTIONS(.formula = "t^(z-1) * exp(-t)", .ranges = &t, .range_count = 1,
+                               .sweeps = &z, .sweep_count = 1, .items = ITEMS,
+                               .item_values = values, .item_errors = errors,
+                               .item_outcomes = outcomes);
 
     gpuq_client *client = NULL;
     gpuq_error err;

@@ -183,8 +183,8 @@ GPUQ_API gpuq_status gpuq_connect(const gpuq_connect_options *options, gpuq_clie
 GPUQ_API void gpuq_close(gpuq_client *client);
 
 /* Cancels the request that a call is blocked on, or else the next one to block. Safe in a signal
- * handler and from any thread. */
-GPUQ_API void gpuq_interrupt(gpuq_client *client);
+ * handler and from any thread. Returns whether any request is in flight. */
+GPUQ_API bool gpuq_interrupt(gpuq_client *client);
 
 /* ---- Parts of requests ---- */
 
@@ -628,7 +628,8 @@ GPUQ_API gpuq_status gpuq_connect_private(const gpuq_daemon_options *options, gp
 typedef struct gpuq_token {
     const char *user;
     bool admin;
-    const char *secret; /* from gpuq_token_add() alone, as the file keeps only its hash; else NULL */
+    const char
+        *secret; /* from gpuq_token_add() alone, as the file keeps only its hash; else NULL */
 } gpuq_token;
 
 typedef struct gpuq_token_list {

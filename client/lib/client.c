@@ -185,9 +185,10 @@ void gpuq_close(gpuq_client *client)
     free(client);
 }
 
-void gpuq_interrupt(gpuq_client *client)
+bool gpuq_interrupt(gpuq_client *client)
 {
     atomic_store(&client->interrupted, true);
+    return atomic_load(&client->busy);
 }
 
 void client_lose(gpuq_client *client, const gpuq_error *cause)

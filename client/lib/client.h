@@ -33,6 +33,7 @@ struct gpuq_client {
     size_t uploads;                             /* jobs with data still to send */
 
     atomic_bool interrupted;
+    atomic_bool busy; /* whether any job is in flight */
     bool may_spin; /* replies have been coming quickly */
     struct notifier notifier;
 };

@@ -1,4 +1,5 @@
 #include "proto/error.h"
+#include "proto/status_name.h"
 
 #define NAME_IN(names, number) ((size_t)(number) < COUNT_OF(names) ? (names)[number] : "unknown")
 
@@ -9,28 +10,7 @@ const char *gpuq_version(void)
 
 const char *gpuq_status_name(gpuq_status status)
 {
-    static const char *const names[] = {
-        [GPUQ_OK] = "ok",
-        [GPUQ_ERR_INTERNAL] = "internal",
-        [GPUQ_ERR_IO] = "io",
-        [GPUQ_ERR_NOMEM] = "no_memory",
-        [GPUQ_ERR_COMPILE] = "compile",
-        [GPUQ_ERR_DEVICE] = "device",
-        [GPUQ_ERR_PROTOCOL] = "protocol",
-        [GPUQ_ERR_UNKNOWN_OUTCOME] = "unknown_outcome",
-        [GPUQ_ERR_INVALID] = "invalid",
-        [GPUQ_ERR_FORMULA] = "formula",
-        [GPUQ_ERR_LIMIT] = "limit",
-        [GPUQ_ERR_NOT_FOUND] = "not_found",
-        [GPUQ_ERR_FORBIDDEN] = "forbidden",
-        [GPUQ_ERR_UNSUPPORTED] = "unsupported",
-        [GPUQ_ERR_UNREACHABLE] = "unreachable",
-        [GPUQ_ERR_AUTH] = "auth",
-        [GPUQ_ERR_BUSY] = "busy",
-        [GPUQ_ERR_CANCELLED] = "cancelled",
-        [GPUQ_ERR_TIMEOUT] = "timeout",
-    };
-    return NAME_IN(names, status);
+    return status_name(status);
 }
 
 const char *gpuq_method_name(gpuq_method method)

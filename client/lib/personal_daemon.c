@@ -73,7 +73,8 @@ static bool config_sets_address(const char *path)
     struct text config = {0};
     text_add(&config, "\n");
     bool sets = path && small_file_read(path, &config, NULL) == GPUQ_OK &&
-                strstr(config.data, "\nlisten:") && !strstr(config.data, "\nlisten: 127.0.0.1:7470\n");
+                strstr(config.data, "\nlisten:") &&
+                !strstr(config.data, "\nlisten: 127.0.0.1:7470\n");
     text_free(&config);
     return sets;
 }

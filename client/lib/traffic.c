@@ -41,10 +41,15 @@ static bool has_output(const gpuq_client *client)
 
 /* ---- Receiving ---- */
 
-/* NULL for a reply that nobody waits for. Replies come roughly in order, so the walk is short. */
+/* NULL for a reply that nobody waits for. Jobs lie in the order of their ids, and replies come
+ * roughly in that order, so the walk is short. */
 static gpuq_job *find_job(const gpuq_client *client, uint64_t id)
 {
-    gpuq_job *job = TAILQ_FIRST(&client->in_flight);
+    gpuq_job *job = TAILQ_LAST(&client->in_flight, job_list);
+    if (job && job->id > id)
+        job = TAILQ_FIRST(&client->in_flight);
+    else if (job && job->id < id)
+        return NULL;
     while (job && job->id < id)
         job = TAILQ_NEXT(job, link);
     return job && job->id == id ? job : NULL;
@@ -199,17 +204,17 @@ static void watch_silence(gpuq_client *client, uint64_t now)
                now >= ms_after(client->heard_ns, client->silence_ms / PROBES_PER_SILENCE)) {
         client_tell(client, wire_empty_request(REQUEST(STATUS)));
         client->probed_ns = now;
+        flush(client);
     }
 }
 
 static void watch_timers(gpuq_client *client)
 {
     uint64_t now = clock_now_ns();
-    if (stream_is_open(&client->stream)) {
+    if (stream_is_open(&client->stream))
         watch_silence(client, now);
-        if (now < ms_after(client->heard_ns, QUIET_MS))
-            return;
-    }
+    if (stream_is_open(&client->stream) && now < ms_after(client->heard_ns, QUIET_MS))
+        return;
     for (gpuq_job *job = TAILQ_FIRST(&client->in_flight), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         if (now >= job->give_up_ns)
