@@ -23,7 +23,8 @@ bool outcome_is_met(gpuq_outcome outcome)
     return outcome == GPUQ_CONVERGED || outcome == GPUQ_FIXED;
 }
 
-static gpuq_status parse_run(struct cli *cli, char *first, gpuq_sweep *sweep, size_t *items, gpuq_error *err)
+static gpuq_status parse_run(struct cli *cli, char *first, gpuq_sweep *sweep, size_t *items,
+                             gpuq_error *err)
 {
     char *last = first ? cut_at(first, ':') : NULL, *count = last ? cut_at(last, ':') : NULL;
     if (!count)
@@ -78,7 +79,8 @@ gpuq_status sweep_parse(struct cli *cli, gpuq_integrate_options *options, gpuq_e
     options->item_errors = cli_allocate(cli, options->items, sizeof(double));
     options->item_outcomes = cli_allocate(cli, options->items, sizeof(uint8_t));
     if (!options->item_values || !options->item_errors || !options->item_outcomes)
-        return error_set(err, GPUQ_ERR_LIMIT, "the results of %zu items do not fit in memory", options->items);
+        return error_set(err, GPUQ_ERR_LIMIT, "the results of %zu items do not fit in memory",
+                         options->items);
     return GPUQ_OK;
 }
 

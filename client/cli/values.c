@@ -35,8 +35,10 @@ gpuq_status parse_real(const char *text, const char *what, double *out, gpuq_err
 /* The head works out a formula that has no reducer by itself, and compiles nothing. */
 static gpuq_status evaluate(struct cli *cli, const char *formula, double *out, gpuq_error *err)
 {
-    gpuq_reduce_options options = GPUQ_REDUCE_OPTIONS(.formulas = &formula, .formula_count = 1,
-        .range = &(gpuq_range){.variable = "no_index", .lower = 0, .upper = 0}, .timeout_ms = cli_timeout_ms(cli));
+    gpuq_reduce_options options =
+        GPUQ_REDUCE_OPTIONS(.formulas = &formula, .formula_count = 1,
+                            .range = &(gpuq_range){.variable = "no_index", .lower = 0, .upper = 0},
+                            .timeout_ms = cli_timeout_ms(cli));
     gpuq_reduction *reduction;
     TRY(gpuq_reduce(cli->client, &options, &reduction, err));
     *out = reduction->results[0]->value;

@@ -34,7 +34,7 @@ struct gpuq_client {
 
     atomic_bool interrupted;
     atomic_bool busy; /* whether any job is in flight */
-    bool may_spin; /* replies have been coming quickly */
+    bool may_spin;    /* replies have been coming quickly */
     struct notifier notifier;
 };
 

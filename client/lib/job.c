@@ -20,7 +20,8 @@ void job_move(gpuq_job *job, struct job_list *to)
     job->list = to;
     if (to)
         TAILQ_INSERT_TAIL(to, job, link);
-    atomic_store_explicit(&job->client->busy, !TAILQ_EMPTY(&job->client->in_flight), memory_order_relaxed);
+    atomic_store_explicit(&job->client->busy, !TAILQ_EMPTY(&job->client->in_flight),
+                          memory_order_relaxed);
 }
 
 static bool is_in_flight(const gpuq_job *job)

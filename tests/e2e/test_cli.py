@@ -139,7 +139,8 @@ def test_ctrl_c_ends_the_job_and_wipes_the_bar(pool):
 
 def test_ctrl_c_between_requests_ends_the_command(pool):
     with subprocess.Popen([GPUQ, "integrate", "a", "x=0:1", "--param", "b=pi", "--sweep", "a=@-"],
-                          env=pool.env, stdin=subprocess.PIPE, preexec_fn=heed_interrupts) as command:
+                          env=pool.env, stdin=subprocess.PIPE,
+                          preexec_fn=heed_interrupts) as command:
         command.stdin.write(b"1\n" * 100000)  # more than a pipe holds, so it is reading by now
         command.stdin.flush()
         command.send_signal(signal.SIGINT)

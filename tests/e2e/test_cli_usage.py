@@ -125,5 +125,5 @@ def test_completion(gpuq, line, offers):
 def test_output_that_cannot_be_written_exits_1(gpuq):
     program = gpuq("--version").args[0]
     with open("/dev/full", "w") as full:
-        done = subprocess.run([program, "--version"], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert done.returncode == 1 and "No space left" in done.stderr
+        done = subprocess.run([program, "--version"], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1 and b"No space left" in done.stderr
