@@ -165,7 +165,8 @@ static gpuq_status copy_boxes(struct reorder *r, uint64_t first, uint64_t count,
     const uint64_t *shape = r->layout->shape;
     while (count > 0) {
         unsigned axis = 0;
-        while (r->c_stride[axis] > count || first % r->c_stride[axis] != 0)
+        while (axis + 1 < r->layout->dims &&
+               (r->c_stride[axis] > count || first % r->c_stride[axis] != 0))
             axis++;
         uint64_t at = 0, index = 0;
         for (unsigned k = 0; k <= axis; k++) {
