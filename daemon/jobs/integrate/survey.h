@@ -37,7 +37,7 @@ struct survey {
     unsigned peak_count;                 /* 0: no point was found where the integrand is not zero */
     bool is_zero;                        /* intervals show that it is zero everywhere */
     bool is_complete; /* they show that the peaks' slopes account for all the rest */
-    bool is_crowded;  /* there are more narrow peaks than could be listed, or a thin, bent ridge */
+    bool is_crowded;  /* there seem to be more narrow peaks than are listed, or a thin ridge */
     /* The integrand's size has no integral, because of a pole at the variables `trouble` or of a
      * tail that reaches out through them. False promises nothing. */
     bool pole_diverges, tail_diverges;

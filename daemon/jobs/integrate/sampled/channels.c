@@ -10,6 +10,7 @@
 enum {
     MAX_MAPS = 2048, /* over channels and axes: 12 MB */
     TRIAL_POINTS = 48,
+    RIDGE_POINTS = 5,
     POINTS_ON_A_PEAK = 16, /* with fewer expected on each, some peaks of a crowd may be missed */
 };
 
@@ -122,6 +123,38 @@ static gpuq_status fit_maps(struct sampling *s, struct channels *channels, unsig
     return GPUQ_OK;
 }
 
+static bool are_alike(const struct peak *a, const struct peak *b, unsigned dims)
+{
+    double narrower = 0, wider = 0;
+    for (unsigned k = 0; k < dims; k++) {
+        double ratio = log((a->below[k] + a->above[k]) / (b->below[k] + b->above[k]));
+        narrower += fmax(0, -ratio);
+        wider += fmax(0, ratio);
+    }
+    return fmax(narrower, wider) < log(64);
+}
+
+/* Climbs along the axes stop short on a slanted ridge, and so find one peak several times. */
+static bool are_one_ridge(struct sampling *s, const struct peak *a, const struct peak *b)
+{
+    double lower = fmin(log_size_at(s, a->typical), log_size_at(s, b->typical));
+    for (unsigned i = 0; i < RIDGE_POINTS; i++) {
+        double fraction = (i + generic_fraction(i, 0)) / RIDGE_POINTS;
+        if (!(log_size_between(s, a->typical, b->typical, fraction) > lower - 0.01))
+            return false;
+    }
+    return are_alike(a, b, s->box->dims);
+}
+
+static bool has_one_ridge(struct sampling *s)
+{
+    const struct peak *peaks = s->survey->peaks;
+    for (unsigned i = 1; i < s->survey->peak_count; i++)
+        if (matters(s, &peaks[i]) && !are_one_ridge(s, &peaks[0], &peaks[i]))
+            return false;
+    return s->survey->peak_count > 0;
+}
+
 /* Whether a channel's maps put enough points on another peak as well. */
 static bool serves(const struct channels *channels, unsigned channel, const struct peak *peak,
                    unsigned dims)
@@ -130,16 +163,13 @@ static bool serves(const struct channels *channels, unsigned channel, const stru
         return true;
     const struct peak *owner = &channels->owners[channel];
     const struct axis_map *maps = &channels->maps[channel * dims];
-    double narrower = 0, wider = 0, heavier = peak->log_height - owner->log_height;
+    double heavier = peak->log_height - owner->log_height;
     for (unsigned k = 0; k < dims; k++) {
-        double ratio = log((peak->below[k] + peak->above[k]) / (owner->below[k] + owner->above[k]));
-        narrower += fmax(0, -ratio);
-        wider += fmax(0, ratio);
         heavier += log(map_jacobian_at(&maps[k], peak->typical[k]) /
                        map_jacobian_at(&maps[k], owner->typical[k]));
     }
     double log_share_of_points = peak->log_mass - owner->log_mass - heavier;
-    return fmax(narrower, wider) < log(64) && heavier < log(4) && log_share_of_points > log(0.01);
+    return are_alike(owner, peak, dims) && heavier < log(4) && log_share_of_points > log(0.01);
 }
 
 /* Stands in where the survey found nothing. */
@@ -164,8 +194,6 @@ static gpuq_status choose_owners(struct sampling *s, struct channels *channels, 
                                  bool *serves_all, gpuq_error *err)
 {
     unsigned count = 1;
-    channels->owners[0] = s->survey->peak_count ? s->survey->peaks[0] : guess_peak(s);
-    TRY(fit_maps(s, channels, 0, err));
     *serves_all = true;
     for (unsigned i = 1; i < s->survey->peak_count && *serves_all; i++) {
         const struct peak *peak = &s->survey->peaks[i];
@@ -203,7 +231,6 @@ static void cover_crowd(struct sampling *s, struct channels *channels)
         else
             map_from_profile(&channels->maps[k], hump.side, &profile);
     }
-    channels->is_shared[0] = true;
     channels->least_points = points_to_cover(s, channels->maps);
 }
 
@@ -218,17 +245,23 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
     if (!channels->maps || !channels->shapes)
         return error_no_memory(err, "importance maps");
 
-    bool serves_all = true;
-    TRY(choose_owners(s, channels, most, &serves_all, err));
-    channels_set_shapes(channels, dims);
-    if (!serves_all)
-        cover_crowd(s, channels);
-    if (channels->count == 1 && !channels->is_shared[0] && s->survey->peak_count > 0)
+    channels->count = 1;
+    channels->owners[0] = s->survey->peak_count ? s->survey->peaks[0] : guess_peak(s);
+    bool is_one_ridge = has_one_ridge(s), serves_all = true;
+    if (is_one_ridge)
         TRY(channels_try_shear(s, channels, err));
+    TRY(fit_maps(s, channels, 0, err));
+    if (!channels->shear && (!is_one_ridge || s->survey->is_crowded))
+        TRY(choose_owners(s, channels, most, &serves_all, err));
+    if (!serves_all) {
+        cover_crowd(s, channels);
+        channels->is_shared[0] = !is_one_ridge || !s->box->is_infinite;
+    }
+    channels_set_shapes(channels, dims);
     TRY(pool_alloc_each(s->job, channels->count * dims * sizeof *channels->maps,
                         &channels->device_maps, err));
     for (unsigned c = 0; c < channels->count; c++) {
-        if (channels->count > 1 || channels->shear)
+        if (channels->count > 1)
             TRY(fit_maps(s, channels, c, err));
         TRY(channels_upload(s, channels, c, err));
     }

@@ -185,7 +185,7 @@ double channel_log_size(struct sampling *s, const struct channels *channels, uns
 
 /* ---- shear.c and walk.c: better maps for a peak that is no product ---- */
 
-/* Sets channels->shear, and the owner's widths to match, if that helps. */
+/* Sets channels->shear, and changes the owner to match, if that helps. */
 gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gpuq_error *err);
 
 gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
@@ -213,6 +213,7 @@ gpuq_status strata_measure(struct sampling *s, const struct design *model,
 /* The integrand at a position of the box, with the Jacobian of dependent limits, as a log of its
  * size. */
 double log_size_at(struct sampling *s, const double *position);
+double log_size_between(struct sampling *s, const double *from, const double *to, double fraction);
 
 /* Ends the job with this outcome, and a note that gives the variables `x` after the words. */
 void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x);

@@ -90,28 +90,37 @@ static void compose(const struct bowl *bowl, double *shear)
     }
 }
 
-/* Whether the peak falls off along each sheared axis about as its curvature says. Sets the widths.
- */
-static bool check_widths(const struct bowl *bowl, const struct channels *channels, double *widths)
+/* If the peak falls off along each sheared axis about as its curvature says, gives it its new
+ * widths and moves it to its true top. `arrays` has room for three points. */
+static bool stand_upright(const struct bowl *bowl, struct channels *channels, double *arrays)
 {
-    const struct peak *peak = bowl->peak;
-    double *mapped = scratch_point(bowl->s, SCRATCH_POINT);
-    memcpy(mapped, peak->typical, bowl->dims * sizeof *mapped);
-    double top = channel_log_size(bowl->s, channels, 0, mapped);
-    for (unsigned k = 0; k < bowl->dims; k++) {
+    unsigned dims = bowl->dims;
+    struct peak *peak = &channels->owners[0];
+    double *widths = arrays, *centre = arrays + dims, *typical = arrays + 2 * dims;
+    memcpy(centre, peak->centre, dims * sizeof *centre);
+    memcpy(typical, peak->typical, dims * sizeof *typical);
+    double middle = channel_log_size(bowl->s, channels, 0, typical);
+    for (unsigned k = 0; k < dims; k++) {
         widths[k] = fmax(peak->below[k], peak->above[k]);
         if (!is_whole_line(bowl, k))
             continue;
-        widths[k] = fabs(bowl->steps[k]) / sqrt(bowl->curvature[k * bowl->dims + k]);
-        double bend = 2 * top;
-        for (int direction = -1; direction <= 1; direction += 2) {
-            mapped[k] = peak->typical[k] + direction * widths[k];
-            bend -= channel_log_size(bowl->s, channels, 0, mapped);
-        }
-        mapped[k] = peak->typical[k];
+        widths[k] = fabs(bowl->steps[k]) / sqrt(bowl->curvature[k * dims + k]);
+        typical[k] = peak->typical[k] - widths[k];
+        double below = channel_log_size(bowl->s, channels, 0, typical);
+        typical[k] = peak->typical[k] + widths[k];
+        double above = channel_log_size(bowl->s, channels, 0, typical);
+        typical[k] = peak->typical[k];
+        double bend = 2 * middle - below - above;
         if (!(bend > 0.4 && bend < 2.5))
             return false;
+        centre[k] = typical[k] + widths[k] * (above - below) / (2 * bend);
     }
+    channels_shear(channels, dims, centre);
+    for (unsigned k = 0; k < dims; k++)
+        typical[k] = is_whole_line(bowl, k) ? centre[k] : typical[k];
+    peak->below = peak->above = widths;
+    peak->centre = centre;
+    peak->typical = typical;
     return true;
 }
 
@@ -127,7 +136,7 @@ gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gp
         return GPUQ_OK;
 
     bowl.curvature = calloc((dims + 2) * dims, sizeof *bowl.curvature);
-    channels->shear = calloc((dims + 1) * dims, sizeof *channels->shear);
+    channels->shear = calloc((dims + 3) * dims, sizeof *channels->shear);
     gpuq_status status = GPUQ_OK;
     bool is_kept = false;
     if (!bowl.curvature || !channels->shear) {
@@ -138,11 +147,8 @@ gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gp
         status = measure_curvature(&bowl, err);
     }
     if (status == GPUQ_OK && eliminate(&bowl) > LEAST_GAIN) {
-        double *widths = channels->shear + dims * dims;
         compose(&bowl, channels->shear);
-        is_kept = check_widths(&bowl, channels, widths);
-        if (is_kept)
-            peak->below = peak->above = widths;
+        is_kept = stand_upright(&bowl, channels, channels->shear + dims * dims);
     }
     if (!is_kept) {
         free(channels->shear);

@@ -14,6 +14,7 @@ enum {
 /* A bin is drawn towards no change as if by this many points. That leaves each part of the axis a
  * few points, however empty it has seemed. */
 #define PRIOR_POINTS 4.
+#define HEAVY_TAIL 0.3
 #define TRAINING_SHARE 0.25 /* of the budget */
 
 struct round {
@@ -99,6 +100,20 @@ static bool plan_next(const struct sampling *s, const struct design *design, str
     return should_grow || round->improvement >= 0.05;
 }
 
+/* Large values that remain lie far out along several axes at once. Training sees too few of them
+ * to give them their due, so the tails get more, at a bounded cost to the bulk. */
+static void thicken_tails(const struct sampling *s, struct axis_map *maps)
+{
+    double factors[BINS], passed = 0, power = fmin(0.4, 1 / sqrt(s->box->dims));
+    for (unsigned bin = 0; bin < BINS; bin++) {
+        double u = passed + map_bin_share(bin) / 2;
+        factors[bin] = pow(u * (1 - u), -power);
+        passed += map_bin_share(bin);
+    }
+    for (unsigned k = 0; k < s->box->dims; k++)
+        map_reweight(&maps[k], s->box->sides[k], factors);
+}
+
 static double relative_variance(const struct reading *reading)
 {
     return reading->square / reading->size / reading->size - 1;
@@ -134,6 +149,7 @@ static gpuq_status train_channel(struct sampling *s, struct channels *channels, 
     struct round round = {0};
     begin_round(s, channels, channel, design, &round);
     round.level = design_level_within(design, fmax(first, 2 * channels->least_points));
+    double tail_power = 0; /* of the latest rounds */
     int least_level = (int)fmax(round.level, 3);
     for (unsigned i = 0; i < MAX_ROUNDS; i++) {
         round.level = (int)fmin(
@@ -149,6 +165,7 @@ static gpuq_status train_channel(struct sampling *s, struct channels *channels, 
         double variance = fmax(reading->square - pow(reading->value, 2), 1e-4 * reading->square);
         *log_deviation = log(variance) / 2 + design->power * M_LN2;
         allowance -= points;
+        tail_power = (tail_power + reading->tail_power) / 2;
         if (is_over(s) || design->shortfall < 1)
             break;
 
@@ -163,7 +180,10 @@ static gpuq_status train_channel(struct sampling *s, struct channels *channels, 
         }
         begin_round(s, channels, channel, design, &round);
     }
-    return GPUQ_OK;
+    if (tail_power < HEAVY_TAIL || is_over(s))
+        return GPUQ_OK;
+    thicken_tails(s, &channels->maps[channel * s->box->dims]);
+    return channels_upload(s, channels, channel, err);
 }
 
 gpuq_status train(struct sampling *s, struct channels *channels, gpuq_method method,

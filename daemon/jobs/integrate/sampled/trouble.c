@@ -31,9 +31,7 @@ void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, c
         estimate->value = NAN;
 }
 
-/* At this fraction of the way from one position to another. */
-static double log_size_between(struct sampling *s, const double *from, const double *to,
-                               double fraction)
+double log_size_between(struct sampling *s, const double *from, const double *to, double fraction)
 {
     double *position = scratch_point(s, SCRATCH_POSITION);
     for (unsigned k = 0; k < s->box->dims; k++)
@@ -60,6 +58,9 @@ enum trouble find_trouble(struct sampling *s, const double *position)
 {
     if (s->survey->peak_count == 0)
         return TROUBLE_IN_REGION;
+    for (unsigned k = 0; k < s->box->dims; k++)
+        if (!isfinite(position[k]))
+            return TROUBLE_AT_LONE_POINT;
     const struct peak *peak = &s->survey->peaks[0];
     (void)feclearexcept(FE_OVERFLOW | FE_UNDERFLOW); /* cannot fail where these are defined */
     bool is_finite_here = log_size_at(s, position) < INFINITY;

@@ -13,7 +13,7 @@ enum {
     PEAK_ARRAYS = 5,
     PROBES = 24,
     MAX_TERM_CLIMBS = 8,
-    MAX_VAIN_DIVES = 2, /* for each term: those that lead to no new peak */
+    VAIN_DIVES = 2, /* that may lead to no new peak, for each peak of a term */
     MAX_DIVE_SPLITS = 512,
     MAX_DIVE_ROUNDS = 40,
     MAX_PROOF_BOXES = 2048,
@@ -117,6 +117,11 @@ static bool belongs_to_whole(struct search *s, const struct peak *peak, enum cli
     return terrain_height(&s->whole, s->point) > terrain_height(s->terrain, s->point) - 5;
 }
 
+static bool is_of_a_crowd(const struct search *s, const struct peak *peak)
+{
+    return peak->is_narrow && peak->log_mass > s->survey->peaks[0].log_mass - CROWD_MASS;
+}
+
 /* Returns the peak above s->point if the term's search has not met it before. */
 static const struct peak *climb_to_new_peak(struct search *s)
 {
@@ -132,10 +137,8 @@ static const struct peak *climb_to_new_peak(struct search *s)
     peak->is_narrow = is_narrow(s, peak);
     if (!belongs_to_whole(s, peak, end))
         return peak;
-    bool is_last = s->own_count == MAX_TERM_CLIMBS || s->survey->peak_count == SURVEY_MAX_PEAKS;
+    s->survey->is_crowded |= s->survey->peak_count == SURVEY_MAX_PEAKS && is_of_a_crowd(s, peak);
     record(s->survey, peak, s->dims);
-    s->survey->is_crowded |=
-        is_last && peak->is_narrow && peak->log_mass > s->survey->peaks[0].log_mass - CROWD_MASS;
     return peak;
 }
 
@@ -234,11 +237,17 @@ static bool is_accounted_for(struct search *s, double ceiling)
     return false;
 }
 
+static bool may_go_on(const struct search *s)
+{
+    return s->own_count < MAX_TERM_CLIMBS &&
+           s->vain_dives < VAIN_DIVES * (s->own_count > 1 ? s->own_count : 1) &&
+           s->earlier_work + s->terrain->work < MAX_WORK;
+}
+
 /* Asked only while there is more to do. */
 static bool may_search(const struct search *s)
 {
-    bool may = s->own_count < MAX_TERM_CLIMBS && s->vain_dives < MAX_VAIN_DIVES &&
-               s->earlier_work + s->terrain->work < MAX_WORK;
+    bool may = may_go_on(s);
     s->survey->is_complete &= may;
     return may;
 }
@@ -292,6 +301,12 @@ static void search_term(struct search *s, struct terrain *terrain, bool explores
         explore_around(s, peak, 0);
     s->earlier_work += terrain->work;
     s->survey->is_complete &= s->vain_dives == 0 && s->earlier_work < MAX_WORK;
+
+    /* A search that was cut short after several narrow peaks has probably left others. */
+    unsigned crowd = 0;
+    for (unsigned i = 0; i < s->own_count; i++)
+        crowd += is_of_a_crowd(s, &s->own[i]);
+    s->survey->is_crowded |= crowd > 1 && !may_go_on(s);
 }
 
 /* Whether intervals show the integrand to be zero over s->sides. Failing that, s->point is left in
