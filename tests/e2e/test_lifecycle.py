@@ -197,7 +197,7 @@ def test_systemd_hears_only_while_every_rank_answers(start_daemon, tmp_path):
         assert hears("READY=1") and hears("WATCHDOG=1")
         os.kill(daemon.pids[1], signal.SIGSTOP)
         try:
-            assert sum(hears("WATCHDOG=1", timeout=1.3) for _ in range(2)) < 2
+            wait_until(lambda: not hears("WATCHDOG=1", timeout=1.5), "the watchdog to go unfed")
         finally:
             os.kill(daemon.pids[1], signal.SIGCONT)
         assert hears("WATCHDOG=1")

@@ -1,12 +1,13 @@
 """Each key under `limits:`. All but compile_time are set on a running daemon, by a reload."""
 import contextlib
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Daemon, DaemonFailed, wait_until
-from wire import (Connection, assert_fails, connect, endless, frame, grant, line, new_array, pb,
-                  reload, token_of)
+from harness import PATIENCE, Daemon, DaemonFailed, wait_until
+from wire import (Connection, allow_many_files, assert_fails, connect, endless, frame, grant, line,
+                  new_array, pb, reload, token_of)
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +88,16 @@ def test_connections_count_only_those_with_a_token(daemon, limited):
         connect(daemon).close()
 
 
+def test_strangers_give_way_to_a_user(daemon, limited):
+    limited(hello_time="1h")
+    allow_many_files()
+    with contextlib.ExitStack() as stack:
+        strangers = [stack.enter_context(Connection(daemon.address)) for _ in range(2048)]
+        connect(daemon).close()
+        assert strangers[0].read() is None
+        assert strangers[-1].hello(daemon.token).HasField("welcome")
+
+
 def test_user_connections(daemon, limited):
     client = limited(user_connections=1)
     with connect(daemon, token_of("al")), Connection(daemon.address) as second:
@@ -139,13 +150,33 @@ def test_unread_output_stops_the_reading_and_loses_nothing(daemon, limited):
     client.send(integrate=with_formula("a + b*x" + " " * 200) | {"points": endless()["points"]})
     client.ask(status={})
     count = 100000  # their replies are 25 MB, far more than the sockets hold
-    with connect(daemon) as flooder:
-        flooder.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 21)
-        flooder.socket.sendall(frame(pb.Request(id=1, jobs={}).SerializeToString()) * count)
-        flooder.send(id=2, cancel=dict(job=client.jobs()[0].id))
+    flood = frame(pb.Request(id=1, jobs={}).SerializeToString()) * count
+    flood += frame(pb.Request(id=2, cancel=dict(job=client.jobs()[0].id)).SerializeToString())
+    with connect(daemon) as flooder, ThreadPoolExecutor() as threads:
+        threads.submit(flooder.socket.sendall, flood)
+        # The Cancel at the end of the flood stays unread.
         wait_until(lambda: client.jobs()[0].age_seconds > 0.7, "the daemon to read what it will")
         assert sum(1 for _ in iter(lambda: flooder.read().id, 2)) == count
     client.wait_for_no_jobs()
+
+
+def test_a_deadline_spares_results_that_only_wait_to_be_read(daemon, limited):
+    client = limited(unread_output="4KiB")
+    bins = 10**6
+    histogram = dict(formulas=[f"hist(n,0,{bins},{bins})"],
+                     range=dict(variable="n", lower="0", upper="9"))
+    timeout = 0.3
+    with connect(daemon) as reader:
+        reader.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        while True:
+            request = reader.send(reduce=histogram, timeout_seconds=timeout)
+            if reader.next_reply(request).more:
+                break
+            timeout *= 2
+            assert timeout < PATIENCE
+        wait_until(lambda: client.jobs()[0].age_seconds > timeout + 0.1, "the deadline")
+        *parts, last = reader.replies(request)
+    assert last.HasField("reduction") and parts[-1].entries.edges[-1] == bins
 
 
 def test_transfer_idle_time(daemon, limited):

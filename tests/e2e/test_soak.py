@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from wire import assert_fails, connect, endless, line, new_array, pb
+from wire import allow_many_files, assert_fails, connect, endless, line, new_array, pb
 
 GROWTH_BYTES = 4 << 20  # the full run would show a leak of 7 bytes a request
 
@@ -118,8 +118,7 @@ def footprint(daemon, clients):
 @pytest.mark.parametrize("connections, requests", [
     (100, 15000), pytest.param(1000, 1000000, marks=pytest.mark.slow)])
 def test_soak(start_daemon, connections, requests, each=5):
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 1 << 16), most_files))
+    allow_many_files()
     # AddressSanitizer would otherwise keep what is freed, which looks like growth.
     daemon = start_daemon(env={"ASAN_OPTIONS": "protect_shadow_gap=0:quarantine_size_mb=1"})
     chance = random.Random(7)

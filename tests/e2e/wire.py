@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import itertools
 import os
+import resource
 import signal
 import socket
 import ssl
@@ -47,6 +48,11 @@ def endless():
 
 def new_array(name, count, lifetime=pb.LIFETIME_MEMORY):
     return dict(to=dict(name=name, lifetime=lifetime), dtype=pb.DTYPE_UINT8, shape=[count])
+
+
+def allow_many_files():
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, 4096)), most))
 
 
 def assert_fails(reply, code, words=""):
