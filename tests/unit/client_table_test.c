@@ -186,6 +186,9 @@ static void doubt_is_reported_with_its_place(void **state)
     CHECK(
         READS("x,y\n1,2\n3,oops\n4,5\n", "x=1 3 4; y!line 3, column 2 (y): 'oops' is not a number"),
         READS("x,y\n1,oops\n3,4\n", "x=1 3; y!line 2, column 2 (y): 'oops' is not a number"),
+        READS("x\nabout 5\n1\n", "x!line 2, column 1 (x): 'about 5' is not a number"),
+        READS("unit price,who\n#REF!,a\n1,b\n", "unit price!line 2, column 1*"),
+        READS("x,y\n1kg,2m\n3,4\n", "x!line 2, column 1*"),
         READS("who,v\na,oops\nb,2\n", "v!line 2, column 2 (v): 'oops' is not a number"),
         READS("x;y\n1,234;1\n2,345;2\n", "x!line 2, column 1 (x): '1,234' may have a decimal*"),
         READS("x;y\n1.234;1\n", "x!line 2, column 1 (x): '1.234' may have a decimal*"),

@@ -22,7 +22,7 @@ struct sampled {
     uint64_t comment_line; /* of a comment just above it */
     size_t count, width, filled;
     size_t numbers, texts;
-    bool fits, after_blank, starts_with_text, has_space, is_run_of_labels;
+    bool fits, after_blank, starts_with_text, has_space, is_run_of_labels, has_spoilt_number;
 };
 
 struct trial {
@@ -135,6 +135,13 @@ static bool is_run_of_labels(const struct row *row, size_t columns)
     return row->cells[first - 1][0] ? value >= FIRST_YEAR && value <= LAST_YEAR : value == 0;
 }
 
+/* Such as "about 5", "5kg" or #DIV/0!, but not "x5". */
+static bool is_spoilt_number(const char *text)
+{
+    const char *digit = strpbrk(text, "0123456789");
+    return text[0] == '#' || digit == text || (digit && (unsigned char)digit[-1] < 'A');
+}
+
 static void match_columns(struct planner *p, const struct row *row, struct sampled *sampled)
 {
     struct trial *t = &p->trial;
@@ -146,6 +153,8 @@ static void match_columns(struct planner *p, const struct row *row, struct sampl
         enum cell_kind kind = cell_kind(row->cells[i]);
         t->has_text_column |= p->votes[i] < 0;
         sampled->numbers += p->votes[i] > 0 && cell_is_number(kind);
+        sampled->has_spoilt_number |=
+            p->votes[i] > 0 && kind == CELL_TEXT && is_spoilt_number(row->cells[i]);
         /* With no numbers anywhere, the first row is the header. */
         sampled->texts += (p->votes[i] > 0 || t->digits == 0) && kind == CELL_TEXT;
     }
@@ -174,7 +183,9 @@ static bool outdoes(const struct sampled *row, const struct sampled *header, siz
         return row->numbers == 0;
     if (row->filled != header->filled)
         return row->filled > header->filled;
-    return row->numbers == 0 && (header->has_space || row->after_blank || columns == 1);
+    if (row->numbers > 0 || row->after_blank)
+        return row->numbers == 0;
+    return !row->has_spoilt_number && (header->has_space || columns == 1);
 }
 
 static const struct sampled *find_header(const struct trial *t)
@@ -205,7 +216,7 @@ static bool is_second_heading(const struct trial *t, const struct sampled *row,
                               const struct sampled *header)
 {
     return row && row->fits && t->digits > 0 && row->numbers == 0 && row->texts >= 2 &&
-           row->texts == header->texts;
+           !(row > header && row->has_spoilt_number) && row->texts == header->texts;
 }
 
 /* Without a header, a row above the data is skipped only if it is plainly a title. */
