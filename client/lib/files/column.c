@@ -54,7 +54,9 @@ void column_observe(struct open_file *file, struct column *column, const char *c
     struct sighting seen = {file, cell, line};
     struct number by_point, by_comma;
     enum cell_kind point = number_parse(cell, '.', &by_point);
-    bool has_mark = strpbrk(cell, ".,") != NULL;
+    /* Once commas are ruled out, a number with a point has no more to tell about them. */
+    bool is_settled = column->with_comma.against.line && cell_is_number(point);
+    bool has_mark = !is_settled && strpbrk(cell, ".,") != NULL;
     enum cell_kind comma = has_mark ? number_parse(cell, ',', &by_comma) : point;
     if (point == CELL_MISSING) {
         column->missing++;

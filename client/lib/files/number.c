@@ -34,7 +34,7 @@ static size_t space_length(const char *text)
 
 static const char *skip_spaces(const char *text)
 {
-    for (size_t length; *text && !is_digit(*text) && (length = space_length(text));)
+    for (size_t length; *text && (*text <= ' ' || *text > '~') && (length = space_length(text));)
         text += length;
     return text;
 }

@@ -1,5 +1,5 @@
-/* libcsv splits the cells. It gets one line at a time, so that lines can be counted and comments
- * kept from it. */
+/* libcsv splits the rows that have quotes. It gets one line at a time, so that lines can be counted
+ * and comments kept from it. */
 #include "client/lib/files/rows.h"
 
 #include "proto/file_io.h"
@@ -147,7 +147,8 @@ static void on_cell(void *cell, size_t size, void *context)
 {
     struct rows *rows = context;
     if (rows->dialect.delimiter == ' ') {
-        rows->in_comment |= rows->count > 0 && size == 1 && *(char *)cell == rows->dialect.comment;
+        rows->in_comment |=
+            rows->count > 0 && cell && size == 1 && *(char *)cell == rows->dialect.comment;
         if (!cell || rows->in_comment)
             return;
     }
@@ -164,12 +165,31 @@ static void on_row_end(int terminator, void *context)
     ((struct rows *)context)->row_has_ended = true;
 }
 
-static gpuq_status split_line(struct rows *rows, gpuq_error *err)
+/* As libcsv would, which takes several times as long. */
+static void split_unquoted(struct rows *rows)
+{
+    for (char *start = rows->line.data; !rows->row_has_ended;) {
+        char *end = strchrnul(start, rows->dialect.delimiter), *next = end + 1;
+        rows->row_has_ended = *end == '\0';
+        while (start < end && (*start == ' ' || *start == '\t'))
+            start++;
+        while (start < end && (end[-1] == ' ' || end[-1] == '\t'))
+            end--;
+        on_cell(start < end ? start : NULL, (size_t)(end - start), rows);
+        start = next;
+    }
+}
+
+static gpuq_status split_line(struct rows *rows, bool starts_row, gpuq_error *err)
 {
     struct text *line = &rows->line;
     if (rows->dialect.delimiter == ' ')
         for (char *tab = line->data; (tab = strchr(tab, '\t'));)
             *tab = ' ';
+    if (starts_row && !strchr(line->data, '"')) {
+        split_unquoted(rows);
+        return GPUQ_OK;
+    }
     text_append(line, "\n", 1);
     if (line->failed ||
         csv_parse(&rows->parser, line->data, line->size, on_cell, on_row_end, rows) != line->size)
@@ -184,7 +204,7 @@ static gpuq_status split_row(struct rows *rows, gpuq_error *err)
     rows->cell_text.size = rows->count = rows->width = 0;
     rows->has_quoted_cell = rows->row_has_ended = rows->in_comment = false;
     for (size_t size = 0;;) {
-        TRY(split_line(rows, err));
+        TRY(split_line(rows, size == 0, err));
         if (rows->row_has_ended)
             return text_check(&rows->cell_text, "a row", err);
         size += rows->line.size;
