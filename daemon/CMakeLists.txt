@@ -37,5 +37,5 @@ if(CUDAToolkit_FOUND)
 endif()
 
 add_executable(gpuqd main.c)
-target_link_libraries(gpuqd PRIVATE -Wl,--whole-archive gpuq_daemon -Wl,--no-whole-archive)
+target_link_libraries(gpuqd PRIVATE gpuq_daemon)
 install(TARGETS gpuqd)

@@ -22,4 +22,7 @@ foreach(source IN LISTS programs)
     target_link_libraries(${name} PRIVATE gpuq PkgConfig::CMOCKA Threads::Threads m)
 endforeach()
 
+add_executable(compile_for_cuda e2e/compile_for_cuda.c)
+target_link_libraries(compile_for_cuda PRIVATE gpuq_daemon gpuq_proto)
+
 add_subdirectory(bench EXCLUDE_FROM_ALL)

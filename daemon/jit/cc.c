@@ -161,7 +161,9 @@ static gpuq_status compile_in(const char *directory, const struct cc *cc,
     struct text output = {0};
     gpuq_status status = run(command, scratch_setting, compilation, &output, err);
     text_free(&output);
-    return status == GPUQ_OK ? file_read_all(object, image, err) : status;
+    if (status == GPUQ_OK && small_file_read(object, image, err) != GPUQ_OK)
+        return error_set(err, GPUQ_ERR_COMPILE, "%s left no kernel: %s", cc->program, err->message);
+    return status;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)

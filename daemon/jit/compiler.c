@@ -6,6 +6,18 @@
 #include <stdio.h>
 #include <string.h>
 
+gpuq_status compiler_open(enum backend_kind kind, const char *program, struct compiler **out,
+                          gpuq_error *err)
+{
+    if (kind == BACKEND_CPU)
+        return cc_open(program && *program ? program : "cc", out, err);
+#ifdef GPUQ_WITH_CUDA
+    return nvrtc_open(out, err);
+#else
+    return error_set(err, GPUQ_ERR_UNSUPPORTED, "gpuqd was built without the CUDA toolkit");
+#endif
+}
+
 void flags_add(struct flags *flags, const char *flag)
 {
     assert(flags->count < COUNT_OF(flags->list));

@@ -28,7 +28,9 @@ struct compiler {
     void (*close)(struct compiler *compiler);
 };
 
-/* Both fail with GPUQ_ERR_UNSUPPORTED where the compiler is absent. */
+/* These fail with GPUQ_ERR_UNSUPPORTED where the compiler is absent. `program` is the CPU's. */
+gpuq_status compiler_open(enum backend_kind kind, const char *program, struct compiler **out,
+                          gpuq_error *err);
 gpuq_status cc_open(const char *program, struct compiler **out, gpuq_error *err);
 gpuq_status nvrtc_open(struct compiler **out, gpuq_error *err);
 

@@ -19,28 +19,15 @@ enum {
     NAME_BYTES = KEY_DIGITS + 16
 };
 
-static bool make_directories(const char *directory)
-{
-    char path[PATH_MAX - NAME_BYTES];
-    errno = ENAMETOOLONG;
-    if (snprintf(path, sizeof path, "%s/", directory) >= (int)sizeof path)
-        return false;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0700) != 0 && errno != EEXIST)
-            return false;
-        *slash = '/';
-    }
-    return true;
-}
-
 struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes)
 {
     struct disk_cache none = {0};
     struct stat status;
     if (!directory || !max_bytes)
         return none;
-    if (!make_directories(directory) || stat(directory, &status) != 0) {
+    errno = ENAMETOOLONG;
+    if (strlen(directory) + NAME_BYTES >= PATH_MAX ||
+        small_file_make_directory(directory, NULL) != GPUQ_OK || stat(directory, &status) != 0) {
         log_warning("no kernels are cached on disk: cannot make %s: %m", directory);
         return none;
     }
@@ -84,7 +71,7 @@ bool disk_cache_find(const struct disk_cache *cache, const struct cache_key *key
         return false;
     char path[PATH_MAX];
     entry_path(cache, key, "bin", path);
-    bool found = file_read_all(path, image, NULL) == GPUQ_OK;
+    bool found = small_file_read(path, image, NULL) == GPUQ_OK;
     if (found && is_sound(image)) {
         image->size -= SHA256_DIGEST_LENGTH;
         (void)utimensat(AT_FDCWD, path, NULL, 0); /* at worst it goes sooner */

@@ -15,26 +15,13 @@ struct jit {
     _Atomic uint64_t compiles;
 };
 
-static gpuq_status open_compiler(const struct jit_options *options, enum backend_kind kind,
-                                 struct compiler **out, gpuq_error *err)
-{
-    if (kind == BACKEND_CPU)
-        return cc_open(options->compiler && *options->compiler ? options->compiler : "cc", out,
-                       err);
-#ifdef GPUQ_WITH_CUDA
-    return nvrtc_open(out, err);
-#else
-    return error_set(err, GPUQ_ERR_UNSUPPORTED, "the head was built without the CUDA toolkit");
-#endif
-}
-
 gpuq_status jit_open(const struct jit_options *options, enum backend_kind kind, struct jit **out,
                      gpuq_error *err)
 {
     struct jit *jit = calloc(1, sizeof *jit);
     if (!jit)
         return error_no_memory(err, "the compiler");
-    gpuq_status status = open_compiler(options, kind, &jit->compiler, err);
+    gpuq_status status = compiler_open(kind, options->compiler, &jit->compiler, err);
     if (status != GPUQ_OK) {
         free(jit);
         return status;

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import GPUQD, Daemon
+from harness import GPUQD, IS_SANITIZED, Daemon
 
 
 def pytest_addoption(parser):
@@ -15,6 +15,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes long on two cores; runs with --slow")
+    config.addinivalue_line("markers", "uninstrumented: a sanitizer would learn nothing from it")
 
 
 def pytest_generate_tests(metafunc):
@@ -27,6 +28,8 @@ def pytest_generate_tests(metafunc):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("slow"):
         pytest.skip("slow: runs with --slow")
+    if item.get_closest_marker("uninstrumented") and IS_SANITIZED:
+        pytest.skip("runs without the sanitizers")
 
 
 @functools.cache

@@ -14,6 +14,7 @@ BUILD = (ROOT / os.environ.get("GPUQ_BUILD", "build")).resolve()
 GPUQ = BUILD / "bin" / "gpuq"
 GPUQD = BUILD / "bin" / "gpuqd"
 CORPUS = ROOT / "tests" / "corpus"
+IS_SANITIZED = "GPUQ_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 # Shared by every daemon, of any build: compiling takes most of the tests' time.
 KERNEL_CACHE = Path(os.environ.get("GPUQ_TEST_CACHE", ROOT / "build" / "test-kernels"))

@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#pragma weak sweep_integrate
-
 static double default_rtol(unsigned dims)
 {
     return dims == 1 ? 1e-10 : dims <= 4 ? 1e-6 : 1e-3;
@@ -50,8 +48,6 @@ static gpuq_status solve(struct job *job, struct integral *integral,
         .per_worker = answer->per_worker,
     };
     TRY(method_check(integral, &goal, err));
-    if (request->sweep_count && !sweep_integrate)
-        return error_set(err, GPUQ_ERR_UNSUPPORTED, "this daemon has no sweeps");
     if (request->sweep_count)
         return sweep_integrate(job, integral, &goal, request, answer, err);
     return method_integrate(job, integral, &goal, &answer->estimate, err);

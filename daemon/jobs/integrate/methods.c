@@ -2,12 +2,6 @@
 
 #include <limits.h>
 
-#pragma weak adaptive_integrate
-#pragma weak cubature_integrate
-#pragma weak qmc_integrate
-#pragma weak vegas_integrate
-#pragma weak auto_integrate
-
 static const struct method {
     const char *name;
     method_fn *integrate;
@@ -32,7 +26,7 @@ bool method_is_fixed(gpuq_method method)
 
 gpuq_status method_check(const struct integral *integral, const struct goal *goal, gpuq_error *err)
 {
-    if (goal->method >= COUNT_OF(methods) || !methods[goal->method].integrate)
+    if (goal->method >= COUNT_OF(methods))
         return error_set(err, GPUQ_ERR_UNSUPPORTED, "this daemon has no method number %u",
                          goal->method);
     const struct method *method = &methods[goal->method];

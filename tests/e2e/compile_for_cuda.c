@@ -1,0 +1,43 @@
+/* compile_for_cuda SOURCE IMAGE ARCH TEAM: the daemon's NVRTC path on a whole source, such as the
+ * compile cache keeps. It needs no GPU. Exits with 77 where there is no NVRTC. */
+#include "daemon/jit/compiler.h"
+#include "daemon/jit/files.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    ABSENT = 77
+};
+
+static gpuq_status compile(const struct compiler *compiler, char **arguments, struct text *source,
+                           struct text *image, gpuq_error *err)
+{
+    struct jit_request request = {.target.arch = (uint32_t)strtoul(arguments[2], NULL, 10),
+                                  .team = (unsigned)strtoul(arguments[3], NULL, 10)};
+    struct flags flags = {0};
+    compiler->choose_flags(&request, &flags);
+    const atomic_bool never = false;
+    TRY(small_file_read(arguments[0], source, err));
+    TRY(compiler->compile(compiler, &(struct compilation){source, &flags, UINT64_MAX, &never},
+                          image, err));
+    return file_replace(arguments[1], image->data, image->size, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct compiler *compiler = NULL;
+    struct text source = {0}, image = {0};
+    gpuq_error err;
+    gpuq_status status = argc == 5 ? compiler_open(BACKEND_CUDA, NULL, &compiler, &err)
+                                   : error_set(&err, GPUQ_ERR_INVALID, "wrong arguments");
+    if (status == GPUQ_OK) {
+        status = compile(compiler, argv + 1, &source, &image, &err);
+        compiler->close(compiler);
+    }
+    text_free(&source);
+    text_free(&image);
+    if (status != GPUQ_OK)
+        fprintf(stderr, "%s\n", err.message);
+    return status == GPUQ_ERR_UNSUPPORTED ? ABSENT : status != GPUQ_OK;
+}

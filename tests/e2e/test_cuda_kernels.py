@@ -1,0 +1,77 @@
+"""Every kernel compiles with NVRTC, GPU or no GPU; and one that faults ends the daemon."""
+
+import hashlib
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT, Daemon
+
+ABSENT = 77
+ONE_OF_EACH = [
+    "integrate exp(-x^2)*y x=0:inf y=0:x --method gauss",
+    "integrate sin(x)/sqrt(x) x=0:1",
+    "integrate x^3/expm1(a*x) x=0:50 --sweep a=1:2:100",
+    "integrate cos(x*y) x=0:1 y=0:1 --method cubature",
+    "integrate cos(x*y) x=0:1 y=0:1 --method vegas --rtol 1e-3",
+    "eval v sin(n) n=1:100000 --no-persist",
+    "reduce var(v) argmin(v) prod(v) hist(v,0,1,9) median(v)",
+    "reduce sum(v) --by floor(50000*v)",
+    "doctor",
+]
+
+
+def compile_for_cuda(source, image, arch=90):
+    team = re.search(r"#define CUDA_TEAM (\d+)", source.read_text())[1]
+    done = subprocess.run([BUILD / "tests" / "compile_for_cuda", source, image, str(arch), team],
+                          capture_output=True, text=True)
+    if done.returncode == ABSENT:
+        pytest.skip(done.stderr.strip())
+    return done
+
+
+def test_a_failed_nvrtc_compile_gives_its_reason(tmp_path):
+    source = tmp_path / "bad.src"
+    source.write_text("#define CUDA_TEAM 32\n__global__ void f() { no_such_thing(); }\n")
+    done = compile_for_cuda(source, tmp_path / "bad.bin")
+    assert done.returncode == 1 and re.search("NVRTC could not .*no_such_thing", done.stderr)
+
+
+@pytest.mark.uninstrumented
+def test_every_kernel_compiles_with_nvrtc(tmp_path):
+    """The CPU back end caches the same text that the CUDA one would."""
+    cache = tmp_path / "cache"
+    daemon = Daemon(tmp_path, "cpu", 2, {"cache_dir": str(cache)}).start()
+    try:
+        for request in ONE_OF_EACH:
+            daemon.ask(*request.split())
+    finally:
+        daemon.stop()
+    compiled = set()
+    for source in cache.glob("*.src"):
+        done = compile_for_cuda(source, tmp_path / "image")
+        assert done.returncode == 0, done.stderr
+        assert (tmp_path / "image").read_bytes().startswith(b"\x7fELF")
+        compiled.add(re.search(r'#line 1 "(.*)"', source.read_text())[1])
+    assert compiled == {path.name for path in (ROOT / "daemon" / "kernels").glob("*.cu")}
+
+
+def test_a_poisoned_context_ends_the_daemon_with_its_cause(backend, start_daemon, tmp_path):
+    if backend != "cuda":
+        pytest.skip("about the CUDA back end")
+    request = ["integrate", "x^5", "x=0:1", "--method", "gauss", "--reconnect", 0]
+    daemon = start_daemon(config={"cache_dir": str(tmp_path)})
+    before = set(tmp_path.glob("*.src"))
+    daemon.ask(*request)
+    source, = set(tmp_path.glob("*.src")) - before
+    major, minor = daemon.ask("devices")["devices"][0]["compute_capability"].split(".")
+
+    source.write_text(source.read_text().replace("kernel_body(&frame, &args, env);", "__trap();"))
+    entry = source.with_suffix(".bin")
+    assert compile_for_cuda(source, entry, major + minor).returncode == 0
+    entry.write_bytes(entry.read_bytes() + hashlib.sha256(entry.read_bytes()).digest())
+
+    daemon.restart().ask(*request, exit=4)
+    assert daemon.wait() != 0
+    assert re.search("a GPU cannot go on: rank 1 on .*CUDA_ERROR", daemon.log())
