@@ -64,18 +64,23 @@ DEVICE u64 atomic_replace(u64 *word, u64 expected, u64 value)
 
 #endif
 
-/* Adds to the lower half of a TEAM_SHARED word, and gives the carry that is still owed. */
-DEVICE i64 team_add_low(u64 *word, i64 amount)
+/* Adds to the lower half of a number, and gives the carry that its upper half is owed. */
+DEVICE i64 team_add_low(half_word *low, i64 amount)
 {
-    return amount ? (amount + team_add_half((half_word *)word, (u32)amount)) >> 32 : 0;
+    return amount ? (amount + team_add_half(low, (u32)amount)) >> 32 : 0;
 }
 
-/* team_add in halves. The word is right once the team has synchronised. */
+/* team_add on a number in two halves. It is right once the team has synchronised. */
+DEVICE void team_add_halves(half_word *low, half_word *high, i64 amount)
+{
+    i64 carry = team_add_low(low, amount);
+    if (carry)
+        team_add_half(high, (u32)carry);
+}
+
 DEVICE void team_accumulate(u64 *word, i64 amount)
 {
-    i64 carry = team_add_low(word, amount);
-    if (carry)
-        team_add_half((half_word *)word + 1, (u32)carry);
+    team_add_halves((half_word *)word, (half_word *)word + 1, amount);
 }
 
 #endif

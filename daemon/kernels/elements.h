@@ -112,6 +112,7 @@ DEVICE void batch_advance(struct batch *batch)
     for (int item = 0; item < ITEMS; item++)
 
 struct element {
+    int item;
     mask kept; /* it exists, and passes the filter */
     uword index;
     real values[VALUE_COUNT + 1];
@@ -141,6 +142,7 @@ DEVICE struct element batch_element(const struct batch *batch, int item, const s
 #endif
 
     struct element element;
+    element.item = item;
     element.index = CONVERT(lane_numbers(), uword) + (batch->index + item_offset(item));
     element.kept = lanes_below(batch->left - item_offset(item));
     mask overflowed = no_lanes();
@@ -158,6 +160,7 @@ DEVICE struct element batch_element(const struct batch *batch, int item, const s
 /* A value as a sum of doubles. A wide integer's magnitude is cut into parts of PART_BITS, each with
  * the integer's sign and the greatest first, so values compare as their lists of parts do. */
 struct value {
+    int item; /* within its batch */
     int part_count;
     real parts[MAX_PARTS];
     real rounded;
@@ -186,15 +189,19 @@ DEVICE void split_wide(struct value *value, whole wide)
                                high >> (2 * PART_BITS - 64)};
     double unit = 1;
     UNROLL
-    for (int i = 0; i < value->part_count; i++, unit *= part_unit)
-        value->parts[value->part_count - 1 - i] =
-            small_integer_real((pieces[i] ^ sign) - sign) * unit;
+    for (int i = 0; i < MAX_PARTS; i++, unit *= part_unit)
+        value->parts[MAX_PARTS - 1 - i] = small_integer_real((pieces[i] ^ sign) - sign) * unit;
+    if (value->part_count < MAX_PARTS) {
+        value->parts[0] = value->parts[1];
+        value->parts[1] = value->parts[2];
+    }
 }
 
 /* Formula `number`, which has that many parts; with none, a value that only counts. */
 DEVICE struct value element_value(const struct element *element, int number, int parts, int flags)
 {
     struct value value;
+    value.item = element->item;
     value.part_count = parts;
     value.rounded = parts ? element->values[number] : splat(1);
     value.index = element->index;
@@ -216,8 +223,9 @@ DEVICE real value_less(const struct value *value, real x)
 {
     real difference = value->parts[0] - x;
     UNROLL
-    for (int i = 1; i < value->part_count; i++)
-        difference += value->parts[i];
+    for (int i = 1; i < MAX_PARTS; i++)
+        if (i < value->part_count)
+            difference += value->parts[i];
     return difference;
 }
 

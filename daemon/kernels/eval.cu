@@ -57,10 +57,8 @@ KERNEL(struct eval_args)
 {
     RESULT *shard = (RESULT *)frame->buffers[WORK_BUFFER];
     FOR_TILES (tile) {
-        FOR_BATCHES(batch, &args->walk, tile)
-        {
-            FOR_ITEMS(item)
-            {
+        FOR_BATCHES (batch, &args->walk, tile) {
+            FOR_ITEMS (item) {
                 struct element element = batch_element(&batch, item, frame, &args->walk, env);
                 struct value value = element_value(&element, 0, RESULT_PARTS, 0);
                 mask misfit = no_lanes();

@@ -17,18 +17,32 @@
 #include "atomics.h"
 #include "exact_digits.h"
 
+/* A kernel that may spill often defines this first, as a power of two, and gives each sum that many
+ * times EXACT_WORDS. With one copy for each thread of a warp, no two meet in a bank. */
+#ifndef EXACT_COPIES
+#define EXACT_COPIES 1
+#endif
+#define EXACT_TEAM_WORDS (EXACT_WORDS * EXACT_COPIES)
+
 struct exact {
     real high, low;
     u64 *digits;
 };
 
+/* The team keeps all the lower halves of its words, and then all the upper ones. */
+DEVICE half_word *lower_half(u64 *digits, int word, int copy)
+{
+    return (half_word *)digits + word * EXACT_COPIES + (copy & (EXACT_COPIES - 1));
+}
+
 OUTLINED void exact_spill(u64 *digits, double x)
 {
     struct exact_pieces pieces = exact_split(double_bits(x));
-    u64 *first = digits + pieces.first_word;
+    half_word *first = lower_half(digits, pieces.first_word, team_rank());
     i64 carry = team_add_low(first, pieces.amounts[0]);
-    carry = team_add_low(first + 1, pieces.amounts[1] + carry);
-    team_accumulate(first + 2, pieces.amounts[2] + carry);
+    carry = team_add_low(first + EXACT_COPIES, pieces.amounts[1] + carry);
+    half_word *third = first + 2 * EXACT_COPIES;
+    team_add_halves(third, third + EXACT_TEAM_WORDS, pieces.amounts[2] + carry);
 }
 
 DEVICE void exact_spill_lanes(u64 *digits, real x)
@@ -41,7 +55,7 @@ DEVICE void exact_spill_lanes(u64 *digits, real x)
 DEVICE struct exact exact_begin(u64 *digits)
 {
     team_sync();
-    for (int i = team_rank(); i < EXACT_WORDS; i += TEAM)
+    for (int i = team_rank(); i < EXACT_TEAM_WORDS; i += TEAM)
         digits[i] = 0;
     team_sync();
     struct exact sum = {splat(0), splat(0), digits};
@@ -63,7 +77,7 @@ DEVICE int exact_hold(struct exact *sum, real x, real *spilled)
     real carried = rounding_error(sum->high, x, high);
     real low = sum->low + carried;
     real rest = rounding_error(sum->low, carried, low);
-    if (__builtin_expect(!any_lane(rest != 0), 1)) {
+    if (!any_lane(rest != 0)) {
         sum->high = high;
         sum->low = low;
         return 0;
@@ -84,6 +98,20 @@ DEVICE void exact_add(struct exact *sum, real x)
     real spilled;
     if (exact_hold(sum, x, &spilled))
         exact_spill_lanes(sum->digits, spilled);
+}
+
+/* The short way, without a branch: gives the lanes whose pair is now wrong. The caller keeps a copy
+ * to go back to, and its kernel fuses no multiplications. */
+DEVICE mask exact_try(struct exact *sum, real x)
+{
+    real high = sum->high + x;
+    real carried = rounding_error(sum->high, x, high);
+    real low = sum->low + carried;
+    /* Taking away the larger term is exact, so one of these shows any rounding. */
+    mask failed = (low - sum->low != carried) | (low - carried != sum->low);
+    sum->high = high;
+    sum->low = low;
+    return failed;
 }
 
 /* Gathers a warp's pairs in its first thread, which is far cheaper than spilling them all. */
@@ -116,14 +144,18 @@ DEVICE void exact_empty(struct exact *sum)
 }
 
 /* Adds the digits to the launch's words. The whole team calls it. */
-DEVICE void exact_publish(const u64 *digits, u64 *words)
+DEVICE void exact_publish(u64 *digits, u64 *words)
 {
     team_sync();
     for (int i = team_rank(); i < EXACT_WORDS; i += TEAM) {
-        /* One round of carries leaves room to add those of 2^30 teams. */
-        u64 amount = i < EXACT_DIGITS - 1 ? digits[i] & 0xffffffffULL : digits[i];
-        if (i > 0 && i < EXACT_DIGITS)
-            amount += (u64)((i64)digits[i - 1] >> 32);
+        /* An upper half goes to the next digit, which leaves room to add those of 2^25 teams.
+         * Nothing reaches the upper halves of the last digit or of the counts. */
+        u64 amount = 0;
+        for (int copy = i; copy < i + EXACT_COPIES; copy++) {
+            amount += *lower_half(digits, i, copy);
+            if (i > 0)
+                amount += (u64)(int)lower_half(digits, i - 1, copy)[EXACT_TEAM_WORDS];
+        }
         if (amount)
             atomic_add(words + i, amount);
     }

@@ -38,12 +38,11 @@ SHARED_FUNCTION struct exact_pieces exact_split(u64 bits)
         return pieces;
     }
     int shift = mantissa.position & 31;
-    u64 upper = mantissa.size >> (32 - shift);
-    i64 sign = negative ? -1 : 1;
+    i64 value = negative ? -(i64)mantissa.size : (i64)mantissa.size, upper = value >> (32 - shift);
     pieces.first_word = mantissa.position >> 5;
-    pieces.amounts[0] = sign * (i64)((mantissa.size << shift) & 0xffffffffULL);
-    pieces.amounts[1] = sign * (i64)(upper & 0xffffffffULL);
-    pieces.amounts[2] = sign * (i64)(upper >> 32);
+    pieces.amounts[0] = (u32)value << shift;
+    pieces.amounts[1] = (u32)upper;
+    pieces.amounts[2] = upper >> 32;
     return pieces;
 }
 

@@ -121,10 +121,8 @@ KERNEL(struct groups_args)
     uword entry = uword_splat(NO_ENTRY);
     TALLIES(DECLARE)
     FOR_TILES (tile) {
-        FOR_BATCHES(batch, &args->walk, tile)
-        {
-            FOR_ITEMS(item)
-            {
+        FOR_BATCHES (batch, &args->walk, tile) {
+            FOR_ITEMS (item) {
                 struct element element = batch_element(&batch, item, frame, &args->walk, env);
                 uword next = uword_choose(element.kept, entry_of(&element, frame, args), entry);
                 mask leaving = (next != entry) & (entry != NO_ENTRY);

@@ -38,6 +38,7 @@ enum {
     RECORD_KEYS = MAX_PARTS + 1,    /* an extreme's parts, and its index */
     RECORD_WORDS = 1 + RECORD_KEYS, /* a version comes first */
     SQUARES_SCALE = 600,
+    BIN_FRACTION_BITS = 20,
 };
 
 /* The exact sums of a tally of squares. Values were multiplied by 2^SQUARES_SCALE for the second,
@@ -78,6 +79,7 @@ enum {
 struct histogram_setting {
     double origin, step, unit, last_edge;
     u32 bins;
+    u32 doubt; /* how far rounding may move an edge or a value, in units of 2^-BIN_FRACTION_BITS */
     u32 in_scratch; /* whether each team has counts of its own */
 };
 

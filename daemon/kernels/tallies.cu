@@ -2,7 +2,7 @@
  * Every tally but a product is combined by adding or comparing integers, so order plays no part.
  *
  * The generated code lists them in TALLIES(X), as X(kind, number, value, parts, flags, setting),
- * and the products once more in PRODUCTS(X), as X(number). */
+ * and the products once more in PRODUCTS(X), as X(number). It also sets EXACT_COPIES. */
 #include "tally_extremes.h"
 #include "tally_histogram.h"
 #include "tally_keys.h"
@@ -43,10 +43,8 @@ KERNEL(struct tallies_args)
 {
     TALLIES(BEGIN)
     FOR_TILES (tile) {
-        FOR_BATCHES(batch, &args->walk, tile)
-        {
-            FOR_ITEMS(item)
-            {
+        FOR_BATCHES (batch, &args->walk, tile) {
+            FOR_ITEMS (item) {
                 struct element element = batch_element(&batch, item, frame, &args->walk, env);
                 TALLIES(ADD)
             }

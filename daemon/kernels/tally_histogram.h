@@ -1,5 +1,5 @@
-/* Histograms. Scaling only guesses a value's bin: comparing with the edges, which the host works
- * out in the same way, decides. */
+/* Histograms. Scaling gives a value's bin unless it lies within rounding of an edge. Then comparing
+ * with the edges, which the host works out in the same way, decides. */
 #ifndef GPUQ_KERNELS_TALLY_HISTOGRAM_H
 #define GPUQ_KERNELS_TALLY_HISTOGRAM_H
 
@@ -48,10 +48,9 @@ DEVICE real find_bin(const struct histogram_tally *tally, const struct histogram
     }
 }
 
-DEVICE void histogram_add(struct histogram_tally *tally, struct site site,
-                          const struct value *value)
+DEVICE uword find_counter(const struct histogram_tally *tally,
+                          const struct histogram_setting *setting, const struct value *value)
 {
-    const struct histogram_setting *setting = &site.setting->histogram;
     mask below = lies_below(value, splat(tally->first_edge));
     mask above = lies_above(value, splat(setting->last_edge));
     mask is_nan = value->rounded != value->rounded;
@@ -59,7 +58,23 @@ DEVICE void histogram_add(struct histogram_tally *tally, struct site site,
     uword counter = real_bits(bin + (0x1p52 + HISTOGRAM_FIRST_BIN));
     counter = uword_choose(below, uword_splat(HISTOGRAM_BELOW), counter);
     counter = uword_choose(above, uword_splat(HISTOGRAM_ABOVE), counter);
-    counter = uword_choose(is_nan, uword_splat(HISTOGRAM_NANS), counter);
+    return uword_choose(is_nan, uword_splat(HISTOGRAM_NANS), counter);
+}
+
+DEVICE void histogram_add(struct histogram_tally *tally, struct site site,
+                          const struct value *value)
+{
+    const struct histogram_setting *setting = &site.setting->histogram;
+    /* In fixed point; whatever lies outside, or is NaN, comes out too large. */
+    const double anchor = (double)(1ULL << (52 - BIN_FRACTION_BITS));
+    uword place = real_bits((value->rounded - setting->origin) * tally->per_step + anchor) -
+                  double_bits(anchor);
+    uword fraction = (place + setting->doubt) & ((1 << BIN_FRACTION_BITS) - 1);
+    mask in_doubt =
+        (place >= (u64)setting->bins << BIN_FRACTION_BITS) | (fraction < 2 * setting->doubt);
+    uword counter = (place >> BIN_FRACTION_BITS) + HISTOGRAM_FIRST_BIN;
+    if (any_lane(in_doubt & value->kept))
+        counter = find_counter(tally, setting, value);
     FOR_LANES (lane) {
         if (!LANE(value->kept, lane))
             continue;

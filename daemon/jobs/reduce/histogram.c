@@ -25,6 +25,10 @@ static gpuq_status place_edges(struct histogram_setting *setting, double low, do
     setting->step = (high / setting->unit - setting->origin) / bins;
     setting->last_edge = high;
     setting->bins = (u32)bins;
+    /* A value's place and the edges come from a few operations on numbers no larger than twice the
+     * limits. Half a bin leaves every value in doubt. */
+    double doubt = setting->unit == 1 ? fmax(-low, high) / setting->step * 0x1p-48 : 0.5;
+    setting->doubt = 2 + (u32)ldexp(fmin(doubt, 0.5), BIN_FRACTION_BITS);
     for (u32 i = 0; i < setting->bins; i++)
         if (edge_of(setting, i) >= edge_of(setting, i + 1))
             return error_set(err, GPUQ_ERR_INVALID,

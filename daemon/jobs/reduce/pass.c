@@ -5,6 +5,7 @@
 enum {
     PRODUCT_OUTPUT_WORDS = 2, /* a pair of doubles */
     TILES_BETWEEN_PAUSES = 4096,
+    ALL_EXACT_COPIES = 32, /* 18 KiB, shared among the sums: more would cost a GPU teams */
 };
 
 /* In words, but for the exact sums. */
@@ -16,6 +17,8 @@ struct tally_needs {
 struct pass {
     struct elements *elements;
     unsigned workers;
+    bool is_cuda;
+    unsigned exact_copies; /* on CUDA: see kernels/exact.h */
     unsigned count, setting_count;
     struct tally *tallies[MAX_TALLIES];
     u64 records[MAX_TALLIES][RECORD_KEYS]; /* the best so far, of extremes that have them */
@@ -32,14 +35,15 @@ static bool has_record(const struct tally *tally)
 static struct tally_needs needs_of(const struct pass *pass, const struct tally *tally)
 {
     size_t counters = HISTOGRAM_FIRST_BIN + (size_t)tally->setting.histogram.bins;
+    size_t digits = EXACT_WORDS * (pass->is_cuda ? pass->exact_copies : 1);
     switch (tally->kind) {
     case TALLY_COUNT:
         return (struct tally_needs){.sums = 1, .cost = 2};
     case TALLY_SUM:
-        return (struct tally_needs){.exact_sums = 1, .scratch = EXACT_WORDS, .cost = 15};
+        return (struct tally_needs){.exact_sums = 1, .scratch = digits, .cost = 15};
     case TALLY_SQUARES:
         return (struct tally_needs){.exact_sums = SQUARES_SUMS,
-                                    .scratch = SQUARES_SUMS * EXACT_WORDS,
+                                    .scratch = SQUARES_SUMS * digits,
                                     .cost = 35.0 * tally->parts};
     case TALLY_EXTREME:
         if (has_record(tally))
@@ -234,10 +238,23 @@ static void complete_order(struct pass *pass)
     order->output_words = pass->args.output_words = total->output;
 }
 
+static unsigned choose_exact_copies(const struct pass *pass, const struct tally *tally)
+{
+    size_t sums = 0;
+    for (; tally; tally = tally->next)
+        sums += needs_of(pass, tally).exact_sums;
+    unsigned copies = ALL_EXACT_COPIES;
+    while (copies > 1 && copies * sums > ALL_EXACT_COPIES)
+        copies /= 2;
+    return copies;
+}
+
 /* Runs as many tallies from *next on as fit, and moves *next past them. */
 static gpuq_status run_some(struct pass *pass, struct tally **next, gpuq_error *err)
 {
-    text_add(&pass->order.definitions, "#define TALLIES(X)");
+    pass->exact_copies = choose_exact_copies(pass, *next);
+    text_printf(&pass->order.definitions,
+                "#define EXACT_COPIES (WARP > 1 ? %u : 1)\n#define TALLIES(X)", pass->exact_copies);
     while (*next && admit(pass, *next))
         *next = (*next)->next;
     complete_order(pass);
@@ -256,6 +273,7 @@ gpuq_status pass_run(struct tally_list *list, struct buffer *work, gpuq_error *e
     for (struct tally *next = list->first; next && status == GPUQ_OK;) {
         struct pass pass = {.elements = list->elements,
                             .workers = pool_of(list->elements->job)->workers,
+                            .is_cuda = pool_of(list->elements->job)->backend == BACKEND_CUDA,
                             .total = {.maxima = WALK_OWN_MAXIMA},
                             .order = {.file = "tallies.cu",
                                       .args = &pass.args.walk,

@@ -100,7 +100,8 @@ static void emit_batch(struct walker *walker, struct text *out)
 {
     unsigned items = MAX_ITEMS;
     while (items > 1 && (items * walker->cost > MAX_BATCH_COST ||
-                         items * walker->element_bytes > MAX_BATCH_BYTES))
+                         items * walker->element_bytes > MAX_BATCH_BYTES ||
+                         items * walker->order->value_count * sizeof(double) > MAX_BATCH_BYTES))
         items /= 2;
     size_t run = walker->widest_bytes ? 16 / walker->widest_bytes : 1;
     text_printf(out, "#define CUDA_ITEMS %u\n#define CUDA_RUN %zu\n", items,
