@@ -11,10 +11,19 @@ struct group {
     char key[];
 };
 
+static void catch_up(const struct shares *shares, struct share *share)
+{
+    int64_t earliest_ns = share->parent->clock_ns - shares->head_start_ns;
+    if (share->served_ns <= earliest_ns) {
+        share->served_ns = earliest_ns;
+        share->is_newcomer = true;
+    }
+}
+
 static void adopt(const struct shares *shares, struct share *parent, struct share *child)
 {
-    *child =
-        (struct share){.parent = parent, .served_ns = parent->clock_ns - shares->head_start_ns};
+    *child = (struct share){.parent = parent, .served_ns = INT64_MIN};
+    catch_up(shares, child);
     parent->children++;
 }
 
@@ -74,18 +83,18 @@ void shares_leave(struct shares *shares, struct share *job)
 void shares_catch_up(const struct shares *shares, struct share *job)
 {
     for (struct share *share = job; share->parent; share = share->parent)
-        if (share->served_ns < share->parent->clock_ns - shares->head_start_ns)
-            share->served_ns = share->parent->clock_ns - shares->head_start_ns;
+        catch_up(shares, share);
 }
 
 void shares_charge(struct share *job, uint64_t turn_ns)
 {
     for (struct share *share = job; share->parent; share = share->parent) {
         struct share *parent = share->parent;
-        if (parent->clock_ns < share->served_ns)
-            parent->clock_ns = share->served_ns; /* the others are asleep */
-        else
-            parent->clock_ns += (int64_t)(turn_ns / parent->children);
+        if (share->is_newcomer && parent->children > 1)
+            parent->clock_ns += (int64_t)(turn_ns / (parent->children - 1));
+        else if (parent->clock_ns < share->served_ns)
+            parent->clock_ns = share->served_ns;
+        share->is_newcomer = false;
         share->served_ns += (int64_t)turn_ns;
     }
 }

@@ -1,7 +1,8 @@
 /* Fair turns: between users, then between one user's connections, then between one connection's
  * jobs. At each level the one that has had the least time goes next (weighted fair queueing).
  * A newcomer starts a little behind the others, so a small job does not wait out a round of long
- * ones; and the level's clock moves on with every turn, so a stream of newcomers starves nobody. */
+ * ones; and the level's clock moves on with a newcomer's turn, so a stream of them starves nobody.
+ */
 #ifndef GPUQ_ENGINE_SHARES_H
 #define GPUQ_ENGINE_SHARES_H
 
@@ -10,8 +11,9 @@
 struct share {
     struct share *parent;
     int64_t served_ns; /* on its parent's clock */
-    int64_t clock_ns;  /* where its children stand on average */
+    int64_t clock_ns;  /* where the least served of its children stands */
     unsigned children;
+    bool is_newcomer;
 };
 
 struct group;
