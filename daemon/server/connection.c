@@ -60,6 +60,9 @@ void connection_refuse(struct connection *connection, uint64_t id, const gpuq_er
     Gpuq__Wire__Failure failure = GPUQ__WIRE__FAILURE__INIT;
     failure.code = (Gpuq__Wire__Code)err->status;
     failure.message = utf8_mend(mended.message);
+    failure.stopping =
+        (err->status == GPUQ_ERR_BUSY && connection->server->phase >= PHASE_DRAINING) ||
+        (err->status == GPUQ_ERR_CANCELLED && connection->server->phase >= PHASE_CANCELLING);
     connection_reply(connection, id, REPLY(FAILURE, failure, &failure));
 }
 
