@@ -2,50 +2,48 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
-static int bell = -1;
-static atomic_uint wishes;
+/* With no wish, a write to a closed pipe or beyond `ulimit -f` just fails like any other. */
+static const struct {
+    int number;
+    unsigned wish;
+} signals[] = {
+    {SIGUSR1, SIGNAL_DRAIN},
+    {SIGUSR2, SIGNAL_RELOAD},
+    {SIGTERM, SIGNAL_TERMINATE},
+    {SIGINT, SIGNAL_TERMINATE},
+    {SIGPIPE, 0},
+    {SIGXFSZ, 0},
+};
 
-static void on_signal(int number)
-{
-    int saved = errno;
-    wishes |= number == SIGUSR1   ? SIGNAL_DRAIN
-              : number == SIGUSR2 ? SIGNAL_RELOAD
-                                  : SIGNAL_TERMINATE;
-    (void)eventfd_write(bell, 1); /* fails only if it is already readable */
-    errno = saved;
-}
+static int descriptor = -1;
 
 gpuq_status signals_catch(gpuq_error *err)
 {
-    /* A write to a closed pipe, or beyond `ulimit -f`, is to fail like any other. */
-    static const struct {
-        int number;
-        void (*handler)(int number);
-    } signals[] = {{SIGUSR1, on_signal}, {SIGUSR2, on_signal}, {SIGTERM, on_signal},
-                   {SIGINT, on_signal},  {SIGPIPE, SIG_IGN},   {SIGXFSZ, SIG_IGN}};
-    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (bell < 0)
-        return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a descriptor for signals");
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        struct sigaction action = {.sa_handler = signals[i].handler, .sa_flags = SA_RESTART};
-        if (sigaction(signals[i].number, &action, NULL) != 0)
-            return error_errno(err, GPUQ_ERR_IO, errno, "cannot catch signal %d",
-                               signals[i].number);
-    }
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaddset(&set, signals[i].number);
+    if (sigprocmask(SIG_BLOCK, &set, NULL) != 0 ||
+        (descriptor = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+        return error_errno(err, GPUQ_ERR_IO, errno, "cannot catch signals");
     return GPUQ_OK;
 }
 
 int signals_fd(void)
 {
-    return bell;
+    return descriptor;
 }
 
 unsigned signals_take(void)
 {
-    eventfd_t rings;
-    (void)eventfd_read(bell, &rings); /* fails only if it has not rung */
-    return atomic_exchange(&wishes, 0);
+    unsigned wishes = 0;
+    struct signalfd_siginfo caught;
+    while (read(descriptor, &caught, sizeof caught) == sizeof caught)
+        for (size_t i = 0; i < COUNT_OF(signals); i++)
+            if (signals[i].number == (int)caught.ssi_signo)
+                wishes |= signals[i].wish;
+    return wishes;
 }

@@ -11,6 +11,8 @@ enum signal_wish {
     SIGNAL_RELOAD = 4     /* SIGUSR2 */
 };
 
+/* Call it before any thread exists. It blocks the signals, since a library that is loaded later may
+ * replace a handler. */
 gpuq_status signals_catch(gpuq_error *err);
 
 /* Readable while there are wishes to take. */

@@ -14,7 +14,7 @@ import yaml
 
 from harness import (GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE, ROOT, DaemonFailed, clean_environment,
                      wait_until)
-from wire import assert_fails, connect, line, new_array, pb
+from wire import assert_fails, connect, line, new_array, pb, reload
 
 BAD_CONFIG = 78
 
@@ -136,7 +136,9 @@ def test_a_drain_lets_jobs_finish_and_takes_no_more(start_daemon):
         assert client.next_reply(request).more
         daemon.process.send_signal(signal.SIGUSR1)
         wait_until(lambda: client.ask(status={}).status.draining, "the drain")
-        assert_fails(client.ask(integrate=line(2)), "ERR_BUSY", "stopping")
+        refusal = client.ask(integrate=line(2))
+        assert_fails(refusal, "ERR_BUSY", "stopping")
+        assert refusal.failure.stopping
         assert get(daemon, "/healthz") == (503, "stopping\n")
         client.upload(request, b"abc")
         assert client.last_reply(request).HasField("array")
@@ -156,6 +158,15 @@ def test_a_drain_is_bounded(start_daemon, drain_time, signals):
             daemon.process.send_signal(number)
         assert_fails(client.last_reply(request), "ERR_CANCELLED", "stopping")
         assert daemon.wait() == 0
+
+
+def test_signals_are_answered_after_a_compiler_has_run(start_daemon, tmp_path):
+    daemon = start_daemon(0, config={"cache_dir": str(tmp_path)})
+    daemon.process.send_signal(signal.SIGPIPE)
+    daemon.process.send_signal(signal.SIGXFSZ)
+    reload(daemon)
+    daemon.process.send_signal(signal.SIGUSR1)
+    assert daemon.wait() == 0
 
 
 def test_metrics_count_jobs(start_daemon):
