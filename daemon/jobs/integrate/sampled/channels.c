@@ -63,7 +63,7 @@ static double evenness(struct sampling *s, const struct channels *channels, unsi
             struct interval side = s->box->sides[k];
             double u = generic_fraction(i, k);
             position[k] = is_mapped ? map_position(map, u) : side.lower + u * side_length(side);
-            log_jacobian += is_mapped ? log(map_jacobian_at(map, position[k])) : 0;
+            log_jacobian += is_mapped ? log(map_jacobian(map, u)) : 0;
         }
         logs[i] = channel_log_size(s, channels, channel, position) + log_jacobian;
         highest = logs[i] < INFINITY ? fmax(highest, logs[i]) : highest;
@@ -213,25 +213,50 @@ static gpuq_status choose_owners(struct sampling *s, struct channels *channels, 
     return GPUQ_OK;
 }
 
-/* One channel, wide enough for the peaks found and for any others like them. */
-static void cover_crowd(struct sampling *s, struct channels *channels)
+/* One channel, wide enough for the peaks found, for any others like them, and for their mirror
+ * images along the axes that `flips` names, unless it is NULL. */
+static void cover_crowd(struct sampling *s, struct channels *channels, const bool *flips)
 {
     const struct survey *survey = s->survey;
     for (unsigned k = 0; k < s->box->dims; k++) {
         struct hump hump = hump_of(s, &survey->peaks[0], k);
-        double centres[SURVEY_MAX_PEAKS];
+        if (side_is_finite(hump.side)) {
+            map_uniform(&channels->maps[k], hump.side);
+            continue;
+        }
+        bool is_flipped = flips && flips[k];
+        double centres[2 * SURVEY_MAX_PEAKS];
+        unsigned count = 0;
         for (unsigned i = 0; i < survey->peak_count; i++) {
-            centres[i] = survey->peaks[i].centre[k];
-            hump.below = fmax(hump.below, fabs(centres[i] - hump.centre) / 4);
+            centres[count++] = survey->peaks[i].centre[k];
+            if (is_flipped)
+                centres[count++] = -survey->peaks[i].centre[k];
+            hump.below = fmax(hump.below, fabs(centres[count - 1] - hump.centre) / 4);
         }
         struct profile profile;
-        profile_from_samples(&profile, hump, centres, survey->peak_count, 1);
-        if (side_is_finite(hump.side))
-            map_uniform(&channels->maps[k], hump.side);
-        else
-            map_from_profile(&channels->maps[k], hump.side, &profile);
+        profile_from_samples(&profile, hump, centres, count, 1);
+        map_from_profile(&channels->maps[k], hump.side, &profile);
+        if (is_flipped)
+            map_mirror(&channels->maps[k]);
     }
-    channels->least_points = points_to_cover(s, channels->maps);
+}
+
+static gpuq_status allocate(struct channels *channels, unsigned count, unsigned dims,
+                            gpuq_error *err)
+{
+    channels->maps = malloc(count * dims * sizeof *channels->maps);
+    channels->shapes = calloc(count * dims, SHAPE_ROWS * sizeof *channels->shapes);
+    return channels->maps && channels->shapes ? GPUQ_OK : error_no_memory(err, "importance maps");
+}
+
+gpuq_status channels_fit_mirrored(struct sampling *s, struct channels *channels, const bool *flips,
+                                  gpuq_error *err)
+{
+    TRY(allocate(channels, 1, s->box->dims, err));
+    channels->count = 1;
+    channels->owners[0] = s->survey->peaks[0];
+    cover_crowd(s, channels, flips);
+    return channels_upload(s, channels, 0, err);
 }
 
 gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_error *err)
@@ -240,10 +265,7 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
     double room = fmin(MAX_MAPS / (double)dims, s->budget / (SAMPLING_REPLICATES << MAX_LAG));
     unsigned most =
         s->survey->is_crowded ? 1 : (unsigned)fmax(1, fmin(s->survey->peak_count, room));
-    channels->maps = malloc(most * dims * sizeof *channels->maps);
-    channels->shapes = calloc(most * dims, SHAPE_ROWS * sizeof *channels->shapes);
-    if (!channels->maps || !channels->shapes)
-        return error_no_memory(err, "importance maps");
+    TRY(allocate(channels, most, dims, err));
 
     channels->count = 1;
     channels->owners[0] = s->survey->peak_count ? s->survey->peaks[0] : guess_peak(s);
@@ -254,12 +276,12 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
     if (!channels->shear && (!is_one_ridge || s->survey->is_crowded))
         TRY(choose_owners(s, channels, most, &serves_all, err));
     if (!serves_all) {
-        cover_crowd(s, channels);
+        cover_crowd(s, channels, NULL);
+        channels->least_points = points_to_cover(s, channels->maps);
         channels->is_shared[0] = !is_one_ridge || !s->box->is_infinite;
     }
     channels_set_shapes(channels, dims);
-    TRY(pool_alloc_each(s->job, channels->count * dims * sizeof *channels->maps,
-                        &channels->device_maps, err));
+
     for (unsigned c = 0; c < channels->count; c++) {
         if (channels->count > 1)
             TRY(fit_maps(s, channels, c, err));
@@ -277,6 +299,9 @@ gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsig
     channels->unresolved_shares[channel] = 0;
     for (unsigned k = 0; k < dims; k++)
         channels->unresolved_shares[channel] += map_unresolved_share(&maps[k]);
+    if (!channels->device_maps)
+        TRY(pool_alloc_each(s->job, channels->count * dims * sizeof *maps, &channels->device_maps,
+                            err));
     struct place place = {channels->device_maps, POOL_ALL_WORKERS, channel * dims * sizeof *maps};
     return pool_write(s->job, place, maps, dims * sizeof *maps, err);
 }

@@ -85,7 +85,11 @@ void design_read(const struct sampling *s, struct design *design)
     bool may_jump = s->has_jumps || (design->channels && design->channels->count > 1);
     struct reading *reading = &design->reading;
     *reading = tally_read(&design->tally, design->level, may_jump);
-    if (design_points(design, design->level) < design->least_points)
+    double points = design_points(design, design->level);
+    if (design->channels)
+        reading->unseen += reading->size * channels_hidden_share(design->channels,
+                                                                 points / design->channels->count);
+    if (points < design->least_points)
         reading->unseen = INFINITY;
     for (unsigned c = 0; design->channels && c < design->channels->count; c++)
         reading->rounding += design->channels->unresolved_shares[c] * reading->size;
@@ -94,7 +98,7 @@ void design_read(const struct sampling *s, struct design *design)
         design->first_log_extreme = reading->log_extreme;
     }
     /* No sliver has gone unseen if every replicate cancels to rounding, as by a symmetry. */
-    if (!may_jump && reading->tail_power < 0.25 && isfinite(reading->unseen) &&
+    if (!may_jump && (reading->tail_power < 0.25 || !s->has_pole) && isfinite(reading->unseen) &&
         fabs(reading->value) + reading->scatter < reading->rounding)
         reading->unseen = 0;
     design->error = hypot(reading->scatter, reading->unseen) + reading->rounding +

@@ -157,8 +157,9 @@ gpuq_status draw(struct sampling *s, struct design *design, int level, struct dr
                  gpuq_error *err)
 {
     const struct channels *channels = design->channels;
-    if (!s->kernel)
-        TRY(sampling_compile(s, channels && channels->shear, err));
+    bool is_sheared = channels && channels->shear;
+    if (!s->kernels[is_sheared])
+        TRY(sampling_compile(s, is_sheared, err));
     struct layout layout = {
         .args = {
             .tile_bits = (u32)(options.tile_sums ? level : choose_tile_bits(s, design, level)),
@@ -175,7 +176,7 @@ gpuq_status draw(struct sampling *s, struct design *design, int level, struct dr
     double tile_points = ldexp(1, (int)layout.args.tile_bits);
     struct watch watch = {s, s->estimate->evaluations, layout.args.tile_bits};
     struct launch launch = {
-        .kernel = s->kernel,
+        .kernel = s->kernels[is_sheared],
         .args = &layout.args,
         .args_size = sizeof layout.args,
         .bindings = &s->integral->bindings,

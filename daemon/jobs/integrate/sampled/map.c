@@ -152,15 +152,40 @@ void map_reweight(struct axis_map *map, struct interval side, const double *fact
     fit(map, side, knots);
 }
 
-double map_position(const struct axis_map *map, double u)
+/* Sets *s to the distance from the piece's inner end. */
+static const struct map_piece *piece_at(const struct axis_map *map, double u, double *s)
 {
     double v = u < 0.5 ? u : 1 - u;
     u64 bits = 0;
     memcpy(&bits, &v, sizeof bits);
     u64 from_middle = MAP_MIDDLE - (bits >> MAP_PIECE_SHIFT);
     unsigned i = from_middle > MAP_PIECES ? MAP_PIECES - 1 : (unsigned)from_middle - (v < 0.5);
-    const struct map_piece *piece = &map->pieces[i][u >= 0.5];
-    return piece->start + piece_offset(piece, inner_end(i) - v);
+    *s = inner_end(i) - v;
+    return &map->pieces[i][u >= 0.5];
+}
+
+double map_position(const struct axis_map *map, double u)
+{
+    double s = 0;
+    const struct map_piece *piece = piece_at(map, u, &s);
+    return piece->start + piece_offset(piece, s);
+}
+
+double map_jacobian(const struct axis_map *map, double u)
+{
+    double s = 0;
+    const struct map_piece *piece = piece_at(map, u, &s);
+    return fabs(piece->slope) / pow(1 - piece->bend * s, 2);
+}
+
+void map_mirror(struct axis_map *map)
+{
+    double middle = map->pieces[0][0].start;
+    for (unsigned i = 0; i < MAP_PIECES; i++) {
+        struct map_piece *upper = &map->pieces[i][1];
+        upper->start -= middle;
+        map->pieces[i][0] = (struct map_piece){-upper->start, -upper->slope, upper->bend, 0};
+    }
 }
 
 double map_jacobian_at(const struct axis_map *map, double position)
@@ -217,7 +242,7 @@ double map_unresolved_share(const struct axis_map *map)
             double share = share_of(i, MAP_PIECES), length = fabs(piece_offset(piece, share));
             double grain = 4 * DBL_EPSILON * fabs(piece->start);
             coarseness = length > grain ? grain / length : 1;
-            sum += 4 * share * coarseness * coarseness;
+            sum += 8 * share * coarseness * coarseness;
         }
         /* What side_interior leaves out. */
         sum += coarseness * share_of(MAP_PIECES - 1, MAP_PIECES);

@@ -10,7 +10,7 @@
 #include "daemon/kernels/sampling.h"
 
 enum {
-    PROFILE_MAX_NODES = 160
+    PROFILE_MAX_NODES = 256
 };
 
 /* A density, at any scale. Between nodes, one over its square root is linear. */
@@ -27,12 +27,16 @@ struct interval side_interior(struct interval side);
 void map_from_profile(struct axis_map *map, struct interval side, const struct profile *profile);
 void map_uniform(struct axis_map *map, struct interval side);
 
+/* For the whole line: makes the lower half the mirror image, in zero, of the upper. */
+void map_mirror(struct axis_map *map);
+
 /* Multiplies the density in each bin by a factor. Bins are numbered here in order of u. */
 void map_reweight(struct axis_map *map, struct interval side, const double *factors);
 double map_bin_share(unsigned bin);
 unsigned map_bin_word(unsigned bin); /* its place in the kernel's histogram */
 
 double map_position(const struct axis_map *map, double u);
+double map_jacobian(const struct axis_map *map, double u);
 double map_jacobian_at(const struct axis_map *map, double position);
 
 /* Sets the stretches of a map for each axis. Returns the power of two taken out of their product.

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    POLE_NODES = 12,
+    POLE_NODES = 40,
     SIDE_NODES = (PROFILE_MAX_NODES - 3) / 2 - POLE_NODES,
 };
 
@@ -19,7 +19,7 @@ enum {
 static double next_distance(double z, bool is_pole)
 {
     if (z < 0.25)
-        return z > 0 ? 8 * z : is_pole ? ldexp(0.25, -3 * POLE_NODES) : 0.25;
+        return z > 0 ? (z < 0x1p-30 ? 64 : 8) * z : is_pole ? 0x1p-191 : 0.25;
     return z < 2 ? z + 0.25 : z < 8 ? 1.25 * z : z < 64 ? 2 * z : z < 1e6 ? 8 * z : 1e3 * z;
 }
 
@@ -40,7 +40,7 @@ static void add_nodes(struct profile *profile, const struct hump *hump, double e
             last = profile->at[profile->count++] = at;
     }
     for (unsigned i = 0; may_end_in_pole && i < POLE_NODES; i++) {
-        double at = end + (last - end) / (i < 2 ? 4 : 16);
+        double at = end + (last - end) / (i < 2 ? 4 : i < 10 ? 8 : 64);
         if (at != last && at != end)
             last = profile->at[profile->count++] = at;
     }
@@ -79,7 +79,7 @@ static void find_heights(const struct profile *profile, const struct hump *hump,
     for (unsigned i = 0; i < profile->count; i++) {
         /* A slice may follow a ridge without end, which the map of one axis cannot. */
         double z = widths_out(profile, hump, i), height = exp(profile->root[i] - top);
-        double most = side_is_finite(hump->side) || z < 1 ? 1e30 : 64 / pow(z, 1.25);
+        double most = side_is_finite(hump->side) || z < 1 ? 1e100 : 64 / pow(z, 1.25);
         heights[i] = isfinite(height) ? fmin(height, most) : 0;
     }
 }

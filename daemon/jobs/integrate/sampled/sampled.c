@@ -17,9 +17,9 @@ enum {
 #define USUAL_RATE 0.8
 
 struct contest {
-    struct design even, mapped, stratified;
-    struct channels channels;
-    struct sobol *cells;
+    struct design even, mapped, stratified, paired;
+    struct channels channels, mirrored_channels;
+    struct sobol *cells, *pairs;
 };
 
 static int highest_level(const struct sampling *s, const struct design *design)
@@ -46,7 +46,7 @@ static void judge(struct sampling *s, const struct design *design)
     if (!isfinite(s->estimate->value))
         end(s, GPUQ_NON_FINITE, "the integral overflows");
     else if (design->shortfall <= 1 ||
-             (is_at_rounding && fabs(reading->value) + design->error < 1e-13 * reading->size))
+             (is_at_rounding && fabs(reading->value) + design->error < 1e-12 * reading->size))
         end(s, GPUQ_CONVERGED, "");
     else if (is_at_rounding)
         end(s, GPUQ_ROUNDOFF, "rounding allows no smaller error");
@@ -131,6 +131,33 @@ static gpuq_status try_strata(struct sampling *s, struct contest *contest, struc
     return gain > 1.5 ? challenge(s, leader, &contest->stratified, err) : GPUQ_OK;
 }
 
+/* Ends the job if mirrored pairs of points cancel, and otherwise leaves no trace in its estimate.
+ */
+static gpuq_status try_mirror(struct sampling *s, struct contest *contest, gpuq_error *err)
+{
+    bool flips[SOBOL_MAX_DIMS], is_found = false;
+    if (!s->has_jumps && !s->goal->points)
+        TRY(mirror_find(s, flips, &is_found, err));
+    if (!is_found)
+        return GPUQ_OK;
+    TRY(sobol_create(s->box->dims, 0, s->goal->seed, &contest->pairs, err));
+    sobol_add_mirror(contest->pairs, flips);
+    struct channels *channels = s->box->is_infinite ? &contest->mirrored_channels : NULL;
+    if (channels)
+        TRY(channels_fit_mirrored(s, channels, flips, err));
+    struct design *design = &contest->paired;
+    design_begin(s, design, s->estimate->method, channels);
+    design->sobol = contest->pairs;
+    design->least_points = 0;
+    int level = design_level_within(design, fmin(ldexp(4, s->tuning.first_size), s->budget / 4));
+    if (level < 4)
+        return GPUQ_OK;
+    TRY(draw(s, design, level, (struct draw_options){0}, err));
+    if (design->reading.unseen == 0)
+        judge(s, design);
+    return GPUQ_OK;
+}
+
 static gpuq_status adapt(struct sampling *s, struct contest *contest, gpuq_method method,
                          gpuq_error *err)
 {
@@ -167,10 +194,7 @@ static bool seems_divergent(const struct sampling *s, const struct design *desig
     double growth = design->reading.log_extreme - design->first_log_extreme;
     if (levels < TREND_LEVELS || growth < 0.9 * M_LN2 * levels || design->reading.tail_power < 0.5)
         return false;
-    bool has_pole = false;
-    for (unsigned i = 0; i < s->survey->peak_count; i++)
-        has_pole |= s->survey->peaks[i].is_singular;
-    return has_pole && design->error > 0.05 * design->reading.size;
+    return s->has_pole && design->error > 0.05 * design->reading.size;
 }
 
 static void give_up(struct sampling *s, const struct design *design)
@@ -201,6 +225,9 @@ static gpuq_status run(struct sampling *s, struct contest *contest, gpuq_method 
 {
     struct design *design = NULL;
 
+    TRY(try_mirror(s, contest, err));
+    if (is_over(s))
+        return GPUQ_OK;
     TRY(choose_design(s, contest, method, &design, err));
     if (!s->goal->points) {
         TRY(advance(s, design, MAX_LEVEL, err));
@@ -216,7 +243,7 @@ static gpuq_status run(struct sampling *s, struct contest *contest, gpuq_method 
     return GPUQ_OK;
 }
 
-static void settle_by_survey(struct sampling *s)
+static void settle_without_points(struct sampling *s)
 {
     const struct survey *survey = s->survey;
     if (survey->is_zero) {
@@ -228,6 +255,8 @@ static void settle_by_survey(struct sampling *s)
     } else if (survey->tail_diverges) {
         end_at_point(s, GPUQ_DIVERGENT, "the integrand's size falls off too slowly, as at",
                      survey->trouble);
+    } else if (s->budget < LEAST_POINTS) {
+        end(s, GPUQ_MAX_EVALS, "too few evaluations are allowed for any estimate");
     }
 }
 
@@ -242,7 +271,7 @@ static gpuq_status integrate(struct job *job, struct integral *integral, const s
     struct sampling s = {.job = job, .integral = integral, .goal = goal, .estimate = estimate};
     gpuq_status status = sampling_open(&s, integral, err);
     if (status == GPUQ_OK)
-        settle_by_survey(&s);
+        settle_without_points(&s);
     if (status == GPUQ_OK && !is_over(&s))
         status = run(&s, contest, method, err);
     if (status == GPUQ_ERR_TIMEOUT && s.leader) {
@@ -251,7 +280,9 @@ static gpuq_status integrate(struct job *job, struct integral *integral, const s
     }
     sampling_close(&s);
     channels_free(&contest->channels);
+    channels_free(&contest->mirrored_channels);
     free(contest->cells);
+    free(contest->pairs);
     free(contest);
     return status;
 }

@@ -19,6 +19,8 @@ enum {
     STRATA_SURVEY_SIZE = 18, /* in bits: the points that strata_measure takes */
     MAX_LEVEL = SOBOL_CELL_SHIFT - 1,
     NO_LEVEL = -1,
+    FIRST_END_SHELL = 3,
+    END_SHELLS = 26, /* as far as the 52 bits of u go */
     LEAST_POINTS = 2 * SAMPLING_REPLICATES,
 };
 
@@ -32,9 +34,10 @@ struct channels {
     double unresolved_shares[MAX_CHANNELS]; /* see map.h */
     struct axis_map *maps;                  /* [count][dims] */
     struct buffer *device_maps;
-    double *shapes;      /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
-    double *shear;       /* [dims][dims], for a lone channel; or NULL */
-    double least_points; /* an estimate from fewer has no bound */
+    double *shapes;                /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
+    double *shear;                 /* [dims][dims], for a lone channel; or NULL */
+    double end_shells[END_SHELLS]; /* see ends.c */
+    double least_points;           /* an estimate from fewer has no bound */
 };
 
 /* At a level, each replicate has 2^(level - lag) points in a stratum. */
@@ -80,9 +83,9 @@ struct sampling {
     struct survey *survey;
     struct expr_program *integrand;
     struct sobol *sobol;
-    struct kernel *kernel;
+    struct kernel *kernels[2]; /* without a shear, and with one */
     struct tuning tuning;
-    bool has_jumps;
+    bool has_jumps, has_pole;
     double budget;    /* of evaluations; by default less for points that cost more */
     uint32_t streams; /* used so far */
 
@@ -168,6 +171,10 @@ double least_even_points(const struct sampling *s);
 
 /* First maps, from slices through the survey's peaks. Free `channels` even on a failure. */
 gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_error *err);
+/* The same for points in mirrored pairs: wide maps, symmetric along the flipped axes. */
+gpuq_status channels_fit_mirrored(struct sampling *s, struct channels *channels, const bool *flips,
+                                  gpuq_error *err);
+
 gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsigned channel,
                             gpuq_error *err);
 void channels_free(struct channels *channels);
@@ -190,6 +197,19 @@ gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gp
 
 gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
                                   gpuq_error *err);
+
+/* ---- ends.c ---- */
+
+gpuq_status channel_inspect_ends(struct sampling *s, struct channels *channels, unsigned channel,
+                                 gpuq_error *err);
+
+/* A bound on the share of the mass that lies beyond the last of so many points in a channel. */
+double channels_hidden_share(const struct channels *channels, double points);
+
+/* ---- mirror.c ---- */
+
+/* Looks for one axis, or else all, such that reflecting them changes the integrand's sign. */
+gpuq_status mirror_find(struct sampling *s, bool *flips, bool *is_found, gpuq_error *err);
 
 /* ---- training.c ---- */
 

@@ -67,8 +67,8 @@ gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *er
     text_printf(&definitions, "#define IS_SHEARED %d\n", is_sheared);
     gpuq_status status = text_check(&definitions, "generated code", err);
     if (status == GPUQ_OK)
-        status =
-            integral_kernel(s->job, s->integral, "sampling.cu", definitions.data, &s->kernel, err);
+        status = integral_kernel(s->job, s->integral, "sampling.cu", definitions.data,
+                                 &s->kernels[is_sheared], err);
     text_free(&definitions);
     return status;
 }
@@ -76,11 +76,9 @@ gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *er
 static gpuq_status set_budget(struct sampling *s, gpuq_error *err)
 {
     const struct goal *goal = s->goal;
-    if (goal->max_evaluations && goal->max_evaluations < LEAST_POINTS)
-        return error_set(err, GPUQ_ERR_INVALID, "qmc and vegas need at least %d evaluations",
-                         LEAST_POINTS);
+
     if (goal->max_evaluations && goal->points > goal->max_evaluations)
-        return error_set(err, GPUQ_ERR_INVALID, "points is more than the evaluations allowed");
+        return error_set(err, GPUQ_ERR_INVALID, "more points are asked for than max-evals allows");
     if (goal->points > (uint64_t)SAMPLING_REPLICATES << MAX_LEVEL)
         return error_set(err, GPUQ_ERR_LIMIT, "qmc and vegas take at most %g points",
                          ldexp(SAMPLING_REPLICATES, MAX_LEVEL));
@@ -105,7 +103,10 @@ gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_er
 
     TRY(expr_program_create(integral->graph, integral->integrand, &s->integrand, err));
     TRY(find_jumps(s, integral, err));
-    return survey_create(s->job, integral, &s->survey, err);
+    TRY(survey_create(s->job, integral, &s->survey, err));
+    for (unsigned i = 0; i < s->survey->peak_count; i++)
+        s->has_pole |= s->survey->peaks[i].is_singular;
+    return GPUQ_OK;
 }
 
 void sampling_close(struct sampling *s)

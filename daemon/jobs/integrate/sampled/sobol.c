@@ -2,7 +2,6 @@
 
 #include "daemon/jobs/integrate/sampled/philox.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -121,6 +120,14 @@ gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struc
     separate_cells(sobol);
     *out = sobol;
     return GPUQ_OK;
+}
+
+void sobol_add_mirror(struct sobol *sobol, const bool *flips)
+{
+    unsigned dims = sobol->dims;
+    memmove(sobol->columns + dims, sobol->columns, (SAMPLING_COLUMNS - 1) * dims * sizeof(u64));
+    for (unsigned k = 0; k < dims; k++)
+        sobol->columns[k] = flips[k] ? (1ULL << DIGITS) - 2 : 0;
 }
 
 void sobol_shifts(const struct sobol *sobol, uint32_t stream, u64 *shifts)

@@ -9,6 +9,8 @@
 #include "daemon/kernels/sampling.h"
 #include "proto/error.h"
 
+#include <stdbool.h>
+
 enum {
     SOBOL_MAX_DIMS = 1024,
     SOBOL_MAX_CELL_BITS = 8,
@@ -26,6 +28,9 @@ struct sobol {
 /* Release it with free(). */
 gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struct sobol **out,
                          gpuq_error *err);
+
+/* Makes each odd point the mirror image, along the flipped axes, of the one before. No cells. */
+void sobol_add_mirror(struct sobol *sobol, const bool *flips);
 
 /* Fills shifts[SAMPLING_REPLICATES][dims]. Each stream has its own. */
 void sobol_shifts(const struct sobol *sobol, uint32_t stream, u64 *shifts);

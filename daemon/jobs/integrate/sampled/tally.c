@@ -17,6 +17,7 @@ _Static_assert(R == 16, "STUDENT_T is for 16 replicates");
 
 #define MISSED_POINTS 4.6       /* a set that should get this many is missed 1% of the time */
 #define GUMBEL_DEVIATION 1.2825 /* of the log of a maximum, for a tail of power 1 */
+#define TAIL_MARGIN 1.7         /* as 16 maxima give that power only roughly */
 #define MOST_TAIL_POWER 0.9
 #define ROUNDING (32 * DBL_EPSILON)
 
@@ -68,7 +69,8 @@ static void bound_unseen(const struct tally *tally, int level, bool may_jump, st
     struct moments extremes = moments_of(logs);
     out->log_extreme = extremes.mean;
     out->tail_power = extremes.deviation / GUMBEL_DEVIATION;
-    double height = (may_jump ? most : most - least) / (1 - fmin(out->tail_power, MOST_TAIL_POWER));
+    double height = (may_jump ? most : most - least) /
+                    (1 - fmin(TAIL_MARGIN * out->tail_power, MOST_TAIL_POWER));
     out->unseen = most > 0 ? ldexp(MISSED_POINTS * height / R, -level) : INFINITY;
 }
 

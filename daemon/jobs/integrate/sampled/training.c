@@ -193,6 +193,7 @@ gpuq_status train(struct sampling *s, struct channels *channels, gpuq_method met
     design->method = method;
     for (unsigned c = 0; c < channels->count && !is_over(s); c++) {
         TRY(train_channel(s, channels, c, design, &deviations[c], err));
+        TRY(channel_inspect_ends(s, channels, c, err));
         highest = fmax(highest, deviations[c]);
     }
     for (unsigned c = 0; c < channels->count; c++)
