@@ -1,5 +1,5 @@
 /* Samples one panel and reports on it. One thread does it all: its lanes take the samples in
- * blocks, in ascending order, each lane keeps its own sums, and those are added in lane order. */
+ * blocks, in ascending order, each lane keeps its own sums, and those are added by halves. */
 #ifndef GPUQ_KERNELS_PANEL_SAMPLE_H
 #define GPUQ_KERNELS_PANEL_SAMPLE_H
 
@@ -47,15 +47,16 @@ DEVICE real panel_points(const struct panel_shape *shape, real u, real *stretch)
 {
     real x;
     if (shape->growth != 0)
-        x = choose(u == 1.0, splat(shape->upper), shape->lower * real_exp(u * shape->growth));
+        x = shape->lower * real_exp(u * shape->growth);
     else if (shape->map == MAP_SQUARED_AT_LOWER)
         x = shape->lower + shape->width * (u * u);
     else if (shape->map == MAP_SQUARED_AT_UPPER)
         x = shape->upper - shape->width * ((1.0 - u) * (1.0 - u));
     else
         x = shape->lower + shape->width * u;
-    x = choose(u == 0.0, splat(shape->lower + shape->nudge[0]), x);
-    x = choose(u == 1.0, splat(shape->upper - shape->nudge[1]), x);
+    real lowest = splat(shape->lower + shape->nudge[0]),
+         highest = splat(shape->upper - shape->nudge[1]);
+    x = choose(u < 1.0, larger(x, lowest), highest);
 
     *stretch = shape->growth != 0 ? real_abs(x) : splat(1);
     if (shape->map != MAP_PLAIN) {
@@ -94,15 +95,16 @@ DEVICE void panel_finish(const struct panel_shape *shape, const struct panel_sum
                          struct panel_report *report)
 {
     double scale = shape->growth != 0 ? panel_abs(shape->growth) : shape->width;
-    report->value = scale * lanes_sum(sums->value);
-    report->faded = scale * lanes_sum(sums->faded);
-    report->magnitude = scale * lanes_sum(sums->magnitude);
-    report->residual = scale * (panel_abs(lanes_sum(sums->even)) + panel_abs(lanes_sum(sums->odd)));
-    report->variation = scale * lanes_sum(sums->variation);
-    report->cliff = lanes_sum(sums->cliff);
+    report->value = scale * lanes_total(sums->value);
+    report->faded = scale * lanes_total(sums->faded);
+    report->magnitude = scale * lanes_total(sums->magnitude);
+    report->residual =
+        scale * (panel_abs(lanes_total(sums->even)) + panel_abs(lanes_total(sums->odd)));
+    report->variation = scale * lanes_total(sums->variation);
+    report->cliff = lanes_total(sums->cliff);
     UNROLL
     for (int side = 0; side < 2; side++) {
-        report->edge[side] = 8 * (scale * lanes_sum(sums->edge[side]));
+        report->edge[side] = 8 * (scale * lanes_total(sums->edge[side]));
         report->end[side] *= scale;
     }
     if (shape->map != MAP_PLAIN) {
@@ -115,62 +117,79 @@ DEVICE void panel_finish(const struct panel_shape *shape, const struct panel_sum
                       shape->growth != 0 ? 0 : panel_nudge(farthest, shape->width) / shape->width);
 }
 
+/* One block of samples. */
+struct samples {
+    real x, f;
+    mask is_blind; /* f is zero or not finite, perhaps only through overflow or underflow */
+};
+
+/* Where the integrand turns blind, it may have gone on as it was for as far again. */
+DEVICE real cliff_mass(const struct samples *before, const struct samples *now)
+{
+    real zero = splat(0), one = splat(1);
+    mask was_blind =
+        shift_in(choose(before->is_blind, one, zero), choose(now->is_blind, one, zero)) > 0.0;
+    real live = real_abs(choose(was_blind, now->f, shift_in(before->f, now->f)));
+    real length = -larger(-real_abs(now->x), -real_abs(shift_in(before->x, now->x)));
+    return choose(differ(was_blind, now->is_blind) & is_finite(live), live * length, zero);
+}
+
+DEVICE void add_faded(struct panel_sums *sums, struct fade fade, int first, real x, real y)
+{
+    FOR_LANES (lane)
+        LANE(sums->faded, lane) +=
+            rule_weights[first + lane] * LANE(y, lane) * fade_weight(fade, LANE(x, lane));
+}
+
 DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, struct env env,
                          struct panel_report *report)
 {
     const struct panel_shape shape = panel_shape_of(order->lower, order->upper, map);
     const real zero = splat(0);
+    const mask none = zero > 0.0;
     struct panel_sums sums = {zero, zero, zero, zero, zero, {zero, zero}, zero, zero};
     struct panel_events events = {0, 0, 0, 0, 0, 0};
     struct triple triples[WATCHED + 1];
-    WATCH_UNROLL
-    for (int k = 0; k < WATCHED; k++)
-        triples[k].b = triples[k].c = zero;
-    real last_x = zero, last_y = zero, last_live = zero;
+    struct samples before = {zero, zero, none};
+    real y_before = zero;
+    int had_losses = 0;
 
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
-        real stretch, out[1 + WATCHED];
-        real x = panel_points(&shape, rule_block(rule_nodes, first), &stretch);
+        real u = rule_block(rule_nodes, first), stretch, out[1 + WATCHED];
+        real x = panel_points(&shape, u, &stretch);
         watched_integrand(&x, env, out);
-        real x_before = shift_in(last_x, x);
-        struct block block = panel_block(&shape, first, x, x_before);
-        struct sightings seen = watch_all(triples, out + 1, &block);
-        note_sightings(&seen, first, &events);
-
-        real sampled = out[0] * stretch;
-        real as_end = choose(seen.on_level, splat(REAL_NAN), sampled);
+        struct samples now = {x, out[0], none};
+        real y = now.f * stretch, as_end = y;
+        mask out_of_range = none;
+        if (watch_advance(triples, out + 1, first)) {
+            struct block block = panel_block(&shape, first, x, shift_in(before.x, x));
+            struct sightings seen = watch_closely(triples, &block);
+            note_sightings(&seen, first, &events);
+            as_end = choose(seen.on_level, splat(REAL_NAN), y);
+            out_of_range = seen.out_of_range;
+        }
         if (first == 0)
             report->end[0] = LANE(as_end, 0);
-        report->end[1] = LANE(as_end, RULE_LAST % LANES);
+        if (first + LANES > RULE_LAST)
+            report->end[1] = LANE(as_end, RULE_LAST % LANES);
 
-        mask finite = is_finite(sampled), is_node = rule_block(rule_weights, first) > 0.0;
-        if (any_lane(mask_not(finite))) {
-            events.non_finite |= lane_bits(mask_not(finite), first) & PANEL_NODES;
-            events.undefined |=
-                lane_bits(mask_not(finite | seen.out_of_range), first) & PANEL_NODES;
+        mask is_lost = mask_not(is_finite(y)) | (y == 0.0);
+        int has_losses = any_lane(is_lost);
+        if (has_losses || had_losses) {
+            mask fails = mask_not(is_finite(y));
+            events.non_finite |= lane_bits(fails, first) & PANEL_NODES;
+            events.undefined |= lane_bits(fails & mask_not(out_of_range), first) & PANEL_NODES;
+            now.is_blind = is_lost & (out_of_range | (real_abs(x) > PANEL_FAR));
+            sums.cliff += cliff_mass(&before, &now);
+            y = choose(fails, zero, y);
         }
-        real y = choose(finite & is_node, sampled, zero);
         panel_accumulate(&sums, first, y);
         sums.variation +=
-            choose(is_node & mask_not(block.b_is_end), real_abs(y - shift_in(last_y, y)), zero);
-        if (order->fade.from != order->fade.to) {
-            FOR_LANES (lane)
-                LANE(sums.faded, lane) += rule_weights[first + lane] * LANE(y, lane) *
-                                          fade_weight(order->fade, LANE(x, lane));
-        }
-
-        /* |f| where the sample can be believed, and -1 where it may be blind. */
-        mask lost = mask_not(finite) | (sampled == 0.0);
-        mask blind = lost & (seen.out_of_range | (real_abs(x) > PANEL_FAR));
-        real live = choose(blind, splat(-1), choose(finite, real_abs(out[0]), zero));
-        real live_before = shift_in(last_live, live);
-        mask at_cliff = differ(blind, live_before < 0.0);
-        if (any_lane(at_cliff)) {
-            real length = -larger(-real_abs(x), -real_abs(x_before));
-            sums.cliff += choose(at_cliff, larger(live, live_before) * length, zero);
-        }
-        last_x = x, last_y = y, last_live = live;
+            choose((u > PANEL_END_GAP) & (u < 1.0), real_abs(y - shift_in(y_before, y)), zero);
+        if (order->fade.from != order->fade.to)
+            add_faded(&sums, order->fade, first, x, y);
+        before = now, y_before = y, had_losses = has_losses;
     }
     report->events = events;
     panel_finish(&shape, &sums, report);

@@ -13,6 +13,7 @@
 #define GPUQ_KERNELS_PANEL_WATCH_H
 
 #include "panel.h"
+#include "panel_lanes.h"
 
 DEVICE real knot_positions(const double *table, real g)
 {
@@ -32,6 +33,7 @@ enum {
 
 #define GATE_STEP 4.0   /* e^4: the nearest sample still shows 2% of a peak */
 #define GATE_SHUT 750.0 /* exp underflows */
+#define GATE_OUT_OF_RANGE 700.0
 #define WAVE_STEP 2.0
 
 /* Lane by lane, three samples in a row; `c` is the newest. */
@@ -52,29 +54,6 @@ struct block {
     int holds_end;  /* some lane's triple has the lower end as its a, or the upper as its c */
     real closeness; /* a g this small beside its step to the next sample is zero at the end */
 };
-
-/* The samples one place back: the last of `before`, then all but the last of `now`. */
-DEVICE real shift_in(real before, real now)
-{
-    real shifted = now;
-    UNROLL
-    FOR_LANES (lane)
-        LANE(shifted, lane) = lane == 0 ? LANE(before, LANES - 1) : LANE(now, lane - (lane > 0));
-    return shifted;
-}
-
-DEVICE void triple_advance(struct triple *t, real c)
-{
-    real b = shift_in(t->c, c);
-    t->a = shift_in(t->b, b);
-    t->b = b;
-    t->c = c;
-}
-
-DEVICE real larger(real a, real b)
-{
-    return choose(a > b, a, b);
-}
 
 /* The triple as seen from its end: a is the end, then the two nearest nodes. */
 DEVICE struct triple from_end(struct triple t, const struct block *block)
@@ -102,11 +81,6 @@ DEVICE mask dips(struct triple t)
 {
     real a = real_abs(t.a), b = real_abs(t.b), c = real_abs(t.c);
     return (b <= a) & (b <= c) & (1.5 * b < larger(a, c));
-}
-
-DEVICE mask differ(mask a, mask b)
-{
-    return (a & mask_not(b)) | (b & mask_not(a));
 }
 
 DEVICE mask signs_differ(real b, real c)
@@ -166,7 +140,7 @@ DEVICE void watch_gate(struct triple t, const struct block *block, struct sighti
     mask turns = ((t.b >= t.a) & (t.b >= t.c)) | ((t.b <= t.a) & (t.b <= t.c) & (t.b > 0.0));
     seen->steep_gap |= differ(t.b > 0.0, t.c > 0.0) & (step > GATE_STEP);
     seen->steep_turn |= turns & gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
-    seen->out_of_range |= real_abs(t.c) > 700.0;
+    seen->out_of_range |= real_abs(t.c) > GATE_OUT_OF_RANGE;
     if (block->holds_end) {
         struct triple end = from_end(t, block);
         seen->end_steep |=
@@ -174,13 +148,37 @@ DEVICE void watch_gate(struct triple t, const struct block *block, struct sighti
     }
 }
 
-DEVICE struct sightings watch_all(struct triple *triples, const real *g, const struct block *block)
+/* Takes in a block. Returns false, as it mostly does, if all move too gently for any test to fire.
+ */
+DEVICE int watch_advance(struct triple *triples, const real *g, int first)
+{
+    real alarm = splat(-1);
+    WATCH_UNROLL
+    for (int k = 0; k < WATCHED; k++) {
+        struct triple *t = &triples[k];
+        if (first == 0)
+            t->b = t->c = splat(LANE(g[k], 0));
+        real b = shift_in(t->c, g[k]);
+        t->a = shift_in(t->b, b);
+        t->b = b;
+        t->c = g[k];
+        real steps = real_abs(t->a - b) + real_abs(t->c - b);
+        real excess = k < FIRST_STAIR  ? 2.0 * steps - real_abs(b)
+                      : k < FIRST_GATE ? 2.0 * steps - real_abs(b - real_floor(b + 0.5))
+                      : k < FIRST_WAVE
+                          ? larger(real_abs(t->c) - GATE_OUT_OF_RANGE, steps - GATE_STEP)
+                          : steps - WAVE_STEP;
+        alarm = choose(excess < 0.0, alarm, splat(0)); /* which a NaN raises too */
+    }
+    return any_lane(alarm == 0.0);
+}
+
+DEVICE struct sightings watch_closely(const struct triple *triples, const struct block *block)
 {
     mask none = splat(1) < 0.0;
     struct sightings seen = {none, none, none, none, none, none, none, none, none};
     WATCH_UNROLL
     for (int k = 0; k < WATCHED; k++) {
-        triple_advance(&triples[k], g[k]);
         if (k < FIRST_STAIR)
             watch_zero(triples[k], block, &seen);
         else if (k < FIRST_GATE)
@@ -191,17 +189,6 @@ DEVICE struct sightings watch_all(struct triple *triples, const real *g, const s
             seen.wave |= real_abs(triples[k].c - triples[k].b) > WAVE_STEP;
     }
     return seen;
-}
-
-/* Bit `first + lane` for each lane that is set. */
-DEVICE u32 lane_bits(mask m, int first)
-{
-    u32 bits = 0;
-    if (any_lane(m)) {
-        FOR_LANES (lane)
-            bits |= (u32)(LANE(m, lane) != 0) << (first + lane);
-    }
-    return bits;
 }
 
 /* A gap needs two samples and a turn three, so the first lanes of a panel have nothing to say. */

@@ -69,8 +69,9 @@ DEVICE void cover_item(struct item *item, struct piece *pieces, const double *li
     push_piece(item, pieces, below ? -ITEM_FARTHEST : limits[0], above ? ITEM_FARTHEST : limits[1],
                MAP_PLAIN);
     break_pieces(item, pieces, 0);
+    int rungs = below || above ? sizeof tail_rungs / sizeof tail_rungs[0] : 0;
     NO_UNROLL
-    for (int i = 0; (below || above) && i < 2 * (int)(sizeof tail_rungs / sizeof(double)); i++) {
+    for (int i = 0; i < 2 * rungs; i++) {
         if (i % 2 ? below : above)
             break_pieces(item, pieces, i % 2 ? -tail_rungs[i / 2] : tail_rungs[i / 2]);
     }
@@ -85,7 +86,6 @@ DEVICE double find_crossing(double lower, double upper, struct env env)
 {
     double first[WATCHED_LEVELS];
     double x = lower;
-    NO_UNROLL
     for (int step = 0; step == 0 || (x > lower && x < upper); step++) {
         real at = splat(x), g[WATCHED_LEVELS];
         watched_levels(&at, env, g);
@@ -246,10 +246,10 @@ DEVICE void split_piece(struct item *item, struct piece *pieces)
                    piece.map == MAP_SQUARED_AT_UPPER ? piece.map : MAP_PLAIN);
 }
 
-/* Retires pieces from the top until one has to be split. False if none is left. */
+/* Retires pieces from the top until one has to be split. False when the item is over. */
 DEVICE int find_work(struct item *item, struct piece *pieces, const struct sweep_args *args)
 {
-    while (item->sampled == item->count && item->count > 0) {
+    while (item->sampled == item->count && item->count > 0 && !item->has_failed) {
         struct piece *top = &pieces[item->count - 1];
         if (item->count > 1 && top[-1].error > top->error) {
             const struct piece worse = top[-1];
@@ -263,7 +263,8 @@ DEVICE int find_work(struct item *item, struct piece *pieces, const struct sweep
             split_piece(item, pieces);
         }
     }
-    return item->count > 0;
+    item->has_failed |= item->count > 0 && item->panels >= args->max_panels;
+    return item->count > 0 && !item->has_failed;
 }
 
 struct item_result {
@@ -276,6 +277,7 @@ DEVICE void judge_item(const struct item *item, const struct sweep_args *args,
                        struct item_result *result)
 {
     double fixed = item->cap + 2 * item->noise + 4 * PANEL_EPSILON * item->magnitude;
+    result->panels = item->panels;
     result->value = item->value + item->lost_digits;
     result->error = item->error + fixed;
     int is_zero = panel_abs(result->value) <= result->error && item->error <= fixed &&
@@ -293,25 +295,17 @@ DEVICE struct item_result integrate_item(const double *limits, const struct swee
 {
     struct piece pieces[MAX_PIECES];
     struct item_result result = {0, 0, 0, 0};
-    NO_UNROLL
-    for (int pass = 0; pass < 2 && !result.is_settled; pass++) {
-        struct item item = {0, 0, result.panels, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
-        item.tolerance = pass == 0 ? 0 : item_tolerance(args, result.value) / 4;
+    for (double tolerance = 0;;) {
+        struct item item = {0, 0, result.panels, 0, 0, 0, tolerance, 0, 0, 0, 0, 0, 0};
         cover_item(&item, pieces, limits);
-        while (find_work(&item, pieces, args) && !item.has_failed) {
-            if (item.panels < args->max_panels)
-                sample_piece(&item, &pieces[item.sampled++], env);
-            else
-                item.has_failed = 1;
-            if (item.has_failed)
-                break;
-        }
-        result.panels = item.panels;
+        while (find_work(&item, pieces, args))
+            sample_piece(&item, &pieces[item.sampled++], env);
         judge_item(&item, args, &result);
-        if (item.has_failed || item.error <= item.noise + item.cap)
-            break;
+        tolerance = item_tolerance(args, result.value) / 4;
+        if (result.is_settled || item.has_failed || item.tolerance > 0 || !(tolerance > 0) ||
+            item.error <= item.noise + item.cap)
+            return result;
     }
-    return result;
 }
 
 #endif
