@@ -186,7 +186,7 @@ static struct reading read_replicates(double offset, double largest, bool may_ju
         exact_sum_add(tally.sums[r], 1024 * (r % 2 ? 1 + offset : 1 - offset));
         tally.largest[r] = r == 0 ? largest : 2;
     }
-    return tally_read(&tally, 10, may_jump);
+    return tally_read(&tally, 10, (struct hazards){.may_jump = may_jump});
 }
 
 static void the_bound_is_students_at_least(void **state)

@@ -84,7 +84,7 @@ void design_read(const struct sampling *s, struct design *design)
     /* A narrow channel's share leaves a hole in a wide one's, which is as good as a jump. */
     bool may_jump = s->has_jumps || (design->channels && design->channels->count > 1);
     struct reading *reading = &design->reading;
-    *reading = tally_read(&design->tally, design->level, may_jump);
+    *reading = tally_read(&design->tally, design->level, (struct hazards){may_jump, s->has_pole});
     double points = design_points(design, design->level);
     if (design->channels)
         reading->unseen += reading->size * channels_hidden_share(design->channels,

@@ -1,6 +1,6 @@
 /* What lies beyond the last points at each end of an axis. A map that follows a pole or a slow
  * tail makes the values level as far as it was trained, and so hides from the replicates that they
- * rise again farther out. The host can look there directly. */
+ * rise or fall farther out. The host can look there directly. */
 #include "daemon/jobs/integrate/sampled/map.h"
 #include "daemon/jobs/integrate/sampled/sampling.h"
 
@@ -38,21 +38,24 @@ static double log_bulk_value(const struct line *line)
     return highest;
 }
 
-/* Shell i is from 4^-(i + 1) to 4^-i of u from the end. */
+/* Shell i is from 4^-(i + 1) to 4^-i of u from the end. A change of level there is wrong for all
+ * of u beyond it. */
 static void add_shells(const struct line *line, bool is_upper, double log_bulk, double *shells)
 {
-    double mass = 0, previous = 0;
-    for (int i = FIRST_END_SHELL; i < END_SHELLS; i++) {
-        double v = ldexp(0.5, -2 * i);
-        double ratio = exp(log_value_at(line, is_upper ? 1 - v : v) - log_bulk);
-        if (!(ratio > 1e-9 && ratio < INFINITY))
-            return;
-        previous = mass;
-        mass = 1.5 * v * fmax(0, ratio - 1);
+    bool may_rise = line->s->has_pole || !side_is_finite(line->s->box->sides[line->axis]);
+    double mass = 0, previous_mass = 0, level = 1;
+    for (int i = FIRST_END_SHELL; i < (may_rise ? END_SHELLS : END_SHELLS / 2); i++) {
+        double v = ldexp(0.5, -2 * i), previous_level = level;
+        level = exp(log_value_at(line, is_upper ? 1 - v : v) - log_bulk);
+        level = isfinite(level) ? level : 0;
+        previous_mass = mass;
+        mass = 2 * v * fabs(level - previous_level);
         shells[i] += mass;
+        if (level < 1e-9)
+            return;
     }
-    if (previous > 0) {
-        double ratio = fmin(mass / previous, MOST_RATIO);
+    if (may_rise && previous_mass > 0) {
+        double ratio = fmin(mass / previous_mass, MOST_RATIO);
         shells[END_SHELLS - 1] += mass * ratio / (1 - ratio);
     }
 }
@@ -64,8 +67,7 @@ gpuq_status channel_inspect_ends(struct sampling *s, struct channels *channels, 
     struct line line = {s, channels, channel, 0, scratch_point(s, SCRATCH_POINT)};
     memcpy(line.mapped, typical, s->box->dims * sizeof *typical);
     for (; line.axis < s->box->dims; line.axis++) {
-        if (!s->has_pole && side_is_finite(s->box->sides[line.axis]))
-            continue;
+
         TRY(job_pause(s->job, err));
         double log_bulk = log_bulk_value(&line);
         add_shells(&line, false, log_bulk, channels->end_shells);
@@ -81,5 +83,5 @@ double channels_hidden_share(const struct channels *channels, double points)
     for (int i = END_SHELLS - 1; i >= FIRST_END_SHELL; i--)
         if (i == END_SHELLS - 1 || ldexp(points, -2 * i) < 16)
             share += channels->end_shells[i];
-    return 2 * share;
+    return share;
 }

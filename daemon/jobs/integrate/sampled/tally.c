@@ -18,6 +18,7 @@ _Static_assert(R == 16, "STUDENT_T is for 16 replicates");
 #define MISSED_POINTS 4.6       /* a set that should get this many is missed 1% of the time */
 #define GUMBEL_DEVIATION 1.2825 /* of the log of a maximum, for a tail of power 1 */
 #define TAIL_MARGIN 1.7         /* as 16 maxima give that power only roughly */
+#define POLE_TAIL_POWER 0.8
 #define MOST_TAIL_POWER 0.9
 #define ROUNDING (32 * DBL_EPSILON)
 
@@ -58,7 +59,8 @@ static struct moments moments_of(const double *values)
 /* Replicates can agree and all be wrong, when each has missed the same small set. Beside a jump,
  * the integrand there may differ by its whole size. Otherwise it can only rise on past the largest
  * values seen, and the replicates' maxima show how steeply: they differ little if it is bounded. */
-static void bound_unseen(const struct tally *tally, int level, bool may_jump, struct reading *out)
+static void bound_unseen(const struct tally *tally, int level, struct hazards hazards,
+                         struct reading *out)
 {
     double most = 0, least = INFINITY, logs[R];
     for (unsigned r = 0; r < R; r++) {
@@ -69,12 +71,12 @@ static void bound_unseen(const struct tally *tally, int level, bool may_jump, st
     struct moments extremes = moments_of(logs);
     out->log_extreme = extremes.mean;
     out->tail_power = extremes.deviation / GUMBEL_DEVIATION;
-    double height = (may_jump ? most : most - least) /
-                    (1 - fmin(TAIL_MARGIN * out->tail_power, MOST_TAIL_POWER));
+    double power = fmax(TAIL_MARGIN * out->tail_power, hazards.has_pole ? POLE_TAIL_POWER : 0);
+    double height = (hazards.may_jump ? most : most - least) / (1 - fmin(power, MOST_TAIL_POWER));
     out->unseen = most > 0 ? ldexp(MISSED_POINTS * height / R, -level) : INFINITY;
 }
 
-struct reading tally_read(const struct tally *tally, int level, bool may_jump)
+struct reading tally_read(const struct tally *tally, int level, struct hazards hazards)
 {
     double estimates[R];
     for (unsigned r = 0; r < R; r++)
@@ -91,6 +93,6 @@ struct reading tally_read(const struct tally *tally, int level, bool may_jump)
         .scatter = (STUDENT_T + for_skew / 2) * replicates.deviation / sqrt(R),
     };
     reading.rounding = ROUNDING * reading.size;
-    bound_unseen(tally, level, may_jump, &reading);
+    bound_unseen(tally, level, hazards, &reading);
     return reading;
 }

@@ -25,8 +25,12 @@ struct reading {
 
 void tally_add(struct tally *tally, const u64 *words, const u64 *maxima);
 
-/* A replicate's estimate is its sum over 2^level. With `may_jump`, a sliver of the region may be
- * unlike all its surroundings. */
-struct reading tally_read(const struct tally *tally, int level, bool may_jump);
+struct hazards {
+    bool may_jump; /* a sliver of the region may be unlike all its surroundings */
+    bool has_pole;
+};
+
+/* A replicate's estimate is its sum over 2^level. */
+struct reading tally_read(const struct tally *tally, int level, struct hazards hazards);
 
 #endif
