@@ -2,6 +2,7 @@
 
 #include "client/cli/values.h"
 #include "proto/clock.h"
+#include "proto/file_io.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 
 enum {
     LONGEST_SILENCE_MS = 30000,
+    LONGEST_FIRST_WAIT_MS = 10000, /* the address may simply be wrong */
     SHORTEST_PATIENCE_MS = 1000
 };
 
@@ -62,7 +64,11 @@ gpuq_status cli_connect_options(const struct cli *cli, gpuq_connect_options *out
     if (patience_ms && patience_ms < LONGEST_SILENCE_MS && !(cli->command->options & TAKES(PARAM)))
         out->silence_ms = patience_ms; /* status and the like carry no timeout of their own */
     TRY(option_ms(cli, OPTION_RECONNECT, &out->reconnect_ms, err));
-    if (option_value(cli, OPTION_RECONNECT) && !out->reconnect_ms)
+    if (!option_value(cli, OPTION_RECONNECT))
+        out->wait_ms = smaller(cli_timeout_ms(cli), LONGEST_FIRST_WAIT_MS);
+    else if (out->reconnect_ms)
+        out->wait_ms = smaller(out->reconnect_ms, patience_ms ? patience_ms : UINT64_MAX);
+    else
         out->reconnect_ms = GPUQ_NO_RECONNECT;
     return GPUQ_OK;
 }

@@ -6,12 +6,14 @@ extern const struct command command_integrate, command_reduce;
 extern const struct command command_put, command_load, command_eval;
 extern const struct command command_get, command_ls, command_rm;
 extern const struct command command_status, command_devices, command_jobs, command_cancel;
+extern const struct command command_doctor;
 extern const struct command command_up, command_down, command_token;
 
 const struct command *const commands[] = {
-    &command_integrate, &command_reduce,  &command_put, &command_load,   &command_eval,
-    &command_get,       &command_ls,      &command_rm,  &command_status, &command_devices,
-    &command_jobs,      &command_cancel,  &command_up,  &command_down,   &command_token,
+    &command_integrate, &command_reduce,  &command_put,  &command_load,
+    &command_eval,      &command_get,     &command_ls,   &command_rm,
+    &command_status,    &command_devices, &command_jobs, &command_cancel,
+    &command_doctor,    &command_up,      &command_down, &command_token,
     &command_help,      &command_version, NULL,
 };
 

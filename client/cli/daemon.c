@@ -12,6 +12,7 @@ static gpuq_status connect_personal(struct cli *cli, gpuq_error *err)
     gpuq_connect_options options;
     TRY(cli_connect_options(cli, &options, err));
     options.personal = 1;
+    options.wait_ms = 0;
     return gpuq_connect(&options, &cli->client, err);
 }
 

@@ -40,8 +40,7 @@ struct option_label help_option_label(const struct option_spec *spec)
     return label;
 }
 
-/* The cursor is at `column`. A newline in the text starts a paragraph. Returns the new column. */
-static int print_wrapped(const char *text, int column, int indent)
+int help_print_wrapped(const char *text, int column, int indent)
 {
     while (*text) {
         int length = (int)strcspn(text, " \n");
@@ -50,7 +49,7 @@ static int print_wrapped(const char *text, int column, int indent)
         column += printf("%s%.*s", column > indent ? " " : "", length, text);
         text += length;
         if (*text == '\n')
-            column = printf("\n\n%*s", indent, "") - 2;
+            column = printf("%s\n%*s", indent ? "" : "\n", indent, "") - (indent ? 1 : 2);
         text += *text != '\0';
     }
     return column;
@@ -62,10 +61,10 @@ static void print_entry(const char *term, const char *meaning, const char *choic
     if (column + 2 > indent)
         column = printf("\n") - 1;
     printf("%*s", indent - column, "");
-    print_wrapped(meaning, indent, indent);
+    help_print_wrapped(meaning, indent, indent);
     if (choices) {
         printf("\n%*s", indent, "");
-        print_wrapped(choices, print_wrapped("one of:", indent, indent), indent);
+        help_print_wrapped(choices, help_print_wrapped("one of:", indent, indent), indent);
     }
     putchar('\n');
 }
@@ -90,7 +89,7 @@ static void print_command(const struct command *command)
 {
     printf("Usage: gpuq %s%s%s [OPTION]...\n\n", command->name, *command->arguments ? " " : "",
            command->arguments);
-    print_wrapped(command->description, 0, 0);
+    help_print_wrapped(command->description, 0, 0);
     putchar('\n');
     print_examples(command->examples);
     puts("\nOptions:");

@@ -20,6 +20,10 @@ struct option_label {
 /* As in "-o, --output FILE". */
 struct option_label help_option_label(const struct option_spec *spec);
 
+/* Wraps `text` at 80 columns, from the cursor at `column`; further lines start at `indent`. A
+ * newline in the text starts a line, or with no indent a paragraph. Returns the new column. */
+int help_print_wrapped(const char *text, int column, int indent);
+
 void help_print_man_page(void);
 void help_print_bash_completion(void);
 

@@ -159,7 +159,8 @@ typedef struct gpuq_connect_options {
     /* Speak TLS, and trust this PEM file. NULL: the contact file's certificate or, with an
      * address, the file that $GPUQ_CERTIFICATE names; else no TLS. */
     const char *certificate_file;
-    uint64_t timeout_ms; /* for connecting; 0: 10 s */
+    uint64_t timeout_ms; /* for one attempt to connect; 0: 10 s */
+    uint64_t wait_ms;    /* how long to try again if no daemon answers, as during a restart */
     /* How long a request without a timeout of its own waits for a lost daemon to come back.
      * 0: 10 s. GPUQ_NO_RECONNECT: the first lost connection ends the client. */
     uint64_t reconnect_ms;
@@ -172,10 +173,10 @@ typedef struct gpuq_connect_options {
 
 /* Blocks until the daemon answers. `options` may be NULL. Release *out with gpuq_close().
  *
- * When a connection breaks, the client makes a new one. A request that changes nothing is then
- * repeated, once; it fails with GPUQ_ERR_BUSY if its arrays have changed. A change that was under
- * way fails with GPUQ_ERR_UNKNOWN_OUTCOME. A client that has made GPUQ_ON_CONNECTION arrays has
- * lost them, and fails every call with GPUQ_ERR_UNREACHABLE. */
+ * When a connection breaks, or its daemon stops, the client makes a new one. A request that changes
+ * nothing is then repeated, once; it fails with GPUQ_ERR_BUSY if its arrays have changed. A change
+ * that was under way fails with GPUQ_ERR_UNKNOWN_OUTCOME. A client that has made GPUQ_ON_CONNECTION
+ * arrays has lost them, and fails every call with GPUQ_ERR_UNREACHABLE. */
 GPUQ_API gpuq_status gpuq_connect(const gpuq_connect_options *options, gpuq_client **out,
                                   gpuq_error *err);
 
@@ -620,6 +621,11 @@ GPUQ_API gpuq_status gpuq_daemon_stop(gpuq_client *client, gpuq_error *err);
  * gpuq_close() or with the caller. `options` may be NULL; `workers` must be 0 or 1. */
 GPUQ_API gpuq_status gpuq_connect_private(const gpuq_daemon_options *options, gpuq_client **out,
                                           gpuq_error *err);
+
+/* Checks what a daemon needs to start on this host, and has a private one try. Whatever is amiss
+ * is a finding and no failure. `options` may be NULL. */
+GPUQ_API gpuq_status gpuq_check_host(const gpuq_daemon_options *options, gpuq_finding_list **out,
+                                     gpuq_error *err);
 
 /* ---- Tokens ----
  * These work on a daemon's token file, on its host; `file` NULL means $GPUQ_HOME/tokens. A change

@@ -143,6 +143,19 @@ static gpuq_status hand_over(gpuq_client *client, gpuq_status status, gpuq_clien
     return status;
 }
 
+static gpuq_status open_first_connection(gpuq_client *client, const gpuq_connect_options *options)
+{
+    TRY(endpoint_find(options, &client->endpoint, &client->loss));
+    uint64_t timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_CONNECT_MS;
+    uint64_t until_ns = ms_after(clock_now_ns(), options->wait_ms);
+    for (;;) {
+        gpuq_status status = open_connection(client, timeout_ms, &client->loss);
+        if (status != GPUQ_ERR_UNREACHABLE || clock_now_ns() >= until_ns)
+            return status;
+        clock_sleep_ns(RETRY_MS * NS_PER_MS);
+    }
+}
+
 gpuq_status gpuq_connect(const gpuq_connect_options *given, gpuq_client **out, gpuq_error *err)
 {
     gpuq_connect_options options;
@@ -151,11 +164,7 @@ gpuq_status gpuq_connect(const gpuq_connect_options *given, gpuq_client **out, g
     gpuq_client *client = create(options.reconnect_ms, options.silence_ms);
     if (!client)
         return error_no_memory(err, "a client");
-    gpuq_status status = endpoint_find(&options, &client->endpoint, &client->loss);
-    if (status == GPUQ_OK)
-        status = open_connection(
-            client, options.timeout_ms ? options.timeout_ms : DEFAULT_CONNECT_MS, &client->loss);
-    return hand_over(client, status, out, err);
+    return hand_over(client, open_first_connection(client, &options), out, err);
 }
 
 gpuq_status client_connect_once(struct contact *contact, gpuq_client **out, gpuq_error *err)
@@ -191,6 +200,12 @@ bool gpuq_interrupt(gpuq_client *client)
     return atomic_load(&client->busy);
 }
 
+bool client_may_reconnect(const gpuq_client *client)
+{
+    /* Without its own arrays, a resident one of the same name would answer in their place. */
+    return !client->made_connection_arrays && client->reconnect_ms != GPUQ_NO_RECONNECT;
+}
+
 void client_lose(gpuq_client *client, const gpuq_error *cause)
 {
     notifier_forget_socket(&client->notifier);
@@ -199,14 +214,11 @@ void client_lose(gpuq_client *client, const gpuq_error *cause)
     error_prefix(&client->loss, "lost the daemon at %s%s: ", client->contact.server,
                  client->made_connection_arrays ? ", with this connection's arrays" : "");
     private_daemon_explain(client->daemon, &client->loss);
-    /* Without those arrays, a resident one of the same name would answer in their place. */
-    client->final = client->made_connection_arrays || client->reconnect_ms == GPUQ_NO_RECONNECT;
     client->retry_ns = 0;
 
-    bool may_repeat = !client->final && cause->status == GPUQ_ERR_UNREACHABLE;
     for (gpuq_job *job = TAILQ_FIRST(&client->in_flight), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
-        job_lose_connection(job, may_repeat);
+        job_lose_connection(job);
     }
 }
 

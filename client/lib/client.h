@@ -25,7 +25,6 @@ struct gpuq_client {
 
     /* While there is none. */
     gpuq_error loss;
-    bool final; /* there will be no other */
     uint64_t retry_ns;
 
     uint64_t last_id;
@@ -46,6 +45,8 @@ gpuq_status client_connect_once(struct contact *contact, gpuq_client **out, gpuq
 
 /* Sends `request` under a fresh id, and ignores its reply. */
 void client_tell(gpuq_client *client, wire_request request);
+
+bool client_may_reconnect(const gpuq_client *client);
 
 /* The connection has failed: ends the jobs that cannot wait for another. */
 void client_lose(gpuq_client *client, const gpuq_error *cause);

@@ -17,6 +17,15 @@ gpuq_status daemon_plan_read(const gpuq_daemon_options *given, struct daemon_pla
     return process_find(options->program ? options->program : "gpuqd", &out->program, err);
 }
 
+void daemon_plan_add_launcher(const char *mpirun, const char *ranks, struct launch *launch)
+{
+    launch->words[launch->word_count++] = mpirun;
+    launch->words[launch->word_count++] = "--allow-run-as-root";
+    launch->words[launch->word_count++] = "--oversubscribe";
+    launch_option(launch, "--bind-to", "none");
+    launch_option(launch, "-np", ranks);
+}
+
 void daemon_plan_add_words(const struct daemon_plan *plan, struct launch *launch)
 {
     launch->words[launch->word_count++] = plan->program;

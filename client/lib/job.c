@@ -114,6 +114,7 @@ static void queue_request(gpuq_job *job)
     gpuq_client *client = job->client;
     text_append(&client->stream.queued, job->frame.data, job->frame.size);
     job->unrepeatable = job->sent;
+    job->turned_away = false;
     if (!job->sent)
         job->catalogue_version = client->catalogue_version;
     job->sent = true;
@@ -148,7 +149,7 @@ static gpuq_status prepare(gpuq_job *job, wire_request *request, gpuq_error *err
     request->timeout_seconds = (double)job->setting.timeout_ms / 1e3;
     request->want_progress = job->setting.on_progress != NULL;
     traffic_check_connection(job->client, job->kind->changes);
-    if (job->client->final)
+    if (!stream_is_open(&job->client->stream) && !client_may_reconnect(job->client))
         return error_set(err, GPUQ_ERR_UNREACHABLE, "%s", job->client->loss.message);
     return pack(job, request, err);
 }
@@ -235,8 +236,21 @@ void job_take_part(gpuq_job *job, const wire_reply *reply)
     }
 }
 
+static bool can_repeat(const gpuq_job *job)
+{
+    return !job->kind->changes && !job->cancelled && !job->unrepeatable &&
+           client_may_reconnect(job->client);
+}
+
 void job_take_last(gpuq_job *job, wire_reply *reply)
 {
+    if (reply->body_case == REPLY(FAILURE) && reply->failure->stopping && can_repeat(job)) {
+        wire_failure(reply->failure, &job->failure);
+        wire_free_reply(reply);
+        job->turned_away = true;
+        await_connection(job);
+        return;
+    }
     job->reply = reply;
     if (reply->body_case == REPLY(FAILURE))
         wire_failure(reply->failure, &job->failure);
@@ -265,14 +279,14 @@ static void fail_as_unknown(gpuq_job *job, const char *cause)
     end(job);
 }
 
-void job_lose_connection(gpuq_job *job, bool may_repeat)
+void job_lose_connection(gpuq_job *job)
 {
     const gpuq_error *loss = &job->client->loss;
     if (job->kind->changes && loss->status != GPUQ_ERR_AUTH)
         fail_as_unknown(job, loss->message);
     else if (job->cancelled)
         fail_as_cancelled(job);
-    else if (!may_repeat || job->unrepeatable)
+    else if (loss->status != GPUQ_ERR_UNREACHABLE || !can_repeat(job))
         job_fail(job, loss);
     else
         await_connection(job);
@@ -307,6 +321,8 @@ void job_give_up(gpuq_job *job)
 {
     if (!stream_is_open(&job->client->stream)) {
         job_fail(job, &job->client->loss);
+    } else if (job->turned_away) {
+        end(job);
     } else if (job->kind->changes) {
         queue_cancel(job);
         fail_as_unknown(job, "the daemon did not answer in time");
@@ -324,7 +340,7 @@ void gpuq_job_cancel(gpuq_job *job)
 {
     if (!is_in_flight(job))
         return;
-    if (stream_is_open(&job->client->stream))
+    if (stream_is_open(&job->client->stream) && !job->turned_away)
         queue_cancel(job);
     else
         fail_as_cancelled(job);

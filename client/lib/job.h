@@ -48,6 +48,7 @@ struct gpuq_job {
     uint64_t give_up_ns;        /* when to stop waiting for the daemon */
     bool sent;                  /* on some connection */
     bool unrepeatable;
+    bool turned_away; /* by a daemon that is stopping: it waits for the next */
     bool uploading;
     bool cancelled;
 
@@ -87,7 +88,7 @@ void job_report_transfer(gpuq_job *job, uint64_t bytes_done, uint64_t bytes_tota
 void job_take_part(gpuq_job *job, const wire_reply *reply);
 void job_take_last(gpuq_job *job, wire_reply *reply); /* takes ownership */
 void job_queue_piece(gpuq_job *job);
-void job_lose_connection(gpuq_job *job, bool may_repeat);
+void job_lose_connection(gpuq_job *job);
 void job_resume(gpuq_job *job);
 void job_give_up(gpuq_job *job);
 void job_fail(gpuq_job *job, const gpuq_error *cause);

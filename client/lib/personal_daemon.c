@@ -46,23 +46,13 @@ static size_t count_workers(const struct daemon_plan *plan)
     const gpuq_daemon_options *options = &plan->options;
     if (options->workers)
         return options->workers;
-    int ends[2];
-    if ((options->backend && strcmp(options->backend, "cpu") == 0) || pipe2(ends, O_CLOEXEC) != 0)
+    if (options->backend && strcmp(options->backend, "cpu") == 0)
         return 1;
-    struct launch launch = {.words = {plan->program, "--count-gpus"},
-                            .word_count = 2,
-                            .descriptors = {-1, ends[1], -1},
-                            .descriptor_count = 3};
-    pid_t pid;
-    bool started = process_start(&launch, &pid, NULL) == GPUQ_OK;
-    (void)close(ends[1]);
+    struct launch launch = {.words = {plan->program, "--count-gpus"}, .word_count = 2};
     struct text answer = {0};
     size_t gpus = 0;
-    if (started && process_read_to_end(ends[0], plan->deadline_ns, &answer))
+    if (process_capture(&launch, false, plan->deadline_ns, &answer, NULL) == GPUQ_OK)
         gpus = strtoul(answer.data, NULL, 10);
-    if (started)
-        process_end(pid);
-    (void)close(ends[0]);
     text_free(&answer);
     return gpus ? gpus : 1;
 }
@@ -90,11 +80,8 @@ static gpuq_status launch_ranks(const struct daemon_plan *plan, const struct hom
     (void)snprintf(ranks, sizeof ranks, "%zu", workers + 1);
     TRY(process_find("mpirun", &mpirun, err));
 
-    struct launch launch = {.words = {mpirun, "--allow-run-as-root", "--oversubscribe", "--bind-to",
-                                      "none", "-np", ranks},
-                            .word_count = 7,
-                            .descriptors = {-1, log, log},
-                            .descriptor_count = 3};
+    struct launch launch = {.descriptors = {-1, log, log}, .descriptor_count = 3};
+    daemon_plan_add_launcher(mpirun, ranks, &launch);
     daemon_plan_add_words(plan, &launch);
     launch_option(&launch, "--state-dir", home->directory);
     if (!config_sets_address(plan->options.config_file))

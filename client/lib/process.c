@@ -157,6 +157,27 @@ bool process_read_to_end(int fd, uint64_t deadline_ns, struct text *out)
     return false;
 }
 
+gpuq_status process_capture(struct launch *launch, bool errors, uint64_t deadline_ns,
+                            struct text *out, gpuq_error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a pipe");
+    launch->descriptors[launch->descriptor_count++] = -1;
+    launch->descriptors[launch->descriptor_count++] = ends[1];
+    launch->descriptors[launch->descriptor_count++] = errors ? ends[1] : -1;
+    pid_t pid;
+    gpuq_status status = process_start(launch, &pid, err);
+    (void)close(ends[1]);
+    if (status == GPUQ_OK) {
+        if (!process_read_to_end(ends[0], deadline_ns, out))
+            status = error_set(err, GPUQ_ERR_TIMEOUT, "%s did not end in time", launch->words[0]);
+        process_end(pid);
+    }
+    (void)close(ends[0]);
+    return status;
+}
+
 bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent)
 {
     if (pid <= 0 || waitpid(pid, NULL, WNOHANG) == pid)
@@ -216,14 +237,9 @@ static void quote_line(const char *line, gpuq_error *err)
         error_describe(err, err->status, 0, "%s\n%s", err->message, line);
 }
 
-void process_quote_log(int log, off_t from, gpuq_error *err)
+void process_quote(char *text, gpuq_error *err)
 {
     static const char own_error[] = "gpuqd error: ";
-    char text[16 << 10];
-    ssize_t size = err ? pread(log, text, sizeof text - 1, from) : 0;
-    if (size <= 0)
-        return;
-    text[size] = '\0';
     /* The daemon's own errors say more than the launcher's remarks that follow them. */
     bool has_own = strstr(text, own_error) != NULL;
     char *rest;
@@ -234,4 +250,14 @@ void process_quote_log(int log, off_t from, gpuq_error *err)
         else if (!has_own && !strstr(line, "gpuqd info: "))
             quote_line(line, err);
     }
+}
+
+void process_quote_log(int log, off_t from, gpuq_error *err)
+{
+    char text[16 << 10];
+    ssize_t size = err ? pread(log, text, sizeof text - 1, from) : 0;
+    if (size <= 0)
+        return;
+    text[size] = '\0';
+    process_quote(text, err);
 }

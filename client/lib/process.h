@@ -34,6 +34,11 @@ gpuq_status process_start(const struct launch *launch, pid_t *out, gpuq_error *e
 /* Appends what comes from `fd` until its end. False on failure or at the deadline. */
 bool process_read_to_end(int fd, uint64_t deadline_ns, struct text *out);
 
+/* Runs a command that has no descriptors set, and appends what it prints, with `errors` also on
+ * standard error. */
+gpuq_status process_capture(struct launch *launch, bool errors, uint64_t deadline_ns,
+                            struct text *out, gpuq_error *err);
+
 /* False if there is no such process or it is a zombie, which is reaped if it is our child. */
 bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent);
 
@@ -46,7 +51,9 @@ bool process_await(pid_t pid, uint64_t deadline_ns);
 /* Ends our own child: with SIGTERM, and after some seconds with SIGKILL. */
 void process_end(pid_t pid);
 
-/* Adds to the message, as further lines, the reason for a failure from a daemon's log. */
+/* Adds to the message, as further lines, the reason for a failure from a daemon's output, which
+ * is cut up, or from its log. */
+void process_quote(char *text, gpuq_error *err);
 void process_quote_log(int log, off_t from, gpuq_error *err);
 
 #endif

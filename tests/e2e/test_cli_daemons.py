@@ -80,6 +80,30 @@ def test_library_starts_loses_and_stops_daemons(home):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_queries_outlast_a_killed_worker(start_daemon):
+    """They come before, during and after the second in which mpirun ends the other ranks."""
+    daemon = start_daemon(1)
+    daemon.ask("eval", "x", "n", "n=1:100")
+    asked = []
+
+    def ask():
+        asked.append(daemon.spawn("reduce", "sum(x)", "--reconnect", PATIENCE, "--contact",
+                                  daemon.home / "contact.yaml"))
+
+    try:
+        daemon.handles[1].kill()
+        ask()
+        wait_until(lambda: "stopping" in daemon.log() or daemon.handles[0].has_ended(), "the stop")
+        ask()
+        daemon.wait()
+        ask()
+        daemon.start()
+        assert [command.communicate(timeout=PATIENCE)[0] for command in asked] == ["5050.0\n"] * 3
+    finally:
+        for command in asked:
+            command.kill()
+
+
 def make_certificate(folder, name, *more):
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
                     "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}", "-keyout",

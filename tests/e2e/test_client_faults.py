@@ -135,6 +135,37 @@ def test_query_is_repeated_within_its_deadline_if_its_arrays_are_unchanged(stage
     assert stage.answer()["results"][0]["value"] == [2]
 
 
+STOPPING = dict(code=pb.ERR_BUSY, message="stopping", stopping=True)
+
+
+def test_query_that_a_stopping_daemon_turns_away_goes_to_the_next(stage):
+    stage.start(*INTEGRATE)
+    stage.greet()
+    stage.reply(failure=STOPPING)
+    stage.drop()
+    assert stage.greet().integrate.if_unchanged_since == 7
+    stage.reply(integral=HALF)
+    assert stage.answer()["value"] == 0.5
+
+
+@pytest.mark.parametrize("command", [[*INTEGRATE, "--reconnect", "0.1"], ["rm", "x"],
+                                     [*INTEGRATE, "--reconnect", "0"]])
+def test_stopping_daemon_is_busy_to_those_that_cannot_wait(stage, command):
+    stage.start(*command)
+    stage.greet()
+    stage.reply(failure=STOPPING)
+    assert stage.answer(exit=5) == {"status": "busy", "message": "stopping"}
+
+
+def test_first_connection_is_tried_again_within_a_deadline(stage):
+    stage.start(*INTEGRATE, "--timeout", "100")
+    stage.accept()
+    stage.drop()
+    assert stage.greet().integrate.if_unchanged_since == 0
+    stage.reply(integral=HALF)
+    assert stage.answer()["value"] == 0.5
+
+
 def test_query_is_repeated_only_once(stage):
     stage.start(*INTEGRATE)
     stage.greet()
@@ -193,6 +224,13 @@ def test_silent_daemon_is_probed_and_replaced(stage):
         assert stage.greet().HasField("jobs")
     stage.reply(jobs={})
     assert stage.answer() == {"jobs": []}
+
+
+def test_doctor_exits_1_on_a_fault(stage):
+    stage.start("doctor")
+    stage.greet()
+    stage.reply(findings=dict(findings=[dict(verdict=pb.VERDICT_FAULT), dict(check="later")]))
+    assert stage.answer(exit=1)["status"] == "fault"
 
 
 def test_listener_that_never_greets_is_left(stage):

@@ -75,10 +75,23 @@ def assert_finds_no_daemon(program, prefix):
     assert (done.returncode, done.stderr) == (1, "':' is not an address: write HOST:PORT\n")
 
 
+def pkg_config(prefix, *more):
+    env = os.environ | {"PKG_CONFIG_PATH": str(next(prefix.rglob("gpuq.pc")).parent)}
+    return run("pkg-config", "--cflags", "--libs", *more, "gpuq", env=env)
+
+
+def test_installed_example_fits_the_model_behind_its_data(pool, prefix, tmp_path):
+    libraries = next(prefix.rglob("libgpuq.so")).parent
+    run("cc", next(prefix.rglob("fit.c")), *pkg_config(prefix).split(), "-lm",
+        f"-Wl,-rpath,{libraries}", "-o", tmp_path / "fit")
+    fitted = re.findall(r"= (\S+) \+/- (\S+)", run(tmp_path / "fit", env=pool.env))
+    for (value, error), truth in zip(fitted, [2, 1.5], strict=True):
+        assert abs(float(value) - truth) < 4 * float(error) < 0.05 * truth
+
+
 @pytest.mark.parametrize("static", [False, True])
 def test_program_builds_with_pkg_config(prefix, tmp_path, static):
-    env = os.environ | {"PKG_CONFIG_PATH": str(next(prefix.rglob("gpuq.pc")).parent)}
-    flags = run("pkg-config", "--cflags", "--libs", *["--static"] * static, "gpuq", env=env)
+    flags = pkg_config(prefix, *["--static"] * static)
     if static:
         flags = flags.replace("-lgpuq", "-l:libgpuq.a")
     run("cc", "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", EXAMPLES / "pi.c",
