@@ -12,7 +12,6 @@ typedef u32 half_word;
 /* On TEAM_SHARED memory. Gives the old value. */
 DEVICE u32 team_add_half(half_word *half, u32 amount)
 {
-    __builtin_assume(__isShared(half));
     return atomicAdd(half, amount);
 }
 
@@ -67,7 +66,7 @@ DEVICE u64 atomic_replace(u64 *word, u64 expected, u64 value)
 /* Adds to the lower half of a number, and gives the carry that its upper half is owed. */
 DEVICE i64 team_add_low(half_word *low, i64 amount)
 {
-    return amount ? (amount + team_add_half(low, (u32)amount)) >> 32 : 0;
+    return (amount + team_add_half(low, (u32)amount)) >> 32;
 }
 
 /* team_add on a number in two halves. It is right once the team has synchronised. */

@@ -26,7 +26,7 @@ DEVICE u64 *cell_row(const struct cells *cells, int lane)
 
 DEVICE void cell_add(u64 *word, i64 amount)
 {
-    if (IN_SCRATCH)
+    if (amount && IN_SCRATCH)
         team_accumulate(word, amount);
     else if (amount)
         atomic_add(word, (u64)amount);

@@ -82,14 +82,11 @@ DEVICE int exact_hold(struct exact *sum, real x, real *spilled)
         sum->low = low;
         return 0;
     }
-    /* On an overflow, an infinity or a NaN, the pair stays as it was and x goes whole. Where the
-     * terms have shrunk out of the pair's reach, as in a series, its top goes instead of the rest,
-     * so that the terms to come fit again. */
+    /* On an overflow, an infinity or a NaN, the pair stays as it was and x goes whole. */
     mask held = is_finite(rest);
-    mask shrunk = (real_abs(x) < real_abs(low)) & (rest != 0);
-    *spilled = choose(held, choose(shrunk, high, rest), x);
-    sum->high = choose(held, choose(shrunk, low, high), sum->high);
-    sum->low = choose(held, choose(shrunk, rest, low), sum->low);
+    *spilled = choose(held, rest, x);
+    sum->high = choose(held, high, sum->high);
+    sum->low = choose(held, low, sum->low);
     return 1;
 }
 

@@ -1,7 +1,8 @@
 /* Counts, exact sums, and exact sums of squares.
  *
- * Sums hold a batch's values back and try them all the short way, in straight code whose additions
- * overlap. Only if that fails do they go back and add them one by one. */
+ * Sums hold a batch's values back and try them all on their pairs, in straight code whose additions
+ * overlap. If that fails, the batch goes to the digits instead. So does the pair as it was, and it
+ * starts afresh, which lets it follow terms that grow or shrink. */
 #ifndef GPUQ_KERNELS_TALLY_SUMS_H
 #define GPUQ_KERNELS_TALLY_SUMS_H
 
@@ -28,14 +29,29 @@ DEVICE void count_end(struct count_tally *tally, struct site site)
     publish_total(site.sums, tally->count);
 }
 
-/* Takes the first of a list. Moving the rest up keeps them in registers where a loop would not. */
-DEVICE real take_first(real *list, int size)
+/* A warp that acts as one is no slower, and cannot drift apart. */
+DEVICE mask whole_warp(mask failed)
 {
-    real first = list[0];
-    UNROLL
-    for (int i = 0; i + 1 < size; i++)
-        list[i] = list[i + 1];
-    return first;
+#if WARP > 1
+    return __any_sync(~0U, failed);
+#else
+    return failed;
+#endif
+}
+
+DEVICE void spill_where(mask lanes, u64 *digits, real x)
+{
+    FOR_LANES (lane)
+        if (LANE(lanes, lane))
+            exact_spill(digits, LANE(x, lane));
+}
+
+DEVICE void start_afresh(mask lanes, struct exact *sum, struct exact before)
+{
+    spill_where(lanes, sum->digits, before.high);
+    spill_where(lanes, sum->digits, before.low);
+    sum->high = choose(lanes, splat(0), sum->high);
+    sum->low = choose(lanes, splat(0), sum->low);
 }
 
 struct sum_tally {
@@ -62,12 +78,13 @@ DEVICE void sum_add(struct sum_tally *tally, struct site site, const struct valu
     UNROLL
     for (int i = 0; i < count; i++)
         failed |= exact_try(&tally->sum, tally->held[i]);
+    failed = whole_warp(failed);
     if (!any_lane(failed))
         return;
-    tally->sum = before;
-    NO_UNROLL
+    start_afresh(failed, &tally->sum, before);
+    UNROLL
     for (int i = 0; i < count; i++)
-        exact_add(&tally->sum, take_first(tally->held, count));
+        spill_where(failed, site.scratch, tally->held[i]);
 }
 
 DEVICE void sum_end(struct sum_tally *tally, struct site site)
@@ -76,7 +93,7 @@ DEVICE void sum_end(struct sum_tally *tally, struct site site)
 }
 
 /* A product is exactly its rounded value plus an error that FMA gives, unless it overflows or the
- * error underflows. The few values for which that could happen are scaled and summed apart. */
+ * error underflows. Values for which that could happen are scaled and summed apart. */
 struct squares_tally {
     struct exact rounded, errors; /* on the same digits */
     real held[ITEMS];
@@ -85,12 +102,13 @@ struct squares_tally {
 #define USUAL_LEAST 0x1p-480
 #define USUAL_LIMIT 0x1p480
 
-OUTLINED void spill_scaled_square(u64 *digits, double x)
+OUTLINED void spill_square(u64 *digits, double x)
 {
-    int is_small = x > -1 && x < 1;
-    double scale = bits_double((u64)(1023 + (is_small ? SQUARES_SCALE : -SQUARES_SCALE)) << 52);
-    real scaled = splat(x * scale), square = scaled * scaled;
-    digits += (is_small ? SQUARES_TINY : SQUARES_HUGE) * EXACT_TEAM_WORDS;
+    double size = x < 0 ? -x : x;
+    int sum = size < USUAL_LEAST ? SQUARES_TINY : size < USUAL_LIMIT ? SQUARES_USUAL : SQUARES_HUGE;
+    int power = sum == SQUARES_TINY ? SQUARES_SCALE : sum == SQUARES_HUGE ? -SQUARES_SCALE : 0;
+    real scaled = splat(x * bits_double((u64)(1023 + power) << 52)), square = scaled * scaled;
+    digits += sum * EXACT_TEAM_WORDS;
     exact_spill(digits, LANE(square, 0));
     if (LANE(is_finite(square), 0))
         exact_spill(digits, LANE(real_fma(scaled, scaled, -square), 0));
@@ -103,29 +121,6 @@ DEVICE void squares_begin(struct squares_tally *tally, struct site site)
     tally->rounded = tally->errors = exact_begin(site.scratch + SQUARES_USUAL * EXACT_TEAM_WORDS);
 }
 
-DEVICE void add_product(struct squares_tally *tally, real a, real b)
-{
-    real product = a * b;
-    exact_add(&tally->rounded, product);
-    exact_add(&tally->errors, real_fma(a, b, -product));
-}
-
-DEVICE mask is_tiny(real x)
-{
-    return (real_abs(x) < USUAL_LEAST) & (x != 0);
-}
-
-DEVICE void add_square(struct squares_tally *tally, real x)
-{
-    mask unusual = mask_not(real_abs(x) < USUAL_LIMIT) | is_tiny(x);
-    if (any_lane(unusual))
-        FOR_LANES (lane)
-            if (LANE(unusual, lane))
-                spill_scaled_square(tally->rounded.digits, LANE(x, lane));
-    x = choose(unusual, splat(0), x);
-    add_product(tally, x, x);
-}
-
 DEVICE void add_wide_square(struct squares_tally *tally, int parts, const struct value *value)
 {
     UNROLL
@@ -133,8 +128,11 @@ DEVICE void add_wide_square(struct squares_tally *tally, int parts, const struct
         real part = choose(value->kept, value->parts[i], splat(0));
         UNROLL
         for (int j = 0; j < parts; j++)
-            if (j >= i)
-                add_product(tally, j == i ? part : 2 * part, value->parts[j]);
+            if (j >= i) {
+                real factor = j == i ? part : 2 * part, product = factor * value->parts[j];
+                exact_add(&tally->rounded, product);
+                exact_add(&tally->errors, real_fma(factor, value->parts[j], -product));
+            }
     }
 }
 
@@ -153,16 +151,19 @@ DEVICE void squares_add(struct squares_tally *tally, struct site site, const str
     UNROLL
     for (int i = 0; i < ITEMS; i++) {
         real x = tally->held[i], square = x * x;
-        failed |= is_tiny(x) | exact_try(&tally->rounded, square) |
+        failed |= ((real_abs(x) < USUAL_LEAST) & (x != 0)) | exact_try(&tally->rounded, square) |
                   exact_try(&tally->errors, real_fma(x, x, -square));
     }
+    failed = whole_warp(failed);
     if (!any_lane(failed))
         return;
-    tally->rounded = rounded;
-    tally->errors = errors;
-    NO_UNROLL
+    start_afresh(failed, &tally->rounded, rounded);
+    start_afresh(failed, &tally->errors, errors);
+    UNROLL
     for (int i = 0; i < ITEMS; i++)
-        add_square(tally, take_first(tally->held, ITEMS));
+        FOR_LANES (lane)
+            if (LANE(failed, lane))
+                spill_square(site.scratch, LANE(tally->held[i], lane));
 }
 
 DEVICE void squares_end(struct squares_tally *tally, struct site site)
