@@ -1,6 +1,7 @@
 /* gpuqd. Every rank starts here; rank 0 also runs the server. */
 #include "daemon/backend/backend.h"
 #include "daemon/engine/log.h"
+#include "daemon/jobs/doctor/doctor.h"
 #include "daemon/server/server.h"
 #include "daemon/server/signals.h"
 #include "daemon/store/store.h"
@@ -17,7 +18,7 @@ enum {
     KEPT_FREE_BYTES = 32 << 20
 };
 
-static const struct worker_task *const tasks[] = {STORE_WORKER_TASKS, NULL};
+static const struct worker_task *const tasks[] = {STORE_WORKER_TASKS, DOCTOR_WORKER_TASKS, NULL};
 
 static int exit_code(gpuq_status status)
 {

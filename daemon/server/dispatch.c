@@ -17,6 +17,7 @@ static const struct route {
     [REQUEST_BODY(JOBS)] = {.answer = answer_jobs},
     [REQUEST_BODY(SHUTDOWN)] = {.answer = answer_shutdown},
     [REQUEST_BODY(DEVICES)] = {.job = &devices_job},
+    [REQUEST_BODY(DOCTOR)] = {.job = &doctor_job},
     [REQUEST_BODY(INTEGRATE)] = {.job = &integrate_job},
     [REQUEST_BODY(REDUCE)] = {.job = &reduce_job},
     [REQUEST_BODY(PUT)] = {.job = &put_job},

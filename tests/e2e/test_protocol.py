@@ -41,6 +41,12 @@ def test_status_and_devices_list_the_ranks(client):
     assert all(0 < device.free_memory_bytes <= device.total_memory_bytes for device in devices)
 
 
+def test_the_doctor_finds_no_fault_in_a_sound_pool(client):
+    findings = client.ask(doctor={}).findings.findings
+    assert findings and all(finding.check and finding.detail for finding in findings)
+    assert pb.VERDICT_FAULT not in {finding.verdict for finding in findings}
+
+
 def test_frames_may_be_cut_and_joined_anywhere(pool):
     requests = [pb.Request(id=1, hello=dict(protocol=1, token=pool.token))]
     requests += [pb.Request(id=i, integrate=line(i)) for i in range(2, 300)]

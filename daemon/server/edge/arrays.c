@@ -156,33 +156,21 @@ static gpuq_status run_remove(struct call *call, struct job *job, struct scratch
     return call_finish(call, REPLY_DONE, err);
 }
 
-struct gathering {
-    struct scratch *scratch;
-    struct text pointers;
-};
-
-static void gather(void *to, const struct array_listing *listing)
+static void gather(void *list, const struct array_listing *listing)
 {
-    struct gathering *gathering = to;
-    Gpuq__Wire__ArrayInfo *info = describe(gathering->scratch, listing);
-    text_append(&gathering->pointers, &info, sizeof info);
+    scratch_list_add(list, describe(((struct scratch_list *)list)->scratch, listing));
 }
 
 static gpuq_status run_list(struct call *call, struct job *job, struct scratch *scratch,
                             gpuq_error *err)
 {
-    struct gathering gathering = {.scratch = scratch};
-    gpuq_status status = store_list(call->store, job, gather, &gathering, err);
-    scratch->failed |= gathering.pointers.failed;
-    if (status == GPUQ_OK)
-        status = scratch_check(scratch, err);
+    struct scratch_list found = {.scratch = scratch};
+    TRY(store_list(call->store, job, gather, &found, err));
+    TRY(scratch_check(scratch, err));
     Gpuq__Wire__ArrayList list = GPUQ__WIRE__ARRAY_LIST__INIT;
-    list.arrays = (Gpuq__Wire__ArrayInfo **)gathering.pointers.data;
-    list.n_arrays = gathering.pointers.size / sizeof *list.arrays;
-    if (status == GPUQ_OK)
-        status = call_finish(call, REPLY(ARRAYS, arrays, &list), err);
-    text_free(&gathering.pointers);
-    return status;
+    list.arrays = (Gpuq__Wire__ArrayInfo **)found.items;
+    list.n_arrays = found.count;
+    return call_finish(call, REPLY(ARRAYS, arrays, &list), err);
 }
 
 const struct job_kind get_job = {.name = "get", .run = run_get, .subject = array_name};

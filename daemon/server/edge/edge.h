@@ -17,7 +17,7 @@ gpuq_status answer_cancel(struct connection *connection, const Gpuq__Wire__Reque
 gpuq_status answer_shutdown(struct connection *connection, const Gpuq__Wire__Request *request,
                             gpuq_error *err);
 
-extern const struct job_kind devices_job, integrate_job, reduce_job;
+extern const struct job_kind devices_job, doctor_job, integrate_job, reduce_job;
 extern const struct job_kind put_job, load_job, eval_job, get_job, remove_job, list_job;
 
 #endif

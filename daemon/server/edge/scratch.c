@@ -47,6 +47,21 @@ void *scratch_messages(struct scratch *scratch, const ProtobufCMessageDescriptor
     return pointers;
 }
 
+void scratch_list_add(struct scratch_list *list, void *item)
+{
+    if (list->count == list->capacity) {
+        size_t capacity = 2 * list->capacity + 16;
+        void **items = scratch_array(list->scratch, capacity, sizeof *items);
+        if (!items)
+            return;
+        if (list->count)
+            memcpy(items, list->items, list->count * sizeof *items);
+        list->items = items;
+        list->capacity = capacity;
+    }
+    list->items[list->count++] = item;
+}
+
 struct formula_setting scratch_setting(struct scratch *scratch, const struct call *call,
                                        Gpuq__Wire__Parameter *const *parameters, size_t count)
 {

@@ -20,6 +20,15 @@ char *scratch_text(struct scratch *scratch, const char *text, size_t max_size);
 void *scratch_messages(struct scratch *scratch, const ProtobufCMessageDescriptor *type,
                        size_t count);
 
+/* A repeated field whose length is not known at first. */
+struct scratch_list {
+    struct scratch *scratch;
+    void **items;
+    size_t count, capacity;
+};
+
+void scratch_list_add(struct scratch_list *list, void *item);
+
 struct formula_setting scratch_setting(struct scratch *scratch, const struct call *call,
                                        Gpuq__Wire__Parameter *const *parameters, size_t count);
 
