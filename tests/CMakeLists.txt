@@ -25,4 +25,5 @@ endforeach()
 add_executable(compile_for_cuda e2e/compile_for_cuda.c)
 target_link_libraries(compile_for_cuda PRIVATE gpuq_daemon gpuq_proto)
 
+add_subdirectory(unit/fuzz)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

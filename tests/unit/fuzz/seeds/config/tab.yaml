@@ -1,0 +1,2 @@
+limits:
+	user_jobs: 1
