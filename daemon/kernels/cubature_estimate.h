@@ -48,9 +48,11 @@ struct volume {
 
 DEVICE void volume_normalise(struct volume *volume)
 {
+    NO_UNROLL
     for (; volume->factor > TWO_TO_VOLUME_STEP && volume->exponent < 99 * VOLUME_STEP;
          volume->exponent += VOLUME_STEP)
         volume->factor /= TWO_TO_VOLUME_STEP;
+    NO_UNROLL
     for (; volume->factor > 0 && volume->factor < 1; volume->exponent -= VOLUME_STEP)
         volume->factor *= TWO_TO_VOLUME_STEP;
 }
@@ -68,8 +70,10 @@ OUTLINED struct volume volume_times(struct volume volume, double x)
 OUTLINED double over_volume(double mean, struct volume volume)
 {
     volume = volume_times(volume, mean);
+    NO_UNROLL
     for (; volume.exponent > 0; volume.exponent -= VOLUME_STEP)
         volume.factor *= TWO_TO_VOLUME_STEP;
+    NO_UNROLL
     for (; volume.exponent < 0; volume.exponent += VOLUME_STEP)
         volume.factor /= TWO_TO_VOLUME_STEP;
     return mean < 0 ? -volume.factor : mean > 0 ? volume.factor : mean;
@@ -80,6 +84,7 @@ DEVICE struct part gather_parts(struct region *region, u32 dims, struct region_w
                                 const void *parts)
 {
     struct part sum = {0, 0, 0, 0, 0};
+    NO_UNROLL
     for (u32 i = 0; i < work.parts; i++) {
         const struct part *part = PART_AT(parts, dims, (u64)region->first_part + i);
         sum.value += part->value;
@@ -91,6 +96,7 @@ DEVICE struct part gather_parts(struct region *region, u32 dims, struct region_w
     if (sum.is_flawed && !(region->flags & REGION_SUSPECT)) {
         const struct part *part = PART_AT(parts, dims, region->first_part + sum.is_flawed - 1);
         region->flags |= REGION_FLAWED;
+        NO_UNROLL
         for (u32 k = 0; k < dims; k++)
             SIDES_OF(region)[k].mark = AXES_OF(part)[k].flaw;
     }
@@ -108,6 +114,7 @@ DEVICE struct axis_verdict judge_axis(const struct region *region, u32 dims, u32
 {
     struct axis_verdict verdict = {0, 0, LEAST_DECAY, 0, REAL_INFINITY, -REAL_INFINITY};
     double lines_size = 0, first = 0, second = 0, third = 0;
+    NO_UNROLL
     for (u32 i = 0; i < probing_parts; i++) {
         const struct part_axis *found =
             AXES_OF(PART_AT(parts, dims, (u64)region->first_part + i)) + axis;
@@ -187,6 +194,7 @@ DEVICE void estimate_region(struct region *region, u32 dims, const void *parts)
 
     struct axis_verdict verdicts[CUBATURE_MAX_DIMS];
     double error = 0, explained = 0, lines_size = 0;
+    NO_UNROLL
     for (u32 k = 0; k < dims; k++) {
         verdicts[k] = judge_axis(region, dims, k, work.probing_parts, parts, sum.size);
         error += verdicts[k].error;
@@ -201,6 +209,7 @@ DEVICE void estimate_region(struct region *region, u32 dims, const void *parts)
     error += unexplained;
 
     struct volume volume = {1, 0};
+    NO_UNROLL
     for (u32 k = 0; k < dims; k++) {
         double own = verdicts[k].error;
         if (unexplained > 0 && explained > 0)

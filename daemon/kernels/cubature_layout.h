@@ -30,7 +30,7 @@ enum {
 
 /* How t from 0 to 1 is laid along a side, whose span is to - from and may be negative. */
 enum side_kind {
-    SIDE_PLAIN,  /* from + span t */
+    SIDE_PLAIN,  /* from + span t / (1 + stretch (1 - t)), which crowds nodes at a peak at `from` */
     SIDE_GRADED, /* from + span t^2, which makes a square root at `from` smooth */
     SIDE_TAIL,   /* from + span t / (1 - t), out to infinity */
 };
@@ -40,8 +40,8 @@ struct side {
     double mark; /* a coordinate of the flaw or of the witness */
     float share; /* of the region's error */
     float decay; /* what one more node would multiply that by; 1 where the integrand is rough */
-    u32 kind;
-    u32 order;
+    float stretch;
+    unsigned short kind, order;
 };
 
 enum {
@@ -80,9 +80,13 @@ SHARED_FUNCTION double side_position(const struct side *side, double t, double *
         *slope = 2 * t;
         t *= t;
     } else if (side->kind == SIDE_TAIL) {
-        double stretch = 1 / (1 - t);
-        *slope = stretch * stretch;
-        t *= stretch;
+        double factor = 1 / (1 - t);
+        *slope = factor * factor;
+        t *= factor;
+    } else if (side->stretch > 0) {
+        double factor = 1 / (1 + side->stretch * (1 - t));
+        *slope = (1.0 + side->stretch) * factor * factor;
+        t *= factor;
     }
     return side->from + (side->to - side->from) * t;
 }
@@ -92,6 +96,7 @@ SHARED_FUNCTION struct side side_half(struct side side, int is_far)
 {
     double span = side.to - side.from, slope;
     double middle = side.kind == SIDE_TAIL ? side.to : side_position(&side, 0.5, &slope);
+    side.stretch /= is_far ? 2 : 2 + side.stretch;
     if (is_far) {
         side.from = middle;
         if (side.kind == SIDE_TAIL)
@@ -118,7 +123,7 @@ SHARED_FUNCTION double region_reach(const struct region *region, u32 dims)
 
 /* The last axes, over which a lane loops. Lanes divide the nodes of the others among them. */
 #define INNER_AXES(dims) ((dims) <= 3 ? 1 : (dims) <= 5 ? 2 : 3)
-#define PROBE_LINES(dims) ((dims) <= 2 ? 8 : (dims) == 3 ? 16 : 32)
+#define PROBE_LINES(dims) ((dims) <= 2 ? 8U : (dims) == 3 ? 16U : 32U)
 #define PROBE_ORDER(order) ((order) < PROBE_LEAST_ORDER ? PROBE_LEAST_ORDER : (order))
 #define PROBE_NODES(order) (2 * PROBE_ORDER(order) + 2)
 
@@ -129,21 +134,21 @@ struct region_work {
 
 SHARED_FUNCTION struct region_work region_work(const struct side *sides, u32 dims)
 {
-    u64 points = 1, check_points = 1, outer_points = 1, probe_nodes = 0;
+    u32 points = 1, check_points = 1, outer_points = 1, probe_nodes = 0;
     for (u32 k = 0; k < dims; k++) {
         if (k + INNER_AXES(dims) < dims)
             outer_points *= sides[k].order;
         points *= sides[k].order;
-        check_points *= sides[k].order - 1;
-        probe_nodes += PROBE_NODES(sides[k].order);
+        check_points *= sides[k].order - 1U;
+        probe_nodes += PROBE_NODES((u32)sides[k].order);
     }
-    u64 wanted = (points + PART_POINTS - 1) / PART_POINTS;
+    u32 wanted = (points + PART_POINTS - 1) / PART_POINTS;
     if (wanted > REGION_MAX_PARTS)
         wanted = REGION_MAX_PARTS;
-    u64 batches = (outer_points + PART_TEAM - 1) / PART_TEAM;
-    u64 batches_each = (batches + wanted - 1) / wanted;
+    u32 batches = (outer_points + PART_TEAM - 1) / PART_TEAM;
+    u32 batches_each = (batches + wanted - 1) / wanted;
     struct region_work work;
-    work.parts = (u32)((batches + batches_each - 1) / batches_each);
+    work.parts = (batches + batches_each - 1) / batches_each;
     work.probing_parts =
         work.parts < REGION_MAX_PROBING_PARTS ? work.parts : (u32)REGION_MAX_PROBING_PARTS;
     work.evaluations = points + check_points + work.probing_parts * probe_nodes * PROBE_LINES(dims);
@@ -206,7 +211,7 @@ enum {
 
 struct cubature_rule_args {
     double skew; /* bends each axis differently, so that nodes miss the diagonals */
-    /* Some probes run beside the edges, so far inside and with this weight; none if it is zero. */
+    /* Some probes run beside the edges, so far inside and with this weight. */
     double edge_inset, edge_weight;
 };
 

@@ -53,6 +53,7 @@ DEVICE int roughest_side(const struct region *region, const struct cubature_regi
     const struct side *sides = SIDES_OF(region);
     int is_suspect = (region->flags & REGION_SUSPECT) != 0, best = -1;
     double best_share = 0, best_width = 0;
+    NO_UNROLL
     for (u32 k = 0; k < args->dims; k++) {
         double share = is_suspect ? 1 : sides[k].decay == 1 ? sides[k].share : 0;
         if ((plan->halved >> k & 1) || share <= least_share || !can_halve(sides + k))
@@ -75,6 +76,7 @@ DEVICE void halve_rough_sides(const struct region *region, const struct cubature
     double least_share = larger(HALVING_SHARE * roughest, allowed);
     if (region->flags & REGION_SUSPECT)
         least_share = 0;
+    NO_UNROLL
     while (plan->halved_count < MAX_HALVED_SIDES) {
         int axis = roughest_side(region, args, plan, least_share);
         if (axis < 0)
@@ -89,6 +91,7 @@ DEVICE u32 order_needed(const struct side *side, double allowed)
 {
     u32 order = side->order;
     double share = side->share;
+    NO_UNROLL
     for (; share > allowed && order < 2 * side->order; order++)
         share *= side->decay;
     return order;
@@ -100,6 +103,7 @@ DEVICE void bound_orders(const struct side *sides, u32 dims, struct plan *plan)
     for (;;) {
         double points = 1;
         u32 most = 0;
+        NO_UNROLL
         for (u32 k = 0; k < dims; k++) {
             points *= plan->orders[k];
             most = plan->orders[k] > plan->orders[most] ? k : most;
@@ -119,6 +123,7 @@ DEVICE struct plan plan_region(const struct region *region, const struct cubatur
     const u32 dims = args->dims;
     struct plan plan = {0, 0, {0}, 0};
     double roughest = 0;
+    NO_UNROLL
     for (u32 k = 0; k < dims; k++) {
         plan.orders[k] = sides[k].order;
         if (sides[k].decay == 1)
@@ -131,10 +136,12 @@ DEVICE struct plan plan_region(const struct region *region, const struct cubatur
         return plan;
 
     allowed = larger(allowed, roughest / (HALVING_GAIN * dims));
+    NO_UNROLL
     for (u32 k = 0; k < dims; k++)
         if (sides[k].decay < 1)
             plan.orders[k] = order_needed(sides + k, allowed);
     bound_orders(sides, dims, &plan);
+    NO_UNROLL
     for (u32 k = 0; k < dims; k++)
         plan.changes |= plan.orders[k] > sides[k].order;
     return plan;
@@ -146,6 +153,7 @@ DEVICE void write_child(const struct region *parent, u32 dims, const struct plan
 {
     *child = *parent;
     child->flags &= REGION_SUSPECT;
+    NO_UNROLL
     for (u32 k = 0; k < dims; k++) {
         struct side side = SIDES_OF(parent)[k];
         if (plan->halved >> k & 1) {
@@ -156,7 +164,7 @@ DEVICE void write_child(const struct region *parent, u32 dims, const struct plan
                 child->flags = 0;
             side = side_half(side, is_far);
         }
-        side.order = plan->orders[k];
+        side.order = (unsigned short)plan->orders[k];
         SIDES_OF(child)[k] = side;
     }
 }

@@ -1,7 +1,8 @@
 /* Cubature's bookkeeping, a region to a lane: the same for every formula and dimension.
  *
  * Regions take their places in a buffer in whatever order threads reach them. Nothing depends on
- * that order: sums are exact, counts are integers, and a region is named by a hash of its sides. */
+ * that order: sums are exact, counts are integers, and a region is named by a hash of its sides.
+ * Loops stay loops here, since compiling takes longer than running. */
 #include "kernel.h"
 
 #include "cubature_plan.h"
@@ -41,9 +42,10 @@ DEVICE void add_count(u64 *word, u64 count)
         atomic_add(word, count);
 }
 
-DEVICE u64 region_hash(const struct region *region, u32 dims)
+OUTLINED u64 region_hash(const struct region *region, u32 dims)
 {
     u64 hash = 0;
+    NO_UNROLL
     for (u32 k = 0; k < 2 * dims; k++) {
         const struct side *side = SIDES_OF(region) + k / 2;
         hash = (hash ^ double_bits(k % 2 ? side->from : side->to)) * 0x9e3779b97f4a7c15ULL;
@@ -67,6 +69,11 @@ DEVICE u32 error_bin(double error)
 DEVICE u64 worst_key(const struct region *region, u32 dims)
 {
     return (double_bits(region->error) << 1 >> 48 << 48) | region_hash(region, dims) >> 16;
+}
+
+DEVICE u64 later_key(u64 a, u64 b)
+{
+    return a > b ? a : b;
 }
 
 /* ---- Exact sums of the three quantities ---- */
@@ -93,14 +100,14 @@ DEVICE void batch_set(struct batch *batch, int lane, const struct region *region
     LANE(batch->size, lane) = region->size;
 }
 
-DEVICE void totals_add(struct totals *totals, const struct batch *batch)
+OUTLINED void totals_add(struct totals *totals, const struct batch *batch)
 {
     exact_add(&totals->value, batch->value);
     exact_add(&totals->error, batch->error);
     exact_add(&totals->size, batch->size);
 }
 
-DEVICE void totals_end(struct totals *totals, struct region_sums *words)
+OUTLINED void totals_end(struct totals *totals, struct region_sums *words)
 {
     exact_end(&totals->value, words->value);
     exact_end(&totals->error, words->error);
@@ -114,14 +121,15 @@ DEVICE void schedule(const struct frame *frame, const struct store *store)
 {
     u32 *owners = (u32 *)frame->buffers[BUFFER_OWNERS];
     struct schedule_words own = {0, 0}, *words = (struct schedule_words *)frame->words;
-    FOR_BATCHES(first)
-    {
+    FOR_BATCHES (first) {
+        NO_UNROLL
         for (u64 number = first; number < first + LANES && number < store->holding->fresh;
              number++) {
             struct region *region = region_number(store, number);
             struct region_work work = region_work(SIDES_OF(region), store->args->dims);
             u32 first_part = (u32)take_places(store, COUNTER_PARTS, work.parts);
             region->first_part = first_part;
+            NO_UNROLL
             for (u32 i = 0; i < work.parts; i++)
                 owners[first_part + i] = (u32)(store->args->fresh_at + number);
             own.parts += work.parts;
@@ -138,12 +146,12 @@ DEVICE void assess(const struct frame *frame, const struct store *store, struct 
     TEAM_SHARED u64 bins[ERROR_BINS];
     const u32 dims = store->args->dims;
     struct assess_words *words = (struct assess_words *)frame->words;
+    NO_UNROLL
     for (int i = team_rank(); i < ERROR_BINS; i += TEAM)
         bins[i] = 0;
     struct totals totals = totals_begin(digits);
     u64 suspects = 0, rough = 0, worst = 0, flaw = 0;
-    FOR_BATCHES(first)
-    {
+    FOR_BATCHES (first) {
         struct batch batch = {splat(0), splat(0), splat(0)};
         NO_UNROLL
         FOR_LANES (lane) {
@@ -152,10 +160,10 @@ DEVICE void assess(const struct frame *frame, const struct store *store, struct 
                 break;
             if (first + lane < store->holding->fresh) {
                 estimate_region(region, dims, frame->buffers[BUFFER_PARTS]);
-                flaw = flaw_key(region, dims) > flaw ? flaw_key(region, dims) : flaw;
+                flaw = later_key(flaw, flaw_key(region, dims));
             }
             batch_set(&batch, lane, region);
-            worst = worst_key(region, dims) > worst ? worst_key(region, dims) : worst;
+            worst = later_key(worst, worst_key(region, dims));
             suspects += (region->flags & REGION_SUSPECT) != 0;
             rough += (region->flags & REGION_ROUGH) != 0;
             if (!(region->flags & REGION_STUCK))
@@ -164,6 +172,7 @@ DEVICE void assess(const struct frame *frame, const struct store *store, struct 
         totals_add(&totals, &batch);
     }
     totals_end(&totals, &words->sums);
+    NO_UNROLL
     for (int i = team_rank(); i < ERROR_BINS; i += TEAM)
         add_count(words->bins + i, bins[i]);
     add_count(&words->suspects, suspects);
@@ -186,6 +195,7 @@ DEVICE void keep(const struct store *store, const struct region *region, u32 fla
                                     take_places(store, COUNTER_KEPT, 1));
     *copy = *region;
     copy->flags = flags;
+    NO_UNROLL
     for (u32 k = 0; k < dims; k++)
         SIDES_OF(copy)[k] = SIDES_OF(region)[k];
     counts->kept++;
@@ -198,14 +208,16 @@ DEVICE void replace(const struct store *store, const struct region *region, cons
     const struct cubature_region_args *args = store->args;
     const u32 children = 1U << plan->halved_count;
     struct side sides[CUBATURE_MAX_DIMS];
+    NO_UNROLL
     for (u32 k = 0; k < args->dims; k++)
-        sides[k].order = plan->orders[k];
+        sides[k].order = (unsigned short)plan->orders[k];
     struct region_work work = region_work(sides, args->dims);
     counts->fresh += children;
     counts->parts += (u64)children * work.parts;
     counts->evaluations += children * work.evaluations;
 
     u64 first = args->next_fresh_at + take_places(store, COUNTER_FRESH, children);
+    NO_UNROLL
     for (u32 i = 0; i < children && first + i < args->next_capacity; i++)
         write_child(region, args->dims, plan, i,
                     REGION_AT(store->frame->buffers[BUFFER_NEXT_REGIONS], args->dims, first + i));
@@ -232,8 +244,7 @@ DEVICE void refine(const struct frame *frame, const struct store *store, struct 
     struct refine_words *words = (struct refine_words *)frame->words;
     struct totals retired = totals_begin(digits);
     struct refine_counts counts = {0, 0, 0, 0};
-    FOR_BATCHES(first)
-    {
+    FOR_BATCHES (first) {
         struct batch batch = {splat(0), splat(0), splat(0)};
         NO_UNROLL
         FOR_LANES (lane) {
@@ -259,8 +270,7 @@ DEVICE void refine(const struct frame *frame, const struct store *store, struct 
 DEVICE void locate(const struct frame *frame, const struct store *store)
 {
     const struct cubature_region_args *args = store->args;
-    FOR_BATCHES(first)
-    {
+    FOR_BATCHES (first) {
         NO_UNROLL
         FOR_LANES (lane) {
             const struct region *region = region_number(store, first + lane);
@@ -269,6 +279,7 @@ DEVICE void locate(const struct frame *frame, const struct store *store)
             if (args->key != (args->key_is_of_flaw ? flaw_key(region, args->dims)
                                                    : worst_key(region, args->dims)))
                 continue;
+            NO_UNROLL
             for (u32 i = 0; i < REGION_BYTES(args->dims); i++)
                 ((char *)frame->words)[i] = ((const char *)region)[i];
         }

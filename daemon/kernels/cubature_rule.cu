@@ -244,7 +244,7 @@ DEVICE void take_stars(const struct side *sides, u32 part, u32 first,
                        struct stars *stars)
 {
     const double inset = tables->probes[PROBE_LEAST_ORDER][0].at;
-    const u32 corners = args->edge_weight > 0 && DIMS <= 5 ? 1U << (DIMS - 1) : 0;
+    const u32 corners = DIMS <= 5 ? 1U << (DIMS - 1) : 0;
     FOR_LANES (lane) {
         u32 own = first + team_rank() * LANES + lane;
         u32 number = part * PROBE_LINES(DIMS) + own % PROBE_LINES(DIMS), parity = 0;

@@ -11,6 +11,7 @@ PI, E = math.pi, math.e
 SQUARE = "x=0:1 y=0:1"
 PLANE = "x=-inf:inf y=-inf:inf"
 DISC = "x=-1:1 y=-sqrt(1-x^2):sqrt(1-x^2)"
+CUBIC, CUBIC_AREA = "x^3+y^3<a^3", math.gamma(4 / 3)**2 / math.gamma(5 / 3)  # not straightened
 SPIKE = "exp(-((x-a)^2+(y-b)^2)/s^2)"
 
 
@@ -53,9 +54,19 @@ CLOSED_FORMS = {
     "kink and jump along axes": ("abs(x-a)*(y^2<b)", SQUARE, {"a": 0.3, "b": 0.5},
                                  0.29 * math.sqrt(0.5), 1e-13),
     "staircase": ("floor(10*x)*floor(7*y)", SQUARE, {}, 4.5 * 3, 1e-13),
-    "curved jump": ("x^2+y^2<a^2", SQUARE, {"a": 0.7}, PI * 0.49 / 4, 1e-4),
-    "clipped corner": ("x^2+y^2<a^2", SQUARE, {"a": 0.002}, PI * 1e-6, 1e-3),
-    "diagonal kink": ("abs(x-y)", SQUARE, {}, 1 / 3, 1e-7),
+    "curved jump": (CUBIC, SQUARE, {"a": 0.7}, 0.49 * CUBIC_AREA, 1e-4),
+    "clipped corner": (CUBIC, SQUARE, {"a": 0.002}, 4e-6 * CUBIC_AREA, 1e-3),
+    "curved kink": ("abs(x^3-y^3)", SQUARE, {}, 0.3, 1e-7),
+    "straightened ball": ("x^2+y^2+z^2<1", "x=1:-2 y=-inf:inf z=0:inf", {}, -2 * PI / 3, 1e-10),
+    "straightened ellipse": ("x^2+x*y+y^2<1", "x=-2:2 y=2:-2", {}, -2 * PI / math.sqrt(3), 1e-10),
+    "straightened rhombus": ("abs(x-0.5)+2*abs(y-x/9-0.4)<0.4", SQUARE, {}, 0.16, 1e-12),
+    "straightened kinks": ("max(x,y,z)", SQUARE + " z=0:1", {}, 0.75, 1e-12),
+    "straightened pole": ("1/sqrt(abs(x-y))", SQUARE, {}, 8 / 3, 1e-7),
+    "jump between dependent limits": ("y<0.3", "x=0:1 y=x:0", {}, -0.255, 1e-12),
+    "peak beside a seam": (f"(x<y)*{SPIKE}", SQUARE, {"a": 0.3, "b": 0.3, "s": 1e-4},
+                           PI * 1e-8 / 2, 1e-7),
+    "ridge with loose enclosures": ("exp(-(x^2-2*a*x*y+y^2)/(2*(1-a^2)))", PLANE, {"a": 0.999},
+                                    2 * PI * math.sqrt(1 - 0.999**2), 1e-7),
     "pole at a corner": ("1/(1-x*y)", SQUARE, {}, PI**2 / 6, 1e-8),
     "strong pole": ("(x+y)^a", SQUARE, {"a": -1.75}, (2**0.25 - 2) / (-0.75 * 0.25), 1e-6),
     "poles along edges": ("x^a*log(y)", SQUARE, {"a": -0.9}, -10, 1e-7),
@@ -84,10 +95,11 @@ def test_an_integral_of_zero_converges(pool, formula, limits):
     assert abs(answer["value"]) <= answer["error"] < 1e-13
 
 
-def test_a_break_spares_the_search_for_a_bend(pool):
+@pytest.mark.parametrize("limits", ["y=0:1 x=0:1", "y=0:1 x=0*y:1"])
+def test_a_break_spares_the_search_for_a_bend(pool, limits):
     formula, value = "sqrt((x-a)^2+1e-30)+y", 0.29 + 0.5
-    plain = integrate(pool, formula, SQUARE, "--rtol", 1e-11, a=0.3)
-    helped = integrate(pool, formula, SQUARE, "--rtol", 1e-11, "--breaks", "x=a", a=0.3)
+    plain = integrate(pool, formula, limits, "--rtol", 1e-11, a=0.3)
+    helped = integrate(pool, formula, limits, "--rtol", 1e-11, "--breaks", "x=a", a=0.3)
     assert_meets(helped, value, 1e-11)
     assert helped["evaluations"] < plain["evaluations"] / 4
 
@@ -126,31 +138,31 @@ def test_a_tolerance_below_rounding_is_reported(pool):
     assert answer["value"] == pytest.approx((E - 1)**2, rel=1e-14)
 
 
-def quarter_disc(pool, *options, **settings):
-    answer = integrate(pool, "x^2+y^2<a^2", SQUARE, *options, a=0.7, **settings)
-    assert abs(answer["value"] - PI * 0.49 / 4) <= answer["error"] < 0.02
+def rounded_corner(pool, *options, **settings):
+    answer = integrate(pool, CUBIC, SQUARE, *options, a=0.7, **settings)
+    assert abs(answer["value"] - 0.49 * CUBIC_AREA) <= answer["error"] < 0.02
     return answer
 
 
 @pytest.mark.parametrize("method", ["cubature", "auto"])
 def test_stops_at_max_evals_with_an_estimate(pool, method):
-    answer = quarter_disc(pool, "--rtol", 1e-12, "--max-evals", 1e6, method=method, exit=3)
+    answer = rounded_corner(pool, "--rtol", 1e-12, "--max-evals", 1e6, method=method, exit=3)
     assert answer["status"] == "max_evals"
     assert 1e5 < answer["evaluations"] <= 1e6
 
 
 def test_stops_at_the_timeout_with_an_estimate(pool):
-    quarter_disc(pool, "--rtol", 1e-2)
-    answer = quarter_disc(pool, "--rtol", 1e-14, "--max-evals", 1e15, "--timeout",
+    rounded_corner(pool, "--rtol", 1e-2)
+    answer = rounded_corner(pool, "--rtol", 1e-14, "--max-evals", 1e15, "--timeout",
                           1 if pool.backend == "cpu" else 0.05, exit=3)
     assert answer["status"] == "timeout"
 
 
 def test_stops_when_memory_runs_short_and_frees_it(start_daemon):
     daemon = start_daemon(workers=2, config={"worker_memory": "8MiB"})
-    first = quarter_disc(daemon, "--rtol", 1e-9, exit=3)
+    first = rounded_corner(daemon, "--rtol", 1e-9, exit=3)
     assert first["status"] == "memory"
-    assert quarter_disc(daemon, "--rtol", 1e-9, exit=3)["evaluations"] == first["evaluations"]
+    assert rounded_corner(daemon, "--rtol", 1e-9, exit=3)["evaluations"] == first["evaluations"]
 
 
 def test_refuses_one_variable_and_too_many(pool):
@@ -161,7 +173,7 @@ def test_refuses_one_variable_and_too_many(pool):
 @pytest.mark.parametrize("method", ["cubature", "auto"])
 def test_same_bits_on_any_number_of_workers(pools, method):
     [peak] = genz.members("gaussian", dims=5)
-    requests = [["x^2+y^2<a^2", *SQUARE.split(), "--param", "a=0.7", "--rtol", 5e-5],
+    requests = [[CUBIC, *SQUARE.split(), "--param", "a=0.7", "--rtol", 5e-5],
                 ["1/(1-x*y)", *SQUARE.split(), "--rtol", 1e-8],
                 [*genz.arguments(peak), "--rtol", 1e-6]]
     for request in requests:
@@ -177,9 +189,9 @@ def test_auto_keeps_to_cubature_where_it_is_smooth(pool):
 
 
 def test_auto_turns_to_sampling_where_cubature_stalls(pool):
-    answer = integrate(pool, "sum(i=1:6,x[i]^2)<1", "x1..x6=0:1", method="auto")
+    answer = integrate(pool, "sum(i=1:6,x[i]^3)<1", "x1..x6=0:1", method="auto")
     assert answer["method"] in ("qmc", "vegas")
-    assert answer["value"] == pytest.approx(PI**3 / 6 / 64, rel=1e-3)
+    assert answer["value"] == pytest.approx(math.gamma(4 / 3)**6 / 2, rel=1e-3)
 
 
 @pytest.mark.parametrize("method", ["cubature", "auto"])

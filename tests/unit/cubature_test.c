@@ -62,6 +62,13 @@ static void halves_of_a_side_meet_and_keep_its_ends(void **state)
     assert_true(near.from == 8 && near.to == 6 && near.kind == SIDE_GRADED);
     assert_true(far.from == 6 && far.to == 0 && far.kind == SIDE_PLAIN);
 
+    struct side stretched = {.from = 0, .to = 8, .stretch = 6};
+    for (int half = 0; half < 2; half++) {
+        struct side part = side_half(stretched, half);
+        double slope = 0, expected = side_position(&stretched, (half + 0.25) / 2, &slope);
+        assert_true(fabs(side_position(&part, 0.25, &slope) - expected) < 1e-14);
+    }
+
     struct side tail = {.from = -1, .to = -2, .kind = SIDE_TAIL};
     near = side_half(tail, 0);
     far = side_half(tail, 1);

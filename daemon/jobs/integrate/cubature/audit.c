@@ -1,5 +1,7 @@
 #include "daemon/jobs/integrate/cubature/audit.h"
 
+#include "daemon/jobs/integrate/survey/terrain.h"
+
 #include <float.h>
 #include <stdlib.h>
 
@@ -8,6 +10,9 @@
 enum {
     REGION_MOST_ENCLOSURES = 512,
     REGION_LEAST_ENCLOSURES = 96,
+    ASCENT_SWEEPS = 2,
+    GOLDEN_STEPS = 20,
+    DESCENT_HALVINGS = 30, /* for each axis */
 };
 
 #define AUDIT_WORK 4e6 /* in additions, over all regions */
@@ -15,6 +20,7 @@ enum {
 struct search {
     const struct box *box;
     struct expr_program *integrand;
+    struct terrain terrain;
     struct region *region;
     double low, high;      /* what the values seen account for */
     double log_negligible; /* a mass */
@@ -89,6 +95,57 @@ static bool find_witness(struct search *s, double bound, unsigned depth)
     return is_found;
 }
 
+/* ---- Where enclosures are too loose to lead anywhere ---- */
+
+static double height_along(struct search *s, double *t, unsigned axis, double share)
+{
+    double slope = 0;
+    t[axis] = side_clamp(s->sides[axis], side_position(&SIDES_OF(s->region)[axis], share, &slope));
+    return terrain_height(&s->terrain, t);
+}
+
+/* By golden section. The log of the size still has a slope where the size has underflowed. */
+static void ascend_along(struct search *s, double *t, unsigned axis)
+{
+    const double golden = (sqrt(5) - 1) / 2;
+    double near = 0, far = 1, best = golden, best_height = height_along(s, t, axis, best);
+    for (unsigned i = 0; i < GOLDEN_STEPS; i++) {
+        double other = far + golden * (near - far), height = height_along(s, t, axis, other);
+        if (height > best_height) {
+            far = best;
+            best = other;
+            best_height = height;
+        } else {
+            near = far;
+            far = other;
+        }
+    }
+    height_along(s, t, axis, best);
+}
+
+static bool climb_to_witness(struct search *s)
+{
+    unsigned dims = s->box->dims;
+    double t[CUBATURE_MAX_DIMS];
+    for (unsigned k = 0; k < dims; k++)
+        t[k] = side_middle(s->sides[k]);
+    for (unsigned i = 0; i < ASCENT_SWEEPS * dims; i++)
+        ascend_along(s, t, i % dims);
+    double x[CUBATURE_MAX_DIMS];
+    box_place(s->box, t, x);
+    double top = expr_evaluate(s->integrand, x, &s->box->integral->env);
+    for (unsigned i = 0; i < DESCENT_HALVINGS * dims && (top > s->high || top < s->low); i++) {
+        struct interval *side = &s->sides[i % dims];
+        double middle = side_middle(*side);
+        *(t[i % dims] < middle ? &side->upper : &side->lower) = middle;
+        if (middle_is_witness(s))
+            return true;
+    }
+    return false;
+}
+
+/* ---- The regions ---- */
+
 /* Leaves out a hair at each end, where a jump may lie, and at a graded end all that the probes do:
  * the rule is made for the pole there. */
 static struct interval inside_of(const struct side *side, double inset)
@@ -136,7 +193,8 @@ static gpuq_status audit_list(struct job *job, struct search *s, struct region_l
     for (size_t i = 0; i < count && status == GPUQ_OK; i++) {
         s->enclosures_left = (int)fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
         double bound = enter(s, ((struct region **)doubtful.data)[i], audit, negligible);
-        audit->suspects += find_witness(s, bound, 0);
+        audit->suspects +=
+            find_witness(s, bound, 0) || (s->enclosures_left <= 0 && climb_to_witness(s));
         status = job_pause(job, err);
     }
     text_free(&doubtful);
@@ -150,12 +208,15 @@ gpuq_status audit_regions(struct job *job, const struct box *box, struct regions
     struct region_list list = {0};
     audit->suspects = 0;
     TRY(expr_program_create(box->integral->graph, box->integral->integrand, &s.integrand, err));
-    gpuq_status status = regions_read(regions, audit->is_of_fresh_only, &list, err);
+    gpuq_status status = terrain_open(&s.terrain, job, box, audit->whole, err);
+    if (status == GPUQ_OK)
+        status = regions_read(regions, audit->is_of_fresh_only, &list, err);
     if (status == GPUQ_OK)
         status = audit_list(job, &s, list, audit, err);
     if (status == GPUQ_OK && audit->suspects > 0)
         status = regions_write(regions, list, err);
     free(list.data);
     expr_program_destroy(s.integrand);
-    return status;
+    gpuq_status closed = terrain_close(&s.terrain);
+    return status != GPUQ_OK ? status : closed;
 }

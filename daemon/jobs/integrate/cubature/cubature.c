@@ -10,6 +10,7 @@
 #include "daemon/jobs/integrate/cubature/flaw.h"
 #include "daemon/jobs/integrate/cubature/history.h"
 #include "daemon/jobs/integrate/cubature/partition.h"
+#include "daemon/jobs/integrate/cubature/straighten.h"
 
 #include <float.h>
 #include <stdio.h>
@@ -32,6 +33,7 @@ enum {
 };
 
 #define ROUNDING (8 * DBL_EPSILON) /* as a share of the size */
+#define DIVERGES_NEAR "the integral seems to diverge near"
 #define SKEW 0.0213
 #define POLE_EDGE_INSET (1.0 / 64)
 
@@ -43,8 +45,10 @@ enum {
 struct cubature {
     struct job *job;
     struct goal goal;
+    struct straightened *straightened; /* or NULL */
     struct box *box;
     struct survey *survey;
+    struct term whole;
     struct partition first;
     enum probe_inset inset;
     struct cubature_rule_args rule;
@@ -96,12 +100,22 @@ static void finish(struct cubature *c, gpuq_outcome outcome, const char *note)
     c->is_finished = true;
 }
 
-static void finish_at(struct cubature *c, gpuq_outcome outcome, const char *what, const double *x)
+static void finish_at_variables(struct cubature *c, gpuq_outcome outcome, const char *what,
+                                const double *x)
 {
     char point[160], note[sizeof c->estimate.note];
     integral_describe_point(c->box->integral, x, point, sizeof point);
     (void)snprintf(note, sizeof note, "%s %s", what, point);
     finish(c, outcome, note);
+}
+
+/* `x` is in the variables that the regions are laid in. */
+static void finish_at(struct cubature *c, gpuq_outcome outcome, const char *what, const double *x)
+{
+    double old_x[CUBATURE_MAX_DIMS];
+    if (c->straightened)
+        straightened_restore(c->straightened, x, old_x);
+    finish_at_variables(c, outcome, what, c->straightened ? old_x : x);
 }
 
 static bool survey_sees_divergence(const struct cubature *c)
@@ -125,7 +139,7 @@ static gpuq_status give_up(struct cubature *c, gpuq_outcome outcome, const char 
         t[k] = side_position(&worst.sides[k], 0.5, &slope);
     box_place(c->box, t, x);
     if (seems_divergent(c))
-        finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", x);
+        finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, x);
     else
         finish_at(c, outcome, what, x);
     return GPUQ_OK;
@@ -137,7 +151,7 @@ static void finish_at_flaw(struct cubature *c, const struct flaw *flaw)
         c->estimate.value = NAN;
         finish_at(c, GPUQ_NON_FINITE, "the integrand or a limit is undefined at", flaw->x);
     } else if (seems_divergent(c)) {
-        finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", flaw->x);
+        finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, flaw->x);
     } else {
         finish_at(c, GPUQ_NON_FINITE, "the integrand is not finite in doubles at", flaw->x);
     }
@@ -148,7 +162,7 @@ static void finish_converged(struct cubature *c)
 {
     const struct estimate *estimate = &c->estimate;
     if (survey_sees_divergence(c) && c->now.words.rough > 0)
-        finish_at(c, GPUQ_DIVERGENT, "the integral seems to diverge near", c->survey->trouble);
+        finish_at_variables(c, GPUQ_DIVERGENT, DIVERGES_NEAR, c->survey->trouble);
     else if (c->last_audit_found_some || c->first.is_coarsened)
         finish(c, GPUQ_MAX_EVALS, "the integrand has more fine detail than could be followed");
     else if (c->now.size == 0 && c->survey->peak_count == 0)
@@ -242,7 +256,7 @@ static gpuq_status audit_if_due(struct cubature *c, bool is_within_tolerance, gp
     bool is_vigilant = c->round_of_last_find && c->round <= c->round_of_last_find + VIGILANT_ROUNDS;
     if (!has_audits_to_come(c) || !(is_of_all || is_vigilant))
         return GPUQ_OK;
-    struct audit audit = {tolerance(c), c->inset, !is_of_all, 0};
+    struct audit audit = {tolerance(c), c->inset, c->whole, !is_of_all, 0};
     TRY(audit_regions(c->job, c->box, c->regions, &audit, err));
     if (is_of_all) {
         c->audited_regions = held;
@@ -375,19 +389,33 @@ double cubature_forecast(const struct cubature *cubature)
 
 static gpuq_status plan_first_regions(struct cubature *c, struct cuts *cuts, gpuq_error *err)
 {
-    TRY(cuts_find(c->job, c->box, cuts, err));
+    TRY(cuts_find(c->job, c->box, c->straightened ? c->straightened->singular_axes : 0, cuts, err));
     c->inset = cuts->has_curved_breaks && !cuts->has_singularities ? INSET_NARROW : INSET_WIDE;
     if (cuts->has_curved_breaks) {
         c->rule.edge_inset = probe_inset_share(c->inset);
         c->rule.edge_weight = 1;
-    } else if (cuts->has_singularities) {
+    } else {
         /* Each line stands for the thin strip that it runs along. */
-        c->rule.edge_inset = POLE_EDGE_INSET;
+        c->rule.edge_inset =
+            cuts->has_singularities ? POLE_EDGE_INSET : probe_inset_share(c->inset);
         c->rule.edge_weight = PROBE_LINES(c->box->dims) * pow(POLE_EDGE_INSET, c->box->dims - 1);
     }
     TRY(partition_create(c->box, cuts, c->survey, c->goal.rtol, c->goal.max_evaluations, &c->first,
                          err));
     c->next_round_evaluations = c->first.evaluations;
+    return GPUQ_OK;
+}
+
+static gpuq_status straighten_box(struct cubature *c, gpuq_error *err)
+{
+    TRY(straighten(c->box, &c->straightened, err));
+    if (!c->straightened)
+        return GPUQ_OK;
+    box_destroy(c->box);
+    c->box = NULL;
+    TRY(box_create(&c->straightened->integral, &c->box, err));
+    for (unsigned i = 0; i < c->survey->peak_count; i++)
+        straightened_move_peak(c->straightened, c->box, &c->survey->peaks[i]);
     return GPUQ_OK;
 }
 
@@ -407,6 +435,11 @@ static gpuq_status plan(struct cubature *c, struct integral *integral, gpuq_erro
         finish_at_flaw(c, &flaw);
         return GPUQ_OK;
     }
+    TRY(straighten_box(c, err));
+    struct terms terms;
+    TRY(terms_find(integral->graph, c->box->integral->integrand, &terms, err));
+    c->whole =
+        terms.count > 0 ? terms.items[0] : (struct term){c->box->integral->integrand, EXPR_NONE};
     struct cuts *cuts = malloc(sizeof *cuts);
     gpuq_status status = cuts ? plan_first_regions(c, cuts, err) : error_no_memory(err, "cuts");
     free(cuts);
@@ -444,6 +477,7 @@ void cubature_destroy(struct cubature *cubature)
     free(cubature->first.list.data);
     survey_destroy(cubature->survey);
     box_destroy(cubature->box);
+    straightened_destroy(cubature->straightened);
     free(cubature);
 }
 

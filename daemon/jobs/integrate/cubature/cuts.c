@@ -69,20 +69,31 @@ static bool holds_place(const struct search *s, struct interval g)
     return g.lower <= 0 && g.upper >= 0;
 }
 
-/* A run stands for its simplest point: 1 - cos(x) is zero up to 1e-8, but its place is 0. */
+static void cut_at(struct search *s, double at)
+{
+    struct cut cut = {at, s->feature->effect == FEATURE_SINGULAR};
+    if (fabs(at) < FARTHEST_CUT && !add_cut(s->cuts, cut))
+        s->is_incomplete = true;
+}
+
+/* A short run stands for its simplest point: 1 - cos(x) is zero up to 1e-8, but its place is 0. A
+ * long one, such as max(x, 0) has, stands for its ends. */
 static void end_run(struct search *s)
 {
     if (!s->has_run)
         return;
     struct interval side = s->box->sides[s->axis], run = s->run;
-    double at = run.lower == side.lower   ? side.lower
-                : run.upper == side.upper ? side.upper
-                                          : side_middle(run);
-    if (run.lower <= 0 && run.upper >= 0)
-        at = 0;
-    struct cut cut = {at, s->feature->effect == FEATURE_SINGULAR};
-    if (fabs(at) < FARTHEST_CUT && !add_cut(s->cuts, cut))
-        s->is_incomplete = true;
+    bool meets_lower = run.lower == side.lower, meets_upper = run.upper == side.upper;
+    if (side_length(run) > 1e-6 * fmin(side_length(side), 1 + fabs(side_middle(run)))) {
+        if (!meets_lower)
+            cut_at(s, run.lower);
+        if (!meets_upper)
+            cut_at(s, run.upper);
+    } else if (run.lower <= 0 && run.upper >= 0) {
+        cut_at(s, 0);
+    } else {
+        cut_at(s, meets_lower ? side.lower : meets_upper ? side.upper : side_middle(run));
+    }
     s->has_run = false;
     s->since_place = 0;
 }
@@ -231,7 +242,8 @@ static gpuq_status add_user_breaks(const struct box *box, unsigned k, struct cut
     return GPUQ_OK;
 }
 
-gpuq_status cuts_find(struct job *job, const struct box *box, struct cuts *cuts, gpuq_error *err)
+gpuq_status cuts_find(struct job *job, const struct box *box, unsigned singular_axes,
+                      struct cuts *cuts, gpuq_error *err)
 {
     cuts->has_curved_breaks = cuts->has_singularities = false;
     for (unsigned k = 0; k < box->dims; k++) {
@@ -239,6 +251,8 @@ gpuq_status cuts_find(struct job *job, const struct box *box, struct cuts *cuts,
         cuts->axes[k].items[0] = (struct cut){.at = box->sides[k].lower};
         cuts->axes[k].items[1] = (struct cut){.at = box->sides[k].upper};
         TRY(add_user_breaks(box, k, cuts, err));
+        for (size_t i = 0; singular_axes >> k & 1 && i < cuts->axes[k].count; i++)
+            cuts->axes[k].items[i].is_singular = true;
     }
     for (unsigned k = 0; k < box->dims; k++) {
         const struct axis *axis = &box->integral->axes[k];

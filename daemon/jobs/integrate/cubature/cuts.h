@@ -27,7 +27,9 @@ struct cuts {
     struct axis_cuts axes[CUBATURE_MAX_DIMS];
 };
 
-/* Takes in the user's breaks as well. Adds nodes to the graph. */
-gpuq_status cuts_find(struct job *job, const struct box *box, struct cuts *cuts, gpuq_error *err);
+/* Takes in the user's breaks as well, and marks as singular every cut on the axes whose bits are
+ * set. Adds nodes to the graph. */
+gpuq_status cuts_find(struct job *job, const struct box *box, unsigned singular_axes,
+                      struct cuts *cuts, gpuq_error *err);
 
 #endif

@@ -10,13 +10,15 @@
 enum {
     MAX_FIRST_CELLS = 1 << 16,
     PIECE_MAX_SIDES = 2,
-    NEST_GROWTH = 4,
-    FEW_DIMS = 4, /* in which a few more regions cost nothing */
+    NEST_GROWTH_BITS = 2,
+    POWER_PEAK_WIDTHS = 32, /* the innermost box of a peak that falls as a power */
+    FEW_DIMS = 4,           /* in which a few more regions cost nothing */
 };
 
 struct piece {
     struct cut lower, upper;
     double centre, scale; /* where and how wide the integrand is, for an infinite piece */
+    double core;          /* the width of a peak at `centre` that falls as a power; or 0 */
 };
 
 struct cell {
@@ -25,6 +27,7 @@ struct cell {
 
 struct builder {
     const struct box *box;
+    struct expr_program *integrand;
     struct text cells;
     size_t room; /* for cells */
     bool is_coarsened;
@@ -68,7 +71,7 @@ static void divide_at_cuts(struct builder *b, const struct cuts *cuts)
     struct cell whole = {0};
     for (unsigned k = 0; k < b->box->dims; k++) {
         const struct axis_cuts *axis = &cuts->axes[k];
-        whole.pieces[k] = (struct piece){axis->items[0], axis->items[axis->count - 1], 0, 1};
+        whole.pieces[k] = (struct piece){axis->items[0], axis->items[axis->count - 1], 0, 1, 0};
     }
     add_cell(b, whole);
     for (unsigned k = 0; k < b->box->dims; k++) {
@@ -94,40 +97,76 @@ static bool meets(const struct cell *cell, const struct interval *nest, unsigned
     return true;
 }
 
+struct nest {
+    const struct peak *peak;
+    double radii[CUBATURE_MAX_DIMS]; /* of the innermost box */
+    double cores[CUBATURE_MAX_DIMS];
+    struct interval box[CUBATURE_MAX_DIMS]; /* the one being carved */
+};
+
 /* A tail needs only the innermost box: halving it makes the rest. */
-static void carve_cell(struct builder *b, size_t i, const struct peak *peak,
-                       const struct interval *nest, bool is_innermost)
+static void carve_cell(struct builder *b, size_t i, const struct nest *nest, bool is_innermost)
 {
     for (unsigned k = 0; k < b->box->dims; k++) {
-        cell_at(b, i)->pieces[k].centre = peak->centre[k];
-        cell_at(b, i)->pieces[k].scale = side_length(nest[k]) / 2;
+        struct piece *piece = &cell_at(b, i)->pieces[k];
+        piece->centre = nest->peak->centre[k];
+        piece->scale = side_length(nest->box[k]) / 2;
+        piece->core = 0;
     }
     for (unsigned k = 0; k < b->box->dims; k++) {
         struct piece piece = cell_at(b, i)->pieces[k];
-        double least = piece.scale;
-        if (nest[k].lower - piece.lower.at > least && (is_innermost || isfinite(piece.lower.at)))
-            slice(b, i, k, (struct cut){.at = nest[k].lower}, false);
-        if (piece.upper.at - nest[k].upper > least && (is_innermost || isfinite(piece.upper.at)))
-            slice(b, i, k, (struct cut){.at = nest[k].upper}, true);
+        struct interval inner = nest->box[k];
+        if (inner.lower - piece.lower.at > piece.scale &&
+            (is_innermost || isfinite(piece.lower.at)))
+            slice(b, i, k, (struct cut){.at = inner.lower}, false);
+        if (piece.upper.at - inner.upper > piece.scale &&
+            (is_innermost || isfinite(piece.upper.at)))
+            slice(b, i, k, (struct cut){.at = inner.upper}, true);
     }
+    for (unsigned k = 0; is_innermost && k < b->box->dims; k++)
+        cell_at(b, i)->pieces[k].core = nest->cores[k];
 }
 
 static double peak_width(const struct peak *peak, unsigned k)
 {
     double least = fmax(1e-11 * fabs(peak->centre[k]), 1e-305);
-    return fmin(fmax(fmax(peak->below[k], peak->above[k]), least), 1e298);
+    return fmin(fmax(fmax(peak->below[k], peak->above[k]), least), 1e297);
+}
+
+/* NaN outside the box. */
+static double log_size_beside(const struct builder *b, const struct peak *peak, unsigned k,
+                              double offset)
+{
+    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS];
+    memcpy(t, peak->centre, b->box->dims * sizeof *t);
+    t[k] += offset;
+    if (side_clamp(b->box->sides[k], t[k]) != t[k])
+        return NAN;
+    double log_jacobian = box_place(b->box, t, x);
+    return log_jacobian + log(fabs(expr_evaluate(b->integrand, x, &b->box->integral->env)));
+}
+
+/* At twice the distance the log of an exponential has fallen twice as far, and of a power less. */
+static bool falls_as_power(const struct builder *b, const struct peak *peak, unsigned k)
+{
+    struct interval side = b->box->sides[k];
+    bool goes_up = side.upper - peak->centre[k] > peak->centre[k] - side.lower;
+    double step = (goes_up ? 8 : -8) * peak_width(peak, k), top = log_size_beside(b, peak, k, 0);
+    double near = top - log_size_beside(b, peak, k, step);
+    double far = top - log_size_beside(b, peak, k, 2 * step);
+    return !peak->is_singular && far > 1.1 * near && far < 1.5 * near;
 }
 
 /* The number of boxes after which the nest reaches every finite end. */
-static int nest_depth(const struct box *box, const struct peak *peak, double widths)
+static int nest_depth(const struct box *box, const struct nest *nest)
 {
     double most = 1;
     for (unsigned face = 0; face < 2 * box->dims; face++) {
         unsigned k = face / 2;
         double end = face % 2 ? box->sides[k].upper : box->sides[k].lower;
-        double reach = log(fabs(end - peak->centre[k])) - log(widths * peak_width(peak, k));
+        double reach = log2(fabs(end - nest->peak->centre[k])) - log2(nest->radii[k]);
         if (isfinite(reach))
-            most = fmax(most, ceil(reach / log(NEST_GROWTH)));
+            most = fmax(most, ceil(reach / NEST_GROWTH_BITS));
     }
     return (int)most;
 }
@@ -135,15 +174,21 @@ static int nest_depth(const struct box *box, const struct peak *peak, double wid
 static void carve_peak(struct builder *b, const struct peak *peak, double widths)
 {
     unsigned dims = b->box->dims;
-    for (int level = nest_depth(b->box, peak, widths) - 1; level >= 0; level--) {
-        struct interval nest[CUBATURE_MAX_DIMS];
+    struct nest nest = {.peak = peak};
+    for (unsigned k = 0; k < dims; k++) {
+        bool is_power = falls_as_power(b, peak, k);
+        nest.cores[k] = is_power ? 1.5 * peak_width(peak, k) : 0;
+        nest.radii[k] = (is_power ? POWER_PEAK_WIDTHS : widths) * peak_width(peak, k);
+    }
+    for (int level = nest_depth(b->box, &nest) - 1; level >= 0; level--) {
         for (unsigned k = 0; k < dims; k++) {
-            double radius = fmin(ldexp(widths * peak_width(peak, k), 2 * level), 1e299);
-            nest[k] = (struct interval){peak->centre[k] - radius, peak->centre[k] + radius, false};
+            double radius = fmin(ldexp(nest.radii[k], NEST_GROWTH_BITS * level), 1e299);
+            nest.box[k].lower = peak->centre[k] - radius;
+            nest.box[k].upper = peak->centre[k] + radius;
         }
         for (size_t i = 0, count = cell_count(b); i < count; i++)
-            if (meets(cell_at(b, i), nest, dims))
-                carve_cell(b, i, peak, nest, level == 0);
+            if (meets(cell_at(b, i), nest.box, dims))
+                carve_cell(b, i, &nest, level == 0);
     }
 }
 
@@ -204,6 +249,21 @@ static unsigned sides_of_half_line(const struct piece *piece, struct cut end, do
     return start == end.at ? 1 : 2;
 }
 
+static unsigned sides_from_core(const struct piece *piece, struct side *sides)
+{
+    double ends[2] = {piece->lower.at, piece->upper.at};
+    double from = fmin(fmax(piece->centre, ends[0]), ends[1]);
+    if (fmin(from - ends[0], ends[1] - from) < piece->core / 4)
+        from = ends[ends[1] - from < from - ends[0]];
+    double scale = fmax(piece->core, fabs(from - piece->centre));
+    unsigned count = 0;
+    for (unsigned i = 0; i < 2; i++)
+        if (ends[i] != from)
+            sides[count++] = (struct side){
+                .from = from, .to = ends[i], .stretch = (float)(fabs(ends[i] - from) / scale)};
+    return count;
+}
+
 static unsigned sides_of_piece(const struct piece *piece, struct side *sides)
 {
     struct cut lower = piece->lower, upper = piece->upper;
@@ -216,6 +276,8 @@ static unsigned sides_of_piece(const struct piece *piece, struct side *sides)
         return sides_of_half_line(piece, lower, 1, sides);
     if (isinf(lower.at))
         return sides_of_half_line(piece, upper, -1, sides);
+    if (piece->core > 0 && !lower.is_singular && !upper.is_singular)
+        return sides_from_core(piece, sides);
     if ((lower.is_singular && upper.is_singular) || isinf(upper.at - lower.at)) {
         sides[0] = side_between(lower, lower.at / 2 + upper.at / 2);
         sides[1] = side_between(upper, sides[0].to);
@@ -247,7 +309,7 @@ static uint64_t evaluations_at_order(unsigned dims, unsigned order)
 {
     struct side sides[CUBATURE_MAX_DIMS];
     for (unsigned k = 0; k < dims; k++)
-        sides[k].order = order;
+        sides[k].order = (unsigned short)order;
     return region_work(sides, dims).evaluations;
 }
 
@@ -267,7 +329,7 @@ static gpuq_status list_regions(const struct builder *b, uint64_t max_evaluation
         order--;
     for (size_t i = 0; i < count; i++)
         for (unsigned k = 0; k < dims; k++)
-            SIDES_OF(REGION_AT(regions.data, dims, i))[k].order = order;
+            SIDES_OF(REGION_AT(regions.data, dims, i))[k].order = (unsigned short)order;
     partition->evaluations = count * evaluations_at_order(dims, order);
     return GPUQ_OK;
 }
@@ -280,8 +342,10 @@ gpuq_status partition_create(const struct box *box, const struct cuts *cuts,
     struct builder b = {.box = box, .room = affordable > 0 ? affordable : 1};
     if (b.room > MAX_FIRST_CELLS)
         b.room = MAX_FIRST_CELLS;
+    TRY(expr_program_create(box->integral->graph, box->integral->integrand, &b.integrand, err));
     divide_at_cuts(&b, cuts);
     divide_at_peaks(&b, survey, rtol);
+    expr_program_destroy(b.integrand);
     gpuq_status status = list_regions(&b, max_evaluations, partition, err);
     text_free(&b.cells);
     return status;
