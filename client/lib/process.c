@@ -19,6 +19,10 @@
 #define LOOK_AGAIN_NS (2 * NS_PER_MS)
 #define TERM_PATIENCE_NS (5 * NS_PER_S)
 
+enum {
+    FIELDS_BEFORE_THREADS = 17 /* from the state on */
+};
+
 static char *executable_in(const char *directory, size_t length, const char *name)
 {
     char path[PATH_MAX];
@@ -178,6 +182,17 @@ gpuq_status process_capture(struct launch *launch, bool errors, uint64_t deadlin
     return status;
 }
 
+/* `fields` are those of /proc/PID/stat after the name. A process shows as a zombie once its first
+ * thread has ended, while others may still hold its files and its GPU. */
+static bool is_running(const char *fields)
+{
+    if (!strchr("ZX", fields[0]))
+        return true;
+    for (int i = 0; fields && i < FIELDS_BEFORE_THREADS; i++)
+        fields = strchr(fields + 1, ' ');
+    return fields && strtol(fields, NULL, 10) > 1;
+}
+
 bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent)
 {
     if (pid <= 0 || waitpid(pid, NULL, WNOHANG) == pid)
@@ -188,7 +203,7 @@ bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent)
     bool found = small_file_read(path, &line, NULL) == GPUQ_OK;
     const char *open = found ? strchr(line.data, '(') : NULL;
     const char *close = open ? strrchr(open, ')') : NULL;
-    bool runs = close && strlen(close) > strlen(") S ") && !strchr("ZX", close[2]);
+    bool runs = close && strlen(close) > strlen(") S ") && is_running(close + 2);
     if (runs) {
         (void)snprintf(name, PROCESS_NAME_CHARS, "%.*s", (int)(close - open - 1), open + 1);
         *parent = (pid_t)strtol(close + strlen(") S "), NULL, 10);
