@@ -17,17 +17,20 @@
 #include "sampling_lanes.h"
 
 #define WIDTH (TEAM * LANES)
-#define MANY_DIMS 40
 
 /* Unrolled, a GPU keeps the point in registers. Elsewhere that would only slow the compiler. */
-#if defined(__CUDACC__) && DIMS <= MANY_DIMS
-#define FOR_AXES(k)                                                                                \
-    UNROLL                                                                                         \
-    for (int k = 0; k < DIMS; k++)
+#if !defined(__CUDACC__)
+#define UNROLL_AXES NO_UNROLL
+#elif DIMS <= SAMPLING_REGISTER_DIMS
+#define UNROLL_AXES UNROLL
 #else
-#define FOR_AXES(k)                                                                                \
-    NO_UNROLL                                                                                      \
-    for (int k = 0; k < DIMS; k++)
+#define UNROLL_AXES _Pragma("unroll 8")
+#endif
+#define FOR_AXES(k) UNROLL_AXES for (int k = 0; k < DIMS; k++)
+
+#if defined(__CUDACC__) && DIMS <= 12
+#undef KERNEL_MIN_TEAMS
+#define KERNEL_MIN_TEAMS 2
 #endif
 
 struct place_on_map {
@@ -51,15 +54,13 @@ DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
 {
     /* In two passes, a CPU can work on several axes at once. */
     bits offsets[DIMS];
-    FOR_AXES(k)
-    {
+    FOR_AXES (k) {
         struct place_on_map at = place_on_map(point[k], MAP_PIECES);
         offsets[k] = at.piece * sizeof(struct map_piece);
         x[k] = at.offset;
     }
     real jacobian = splat(1);
-    FOR_AXES(k)
-    {
+    FOR_AXES (k) {
         struct lane_pieces piece = gather_pieces((const char *)&maps[k], &offsets[k]);
         real ratio = reciprocal(1 - piece.bend * x[k]);
         x[k] = piece.start + piece.slope * (x[k] * ratio);
@@ -71,13 +72,12 @@ DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
 DEVICE void follow_shear(const double *shear, const double *centre, real *x)
 {
 #if IS_SHEARED
-    FOR_AXES(back)
-    {
+    FOR_AXES (back) {
         int j = DIMS - 1 - back;
         real offset = x[j] - centre[j];
-        FOR_AXES(k)
-        if (k > j)
-            x[k] += shear[k * DIMS + j] * offset;
+        FOR_AXES (k)
+            if (k > j)
+                x[k] += shear[k * DIMS + j] * offset;
     }
 #endif
 }
@@ -89,8 +89,7 @@ DEVICE real channel_share(const double *shape, u32 channel_count, u32 own, const
     NO_UNROLL
     for (u32 channel = 0; channel < channel_count; channel++, shape += SHAPE_ROWS * DIMS) {
         real remoteness = splat(shape[SHAPE_DEPTH * DIMS]);
-        FOR_AXES(k)
-        {
+        FOR_AXES (k) {
             real z = x[k] - shape[SHAPE_CENTRE * DIMS + k];
             z *= choose(z < 0, splat(shape[SHAPE_STEEPNESS_BELOW * DIMS + k]),
                         splat(shape[SHAPE_STEEPNESS_ABOVE * DIMS + k]));
@@ -142,15 +141,15 @@ DEVICE const struct sampling_run *find_run(const struct sampling_run *runs, u32 
 DEVICE void first_point(const u64 *columns, int replicate, u64 index, bits *point)
 {
     bits lanes = own_lanes();
-    FOR_AXES(k)
-    point[k] = (lanes & 0) + columns[(INPUT_SHIFTS + replicate) * DIMS + k];
+    FOR_AXES (k)
+        point[k] = (lanes & 0) + columns[(INPUT_SHIFTS + replicate) * DIMS + k];
     for (; index; index &= index - 1)
-        FOR_AXES(k)
-    point[k] ^= columns[lowest_bit(index) * DIMS + k];
+        FOR_AXES (k)
+            point[k] ^= columns[lowest_bit(index) * DIMS + k];
     NO_UNROLL
     for (int bit = 0; 1 << bit < WIDTH; bit++)
-        FOR_AXES(k)
-    point[k] ^= columns[bit * DIMS + k] & -(lanes >> bit & 1);
+        FOR_AXES (k)
+            point[k] ^= columns[bit * DIMS + k] & -(lanes >> bit & 1);
 }
 
 DEVICE u64 point_name(double rank, u64 tile, u32 step, int lane)
@@ -174,8 +173,7 @@ OUTLINED void report_non_finite(u64 *count, u64 *named, u64 name)
 DEVICE void add_to_histograms(u64 *histograms, const bits *point, real amount)
 {
     real units = amount * HISTOGRAM_UNITS;
-    FOR_AXES(k)
-    {
+    FOR_AXES (k) {
         bits bin = place_on_map(point[k], MAP_BINS).piece;
         FOR_LANES (lane)
             if (LANE(units, lane) >= 1)
@@ -251,8 +249,8 @@ KERNEL(struct sampling_args)
                 jacobian *= follow_maps(maps + run.channel * DIMS, point, x);
                 follow_shear((const double *)(runs + args->run_count), shapes, x);
             } else {
-                FOR_AXES(k)
-                x[k] = sides[k] + (as_real(point[k]) - 1) * sides[DIMS + k];
+                FOR_AXES (k)
+                    x[k] = sides[k] + (as_real(point[k]) - 1) * sides[DIMS + k];
             }
             real density = jacobian;
             if (args->channel_count > 1)
@@ -283,8 +281,8 @@ KERNEL(struct sampling_args)
             }
 
             const u64 *column = columns + lowest_bit((u64)(step + 1) * WIDTH) * DIMS;
-            FOR_AXES(k)
-            point[k] ^= column[k];
+            FOR_AXES (k)
+                point[k] ^= column[k];
         }
 
         struct tile_sums sums;

@@ -4,6 +4,8 @@
 
 #include "frame.h"
 
+#define SAMPLING_REGISTER_DIMS 40 /* a GPU keeps a point of more in memory */
+
 enum {
     SAMPLING_REPLICATES = 16,
     SAMPLING_COLUMNS = 48,       /* the bits of a point's index */

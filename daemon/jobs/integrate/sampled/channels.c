@@ -14,14 +14,17 @@ enum {
     POINTS_ON_A_PEAK = 16, /* with fewer expected on each, some peaks of a crowd may be missed */
 };
 
+double log_tolerance(const struct sampling *s, double log_total)
+{
+    if (s->goal->atol > 0)
+        return fmin(log_total, log(s->goal->atol));
+    return log_total + log(fmin(fmax(s->goal->rtol, 1e-16), 1));
+}
+
 /* Whether a peak's mass could show within the tolerance. The survey's masses are rough. */
 static bool matters(const struct sampling *s, const struct peak *peak)
 {
-    double log_total = s->survey->peaks[0].log_mass;
-    double log_tolerance = fmin(log_total, log(s->goal->atol));
-    if (s->goal->atol <= 0)
-        log_tolerance = log_total + log(fmin(fmax(s->goal->rtol, 1e-16), 1));
-    return peak->log_mass > log_tolerance - 10;
+    return peak->log_mass > log_tolerance(s, s->survey->peaks[0].log_mass) - 10;
 }
 
 /* The points that it takes to put enough on each peak, through these maps or evenly. */
@@ -90,11 +93,11 @@ static gpuq_status follow_slices(struct sampling *s, struct channels *channels, 
     double *position =
         memcpy(scratch_point(s, SCRATCH_POINT), peak->typical, dims * sizeof *position);
     for (unsigned k = 0; k < dims; k++) {
+        TRY(job_pause(s->job, err));
         struct hump hump = hump_of(s, peak, k);
         struct profile profile;
         profile_begin(&profile, &hump);
         for (unsigned i = 0; i < profile.count; i++) {
-            TRY(job_pause(s->job, err));
             position[k] = profile.at[i];
             profile.root[i] = channel_log_size(s, channels, channel, position);
         }
@@ -241,6 +244,24 @@ static void cover_crowd(struct sampling *s, struct channels *channels, const boo
     }
 }
 
+static gpuq_status add_halos(struct sampling *s, struct channels *channels, unsigned most,
+                             gpuq_error *err)
+{
+    unsigned doubles = HALO_ARRAYS * s->box->dims;
+    channels->halo_arrays = calloc(MAX_HALOS * doubles, sizeof *channels->halo_arrays);
+    if (!channels->halo_arrays)
+        return error_no_memory(err, "importance maps");
+    for (unsigned i = 0; i < MAX_HALOS && channels->count < most; i++) {
+        if (!halo_find(s, channels, channels->halo_arrays + i * doubles,
+                       &channels->owners[channels->count]))
+            break;
+        channels->count++;
+        channels_set_shapes(channels, s->box->dims);
+        TRY(fit_maps(s, channels, channels->count - 1, err));
+    }
+    return GPUQ_OK;
+}
+
 static gpuq_status allocate(struct channels *channels, unsigned count, unsigned dims,
                             gpuq_error *err)
 {
@@ -263,8 +284,9 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
 {
     unsigned dims = s->box->dims;
     double room = fmin(MAX_MAPS / (double)dims, s->budget / (SAMPLING_REPLICATES << MAX_LAG));
-    unsigned most =
-        s->survey->is_crowded ? 1 : (unsigned)fmax(1, fmin(s->survey->peak_count, room));
+    unsigned most = s->survey->is_crowded
+                        ? 1
+                        : (unsigned)fmax(1, fmin(s->survey->peak_count + MAX_HALOS, room));
     TRY(allocate(channels, most, dims, err));
 
     channels->count = 1;
@@ -280,6 +302,8 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
         channels->least_points = points_to_cover(s, channels->maps);
         channels->is_shared[0] = !is_one_ridge || !s->box->is_infinite;
     }
+    if (serves_all && !channels->shear && s->survey->peak_count > 0)
+        TRY(add_halos(s, channels, most, err));
     channels_set_shapes(channels, dims);
 
     for (unsigned c = 0; c < channels->count; c++) {
@@ -312,4 +336,5 @@ void channels_free(struct channels *channels)
     free(channels->maps);
     free(channels->shapes);
     free(channels->shear);
+    free(channels->halo_arrays);
 }

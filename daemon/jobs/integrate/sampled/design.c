@@ -5,12 +5,15 @@ enum {
     EVEN_COST = 4,
     MAP_COST = 40,
     SHARE_COST = 4,
+    MEMORY_COST = 100,
     SUM_COST = 10,
 };
 
 double point_cost(const struct sampling *s, const struct channels *channels)
 {
     unsigned axis_cost = channels ? MAP_COST + SHARE_COST * (channels->count - 1) : EVEN_COST;
+    if (s->box->dims > SAMPLING_REGISTER_DIMS && pool_of(s->job)->backend == BACKEND_CUDA)
+        axis_cost += MEMORY_COST;
     if (channels && channels->shear)
         axis_cost += s->box->dims;
     return s->integral->cost + SUM_COST + axis_cost * s->box->dims;

@@ -119,20 +119,22 @@ static void locate(const struct sampling *s, const struct design *design,
         channels_shear(design->channels, dims, position);
 }
 
-static void judge_non_finite(struct sampling *s, struct design *design, const double *position,
-                             double share)
+static gpuq_status judge_non_finite(struct sampling *s, struct design *design,
+                                    const double *position, double share, gpuq_error *err)
 {
     enum trouble trouble = find_trouble(s, position);
+    bool is_undefined = isnan(log_size_at(s, position));
+    TRY(job_pause(s->job, err));
     if (trouble == TROUBLE_AT_LONE_POINT && share < 0.25) {
         design->lost_share = fmax(design->lost_share, share);
     } else if (trouble != TROUBLE_IN_DEAD_TAIL) {
         double *x = scratch_point(s, SCRATCH_VARIABLES);
-        bool is_undefined = isnan(log_size_at(s, position));
         box_place(s->box, position, x);
         end_at_point(s, GPUQ_NON_FINITE,
                      is_undefined ? "the integrand is undefined at" : "the integrand overflows at",
                      x);
     }
+    return GPUQ_OK;
 }
 
 struct watch {
@@ -203,8 +205,8 @@ gpuq_status draw(struct sampling *s, struct design *design, int level, struct dr
     if (s->words[WORD_NON_FINITE]) {
         double *position = scratch_point(s, SCRATCH_POINT);
         locate(s, design, &layout, maxima[MAXIMUM_NON_FINITE_POINT], position);
-        judge_non_finite(s, design, position,
-                         (double)s->words[WORD_NON_FINITE] / (double)layout.tiles / tile_points);
+        double share = (double)s->words[WORD_NON_FINITE] / (double)layout.tiles / tile_points;
+        TRY(judge_non_finite(s, design, position, share, err));
     }
     design_read(s, design);
     return GPUQ_OK;

@@ -47,7 +47,9 @@ static struct map_piece fit_piece(const double *knots, double share, bool is_las
     double to_middle = knots[1] - knots[0], to_end = knots[2] - knots[0];
     if (to_end == 0)
         return (struct map_piece){.start = knots[0]};
-    double skew = to_middle / (knots[2] - knots[1]);
+    /* Knots that are only a few doubles apart say nothing of a bend. */
+    bool is_coarse = fabs(to_end) < 64 * DBL_EPSILON * fabs(knots[0]);
+    double skew = is_coarse ? 1 : to_middle / (knots[2] - knots[1]);
     if (isinf(to_end))
         return (struct map_piece){knots[0], to_middle / share, 1 / share, 0};
     skew = fmin(fabs(skew), MOST_SKEW);
@@ -234,7 +236,8 @@ int map_normalise(struct axis_map *maps, unsigned dims)
 
 double map_unresolved_share(const struct axis_map *map)
 {
-    double sum = 0;
+    const struct map_piece *last = map->pieces[MAP_PIECES - 1];
+    double sum = 0, span = last[1].start - last[0].start;
     for (unsigned half = 0; half < 2; half++) {
         double coarseness = 0;
         for (unsigned i = 0; i < MAP_PIECES; i++) {
@@ -242,7 +245,9 @@ double map_unresolved_share(const struct axis_map *map)
             double share = share_of(i, MAP_PIECES), length = fabs(piece_offset(piece, share));
             double grain = 4 * DBL_EPSILON * fabs(piece->start);
             coarseness = length > grain ? grain / length : 1;
-            sum += 8 * share * coarseness * coarseness;
+            /* Coarse doubles do harm only where the integrand, and so the density, is high. */
+            if (share * span > 16 * fmax(length, grain))
+                sum += 8 * share * coarseness * coarseness;
         }
         /* What side_interior leaves out. */
         sum += coarseness * share_of(MAP_PIECES - 1, MAP_PIECES);

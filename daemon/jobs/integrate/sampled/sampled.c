@@ -3,14 +3,12 @@
 
 #include "daemon/jobs/integrate/sampled/sampling.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
     MAX_LEAP = 3,     /* levels in one launch */
     PILOT_RATIO = 32, /* of a whole run to its pilot */
     MAX_STRATIFIED_DIMS = 12,
-    TREND_LEVELS = 6,
 };
 
 #define BEST_RATE 1.5 /* the error falls no faster than n^-this, for long */
@@ -26,30 +24,6 @@ static int highest_level(const struct sampling *s, const struct design *design)
 {
     return design_level_within(design, design_points(design, design->level) +
                                            points_left(s, design->channels));
-}
-
-static void end(struct sampling *s, gpuq_outcome outcome, const char *note)
-{
-    s->estimate->outcome = outcome;
-    (void)snprintf(s->estimate->note, sizeof s->estimate->note, "%s", note);
-}
-
-static void judge(struct sampling *s, const struct design *design)
-{
-    const struct reading *reading = &design->reading;
-    if (is_over(s))
-        return;
-    bool is_at_rounding = design->error < 2 * reading->rounding;
-    if (design->shortfall <= 1 || is_at_rounding)
-        s->leader = design;
-    design_offer(s, design);
-    if (!isfinite(s->estimate->value))
-        end(s, GPUQ_NON_FINITE, "the integral overflows");
-    else if (design->shortfall <= 1 ||
-             (is_at_rounding && fabs(reading->value) + design->error < 1e-12 * reading->size))
-        end(s, GPUQ_CONVERGED, "");
-    else if (is_at_rounding)
-        end(s, GPUQ_ROUNDOFF, "rounding allows no smaller error");
 }
 
 /* Adds levels up to `last`, or until the job is over or the budget spent. */
@@ -187,39 +161,6 @@ static gpuq_status choose_design(struct sampling *s, struct contest *contest, gp
     return try_strata(s, contest, chosen, err);
 }
 
-/* Whether the largest values have grown as fast as the points, as they do if there is no mean. */
-static bool seems_divergent(const struct sampling *s, const struct design *design)
-{
-    int levels = design->level - design->first_level;
-    double growth = design->reading.log_extreme - design->first_log_extreme;
-    if (levels < TREND_LEVELS || growth < 0.9 * M_LN2 * levels || design->reading.tail_power < 0.5)
-        return false;
-    return s->has_pole && design->error > 0.05 * design->reading.size;
-}
-
-static void give_up(struct sampling *s, const struct design *design)
-{
-    const struct reading *reading = &design->reading;
-    double *x = scratch_point(s, SCRATCH_VARIABLES);
-    box_place(s->box, scratch_point(s, SCRATCH_LARGEST), x);
-    if (reading->size == 0)
-        end(s, GPUQ_MAX_EVALS,
-            "the integrand was zero at every point tried, but may not be zero everywhere");
-    else if (design_points(design, design->level) < design->least_points)
-        end(s, GPUQ_MAX_EVALS,
-            "the integrand has too many narrow peaks, or a thin ridge, for so few points");
-    else if (seems_divergent(s, design))
-        end_at_point(s, GPUQ_DIVERGENT,
-                     "the integral seems to diverge: values grow without bound, as near", x);
-    else if (reading->tail_power > 0.4)
-        end_at_point(s, GPUQ_MAX_EVALS, "a few large values dominate, as near", x);
-    else if (fabs(reading->value) < design->error && s->goal->atol == 0)
-        end(s, GPUQ_MAX_EVALS,
-            "the integral may be zero, which only an absolute tolerance can settle");
-    else
-        end(s, GPUQ_MAX_EVALS, "the tolerance needs more points");
-}
-
 static gpuq_status run(struct sampling *s, struct contest *contest, gpuq_method method,
                        gpuq_error *err)
 {
@@ -243,23 +184,6 @@ static gpuq_status run(struct sampling *s, struct contest *contest, gpuq_method 
     return GPUQ_OK;
 }
 
-static void settle_without_points(struct sampling *s)
-{
-    const struct survey *survey = s->survey;
-    if (survey->is_zero) {
-        s->estimate->value = s->estimate->error = 0;
-        end(s, GPUQ_CONVERGED, "");
-    } else if (survey->pole_diverges) {
-        end_at_point(s, GPUQ_DIVERGENT, "the integrand has a pole with no integral at",
-                     survey->trouble);
-    } else if (survey->tail_diverges) {
-        end_at_point(s, GPUQ_DIVERGENT, "the integrand's size falls off too slowly, as at",
-                     survey->trouble);
-    } else if (s->budget < LEAST_POINTS) {
-        end(s, GPUQ_MAX_EVALS, "too few evaluations are allowed for any estimate");
-    }
-}
-
 static gpuq_status integrate(struct job *job, struct integral *integral, const struct goal *goal,
                              gpuq_method method, struct estimate *estimate, gpuq_error *err)
 {
@@ -275,7 +199,7 @@ static gpuq_status integrate(struct job *job, struct integral *integral, const s
     if (status == GPUQ_OK && !is_over(&s))
         status = run(&s, contest, method, err);
     if (status == GPUQ_ERR_TIMEOUT && s.leader) {
-        end(&s, GPUQ_TIMED_OUT, "the time ran out");
+        end_with(&s, GPUQ_TIMED_OUT, "the time ran out");
         status = GPUQ_OK;
     }
     sampling_close(&s);

@@ -13,7 +13,9 @@
 #include "daemon/jobs/integrate/survey/box.h"
 
 enum {
-    MAX_CHANNELS = SURVEY_MAX_PEAKS,
+    MAX_HALOS = 6,
+    HALO_ARRAYS = 3,
+    MAX_CHANNELS = SURVEY_MAX_PEAKS + MAX_HALOS,
     MAX_STRATA = 1 << SOBOL_MAX_CELL_BITS,
     MAX_LAG = 4,
     STRATA_SURVEY_SIZE = 18, /* in bits: the points that strata_measure takes */
@@ -34,8 +36,9 @@ struct channels {
     double unresolved_shares[MAX_CHANNELS]; /* see map.h */
     struct axis_map *maps;                  /* [count][dims] */
     struct buffer *device_maps;
-    double *shapes;                /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
-    double *shear;                 /* [dims][dims], for a lone channel; or NULL */
+    double *shapes; /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
+    double *shear;  /* [dims][dims], for a lone channel; or NULL */
+    double *halo_arrays;
     double end_shells[END_SHELLS]; /* see ends.c */
     double least_points;           /* an estimate from fewer has no bound */
 };
@@ -95,7 +98,8 @@ struct sampling {
 
     u64 *words; /* of the latest draw */
     struct text input;
-    double *points; /* see scratch_point */
+    double host_work; /* in additions, since other jobs last had a turn */
+    double *points;   /* see scratch_point */
 };
 
 /* Each is a double for every axis. */
@@ -165,6 +169,9 @@ double design_need(const struct design *design);
 
 /* ---- channels.c ---- */
 
+/* For an integral of about that size. */
+double log_tolerance(const struct sampling *s, double log_total);
+
 /* How many even points it takes to find all that matters: infinite where they should not be used.
  */
 double least_even_points(const struct sampling *s);
@@ -190,10 +197,14 @@ void channels_shear(const struct channels *channels, unsigned dims, double *posi
 double channel_log_size(struct sampling *s, const struct channels *channels, unsigned channel,
                         const double *mapped);
 
-/* ---- shear.c and walk.c: better maps for a peak that is no product ---- */
+/* ---- shear.c, halo.c and walk.c: better maps for a peak that is no product ---- */
 
 /* Sets channels->shear, and changes the owner to match, if that helps. */
 gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gpuq_error *err);
+
+/* Looks round the first channel's peak for mass that no channel reaches. */
+bool halo_find(struct sampling *s, const struct channels *channels, double *arrays,
+               struct peak *halo);
 
 gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
                                   gpuq_error *err);
@@ -228,15 +239,28 @@ gpuq_status strata_measure(struct sampling *s, const struct design *model,
                            const struct sobol *sobol, struct design *design, double *gain,
                            gpuq_error *err);
 
+/* ---- outcome.c ---- */
+
+void end_with(struct sampling *s, gpuq_outcome outcome, const char *note);
+
+/* The note gives the variables `x` after the words. */
+void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x);
+
+/* Ends the job if the survey, or the lack of a budget, already decides it. */
+void settle_without_points(struct sampling *s);
+
+/* Offers the design's estimate, and ends the job if more points are of no use. */
+void judge(struct sampling *s, const struct design *design);
+
+/* Ends the job, saying what kept the design from the tolerance. */
+void give_up(struct sampling *s, const struct design *design);
+
 /* ---- trouble.c ---- */
 
 /* The integrand at a position of the box, with the Jacobian of dependent limits, as a log of its
- * size. */
+ * size. It gives way to other jobs, and is NaN once this one should end. */
 double log_size_at(struct sampling *s, const double *position);
 double log_size_between(struct sampling *s, const double *from, const double *to, double fraction);
-
-/* Ends the job with this outcome, and a note that gives the variables `x` after the words. */
-void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x);
 
 enum trouble {
     TROUBLE_IN_DEAD_TAIL, /* an overflow where the integrand has long been nothing */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* In additions: a few seconds' work for a couple of cores, or for one large GPU. */
-#define CPU_WORK 3e11
+#define CPU_WORK 2e11
 #define GPU_WORK 3e13
 /* The same for a tile, for each lane. */
 #define TILE_WORK 1e5

@@ -60,8 +60,8 @@ static double adapt_axis(struct axis_map *map, struct interval side, const u64 *
     return square / (mean * mean) - 1;
 }
 
-static void adapt(const struct sampling *s, struct axis_map *maps, double points,
-                  struct round *round)
+static gpuq_status adapt(const struct sampling *s, struct axis_map *maps, double points,
+                         struct round *round, gpuq_error *err)
 {
     const u64 *histograms = s->words + WORD_HISTOGRAMS;
     double units = 0;
@@ -71,10 +71,13 @@ static void adapt(const struct sampling *s, struct axis_map *maps, double points
     double squares = exact_sum_round(s->words + SUM_OF_SQUARED_AMOUNTS * EXACT_WORDS);
     round->effective_points = units > 0 ? fmin(total * total / squares, points) : 0;
     round->improvement = 0;
-    for (unsigned k = 0; units > 0 && k < s->box->dims; k++)
+    for (unsigned k = 0; units > 0 && k < s->box->dims; k++) {
+        TRY(job_pause(s->job, err));
         round->improvement += adapt_axis(&maps[k], s->box->sides[k], histograms + k * BINS,
                                          round->effective_points / units, round->effective_points,
                                          1 - round->effective_points / points);
+    }
+    return GPUQ_OK;
 }
 
 /* Chooses the next round's size and cap. Returns whether it is worth having. */
@@ -173,7 +176,7 @@ static gpuq_status train_channel(struct sampling *s, struct channels *channels, 
             TRY(channel_refit_by_walk(s, channels, channel, err));
             round.cap = 32 * reading->size;
         } else {
-            adapt(s, &channels->maps[channel * s->box->dims], points, &round);
+            TRY(adapt(s, &channels->maps[channel * s->box->dims], points, &round, err));
             TRY(channels_upload(s, channels, channel, err));
             if (!plan_next(s, design, &round))
                 break;

@@ -1,8 +1,8 @@
-/* Values that are not finite: which can be passed over, and saying where the others are. */
+/* Values that are not finite: which can be passed over. */
 #include "daemon/jobs/integrate/sampled/sampling.h"
+#include "daemon/jobs/integrate/survey/terrain.h"
 
 #include <fenv.h>
-#include <stdio.h>
 
 enum {
     BISECTIONS = 64
@@ -13,22 +13,15 @@ enum {
 
 double log_size_at(struct sampling *s, const double *position)
 {
+    s->host_work += s->integral->cost + s->box->dims;
+    if (s->host_work > WORK_BETWEEN_PAUSES) {
+        if (job_pause(s->job, NULL) != GPUQ_OK)
+            return NAN;
+        s->host_work = 0;
+    }
     double *x = scratch_point(s, SCRATCH_VARIABLES);
     double log_jacobian = box_place(s->box, position, x);
     return log_jacobian + log(fabs(expr_evaluate(s->integrand, x, &s->integral->env)));
-}
-
-void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x)
-{
-    struct estimate *estimate = s->estimate;
-    size_t length = (size_t)snprintf(estimate->note, sizeof estimate->note, "%s ", words);
-    integral_describe_point(s->integral, x, estimate->note + length,
-                            sizeof estimate->note - length);
-    estimate->outcome = outcome;
-    if (outcome != GPUQ_MAX_EVALS)
-        estimate->error = INFINITY;
-    if (outcome == GPUQ_NON_FINITE)
-        estimate->value = NAN;
 }
 
 double log_size_between(struct sampling *s, const double *from, const double *to, double fraction)

@@ -75,10 +75,9 @@ static gpuq_status walk(struct walker *w, unsigned sweeps, double *samples, gpuq
 {
     for (unsigned i = 0; i < (SETTLING_SAMPLES + SAMPLES) * sweeps; i++) {
         bool is_settling = i / sweeps < SETTLING_SAMPLES;
-        for (unsigned k = 0; k < w->dims; k++) {
-            TRY(job_pause(w->s->job, err));
+        TRY(job_pause(w->s->job, err));
+        for (unsigned k = 0; k < w->dims; k++)
             step_along(w, k, is_settling);
-        }
         step_outwards(w);
         for (unsigned k = 0; k < w->dims && !is_settling; k++)
             samples[k * SAMPLES + i / sweeps - SETTLING_SAMPLES] = w->at[k];

@@ -254,9 +254,12 @@ static bool may_search(const struct search *s)
 
 static void explore(struct search *s);
 
-/* Explores s->sides but for the peak's core, from axis k on. */
+/* Explores s->sides in slabs round the peak's core, from axis k on. */
 static void explore_around(struct search *s, const struct peak *peak, unsigned k)
 {
+    /* The core may hold something higher still, as a plain does that a peak stands on. */
+    if (k == s->dims && !peak->is_singular)
+        explore(s);
     if (k == s->dims || !may_search(s))
         return;
     struct interval side = s->sides[k], core = side;
@@ -309,6 +312,29 @@ static void search_term(struct search *s, struct terrain *terrain, bool explores
     s->survey->is_crowded |= crowd > 1 && !may_go_on(s);
 }
 
+/* A narrow peak inside a function is a bump or a dent in the whole, and is given its height. */
+static void search_inner_term(struct search *s)
+{
+    struct peak *peak = &s->own[0];
+    s->terrain = &s->part;
+    probe(s);
+    bool is_found = climb(s->terrain, s->point, s->scratch, peak) == CLIMB_FOUND_PEAK;
+    s->earlier_work += s->part.work;
+    if (!is_found || peak->is_singular || !is_narrow(s, peak))
+        return;
+    for (unsigned k = 0; k < s->dims; k++)
+        s->point[k] = side_clamp(s->box->sides[k], peak->centre[k] + CORE_WIDTHS * peak->above[k]);
+    double height =
+        fmax(terrain_height(&s->whole, peak->typical), terrain_height(&s->whole, s->point));
+    if (height > TERRAIN_FLOOR && height < INFINITY) {
+        peak->log_mass += height - peak->log_height;
+        peak->log_height = height;
+        peak->is_narrow = true;
+        box_place(s->box, peak->centre, peak->x);
+        record(s->survey, peak, s->dims);
+    }
+}
+
 /* Whether intervals show the integrand to be zero over s->sides. Failing that, s->point is left in
  * the box where they did not. */
 static bool is_zero(struct search *s, struct expr_program *integrand, unsigned depth,
@@ -352,11 +378,15 @@ static gpuq_status search_terms(struct search *s, const struct terms *terms, gpu
         return GPUQ_OK;
     s->survey->is_complete = true;
     for (unsigned i = 1; i < terms->count && s->earlier_work < MAX_WORK; i++) {
-        if (terrain_open(&s->part, s->whole.job, s->box, terms->items[i], err) == GPUQ_OK)
-            search_term(s, &s->part, true);
+        if (terrain_open(&s->part, s->whole.job, s->box, terms->items[i], err) == GPUQ_OK) {
+            if (i < terms->first_inner)
+                search_term(s, &s->part, true);
+            else
+                search_inner_term(s);
+        }
         TRY(terrain_close(&s->part));
     }
-    search_term(s, &s->whole, terms->count == 1);
+    search_term(s, &s->whole, terms->first_inner == 1);
     if (s->survey->peak_count > 0)
         return GPUQ_OK;
     TRY(try_to_show_zero(s, (unsigned)fmin(MAX_PROOF_BOXES, MAX_WORK / s->whole.cost), err));

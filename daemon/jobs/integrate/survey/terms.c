@@ -17,6 +17,8 @@ struct rewriter {
     bool *is_gentle; /* of each node up to the root */
     size_t known_nodes;
     unsigned visits;
+    expr_id inner[MAX_INNER_TERMS];
+    unsigned inner_count;
     gpuq_status status; /* the first failure, after which no node is added */
 };
 
@@ -144,6 +146,18 @@ static struct sum split_where(struct rewriter *r, expr_id id, unsigned depth)
     return joined(met_terms, multiplied(r, if_unmet, split(r, node.c, depth), id), id);
 }
 
+static void note_inner_terms(struct rewriter *r, expr_id operand, unsigned depth)
+{
+    struct sum sum = split(r, operand, depth);
+    for (unsigned i = 0; i < sum.count && r->inner_count < MAX_INNER_TERMS; i++) {
+        bool is_new = varies(r, sum.terms[i]) && !is_gentle(r, sum.terms[i]);
+        for (unsigned j = 0; j < r->inner_count; j++)
+            is_new &= r->inner[j] != sum.terms[i];
+        if (is_new)
+            r->inner[r->inner_count++] = sum.terms[i];
+    }
+}
+
 /* Terms whose sizes, added up, are large wherever the node's is. Signs are dropped. */
 static struct sum split(struct rewriter *r, expr_id id, unsigned depth)
 {
@@ -165,9 +179,14 @@ static struct sum split(struct rewriter *r, expr_id id, unsigned depth)
         return split_where(r, id, depth);
     if (keeps_size(&node))
         return split(r, node.a, depth);
+    bool is_function = node.op == EXPR_CALL || node.op == EXPR_POWER;
+    if ((is_function || node.op == EXPR_DIVIDE) && node.b != EXPR_NONE)
+        note_inner_terms(r, node.b, depth);
     if (node.op == EXPR_DIVIDE || calls(&node, FUNCTION_SQRT) ||
         (node.op == EXPR_POWER && is_number_in(r, node.b, 0, INFINITY)))
         return split_each(r, node, depth);
+    if (is_function)
+        note_inner_terms(r, node.a, depth);
     return whole;
 }
 
@@ -264,6 +283,9 @@ gpuq_status terms_find(struct expr_graph *graph, expr_id root, struct terms *out
     add_term(&r, sum.count == 1 ? sum.terms[0] : root, out);
     for (unsigned i = 0; sum.count > 1 && i < sum.count; i++)
         add_term(&r, sum.terms[i], out);
+    out->first_inner = out->count;
+    for (unsigned i = 0; i < r.inner_count; i++)
+        add_term(&r, r.inner[i], out);
     free(r.is_gentle);
     return r.status == GPUQ_ERR_NOMEM ? error_no_memory(err, "the integrand's terms") : GPUQ_OK;
 }

@@ -6,7 +6,8 @@
 #include "daemon/expr/expr.h"
 
 enum {
-    MAX_TERMS = 32
+    MAX_TERMS = 32,
+    MAX_INNER_TERMS = 8,
 };
 
 struct term {
@@ -17,8 +18,10 @@ struct term {
 };
 
 struct terms {
-    struct term items[MAX_TERMS + 1]; /* the first is the whole integrand */
-    unsigned count;
+    /* The whole integrand; its terms, if it has several; and then terms that stand inside
+     * a function or a denominator, whose sizes say nothing of the integrand's. */
+    struct term items[1 + MAX_TERMS + MAX_INNER_TERMS];
+    unsigned first_inner, count;
 };
 
 /* Adds nodes to the graph. A graph that has no room for them gives no terms. */

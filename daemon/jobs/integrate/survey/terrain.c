@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#define WORK_BETWEEN_PAUSES 3e5
 #define ENCLOSURE_COST 4
 
 gpuq_status terrain_open(struct terrain *terrain, struct job *job, const struct box *box,

@@ -9,6 +9,8 @@
  * rise towards where it is not. */
 #define TERRAIN_FLOOR (-1e200)
 
+#define WORK_BETWEEN_PAUSES 3e5 /* in additions */
+
 struct terrain {
     struct job *job;
     const struct box *box;
