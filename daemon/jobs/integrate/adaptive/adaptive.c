@@ -4,9 +4,9 @@
  * judges them (judge.c), and splits every panel whose error is above its share of the tolerance
  * (split.c). The kernel also watches the formula's insides (watch.c), so that a kink, jump, pole or
  * peak between two samples is not missed. Singular points and infinite ends are in singular.c, and
- * oscillating ends in tail.c. If rounding in doubles is what keeps the error up, the whole is run
- * once more in the host's precise arithmetic (precise.c). */
-#include "daemon/jobs/integrate/adaptive/mesh.h"
+ * ends that oscillate or cancel in tail.h. If rounding in doubles is what keeps the error up, the
+ * whole is run once more in the host's precise arithmetic (precise.c). */
+#include "daemon/jobs/integrate/adaptive/tail.h"
 
 #include <float.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@
 
 enum {
     DEFAULT_MAX_EVALUATIONS = 30000000,
-    MAX_PRECISE_EVALUATIONS = 4000000,
+    MAX_PRECISE_EVALUATIONS = 2000000,
     MAX_AUDITS = 2048,
     USUAL_COST = 200, /* formulas that cost more get fewer evaluations by default */
 };
@@ -28,6 +28,7 @@ struct totals {
     double fixed; /* and the rest */
     size_t open_count;
     const struct panel *worst_open, *worst_fixed;
+    const struct panel *blind; /* one with samples that are not finite */
 };
 
 static int compare_doubles(const void *a, const void *b)
@@ -40,15 +41,16 @@ static int compare_doubles(const void *a, const void *b)
 static void cover_to_infinity(struct mesh *mesh, const struct panel *like, double from, double end)
 {
     double to;
-    bool oscillates = tail_try(mesh, from, end, &to);
-    if (!oscillates)
+    bool has_tail = oscillation_try(mesh, from, end, &to) ||
+                    (mesh->is_precise && cancellation_try(mesh, from, end, &to));
+    if (!has_tail)
         to = copysign(fmax(HORIZON, fabs(from)), end);
     if (from == 0) {
         from = copysign(fmin(1, fabs(to)), end);
         mesh_cover(mesh, like, fmin(0, from), fmax(0, from));
     }
     mesh_cover(mesh, like, fmin(from, to), fmax(from, to));
-    if (!oscillates)
+    if (!has_tail)
         cap_add(mesh, like, 0, to, false);
 }
 
@@ -83,48 +85,31 @@ static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gp
     return status;
 }
 
-static void add_to_tail(struct tail *tail, const struct panel *panel)
-{
-    tail->sums[panel->level] += panel->report.value;
-    tail->faded[panel->level] += panel->report.faded;
-    tail->magnitude += panel->report.magnitude;
-    long double noise = fmin(panel->error, panel->report.rounding);
-    tail->noise_squared += noise * noise;
-}
-
-static void clear_tail_sums(struct tail *tail)
-{
-    memset(tail->sums, 0, sizeof tail->sums);
-    memset(tail->faded, 0, sizeof tail->faded);
-    tail->magnitude = 0;
-    tail->noise_squared = 0;
-    tail->is_busy = false;
-}
-
 static struct totals add_up(struct mesh *mesh)
 {
     struct totals totals = {0};
     long double value = mesh->correction, noise_squared = 0;
-    for (int i = 0; i < mesh->tail_count; i++)
-        clear_tail_sums(&mesh->tails[i]);
+
     for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
         if (panel->tail == NO_TAIL)
             value += panel->report.value;
-        else
-            add_to_tail(&mesh->tails[panel->tail], panel);
+
         totals.magnitude += panel->report.magnitude;
         long double noise = panel_noise(&panel->report, panel->error, panel->state == PANEL_NOISY);
         noise_squared += noise * noise;
         if (panel->state != PANEL_NOISY)
             *(panel->state == PANEL_OPEN ? &totals.open : &totals.fixed) += panel->error;
+        if (panel->report.events.non_finite)
+            totals.blind = panel;
         totals.open_count += panel->state == PANEL_OPEN;
         const struct panel **worst =
             panel->state == PANEL_OPEN ? &totals.worst_open : &totals.worst_fixed;
         if (!*worst || panel->error > (*worst)->error)
             *worst = panel;
     }
-    for (struct tail *tail = mesh->tails; tail < mesh->tails + mesh->tail_count; tail++) {
-        tail_extrapolate(mesh, tail);
+    tails_extrapolate(mesh);
+    for (int i = 0; i < mesh->tail_count; i++) {
+        const struct tail *tail = &mesh->tails[i];
         value += tail->limit.value;
         *(tail->limit.is_at_noise ? &totals.fixed : &totals.open) += tail->limit.error;
     }
@@ -177,7 +162,7 @@ static gpuq_status refine(struct mesh *mesh, const struct totals *totals, double
     for (int i = 0; i < tails; i++) {
         const struct tail *tail = &mesh->tails[i];
         if (!tail->is_busy && !tail->limit.is_at_noise && tail->limit.error > target / (2 * tails))
-            *has_moved |= tail_extend(mesh, i);
+            *has_moved |= (tail->oscillates ? oscillation_extend : cancellation_extend)(mesh, i);
     }
     drop_split_panels(mesh);
     return GPUQ_OK;
@@ -212,7 +197,8 @@ static double worst_open_place(const struct mesh *mesh, const struct totals *tot
 {
     double error = totals->worst_open ? totals->worst_open->error : 0;
     double place = totals->worst_open ? place_of(totals->worst_open) : 0;
-    for (const struct tail *tail = mesh->tails; tail < mesh->tails + mesh->tail_count; tail++) {
+    for (int i = 0; i < mesh->tail_count; i++) {
+        const struct tail *tail = &mesh->tails[i];
         if (tail->limit.error > error)
             error = tail->limit.error, place = tail_end(tail);
     }
@@ -229,6 +215,9 @@ static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct 
     if (!isfinite(totals.magnitude))
         mesh_conclude(mesh, GPUQ_NON_FINITE, "the integral overflows by",
                       mesh->method->integral->axes->upper_value, "");
+    if (totals.magnitude == 0 && totals.blind && totals.open == 0)
+        mesh_conclude(mesh, GPUQ_NON_FINITE, "the formula overflows or cancels at",
+                      place_of(totals.blind), "");
     if (mesh->verdict)
         return GPUQ_OK;
     estimate->value = totals.value;
@@ -309,16 +298,19 @@ gpuq_status adaptive_run(struct adaptive *adaptive, const struct goal *goal,
     }
     uint64_t budget = goal->max_evaluations ? goal->max_evaluations
                                             : scaled_for_cost(integral, DEFAULT_MAX_EVALUATIONS);
-    struct mesh first = {.method = adaptive, .max_evaluations = budget};
+    struct mesh first = {
+        .method = adaptive,
+        .max_evaluations = budget,
+        .precise_left = (int64_t)fmax((double)goal->max_evaluations / 16,
+                                      (double)scaled_for_cost(integral, MAX_PRECISE_EVALUATIONS))};
     TRY(run_mesh(&first, goal, estimate, err));
     if (!precision_could_help(&first, estimate) || 2 * first.evaluations > budget)
         return GPUQ_OK;
 
-    /* Each of its panels is sampled twice: by the kernel for the watchers, then on the host. */
-    uint64_t left = (budget - first.evaluations) / 2;
-    uint64_t most = scaled_for_cost(integral, MAX_PRECISE_EVALUATIONS);
-    struct mesh second = {
-        .method = adaptive, .is_precise = true, .max_evaluations = left < most ? left : most};
+    struct mesh second = {.method = adaptive,
+                          .is_precise = true,
+                          .max_evaluations = budget - first.evaluations,
+                          .precise_left = first.precise_left};
     struct estimate precise;
     gpuq_status status = run_mesh(&second, goal, &precise, err);
     if (status != GPUQ_OK && status != GPUQ_ERR_TIMEOUT)

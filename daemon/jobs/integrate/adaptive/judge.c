@@ -115,7 +115,8 @@ static void judge_family(const struct mesh *mesh, struct panel *family)
         struct lineage *lineage = &panel->lineage;
         const struct panel_report *report = &panel->report;
         bool is_noise = 2 * stalled > siblings && has_stalled(panel, siblings);
-        bool is_watched = !watch->misses_features && !watch->misses_waves;
+        bool is_watched = !watch->misses_features && !watch->misses_waves &&
+                          (panel->kind == PANEL_PLAIN || panel->tail != NO_TAIL);
         if (!is_watched && panel->error > 1e-7 * report->magnitude)
             is_noise = false;
         bool is_cliff = !panel_may_hide(report) && report->cliff > panel->error / 2 &&

@@ -43,7 +43,11 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
 
 bool mesh_affords(const struct mesh *mesh, double panels)
 {
-    return (double)(mesh->evaluations + mesh->promised) + panels * RULE_SAMPLES <=
+    double wanted = (double)mesh->promised + panels * RULE_SAMPLES;
+    if (mesh->precise_left < 0 || (mesh->is_precise && wanted > (double)mesh->precise_left))
+        return false;
+    /* A precise run samples each panel twice: in the kernel for the watchers, then on the host. */
+    return (double)mesh->evaluations + wanted * (mesh->is_precise ? 2 : 1) <=
            (double)mesh->max_evaluations;
 }
 
@@ -118,6 +122,7 @@ double panel_sample_point(const struct panel *panel, int sample)
 struct precise_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps)
 {
     mesh->evaluations++;
+    mesh->precise_left--;
     return precise_evaluate(mesh->method->precise, &origin, offset, snaps,
                             &mesh->method->integral->env);
 }

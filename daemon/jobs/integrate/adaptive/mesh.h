@@ -3,7 +3,6 @@
 #define GPUQ_ADAPTIVE_MESH_H
 
 #include "daemon/jobs/integrate/adaptive/adaptive.h"
-#include "daemon/jobs/integrate/adaptive/extrapolate.h"
 #include "daemon/kernels/panel.h"
 
 enum panel_kind {
@@ -22,7 +21,6 @@ enum panel_state {
 
 enum {
     NO_TAIL = -1,
-    MAX_TAILS = 64,
     MAX_PANELS = 1 << 20, /* 200 MB */
 };
 
@@ -43,32 +41,18 @@ struct panel {
     struct lineage lineage;
     enum panel_kind kind;
     enum panel_state state;
-    int16_t tail, level; /* where it lies in an oscillating tail */
+    int16_t tail, level; /* where it lies in a tail: see tail.h */
     bool cancels_at[2];  /* doubles gave nothing to go by at that end */
     bool has_overflow;   /* doubles gave no number at some of its samples */
 };
 
-/* An end of the range that the integrand nears through endlessly many oscillations. It is cut in
- * levels, each `ratio` times as far along as the last. */
-struct tail {
-    double origin;                /* the end itself, or 0 if that is infinite */
-    double start;                 /* the offset from there of the first level */
-    double ratio;                 /* below 1 toward a finite end */
-    bool is_endless[MAX_WATCHED]; /* which of the watched are its phases */
-    int levels;
-    long double sums[EXTRAPOLATE_MAX_TERMS], faded[EXTRAPOLATE_MAX_TERMS];
-    double magnitude;
-    long double noise_squared;
-    double rest;        /* a bound on all that lies beyond the levels */
-    struct limit limit; /* of the whole tail */
-    bool is_checked, has_endless_mass;
-    bool is_busy; /* some of its panels are being split */
-};
+struct tail;
 
 struct mesh {
     struct adaptive *method;
     bool is_precise; /* every value comes from the host's precise arithmetic */
     uint64_t evaluations, max_evaluations;
+    int64_t precise_left; /* of those evaluations, the slow ones have a budget of their own */
     uint64_t promised;    /* the evaluations that fresh panels will take */
     unsigned audits_left; /* splits on the word of interval arithmetic alone */
 
@@ -150,20 +134,5 @@ void cap_refine(struct mesh *mesh, struct panel *cap);
 /* Covers a plain panel with panels beside one of its ends, if precise arithmetic can reach there.
  */
 bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side);
-
-/* ---- tail.c ---- */
-
-/* If the integrand oscillates without end on the way from `from` to `end`, makes a tail of the
- * last part of the way, and gives the point at which that starts. */
-bool tail_try(struct mesh *mesh, double from, double end, double *start);
-
-double tail_end(const struct tail *tail);
-struct fade tail_fade(const struct mesh *mesh, const struct panel *panel);
-
-/* Once the sums of its levels are in. */
-void tail_extrapolate(struct mesh *mesh, struct tail *tail);
-
-/* Adds levels, or finds that the tail diverges. False if it can do neither. */
-bool tail_extend(struct mesh *mesh, int number);
 
 #endif

@@ -54,7 +54,7 @@ long double pair_compare(struct pair a, struct pair b, bool snaps)
 struct pair pair_multiply(struct pair a, struct pair b)
 {
     long double x = pair_value(a), y = pair_value(b);
-    long double noise = a.noise * fabsl(y) + b.noise * fabsl(x);
+    long double noise = a.noise * (fabsl(y) + b.noise) + b.noise * fabsl(x);
     long double base = a.base * b.base, change = a.base * b.change + a.change * y;
     return with_noise(base != 0 && can_pair(base, change) ? pair_of(base, change) : plain(x * y),
                       noise);
@@ -101,7 +101,9 @@ struct pair pair_power(struct pair a, struct pair b)
     } else {
         power = plain(powl(x, y));
     }
-    if (a.noise > 0)
+    if (a.noise > fabsl(x) / 2)
+        power.noise += powl(a.noise, y) + fabsl(pair_value(power));
+    else if (a.noise > 0)
         power.noise += fabsl(pair_value(power) * y * (a.noise / x));
     return power;
 }

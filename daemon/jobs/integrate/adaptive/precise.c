@@ -111,12 +111,12 @@ struct place_of_evaluation {
     const struct expr_env *env;
 };
 
-/* A constant with all its digits, such as pi, is itself rounded. Left unsnapped, a difference from
- * it means nothing below that rounding. */
-static struct pair constant(double value, bool snaps)
+/* A constant with all its digits is itself rounded. Near a singular point, snapping sees to that.
+ * Far out, it leaves nothing of a difference such as pi/2 - atan(x). */
+static struct pair constant(double value, const struct place_of_evaluation *at)
 {
     struct pair pair = pair_exact(value);
-    if (!snaps && isfinite(value) && (double)(float)value != value)
+    if (fabsl(at->offset) > 1e3 * fmax(fabs(value), 1) && (double)(float)value != value)
         pair.noise = DBL_EPSILON * fabs(value);
     return pair;
 }
@@ -140,9 +140,9 @@ static struct pair run_step(struct precise *precise, const struct step *step,
     struct pair a = precise->steps[node->a].result, b = precise->steps[node->b].result;
     switch (node->op) {
     case EXPR_NUMBER:
-        return constant(node->number, at->snaps);
+        return constant(node->number, at);
     case EXPR_PARAMETER:
-        return constant(at->env->parameters[node->slot], at->snaps);
+        return constant(at->env->parameters[node->slot], at);
     case EXPR_VARIABLE:
         return pair_of(at->x[node->slot], node->slot == 0 ? at->offset : 0);
     case EXPR_NEGATE:
@@ -189,13 +189,31 @@ static struct pair run_steps(struct precise *precise, const struct place_of_eval
     return precise->steps[precise->count - 1].result;
 }
 
+static bool is_lost(struct pair result)
+{
+    return result.noise > 1e-3L * fabsl(pair_value(result));
+}
+
+/* As when a denominator has cancelled to zero. */
+static bool fails_on_lost_digits(const struct precise *precise)
+{
+    for (const struct step *step = precise->steps; step < precise->steps + precise->count; step++) {
+        const struct expr_node *node = &step->node;
+        if (!isfinite(pair_value(step->result)) &&
+            (is_lost(precise->steps[node->a].result) || is_lost(precise->steps[node->b].result)))
+            return true;
+    }
+    return false;
+}
+
 struct precise_value precise_evaluate(struct precise *precise, const double *x, long double offset,
                                       bool snaps, const struct expr_env *env)
 {
     const struct place_of_evaluation at = {x, offset, snaps, env};
     struct pair result = run_steps(precise, &at);
-    struct precise_value out = {.value = pair_value(result), .change = result.change};
-    out.is_lost = result.noise > 1e-3L * fabsl(out.value);
+    struct precise_value out = {
+        .value = pair_value(result), .change = result.change, .noise = result.noise};
+    out.is_lost = is_lost(result) || (!isfinite(out.value) && fails_on_lost_digits(precise));
     if (out.value == 0 || !isfinite(out.value)) {
         /* Clearing the flags costs more than most formulas, so it waits until they are wanted. */
         feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);

@@ -12,6 +12,7 @@
 struct precise_value {
     long double value;
     long double change; /* the part of it that the offset made, if that is small */
+    long double noise;  /* a rough bound on its error */
     bool is_lost;       /* cancellation has left under three digits */
     bool out_of_range;  /* it is zero or not finite, and some step overflowed or underflowed */
 };

@@ -1,5 +1,5 @@
 /* Sampling fresh panels: all that can be in kernels, and the rest on the host. */
-#include "daemon/jobs/integrate/adaptive/mesh.h"
+#include "daemon/jobs/integrate/adaptive/tail.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -94,12 +94,23 @@ static void add_sample(struct precise_sums *sums, int i, long double y)
 
 static void add_cliff(struct precise_sums *sums, long double x, struct precise_value f)
 {
-    bool is_blind = f.out_of_range || (f.value == 0 && f.is_lost && fabsl(x) > PANEL_FAR);
+    bool is_blind = f.out_of_range || f.is_lost;
     long double live = is_blind ? -1 : isfinite(f.value) ? fabsl(f.value) : 0;
     if (is_blind != (sums->last_live < 0))
         sums->cliff += fmaxl(live, sums->last_live) * fminl(fabsl(x), fabsl(sums->last_x));
     sums->last_live = live;
     sums->last_x = x;
+}
+
+/* Rounding in a base that all samples share would not show in the null rules, so each has its own.
+ */
+static struct precise_value evaluate_in(struct mesh *mesh, const struct stretch *stretch,
+                                        long double offset)
+{
+    if (stretch->snaps || stretch->origin == 0)
+        return mesh_evaluate(mesh, stretch->origin, offset, stretch->snaps);
+    double nearest = (double)(stretch->origin + offset);
+    return mesh_evaluate(mesh, nearest, offset - (nearest - stretch->origin), false);
 }
 
 void sample_precisely(struct mesh *mesh, const struct stretch *stretch, struct panel_report *report)
@@ -116,7 +127,7 @@ void sample_precisely(struct mesh *mesh, const struct stretch *stretch, struct p
                              : i == RULE_LAST ? upper - stretch->nudge[1]
                              : is_geometric   ? lower * expl(rule_nodes[i] * growth)
                                               : lower + (upper - lower) * rule_nodes[i];
-        struct precise_value f = mesh_evaluate(mesh, stretch->origin, offset, stretch->snaps);
+        struct precise_value f = evaluate_in(mesh, stretch, offset);
         long double y = f.value * (is_geometric ? offset * growth : upper - lower);
         add_cliff(&sums, stretch->snaps ? offset : stretch->origin + offset, f);
         if (i == 0 || i == RULE_LAST) {
@@ -125,9 +136,9 @@ void sample_precisely(struct mesh *mesh, const struct stretch *stretch, struct p
         }
         if (!isfinite(f.value)) {
             report->events.non_finite |= 1U << i;
-            report->events.undefined |= f.out_of_range ? 0 : 1U << i;
-            y = 0;
+            report->events.undefined |= f.out_of_range || f.is_lost ? 0 : 1U << i;
         }
+        y = isfinite(f.value) && !f.is_lost ? y : 0;
         add_sample(&sums, i, y);
         if (stretch->fade.from != stretch->fade.to)
             sums.faded += rule_weights[i] * y *
@@ -164,6 +175,19 @@ static void resample(struct mesh *mesh, struct panel *panel)
     sample_precisely(mesh, &stretch, &panel->report);
 }
 
+/* Far out in a tail, long doubles overflow too, and slowly. Three samples tell if all would. */
+static bool is_beyond_reach(struct mesh *mesh, const struct panel *panel)
+{
+    const struct panel_report *report = &panel->report;
+    if (report->events.non_finite != PANEL_NODES)
+        return false;
+    for (int sample = 0; sample <= RULE_LAST; sample += RULE_LAST / 2) {
+        if (!mesh_evaluate(mesh, 0, panel_sample_point(panel, sample), false).out_of_range)
+            return false;
+    }
+    return true;
+}
+
 gpuq_status sample_fresh(struct mesh *mesh, gpuq_error *err)
 {
     for (size_t first = mesh->first_fresh; first < mesh->count; first += BATCH_PANELS) {
@@ -173,13 +197,17 @@ gpuq_status sample_fresh(struct mesh *mesh, gpuq_error *err)
     }
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         struct panel *panel = &mesh->panels[i];
-        bool has_failed = panel->report.events.non_finite || !isfinite(panel->report.rounding);
-        if (panel->kind == PANEL_BESIDE ||
-            (panel->kind == PANEL_PLAIN && (mesh->is_precise || has_failed))) {
+        panel->has_overflow = panel->report.events.non_finite || !isfinite(panel->report.rounding);
+        if (panel->kind == PANEL_CAP ||
+            !(panel->kind == PANEL_BESIDE || mesh->is_precise || panel->has_overflow))
+            continue;
+        if (is_beyond_reach(mesh, panel)) {
+            panel->report.events.undefined = 0;
+            panel->report.end[0] = panel->report.end[1] = 0;
+        } else {
             resample(mesh, panel);
-            panel->has_overflow = has_failed;
-            TRY(job_pause(mesh->method->job, err));
         }
+        TRY(job_pause(mesh->method->job, err));
     }
     mesh->promised = 0;
     return GPUQ_OK;

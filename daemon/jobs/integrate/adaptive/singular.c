@@ -1,7 +1,7 @@
 /* Singular points and infinite ends. Both are powers of a distance, or nearly, and so are smooth in
  * its logarithm. Panels follow that as far as doubles reach. What is left then, the cap, is mostly
  * nothing; where it is not, as for x^-0.99 or 1 / (x log^2 x), it is extrapolated. */
-#include "daemon/jobs/integrate/adaptive/mesh.h"
+#include "daemon/jobs/integrate/adaptive/tail.h"
 
 #include <float.h>
 
@@ -132,7 +132,10 @@ bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
     struct panel like = *panel;
     like.kind = PANEL_BESIDE;
     like.origin = side ? panel->upper : panel->lower;
-    double rungs[MAX_RUNGS] = {side ? panel->lower - panel->upper : panel->upper - panel->lower};
+    double far = side ? panel->lower : panel->upper;
+    bool is_shared = panel_end_is_rough(&panel->report, !side) || panel->cancels_at[!side];
+    double from = is_shared ? like.origin + (far - like.origin) / 2 : far;
+    double rungs[MAX_RUNGS] = {from - like.origin};
     if (!mesh_affords(mesh, MAX_RUNGS))
         return false;
 
@@ -151,6 +154,8 @@ bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
             needed = count;
     }
     needed += needed < count - 1;
+    if (is_shared)
+        mesh_add(mesh, panel, fmin(from, far), fmax(from, far));
     for (int i = 0; i < needed; i++)
         mesh_add(mesh, &like, fmin(rungs[i], rungs[i + 1]), fmax(rungs[i], rungs[i + 1]));
     cap_add(mesh, &like, like.origin, rungs[needed], true);

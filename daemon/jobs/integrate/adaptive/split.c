@@ -1,6 +1,6 @@
 /* Where to cut a panel: at the features that its watchers saw, toward an end that is the trouble,
  * or evenly. */
-#include "daemon/jobs/integrate/adaptive/mesh.h"
+#include "daemon/jobs/integrate/adaptive/tail.h"
 
 enum {
     MAX_CUTS = RULE_SAMPLES,
@@ -100,30 +100,43 @@ static void cut_toward_ends(struct cuts *cuts, const struct panel *panel, const 
     }
 }
 
-static bool try_tail(struct mesh *mesh, const struct panel *panel, int side)
+static bool try_tail(struct mesh *mesh, const struct panel *panel, int side,
+                     bool (*try_kind)(struct mesh *, double, double, double *))
 {
-    const struct panel_events *events = &panel->report.events;
     double end = side ? panel->upper : panel->lower, from = side ? panel->lower : panel->upper,
            start;
-    if (panel->tail != NO_TAIL ||
-        !((events->waves | events->crossings) >> (side ? RULE_LAST : 1) & 1) ||
-        !tail_try(mesh, from, end, &start))
+    if (panel->tail != NO_TAIL || !try_kind(mesh, from, end, &start))
         return false;
     mesh_cover(mesh, panel, fmin(from, start), fmax(from, start));
     return true;
 }
 
+static bool is_in_end_gap(u32 events, int side)
+{
+    return events >> (side ? RULE_LAST : 1) & 1;
+}
+
+static bool try_oscillating_end(struct mesh *mesh, const struct panel *panel, int side)
+{
+    const struct panel_events *events = &panel->report.events;
+    return is_in_end_gap(events->waves | events->crossings, side) &&
+           try_tail(mesh, panel, side, oscillation_try);
+}
+
 static bool try_singular_end(struct mesh *mesh, const struct panel *panel, int side)
 {
     const struct panel_report *report = &panel->report;
+    if (report->events.steeps)
+        return false;
+    if (!panel_knows_end(report, side))
+        return try_tail(mesh, panel, side, cancellation_try);
     int splits = panel->lineage.rough_ends[side];
     bool doubles_fail =
         panel->cancels_at[side] ||
         panel->upper - panel->lower < fabs(side ? panel->upper : panel->lower) / 256;
     bool is_due = doubles_fail || splits >= ROUGH_BEFORE_PRECISE ||
                   (splits > 0 && panel_end_is_unbounded(report, side));
-    return is_due && panel_end_is_rough(report, side) && !report->events.steeps &&
-           !report->events.waves && singular_end_cover(mesh, panel, side);
+    return is_due && panel_end_is_rough(report, side) && singular_end_cover(mesh, panel, side);
 }
 
 /* Returns false if the panel has been covered in another way than by cuts. */
@@ -135,14 +148,15 @@ static bool choose_cuts(struct mesh *mesh, const struct panel *panel, double exc
         cut_evenly(cuts, panel, 2);
         return true;
     }
-    if (try_tail(mesh, panel, 0) || try_tail(mesh, panel, 1))
+    if (try_oscillating_end(mesh, panel, 0) || try_oscillating_end(mesh, panel, 1))
         return false;
     cut_at_crossings(mesh, cuts, panel);
     if (cuts->count == 0 && panel->lineage.dips >= DIPS_BEFORE_SEARCH && !events->waves)
         cut_at_dips(mesh, cuts, panel);
     if (cuts->count > 0)
         return true;
-    if (events->crossings || events->waves || ((events->dips | events->steeps) & PANEL_NODES)) {
+    u32 inner_waves = events->waves & PANEL_NODES & ~2U; /* log(x) is fast beside 0 alone */
+    if (events->crossings || inner_waves || ((events->dips | events->steeps) & PANEL_NODES)) {
         if (events->dips & PANEL_NODES)
             cuts->lineage.dips = (uint8_t)(panel->lineage.dips + (panel->lineage.dips < UINT8_MAX));
         cut_evenly(cuts, panel, ZOOM_PARTS);
