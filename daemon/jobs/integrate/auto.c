@@ -10,6 +10,7 @@ enum {
     MOST_CUBATURE_DIMS = 10,
     PILOT_SHARE = 512, /* of the budget */
     LEAST_PILOT = 1 << 15,
+    OPENING_SAMPLES = 1 << 21,
     GROWTH = 4,
     SAMPLE_COST = 4, /* in nodes of a product rule, which share much of their work */
     HOPELESS = 16,   /* budgets */
@@ -66,7 +67,7 @@ static gpuq_status run_sampling(struct race *race, gpuq_error *err)
     uint64_t spent = evaluations_of(race), most = race->budget / SAMPLE_COST;
     if (goal.max_evaluations)
         most = race->budget > spent ? race->budget - spent : 1;
-    double wanted = (double)race->pilot / SAMPLE_COST;
+    double wanted = race->rule.limit > 0 ? (double)race->pilot / SAMPLE_COST : OPENING_SAMPLES;
     if (sampler->limit > 0)
         wanted = GROWTH * fmax((double)sampler->limit, sampler->work_left / SAMPLE_COST);
     sampler->limit = at_most(wanted, most);
@@ -154,11 +155,21 @@ static struct estimate result_of(const struct race *race, bool timed_out)
     return result;
 }
 
+/* A map fitted to a narrow peak in many variables often meets a loose tolerance for less than
+ * cubature's first round would cost. */
+static bool sampling_opens(const struct race *race)
+{
+    double first_round = cubature_forecast(race->cubature);
+    return race->integral->dims >= 5 && race->goal->rtol >= 1e-5 &&
+           cubature_has_narrow_peak(race->cubature) && isfinite(first_round) &&
+           first_round > OPENING_SAMPLES / 2.0;
+}
+
 static gpuq_status run_race(struct race *race, struct estimate *estimate, gpuq_error *err)
 {
     gpuq_status status = GPUQ_OK;
-    for (const struct runner *next = &race->rule; next && status == GPUQ_OK;
-         next = next_runner(race))
+    const struct runner *next = sampling_opens(race) ? &race->sampler : &race->rule;
+    for (; next && status == GPUQ_OK; next = next_runner(race))
         status = next == &race->rule ? run_cubature(race, err) : run_sampling(race, err);
     *estimate = result_of(race, status == GPUQ_ERR_TIMEOUT);
     return status == GPUQ_ERR_TIMEOUT && !isnan(estimate->value) ? GPUQ_OK : status;

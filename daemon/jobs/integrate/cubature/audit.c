@@ -1,222 +1,69 @@
 #include "daemon/jobs/integrate/cubature/audit.h"
 
-#include "daemon/jobs/integrate/survey/terrain.h"
+#include "daemon/jobs/integrate/cubature/witness.h"
 
-#include <float.h>
 #include <stdlib.h>
 
-/* Budgets, in enclosures. Each region that needs a search has the same, so their order does not
- * matter. */
 enum {
-    REGION_MOST_ENCLOSURES = 512,
-    REGION_LEAST_ENCLOSURES = 96,
-    ASCENT_SWEEPS = 2,
-    GOLDEN_STEPS = 20,
-    DESCENT_HALVINGS = 30, /* for each axis */
+    FIRST_AUDIT_REGIONS = 1 << 10,
+    USUAL_AUDIT_REGIONS = 1 << 12, /* beyond it, only if one has found something */
+    MOST_AUDIT_REGIONS = 1 << 18,
+    AUDIT_GROWTH = 4,
+    ADRIFT_ROUNDS = 8,   /* between audits, while the error exceeds all that has been found */
+    VIGILANT_ROUNDS = 3, /* after a find, in which the fresh regions are audited */
 };
 
-#define AUDIT_WORK 4e6 /* in additions, over all regions */
+#define MOST_WORK 3e8 /* in additions */
 
-struct search {
-    const struct box *box;
-    struct expr_program *integrand;
-    struct terrain terrain;
-    struct region *region;
-    double low, high;      /* what the values seen account for */
-    double log_negligible; /* a mass */
-    struct interval sides[CUBATURE_MAX_DIMS];
-    int enclosures_left;
-};
-
-static double log_excess(const struct search *s, double lower, double upper)
+struct auditor auditor_start(const struct setup *setup)
 {
-    return log(fmax(0, fmax(upper - s->high, s->low - lower)));
+    bool is_crowded = setup->survey->is_crowded;
+    return (struct auditor){
+        .setup = setup, .round_of_last_find = is_crowded, .has_doubts = is_crowded};
 }
 
-static double log_volume(const struct search *s)
+bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessment *now)
 {
-    double sum = 0;
-    for (unsigned k = 0; k < s->box->dims; k++)
-        sum += log(side_length(s->sides[k]));
-    return sum;
+    return now->held <= MOST_AUDIT_REGIONS && auditor->work < MOST_WORK &&
+           (auditor->round_of_last_find > 0 || auditor->audited_regions < USUAL_AUDIT_REGIONS);
 }
 
-/* The log of the most mass that could hide in s->sides. */
-static double hidden_bound(struct search *s)
+static gpuq_status hunt_in(struct job *job, struct regions *regions, bool fresh_only,
+                           struct witness_hunt *hunt, gpuq_error *err)
 {
-    struct interval x[CUBATURE_MAX_DIMS];
-    double log_jacobian = box_enclose(s->box, s->sides, x);
-    struct interval values = expr_enclose(s->integrand, x, &s->box->integral->env);
-    s->enclosures_left--;
-    if (values.lower >= s->low && values.upper <= s->high)
-        return -INFINITY;
-    return log_excess(s, values.lower, values.upper) + log_jacobian + log_volume(s);
-}
-
-static bool middle_is_witness(struct search *s)
-{
-    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS], log_room = 0;
-    for (unsigned k = 0; k < s->box->dims; k++) {
-        t[k] = side_middle(s->sides[k]);
-        log_room += log(2 * fmin(t[k] - s->sides[k].lower, s->sides[k].upper - t[k]));
-    }
-    log_room += box_place(s->box, t, x);
-    double value = expr_evaluate(s->integrand, x, &s->box->integral->env);
-    if (!isfinite(value) || !(log_excess(s, value, value) + log_room > s->log_negligible))
-        return false;
-    s->region->witness = value;
-    s->region->flags = REGION_SUSPECT;
-    for (unsigned k = 0; k < s->box->dims; k++)
-        SIDES_OF(s->region)[k].mark = t[k];
-    return true;
-}
-
-/* Halves the axes in turn, and goes first into the half that could hide more. */
-static bool find_witness(struct search *s, double bound, unsigned depth)
-{
-    if (!(bound > s->log_negligible) || s->enclosures_left <= 0)
-        return false;
-    if (middle_is_witness(s))
-        return true;
-    struct interval *side = &s->sides[depth % s->box->dims], whole = *side;
-    double middle = side_middle(whole), bounds[2];
-    struct interval halves[2] = {{whole.lower, middle, false}, {middle, whole.upper, false}};
-    for (unsigned i = 0; i < 2; i++) {
-        *side = halves[i];
-        bounds[i] = hidden_bound(s);
-    }
-    unsigned first = bounds[1] > bounds[0] || (bounds[1] == bounds[0] && isinf(whole.lower));
-    bool is_found = false;
-    for (unsigned i = 0; i < 2 && !is_found; i++) {
-        *side = halves[i ^ first];
-        is_found = find_witness(s, bounds[i ^ first], depth + 1);
-    }
-    *side = whole;
-    return is_found;
-}
-
-/* ---- Where enclosures are too loose to lead anywhere ---- */
-
-static double height_along(struct search *s, double *t, unsigned axis, double share)
-{
-    double slope = 0;
-    t[axis] = side_clamp(s->sides[axis], side_position(&SIDES_OF(s->region)[axis], share, &slope));
-    return terrain_height(&s->terrain, t);
-}
-
-/* By golden section. The log of the size still has a slope where the size has underflowed. */
-static void ascend_along(struct search *s, double *t, unsigned axis)
-{
-    const double golden = (sqrt(5) - 1) / 2;
-    double near = 0, far = 1, best = golden, best_height = height_along(s, t, axis, best);
-    for (unsigned i = 0; i < GOLDEN_STEPS; i++) {
-        double other = far + golden * (near - far), height = height_along(s, t, axis, other);
-        if (height > best_height) {
-            far = best;
-            best = other;
-            best_height = height;
-        } else {
-            near = far;
-            far = other;
-        }
-    }
-    height_along(s, t, axis, best);
-}
-
-static bool climb_to_witness(struct search *s)
-{
-    unsigned dims = s->box->dims;
-    double t[CUBATURE_MAX_DIMS];
-    for (unsigned k = 0; k < dims; k++)
-        t[k] = side_middle(s->sides[k]);
-    for (unsigned i = 0; i < ASCENT_SWEEPS * dims; i++)
-        ascend_along(s, t, i % dims);
-    double x[CUBATURE_MAX_DIMS];
-    box_place(s->box, t, x);
-    double top = expr_evaluate(s->integrand, x, &s->box->integral->env);
-    for (unsigned i = 0; i < DESCENT_HALVINGS * dims && (top > s->high || top < s->low); i++) {
-        struct interval *side = &s->sides[i % dims];
-        double middle = side_middle(*side);
-        *(t[i % dims] < middle ? &side->upper : &side->lower) = middle;
-        if (middle_is_witness(s))
-            return true;
-    }
-    return false;
-}
-
-/* ---- The regions ---- */
-
-/* Leaves out a hair at each end, where a jump may lie, and at a graded end all that the probes do:
- * the rule is made for the pole there. */
-static struct interval inside_of(const struct side *side, double inset)
-{
-    double span = side->to - side->from;
-    double hair = copysign(fmax(1e-10 * fabs(span), 16 * DBL_EPSILON * fabs(side->from)), span);
-    double from = side->from + hair + (side->kind == SIDE_GRADED ? inset * inset * span : 0);
-    double to = side->kind == SIDE_TAIL ? copysign(INFINITY, span) : side->to - hair;
-    return (struct interval){fmin(from, to), fmax(from, to), false};
-}
-
-/* Turns the search to a region, and returns the log of the most mass that could hide there. */
-static double enter(struct search *s, struct region *region, const struct audit *audit,
-                    double negligible)
-{
-    s->region = region;
-    if (region->flags & (REGION_SUSPECT | REGION_STUCK))
-        return -INFINITY;
-    double reach = region_reach(region, s->box->dims);
-    s->low = region->low - reach;
-    s->high = region->high + reach;
-    s->log_negligible = log(fmax(negligible, region->error));
-    for (unsigned k = 0; k < s->box->dims; k++)
-        s->sides[k] = inside_of(&SIDES_OF(region)[k], probe_inset_share(audit->inset));
-    return hidden_bound(s);
-}
-
-static gpuq_status audit_list(struct job *job, struct search *s, struct region_list list,
-                              struct audit *audit, gpuq_error *err)
-{
-    double negligible = audit->tolerance / (16 * sqrt((double)list.count));
-    struct text doubtful = {0};
-    gpuq_status status = GPUQ_OK;
-    for (size_t i = 0; i < list.count && status == GPUQ_OK; i++) {
-        struct region *region = REGION_AT(list.data, s->box->dims, i);
-        double bound = enter(s, region, audit, negligible);
-        if (bound > s->log_negligible)
-            text_append(&doubtful, &region, sizeof region);
-        status = job_pause(job, err);
-    }
+    struct region_list list = {0};
+    gpuq_status status = regions_read(regions, fresh_only, &list, err);
     if (status == GPUQ_OK)
-        status = text_check(&doubtful, "the audit", err);
-    size_t count = doubtful.size / sizeof(struct region *);
-    double each = AUDIT_WORK / ((double)count * s->box->integral->cost + 1);
-    for (size_t i = 0; i < count && status == GPUQ_OK; i++) {
-        s->enclosures_left = (int)fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
-        double bound = enter(s, ((struct region **)doubtful.data)[i], audit, negligible);
-        audit->suspects +=
-            find_witness(s, bound, 0) || (s->enclosures_left <= 0 && climb_to_witness(s));
-        status = job_pause(job, err);
-    }
-    text_free(&doubtful);
+        status = witness_hunt(job, hunt, list, err);
+    if (status == GPUQ_OK && hunt->suspects > 0)
+        status = regions_write(regions, list, err);
+    free(list.data);
     return status;
 }
 
-gpuq_status audit_regions(struct job *job, const struct box *box, struct regions *regions,
-                          struct audit *audit, gpuq_error *err)
+gpuq_status auditor_review(struct auditor *auditor, struct job *job, struct regions *regions,
+                           const struct assessment *now, double tolerance, bool seems_converged,
+                           uint64_t *suspects, gpuq_error *err)
 {
-    struct search s = {.box = box};
-    struct region_list list = {0};
-    audit->suspects = 0;
-    TRY(expr_program_create(box->integral->graph, box->integral->integrand, &s.integrand, err));
-    gpuq_status status = terrain_open(&s.terrain, job, box, audit->whole, err);
-    if (status == GPUQ_OK)
-        status = regions_read(regions, audit->is_of_fresh_only, &list, err);
-    if (status == GPUQ_OK)
-        status = audit_list(job, &s, list, audit, err);
-    if (status == GPUQ_OK && audit->suspects > 0)
-        status = regions_write(regions, list, err);
-    free(list.data);
-    expr_program_destroy(s.integrand);
-    gpuq_status closed = terrain_close(&s.terrain);
-    return status != GPUQ_OK ? status : closed;
+    struct auditor *a = auditor;
+    a->round++;
+    *suspects = 0;
+    bool has_grown =
+        now->held >= FIRST_AUDIT_REGIONS && now->held >= AUDIT_GROWTH * a->audited_regions;
+    bool is_adrift = a->round % ADRIFT_ROUNDS == 0 && now->error > now->size;
+    bool is_of_all = seems_converged || has_grown || is_adrift;
+    bool is_vigilant = a->round_of_last_find && a->round <= a->round_of_last_find + VIGILANT_ROUNDS;
+    if (!auditor_has_more_to_do(a, now) || !(is_of_all || is_vigilant))
+        return GPUQ_OK;
+
+    struct witness_hunt hunt = {a->setup->box, a->setup->inset, tolerance, 0, 0};
+    TRY(hunt_in(job, regions, !is_of_all, &hunt, err));
+    a->work += hunt.work;
+    if (is_of_all)
+        a->audited_regions = now->held;
+    if (hunt.suspects > 0)
+        a->round_of_last_find = a->round;
+    a->has_doubts = hunt.suspects > 0 || (a->has_doubts && !is_of_all);
+    *suspects = hunt.suspects;
+    return GPUQ_OK;
 }

@@ -1,23 +1,26 @@
-/* Looks for what a region's nodes missed, by interval arithmetic on the host.
- *
- * Where the integrand's enclosure goes well beyond the values seen, bisection follows the excess
- * down, and failing that a climb. Only an actual point counts, so loose enclosures cost time but
- * never cause a split. */
+/* When to hunt for what the nodes missed: at convergence, as the regions multiply, and in every
+ * round while hunts keep finding something, as they do along a thin ridge. */
 #ifndef GPUQ_JOBS_INTEGRATE_CUBATURE_AUDIT_H
 #define GPUQ_JOBS_INTEGRATE_CUBATURE_AUDIT_H
 
-#include "daemon/jobs/integrate/cubature/regions.h"
-#include "daemon/jobs/integrate/survey/terms.h"
+#include "daemon/jobs/integrate/cubature/setup.h"
 
-struct audit {
-    double tolerance;
-    enum probe_inset inset;
-    struct term whole; /* the integrand, as the survey rewrites it */
-    bool is_of_fresh_only;
-    uint64_t suspects; /* result: the regions that were given a witness */
+struct auditor {
+    const struct setup *setup;
+    unsigned round, round_of_last_find; /* counted from 1 */
+    uint64_t audited_regions;           /* how many there were at the last audit of all */
+    double work;
+    bool has_doubts; /* no audit of all has come up empty since the last find */
 };
 
-gpuq_status audit_regions(struct job *job, const struct box *box, struct regions *regions,
-                          struct audit *audit, gpuq_error *err);
+struct auditor auditor_start(const struct setup *setup);
+
+/* Until this is false no region may be retired. */
+bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessment *now);
+
+/* Call it once a round. Sets *suspects to the regions in which it found something. */
+gpuq_status auditor_review(struct auditor *auditor, struct job *job, struct regions *regions,
+                           const struct assessment *now, double tolerance, bool seems_converged,
+                           uint64_t *suspects, gpuq_error *err);
 
 #endif

@@ -7,10 +7,7 @@
 
 #include "daemon/jobs/integrate/cubature/audit.h"
 #include "daemon/jobs/integrate/cubature/budget.h"
-#include "daemon/jobs/integrate/cubature/flaw.h"
 #include "daemon/jobs/integrate/cubature/history.h"
-#include "daemon/jobs/integrate/cubature/partition.h"
-#include "daemon/jobs/integrate/cubature/straighten.h"
 
 #include <float.h>
 #include <stdio.h>
@@ -20,14 +17,6 @@ enum {
     MAX_ROUNDS = 4000,
     SUSPECTED_DIVERGENCE_ROUNDS = 8, /* when the run has to end anyway */
 
-    /* Audits come at convergence, and whenever the regions have grown fourfold. */
-    FIRST_AUDIT_REGIONS = 1 << 10,
-    USUAL_AUDIT_REGIONS = 1 << 12, /* beyond it, only if one has found something */
-    MOST_AUDIT_REGIONS = 1 << 18,
-    ADRIFT_AUDIT_ROUNDS = 8, /* also so often, while the error exceeds all that has been found */
-
-    VIGILANT_ROUNDS = 3, /* after a find, each round's fresh regions are audited */
-
     FRUGAL_PROPOSALS = 3,
     FIRST_ROUND_CAUTION = 100,
 };
@@ -35,7 +24,6 @@ enum {
 #define ROUNDING (8 * DBL_EPSILON) /* as a share of the size */
 #define DIVERGES_NEAR "the integral seems to diverge near"
 #define SKEW 0.0213
-#define POLE_EDGE_INSET (1.0 / 64)
 
 /* The default budget, in additions, and what a node costs beside the formula. */
 #define CPU_WORK 1.2e11
@@ -45,22 +33,15 @@ enum {
 struct cubature {
     struct job *job;
     struct goal goal;
-    struct straightened *straightened; /* or NULL */
-    struct box *box;
-    struct survey *survey;
-    struct term whole;
-    struct partition first;
-    enum probe_inset inset;
-    struct cubature_rule_args rule;
+    struct setup setup;
 
     struct regions *regions; /* NULL until the first round */
     struct assessment now;
     struct history history;
     double caution;
     uint64_t next_round_evaluations;
-    uint64_t audited_regions; /* how many there were at the last audit */
-    bool last_audit_found_some;
-    unsigned round, round_of_last_find; /* counted from 1 */
+    unsigned rounds;
+    struct auditor auditor;
 
     struct estimate estimate;
     bool is_finished;
@@ -73,7 +54,7 @@ uint64_t cubature_budget(const struct job *job, const struct integral *integral,
         return goal->max_evaluations;
     double work = pool_of(job)->backend == BACKEND_CUDA ? CUDA_WORK : CPU_WORK;
     /* In few variables, regions are small and their upkeep outweighs their nodes. */
-    double upkeep = 1600 / pow(integral->dims, 4);
+    double upkeep = 6400 / pow(integral->dims, 4);
     return (uint64_t)(work / (integral->cost + NODE_COST + upkeep)) + 1;
 }
 
@@ -100,27 +81,17 @@ static void finish(struct cubature *c, gpuq_outcome outcome, const char *note)
     c->is_finished = true;
 }
 
-static void finish_at_variables(struct cubature *c, gpuq_outcome outcome, const char *what,
-                                const double *x)
+static void finish_at(struct cubature *c, gpuq_outcome outcome, const char *what, const double *x)
 {
     char point[160], note[sizeof c->estimate.note];
-    integral_describe_point(c->box->integral, x, point, sizeof point);
+    integral_describe_point(c->setup.box->integral, x, point, sizeof point);
     (void)snprintf(note, sizeof note, "%s %s", what, point);
     finish(c, outcome, note);
 }
 
-/* `x` is in the variables that the regions are laid in. */
-static void finish_at(struct cubature *c, gpuq_outcome outcome, const char *what, const double *x)
-{
-    double old_x[CUBATURE_MAX_DIMS];
-    if (c->straightened)
-        straightened_restore(c->straightened, x, old_x);
-    finish_at_variables(c, outcome, what, c->straightened ? old_x : x);
-}
-
 static bool survey_sees_divergence(const struct cubature *c)
 {
-    return c->survey->pole_diverges || c->survey->tail_diverges;
+    return c->setup.survey->pole_diverges || c->setup.survey->tail_diverges;
 }
 
 static bool seems_divergent(const struct cubature *c)
@@ -135,9 +106,10 @@ static gpuq_status give_up(struct cubature *c, gpuq_outcome outcome, const char 
     struct any_region worst;
     TRY(regions_locate(c->regions, c->now.words.worst_key, false, &worst, err));
     double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS], slope = 0;
-    for (unsigned k = 0; k < c->box->dims; k++)
+    for (unsigned k = 0; k < c->setup.box->dims; k++)
         t[k] = side_position(&worst.sides[k], 0.5, &slope);
-    box_place(c->box, t, x);
+    box_place(c->setup.box, t, x);
+    setup_restore(&c->setup, x);
     if (seems_divergent(c))
         finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, x);
     else
@@ -162,10 +134,10 @@ static void finish_converged(struct cubature *c)
 {
     const struct estimate *estimate = &c->estimate;
     if (survey_sees_divergence(c) && c->now.words.rough > 0)
-        finish_at_variables(c, GPUQ_DIVERGENT, DIVERGES_NEAR, c->survey->trouble);
-    else if (c->last_audit_found_some || c->first.is_coarsened)
+        finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, c->setup.survey->trouble);
+    else if (c->auditor.has_doubts || c->setup.first.is_coarsened)
         finish(c, GPUQ_MAX_EVALS, "the integrand has more fine detail than could be followed");
-    else if (c->now.size == 0 && c->survey->peak_count == 0)
+    else if (c->now.size == 0 && c->setup.survey->peak_count == 0)
         finish(c, GPUQ_MAX_EVALS, "the integrand was zero at every node, but may not be between");
     else if (estimate->error <= goal_tolerance(&c->goal, estimate->value) ||
              fabs(estimate->value) <= estimate->error)
@@ -176,30 +148,21 @@ static void finish_converged(struct cubature *c)
 
 /* ---- A round ---- */
 
-static struct flaw_setting flaw_setting(const struct cubature *c)
-{
-    struct flaw_setting setting = {.box = c->box, .negligible = 1e-3 * tolerance(c)};
-    for (unsigned k = 0; k < c->box->dims; k++)
-        setting.anchor[k] = c->survey->peak_count > 0 ? c->survey->peaks[0].typical[k]
-                                                      : side_middle(c->box->sides[k]);
-    return setting;
-}
-
 static gpuq_status examine_flaw(struct cubature *c, struct flaw *flaw, gpuq_error *err)
 {
     struct any_region region;
     TRY(regions_locate(c->regions, c->now.words.flaw_key, true, &region, err));
-    struct flaw_setting setting = flaw_setting(c);
-    return flaw_examine(&setting, region.sides, flaw, err);
+    struct flaw_setting setting = setup_flaw_setting(&c->setup, 1e-3 * tolerance(c));
+    TRY(flaw_examine(&setting, region.sides, flaw, err));
+    setup_restore(&c->setup, flaw->x);
+    return GPUQ_OK;
 }
 
 static gpuq_status restart(struct cubature *c, gpuq_error *err)
 {
     c->history.count = 0;
-    c->audited_regions = 0;
-    c->last_audit_found_some = false;
-    c->round_of_last_find = 0;
-    return regions_seed(c->regions, c->first.list, err);
+    c->auditor = auditor_start(&c->setup);
+    return regions_seed(c->regions, c->setup.first.list, err);
 }
 
 static void record_round(struct cubature *c)
@@ -211,7 +174,7 @@ static void record_round(struct cubature *c)
                     (struct round){now->value, now->error, now->size, estimate->evaluations});
     c->caution = c->history.count == 1 && now->words.rough > 0 ? FIRST_ROUND_CAUTION
                                                                : history_caution(&c->history);
-    estimate->value = now->value == 0 ? 0 : c->box->sign * now->value;
+    estimate->value = now->value == 0 ? 0 : c->setup.box->sign * now->value;
     estimate->error = now->error * (now->error <= tolerance(c) ? c->caution : fmin(c->caution, 4));
     estimate->error += rounding_error(c);
     job_progress(c->job,
@@ -220,14 +183,14 @@ static void record_round(struct cubature *c)
 
 static gpuq_status evaluate(struct cubature *c, gpuq_error *err)
 {
-    TRY(regions_evaluate(c->regions, &c->rule, &c->now, err));
+    TRY(regions_evaluate(c->regions, &c->setup.rule, &c->now, err));
     c->estimate.evaluations += c->now.evaluations;
-    c->round++;
+    c->rounds++;
     struct flaw flaw = {.kind = FLAW_HARMLESS};
     if (c->now.words.flaw_key)
         TRY(examine_flaw(c, &flaw, err));
-    if (flaw.kind == FLAW_ISOLATED && c->rule.skew == 0) {
-        c->rule.skew = SKEW;
+    if (flaw.kind == FLAW_ISOLATED && c->setup.rule.skew == 0) {
+        c->setup.rule.skew = SKEW;
         TRY(restart(c, err));
         return evaluate(c, err);
     }
@@ -237,37 +200,6 @@ static gpuq_status evaluate(struct cubature *c, gpuq_error *err)
         return give_up(c, GPUQ_NON_FINITE, "the integral overflows near", err);
     else
         record_round(c);
-    return GPUQ_OK;
-}
-
-static bool has_audits_to_come(const struct cubature *c)
-{
-    return c->now.held <= MOST_AUDIT_REGIONS &&
-           (c->round_of_last_find > 0 || c->audited_regions < USUAL_AUDIT_REGIONS);
-}
-
-/* Adds those that it finds to the assessment's suspects. */
-static gpuq_status audit_if_due(struct cubature *c, bool is_within_tolerance, gpuq_error *err)
-{
-    uint64_t held = c->now.held;
-    bool has_grown = held >= FIRST_AUDIT_REGIONS && held >= 4 * c->audited_regions;
-    bool is_adrift = c->round % ADRIFT_AUDIT_ROUNDS == 0 && c->now.error > c->now.size;
-    bool is_of_all = is_within_tolerance || has_grown || is_adrift;
-    bool is_vigilant = c->round_of_last_find && c->round <= c->round_of_last_find + VIGILANT_ROUNDS;
-    if (!has_audits_to_come(c) || !(is_of_all || is_vigilant))
-        return GPUQ_OK;
-    struct audit audit = {tolerance(c), c->inset, c->whole, !is_of_all, 0};
-    TRY(audit_regions(c->job, c->box, c->regions, &audit, err));
-    if (is_of_all) {
-        c->audited_regions = held;
-        c->last_audit_found_some = false;
-    }
-    if (audit.suspects > 0) {
-        c->last_audit_found_some = true;
-        c->round_of_last_find = c->round;
-        c->history.count = 0; /* the rounds so far were of another integrand, in effect */
-        c->now.words.suspects += audit.suspects;
-    }
     return GPUQ_OK;
 }
 
@@ -281,8 +213,13 @@ static gpuq_status judge(struct cubature *c, gpuq_error *err)
 {
     const struct assessment *now = &c->now;
     bool is_within_tolerance = now->error * c->caution <= tolerance(c) && !now->words.suspects;
-    TRY(audit_if_due(c, is_within_tolerance, err));
-    if (now->words.suspects > 0 && c->round < MAX_ROUNDS)
+    uint64_t found = 0;
+    TRY(auditor_review(&c->auditor, c->job, c->regions, now, tolerance(c), is_within_tolerance,
+                       &found, err));
+    c->now.words.suspects += found;
+    if (found > 0)
+        c->history.count = 0; /* the rounds so far were of another integrand, in effect */
+    if (now->words.suspects > 0 && c->rounds < MAX_ROUNDS)
         return GPUQ_OK;
     if (is_within_tolerance && !now->words.suspects) {
         finish_converged(c);
@@ -291,7 +228,7 @@ static gpuq_status judge(struct cubature *c, gpuq_error *err)
     double fixed = fixed_error(c);
     if (fixed * c->caution > tolerance(c) && fixed > 0.9 * now->error)
         return give_up(c, GPUQ_ROUNDOFF, "doubles cannot resolve the integrand near", err);
-    if (c->round >= MAX_ROUNDS || history_diverges(&c->history, HISTORY_ROUNDS - 1) ||
+    if (c->rounds >= MAX_ROUNDS || history_diverges(&c->history, HISTORY_ROUNDS - 1) ||
         (survey_sees_divergence(c) && history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS)))
         return give_up(c, GPUQ_MAX_EVALS, "refinement makes no headway near", err);
     return GPUQ_OK;
@@ -302,7 +239,7 @@ static struct refinement next_refinement(const struct cubature *c)
     const struct assessment *now = &c->now;
     double aim = tolerance(c) / (now->error <= tolerance(c) ? c->caution : 1);
     struct error_budget budget = {.allowed = fmax(aim - fixed_error(c), aim / 16)};
-    if (!has_audits_to_come(c)) {
+    if (!auditor_has_more_to_do(&c->auditor, now)) {
         /* The value may yet shrink, and the tolerance with it. */
         double least = goal_tolerance(&c->goal, fmax(0, fabs(now->value) - now->error));
         budget.retirable = fmax(DBL_TRUE_MIN, (least / 8 - now->retired_error) / 8);
@@ -335,11 +272,11 @@ static gpuq_status refine(struct cubature *c, uint64_t limit, bool is_final, boo
 static gpuq_status run_rounds(struct cubature *c, uint64_t limit, bool is_final, gpuq_error *err)
 {
     while (!c->is_finished) {
-        bool fits = c->first.evaluations <= limit || is_final;
+        bool fits = c->setup.first.evaluations <= limit || is_final;
         if (c->regions) {
             TRY(refine(c, limit, is_final, &fits, err));
         } else if (fits) {
-            TRY(regions_create(c->job, c->box, c->inset, &c->regions, err));
+            TRY(regions_create(c->job, c->setup.box, c->setup.inset, &c->regions, err));
             TRY(restart(c, err));
         }
         if (!fits && is_final)
@@ -373,77 +310,21 @@ gpuq_status cubature_advance(struct cubature *cubature, uint64_t limit, struct e
     return GPUQ_OK;
 }
 
+bool cubature_has_narrow_peak(const struct cubature *cubature)
+{
+    return cubature->setup.survey->peak_count > 0 && cubature->setup.survey->peaks[0].is_narrow;
+}
+
 double cubature_forecast(const struct cubature *cubature)
 {
     const struct cubature *c = cubature;
-    if (c->is_finished || c->first.is_coarsened)
+    if (c->is_finished || c->setup.first.is_coarsened)
         return INFINITY;
     double after_next_round = (double)(c->estimate.evaluations + c->next_round_evaluations);
     /* No other method can do better with an integral that diverges. */
     if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS))
         return after_next_round;
     return fmax(after_next_round, history_forecast(&c->history, tolerance(c)));
-}
-
-/* ---- The start ---- */
-
-static gpuq_status plan_first_regions(struct cubature *c, struct cuts *cuts, gpuq_error *err)
-{
-    TRY(cuts_find(c->job, c->box, c->straightened ? c->straightened->singular_axes : 0, cuts, err));
-    c->inset = cuts->has_curved_breaks && !cuts->has_singularities ? INSET_NARROW : INSET_WIDE;
-    if (cuts->has_curved_breaks) {
-        c->rule.edge_inset = probe_inset_share(c->inset);
-        c->rule.edge_weight = 1;
-    } else {
-        /* Each line stands for the thin strip that it runs along. */
-        c->rule.edge_inset =
-            cuts->has_singularities ? POLE_EDGE_INSET : probe_inset_share(c->inset);
-        c->rule.edge_weight = PROBE_LINES(c->box->dims) * pow(POLE_EDGE_INSET, c->box->dims - 1);
-    }
-    TRY(partition_create(c->box, cuts, c->survey, c->goal.rtol, c->goal.max_evaluations, &c->first,
-                         err));
-    c->next_round_evaluations = c->first.evaluations;
-    return GPUQ_OK;
-}
-
-static gpuq_status straighten_box(struct cubature *c, gpuq_error *err)
-{
-    TRY(straighten(c->box, &c->straightened, err));
-    if (!c->straightened)
-        return GPUQ_OK;
-    box_destroy(c->box);
-    c->box = NULL;
-    TRY(box_create(&c->straightened->integral, &c->box, err));
-    for (unsigned i = 0; i < c->survey->peak_count; i++)
-        straightened_move_peak(c->straightened, c->box, &c->survey->peaks[i]);
-    return GPUQ_OK;
-}
-
-static gpuq_status plan(struct cubature *c, struct integral *integral, gpuq_error *err)
-{
-    TRY(box_create(integral, &c->box, err));
-    TRY(survey_create(c->job, integral, &c->survey, err));
-    if (c->survey->is_zero) {
-        c->estimate.value = c->estimate.error = 0;
-        finish(c, GPUQ_CONVERGED, "");
-        return GPUQ_OK;
-    }
-    struct flaw flaw;
-    struct flaw_setting setting = flaw_setting(c);
-    TRY(flaw_search(&setting, &flaw, err));
-    if (flaw.kind == FLAW_UNDEFINED) {
-        finish_at_flaw(c, &flaw);
-        return GPUQ_OK;
-    }
-    TRY(straighten_box(c, err));
-    struct terms terms;
-    TRY(terms_find(integral->graph, c->box->integral->integrand, &terms, err));
-    c->whole =
-        terms.count > 0 ? terms.items[0] : (struct term){c->box->integral->integrand, EXPR_NONE};
-    struct cuts *cuts = malloc(sizeof *cuts);
-    gpuq_status status = cuts ? plan_first_regions(c, cuts, err) : error_no_memory(err, "cuts");
-    free(cuts);
-    return status;
 }
 
 gpuq_status cubature_create(struct job *job, struct integral *integral, const struct goal *goal,
@@ -460,10 +341,17 @@ gpuq_status cubature_create(struct job *job, struct integral *integral, const st
     c->goal.max_evaluations = cubature_budget(job, integral, goal);
     c->estimate = (struct estimate){
         NAN, INFINITY, GPUQ_MAX_EVALS, GPUQ_METHOD_CUBATURE, 0, "out of evaluations"};
-    gpuq_status status = plan(c, integral, err);
+    gpuq_status status = setup_prepare(job, integral, &c->goal, &c->setup, err);
     if (status != GPUQ_OK) {
         cubature_destroy(c);
         return status;
+    }
+    c->next_round_evaluations = c->setup.first.evaluations;
+    if (c->setup.survey->is_zero) {
+        c->estimate.value = c->estimate.error = 0;
+        finish(c, GPUQ_CONVERGED, "");
+    } else if (c->setup.flaw.kind == FLAW_UNDEFINED) {
+        finish_at_flaw(c, &c->setup.flaw);
     }
     *out = c;
     return GPUQ_OK;
@@ -474,10 +362,7 @@ void cubature_destroy(struct cubature *cubature)
     if (!cubature)
         return;
     regions_destroy(cubature->regions);
-    free(cubature->first.list.data);
-    survey_destroy(cubature->survey);
-    box_destroy(cubature->box);
-    straightened_destroy(cubature->straightened);
+    setup_release(&cubature->setup);
     free(cubature);
 }
 

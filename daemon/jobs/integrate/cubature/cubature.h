@@ -21,6 +21,9 @@ void cubature_destroy(struct cubature *cubature);
 gpuq_status cubature_advance(struct cubature *cubature, uint64_t limit, struct estimate *estimate,
                              gpuq_error *err);
 
+/* Whether most of the mass lies in a small part of the box. */
+bool cubature_has_narrow_peak(const struct cubature *cubature);
+
 /* The evaluations, from the start, that meeting the tolerance seems to need; maybe infinite. */
 double cubature_forecast(const struct cubature *cubature);
 

@@ -42,7 +42,8 @@ bool history_diverges(const struct history *history, unsigned least_rounds)
     const struct round *now = rounds_ago(history, 0), *middle = rounds_ago(history, half);
     const struct round *first = rounds_ago(history, 2 * half);
     double late_growth = now->size - middle->size;
-    return now->error > 0.8 * middle->error && late_growth > 0.1 * middle->error &&
+    return now->error > 0.8 * middle->error &&
+           late_growth > fmin(0.1 * middle->error, 1e-3 * now->size) &&
            late_growth > 0.8 * (middle->size - first->size);
 }
 
