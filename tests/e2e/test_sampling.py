@@ -80,6 +80,9 @@ CASES = [
          f"x1..x2={LINE}", {}, (PI**2 / 3) ** 2, 1e-6),
     case("100-variables", GAUSSIAN_100, "x1..x100=0:1", {}, UNIT_GAUSSIAN**100),
     case("100-infinite-variables", GAUSSIAN_100, f"x1..x100={LINE}", {}, PI**50),
+    case("shell", "r2=sum(i=1:12,x[i]^2); r2^2*exp(-r2/2)", f"x1..x12={LINE}", {},
+         12 * 14 * (2 * PI) ** 6),
+    case("1000-variables", "exp(-pi*sum(i=1:1000,x[i]^2))", f"x1..x1000={LINE}", {}, 1, 1e-2, slow),
     case("ball-of-20", "sum(i=1:20,x[i]^2)<1", "x1..x20=-1:1", {}, PI**10 / math.factorial(10),
          1e-2, slow),
     case("round-peak", "exp(-sqrt(sum(i=1:10,x[i]^2)))", f"x1..x10={LINE}", {},
@@ -124,8 +127,8 @@ def test_what_intervals_show_to_be_zero_takes_no_points(pool, method, formula, l
 
 @both
 def test_zero_by_cancellation(pool, method):
-    answer = ask(pool, method, POWERS, "x1..x3=-1:2", dict(p=1), "--rtol 0 --atol 1e-3")
-    assert abs(answer["value"] - 1.5**3) <= answer["error"] <= 1e-3
+    answer = ask(pool, method, BUMP, CUBE, bump(b=-UNIT_GAUSSIAN**3), "--atol 1e-6")
+    assert abs(answer["value"]) <= answer["error"] <= 1e-6
     for formula, limits in [("x1*sin(x2+x3+x4)^2", "x1..x4=-1:1"),
                             ("(x-y)*exp(-x^2-y^2)", f"x={LINE} y={LINE}")]:
         answer = ask(pool, method, formula, limits, {}, "--max-evals 1e7")

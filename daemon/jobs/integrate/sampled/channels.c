@@ -51,24 +51,29 @@ double least_even_points(const struct sampling *s)
     return points == 0 || (s->survey->is_crowded && points < s->budget / 256) ? points : INFINITY;
 }
 
-/* How many of a few trial points count, with or without the channel's maps. A slice through the
- * corner of a gentle slope, or through one of many waves, does more harm than good. */
+/* The log of the weighted value at a trial point, with the channel's maps or without. */
+static double log_trial_value(struct sampling *s, const struct channels *channels, unsigned channel,
+                              unsigned trial, bool is_mapped)
+{
+    double log_jacobian = 0, *position = scratch_point(s, SCRATCH_POINT);
+    for (unsigned k = 0; k < s->box->dims; k++) {
+        const struct axis_map *map = &channels->maps[channel * s->box->dims + k];
+        struct interval side = s->box->sides[k];
+        double u = generic_fraction(trial, k);
+        position[k] = is_mapped ? map_position(map, u) : side.lower + u * side_length(side);
+        log_jacobian += is_mapped ? log(map_jacobian(map, u)) : 0;
+    }
+    return channel_log_size(s, channels, channel, position) + log_jacobian;
+}
+
+/* How many of a few trial points count. A slice through the corner of a gentle slope, or through
+ * one of many waves, does more harm than good. */
 static double evenness(struct sampling *s, const struct channels *channels, unsigned channel,
                        bool is_mapped)
 {
-    unsigned dims = s->box->dims;
-    double logs[TRIAL_POINTS], highest = -INFINITY, sum = 0, squares = 0,
-                               *position = scratch_point(s, SCRATCH_POINT);
+    double logs[TRIAL_POINTS], highest = -INFINITY, sum = 0, squares = 0;
     for (unsigned i = 0; i < TRIAL_POINTS; i++) {
-        double log_jacobian = 0;
-        for (unsigned k = 0; k < dims; k++) {
-            const struct axis_map *map = &channels->maps[channel * dims + k];
-            struct interval side = s->box->sides[k];
-            double u = generic_fraction(i, k);
-            position[k] = is_mapped ? map_position(map, u) : side.lower + u * side_length(side);
-            log_jacobian += is_mapped ? log(map_jacobian(map, u)) : 0;
-        }
-        logs[i] = channel_log_size(s, channels, channel, position) + log_jacobian;
+        logs[i] = log_trial_value(s, channels, channel, i, is_mapped);
         highest = logs[i] < INFINITY ? fmax(highest, logs[i]) : highest;
     }
     for (unsigned i = 0; i < TRIAL_POINTS; i++) {
@@ -180,7 +185,7 @@ static struct peak guess_peak(const struct sampling *s)
 {
     struct peak peak = {.centre = scratch_point(s, SCRATCH_GUESSED_CENTRE),
                         .below = scratch_point(s, SCRATCH_GUESSED_WIDTH),
-                        .log_mass = -INFINITY,
+
                         .tail_order = 1};
     peak.typical = peak.centre;
     peak.above = peak.below;
@@ -206,7 +211,7 @@ static gpuq_status choose_owners(struct sampling *s, struct channels *channels, 
         while (c < count && !serves(channels, c, peak, s->box->dims))
             c++;
         if (c < count) {
-            channels->is_shared[c] = true;
+            channels->also_serves[c] |= 1U << i;
         } else if ((*serves_all = count < most)) {
             channels->owners[count] = *peak;
             TRY(fit_maps(s, channels, count++, err));
@@ -216,11 +221,24 @@ static gpuq_status choose_owners(struct sampling *s, struct channels *channels, 
     return GPUQ_OK;
 }
 
+/* How far apart the peaks lie, in the first one's widths. Others may lie as far off on any axis. */
+static double crowd_widths(const struct sampling *s)
+{
+    const struct peak *first = s->survey->peaks;
+    double most = 0;
+    for (unsigned i = 1; i < s->survey->peak_count; i++)
+        for (unsigned k = 0; k < s->box->dims; k++)
+            most = fmax(most, fabs(s->survey->peaks[i].centre[k] - first->centre[k]) /
+                                  fmax(first->below[k], first->above[k]));
+    return most;
+}
+
 /* One channel, wide enough for the peaks found, for any others like them, and for their mirror
  * images along the axes that `flips` names, unless it is NULL. */
 static void cover_crowd(struct sampling *s, struct channels *channels, const bool *flips)
 {
     const struct survey *survey = s->survey;
+    double widths = crowd_widths(s);
     for (unsigned k = 0; k < s->box->dims; k++) {
         struct hump hump = hump_of(s, &survey->peaks[0], k);
         if (side_is_finite(hump.side)) {
@@ -234,8 +252,8 @@ static void cover_crowd(struct sampling *s, struct channels *channels, const boo
             centres[count++] = survey->peaks[i].centre[k];
             if (is_flipped)
                 centres[count++] = -survey->peaks[i].centre[k];
-            hump.below = fmax(hump.below, fabs(centres[count - 1] - hump.centre) / 4);
         }
+        hump.below = fmax(1, widths / 2) * fmax(hump.below, hump.above);
         struct profile profile;
         profile_from_samples(&profile, hump, centres, count, 1);
         map_from_profile(&channels->maps[k], hump.side, &profile);
@@ -297,10 +315,16 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
     TRY(fit_maps(s, channels, 0, err));
     if (!channels->shear && (!is_one_ridge || s->survey->is_crowded))
         TRY(choose_owners(s, channels, most, &serves_all, err));
+    for (unsigned i = 1; i < s->survey->peak_count && channels->count == 1 && !channels->shear; i++)
+        channels->also_serves[0] |= (uint32_t)matters(s, &s->survey->peaks[i]) << i;
     if (!serves_all) {
-        cover_crowd(s, channels, NULL);
-        channels->least_points = points_to_cover(s, channels->maps);
-        channels->is_shared[0] = !is_one_ridge || !s->box->is_infinite;
+        bool is_one_body = false;
+        TRY(channel_refit_by_walk(s, channels, 0, &is_one_body, err));
+        channels->has_walked = true;
+        if (!is_one_body) {
+            cover_crowd(s, channels, NULL);
+            channels->least_points = points_to_cover(s, channels->maps);
+        }
     }
     if (serves_all && !channels->shear && s->survey->peak_count > 0)
         TRY(add_halos(s, channels, most, err));
@@ -320,6 +344,11 @@ gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsig
     unsigned dims = s->box->dims;
     struct axis_map *maps = &channels->maps[channel * dims];
     channels->powers[channel] = map_normalise(maps, dims);
+    /* In many variables, typical values lie far below the one at the peak. */
+    double at_peak = channels->powers[channel] + channels->owners[channel].log_height / M_LN2;
+    double typical = log_trial_value(s, channels, channel, 0, true) / M_LN2;
+    channels->value_powers[channel] =
+        (int)(isfinite(typical) ? fmax(at_peak - 2 * dims, fmin(typical, at_peak)) : at_peak);
     channels->unresolved_shares[channel] = 0;
     for (unsigned k = 0; k < dims; k++)
         channels->unresolved_shares[channel] += map_unresolved_share(&maps[k]);

@@ -32,7 +32,7 @@ static int choose_power(const struct sampling *s, const struct channels *channel
 {
     double power = -INFINITY;
     for (unsigned c = 0; channels && c < channels->count; c++)
-        power = fmax(power, channels->powers[c] + channels->owners[c].log_height / M_LN2);
+        power = fmax(power, channels->value_powers[c]);
     if (!channels) {
         power = s->survey->peak_count ? s->survey->peaks[0].log_height / M_LN2 : 0;
         for (unsigned k = 0; k < s->box->dims; k++)

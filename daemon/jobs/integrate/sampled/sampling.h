@@ -30,15 +30,17 @@ enum {
 struct channels {
     unsigned count;
     struct peak owners[MAX_CHANNELS];
-    bool is_shared[MAX_CHANNELS]; /* it serves other peaks too */
+    uint32_t also_serves[MAX_CHANNELS]; /* a bit for each other peak of the survey */
     bool starts_even[MAX_CHANNELS];
-    int powers[MAX_CHANNELS];               /* from map_normalise */
+    int powers[MAX_CHANNELS];       /* from map_normalise */
+    int value_powers[MAX_CHANNELS]; /* two to this is near the size of its weighted values */
     double unresolved_shares[MAX_CHANNELS]; /* see map.h */
     struct axis_map *maps;                  /* [count][dims] */
     struct buffer *device_maps;
     double *shapes; /* [count][SHAPE_ROWS][dims]: see kernels/sampling.h */
     double *shear;  /* [dims][dims], for a lone channel; or NULL */
     double *halo_arrays;
+    bool has_walked;               /* before training */
     double end_shells[END_SHELLS]; /* see ends.c */
     double least_points;           /* an estimate from fewer has no bound */
 };
@@ -206,8 +208,9 @@ gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gp
 bool halo_find(struct sampling *s, const struct channels *channels, double *arrays,
                struct peak *halo);
 
+/* Leaves the maps as they are if walks from the channel's peaks do not meet. Does not upload. */
 gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
-                                  gpuq_error *err);
+                                  bool *is_refitted, gpuq_error *err);
 
 /* ---- ends.c ---- */
 

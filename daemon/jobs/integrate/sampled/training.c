@@ -117,18 +117,14 @@ static void thicken_tails(const struct sampling *s, struct axis_map *maps)
         map_reweight(&maps[k], s->box->sides[k], factors);
 }
 
-static double relative_variance(const struct reading *reading)
-{
-    return reading->square / reading->size / reading->size - 1;
-}
-
-/* A walk stays on one peak, so it is not for a channel that may have others. */
 static bool needs_walk(const struct channels *channels, unsigned channel,
                        const struct reading *reading)
 {
-    if (channels->is_shared[channel] || channels->owners[channel].log_mass == -INFINITY)
+    double variance = reading->square / reading->size / reading->size - 1;
+    if (channels->has_walked)
         return false;
-    return !(relative_variance(reading) < (channels->starts_even[channel] ? 1000 : 3));
+    return channels->starts_even[channel] ? !(variance < 1000)
+                                          : !(variance < 3 && reading->tail_power < 0.6);
 }
 
 static void begin_round(struct sampling *s, const struct channels *channels, unsigned channel,
@@ -137,7 +133,7 @@ static void begin_round(struct sampling *s, const struct channels *channels, uns
     design_begin(s, design, design->method, channels);
     design->stratum_count = 1;
     design->strata[0].channel = channel;
-    design->power = channels->powers[channel] + (int)(channels->owners[channel].log_height / M_LN2);
+    design->power = channels->value_powers[channel];
     /* The cap keeps its meaning when new maps change the unit. */
     round->cap = round->cap > 0 ? ldexp(round->cap, round->power - design->power) : 16;
     round->power = design->power;
@@ -172,15 +168,16 @@ static gpuq_status train_channel(struct sampling *s, struct channels *channels, 
         if (is_over(s) || design->shortfall < 1)
             break;
 
-        if (i == 0 && needs_walk(channels, channel, reading)) {
-            TRY(channel_refit_by_walk(s, channels, channel, err));
-            round.cap = 32 * reading->size;
-        } else {
+        bool is_refitted = false;
+        if (i == 0 && needs_walk(channels, channel, reading))
+            TRY(channel_refit_by_walk(s, channels, channel, &is_refitted, err));
+        if (is_refitted)
+            round.cap = 0;
+        else
             TRY(adapt(s, &channels->maps[channel * s->box->dims], points, &round, err));
-            TRY(channels_upload(s, channels, channel, err));
-            if (!plan_next(s, design, &round))
-                break;
-        }
+        TRY(channels_upload(s, channels, channel, err));
+        if (!is_refitted && !plan_next(s, design, &round))
+            break;
         begin_round(s, channels, channel, design, &round);
     }
     if (tail_power < HEAVY_TAIL || is_over(s))

@@ -15,13 +15,14 @@ enum {
     MOST_SWEEPS = 6, /* between samples */
 };
 
-#define MAX_WORK 2e9 /* in additions */
+#define MAX_WORK 2e9    /* in additions */
+#define MIXED_SPREADS 4 /* mean deviations, between the means of two walks */
 #define BLUR 0.3
 
 struct walker {
     struct sampling *s;
     const struct channels *channels;
-    unsigned channel, dims;
+    unsigned channel, dims, sweeps;
     const double *centre;
     double *at, *trial, *steps;
     double log_size;
@@ -70,48 +71,86 @@ static void step_outwards(struct walker *w)
         memcpy(w->at, w->trial, w->dims * sizeof *w->at);
 }
 
-/* Fills samples[dims][SAMPLES]. */
-static gpuq_status walk(struct walker *w, unsigned sweeps, double *samples, gpuq_error *err)
+/* Writes the first `count` of each row of samples[dims][SAMPLES]. */
+static gpuq_status walk_from(struct walker *w, const struct peak *peak, double *samples,
+                             unsigned count, gpuq_error *err)
 {
-    for (unsigned i = 0; i < (SETTLING_SAMPLES + SAMPLES) * sweeps; i++) {
-        bool is_settling = i / sweeps < SETTLING_SAMPLES;
+    for (unsigned k = 0; k < w->dims; k++) {
+        w->at[k] = peak->typical[k];
+        w->steps[k] = fmax(peak->below[k], peak->above[k]);
+    }
+    w->log_size = channel_log_size(w->s, w->channels, w->channel, w->at);
+    for (unsigned i = 0; i < (SETTLING_SAMPLES + count) * w->sweeps; i++) {
+        bool is_settling = i / w->sweeps < SETTLING_SAMPLES;
         TRY(job_pause(w->s->job, err));
         for (unsigned k = 0; k < w->dims; k++)
             step_along(w, k, is_settling);
         step_outwards(w);
         for (unsigned k = 0; k < w->dims && !is_settling; k++)
-            samples[k * SAMPLES + i / sweeps - SETTLING_SAMPLES] = w->at[k];
+            samples[k * SAMPLES + i / w->sweeps - SETTLING_SAMPLES] = w->at[k];
     }
     return GPUQ_OK;
 }
 
+/* Whether walks from different peaks have covered the same ground along one axis. */
+static bool have_mixed(const double *samples, unsigned walks, unsigned length)
+{
+    double lowest = INFINITY, highest = -INFINITY, spread = 0;
+    for (unsigned i = 0; i < walks; i++, samples += length) {
+        double mean = 0;
+        for (unsigned j = 0; j < length; j++)
+            mean += samples[j] / length;
+        for (unsigned j = 0; j < length; j++)
+            spread += fabs(samples[j] - mean) / (walks * length);
+        lowest = fmin(lowest, mean);
+        highest = fmax(highest, mean);
+    }
+    return spread > 0 && highest - lowest < MIXED_SPREADS * spread;
+}
+
+static gpuq_status refit(struct walker *w, struct axis_map *maps, double *samples,
+                         bool *is_refitted, gpuq_error *err)
+{
+    uint32_t others = w->channels->also_serves[w->channel];
+    unsigned walks = 1 + (unsigned)__builtin_popcount(others), length = SAMPLES / walks;
+    TRY(walk_from(w, &w->channels->owners[w->channel], samples, length, err));
+    for (unsigned i = 1; others; others &= others - 1, i++)
+        TRY(walk_from(w, &w->s->survey->peaks[__builtin_ctz(others)], samples + i * length, length,
+                      err));
+    for (unsigned k = 0; k < w->dims; k++)
+        if (!have_mixed(samples + k * SAMPLES, walks, length))
+            return GPUQ_OK;
+
+    for (unsigned k = 0; k < w->dims; k++) {
+        TRY(job_pause(w->s->job, err));
+        struct hump hump = {
+            .side = w->s->box->sides[k], .below = w->steps[k] / 16, .dims = w->dims};
+        struct profile profile;
+        profile_from_samples(&profile, hump, samples + k * SAMPLES, walks * length, BLUR);
+        map_from_profile(&maps[k], hump.side, &profile);
+    }
+    *is_refitted = true;
+    return GPUQ_OK;
+}
+
 gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
-                                  gpuq_error *err)
+                                  bool *is_refitted, gpuq_error *err)
 {
     unsigned dims = s->box->dims;
-    const struct peak *peak = &channels->owners[channel];
-    struct walker w = {s, channels, channel, dims, peak->centre, NULL, NULL, NULL, 0, 0};
-    w.log_size = channel_log_size(s, channels, channel, peak->typical);
     double sweeps = fmin(MAX_WORK / (SAMPLES * dims * point_cost(s, channels)), MOST_SWEEPS);
-    if (sweeps < 1 || !isfinite(w.log_size))
+    *is_refitted = false;
+    if (sweeps < 1 || s->survey->peak_count == 0)
         return GPUQ_OK;
-
     double *samples = calloc((SAMPLES + 3) * dims, sizeof *samples);
     if (!samples)
         return error_no_memory(err, "a random walk");
-    w.at = memcpy(samples + SAMPLES * dims, peak->typical, dims * sizeof *samples);
+    struct walker w = {.s = s, .channels = channels, .channel = channel, .dims = dims};
+    w.sweeps = (unsigned)sweeps;
+    w.centre = channels->owners[channel].centre;
+    w.at = samples + SAMPLES * dims;
     w.trial = w.at + dims;
     w.steps = w.trial + dims;
-    for (unsigned k = 0; k < dims; k++)
-        w.steps[k] = fmax(peak->below[k], peak->above[k]);
-    gpuq_status status = walk(&w, (unsigned)sweeps, samples, err);
-    for (unsigned k = 0; k < dims && status == GPUQ_OK; k++) {
-        struct hump hump = {.side = s->box->sides[k], .below = w.steps[k] / 16, .dims = dims};
-        struct profile profile;
-        profile_from_samples(&profile, hump, samples + k * SAMPLES, SAMPLES, BLUR);
-        map_from_profile(&channels->maps[channel * dims + k], hump.side, &profile);
-        status = job_pause(s->job, err);
-    }
+    gpuq_status status = refit(&w, &channels->maps[channel * dims], samples, is_refitted, err);
     free(samples);
-    return status == GPUQ_OK ? channels_upload(s, channels, channel, err) : status;
+    return status;
 }
