@@ -16,7 +16,10 @@
 #include <cubature.h>
 #endif
 
-enum { REPEATS = 3, ABSENT = 77 };
+enum {
+    REPEATS = 3,
+    ABSENT = 77
+};
 
 static double loop(double points)
 {
@@ -37,7 +40,9 @@ static double planck(double x, void *a)
 /* Returns the last item's value. */
 static double qags(double items)
 {
-    enum { INTERVALS = 1000 };
+    enum {
+        INTERVALS = 1000
+    };
     gsl_integration_workspace *workspace = gsl_integration_workspace_alloc(INTERVALS);
     double a, value = NAN, error;
     gsl_function function = {planck, &a};
@@ -63,7 +68,8 @@ static int corner_peak(unsigned dims, const double *x, void *context, unsigned c
 static double cubature(double rtol)
 {
     double lower[] = {0, 0, 0}, upper[] = {1, 1, 1}, value, error;
-    if (hcubature(1, corner_peak, NULL, 3, lower, upper, 0, 0, rtol, ERROR_INDIVIDUAL, &value, &error))
+    if (hcubature(1, corner_peak, NULL, 3, lower, upper, 0, 0, rtol, ERROR_INDIVIDUAL, &value,
+                  &error))
         fail("hcubature", "failed");
     return value;
 }

@@ -8,7 +8,10 @@
 #include <string.h>
 #include <vector>
 
-enum { BLOCK = 256, BLOCKS_PER_MULTIPROCESSOR = 8 };
+enum {
+    BLOCK = 256,
+    BLOCKS_PER_MULTIPROCESSOR = 8
+};
 
 static void check(cudaError_t result)
 {
@@ -58,7 +61,8 @@ static void time_loop(long points)
     blocks *= BLOCKS_PER_MULTIPROCESSOR;
     double *sums;
     check(cudaMalloc(&sums, blocks * BLOCK * sizeof(double)));
-    double seconds = median_seconds(5, [&] { midpoint<<<blocks, BLOCK>>>(sums, points, 1.0 / points); });
+    double seconds =
+        median_seconds(5, [&] { midpoint<<<blocks, BLOCK>>>(sums, points, 1.0 / points); });
     printf("{\"value\": %.17g, \"p50\": %g}\n", sum_on_host(sums, blocks * BLOCK), seconds);
 }
 
@@ -77,7 +81,9 @@ static void time_sum(const char *path)
     check(cudaMalloc(&sum, sizeof(double)));
     check(cudaMemcpy(values, host, size, cudaMemcpyHostToDevice));
     free(host);
-    auto reduce = [&] { check(cub::DeviceReduce::Sum(scratch, scratch_bytes, values, sum, count)); };
+    auto reduce = [&] {
+        check(cub::DeviceReduce::Sum(scratch, scratch_bytes, values, sum, count));
+    };
     reduce();
     check(cudaMalloc(&scratch, scratch_bytes));
     double seconds = median_seconds(21, reduce);

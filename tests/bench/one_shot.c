@@ -3,12 +3,15 @@
 
 #include <mpi.h>
 
-enum { POINTS = 256 };
+enum {
+    POINTS = 256
+};
 
 int main(int argc, char **argv)
 {
     int rank, size;
-    if (MPI_Init(&argc, &argv) != MPI_SUCCESS || MPI_Comm_rank(MPI_COMM_WORLD, &rank) != MPI_SUCCESS ||
+    if (MPI_Init(&argc, &argv) != MPI_SUCCESS ||
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank) != MPI_SUCCESS ||
         MPI_Comm_size(MPI_COMM_WORLD, &size) != MPI_SUCCESS)
         fail("MPI", "cannot start");
     double share = 0, sum;

@@ -209,7 +209,8 @@ def transfer_memory(rig):
     copy.unlink()
     daemon.ask("rm", "x")
     rig.stop("memory")
-    yield Line("put and get 2 GiB: the head grows by", (head - start) / 2**20, target=256, unit="MiB")
+    yield Line("put and get 2 GiB: the head grows by", (head - start) / 2**20,
+               target=256, unit="MiB")
     yield Line("put and get 2 GiB: the client holds", client / 2**20, target=256, unit="MiB")
 
 

@@ -61,7 +61,8 @@ def small_rule(rig):
     peers = {
         "PyTorch": torch and time_array_pi(
             lambda: torch.arange(points, dtype=torch.float64, device="cuda"), points),
-        "JAX": jax and time_array_pi(lambda: jax.numpy.arange(points, dtype=float), points, jax.jit),
+        "JAX": jax and time_array_pi(
+            lambda: jax.numpy.arange(points, dtype=float), points, jax.jit),
     }
     for name, peer in peers.items():
         yield Line("Midpoint rule, 1e7 points", ours, name, peer, rig.gpu_target(100e-6))

@@ -38,7 +38,8 @@ def one_core_sweep(rig):
 
 def recorded_cases(peer_class):
     with open(harness.CORPUS / "benchmark.tsv", newline="") as file:
-        return [case for case in csv.DictReader(file, delimiter="\t") if case["class"] == peer_class]
+        cases = csv.DictReader(file, delimiter="\t")
+        return [case for case in cases if case["class"] == peer_class]
 
 
 def time_case(rig, daemon, case, method):

@@ -12,7 +12,9 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { MAX_RANGES = 128 };
+enum {
+    MAX_RANGES = 128
+};
 
 static struct {
     double (*call)(gpuq_client *client); /* returns something that depends on the answer */
@@ -77,9 +79,12 @@ static void plan_integral(int count, char **words)
                                              .lower = strtod(words[at + 1], NULL),
                                              .upper = strtod(words[at + 2], NULL)};
     work.call = call_integrate;
-    work.integrate = (gpuq_integrate_options)GPUQ_INTEGRATE_OPTIONS(
-            .formula = words[0], .method = method, .points = count_of(words[2]),
-            .rtol = strtod(words[3], NULL), .ranges = ranges, .range_count = range_count);
+    work.integrate =
+        (gpuq_integrate_options)GPUQ_INTEGRATE_OPTIONS(.formula = words[0], .method = method,
+                                                       .points = count_of(words[2]),
+                                                       .rtol = strtod(words[3], NULL),
+                                                       .ranges = ranges,
+                                                       .range_count = range_count);
 }
 
 static void plan_sweep(char **words)
@@ -131,9 +136,10 @@ static void plan(const char *kind, int count, char **words)
         plan_put(words);
     } else if (strcmp(kind, "reduce") == 0 && count >= 2) {
         work.call = call_reduce;
-        work.reduce = (gpuq_reduce_options)GPUQ_REDUCE_OPTIONS(
-                .where = words[0], .formulas = (const char *const *)words + 1,
-                .formula_count = (size_t)count - 1);
+        work.reduce =
+            (gpuq_reduce_options)GPUQ_REDUCE_OPTIONS(.where = words[0],
+                                                     .formulas = (const char *const *)words + 1,
+                                                     .formula_count = (size_t)count - 1);
     } else {
         fail("usage", "see the head of time_calls.c");
     }

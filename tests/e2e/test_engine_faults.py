@@ -82,7 +82,8 @@ def test_a_compile_that_hangs_is_ended_and_holds_nobody_up(cpu_only, start_daemo
     ask_power(daemon, 2)
     mood.write_text("sleep 1000")
     waiting = daemon.spawn("integrate", "x^3", "x=0:1", "--method", "gauss")
-    impatient = daemon.ask("integrate", "x^3", "x=0:1", "--method", "gauss", "--timeout", 0.2, exit=5)
+    impatient = daemon.ask("integrate", "x^3", "x=0:1", "--method", "gauss", "--timeout", 0.2,
+                           exit=5)
     assert impatient["status"] == "timeout"
     ask_power(daemon, 2)
     assert waiting.poll() is None

@@ -122,7 +122,8 @@ def test_the_last_node_is_the_upper_limit_exactly(pool):
     assert value == pytest.approx(0.6**1.5 / 1.5, rel=2e-3)
 
 
-@pytest.mark.parametrize("height, upper", [(1e308, 1), (1e300, 1e-300), (1e-300, 1e308), (1e-300, 1)])
+@pytest.mark.parametrize("height, upper",
+                         [(1e308, 1), (1e300, 1e-300), (1e-300, 1e308), (1e-300, 1)])
 def test_extreme_scales(pool, height, upper):
     answer = by_rule(pool, "h", f"x=0:{upper}", "midpoint", 10**6, "--param", f"h={height}")
     assert answer["value"] == pytest.approx(height * upper, rel=1e-14, abs=0)
