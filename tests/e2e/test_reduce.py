@@ -241,7 +241,7 @@ def test_a_mistake_names_its_cause(pool, arguments, words):
 
 def test_shapes_must_be_equal(reduce):
     message = reduce(["sum(x*y)"], exit=2, x=np.ones((2, 3)), y=np.ones((3, 2)))["message"]
-    assert "(2, 3)" in message and "(3, 2)" in message
+    assert "'y' has (3, 2)" in message and "(2, 3)" in message
 
 
 def test_the_bits_do_not_depend_on_workers_or_threads(pools, start_daemon):

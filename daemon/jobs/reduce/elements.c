@@ -85,20 +85,21 @@ static struct shape_text shape_text(unsigned dims, const uint64_t *shape)
     return out;
 }
 
-static gpuq_status take_shape(struct elements *elements, const struct array *array, gpuq_error *err)
+static gpuq_status take_shape(struct elements *elements, const char *name,
+                              const struct array *array, gpuq_error *err)
 {
     size_t shape_bytes = array->dims * sizeof *array->shape;
     if (elements->has_arrays &&
         (array->dims != elements->dims || memcmp(array->shape, elements->shape, shape_bytes) != 0))
-        return error_set(err, GPUQ_ERR_INVALID,
-                         "the arrays must have equal shapes, but one has %s and another %s",
-                         shape_text(elements->dims, elements->shape).text,
-                         shape_text(array->dims, array->shape).text);
+        return error_set(
+            err, GPUQ_ERR_INVALID,
+            "the arrays must have equal shapes, but '%s' has %s and those before it %s", name,
+            shape_text(array->dims, array->shape).text,
+            shape_text(elements->dims, elements->shape).text);
     if (elements->has_range && array->count != elements->count)
         return error_set(err, GPUQ_ERR_INVALID,
-                         "the range has %" PRIu64 " values, but the arrays have %" PRIu64
-                         " elements",
-                         elements->count, array->count);
+                         "the range has %" PRIu64 " values, but '%s' has %" PRIu64 " elements",
+                         elements->count, name, array->count);
     elements->has_arrays = true;
     elements->count = array->count;
     elements->dims = array->dims;
@@ -120,7 +121,7 @@ static void take_shape_of_file(void *context, const char *name)
     if (search->status != GPUQ_OK ||
         store_find(search->elements->setting->store, search->elements->job, &query, &array, NULL))
         return;
-    search->status = take_shape(search->elements, array, search->err);
+    search->status = take_shape(search->elements, name, array, search->err);
     array_release(array);
 }
 
@@ -129,7 +130,7 @@ gpuq_status elements_settle(struct elements *elements, gpuq_error *err)
     for (unsigned slot = 0; slot < names_variable_count(elements->names); slot++) {
         const struct array *array = names_array(elements->names, slot);
         if (array)
-            TRY(take_shape(elements, array, err));
+            TRY(take_shape(elements, names_variable(elements->names, slot), array, err));
     }
     if (elements->has_arrays || elements->has_range)
         return GPUQ_OK;

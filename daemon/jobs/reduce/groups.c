@@ -6,6 +6,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum {
+    ENTRIES_BETWEEN_PAUSES = 32
+};
+
 struct groups {
     struct query *query;
     struct grouping grouping;
@@ -75,7 +79,8 @@ static gpuq_status add_entries(struct groups *groups, gpuq_error *err)
 {
     bool has_keys = groups->query->key != EXPR_NONE;
     for (uint32_t entry = 0; entry < groups->grouping.entries; entry++) {
-        TRY(job_pause(groups->query->elements.job, err));
+        if (entry % ENTRIES_BETWEEN_PAUSES == 0)
+            TRY(job_pause(groups->query->elements.job, err));
         TRY(group_table_read(&groups->table, entry, err));
         if (has_keys && !groups->rows->count)
             continue;
