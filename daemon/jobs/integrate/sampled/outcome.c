@@ -28,18 +28,22 @@ void end_at_point(struct sampling *s, gpuq_outcome outcome, const char *words, c
 }
 
 /* Whether the largest values have grown as fast as the points, as they do if there is no mean. */
-static bool seems_divergent(const struct sampling *s, const struct design *design)
+static bool seems_divergent(struct sampling *s, const struct design *design)
 {
     int levels = design->level - design->first_level;
     double growth = design->reading.log_extreme - design->first_log_extreme;
     if (levels < TREND_LEVELS || growth < 0.9 * M_LN2 * levels || design->reading.tail_power < 0.5)
         return false;
-    return s->has_pole && design->error > 0.05 * design->reading.size;
+    /* Poor maps give such growth too, but then at points where the integrand itself is modest. */
+    return s->has_pole && design->error > 0.05 * design->reading.size &&
+           log_size_at(s, scratch_point(s, SCRATCH_LARGEST)) >
+               s->survey->peaks[0].log_height + log(1000);
 }
 
 void give_up(struct sampling *s, const struct design *design)
 {
     const struct reading *reading = &design->reading;
+    bool diverges = seems_divergent(s, design);
     double *x = scratch_point(s, SCRATCH_VARIABLES);
     box_place(s->box, scratch_point(s, SCRATCH_LARGEST), x);
     if (reading->size == 0)
@@ -48,7 +52,7 @@ void give_up(struct sampling *s, const struct design *design)
     else if (design_points(design, design->level) < design->least_points)
         end_with(s, GPUQ_MAX_EVALS,
                  "the integrand has too many narrow peaks, or a thin ridge, for so few points");
-    else if (seems_divergent(s, design))
+    else if (diverges)
         end_at_point(s, GPUQ_DIVERGENT,
                      "the integral seems to diverge: values grow without bound, as near", x);
     else if (reading->tail_power > 0.4)

@@ -100,8 +100,8 @@ static void separate_cells(struct sobol *sobol)
 gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struct sobol **out,
                          gpuq_error *err)
 {
-    if (dims > SOBOL_MAX_DIMS)
-        return error_set(err, GPUQ_ERR_LIMIT, "qmc and vegas take at most %d variables, not %u",
+    if (dims == 0 || dims > SOBOL_MAX_DIMS)
+        return error_set(err, GPUQ_ERR_LIMIT, "qmc and vegas take 1 to %d variables, not %u",
                          SOBOL_MAX_DIMS, dims);
     struct sobol *sobol = malloc(sizeof *sobol + SAMPLING_COLUMNS * dims * sizeof(u64));
     if (!sobol)
