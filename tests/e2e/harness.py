@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -18,9 +19,6 @@ IS_SANITIZED = "GPUQ_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_
 
 # Shared by every daemon, of any build: compiling takes most of the tests' time.
 KERNEL_CACHE = Path(os.environ.get("GPUQ_TEST_CACHE", ROOT / "build" / "test-kernels"))
-
-# Such as compute-sanitizer.
-RANK_PREFIX = os.environ.get("GPUQ_TEST_RANK_PREFIX", "").split()
 
 PATIENCE = 120
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
@@ -92,7 +90,7 @@ class Daemon:
         self.backend = backend
         self.workers = workers
         self.env = clean_environment(home) | (env or {})
-        self.rank_prefix = list(rank_prefix) or RANK_PREFIX
+        self.rank_prefix = list(rank_prefix)
         self.config_path = self.home / "gpuqd.yaml"
         self.log_path = self.home / "test.log"
         self.config = {"listen": "127.0.0.1:0", "backend": backend, "state_dir": str(home),
@@ -181,7 +179,7 @@ class Daemon:
             except (subprocess.TimeoutExpired, ProcessLookupError):
                 self.kill()
                 raise
-        assert "Sanitizer" not in self.log() and "runtime error:" not in self.log(), self.log()
+        assert not re.search("[a-z]Sanitizer|runtime error:", self.log()), self.log()
 
     def restart(self, workers=None):
         self.stop()

@@ -1,7 +1,8 @@
-"""Every kernel compiles with NVRTC, GPU or no GPU; and one that faults ends the daemon."""
+"""Every kernel compiles with NVRTC, GPU or no GPU, and is clean under compute-sanitizer."""
 
 import hashlib
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -19,6 +20,15 @@ ONE_OF_EACH = [
     "reduce var(v) argmin(v) prod(v) hist(v,0,1,9) median(v)",
     "reduce sum(v) --by floor(50000*v)",
     "doctor",
+]
+VARIANTS = [
+    "integrate 4/(1+x^2) x=0:1 --method midpoint --points 1e6 --per-worker",
+    "integrate abs(x-a) x=0:1 --sweep a=0:1:300",
+    "integrate exp(-sum(i=1:6,x[i]^2)) x1..x6=0:1 --method cubature --rtol 1e-7",
+    "integrate exp(-sum(i=1:12,x[i]^2)) x1..x12=-inf:inf --method qmc --rtol 1e-2",
+    "eval k floor(300*v) --dtype int16 --no-persist",
+    "reduce sum(exp(200*v)) sum(k*k) max(k) quantile(k,0.9) hist(v,-1,1,50000) --where v>-0.5",
+    "reduce mean(v) min(v) --by k",
 ]
 
 
@@ -55,6 +65,20 @@ def test_every_kernel_compiles_with_nvrtc(tmp_path):
         assert (tmp_path / "image").read_bytes().startswith(b"\x7fELF")
         compiled.add(re.search(r'#line 1 "(.*)"', source.read_text())[1])
     assert compiled == {path.name for path in (ROOT / "daemon" / "kernels").glob("*.cu")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_compute_sanitizer_finds_nothing(backend, start_daemon, tool):
+    if backend != "cuda" or not shutil.which("compute-sanitizer"):
+        pytest.skip("needs the CUDA back end and compute-sanitizer")
+    daemon = start_daemon(2, config={"head_computes": True},
+                          rank_prefix=["compute-sanitizer", "--tool", tool])
+    for request in ONE_OF_EACH + VARIANTS:
+        daemon.ask(*request.split())
+    daemon.stop()
+    summaries = re.findall(r"SUMMARY: (\d+) (?:errors|hazards)", daemon.log())
+    assert summaries == ["0", "0"], daemon.log()
 
 
 def test_a_poisoned_context_ends_the_daemon_with_its_cause(backend, start_daemon, tmp_path):

@@ -82,7 +82,8 @@ def examples_of(page):
     return runnable(code_lines(page.read_text()))
 
 
-@pytest.mark.parametrize("page", filter(examples_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)],
+                         ids=lambda page: page.name)
 def test_examples_of_a_page(run_examples, page):
     run_examples(examples_of(page))
 
