@@ -1,8 +1,19 @@
 #include "client/cli/answer.h"
 
+#include "client/cli/files.h"
 #include "client/cli/json.h"
 
 #include <stdio.h>
+
+gpuq_status answer_prepare(struct cli *cli, const struct formulas_and_ranges *asked,
+                           uint64_t *timeout_ms, gpuq_progress_fn **on_progress, gpuq_error *err)
+{
+    TRY(cli_connect(cli, err));
+    TRY(files_attach(cli, asked, err));
+    *timeout_ms = cli_timeout_ms(cli); /* what the uploads have left */
+    *on_progress = cli_progress(cli);
+    return GPUQ_OK;
+}
 
 void answer_put_provenance(struct provenance provenance)
 {

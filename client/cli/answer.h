@@ -1,8 +1,12 @@
-/* What every computed answer ends with: where it ran and how long it took. */
+/* What precedes every computed answer, and what ends it: where it ran and how long it took. */
 #ifndef GPUQ_CLI_ANSWER_H
 #define GPUQ_CLI_ANSWER_H
 
-#include "client/cli/cli.h"
+#include "client/cli/values.h"
+
+/* Connects, sends every --file, and then sets these two of a request's options. */
+gpuq_status answer_prepare(struct cli *cli, const struct formulas_and_ranges *asked,
+                           uint64_t *timeout_ms, gpuq_progress_fn **on_progress, gpuq_error *err);
 
 struct provenance {
     const char *backend;

@@ -179,6 +179,10 @@ static void set_state(struct job *job, enum job_state state)
     struct scheduler *scheduler = job->scheduler;
     if (job->state != JOB_NEW)
         DL_DELETE(scheduler->in_state[job->state], job);
+    if (job->state == JOB_QUEUED)
+        job->share.parent->queued--;
+    if (state == JOB_QUEUED)
+        job->share.parent->queued++;
     job->state = state;
     if (state == JOB_NEW)
         return;
@@ -245,13 +249,16 @@ static struct job *choose_job(const struct scheduler *scheduler, uint64_t now_ns
     return best;
 }
 
+/* A job that ends straight from the queue had no place to leave. */
 static void admit_next_of_connection(const struct job *ended)
 {
-    struct job *job;
-    if (ended->share.parent->children == 1)
+    const struct share *connection = ended->share.parent;
+    if (!connection->queued ||
+        connection->children - connection->queued > MAX_RUNNING_PER_CONNECTION)
         return;
+    struct job *job;
     DL_FOREACH (ended->scheduler->in_state[JOB_QUEUED], job)
-        if (job->share.parent == ended->share.parent) {
+        if (job->share.parent == connection) {
             set_state(job, JOB_READY);
             return;
         }
@@ -344,7 +351,7 @@ bool scheduler_turn(struct scheduler *scheduler, uint64_t until_ns)
         give_turn(job, now_ns);
     else if (is_stopping && !scheduler->in_state[JOB_OFFLOADED])
         return false;
-    else
+    else if (is_stopping == scheduler->is_stopping) /* or read_news may have swallowed the stop */
         await_news(scheduler, now_ns,
                    until_ns < scheduler->next_deadline_ns ? until_ns : scheduler->next_deadline_ns);
     return true;

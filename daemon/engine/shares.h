@@ -13,6 +13,7 @@ struct share {
     int64_t served_ns; /* on its parent's clock */
     int64_t clock_ns;  /* where the least served of its children stands */
     unsigned children;
+    unsigned queued; /* the scheduler's count of a connection's children that may not start yet */
     bool is_newcomer;
 };
 

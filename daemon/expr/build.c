@@ -1,5 +1,5 @@
-/* Making nodes: what each depends on, whether it is an integer, and folding. Nothing is rewritten
- * in a way that would change an IEEE result, so there is no algebra here. */
+/* Making nodes: what each depends on, whether it is an integer, and folding. But for e^x, nothing
+ * is rewritten in a way that would change an IEEE result, so there is no algebra here. */
 #include "daemon/expr/graph.h"
 
 #include <math.h>
@@ -266,6 +266,9 @@ expr_id build_node(struct builder *builder, struct expr_node node)
     const struct expr_node *b = operand(builder->graph, node.b);
     if (node.op == EXPR_WHERE && a->op == EXPR_NUMBER)
         return a->number != 0 ? node.b : node.c;
+    /* A power of the rounded constant would be off by about x/4 ulps. */
+    if (node.op == EXPR_POWER && a->op == EXPR_NUMBER && a->number == M_E)
+        return build_call(builder, FUNCTION_EXP, node.b, EXPR_NONE);
     if (node.op >= EXPR_NEGATE && node.op <= EXPR_CALL && a->op == EXPR_NUMBER &&
         b->op == EXPR_NUMBER)
         return build_node(builder, folded(&node, a, b));

@@ -1,4 +1,5 @@
-/* The graph's storage, and building nodes in it. Private to this folder. */
+/* The graph's storage, and building nodes in it. Code outside this folder needs only the builder.
+ */
 #ifndef GPUQ_EXPR_GRAPH_H
 #define GPUQ_EXPR_GRAPH_H
 

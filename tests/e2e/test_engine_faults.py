@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from harness import DaemonFailed
+from wire import assert_fails, connect, line
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -132,6 +133,30 @@ def test_the_disk_cache_stays_within_its_size_and_spares_other_files(start_daemo
         ask_power(daemon, power)
     cached = sum(path.stat().st_size for path in tmp_path.iterdir()) - 10**6
     assert 0 < cached <= 200 * 1024
+
+
+@pytest.mark.slow
+def test_old_kernels_make_way_for_new_ones_unless_in_use(start_daemon):
+    """The daemon keeps 512. With no disk cache, one that was dropped must be compiled again."""
+    daemon = start_daemon(config={"cache_size": 0, "cpu_threads": 1})
+    with connect(daemon) as client, connect(daemon) as busy:
+        def check(slopes):
+            asked = {slope: client.send(integrate=line(0) | {"formula": f"1 + {slope}*x"})
+                     for slope in slopes}
+            for slope, request in asked.items():
+                assert client.last_reply(request).integral.value == pytest.approx(1 + slope / 2)
+            return client.ask(status={}).status.compiles
+
+        request, _ = busy.start_endless()
+        check([2])
+        for first in range(3, 563, 20):
+            compiles = check(range(first, first + 20))
+        assert check(range(100, 563, 50)) == compiles
+        assert check([2]) == compiles + 1
+        busy.ask(cancel=dict(request=request))
+        assert_fails(busy.last_reply(request), "ERR_CANCELLED")
+        assert client.ask(integrate=line(4)).integral.value == pytest.approx(3)
+        assert client.ask(status={}).status.compiles == compiles + 1
 
 
 def test_a_killed_worker_ends_the_daemon(start_daemon):

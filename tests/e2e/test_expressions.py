@@ -41,6 +41,7 @@ SMOOTH = {
     "acosh(x)": (mpmath.acosh, [1.0001, 2.5, 1e300]),
     "atanh(x)": (mpmath.atanh, UNIT),
     "exp(x)": (mpmath.exp, EXPONENTS),
+    "e^x": (mpmath.exp, EXPONENTS),
     "expm1(x)": (mpmath.expm1, EXPONENTS),
     "ln(x)": (mpmath.log, POSITIVE),
     "log1p(x)": (mpmath.log1p, UNIT + POSITIVE),
@@ -175,6 +176,41 @@ def test_long_loops_pick_variables_and_parameters(pool):
     first = sum(math.exp(0.5 / i) * math.cos(0.5) for i in range(1, variables + 1))
     second = sum(j * (5 if j % 2 else 2) * 0.5 for j in range(1, 301))
     assert answer["value"] == pytest.approx(first + second + 24, rel=1e-14)
+
+
+def table_files(folder, xs, ys):
+    np.save(folder / "xs.npy", xs)
+    np.save(folder / "ys.npy", ys)
+    return ["--file", folder / "xs.npy", "--file", folder / "ys.npy"]
+
+
+@pytest.mark.parametrize("xs, ys, area", [
+    ([0.0, 1.0, 3.0], [2.0, 4.0, 0.0], 2 + 3 + 4),
+    ([3.0, 1.0, 0.0], [0.0, 4.0, 2.0], 2 + 3 + 4),
+    (np.array([3, 1, 0], "i1"), np.array([0, 4, 2], "f2"), 2 + 3 + 4),
+    ([0.0, 1.0, 1.0, 2.0], [1.0, 1.0, 5.0, 5.0], 2 + 15),
+    ([2.0, 1.0, 1.0, 0.0], [5.0, 5.0, 1.0, 1.0], 2 + 15),
+    ([7.0], [3.0], 15),
+])
+def test_interp_takes_a_table_in_either_order(pool, tmp_path, xs, ys, area):
+    """The midpoint rule is exact on these lines."""
+    answer = pool.ask("integrate", "interp(x,xs,ys)", "x=-1:4", "--method", "midpoint",
+                      "--points", 20, *table_files(tmp_path, xs, ys))
+    assert answer["value"] == pytest.approx(area, rel=1e-15)
+
+
+@pytest.mark.parametrize("xs, ys, words", [
+    ([0.0, 2.0, 1.0, 3.0], [0.0] * 4, "sorted points, but xs[2] is 1, after 2"),
+    ([3.0, 1.0, 2.0, 0.0], [0.0] * 4, "sorted points, but xs[2] is 2, after 1"),
+    ([0.0, nan, 2.0], [0.0] * 3, "finite points, but xs[1] is nan"),
+    ([0.0, inf], [0.0] * 2, "finite points, but xs[1] is inf"),
+    ([0.0, 1.0, 2.0], [0.0] * 2, "of one length"),
+    ([[0.0, 1.0]], [[0.0, 1.0]], "one-dimensional"),
+    ([], [], "not empty"),
+])
+def test_interp_refuses_a_wrong_table(pool, tmp_path, xs, ys, words):
+    files = table_files(tmp_path, xs, ys)
+    assert words in pool.ask("integrate", "interp(x,xs,ys)", "x=0:1", *files, exit=2)["message"]
 
 
 def test_a_mistake_reaches_the_user_with_its_caret(pool):

@@ -29,6 +29,18 @@ def test_a_small_job_passes_long_ones(client, other):
     assert client.ask(status={}).status.jobs_active == 101
 
 
+def test_a_connection_runs_sixteen_jobs_however_the_queued_ones_end(client, other):
+    running = [other.send(integrate=endless()) for _ in range(16)]
+    cancelled, queued = other.send(integrate=endless()), other.send(integrate=line(4))
+    other.ask(cancel=dict(request=cancelled))
+    assert_fails(other.last_reply(cancelled), "ERR_CANCELLED")
+    assert_fails(other.ask(integrate=endless(), timeout_seconds=0.05), "ERR_TIMEOUT")
+    wait_until(lambda: all(job.fraction > 0 for job in client.jobs()[:16]), "sixteen turns")
+    assert [job.started for job in client.jobs()] == [True] * 16 + [False]
+    other.ask(cancel=dict(request=running[0]))
+    assert other.last_reply(queued).integral.value == pytest.approx(3, rel=1e-14)
+
+
 def test_a_long_job_shows_its_progress(client, other):
     request, job = other.start_endless()
     first, second = (other.next_reply(request).progress for _ in range(2))

@@ -110,26 +110,13 @@ static gpuq_status read_limit(struct integral *integral, const char *text, expr_
     return expr_add(integral->graph, &argument, root, err);
 }
 
-static gpuq_status add_range(struct integral *integral, const struct range *range, gpuq_error *err)
+/* A copy of `axis` for each variable of a range. */
+static gpuq_status add_axes(struct integral *integral, const char *variables, struct axis axis,
+                            gpuq_error *err)
 {
-    struct axis axis = {0};
-    const char *end = "lower";
-    gpuq_status status = read_limit(integral, range->lower, &axis.lower, &axis.lower_value, err);
-    if (status == GPUQ_OK) {
-        end = "upper";
-        status = read_limit(integral, range->upper, &axis.upper, &axis.upper_value, err);
-    }
-    if (status != GPUQ_OK) {
-        error_prefix(err, "the %s limit of %s: ", end, range->variable);
-        return status;
-    }
-    axis.is_dependent = (expr_node(integral->graph, axis.lower)->uses |
-                         expr_node(integral->graph, axis.upper)->uses) &
-                        EXPR_USES_VARIABLE;
-
     struct variable_run run;
-    TRY(read_run(range->variable, &run, err));
-    memcpy(axis.name, range->variable, (size_t)run.stem_length);
+    TRY(read_run(variables, &run, err));
+    memcpy(axis.name, variables, (size_t)run.stem_length);
     for (unsigned long i = 0; i < run.count; i++) {
         if (run.is_numbered)
             (void)snprintf(axis.name + run.stem_length, MAX_RUN_DIGITS + 1, "%lu", run.first + i);
@@ -137,6 +124,40 @@ static gpuq_status add_range(struct integral *integral, const struct range *rang
         integral->axes[integral->dims++] = axis;
     }
     return GPUQ_OK;
+}
+
+/* Whether the ranges from `range` on would make sense of a faulty limit. Spoils the integral. */
+static bool needs_later_variable(struct integral *integral, const char *limit,
+                                 const struct range *range, const struct range *end)
+{
+    gpuq_error ignored;
+    for (; range < end; range++)
+        if (add_axes(integral, range->variable, (struct axis){0}, &ignored) != GPUQ_OK)
+            return false;
+    expr_id root;
+    return parse(integral, limit, &root, &ignored) == GPUQ_OK;
+}
+
+static gpuq_status add_range(struct integral *integral, const struct range *range,
+                             const struct range *end, gpuq_error *err)
+{
+    struct axis axis = {0};
+    gpuq_status status = read_limit(integral, range->lower, &axis.lower, &axis.lower_value, err);
+    bool has_lower = status == GPUQ_OK;
+    if (has_lower)
+        status = read_limit(integral, range->upper, &axis.upper, &axis.upper_value, err);
+    if (status != GPUQ_OK) {
+        bool is_misplaced =
+            status == GPUQ_ERR_FORMULA &&
+            needs_later_variable(integral, has_lower ? range->upper : range->lower, range, end);
+        error_prefix(err, "the %s limit of %s%s: ", has_lower ? "upper" : "lower", range->variable,
+                     is_misplaced ? " may use only the variables of earlier ranges" : "");
+        return status;
+    }
+    axis.is_dependent = (expr_node(integral->graph, axis.lower)->uses |
+                         expr_node(integral->graph, axis.upper)->uses) &
+                        EXPR_USES_VARIABLE;
+    return add_axes(integral, range->variable, axis, err);
 }
 
 static gpuq_status add_breaks(struct integral *integral, const struct breaks *breaks,
@@ -194,7 +215,7 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
         TRY(names_add_swept(integral->names, request->sweeps[integral->swept_count].name, err));
     for (size_t i = 0; i < request->range_count; i++) {
         TRY(job_pause(job, err));
-        TRY(add_range(integral, &request->ranges[i], err));
+        TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
     }
     TRY(parse(integral, request->formula, &integral->integrand, err));
     struct expr_arguments arguments = {&integral->env, integral->swept_count, add_argument,
