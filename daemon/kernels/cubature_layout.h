@@ -12,6 +12,8 @@ enum {
     CUBATURE_USUAL_ORDER = 4,
     CUBATURE_MAX_ORDER = 16,
 
+    CUBATURE_MAX_POWERS = 6, /* of the distance from a face, each with rules of its own */
+
     PROBE_LEAST_ORDER = 3,
     PROBE_MAX_NODES = 2 * CUBATURE_MAX_ORDER + 2,
     PROBE_NULL_PAIRS = 3,
@@ -41,7 +43,9 @@ struct side {
     float share; /* of the region's error */
     float decay; /* what one more node would multiply that by; 1 where the integrand is rough */
     float stretch;
-    unsigned short kind, order;
+    unsigned short order;
+    unsigned char kind;
+    unsigned char rule; /* its rule_set: 0, or one for a power of the distance from `from` */
 };
 
 enum {
@@ -98,6 +102,7 @@ SHARED_FUNCTION struct side side_half(struct side side, int is_far)
     double middle = side.kind == SIDE_TAIL ? side.to : side_position(&side, 0.5, &slope);
     side.stretch /= is_far ? 2 : 2 + side.stretch;
     if (is_far) {
+        side.rule = 0;
         side.from = middle;
         if (side.kind == SIDE_TAIL)
             side.to = middle + 3 * span;
@@ -191,11 +196,15 @@ enum {
     COUNTERS,
 };
 
-struct cubature_tables {
+struct rule_set {
     struct rule_node gauss[CUBATURE_MAX_ORDER + 1][CUBATURE_MAX_ORDER];
     struct probe_node probes[CUBATURE_MAX_ORDER + 1][PROBE_MAX_NODES];
-    double line_steps[CUBATURE_MAX_DIMS];
+};
+
+struct cubature_tables {
     u64 counters[COUNTERS]; /* hand out places; they only grow */
+    double line_steps[CUBATURE_MAX_DIMS];
+    struct rule_set rules[1 + CUBATURE_MAX_POWERS]; /* only those in use are there */
 };
 
 /* ---- Launches ---- */

@@ -1,6 +1,6 @@
 /* Applies cubature's rules to the fresh regions; a tile is one part of one region.
  *
- * The value is a product of Gauss-Legendre rules, with an order for each side. The check is the
+ * The value is a product of Gauss rules, with an order for each side. The check is the
  * same with one node fewer on every side. The probes are lines along each axis, through points of
  * a Kronecker sequence, on which pairs of null rules measure the first degrees that the side's
  * Gauss rule gets wrong (after Berntsen, Espelid and Genz, ACM TOMS 17, 1991).
@@ -131,7 +131,7 @@ DEVICE void lay_grid(struct grid *grid, const struct side *sides, u32 fewer, dou
             grid->orders[k] = order;
         NO_UNROLL
         for (u32 i = team_rank(); i < order; i += TEAM) {
-            struct rule_node unit = tables->gauss[order][i];
+            struct rule_node unit = tables->rules[sides[k].rule].gauss[order][i];
             grid->nodes[k][i] = place(sides + k, k, skew, unit.at, unit.weight);
         }
     }
@@ -243,7 +243,7 @@ DEVICE void take_stars(const struct side *sides, u32 part, u32 first,
                        const struct cubature_rule_args *args, const struct cubature_tables *tables,
                        struct stars *stars)
 {
-    const double inset = tables->probes[PROBE_LEAST_ORDER][0].at;
+    const double inset = tables->rules[0].probes[PROBE_LEAST_ORDER][0].at;
     const u32 corners = DIMS <= 5 ? 1U << (DIMS - 1) : 0;
     FOR_LANES (lane) {
         u32 own = first + team_rank() * LANES + lane;
@@ -322,7 +322,8 @@ DEVICE void probe(const struct side *sides, u32 part, const struct cubature_rule
         take_stars(sides, part, first, args, tables, &stars);
         NO_UNROLL
         for (int k = 0; k < DIMS; k++) {
-            const struct probe_node *rule = tables->probes[PROBE_ORDER(sides[k].order)];
+            const struct probe_node *rule =
+                tables->rules[sides[k].rule].probes[PROBE_ORDER(sides[k].order)];
             u32 count = PROBE_NODES(sides[k].order);
             team_sync();
             NO_UNROLL

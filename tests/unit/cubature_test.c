@@ -17,15 +17,39 @@ static double chebyshev(unsigned degree, double t, double inset)
     return cos(degree * acos(fmin(1, fmax(-1, (1 - 2 * t) / (1 - 2 * inset)))));
 }
 
+static const struct rule_set *rules_for(struct rule_choice choice)
+{
+    static struct cubature_tables tables;
+    cubature_fill_tables(&choice, &tables);
+    return &tables.rules[choice.power_count];
+}
+
+static void jacobi_rules_are_exact_for_a_power_times_a_polynomial(void **state)
+{
+    (void)state;
+    const double powers[] = {-0.95, -0.3};
+    for (unsigned k = 0; k < 2; k++) {
+        const struct rule_set *rules = rules_for((struct rule_choice){INSET_WIDE, 1, {powers[k]}});
+        for (unsigned order = 1; order <= CUBATURE_MAX_ORDER; order++) {
+            for (unsigned degree = 0; degree < 2 * order; degree++) {
+                double sum = 0, power = powers[k] + degree;
+                for (unsigned i = 0; i < order; i++)
+                    sum += rules->gauss[order][i].weight * pow(rules->gauss[order][i].at, power);
+                assert_true(fabs(sum * (power + 1) - 1) < 2e-14);
+            }
+        }
+    }
+}
+
 static void gauss_rules_are_exact_below_twice_their_order(void **state)
 {
     (void)state;
-    const struct cubature_tables *tables = cubature_rules(INSET_WIDE);
+    const struct rule_set *rules = rules_for((struct rule_choice){0});
     for (unsigned order = 1; order <= CUBATURE_MAX_ORDER; order++) {
         for (unsigned degree = 0; degree <= 2 * order; degree++) {
             double miss = degree % 2 ? 0 : 1 / (1 - (double)degree * degree);
             for (unsigned i = 0; i < order; i++) {
-                struct rule_node node = tables->gauss[order][i];
+                struct rule_node node = rules->gauss[order][i];
                 miss -= node.weight * chebyshev(degree, node.at, 0);
             }
             assert_true(degree < 2 * order ? fabs(miss) < 1e-14 : fabs(miss) > 0.5);
@@ -50,8 +74,8 @@ static void each_null_rule_measures_one_degree(void **state)
     (void)state;
     for (enum probe_inset inset = 0; inset < PROBE_INSETS; inset++)
         for (unsigned order = PROBE_LEAST_ORDER; order <= CUBATURE_MAX_ORDER; order++)
-            check_null_rules(cubature_rules(inset)->probes[order], 2 * order + 2,
-                             probe_inset_share(inset));
+            check_null_rules(rules_for((struct rule_choice){.inset = inset})->probes[order],
+                             2 * order + 2, probe_inset_share(inset));
 }
 
 static void halves_of_a_side_meet_and_keep_its_ends(void **state)
@@ -138,6 +162,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gauss_rules_are_exact_below_twice_their_order),
+        cmocka_unit_test(jacobi_rules_are_exact_for_a_power_times_a_polynomial),
         cmocka_unit_test(each_null_rule_measures_one_degree),
         cmocka_unit_test(halves_of_a_side_meet_and_keep_its_ends),
         cmocka_unit_test(the_budget_refines_large_errors_and_retires_small_ones),

@@ -56,7 +56,7 @@ gpuq_status auditor_review(struct auditor *auditor, struct job *job, struct regi
     if (!auditor_has_more_to_do(a, now) || !(is_of_all || is_vigilant))
         return GPUQ_OK;
 
-    struct witness_hunt hunt = {a->setup->box, a->setup->inset, tolerance, 0, 0};
+    struct witness_hunt hunt = {a->setup->box, a->setup->rules.inset, tolerance, 0, 0};
     TRY(hunt_in(job, regions, !is_of_all, &hunt, err));
     a->work += hunt.work;
     if (is_of_all)

@@ -276,7 +276,7 @@ static gpuq_status run_rounds(struct cubature *c, uint64_t limit, bool is_final,
         if (c->regions) {
             TRY(refine(c, limit, is_final, &fits, err));
         } else if (fits) {
-            TRY(regions_create(c->job, c->setup.box, c->setup.inset, &c->regions, err));
+            TRY(regions_create(c->job, c->setup.box, &c->setup.rules, &c->regions, err));
             TRY(restart(c, err));
         }
         if (!fits && is_final)

@@ -71,7 +71,7 @@ static bool holds_place(const struct search *s, struct interval g)
 
 static void cut_at(struct search *s, double at)
 {
-    struct cut cut = {at, s->feature->effect == FEATURE_SINGULAR};
+    struct cut cut = {.at = at, .is_singular = s->feature->effect == FEATURE_SINGULAR};
     if (fabs(at) < FARTHEST_CUT && !add_cut(s->cuts, cut))
         s->is_incomplete = true;
 }
@@ -143,16 +143,22 @@ static double size_at(const struct search *s, const double *t)
     return fabs(expr_evaluate(s->g, x, &s->box->integral->env));
 }
 
+void cuts_generic_position(const struct box *box, unsigned number, double *t)
+{
+    for (unsigned k = 0; k < box->dims; k++) {
+        struct interval side = box->sides[k];
+        double share = 0.1 + 0.8 * fmod((k + 1 + number) * M_SQRT2, 1);
+        t[k] = side_is_finite(side) ? side.lower + share * side_length(side)
+                                    : side_middle(side) + share;
+    }
+}
+
 /* Whether g is zero, to rounding, all over the face where the axis has this value. */
 static bool vanishes_on_face(const struct search *s, unsigned axis, double at)
 {
     for (unsigned i = 0; i < FACE_POINTS; i++) {
         double t[CUBATURE_MAX_DIMS];
-        for (unsigned k = 0; k < s->box->dims; k++) {
-            struct interval side = s->box->sides[k];
-            double middle = side_middle(side), share = 0.1 + 0.8 * fmod((k + 1 + i) * M_SQRT2, 1);
-            t[k] = side_is_finite(side) ? side.lower + share * side_length(side) : middle + share;
-        }
+        cuts_generic_position(s->box, i, t);
         double inside = size_at(s, t);
         t[axis] = at;
         if (!(inside > 0 && size_at(s, t) <= 1e-13 * inside))

@@ -13,6 +13,7 @@ enum {
 struct cut {
     double at;
     bool is_singular;
+    unsigned char rule_below, rule_above; /* the rule_set of a side that starts from it */
 };
 
 /* In order. The first and the last are the side's ends. */
@@ -26,6 +27,9 @@ struct cuts {
     bool has_singularities;
     struct axis_cuts axes[CUBATURE_MAX_DIMS];
 };
+
+/* One of a series of positions inside the box that are special in no way. */
+void cuts_generic_position(const struct box *box, unsigned number, double *t);
 
 /* Takes in the user's breaks as well, and marks as singular every cut on the axes whose bits are
  * set. Adds nodes to the graph. */

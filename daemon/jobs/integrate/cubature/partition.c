@@ -226,8 +226,10 @@ static void divide_at_peaks(struct builder *b, const struct survey *survey, doub
 
 static struct side side_between(struct cut from, double to)
 {
-    return (struct side){
-        .from = from.at, .to = to, .kind = from.is_singular ? SIDE_GRADED : SIDE_PLAIN};
+    struct side side = {.from = from.at, .to = to};
+    side.rule = to > from.at ? from.rule_above : from.rule_below;
+    side.kind = from.is_singular && !side.rule ? SIDE_GRADED : SIDE_PLAIN;
+    return side;
 }
 
 static struct side tail_from(double from, const struct piece *piece, double direction)

@@ -86,7 +86,21 @@ static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
     return pool_kernel(r->job, &bookkeeping, &r->regions_kernel, err);
 }
 
-static gpuq_status prepare(struct regions *r, enum probe_inset inset, gpuq_error *err)
+static gpuq_status send_tables(struct regions *r, const struct rule_choice *rules, gpuq_error *err)
+{
+    struct cubature_tables *tables = malloc(sizeof *tables);
+    if (!tables)
+        return error_no_memory(err, "cubature's rules");
+    size_t bytes = cubature_fill_tables(rules, tables);
+    gpuq_status status = pool_alloc_each(r->job, bytes, &r->buffers[BUFFER_TABLES], err);
+    struct place everywhere = {r->buffers[BUFFER_TABLES], POOL_ALL_WORKERS, 0};
+    if (status == GPUQ_OK)
+        status = pool_write(r->job, everywhere, tables, bytes, err);
+    free(tables);
+    return status;
+}
+
+static gpuq_status prepare(struct regions *r, const struct rule_choice *rules, gpuq_error *err)
 {
     r->holdings = calloc(r->workers, sizeof *r->holdings);
     r->schedules = calloc(r->workers, sizeof *r->schedules);
@@ -95,13 +109,10 @@ static gpuq_status prepare(struct regions *r, enum probe_inset inset, gpuq_error
     if (!r->holdings || !r->schedules || !r->proposed || !r->tile_starts)
         return error_no_memory(err, "the regions' counts");
     TRY(compile_kernels(r, err));
-    const struct cubature_tables *tables = cubature_rules(inset);
-    TRY(pool_alloc_each(r->job, sizeof *tables, &r->buffers[BUFFER_TABLES], err));
-    struct place everywhere = {r->buffers[BUFFER_TABLES], POOL_ALL_WORKERS, 0};
-    return pool_write(r->job, everywhere, tables, sizeof *tables, err);
+    return send_tables(r, rules, err);
 }
 
-gpuq_status regions_create(struct job *job, const struct box *box, enum probe_inset inset,
+gpuq_status regions_create(struct job *job, const struct box *box, const struct rule_choice *rules,
                            struct regions **out, gpuq_error *err)
 {
     struct regions *r = malloc(sizeof *r);
@@ -114,7 +125,7 @@ gpuq_status regions_create(struct job *job, const struct box *box, enum probe_in
                           .args.dims = box->dims};
     for (unsigned k = 0; k < box->dims; k++)
         r->args.widths[k] = side_is_finite(box->sides[k]) ? side_length(box->sides[k]) : 1;
-    gpuq_status status = prepare(r, inset, err);
+    gpuq_status status = prepare(r, rules, err);
     if (status != GPUQ_OK) {
         regions_destroy(r);
         return status;

@@ -1,5 +1,7 @@
 #include "daemon/jobs/integrate/cubature/setup.h"
 
+#include "daemon/jobs/integrate/cubature/powers.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,8 +43,9 @@ static gpuq_status straighten_box(struct setup *setup, gpuq_error *err)
 static void choose_probes(struct setup *setup, const struct cuts *cuts)
 {
     unsigned dims = setup->box->dims;
-    setup->inset = cuts->has_curved_breaks && !cuts->has_singularities ? INSET_NARROW : INSET_WIDE;
-    setup->rule.edge_inset = probe_inset_share(setup->inset);
+    setup->rules.inset =
+        cuts->has_curved_breaks && !cuts->has_singularities ? INSET_NARROW : INSET_WIDE;
+    setup->rule.edge_inset = probe_inset_share(setup->rules.inset);
     setup->rule.edge_weight = 1;
     if (cuts->has_curved_breaks)
         return;
@@ -60,6 +63,8 @@ static gpuq_status divide_box(struct job *job, const struct goal *goal, struct s
         return error_no_memory(err, "the first regions");
     unsigned singular_axes = setup->straightened ? setup->straightened->singular_axes : 0;
     gpuq_status status = cuts_find(job, setup->box, singular_axes, cuts, err);
+    if (status == GPUQ_OK)
+        status = powers_find(setup->box, cuts, &setup->rules, err);
     if (status == GPUQ_OK) {
         choose_probes(setup, cuts);
         status = partition_create(setup->box, cuts, setup->survey, goal->rtol,

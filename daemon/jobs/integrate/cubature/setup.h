@@ -17,7 +17,7 @@ struct setup {
     struct flaw flaw;
 
     struct partition first;
-    enum probe_inset inset;
+    struct rule_choice rules;
     struct cubature_rule_args rule;
 };
 

@@ -148,13 +148,14 @@ static bool climb_to_witness(struct search *s)
 
 /* ---- The regions ---- */
 
-/* Leaves out a hair at each end, where a jump may lie, and at a graded end all that the probes do:
- * the rule is made for the pole there. */
+/* Leaves out a hair at each end, where a jump may lie, and at a singular end all that the probes
+ * do: the rule is made for the pole there. */
 static struct interval inside_of(const struct side *side, double inset)
 {
     double span = side->to - side->from;
     double hair = copysign(fmax(1e-10 * fabs(span), 16 * DBL_EPSILON * fabs(side->from)), span);
-    double from = side->from + hair + (side->kind == SIDE_GRADED ? inset * inset * span : 0);
+    double unprobed = side->kind == SIDE_GRADED ? inset * inset : side->rule ? 1.0 / 32 : 0;
+    double from = side->from + hair + unprobed * span;
     double to = side->kind == SIDE_TAIL ? copysign(INFINITY, span) : side->to - hair;
     return (struct interval){fmin(from, to), fmax(from, to), false};
 }
