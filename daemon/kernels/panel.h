@@ -7,8 +7,10 @@
 #include "panel_rule.h"
 
 #define PANEL_EPSILON 0x1p-52
-#define PANEL_NEAREST 0x1p-1000      /* to zero, where an end at zero is sampled */
-#define PANEL_END_GAP 0.0022         /* the share of a panel between an end and the nearest node */
+#define PANEL_NEAREST 0x1p-1000 /* to zero, where an end at zero is sampled */
+#define PANEL_END_GAP 0.0022    /* the share of a panel between an end and the nearest node */
+/* In log x, for what may follow a cut-off: enough for a tail that falls as x^-1.001. */
+#define PANEL_UNSEEN_SPAN 1e4
 #define PANEL_FAR 1e6                /* from here on, a zero in a tail may come from underflow */
 #define PANEL_ZERO_TO_ROUNDING 1e-12 /* the most error, beside the integral of |f|, of a zero */
 

@@ -8,6 +8,11 @@ DEVICE real larger(real a, real b)
     return choose(a > b, a, b);
 }
 
+DEVICE real smaller(real a, real b)
+{
+    return choose(a < b, a, b);
+}
+
 DEVICE mask differ(mask a, mask b)
 {
     return a ^ b;

@@ -101,7 +101,7 @@ DEVICE void panel_finish(const struct panel_shape *shape, const struct panel_sum
     report->residual =
         scale * (panel_abs(lanes_total(sums->even)) + panel_abs(lanes_total(sums->odd)));
     report->variation = scale * lanes_total(sums->variation);
-    report->cliff = lanes_total(sums->cliff);
+    report->cliff = PANEL_UNSEEN_SPAN * lanes_total(sums->cliff);
     UNROLL
     for (int side = 0; side < 2; side++) {
         report->edge[side] = 8 * (scale * lanes_total(sums->edge[side]));
@@ -123,14 +123,14 @@ struct samples {
     mask is_blind; /* f is zero or not finite, perhaps only through overflow or underflow */
 };
 
-/* Where the integrand turns blind, it may have gone on as it was for as far again. */
+/* Where the integrand turns blind, this is its mass in one unit of log x. */
 DEVICE real cliff_mass(const struct samples *before, const struct samples *now)
 {
     real zero = splat(0), one = splat(1);
     mask was_blind =
         shift_in(choose(before->is_blind, one, zero), choose(now->is_blind, one, zero)) > 0.0;
     real live = real_abs(choose(was_blind, now->f, shift_in(before->f, now->f)));
-    real length = -larger(-real_abs(now->x), -real_abs(shift_in(before->x, now->x)));
+    real length = smaller(real_abs(now->x), real_abs(shift_in(before->x, now->x)));
     return choose(differ(was_blind, now->is_blind) & is_finite(live), live * length, zero);
 }
 

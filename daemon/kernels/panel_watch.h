@@ -77,6 +77,14 @@ DEVICE mask dips_at_end(struct triple end, const struct block *block)
            (size > block->closeness * real_abs(end.b - end.a));
 }
 
+/* Level on one side and far larger on the other. The two level samples may flank a turn, as when
+ * x - 1e9 is sampled at 1, 2e9 and 1e18 and then squared. */
+DEVICE mask has_knee(struct triple t)
+{
+    real size = real_abs(t.b), first = real_abs(t.a - t.b), second = real_abs(t.c - t.b);
+    return (2.0 * smaller(first, second) < size) & (larger(first, second) > 2.0 * size);
+}
+
 DEVICE mask dips(struct triple t)
 {
     real a = real_abs(t.a), b = real_abs(t.b), c = real_abs(t.c);
@@ -97,7 +105,7 @@ DEVICE void watch_zero(struct triple t, const struct block *block, struct sighti
 {
     mask ends_on_level = (block->b_is_end & (t.b == 0.0)) | (block->c_is_end & (t.c == 0.0));
     seen->crossing |= signs_differ(t.b, t.c) & mask_not(ends_on_level);
-    seen->dip |= dips(t);
+    seen->dip |= dips(t) | has_knee(t);
     seen->on_level |= t.c == 0.0;
     seen->out_of_range |= real_abs(t.c) == REAL_INFINITY;
     if (block->holds_end)
@@ -139,7 +147,8 @@ DEVICE void watch_gate(struct triple t, const struct block *block, struct sighti
     real step = real_abs(t.c - t.b);
     mask turns = ((t.b >= t.a) & (t.b >= t.c)) | ((t.b <= t.a) & (t.b <= t.c) & (t.b > 0.0));
     seen->steep_gap |= differ(t.b > 0.0, t.c > 0.0) & (step > GATE_STEP);
-    seen->steep_turn |= turns & gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
+    seen->steep_turn |=
+        (turns | has_knee(t)) & gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
     seen->out_of_range |= real_abs(t.c) > GATE_OUT_OF_RANGE;
     if (block->holds_end) {
         struct triple end = from_end(t, block);

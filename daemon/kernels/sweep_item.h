@@ -15,7 +15,6 @@ enum {
 
 #define ITEM_NEAREST 0x1p-990 /* to a singular zero */
 #define ITEM_FARTHEST 0x1p990
-#define CAP_SPAN 1e4 /* in log x: covers a tail beyond those that falls as x^-1.001 */
 
 struct piece {
     double lower, upper;
@@ -173,9 +172,27 @@ DEVICE void note_caps(struct item *item, const struct piece *piece,
         if (end != ITEM_NEAREST && end != ITEM_FARTHEST)
             continue;
         double span = panel_abs(LANE(real_log(splat(piece->upper / piece->lower)), 0));
-        double cap = CAP_SPAN * panel_abs(report->end[side]) / span;
+        double cap = PANEL_UNSEEN_SPAN * panel_abs(report->end[side]) / span;
         item->cap = cap > item->cap ? cap : item->cap;
     }
+}
+
+/* In quadrature, without squares that could overflow or underflow. */
+DEVICE void add_noise(struct item *item, double noise)
+{
+    double most = noise > item->noise ? noise : item->noise;
+    double ratio = most > 0 ? (noise > item->noise ? item->noise : noise) / most : 0;
+    item->noise = most * LANE(real_sqrt(splat(1 + ratio * ratio)), 0);
+}
+
+/* A cut misses a jump by a rounding error, which counts beside a narrow support. */
+DEVICE double jump_noise(const struct piece *piece, const struct panel_report *report)
+{
+    u32 crossings = report->events.crossings;
+    double drop = report->variation + (crossings & 2 ? panel_mismatch(report, 0) : 0) +
+                  (crossings >> RULE_LAST ? panel_mismatch(report, 1) : 0);
+    double spread = panel_abs(piece->cut) / (piece->upper - piece->lower);
+    return PANEL_EPSILON * drop * (panel_is_geometric(piece->lower, piece->upper) ? 1 : spread);
 }
 
 DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
@@ -197,6 +214,8 @@ DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
     piece->is_noisy = piece->error <= report.rounding && !report.events.waves;
     piece->noise = panel_noise(&report, error, piece->is_noisy);
     plan_split(piece, &report, env);
+    if (report.events.crossings)
+        add_noise(item, jump_noise(piece, &report));
 }
 
 DEVICE void retire_piece(struct item *item, const struct piece *piece)
@@ -207,10 +226,7 @@ DEVICE void retire_piece(struct item *item, const struct piece *piece)
     item->magnitude += piece->magnitude;
     item->retired++;
     item->error += piece->is_noisy ? 0 : piece->error;
-    /* Their squares could overflow or underflow. */
-    double most = piece->noise > item->noise ? piece->noise : item->noise;
-    double ratio = most > 0 ? (piece->noise > item->noise ? item->noise : piece->noise) / most : 0;
-    item->noise = most * LANE(real_sqrt(splat(1 + ratio * ratio)), 0);
+    add_noise(item, piece->noise);
 }
 
 DEVICE double item_tolerance(const struct sweep_args *args, double value)

@@ -35,6 +35,7 @@ KINDS = {
     "moving-kink": ("max(x-a,0)*exp(-x)", "x=0:60", "0.01:5", lambda a: np.exp(-a), 400),
     "moving-jumps": ("floor(a*x)", "x=0:1", "1.5:30",
                      lambda a: np.floor(a) * (1 - (np.floor(a) + 1) / (2 * a)), 1000),
+    "narrow-box": ("abs(x-a)<1e-7", "x=0:1000", "1:999", lambda a: 2e-7 + 0 * a, 2000),
     "singular-at-zero": ("x^(a-1)*exp(-x)", "x=0:inf", "0.1:20", gamma, 2000),
     "singular-at-one": ("1/sqrt((1-x^2)*(1-a*x^2))", "x=0:1", "0:0.999", elliptic_k, 600),
     "slow-tail": ("x^-a", "x=1:inf", "1.001:3", lambda a: 1 / (a - 1), 2000),
@@ -48,6 +49,11 @@ def test_each_kind_of_item_is_right_and_cheap(pool, tmp_path, kind):
     got = sweep(pool, tmp_path, formula, limits, a=f"{run}:203")
     assert_close(got, exact(got.a))
     assert got.answer["evaluations"] <= 203 * evaluations
+
+
+def test_a_slow_tail_that_overflows_is_not_cut_short_at_a_loose_tolerance(pool, tmp_path):
+    got = sweep(pool, tmp_path, "x/(1+x)^(2+a)", "x=0:inf", "--rtol", 1e-4, a="0.015:0.04:20")
+    assert_close(got, 1 / (got.a * (1 + got.a)), rtol=1e-4)
 
 
 def test_limits_may_be_swept_through_equal_and_reversed(pool, tmp_path):

@@ -17,6 +17,7 @@ enum {
     DEFAULT_MAX_EVALUATIONS = 30000000,
     MAX_PRECISE_EVALUATIONS = 2000000,
     MAX_AUDITS = 2048,
+    USUAL_PARTS = 8,  /* of a split, at most, but for cuts at features */
     USUAL_COST = 200, /* formulas that cost more get fewer evaluations by default */
 };
 
@@ -118,13 +119,24 @@ static struct totals add_up(struct mesh *mesh)
     return totals;
 }
 
-static int compare_errors(const void *a, const void *b)
+/* When the budget will not stretch to splitting all that deserve it, the worst go first. */
+static double affordable_share(const struct mesh *mesh, double share)
 {
-    const struct panel *p = a, *q = b;
-    if (p->error != q->error)
-        return p->error < q->error ? 1 : -1;
-    return p->origin != q->origin ? compare_doubles(&p->origin, &q->origin)
-                                  : compare_doubles(&p->lower, &q->lower);
+    enum {
+        OCTAVES = 2048
+    };
+    uint32_t counts[OCTAVES] = {0};
+    for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
+        if (panel->state == PANEL_OPEN && panel->error > share)
+            counts[ilogb(fmin(fmax(panel->error, DBL_MIN), DBL_MAX)) - DBL_MIN_EXP + 1]++;
+    }
+    double worse = 0;
+    for (int octave = OCTAVES - 1; octave >= 0; octave--) {
+        if (worse > 0 && !mesh_affords(mesh, USUAL_PARTS * (worse + counts[octave])))
+            return fmax(share, nextafter(ldexp(DBL_MIN, octave + 1), 0));
+        worse += counts[octave];
+    }
+    return share;
 }
 
 static void drop_split_panels(struct mesh *mesh)
@@ -140,32 +152,33 @@ static void drop_split_panels(struct mesh *mesh)
     mesh->first_fresh = old;
 }
 
-/* Works on every panel and tail that has more than its share of `target`. */
-static gpuq_status refine(struct mesh *mesh, const struct totals *totals, double target,
-                          bool *has_moved, gpuq_error *err)
+/* Works on every panel and tail that has more than its share of `target`, if it can. */
+static bool refine(struct mesh *mesh, const struct totals *totals, double target)
 {
     int tails = mesh->tail_count;
     double share = target / (2 * (double)totals->open_count);
-    if (!mesh_affords(mesh, (double)totals->open_count * RULE_SAMPLES))
-        qsort(mesh->panels, mesh->count, sizeof *mesh->panels, compare_errors);
-    *has_moved = false;
+    double least = share;
+    if (!mesh_affords(mesh, USUAL_PARTS * (double)totals->open_count))
+        least = affordable_share(mesh, share);
+    bool has_moved = false;
     for (size_t i = 0; i < mesh->first_fresh && !mesh->verdict && mesh_affords(mesh, 2); i++) {
         const struct panel *panel = &mesh->panels[i];
-        if (panel->state != PANEL_OPEN || panel->error <= share)
+        if (panel->state != PANEL_OPEN || panel->error <= least)
             continue;
         if (panel->tail != NO_TAIL)
             mesh->tails[panel->tail].is_busy = true;
         split_panel(mesh, i, panel->error / share);
-        *has_moved = true;
-        TRY(job_pause(mesh->method->job, err));
+        has_moved = true;
+        if (!mesh_pause(mesh))
+            break;
     }
     for (int i = 0; i < tails; i++) {
         const struct tail *tail = &mesh->tails[i];
         if (!tail->is_busy && !tail->limit.is_at_noise && tail->limit.error > target / (2 * tails))
-            *has_moved |= (tail->oscillates ? oscillation_extend : cancellation_extend)(mesh, i);
+            has_moved |= (tail->oscillates ? oscillation_extend : cancellation_extend)(mesh, i);
     }
     drop_split_panels(mesh);
-    return GPUQ_OK;
+    return has_moved;
 }
 
 static double place_of(const struct panel *panel)
@@ -210,7 +223,8 @@ static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct 
                              gpuq_error *err)
 {
     TRY(sample_fresh(mesh, err));
-    TRY(judge_fresh(mesh, err));
+    judge_fresh(mesh);
+    TRY(mesh->interruption);
     struct totals totals = add_up(mesh);
     if (!isfinite(totals.magnitude))
         mesh_conclude(mesh, GPUQ_NON_FINITE, "the integral overflows by",
@@ -220,12 +234,12 @@ static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct 
                       place_of(totals.blind), "");
     if (mesh->verdict)
         return GPUQ_OK;
-    estimate->value = totals.value;
+    estimate->value = mesh->sign * totals.value + 0.0; /* never -0 */
     estimate->error = totals.open + totals.fixed;
     mesh->magnitude = totals.magnitude;
     if (mesh->method->reports_progress)
-        job_progress(mesh->method->job, &(struct progress){-1, mesh->sign * estimate->value,
-                                                           estimate->error, mesh->evaluations});
+        job_progress(mesh->method->job,
+                     &(struct progress){-1, estimate->value, estimate->error, mesh->evaluations});
     double tolerance = goal_tolerance(goal, totals.value);
     if (estimate->error <= tolerance) {
         mesh->verdict = GPUQ_CONVERGED;
@@ -235,13 +249,17 @@ static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct 
         double target =
             totals.fixed < 0.99 * tolerance ? tolerance - totals.fixed : totals.fixed / 4;
         double place = worst_open_place(mesh, &totals);
-        bool has_moved;
-        TRY(refine(mesh, &totals, target, &has_moved, err));
-        if (!has_moved)
+        if (!refine(mesh, &totals, target))
             mesh_conclude(mesh, GPUQ_MAX_EVALS, "out of evaluations; the error is largest near",
                           place, "");
     }
-    return GPUQ_OK;
+    return mesh->interruption;
+}
+
+static void mark_timed_out(struct estimate *estimate)
+{
+    estimate->outcome = GPUQ_TIMED_OUT;
+    (void)snprintf(estimate->note, sizeof estimate->note, "out of time");
 }
 
 /* Leaves the value NaN if there is no estimate. */
@@ -251,26 +269,27 @@ static gpuq_status run_mesh(struct mesh *mesh, const struct goal *goal, struct e
     const struct axis *axis = mesh->method->integral->axes;
     mesh->sign = axis->lower_value < axis->upper_value ? 1 : -1;
     mesh->audits_left = MAX_AUDITS;
+    mesh->err = err;
     *estimate = (struct estimate){.value = NAN, .error = INFINITY, .method = GPUQ_METHOD_ADAPTIVE};
     gpuq_status status = cover_range(mesh, fmin(axis->lower_value, axis->upper_value),
                                      fmax(axis->lower_value, axis->upper_value), err);
+    if (status == GPUQ_OK)
+        status = mesh->interruption;
     while (status == GPUQ_OK && !mesh->verdict)
         status = run_round(mesh, goal, estimate, err);
     free(mesh->panels);
     free(mesh->tails);
-    if (status == GPUQ_ERR_TIMEOUT && !isnan(estimate->value)) {
-        mesh->verdict = GPUQ_TIMED_OUT;
-        (void)snprintf(mesh->note, sizeof mesh->note, "out of time");
-        status = GPUQ_OK;
-    }
     estimate->outcome = mesh->verdict;
     estimate->evaluations = mesh->evaluations;
-    estimate->value *= estimate->value != 0 ? mesh->sign : 1;
+    memcpy(estimate->note, mesh->note, sizeof estimate->note);
+    if (status == GPUQ_ERR_TIMEOUT) {
+        mark_timed_out(estimate);
+        return isnan(estimate->value) ? status : GPUQ_OK;
+    }
     if (mesh->verdict == GPUQ_DIVERGENT || mesh->verdict == GPUQ_NON_FINITE) {
         estimate->value = NAN;
         estimate->error = INFINITY;
     }
-    memcpy(estimate->note, mesh->note, sizeof estimate->note);
     return status;
 }
 
@@ -318,8 +337,11 @@ gpuq_status adaptive_run(struct adaptive *adaptive, const struct goal *goal,
     bool is_final = precise.outcome == GPUQ_CONVERGED || precise.outcome == GPUQ_DIVERGENT ||
                     precise.outcome == GPUQ_NON_FINITE;
     if (is_final || precise.error < estimate->error ||
+        (first.magnitude < DBL_MIN && second.magnitude >= DBL_MIN) ||
         fabs(precise.value - estimate->value) > precise.error + estimate->error)
         *estimate = precise;
+    if (precise.outcome == GPUQ_TIMED_OUT)
+        mark_timed_out(estimate);
     estimate->evaluations = first.evaluations + second.evaluations;
     return GPUQ_OK;
 }

@@ -130,18 +130,17 @@ static void judge_family(const struct mesh *mesh, struct panel *family)
     }
 }
 
-gpuq_status judge_fresh(struct mesh *mesh, gpuq_error *err)
+void judge_fresh(struct mesh *mesh)
 {
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         if (mesh->panels[i].kind != PANEL_CAP)
             judge(mesh, &mesh->panels[i]);
-        if (i % 16 == 15)
-            TRY(job_pause(mesh->method->job, err));
+        if (i % 16 == 15 && !mesh_pause(mesh))
+            return;
     }
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         if (mesh->panels[i].lineage.siblings > 0)
             judge_family(mesh, &mesh->panels[i]);
     }
     mesh->first_fresh = mesh->count;
-    return GPUQ_OK;
 }

@@ -63,10 +63,10 @@ double watch_crossing_remainder(const struct watch *watch, const struct watched 
     long double excess = watched->kind == WATCH_ZERO ? g : g - rintl(g);
     if (excess == 0 || watched->has_table)
         return 0;
-    double step = fabs(point) * 0x1p-32;
+    double step = fabs(point) * 0x1p-48;
     long double rise = precise_evaluate(watched->precise, &point, step, false, env).value - g;
     double remainder = (double)(-excess / rise * step);
-    return fabs(remainder) < step / 2 ? remainder : 0;
+    return fabs(remainder) < fabs(point) * 0x1p-32 ? remainder : 0;
 }
 
 /* Values are too flat at a turn to place it, but the sign of the slope is sharp. */

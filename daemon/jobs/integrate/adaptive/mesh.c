@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 enum {
+    PANEL_EVALUATIONS = RULE_SAMPLES + 2, /* its ends may be checked on the host */
     FIRST_PARTS = 4,
     UNWATCHED_FIRST_PARTS = 64,
     ENCLOSURE_PARTS = 8,
@@ -37,13 +38,20 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
                             .kind = like->kind,
                             .tail = like->tail,
                             .level = like->level};
-    mesh->promised += RULE_SAMPLES;
+    mesh->promised += PANEL_EVALUATIONS;
     return panel;
+}
+
+bool mesh_pause(struct mesh *mesh)
+{
+    if (mesh->interruption == GPUQ_OK)
+        mesh->interruption = job_pause(mesh->method->job, mesh->err);
+    return mesh->interruption == GPUQ_OK;
 }
 
 bool mesh_affords(const struct mesh *mesh, double panels)
 {
-    double wanted = (double)mesh->promised + panels * RULE_SAMPLES;
+    double wanted = (double)mesh->promised + panels * PANEL_EVALUATIONS;
     if (mesh->precise_left < 0 || (mesh->is_precise && wanted > (double)mesh->precise_left))
         return false;
     /* A precise run samples each panel twice: in the kernel for the watchers, then on the host. */
@@ -123,6 +131,8 @@ struct precise_value mesh_evaluate(struct mesh *mesh, double origin, long double
 {
     mesh->evaluations++;
     mesh->precise_left--;
+    if (mesh->interruption != GPUQ_OK || (mesh->precise_left % 8 == 0 && !mesh_pause(mesh)))
+        return (struct precise_value){0};
     return precise_evaluate(mesh->method->precise, &origin, offset, snaps,
                             &mesh->method->integral->env);
 }

@@ -65,6 +65,8 @@ struct mesh {
     double magnitude;       /* the integral of |f| so far */
     long double correction; /* for jumps that fall between two doubles */
 
+    gpuq_status interruption; /* see mesh_pause */
+    gpuq_error *err;
     gpuq_outcome verdict; /* 0 until something ends the run */
     char note[sizeof((struct estimate *)0)->note];
 };
@@ -77,6 +79,10 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
 
 /* Covers a stretch that does not have zero inside it with a few plain panels. */
 void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, double upper);
+
+/* Lets other jobs run. Once this is false, the job is to end: evaluations give zero at once, and
+ * whatever the round then finds is void. */
+bool mesh_pause(struct mesh *mesh);
 
 bool mesh_affords(const struct mesh *mesh, double panels);
 
@@ -117,7 +123,7 @@ void sample_precisely(struct mesh *mesh, const struct stretch *stretch,
 /* ---- judge.c ---- */
 
 /* Gives each fresh panel its error and state. */
-gpuq_status judge_fresh(struct mesh *mesh, gpuq_error *err);
+void judge_fresh(struct mesh *mesh);
 
 /* ---- split.c ---- */
 

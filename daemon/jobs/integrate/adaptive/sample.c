@@ -149,7 +149,7 @@ void sample_precisely(struct mesh *mesh, const struct stretch *stretch, struct p
     report->magnitude = (double)sums.magnitude;
     report->residual = (double)(fabsl(sums.even) + fabsl(sums.odd));
     report->variation = (double)sums.variation;
-    report->cliff = (double)sums.cliff;
+    report->cliff = PANEL_UNSEEN_SPAN * (double)sums.cliff;
     report->edge[0] = (double)sums.edge[0];
     report->edge[1] = (double)sums.edge[1];
     double nudge = fmax(stretch->nudge[0], stretch->nudge[1]);
@@ -195,7 +195,7 @@ gpuq_status sample_fresh(struct mesh *mesh, gpuq_error *err)
         TRY(sample_batch(mesh, mesh->panels + first, left < BATCH_PANELS ? left : BATCH_PANELS,
                          err));
     }
-    for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
+    for (size_t i = mesh->first_fresh; i < mesh->count && mesh->interruption == GPUQ_OK; i++) {
         struct panel *panel = &mesh->panels[i];
         panel->has_overflow = panel->report.events.non_finite || !isfinite(panel->report.rounding);
         if (panel->kind == PANEL_CAP ||
@@ -207,7 +207,6 @@ gpuq_status sample_fresh(struct mesh *mesh, gpuq_error *err)
         } else {
             resample(mesh, panel);
         }
-        TRY(job_pause(mesh->method->job, err));
     }
     mesh->promised = 0;
     return GPUQ_OK;

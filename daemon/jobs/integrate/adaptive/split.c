@@ -55,7 +55,7 @@ static void correct_for_jump(struct mesh *mesh, const struct watched *watched, d
 static void cut_at_crossings(struct mesh *mesh, struct cuts *cuts, const struct panel *panel)
 {
     for (int i = 1; i <= RULE_LAST && mesh_affords(mesh, cuts->count + 2); i++) {
-        if (!(panel->report.events.crossings >> i & 1))
+        if (!(panel->report.events.crossings >> i & 1) || !mesh_pause(mesh))
             continue;
         double lower = panel_sample_point(panel, i - 1), upper = panel_sample_point(panel, i), x;
         const struct watched *watched = watch_find_crossing(&mesh->method->watch, lower, upper, &x);
@@ -70,7 +70,7 @@ static void cut_at_crossings(struct mesh *mesh, struct cuts *cuts, const struct 
 static void cut_at_dips(struct mesh *mesh, struct cuts *cuts, const struct panel *panel)
 {
     for (int i = 1; i < RULE_LAST && mesh_affords(mesh, cuts->count + 2); i++) {
-        if (!(panel->report.events.dips >> i & 1))
+        if (!(panel->report.events.dips >> i & 1) || !mesh_pause(mesh))
             continue;
         const double around[] = {panel_sample_point(panel, i - 1), panel_sample_point(panel, i),
                                  panel_sample_point(panel, i + 1)};

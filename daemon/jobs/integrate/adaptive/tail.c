@@ -5,7 +5,8 @@
 #include <string.h>
 
 enum {
-    MAX_TAILS = 64
+    MAX_TAILS = 64,
+    FINE_STEPS = 128, /* of half an octave, since a start later than need be is costly */
 };
 
 struct tail tail_toward(double from, double end)
@@ -23,24 +24,27 @@ void tail_delay(struct tail *tail, double offset)
 }
 
 /* Landmarks show as a change of sign, a dip or a hump in what is watched. */
-void tail_pass_landmarks(const struct mesh *mesh, struct tail *tail)
+void tail_pass_landmarks(struct mesh *mesh, struct tail *tail)
 {
     const struct watch *watch = &mesh->method->watch;
-    double stride = tail_is_inward(tail) ? 0.25 : 4, first = tail->start / stride;
+    double fine = sqrt(tail->ratio), first = tail->start / (tail->ratio * tail->ratio);
     for (const struct watched *item = watch->items; item < watch->items + watch->count; item++) {
-        if (!item->is_steady || tail->is_endless[item - watch->items] || item->kind == WATCH_WAVE)
+        if (!item->is_steady || tail->is_endless[item - watch->items] || item->kind == WATCH_WAVE ||
+            !mesh_pause(mesh))
             continue;
         double a = NAN, b = NAN, offset = first;
         for (int step = 0;
              step < TAIL_MAX_STEPS && tail_is_before(tail, offset, tail_horizon(tail)); step++) {
             double c = watch_value(watch, item, tail->origin + offset);
-            bool crosses = item->kind == WATCH_STAIR ? fabs(floor(b) - floor(c)) >= 1
-                                                     : (b < 0 && c > 0) || (b > 0 && c < 0);
-            bool dips = fabs(b) < 0.999 * fabs(a) && fabs(b) < 0.999 * fabs(c);
-            bool peaks = item->kind == WATCH_GATE && b > a + 1 && b > c + 1;
+            bool crosses = item->kind == WATCH_STAIR
+                               ? fabs(floor(b) - floor(c)) >= 1
+                               : (fmin(a, b) < 0 && c > 0) || (fmax(a, b) > 0 && c < 0);
+            bool dips = fabs(b) < 0.999 * fabs(a) && fabs(b) < fabs(c);
+            bool peaks = item->kind == WATCH_GATE && b > a + 0.1 && b > c;
             if (crosses || dips || peaks)
-                tail_delay(tail, offset * sqrt(stride));
-            a = b, b = c, offset *= stride;
+                tail_delay(tail, offset * sqrt(fine));
+            a = b, b = c;
+            offset *= step < FINE_STEPS ? fine : tail->ratio * tail->ratio;
         }
     }
 }

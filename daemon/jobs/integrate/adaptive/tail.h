@@ -68,7 +68,7 @@ void tail_delay(struct tail *tail, double offset);
 
 /* Extrapolation is blind to what lies ahead, so this delays the start past every kink, pole and
  * peak that is not itself periodic. */
-void tail_pass_landmarks(const struct mesh *mesh, struct tail *tail);
+void tail_pass_landmarks(struct mesh *mesh, struct tail *tail);
 
 /* Gives the mesh the tail, with no levels yet, and the point at which it starts. */
 bool tail_add(struct mesh *mesh, const struct tail *tail, double *start);
