@@ -124,9 +124,6 @@ static struct patience patience_for(const struct comm *comm, enum comm_wait wait
     return patience;
 }
 
-/* The analyser knows MPI_Wait, but not that MPI_Test or MPI_Request_free ends a request too. */
-/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
-
 static void send_roll_call(struct comm *comm, unsigned to)
 {
     MPI_Request request;
@@ -247,5 +244,3 @@ void comm_receive(struct comm *comm, unsigned from, void *data, size_t size)
                      MPI_COMM_WORLD, &request))
         await(comm, &request, WAIT_TRANSFER);
 }
-
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

@@ -35,8 +35,9 @@ struct side {
 struct fiber {
     struct side inside, outside;
     char *mapping;
-    void (*function)(void *argument); /* NULL once it has returned */
+    void (*function)(void *argument);
     void *argument;
+    bool has_returned;
 };
 
 /* makecontext passes only ints. */
@@ -58,7 +59,7 @@ static void run_functions(void)
     ASAN(__sanitizer_finish_switch_fiber(NULL, &fiber->outside.stack, &fiber->outside.stack_size));
     for (;;) {
         fiber->function(fiber->argument);
-        fiber->function = NULL;
+        fiber->has_returned = true;
         fiber_yield(fiber);
     }
 }
@@ -113,13 +114,14 @@ void fiber_assign(struct fiber *fiber, void (*function)(void *argument), void *a
 {
     fiber->function = function;
     fiber->argument = argument;
+    fiber->has_returned = false;
 }
 
 bool fiber_resume(struct fiber *fiber)
 {
     resuming = fiber;
     switch_sides(&fiber->outside, &fiber->inside);
-    return fiber->function == NULL;
+    return fiber->has_returned;
 }
 
 void fiber_yield(struct fiber *fiber)

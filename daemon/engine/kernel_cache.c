@@ -4,6 +4,7 @@
 #include "daemon/engine/chores.h"
 #include "daemon/engine/scheduler.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <uthash.h>
@@ -109,10 +110,11 @@ static void free_entry(struct entry *entry)
     free(entry);
 }
 
-static void remove_entry(struct entry *entry)
+static void remove_entry(struct kernel_cache *cache, struct entry *entry)
 {
-    HASH_DEL(entry->cache->by_key, entry);
-    entry->cache->by_id[entry->kernel.id] = NULL;
+    assert((entry == cache->by_key) == !entry->hh.prev);
+    HASH_DEL(cache->by_key, entry);
+    cache->by_id[entry->kernel.id] = NULL;
     free_entry(entry);
 }
 
@@ -184,7 +186,7 @@ static gpuq_status make_room(struct kernel_cache *cache, uint32_t *id, gpuq_erro
     }
     if (oldest) {
         step_begin(cache->engine, OP_UNLOAD)->id = oldest->kernel.id;
-        remove_entry(oldest);
+        remove_entry(cache, oldest);
         TRY(step_run(cache->engine, NULL, 0, err));
     }
     for (*id = 0; *id < MAX_KERNELS; ++*id)

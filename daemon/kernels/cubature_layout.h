@@ -121,7 +121,7 @@ SHARED_FUNCTION struct side side_half(struct side side, int is_far)
 SHARED_FUNCTION double region_reach(const struct region *region, u32 dims)
 {
     double largest = region->high > -region->low ? region->high : -region->low;
-    return (region->high - region->low) * (double)(1U << (dims - 1)) + 1e-12 * largest;
+    return (region->high - region->low) * (double)(1U << dims >> 1) + 1e-12 * largest;
 }
 
 /* ---- A region's work ---- */

@@ -21,8 +21,10 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "backend" in metafunc.fixturenames:
         only = metafunc.config.getoption("backend")
-        metafunc.parametrize("backend", [only] if only else ["cpu", "cuda"], indirect=True,
-                             scope="session")
+        no_gpu = [] if count_gpus() else [pytest.mark.skip("no GPU")]
+        backends = {"cpu": "cpu", "cuda": pytest.param("cuda", marks=no_gpu)}
+        metafunc.parametrize("backend", [backends[only]] if only else backends.values(),
+                             indirect=True, scope="session")
 
 
 def pytest_runtest_setup(item):
@@ -39,8 +41,6 @@ def count_gpus():
 
 @pytest.fixture(scope="session")
 def backend(request):
-    if request.param == "cuda" and not count_gpus():
-        pytest.skip("no GPU")
     return request.param
 
 

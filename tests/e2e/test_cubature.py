@@ -156,7 +156,7 @@ def test_stops_at_max_evals_with_an_estimate(pool, method):
 def test_stops_at_the_timeout_with_an_estimate(pool):
     rounded_corner(pool, "--rtol", 1e-2)
     answer = rounded_corner(pool, "--rtol", 1e-14, "--max-evals", 1e15, "--timeout",
-                          1 if pool.backend == "cpu" else 0.05, exit=3)
+                            1 if pool.backend == "cpu" else 0.05, exit=3)
     assert answer["status"] == "timeout"
 
 

@@ -74,13 +74,14 @@ static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gp
     qsort(cuts, count, sizeof *cuts, compare_doubles);
     cuts[count++] = upper;
     const struct panel like = {.tail = NO_TAIL};
-    for (size_t i = 0; status == GPUQ_OK && i < count; lower = cuts[i++]) {
+    for (size_t i = 0; status == GPUQ_OK && i < count; i++) {
         if (isinf(lower))
             cover_to_infinity(mesh, &like, cuts[i], lower);
         else if (isinf(cuts[i]))
             cover_to_infinity(mesh, &like, lower, cuts[i]);
         else
             mesh_cover(mesh, &like, lower, cuts[i]);
+        lower = cuts[i];
     }
     free(cuts);
     return status;

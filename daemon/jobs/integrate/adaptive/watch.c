@@ -169,7 +169,7 @@ static gpuq_status choose_watched(struct integral *integral, struct watch *watch
 gpuq_status watch_create(struct integral *integral, struct watch *watch, gpuq_error *err)
 {
     *watch = (struct watch){.integral = integral};
-    watch->items = malloc(MAX_WATCHED * sizeof *watch->items);
+    watch->items = calloc(MAX_WATCHED, sizeof *watch->items);
     if (!watch->items)
         return error_no_memory(err, "a formula");
     TRY(choose_watched(integral, watch, err));

@@ -9,6 +9,7 @@
 #include "daemon/jobs/integrate/cubature/budget.h"
 #include "daemon/jobs/integrate/cubature/history.h"
 
+#include <assert.h>
 #include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -346,6 +347,7 @@ gpuq_status cubature_create(struct job *job, struct integral *integral, const st
         cubature_destroy(c);
         return status;
     }
+    assert(c->setup.survey);
     c->next_round_evaluations = c->setup.first.evaluations;
     if (c->setup.survey->is_zero) {
         c->estimate.value = c->estimate.error = 0;

@@ -2,6 +2,7 @@
 
 #include "daemon/jobs/integrate/adaptive/precise.h"
 
+#include <assert.h>
 #include <float.h>
 
 enum {
@@ -152,6 +153,7 @@ static bool find_nan(struct nan_search *s, unsigned depth)
         return false;
     double t[CUBATURE_MAX_DIMS];
     unsigned dims = s->inquiry.box->dims;
+    assert(dims > 0);
     for (unsigned k = 0; k < dims; k++) {
         t[k] = side_middle(s->part[k]);
         double reach = fmin(fmin(t[k] - s->part[k].lower, s->part[k].upper - t[k]), DBL_MAX);

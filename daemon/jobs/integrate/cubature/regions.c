@@ -2,6 +2,7 @@
 
 #include "daemon/engine/exact_sum.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -352,6 +353,7 @@ static gpuq_status balance(struct regions *r, gpuq_error *err)
         total += r->holdings[w].fresh;
         most = max_u64(most, r->holdings[w].fresh);
     }
+    assert(r->workers > 0);
     uint64_t share = (total + r->workers - 1) / r->workers;
     if (most <= share + share / 8)
         return GPUQ_OK;

@@ -2,6 +2,7 @@
 
 #include "daemon/jobs/integrate/sampled/philox.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,6 +62,7 @@ static void scramble(struct sobol *sobol, unsigned k, const u64 *directions)
 
 static bool has_cell_bit(const struct sobol *sobol, const u64 *row, unsigned bit)
 {
+    assert(sobol->dims > 0);
     return row[bit % sobol->dims] >> (DIGITS - 1 - bit / sobol->dims) & 1;
 }
 
