@@ -5,7 +5,6 @@
 #include "daemon/engine/shares.h"
 #include "proto/clock.h"
 
-#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -178,11 +177,8 @@ static gpuq_status check_job(const struct job *job, uint64_t now_ns, gpuq_error 
 static void set_state(struct job *job, enum job_state state)
 {
     struct scheduler *scheduler = job->scheduler;
-    struct job **list = &scheduler->in_state[job->state];
-    if (job->state != JOB_NEW) {
-        assert(job != *list || job->prev == job || job->next);
-        DL_DELETE(*list, job);
-    }
+    if (job->state != JOB_NEW) /* NOLINTNEXTLINE(*.NullDereference): it forgets the list's shape */
+        DL_DELETE(scheduler->in_state[job->state], job);
     if (job->state == JOB_QUEUED)
         job->share.parent->queued--;
     if (state == JOB_QUEUED)

@@ -8,6 +8,7 @@ CASES = read_cases("integrals.tsv")
 ONE_VARIABLE = [case for case in CASES if len(case["limits"].split()) == 1]
 SEVERAL_VARIABLES = [case for case in CASES if case not in ONE_VARIABLE]
 HARD = read_cases("one_variable.tsv")
+HARD_IN_SEVERAL = read_cases("several_variables.tsv")
 
 
 def classes(cases):
@@ -43,6 +44,15 @@ def test_several_variables_are_mostly_right_on_a_large_budget(pool):
     misses = judge_cases(pool, SEVERAL_VARIABLES, 1e9)
     assert silently_wrong(misses) == {}
     assert len(CASES) - len(misses) >= 120, misses
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", classes(HARD_IN_SEVERAL))
+def test_harder_cases_in_several_variables_are_mostly_right(pool, name):
+    cases = of_class(HARD_IN_SEVERAL, name)
+    misses = judge_cases(pool, cases, 1e9)
+    assert silently_wrong(misses) == {}
+    assert len(misses) <= 0.15 * len(cases), misses
 
 
 def test_one_variable_gives_the_same_bits_on_any_number_of_workers(pools):
