@@ -2,6 +2,7 @@
 
 #include "daemon/backend/patience.h"
 #include "daemon/engine/log.h"
+#include "daemon/engine/sanitizers.h"
 #include "proto/text.h"
 
 #include <mpi.h>
@@ -57,7 +58,10 @@ gpuq_status comm_open(struct comm *comm, uint64_t stall_ns, gpuq_error *err)
     if (setenv("OMPI_MCA_ess_singleton_isolated", "1", 0) != 0)
         return error_no_memory(err, "the environment");
     int threading = 0, rank = 0, size = 0;
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
+    ASAN(__lsan_disable()); /* Open MPI leaks here */
+    int started = MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
+    ASAN(__lsan_enable());
+    if (started != MPI_SUCCESS)
         return error_set(err, GPUQ_ERR_INTERNAL, "MPI cannot start");
     if (!CALL(comm, MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN) ||
         !CALL(comm, MPI_Comm_rank, MPI_COMM_WORLD, &rank) ||
@@ -84,6 +88,7 @@ void comm_close(struct comm *comm)
 {
     if (!comm->posted || comm_has_failed(comm))
         return;
+    ASAN(__lsan_do_leak_check()); /* later, nothing would show which leaks are Open MPI's */
     if (MPI_Finalize() != MPI_SUCCESS)
         log_warning("MPI_Finalize failed on rank %u", comm->rank);
     bell_close(&comm->bell);

@@ -1,23 +1,11 @@
 #include "daemon/engine/fiber.h"
 
+#include "daemon/engine/sanitizers.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <ucontext.h>
-
-/* The sanitizers must be told of each change of stack. */
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#define ASAN(call) call
-#else
-#define ASAN(call) ((void)0)
-#endif
-#ifdef __SANITIZE_THREAD__
-#include <sanitizer/tsan_interface.h>
-#define TSAN(call) call
-#else
-#define TSAN(call) ((void)0)
-#endif
 
 /* Only the pages that are touched take memory. A head that computes runs kernels here too. */
 enum {
@@ -43,6 +31,7 @@ struct fiber {
 /* makecontext passes only ints. */
 static _Thread_local struct fiber *resuming;
 
+/* The sanitizers must be told of each change of stack. */
 static void switch_sides(struct side *from, struct side *to)
 {
     ASAN(__sanitizer_start_switch_fiber(&from->sanitizer_state, to->stack, to->stack_size));

@@ -69,7 +69,7 @@ DEVICE real panel_points(const struct panel_shape *shape, real u, real *stretch)
 DEVICE struct block panel_block(const struct panel_shape *shape, int first, real x, real x_before)
 {
     real index = lane_numbers() + (double)first;
-    struct block block = {index == 1.0, index == (double)RULE_LAST, 0, splat(0)};
+    struct block block = {index == 2.0, index == 1.0, index == (double)RULE_LAST, 0, splat(0)};
     block.holds_end = first == 2 - 2 % LANES || first == RULE_LAST - RULE_LAST % LANES;
     if (block.holds_end) {
         real lower_gap = x_before - shape->lower;

@@ -50,7 +50,7 @@ struct sightings {
 
 /* Where a block lies in its panel. */
 struct block {
-    mask b_is_end, c_is_end;
+    mask a_is_end, b_is_end, c_is_end;
     int holds_end;  /* some lane's triple has the lower end as its a, or the upper as its c */
     real closeness; /* a g this small beside its step to the next sample is zero at the end */
 };
@@ -78,11 +78,13 @@ DEVICE mask dips_at_end(struct triple end, const struct block *block)
 }
 
 /* Level on one side and far larger on the other. The two level samples may flank a turn, as when
- * x - 1e9 is sampled at 1, 2e9 and 1e18 and then squared. */
-DEVICE mask has_knee(struct triple t)
+ * x - 1e9 is sampled at 1, 2e9 and 1e18 and then squared; where they are closer, it shows as a dip.
+ * A large value at an end is no such sign: any logarithm has one at zero. */
+DEVICE mask has_knee(struct triple t, const struct block *block)
 {
     real size = real_abs(t.b), first = real_abs(t.a - t.b), second = real_abs(t.c - t.b);
-    return (2.0 * smaller(first, second) < size) & (larger(first, second) > 2.0 * size);
+    return ((2.0 * first < size) & (second > 16.0 * size) & mask_not(block->c_is_end)) |
+           ((2.0 * second < size) & (first > 16.0 * size) & mask_not(block->a_is_end));
 }
 
 DEVICE mask dips(struct triple t)
@@ -105,7 +107,7 @@ DEVICE void watch_zero(struct triple t, const struct block *block, struct sighti
 {
     mask ends_on_level = (block->b_is_end & (t.b == 0.0)) | (block->c_is_end & (t.c == 0.0));
     seen->crossing |= signs_differ(t.b, t.c) & mask_not(ends_on_level);
-    seen->dip |= dips(t) | has_knee(t);
+    seen->dip |= dips(t) | has_knee(t, block);
     seen->on_level |= t.c == 0.0;
     seen->out_of_range |= real_abs(t.c) == REAL_INFINITY;
     if (block->holds_end)
@@ -148,7 +150,7 @@ DEVICE void watch_gate(struct triple t, const struct block *block, struct sighti
     mask turns = ((t.b >= t.a) & (t.b >= t.c)) | ((t.b <= t.a) & (t.b <= t.c) & (t.b > 0.0));
     seen->steep_gap |= differ(t.b > 0.0, t.c > 0.0) & (step > GATE_STEP);
     seen->steep_turn |=
-        (turns | has_knee(t)) & gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
+        (turns | has_knee(t, block)) & gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
     seen->out_of_range |= real_abs(t.c) > GATE_OUT_OF_RANGE;
     if (block->holds_end) {
         struct triple end = from_end(t, block);

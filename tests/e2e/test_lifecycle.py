@@ -111,7 +111,7 @@ def test_a_private_daemon_keeps_nothing_and_goes_with_its_parent(backend, tmp_pa
             process.stdin.close()
             assert_fails(client.last_reply(request), "ERR_CANCELLED", "stopping")
             assert process.wait(PATIENCE) == 0
-        assert process.stderr.read() == b""
+        assert [line for line in process.stderr if b"ASan doesn't fully support" not in line] == []
     assert not list(tmp_path.iterdir())
 
 

@@ -51,6 +51,14 @@ def test_each_kind_of_item_is_right_and_cheap(pool, tmp_path, kind):
     assert got.answer["evaluations"] <= 203 * evaluations
 
 
+@pytest.mark.parametrize("formula, area", [("exp(-((x/a-1)/0.003)^2)", 0.003 * np.sqrt(np.pi)),
+                                           ("max(0,1-((x-a)/(0.001*a))^2)", 0.004 / 3)])
+def test_a_needle_is_found_at_any_scale(pool, tmp_path, formula, area):
+    np.save(tmp_path / "a.npy", np.logspace(1, 100, 500))
+    got = sweep(pool, tmp_path, formula, "x=0:inf", a=f"@{tmp_path}/a.npy")
+    assert_close(got, area * got.a)
+
+
 def test_a_slow_tail_that_overflows_is_not_cut_short_at_a_loose_tolerance(pool, tmp_path):
     got = sweep(pool, tmp_path, "x/(1+x)^(2+a)", "x=0:inf", "--rtol", 1e-4, a="0.015:0.04:20")
     assert_close(got, 1 / (got.a * (1 + got.a)), rtol=1e-4)
