@@ -15,7 +15,7 @@
 #SBATCH --cpus-per-task=2
 #
 # Drain and stop shortly before the time is up. The signal goes to this process alone, which by
-# then is mpirun.
+# then is gpuqd-batch.
 #SBATCH --signal=B:USR1@60
 
 exec gpuqd-batch

@@ -24,7 +24,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # The CPU back end compiles at run time. The CUDA driver and NVRTC are opened if they are there.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "openmpi-bin, gcc | c-compiler, libc6-dev, openssl, systemd | systemd-sysusers")
+    "openmpi-bin, gcc | c-compiler, libc6-dev, openssl, procps, systemd | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, openssh-server")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${debian}/conffiles ${debian}/triggers ${debian}/postinst
                                        ${debian}/prerm ${debian}/postrm)

@@ -20,6 +20,17 @@ static const struct {
 
 static int descriptor = -1;
 
+/* Runs only on a thread that a library or a debugger started before main(), and so has the signal
+ * unblocked. Blocks it there, and sends it again. */
+static void on_stray_signal(int number, siginfo_t *info, void *interrupted)
+{
+    (void)info;
+    int saved = errno;
+    sigaddset(&((ucontext_t *)interrupted)->uc_sigmask, number);
+    (void)kill(getpid(), number); /* a process may always signal itself */
+    errno = saved;
+}
+
 gpuq_status signals_catch(gpuq_error *err)
 {
     sigset_t set;
@@ -29,6 +40,10 @@ gpuq_status signals_catch(gpuq_error *err)
     if (sigprocmask(SIG_BLOCK, &set, NULL) != 0 ||
         (descriptor = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot catch signals");
+    struct sigaction stray = {.sa_sigaction = on_stray_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (sigaction(signals[i].number, &stray, NULL) != 0)
+            return error_errno(err, GPUQ_ERR_IO, errno, "cannot catch signals");
     return GPUQ_OK;
 }
 

@@ -1,4 +1,4 @@
-/* The signals that the daemon answers. mpirun forwards them to every rank, so every rank catches
+/* The signals that the daemon answers. mpirun may forward them to every rank, so every rank catches
  * them, from before MPI starts; only the head acts. */
 #ifndef GPUQ_SERVER_SIGNALS_H
 #define GPUQ_SERVER_SIGNALS_H
@@ -11,7 +11,7 @@ enum signal_wish {
     SIGNAL_RELOAD = 4     /* SIGUSR2 */
 };
 
-/* Call it before any thread exists. It blocks the signals, since a library that is loaded later may
+/* Call it before starting a thread. It blocks the signals, since a library that is loaded later may
  * replace a handler. */
 gpuq_status signals_catch(gpuq_error *err);
 

@@ -134,7 +134,8 @@ def test_a_drain_lets_jobs_finish_and_takes_no_more(start_daemon):
     with connect(daemon) as client:
         request = client.send(put=new_array("late", 3))
         assert client.next_reply(request).more
-        daemon.process.send_signal(signal.SIGUSR1)
+        for pid in daemon.pids:  # as the unit does
+            os.kill(pid, signal.SIGUSR1)
         wait_until(lambda: client.ask(status={}).status.draining, "the drain")
         refusal = client.ask(integrate=line(2))
         assert_fails(refusal, "ERR_BUSY", "stopping")
@@ -164,6 +165,21 @@ def test_signals_are_answered_after_a_compiler_has_run(start_daemon, tmp_path):
     daemon = start_daemon(0, config={"cache_dir": str(tmp_path)})
     daemon.process.send_signal(signal.SIGPIPE)
     daemon.process.send_signal(signal.SIGXFSZ)
+    reload(daemon)
+    daemon.process.send_signal(signal.SIGUSR1)
+    assert daemon.wait() == 0
+
+
+@pytest.mark.uninstrumented
+def test_signals_are_answered_despite_a_thread_from_before_main(start_daemon, tmp_path):
+    source = """#include <pthread.h>
+        #include <unistd.h>
+        static void *idle(void *none) { for (;;) pause(); }
+        __attribute__((constructor)) static void start(void)
+        { pthread_t thread; pthread_create(&thread, 0, idle, 0); }"""
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "early.so"],
+                   input=source, text=True, check=True)
+    daemon = start_daemon(0, rank_prefix=["env", f"LD_PRELOAD={tmp_path}/early.so"])
     reload(daemon)
     daemon.process.send_signal(signal.SIGUSR1)
     assert daemon.wait() == 0
