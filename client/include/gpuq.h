@@ -634,8 +634,7 @@ GPUQ_API gpuq_status gpuq_check_host(const gpuq_daemon_options *options, gpuq_fi
 typedef struct gpuq_token {
     const char *user;
     bool admin;
-    const char
-        *secret; /* from gpuq_token_add() alone, as the file keeps only its hash; else NULL */
+    const char *secret; /* NULL but from gpuq_token_add(), as the file keeps only its hash */
 } gpuq_token;
 
 typedef struct gpuq_token_list {

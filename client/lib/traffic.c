@@ -7,9 +7,9 @@
 #include <sched.h>
 
 /* Waking a sleeper takes about as long as a small job, so a caller first spins for this long, if
- * its last reply came within QUICK_NS and there are CORES_PER_SPINNER cores for each that waits. */
-#define SPIN_NS (150 * NS_PER_US)
-#define QUICK_NS (700 * NS_PER_US)
+ * its last reply came as soon and there are CORES_PER_SPINNER cores for each that waits. */
+#define SPIN_NS (2 * NS_PER_MS)
+#define YIELD_AFTER_NS (150 * NS_PER_US) /* CPU workers on this host may want the core */
 #define RECENT_NS (10 * NS_PER_MS)
 
 enum {
@@ -118,11 +118,14 @@ static bool await_reply(gpuq_client *client)
     bool received = false;
     while (spin && !received) {
         received = receive(client, false);
-        spin = clock_now_ns() - start < SPIN_NS;
+        uint64_t waited_ns = clock_now_ns() - start;
+        spin = waited_ns < SPIN_NS;
+        if (!received && waited_ns > YIELD_AFTER_NS)
+            (void)sched_yield();
     }
     received = received || receive(client, true);
     atomic_fetch_sub(&waiting_callers, 1);
-    client->may_spin = clock_now_ns() - start < QUICK_NS;
+    client->may_spin = clock_now_ns() - start < SPIN_NS;
     return received;
 }
 

@@ -147,6 +147,24 @@ def idle(rig):
     yield Line("Idle: the slowest of 15 first calls", max(wakes), target=5e-3)
 
 
+@row("sharing")
+def sharing(rig):
+    daemon, waits, endings = rig.main, [], []
+    for _ in range(5):
+        endless = daemon.spawn("integrate", "4/(1+x^2)", "x=0:1", "--method", "midpoint",
+                               "--points", 1e15)
+        job, = harness.wait_until(
+            lambda: [job for job in daemon.ask("jobs")["jobs"] if job["fraction"]], "the long job")
+        waits += [time_pi(rig, daemon, SMALL, 1)["first"] for _ in range(10)]
+        start = time.perf_counter()
+        daemon.ask("cancel", job["id"])
+        endless.communicate()
+        endings.append(time.perf_counter() - start)
+        assert endless.returncode == 5
+    yield Line("Behind a long job: slowest of 50 calls", max(waits), target=0.1)
+    yield Line("gpuq cancel: slowest of 5", max(endings), target=0.2)
+
+
 @row("growth")
 def growth(rig):
     points = 10**10 if rig.has_gpu else 10**8

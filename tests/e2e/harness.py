@@ -15,7 +15,8 @@ BUILD = (ROOT / os.environ.get("GPUQ_BUILD", "build")).resolve()
 GPUQ = BUILD / "bin" / "gpuq"
 GPUQD = BUILD / "bin" / "gpuqd"
 CORPUS = ROOT / "tests" / "corpus"
-IS_SANITIZED = "GPUQ_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+SANITIZERS = re.search(r"\nGPUQ_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
+IS_SANITIZED = bool(SANITIZERS)
 
 # Shared by every daemon, of any build: compiling takes most of the tests' time.
 KERNEL_CACHE = Path(os.environ.get("GPUQ_TEST_CACHE", ROOT / "build" / "test-kernels"))

@@ -16,9 +16,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from harness import BUILD, GPUQ, PATIENCE, ROOT
+from harness import BUILD, GPUQ, PATIENCE, ROOT, SANITIZERS
 
-PAGES = [path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if path.exists()]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"(\$ )?(?:(gpuq)|\./dev run) (.*)")
 
 # They start or stop a daemon, name another, a job, a user or a path, or have a PLACEHOLDER.
@@ -100,11 +100,9 @@ def test_examples_of_the_help(run_examples):
 
 def test_program_of_the_library_page(pool, tmp_path):
     source = re.search(r"```c\n(.*?)```", (ROOT / "docs" / "library.md").read_text(), re.S)[1]
-    sanitizers = re.search(r"^GPUQ_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text(),
-                           re.MULTILINE)[1]
     subprocess.run(["cc", "-Wall", "-Werror", "-xc", "-", f"-I{ROOT}/client/include",
                     f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lgpuq", "-o", tmp_path / "pi",
-                    *[f"-fsanitize={sanitizers}"] * bool(sanitizers)],
+                    *[f"-fsanitize={SANITIZERS}"] * bool(SANITIZERS)],
                    input=source, text=True, check=True)
     printed = subprocess.run([tmp_path / "pi"], env=pool.env, capture_output=True, text=True).stdout
     assert float(printed.split()[0]) == pytest.approx(np.pi, rel=1e-10)

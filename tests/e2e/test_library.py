@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, PATIENCE, ROOT
+from harness import BUILD, IS_SANITIZED, PATIENCE, ROOT
 
 EXAMPLES = ROOT / "client" / "examples"
 
@@ -60,7 +60,7 @@ def test_option_structs_have_no_padding(tmp_path):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     """The client, installed in one place and then moved."""
-    if re.search(r"^GPUQ_SANITIZE:STRING=.", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE):
+    if IS_SANITIZED:
         pytest.skip("a sanitized library links only with its own flags")
     folder = tmp_path_factory.mktemp("install")
     run("cmake", "--install", BUILD / "client", "--prefix", folder / "first")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import SANITIZERS, wait_until
 from wire import allow_many_files, assert_fails, connect, endless, line, new_array, pb
 
 GROWTH_BYTES = 4 << 20  # the full run would show a leak of 7 bytes a request
@@ -134,4 +134,5 @@ def test_soak(start_daemon, connections, requests, each=5):
     print(f"(bytes, descriptors) of each rank: {before}, then {after}")
     for (bytes_before, files_before), (bytes_after, files_after) in zip(before, after):
         assert files_after == files_before
-        assert bytes_after < bytes_before + GROWTH_BYTES
+        if SANITIZERS != "thread":  # whose own records keep growing
+            assert bytes_after < bytes_before + GROWTH_BYTES
