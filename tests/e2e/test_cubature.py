@@ -153,6 +153,14 @@ def test_stops_at_max_evals_with_an_estimate(pool, method):
     assert 1e5 < answer["evaluations"] <= 1e6
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["cubature", "auto"])
+def test_the_error_allows_for_a_ridge_that_was_not_followed_all_round(pool, method):
+    answer = integrate(pool, "exp(-((x^2+y^2-a)/s)^2)", "x=-inf:inf y=-inf:inf", method=method,
+                       exit=(0, 3), a=20, s=0.02)
+    assert abs(answer["value"] - 0.02 * PI**1.5) <= float(answer["error"])
+
+
 def test_stops_at_the_timeout_with_an_estimate(pool):
     rounded_corner(pool, "--rtol", 1e-2)
     answer = rounded_corner(pool, "--rtol", 1e-14, "--max-evals", 1e15, "--timeout",

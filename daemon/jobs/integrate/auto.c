@@ -138,6 +138,8 @@ static struct estimate result_of(const struct race *race, bool timed_out)
     const struct estimate *rule = &race->rule.estimate, *sampled = &race->sampler.estimate;
     const struct estimate *other = is_better(rule, sampled) ? sampled : rule;
     struct estimate result = other == rule ? *sampled : *rule;
+    if (other == sampled && cubature_has_missed_detail(race->cubature))
+        result.error = INFINITY;
     if (disagree(rule, sampled)) {
         result.error = fabs(rule->value - sampled->value) + other->error;
         if (result.error > goal_tolerance(race->goal, result.value)) {

@@ -45,7 +45,7 @@ struct cubature {
     struct auditor auditor;
 
     struct estimate estimate;
-    bool is_finished;
+    bool is_finished, has_missed_detail;
 };
 
 uint64_t cubature_budget(const struct job *job, const struct integral *integral,
@@ -130,6 +130,12 @@ static void finish_at_flaw(struct cubature *c, const struct flaw *flaw)
     }
 }
 
+static void finish_short_of_detail(struct cubature *c, const char *note)
+{
+    finish(c, GPUQ_MAX_EVALS, note);
+    c->has_missed_detail = true;
+}
+
 /* The regions' errors are within tolerance(), and the audit has nothing to add. */
 static void finish_converged(struct cubature *c)
 {
@@ -137,9 +143,9 @@ static void finish_converged(struct cubature *c)
     if (survey_sees_divergence(c) && c->now.words.rough > 0)
         finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, c->setup.survey->trouble);
     else if (c->auditor.has_doubts || c->setup.first.is_coarsened)
-        finish(c, GPUQ_MAX_EVALS, "the integrand has more fine detail than could be followed");
+        finish_short_of_detail(c, "the integrand has more fine detail than could be followed");
     else if (c->now.size == 0 && c->setup.survey->peak_count == 0)
-        finish(c, GPUQ_MAX_EVALS, "the integrand was zero at every node, but may not be between");
+        finish_short_of_detail(c, "the integrand was zero at every node, but may not be between");
     else if (estimate->error <= goal_tolerance(&c->goal, estimate->value) ||
              fabs(estimate->value) <= estimate->error)
         finish(c, GPUQ_CONVERGED, "");
@@ -316,6 +322,11 @@ bool cubature_has_narrow_peak(const struct cubature *cubature)
     return cubature->setup.survey->peak_count > 0 && cubature->setup.survey->peaks[0].is_narrow;
 }
 
+bool cubature_has_missed_detail(const struct cubature *cubature)
+{
+    return cubature->has_missed_detail;
+}
+
 double cubature_forecast(const struct cubature *cubature)
 {
     const struct cubature *c = cubature;
@@ -374,6 +385,8 @@ gpuq_status cubature_integrate(struct job *job, struct integral *integral, const
     struct cubature *cubature = NULL;
     TRY(cubature_create(job, integral, goal, &cubature, err));
     gpuq_status status = cubature_advance(cubature, UINT64_MAX, estimate, err);
+    if (cubature->has_missed_detail)
+        estimate->error = INFINITY;
     cubature_destroy(cubature);
     return status;
 }

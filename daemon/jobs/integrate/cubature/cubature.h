@@ -24,6 +24,9 @@ gpuq_status cubature_advance(struct cubature *cubature, uint64_t limit, struct e
 /* Whether most of the mass lies in a small part of the box. */
 bool cubature_has_narrow_peak(const struct cubature *cubature);
 
+/* Whether it has ended with an error that leaves out what its nodes did not see. */
+bool cubature_has_missed_detail(const struct cubature *cubature);
+
 /* The evaluations, from the start, that meeting the tolerance seems to need; maybe infinite. */
 double cubature_forecast(const struct cubature *cubature);
 
