@@ -6,6 +6,7 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -13,7 +14,8 @@
 enum {
     KEPT_KERNELS = 512,
     MAX_TARGETS = 8,
-    MAX_COMPILERS = 8
+    MAX_USUAL_COMPILES = 8,
+    MAX_COMPILES = 24
 };
 
 struct entry {
@@ -26,6 +28,13 @@ struct entry {
 
     struct kernel_hold *holds; /* changed under the cache's lock */
     bool is_compiled;          /* under the lock; until then the rest is the compiling thread's */
+    struct entry *prev, *next; /* under the lock: among those waiting, or those compiling */
+    struct {
+        char user[64];
+        uint64_t connection;
+    } sponsor; /* whose turn the compile takes; the job may end before it does */
+    bool has_turn;
+    atomic_bool is_abandoned;
     struct chore chore;
     struct jit_request request;
     struct text images[MAX_TARGETS];
@@ -45,6 +54,8 @@ struct kernel_cache {
     struct target targets[MAX_TARGETS];
     unsigned target_count;
     pthread_mutex_t lock;
+    struct entry *waiting, *compiling; /* under the lock */
+    unsigned usual_compiles;
     struct entry *by_key;
     struct entry *by_id[MAX_KERNELS];
     uint64_t uses;
@@ -82,9 +93,9 @@ gpuq_status kernel_cache_create(struct engine *engine, struct kernel_cache **out
         return error_no_memory(err, "the kernel cache");
     cache->engine = engine;
     cache->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    unsigned compilers = 2 + host_cores() / 4;
-    gpuq_status status = chores_create(compilers < MAX_COMPILERS ? compilers : MAX_COMPILERS,
-                                       &cache->compilers, err);
+    unsigned usual = 2 + host_cores() / 4;
+    cache->usual_compiles = usual < MAX_USUAL_COMPILES ? usual : MAX_USUAL_COMPILES;
+    gpuq_status status = chores_create(MAX_COMPILES, &cache->compilers, err);
     const struct pool_info *pool = &engine->pool;
     for (unsigned rank = pool->first_worker_rank; rank < pool->rank_count && !status; rank++)
         status = add_target(cache, pool->ranks[rank].device.target, err);
@@ -122,7 +133,11 @@ void kernel_cache_destroy(struct kernel_cache *cache)
 {
     if (!cache)
         return;
-    jit_abandon(cache->engine->jit);
+    pthread_mutex_lock(&cache->lock);
+    struct entry *entry;
+    DL_FOREACH (cache->compiling, entry)
+        entry->is_abandoned = true;
+    pthread_mutex_unlock(&cache->lock);
     chores_destroy(cache->compilers);
     HASH_CLEAR(hh, cache->by_key);
     for (unsigned id = 0; id < MAX_KERNELS; id++)
@@ -132,22 +147,88 @@ void kernel_cache_destroy(struct kernel_cache *cache)
     free(cache);
 }
 
-static bool is_wanted(struct entry *entry)
+/* ---- Turns at the compilers, under the cache's lock ----
+ *
+ * A few compiles run at once. Beyond those, a user who has none may start one, and so may one more
+ * of a user's connections: a small formula does not wait for the end of somebody's large ones. */
+
+struct load {
+    unsigned all, user, connection;
+};
+
+static struct load load_of(const struct kernel_cache *cache, const struct caller *caller)
 {
-    pthread_mutex_lock(&entry->cache->lock);
-    bool wanted = entry->holds != NULL;
-    entry->is_compiled = !wanted; /* with no images, which sends the next job to start again */
-    pthread_mutex_unlock(&entry->cache->lock);
-    return wanted;
+    struct load load = {0};
+    const struct entry *entry;
+    DL_FOREACH (cache->compiling, entry) {
+        load.all++;
+        load.user +=
+            strncmp(entry->sponsor.user, caller->user, sizeof entry->sponsor.user - 1) == 0;
+        load.connection += entry->sponsor.connection == caller->connection;
+    }
+    return load;
 }
+
+/* The claim of the user, and then of the connection, with the fewest compiles; or NULL. */
+static const struct kernel_hold *next_claim(const struct kernel_cache *cache)
+{
+    const struct kernel_hold *best = NULL, *hold;
+    struct load least = {0};
+    const struct entry *entry;
+    DL_FOREACH (cache->waiting, entry)
+        DL_FOREACH (entry->holds, hold) {
+            struct load load = load_of(cache, job_caller(hold->job));
+            bool may_start =
+                load.all < cache->usual_compiles ||
+                (load.all < MAX_COMPILES && !load.connection && load.user <= cache->usual_compiles);
+            if (may_start && (!best || load.user < least.user ||
+                              (load.user == least.user && load.connection < least.connection))) {
+                best = hold;
+                least = load;
+            }
+        }
+    return best;
+}
+
+static void start_compiles(struct kernel_cache *cache)
+{
+    struct entry *entry;
+    for (const struct kernel_hold *claim; (claim = next_claim(cache));) {
+        const struct caller *caller = job_caller(claim->job);
+        entry = claim->entry;
+        (void)snprintf(entry->sponsor.user, sizeof entry->sponsor.user, "%s", caller->user);
+        entry->sponsor.connection = caller->connection;
+        entry->is_abandoned = false;
+        entry->has_turn = true;
+        DL_DELETE(cache->waiting, entry);
+        DL_APPEND(cache->compiling, entry);
+        chores_add(cache->compilers, &entry->chore);
+    }
+    /* A compile outlives a deadline, for the sake of the next try, only while it is in no one's
+     * way. */
+    DL_FOREACH (cache->compiling, entry)
+        if (cache->waiting && !entry->holds)
+            entry->is_abandoned = true;
+}
+
+static void lose_last_claim(struct entry *entry, bool was_cancelled)
+{
+    if (!entry->has_turn) {
+        DL_DELETE(entry->cache->waiting, entry);
+        entry->is_compiled = true; /* with no images, which sends the next job to start again */
+    } else if (was_cancelled || entry->cache->waiting) {
+        entry->is_abandoned = true;
+    }
+}
+
+/* ---- Compiling and loading ---- */
 
 /* On a compiling thread. */
 static void compile(void *argument)
 {
     struct entry *entry = argument;
     struct kernel_cache *cache = entry->cache;
-    if (!is_wanted(entry))
-        return;
+    free_images(entry);
     gpuq_status status = GPUQ_OK;
     for (unsigned i = 0; i < cache->target_count && status == GPUQ_OK; i++) {
         entry->request.target = cache->targets[i];
@@ -159,10 +240,17 @@ static void compile(void *argument)
     entry->failure.status = status;
 
     pthread_mutex_lock(&cache->lock);
-    entry->is_compiled = true;
-    struct kernel_hold *hold;
-    DL_FOREACH (entry->holds, hold)
-        job_wake(hold->job);
+    DL_DELETE(cache->compiling, entry);
+    entry->has_turn = false;
+    if (status != GPUQ_OK && entry->is_abandoned && entry->holds) {
+        DL_PREPEND(cache->waiting, entry); /* a job has asked for it since */
+    } else {
+        entry->is_compiled = true;
+        struct kernel_hold *hold;
+        DL_FOREACH (entry->holds, hold)
+            job_wake(hold->job);
+    }
+    start_compiles(cache);
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -216,7 +304,8 @@ static gpuq_status add_entry(struct kernel_cache *cache, struct entry **out, gpu
     entry->request = (struct jit_request){.file = file,
                                           .generated = file + strlen(file) + 1,
                                           .fuse_multiply_add = head->fuse_multiply_add,
-                                          .team = head->team};
+                                          .team = head->team,
+                                          .abandoned = &entry->is_abandoned};
     entry->chore = (struct chore){.work = compile, .argument = entry};
     *out = cache->by_id[id] = entry;
     return GPUQ_OK;
@@ -255,23 +344,25 @@ static gpuq_status hold_entry(struct job *job, struct entry *entry, gpuq_error *
     pthread_mutex_lock(&entry->cache->lock);
     bool starts = !entry->is_loaded && entry->is_compiled && !entry->holds &&
                   (entry->failure.status != GPUQ_OK || !entry->images[0].size);
-    if (starts)
-        entry->is_compiled = false;
-    DL_APPEND(entry->holds, hold);
-    pthread_mutex_unlock(&entry->cache->lock);
     if (starts) {
-        free_images(entry);
-        chores_add(entry->cache->compilers, &entry->chore);
+        entry->is_compiled = false;
+        DL_APPEND(entry->cache->waiting, entry);
     }
+    DL_APPEND(entry->holds, hold);
+    if (!entry->is_compiled && !entry->has_turn)
+        start_compiles(entry->cache);
+    pthread_mutex_unlock(&entry->cache->lock);
     return GPUQ_OK;
 }
 
-void kernel_holds_release(struct kernel_hold *holds)
+void kernel_holds_release(struct kernel_hold *holds, bool was_cancelled)
 {
     struct kernel_hold *hold, *next;
     LL_FOREACH_SAFE2 (holds, hold, next, next_of_job) {
         pthread_mutex_lock(&hold->entry->cache->lock);
         DL_DELETE(hold->entry->holds, hold);
+        if (!hold->entry->is_compiled && !hold->entry->holds)
+            lose_last_claim(hold->entry, was_cancelled);
         pthread_mutex_unlock(&hold->entry->cache->lock);
         free(hold);
     }

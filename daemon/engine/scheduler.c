@@ -272,7 +272,7 @@ static void finish(struct job *job)
         admit_next_of_connection(job);
         shares_leave(&scheduler->shares, &job->share);
     }
-    kernel_holds_release(job->kernels);
+    kernel_holds_release(job->kernels, job->is_cancelled);
     if (job->fiber && scheduler->spare_count < SPARE_FIBERS)
         scheduler->spare_fibers[scheduler->spare_count++] = job->fiber;
     else

@@ -11,7 +11,6 @@ struct jit {
     struct compiler *compiler;
     struct disk_cache cache;
     uint64_t compile_ns;
-    atomic_bool abandoned;
     _Atomic uint64_t compiles;
 };
 
@@ -38,11 +37,6 @@ void jit_close(struct jit *jit)
         return;
     jit->compiler->close(jit->compiler);
     free(jit);
-}
-
-void jit_abandon(struct jit *jit)
-{
-    jit->abandoned = true;
 }
 
 uint64_t jit_compiles(const struct jit *jit)
@@ -72,7 +66,7 @@ static gpuq_status build_source(struct jit *jit, const struct jit_request *reque
     struct flags flags = {0};
     jit->compiler->choose_flags(request, &flags);
     struct compilation compilation = {source, &flags, clock_now_ns() + jit->compile_ns,
-                                      &jit->abandoned};
+                                      request->abandoned};
     struct cache_key key;
     TRY(identify(jit, &compilation, &key, err));
     if (disk_cache_find(&jit->cache, &key, image))

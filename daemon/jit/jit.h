@@ -5,6 +5,8 @@
 #include "daemon/backend/device.h"
 #include "proto/text.h"
 
+#include <stdatomic.h>
+
 struct jit_options {
     const char *cache_dir; /* made if missing; NULL: no cache on disk */
     uint64_t cache_bytes;  /* the most that it holds */
@@ -25,14 +27,12 @@ struct jit_request {
     bool fuse_multiply_add;
     unsigned team;
     struct target target;
+    const atomic_bool *abandoned; /* once set, the build fails as soon as it can */
 };
 
 /* Blocks; any thread may call it. Fills an empty `image`, from the disk cache if it can. */
 gpuq_status jit_build(struct jit *jit, const struct jit_request *request, struct text *image,
                       gpuq_error *err);
-
-/* Makes builds, now and later, fail as soon as they can. */
-void jit_abandon(struct jit *jit);
 
 /* How often a compiler has run. */
 uint64_t jit_compiles(const struct jit *jit);

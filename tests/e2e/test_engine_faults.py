@@ -1,5 +1,6 @@
 """What fails is named, and either the next request works or the daemon ends."""
 
+import contextlib
 import math
 import os
 import resource
@@ -9,8 +10,8 @@ import signal
 import numpy as np
 import pytest
 
-from harness import DaemonFailed
-from wire import assert_fails, connect, line
+from harness import DaemonFailed, ProcessHandle, wait_until
+from wire import assert_fails, connect, grant, line, token_of
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -91,6 +92,60 @@ def test_a_compile_that_hangs_is_ended_and_holds_nobody_up(cpu_only, start_daemo
     assert "compile_time" in waiting.communicate()[1] and waiting.returncode == 2
     mood.write_text("")
     ask_power(daemon, 3)
+
+
+def hang_on_sevens(mood):
+    """The mark is 7.40625. Returns what lists the compilers that have hung so far."""
+    hung = mood.with_name("hung")
+    hung.write_text("")
+    mood.write_text(f'grep -qs 0xedp-5 "$1" && echo $$ >>{hung} && exec sleep 1000')
+    return lambda: hung.read_text().split()
+
+
+def seven(power):
+    return line(0) | {"formula": f"7.40625*x^{power}"}
+
+
+def assert_compiles(client, slope):
+    reply = client.ask(integrate=line(0) | {"formula": f"1 + {slope}*x"})
+    assert reply.integral.value == pytest.approx(1 + slope / 2, rel=1e-14)
+
+
+def test_slow_compiles_hold_up_no_other_user_or_connection(cpu_only, start_daemon, moody_compiler):
+    config, mood = moody_compiler
+    daemon = start_daemon(0, config=config | {"limits": {"compile_time": "1h"}})
+    grant(daemon, alice="user")
+    hung = hang_on_sevens(mood)
+    with contextlib.ExitStack() as stack:
+        def visit(token=None):
+            return stack.enter_context(connect(daemon, token))
+
+        busy = visit()
+        for power in range(2, 18):
+            busy.send(integrate=seven(power))
+        wait_until(lambda: all(job.started for job in busy.jobs()) and hung(), "the compiles")
+        assert_compiles(visit(), 3)
+        for power in range(18, 38):
+            visit().send(integrate=seven(power))
+        wait_until(lambda: sum(job.started for job in busy.jobs()) == 36, "more compiles")
+        assert_compiles(visit(token_of("alice")), 5)
+
+
+def test_a_compile_that_nobody_awaits_gives_way(cpu_only, start_daemon, moody_compiler):
+    config, mood = moody_compiler
+    daemon = start_daemon(0, config=config | {"limits": {"compile_time": "1h"}})
+    hung = hang_on_sevens(mood)
+    with connect(daemon) as client:
+        request = client.send(integrate=seven(1))
+        compiler = ProcessHandle(int(wait_until(hung, "the compile")[0]))
+        client.send(cancel=dict(request=request))
+        wait_until(compiler.has_ended, "the compiler to end")
+
+        for power in range(2, 12):
+            assert_fails(client.ask(integrate=seven(power), timeout_seconds=0.1), "ERR_TIMEOUT")
+        assert_compiles(client, 3)
+        mood.write_text("")
+        assert client.ask(integrate=seven(1)).integral.value == pytest.approx(7.40625 / 2)
 
 
 def test_a_kernel_that_one_rank_cannot_load_fails_alone(cpu_only, start_daemon):
