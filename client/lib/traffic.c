@@ -15,7 +15,8 @@
 enum {
     CORES_PER_SPINNER = 4,
     PROBES_PER_SILENCE = 6,
-    QUIET_MS = 500 /* no job is given up on while data is still coming in */
+    RUNNING_JOBS = 16, /* of one connection; the daemon queues the rest, in order */
+    QUIET_MS = 500     /* no job is given up on while data is still coming in */
 };
 
 static atomic_int waiting_callers;
@@ -34,9 +35,20 @@ static void hear(gpuq_client *client)
     client->probed_ns = 0;
 }
 
+/* A job that may be queued keeps its data back: the daemon would stop reading, and a cancellation
+ * or a probe would wait behind that data for as long as the running jobs take. */
+static gpuq_job *next_upload(const gpuq_client *client)
+{
+    gpuq_job *job = client->uploads ? TAILQ_FIRST(&client->in_flight) : NULL;
+    for (int ahead = 0; job && ahead < RUNNING_JOBS; ahead++, job = TAILQ_NEXT(job, link))
+        if (job->uploading)
+            return job;
+    return NULL;
+}
+
 static bool has_output(const gpuq_client *client)
 {
-    return client->uploads || stream_has_output(&client->stream);
+    return next_upload(client) || stream_has_output(&client->stream);
 }
 
 /* ---- Receiving ---- */
@@ -152,13 +164,9 @@ static bool flush(gpuq_client *client)
 
 static bool send_some(gpuq_client *client)
 {
-    if (!stream_has_output(&client->stream)) {
-        gpuq_job *job = TAILQ_FIRST(&client->in_flight);
-        while (job && !job->uploading)
-            job = TAILQ_NEXT(job, link);
-        if (job)
-            job_queue_piece(job);
-    }
+    gpuq_job *job = stream_has_output(&client->stream) ? NULL : next_upload(client);
+    if (job)
+        job_queue_piece(job);
     return flush(client);
 }
 

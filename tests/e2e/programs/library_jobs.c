@@ -186,6 +186,43 @@ static void sweeps_take_and_fill_plain_arrays(void **state)
     }
 }
 
+/* The daemon reads only so far ahead for a job that is queued, and nothing behind that. */
+static void queued_sweep_holds_no_request_up(void **state)
+{
+    (void)state;
+    enum {
+        RUNNING = 16,
+        ITEMS = 4000000
+    };
+    static double offsets[ITEMS];
+    gpuq_client *client;
+    gpuq_connect_options once = GPUQ_CONNECT_OPTIONS(.reconnect_ms = GPUQ_NO_RECONNECT);
+    MUST(gpuq_connect(&once, &client, &err));
+    struct line request;
+    gpuq_job *endless[RUNNING], *large, *small;
+    for (size_t i = 0; i < RUNNING; i++)
+        MUST(gpuq_integrate_submit(client, line(&request, 2, ENDLESS_POINTS), &endless[i], &err));
+
+    double values[2];
+    gpuq_sweep sweeps[] = {{"a", .values = offsets}, {"b", .first = 2, .last = 4}};
+    gpuq_integrate_options options =
+        GPUQ_INTEGRATE_OPTIONS(.formula = "a + b*x", .ranges = &request.x, .range_count = 1,
+                               .sweeps = sweeps, .sweep_count = 2, .items = ITEMS);
+    MUST(gpuq_integrate_submit(client, &options, &large, &err));
+    options.items = 2;
+    options.item_values = values;
+    MUST(gpuq_integrate_submit(client, &options, &small, &err));
+    assert_null(gpuq_poll(client, 300));
+
+    gpuq_job_cancel(large);
+    EXPECT(GPUQ_ERR_CANCELLED, gpuq_integrate_wait(large, NULL, &err));
+    gpuq_job_release(endless[0]);
+    MUST(gpuq_integrate_wait(small, NULL, &err));
+    assert_near(values[0], 1);
+    assert_near(values[1], 2);
+    gpuq_close(client);
+}
+
 static void *ask_many(void *wrong)
 {
     gpuq_client *client = NULL;
@@ -227,6 +264,7 @@ int main(void)
         WITH_CLIENT(another_thread_interrupts),
         WITH_CLIENT(deadline_ends_a_job),
         WITH_CLIENT(sweeps_take_and_fill_plain_arrays),
+        cmocka_unit_test(queued_sweep_holds_no_request_up),
         cmocka_unit_test(clients_in_threads_are_independent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
