@@ -13,6 +13,7 @@
 #include <utlist.h>
 
 #define LINGER_NS (2 * NS_PER_S)
+#define KNOCK_NS NS_PER_S
 
 enum {
     MAX_STRANGERS = 2048,
@@ -325,6 +326,20 @@ static void check_transfer(struct connection *connection, uint64_t now_ns)
                  limit_ns, "transfer_idle_time");
 }
 
+/* While the connection is not read, only a write can show that the client has gone. */
+static void knock(struct connection *connection, uint64_t now_ns)
+{
+    if (connection->transport.is_reading || connection->transport.unsent || !connection->calls) {
+        connection->knocked_ns = now_ns;
+    } else if (now_ns >= connection->knocked_ns + KNOCK_NS) {
+        Gpuq__Wire__Reply nothing = GPUQ__WIRE__REPLY__INIT;
+        nothing.more = true;
+        connection_reply(connection, connection->calls->request_id, &nothing);
+        connection_flush(connection);
+        connection->knocked_ns = now_ns;
+    }
+}
+
 void connections_check_clocks(struct server *server, uint64_t now_ns)
 {
     if (server->caller_awaits_memory && server->phase < PHASE_CANCELLING)
@@ -336,6 +351,8 @@ void connections_check_clocks(struct server *server, uint64_t now_ns)
     DL_FOREACH_SAFE (server->strangers.first, connection, next)
         if (now_ns > connection->since_ns + server->limits.hello_ns)
             time_out(connection, "no Hello came", server->limits.hello_ns, "hello_time");
-    DL_FOREACH_SAFE (server->members.first, connection, next)
+    DL_FOREACH_SAFE (server->members.first, connection, next) {
+        knock(connection, now_ns);
         check_transfer(connection, now_ns);
+    }
 }

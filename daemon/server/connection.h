@@ -28,7 +28,8 @@ struct connection {
 
     uint64_t since_ns; /* when it joined its list, or last showed no sign of a stalled transfer */
     uint64_t seen_progress;
-    bool got_chunk; /* since the clocks were last checked */
+    uint64_t knocked_ns; /* when it was last being read, or written to for want of that */
+    bool got_chunk;      /* since the clocks were last checked */
 };
 
 gpuq_status connections_listen(struct server *server, gpuq_error *err);

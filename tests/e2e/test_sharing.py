@@ -83,6 +83,17 @@ def test_leaving_ends_jobs_and_uploads(client, other):
     assert_fails(client.ask(get=dict(name="half_sent")), "ERR_NOT_FOUND")
 
 
+def test_leaving_is_noticed_while_an_upload_is_left_unread(client, other):
+    for _ in range(16):
+        other.send(integrate=endless())
+    queued = other.send(put=new_array("queued", 1 << 30))
+    other.socket.settimeout(0.3)
+    with pytest.raises(TimeoutError):
+        other.upload(queued, bytes(1 << 26))
+    other.close()
+    client.wait_for_no_jobs()
+
+
 def test_a_slow_reader_holds_up_only_its_own_job(client, other):
     data = bytes(range(256)) * (1 << 18)
     assert other.put("unread", data, lifetime=pb.LIFETIME_CONNECTION).HasField("array")
