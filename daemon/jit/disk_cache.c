@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <openssl/sha.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,8 @@
 
 enum {
     KEY_DIGITS = 2 * SHA256_DIGEST_LENGTH,
-    NAME_BYTES = KEY_DIGITS + 16
+    NAME_BYTES = KEY_DIGITS + 16,
+    SLACK_SHARE = 64
 };
 
 struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes)
@@ -35,7 +37,7 @@ struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes)
         log_warning("no kernels are cached on disk: another user can write to %s", directory);
         return none;
     }
-    return (struct disk_cache){directory, max_bytes};
+    return (struct disk_cache){.directory = directory, .max_bytes = max_bytes};
 }
 
 gpuq_status disk_cache_key(const struct text *identity, struct cache_key *key, gpuq_error *err)
@@ -115,8 +117,11 @@ static void list_files(DIR *directory, struct text *files)
     }
 }
 
-static void trim(const struct disk_cache *cache)
+/* Listing a full cache takes longer than a compile, so this makes room for many. */
+static void trim(struct disk_cache *cache)
 {
+    uint64_t slack_bytes = cache->max_bytes / SLACK_SHARE;
+    cache->room_bytes = (int64_t)slack_bytes;
     DIR *directory = opendir(cache->directory);
     if (!directory) {
         log_warning("cannot list %s: %m", cache->directory);
@@ -131,8 +136,8 @@ static void trim(const struct disk_cache *cache)
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         total_bytes += files[i].size;
-        if (total_bytes > cache->max_bytes && unlinkat(dirfd(directory), files[i].name, 0) != 0 &&
-            errno != ENOENT)
+        if (total_bytes > cache->max_bytes - slack_bytes &&
+            unlinkat(dirfd(directory), files[i].name, 0) != 0 && errno != ENOENT)
             log_warning("cannot remove %s from %s: %m", files[i].name, cache->directory);
     }
     text_free(&list);
@@ -152,7 +157,7 @@ static gpuq_status write_entry(const struct disk_cache *cache, const struct cach
     return file_replace(path, entry->data, entry->size, err);
 }
 
-void disk_cache_add(const struct disk_cache *cache, const struct cache_key *key,
+void disk_cache_add(struct disk_cache *cache, const struct cache_key *key,
                     const struct text *source, const struct text *image)
 {
     if (!cache->directory)
@@ -166,6 +171,8 @@ void disk_cache_add(const struct disk_cache *cache, const struct cache_key *key,
     gpuq_error err;
     if (write_entry(cache, key, source, &entry, &err) != GPUQ_OK)
         log_warning("a kernel is not cached: %s", err.message);
+    int64_t added_bytes = (int64_t)(source->size + entry.size);
     text_free(&entry);
-    trim(cache);
+    if (atomic_fetch_sub(&cache->room_bytes, added_bytes) < added_bytes)
+        trim(cache);
 }

@@ -9,6 +9,7 @@
 struct disk_cache {
     const char *directory; /* NULL: there is no cache */
     uint64_t max_bytes;
+    _Atomic int64_t room_bytes; /* what may be added before the next trim */
 };
 
 struct cache_key {
@@ -25,7 +26,7 @@ bool disk_cache_find(const struct disk_cache *cache, const struct cache_key *key
                      struct text *image);
 
 /* With an empty image, as after a failed compile, it keeps the source alone. */
-void disk_cache_add(const struct disk_cache *cache, const struct cache_key *key,
+void disk_cache_add(struct disk_cache *cache, const struct cache_key *key,
                     const struct text *source, const struct text *image);
 
 #endif

@@ -190,6 +190,21 @@ def test_the_disk_cache_stays_within_its_size_and_spares_other_files(start_daemo
     assert 0 < cached <= 200 * 1024
 
 
+def test_the_disk_cache_is_listed_only_when_its_room_is_used_up(start_daemon, tmp_path):
+    def plant():
+        with stale.open("wb") as file:
+            file.truncate(1 << 27)
+        os.utime(stale, (0, 0))
+
+    stale = tmp_path / f"{0:064x}.src"
+    plant()
+    daemon = start_daemon(0, config={"cache_dir": str(tmp_path), "cache_size": "64MiB"})
+    assert not stale.exists()
+    plant()
+    ask_power(daemon, 3)
+    assert stale.exists()
+
+
 @pytest.mark.slow
 def test_old_kernels_make_way_for_new_ones_unless_in_use(start_daemon):
     """The daemon keeps 512. With no disk cache, one that was dropped must be compiled again."""
