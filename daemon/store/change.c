@@ -172,6 +172,10 @@ static gpuq_status change_on_disk(void *argument, gpuq_error *err)
         TRY(directory_remove(change->directory, change->old_file, err));
         change->took_effect = true;
     }
+    /* One that lay beside a backup would bring the name back at the next start. */
+    if (change->old_file)
+        TRY(directory_remove(change->directory, directory_damaged_name(change->old_file).text,
+                             err));
     return directory_flush(change->directory, err);
 }
 

@@ -114,6 +114,14 @@ char *directory_file_name(const char *owner, const char *name)
     return whole;
 }
 
+struct file_name directory_damaged_name(const char *file)
+{
+    struct file_name name;
+    (void)snprintf(name.text, sizeof name.text, "%.*s" SUFFIX_DAMAGED,
+                   (int)(strrchr(file, '.') - file), file);
+    return name;
+}
+
 /* Anyone may have dropped the file there, so what is not plain text becomes a question mark. */
 static void unescape(const char *from, const char *end, char *to)
 {

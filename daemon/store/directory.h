@@ -5,6 +5,8 @@
 
 #include "daemon/engine/job.h"
 
+#include <limits.h>
+
 #define SUFFIX_ARRAY ".array"
 #define SUFFIX_DAMAGED ".damaged"
 #define SUFFIX_TEMPORARY ".partial"
@@ -23,7 +25,15 @@ gpuq_status directory_flush(int directory, gpuq_error *err);
  * hash. Free it; NULL if memory is short. */
 char *directory_file_name(const char *owner, const char *name);
 
-/* The reverse, as far as it goes, for a file that cannot say what it holds. */
+/* What a file with either suffix is called once it is set aside. */
+struct file_name {
+    char text[NAME_MAX + 8];
+};
+
+struct file_name directory_damaged_name(const char *file);
+
+/* The reverse of directory_file_name, as far as it goes, for a file that cannot say what it holds.
+ */
 struct file_label {
     char owner[256], name[256];
 };

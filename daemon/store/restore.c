@@ -54,12 +54,10 @@ static gpuq_status open_stored(void *argument, gpuq_error *err)
 static gpuq_status set_aside(void *argument, gpuq_error *err)
 {
     struct stored *s = argument;
-    char aside[sizeof s->file];
-    (void)snprintf(aside, sizeof aside, "%.*s" SUFFIX_DAMAGED,
-                   (int)(strlen(s->file) - strlen(SUFFIX_ARRAY)), s->file);
-    if (renameat(s->directory, s->file, s->directory, aside) != 0)
+    struct file_name aside = directory_damaged_name(s->file);
+    if (renameat(s->directory, s->file, s->directory, aside.text) != 0)
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot set %s aside", s->file);
-    memcpy(s->file, aside, sizeof aside);
+    memcpy(s->file, aside.text, sizeof s->file);
     return directory_flush(s->directory, err);
 }
 
@@ -108,12 +106,14 @@ static gpuq_status enter(struct store *store, struct stored *s, gpuq_status outc
     bool is_named = header->owner && header->name;
     struct slot slot = {.name = is_named ? header->name : label.name};
     TRY(catalogue_account(store, is_named ? header->owner : label.owner, &slot.owner, err));
-    if (outcome != GPUQ_OK) {
+    if (outcome != GPUQ_OK && catalogue_at(store, slot)) {
+        log_warning("%s is passed over, as another file holds the array %s.%s", s->file,
+                    slot.owner->user, slot.name);
+        return GPUQ_OK;
+    }
+    if (outcome != GPUQ_OK)
         log_warning("the array %s.%s cannot be used: %s", slot.owner->user, slot.name,
                     problem->message);
-        if (catalogue_at(store, slot))
-            return GPUQ_OK; /* a sound file has taken its place */
-    }
 
     struct entry *entry = entry_create(slot.owner, slot.name);
     if (!entry)

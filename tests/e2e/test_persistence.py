@@ -109,6 +109,17 @@ def test_damaged_files_are_set_aside_and_the_rest_are_served(start_daemon):
     assert [name.split(".", 1)[1] for name in files_of(daemon)] == ["header.array", "sound.array"]
 
 
+def test_a_backup_takes_the_place_of_a_damaged_file(start_daemon):
+    daemon = start_daemon(0)
+    put(daemon, "x", np.arange(1000))
+    path = file_of(daemon, "x")
+    path.with_suffix(".damaged").write_bytes(path.read_bytes()[:999])
+    assert_same(get(daemon.restart(), "x"), np.arange(1000))
+    assert "cannot be used" not in daemon.log()
+    daemon.ask("rm", "x")
+    assert not listed(daemon.restart()) and not files_of(daemon)
+
+
 def rewrite_header(path, format, more_fields=b""):
     """By the description in docs/arrays.md."""
     data = path.read_bytes()
