@@ -17,8 +17,7 @@ struct kernel_hold;
 gpuq_status kernel_cache_create(struct engine *engine, struct kernel_cache **out, gpuq_error *err);
 void kernel_cache_destroy(struct kernel_cache *cache);
 
-/* Takes a job's whole list. A compile ends with the last job that wants it, if that was cancelled.
- */
+/* Takes a job's whole list. */
 void kernel_holds_release(struct kernel_hold *holds, bool was_cancelled);
 
 #endif

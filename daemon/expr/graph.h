@@ -1,5 +1,4 @@
-/* The graph's storage, and building nodes in it. Code outside this folder needs only the builder.
- */
+/* The graph's storage, and building nodes in it. Other folders need only the builder. */
 #ifndef GPUQ_EXPR_GRAPH_H
 #define GPUQ_EXPR_GRAPH_H
 

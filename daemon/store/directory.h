@@ -32,8 +32,7 @@ struct file_name {
 
 struct file_name directory_damaged_name(const char *file);
 
-/* The reverse of directory_file_name, as far as it goes, for a file that cannot say what it holds.
- */
+/* Undoes directory_file_name as far as it can, for a file that cannot say what it holds. */
 struct file_label {
     char owner[256], name[256];
 };
