@@ -1,6 +1,7 @@
 #include "client/cli/options.h"
 
 #include "client/cli/cli.h"
+#include "client/cli/files.h"
 
 #include <string.h>
 
@@ -110,6 +111,20 @@ static bool is_choice(const char *value, const char *choices)
     return false;
 }
 
+/* These say which data are meant. Whoever gives one twice wants both, and the last alone would
+ * answer another question. Returns what to do instead, or NULL. */
+static const char *advice_if_repeated(enum option_id id)
+{
+    if (id == OPTION_WHERE)
+        return "join the conditions with &&";
+    if (id == OPTION_BY)
+        return "make one key of both, as in 100*year+month";
+    if (id == OPTION_AXIS)
+        return "a request reduces along one axis";
+    return (UINT64_C(1) << id) & TAKES_FILE_FORMAT ? "it holds for every file of the command"
+                                                   : NULL;
+}
+
 /* Takes the option at **words, and moves on to its value if that is the next word. */
 static gpuq_status take_option(struct cli *cli, enum option_id id, char ***words, gpuq_error *err)
 {
@@ -128,6 +143,9 @@ static gpuq_status take_option(struct cli *cli, enum option_id id, char ***words
     size_t at = spec->repeats ? cli->given_count : 0;
     while (at < cli->given_count && cli->given[at].id != id)
         at++;
+    if (at < cli->given_count && advice_if_repeated(id) && strcmp(cli->given[at].value, value) != 0)
+        return error_set(err, GPUQ_ERR_INVALID, "--%s is given twice: %s", spec->name,
+                         advice_if_repeated(id));
     cli->given[at] = (struct given_option){id, value};
     cli->given_count += at == cli->given_count;
     return GPUQ_OK;
