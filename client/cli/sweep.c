@@ -23,15 +23,15 @@ bool outcome_is_met(gpuq_outcome outcome)
     return outcome == GPUQ_CONVERGED || outcome == GPUQ_FIXED;
 }
 
-static gpuq_status parse_run(struct cli *cli, char *first, gpuq_sweep *sweep, size_t *items,
-                             gpuq_error *err)
+static gpuq_status parse_run(struct cli *cli, char *first, struct known_parameters known,
+                             gpuq_sweep *sweep, size_t *items, gpuq_error *err)
 {
     char *last = first ? cut_at(first, ':') : NULL, *count = last ? cut_at(last, ':') : NULL;
     if (!count)
         return error_set(err, GPUQ_ERR_INVALID, "--sweep %s: write NAME=LO:HI:COUNT or NAME=@FILE",
                          sweep->name);
-    TRY(parse_constant(cli, first, "--sweep", &sweep->first, err));
-    TRY(parse_constant(cli, last, "--sweep", &sweep->last, err));
+    TRY(parse_constant(cli, first, "--sweep", known, &sweep->first, err));
+    TRY(parse_constant(cli, last, "--sweep", known, &sweep->last, err));
     if (!isfinite(sweep->first) || !isfinite(sweep->last))
         return error_set(err, GPUQ_ERR_INVALID, "--sweep %s: both ends must be finite",
                          sweep->name);
@@ -44,15 +44,15 @@ static gpuq_status parse_run(struct cli *cli, char *first, gpuq_sweep *sweep, si
     return GPUQ_OK;
 }
 
-static gpuq_status parse_one(struct cli *cli, char *text, gpuq_sweep *sweep, size_t *items,
-                             gpuq_error *err)
+static gpuq_status parse_one(struct cli *cli, char *text, struct known_parameters known,
+                             gpuq_sweep *sweep, size_t *items, gpuq_error *err)
 {
     sweep->name = text;
     char *values = cut_at(text, '=');
     if (values && *values == '@')
         TRY(files_read_numbers(cli, sweep->name, values + 1, &sweep->values, items, err));
     else
-        TRY(parse_run(cli, values, sweep, items, err));
+        TRY(parse_run(cli, values, known, sweep, items, err));
     return *items ? GPUQ_OK : error_set(err, GPUQ_ERR_INVALID, "--sweep %s has no items", text);
 }
 
@@ -64,9 +64,10 @@ gpuq_status sweep_parse(struct cli *cli, gpuq_integrate_options *options, gpuq_e
     gpuq_sweep *sweeps = cli_allocate(cli, count, sizeof *sweeps);
     if (!sweeps)
         return error_no_memory(err, "the sweep");
+    struct known_parameters known = {options->parameters, options->parameter_count};
     for (size_t i = 0; i < count; i++) {
         size_t items;
-        TRY(parse_one(cli, option_nth(cli, OPTION_SWEEP, i), &sweeps[i], &items, err));
+        TRY(parse_one(cli, option_nth(cli, OPTION_SWEEP, i), known, &sweeps[i], &items, err));
         if (i && items != options->items)
             return error_set(err, GPUQ_ERR_INVALID,
                              "sweeps pair up item by item, but %s has %zu and %s has %zu",

@@ -33,11 +33,13 @@ gpuq_status parse_real(const char *text, const char *what, double *out, gpuq_err
 }
 
 /* The head works out a formula that has no reducer by itself, and compiles nothing. */
-static gpuq_status evaluate(struct cli *cli, const char *formula, double *out, gpuq_error *err)
+static gpuq_status evaluate(struct cli *cli, const char *formula, struct known_parameters known,
+                            double *out, gpuq_error *err)
 {
     gpuq_reduce_options options =
         GPUQ_REDUCE_OPTIONS(.formulas = &formula, .formula_count = 1,
                             .range = &(gpuq_range){.variable = "no_index", .lower = 0, .upper = 0},
+                            .parameters = known.list, .parameter_count = known.count,
                             .timeout_ms = cli_timeout_ms(cli));
     gpuq_reduction *reduction;
     TRY(gpuq_reduce(cli->client, &options, &reduction, err));
@@ -46,17 +48,22 @@ static gpuq_status evaluate(struct cli *cli, const char *formula, double *out, g
     return GPUQ_OK;
 }
 
-gpuq_status parse_constant(struct cli *cli, const char *text, const char *what, double *out,
-                           gpuq_error *err)
+static bool is_plain_number(const char *text)
 {
     char *end;
-    *out = strtod(text, &end);
-    if (!end[strspn(end, " ")])
+    (void)strtod(text, &end);
+    return !end[strspn(end, " ")];
+}
+
+gpuq_status parse_constant(struct cli *cli, const char *text, const char *what,
+                           struct known_parameters known, double *out, gpuq_error *err)
+{
+    if (is_plain_number(text))
         return parse_real(text, what, out, err);
     TRY(cli_connect(cli, err));
-    gpuq_status status = evaluate(cli, text, out, err);
+    gpuq_status status = evaluate(cli, text, known, out, err);
     if (status != GPUQ_OK)
-        error_prefix(err, "%s: ", what);
+        error_prefix(err, "%s takes a formula of numbers and parameters: ", what);
     return status;
 }
 
@@ -195,14 +202,26 @@ gpuq_status parse_parameters(struct cli *cli, const gpuq_parameter **out, size_t
 {
     *count = option_count(cli, OPTION_PARAM);
     gpuq_parameter *parameters = cli_allocate(cli, *count, sizeof *parameters);
-    if (!parameters)
+    const char **values = cli_allocate(cli, *count, sizeof *values);
+    if (!parameters || !values)
         return error_no_memory(err, "the parameters");
     for (size_t i = 0; i < *count; i++) {
-        char *name = option_nth(cli, OPTION_PARAM, i), *value = cut_at(name, '=');
-        if (!value)
+        char *name = option_nth(cli, OPTION_PARAM, i);
+        values[i] = cut_at(name, '=');
+        if (!values[i])
             return error_set(err, GPUQ_ERR_INVALID, "--param %s: write NAME=VALUE", name);
-        parameters[i].name = name;
-        TRY(parse_constant(cli, value, "--param", &parameters[i].value, err));
+    }
+    /* Numbers come first, so that in b=1-e^2 a later e=0.5 hides the constant too. */
+    struct known_parameters known = {parameters, 0};
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < *count; i++) {
+            if (is_plain_number(values[i]) != (pass == 0))
+                continue;
+            gpuq_parameter *next = &parameters[known.count];
+            next->name = option_nth(cli, OPTION_PARAM, i);
+            TRY(parse_constant(cli, values[i], "--param", known, &next->value, err));
+            known.count++;
+        }
     }
     *out = parameters;
     return GPUQ_OK;

@@ -7,9 +7,14 @@
 
 gpuq_status parse_real(const char *text, const char *what, double *out, gpuq_error *err);
 
-/* A number, or a formula such as pi/2, which the daemon is asked to work out. */
-gpuq_status parse_constant(struct cli *cli, const char *text, const char *what, double *out,
-                           gpuq_error *err);
+struct known_parameters {
+    const gpuq_parameter *list;
+    size_t count;
+};
+
+/* A number, or a formula such as a*pi/2, which the daemon is asked to work out. */
+gpuq_status parse_constant(struct cli *cli, const char *text, const char *what,
+                           struct known_parameters known, double *out, gpuq_error *err);
 
 /* A whole number, exactly, also as 1e11 or 2.5e6. */
 gpuq_status parse_count(const char *text, const char *what, uint64_t *out, gpuq_error *err);

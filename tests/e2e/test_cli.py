@@ -64,6 +64,13 @@ def test_formula_may_start_with_a_minus_or_come_from_a_file(pool):
     assert pool.ask("integrate", "-f", "-", *rule, input="\ufeff# down\n-x\n")["value"] == -2
 
 
+def test_parameters_and_sweep_ends_may_use_parameters(pool):
+    answer = pool.ask("integrate", "a + b*x", "x=0:1", "--param", "c=1-e^2", "--param", "e=0.5",
+                      "--param", "a=4*c", "--sweep", "b=e:a:2")
+    assert answer["sweep"] == {"b": [0.5, 3.0]}
+    assert answer["value"] == pytest.approx([3.25, 4.5], rel=1e-14)
+
+
 def test_parameters_and_sweep_ends_may_be_formulas(pool):
     answer = pool.ask("integrate", "a + b*x", "x=0:1", "--param", "a=pi/2", "--sweep", "b=-e:2^3:2")
     assert answer["sweep"]["b"] == [-math.e, 8]
