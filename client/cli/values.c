@@ -197,6 +197,22 @@ gpuq_status parse_range(char *text, gpuq_range *out, gpuq_error *err)
     return GPUQ_OK;
 }
 
+/* A time in nanoseconds, or an ID, would match the wrong elements once it is rounded. An integral
+ * has no integers to match. */
+static gpuq_status check_not_rounded(const struct cli *cli, const char *name, const char *value,
+                                     gpuq_error *err)
+{
+    const char *digits = value + strspn(value, " +-");
+    uint64_t size;
+    if (strcmp(cli->command->name, "integrate") == 0 || digits[strspn(digits, DIGITS)] ||
+        parse_count(digits, name, &size, NULL) != GPUQ_OK || size <= UINT64_C(1) << 53)
+        return GPUQ_OK;
+    return error_set(err, GPUQ_ERR_INVALID,
+                     "--param %s: a parameter is a double, and rounds integers beyond 2^53: write "
+                     "%s in the formula, where it is exact, or give %s.0",
+                     name, value, value);
+}
+
 gpuq_status parse_parameters(struct cli *cli, const gpuq_parameter **out, size_t *count,
                              gpuq_error *err)
 {
@@ -210,6 +226,7 @@ gpuq_status parse_parameters(struct cli *cli, const gpuq_parameter **out, size_t
         values[i] = cut_at(name, '=');
         if (!values[i])
             return error_set(err, GPUQ_ERR_INVALID, "--param %s: write NAME=VALUE", name);
+        TRY(check_not_rounded(cli, name, values[i], err));
     }
     /* Numbers come first, so that in b=1-e^2 a later e=0.5 hides the constant too. */
     struct known_parameters known = {parameters, 0};

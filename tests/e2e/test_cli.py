@@ -71,6 +71,14 @@ def test_parameters_and_sweep_ends_may_use_parameters(pool):
     assert answer["value"] == pytest.approx([3.25, 4.5], rel=1e-14)
 
 
+def test_an_integer_parameter_is_not_rounded_unasked(pool):
+    query = "reduce", "max(n*p)", "n=1:1", "--param"
+    for value in (2**53 + 1, -(2**63 - 1)):
+        assert "rounds" in pool.ask(*query, f"p={value}", exit=2)["message"]
+    for value in (2**53, f"{2**53 + 1}.0"):
+        assert pool.ask(*query, f"p={value}")["results"][0]["value"] == 2**53
+
+
 def test_parameters_and_sweep_ends_may_be_formulas(pool):
     answer = pool.ask("integrate", "a + b*x", "x=0:1", "--param", "a=pi/2", "--sweep", "b=-e:2^3:2")
     assert answer["sweep"]["b"] == [-math.e, 8]
