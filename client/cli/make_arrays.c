@@ -26,6 +26,16 @@ static gpuq_status option_dtype(const struct cli *cli, gpuq_dtype *dtype, gpuq_e
     return name ? gpuq_dtype_parse(name, dtype, err) : GPUQ_OK;
 }
 
+/* A table's column of errors or eccentricities is often headed e. */
+static void note_if_hidden(const struct cli *cli, const char *name)
+{
+    static const char *const constants[] = {"pi", "e", "inf", "nan"};
+    for (size_t i = 0; i < COUNT_OF(constants); i++)
+        if (strcmp(name, constants[i]) == 0)
+            cli_note(cli, "in a formula, %s is the constant: write `%s` for this array", name,
+                     name);
+}
+
 /* Frees the arrays too. */
 static gpuq_status finish(const struct cli *cli, gpuq_status status, gpuq_array **made,
                           size_t count, gpuq_error *err)
@@ -33,6 +43,8 @@ static gpuq_status finish(const struct cli *cli, gpuq_status status, gpuq_array 
     cli_progress_clear();
     if (status == GPUQ_OK)
         status = arrays_report(cli, (const gpuq_array *const *)made, count, err);
+    for (size_t i = 0; status == GPUQ_OK && i < count; i++)
+        note_if_hidden(cli, made[i]->name);
     for (size_t i = 0; i < count; i++)
         gpuq_free(made[i]);
     return status;

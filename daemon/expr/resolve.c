@@ -94,7 +94,8 @@ static expr_id look_up(struct parser *parser, const struct token *token, const c
         return defined;
 
     const struct expr_scope *scope = parser->scope;
-    const struct constant *constant = find_constant(name);
+    /* Backticks reach a resident array that a constant hides. */
+    const struct constant *constant = token->is_quoted ? NULL : find_constant(name);
     struct expr_symbol symbol = {0};
     gpuq_status status =
         scope->find(scope->context, name, constant != NULL, &symbol, parser->builder.err);

@@ -180,6 +180,12 @@ def test_put_takes_one_column_by_its_header_or_number(pool, trades):
     assert "'ticker'" in pool.ask("put", "kept", trades, "--column", "6", exit=2)["message"]
 
 
+def test_an_array_that_a_constant_hides_is_noted_and_can_be_used(pool):
+    assert "write `e`" in pool.run("put", "e", "-", "--no-persist", input="1\n2\n").stderr
+    assert values(pool.ask("reduce", "sum(`e`)", "max(e)")) == [3, np.e]
+    pool.ask("rm", "e")
+
+
 def test_file_serves_a_table_to_one_command(pool, trades):
     done = pool.run("reduce", "sum(price)", "nansum(`fee (EUR)`)", "--where", "qty>0",
                     "--file", trades)
