@@ -36,7 +36,9 @@ struct attachment {
     struct cli *cli;
     struct text used;  /* by the formulas */
     struct text bound; /* variables, parameters and definitions, which hide a column */
+    struct text stems; /* the x of x[i] */
     struct text sent;
+    bool file_is_named; /* a formula names an array of the file that is being sent */
 };
 
 static bool is_name_character(char c)
@@ -59,7 +61,9 @@ static void collect_names(struct attachment *a, const char *at)
         }
         at = end + (*end == '`');
         at += strspn(at, " \t");
-        if (*at != '(')
+        if (*at == '[')
+            names_add(&a->stems, name, (size_t)(end - name));
+        else if (*at != '(')
             names_add(*at == '=' && at[1] != '=' ? &a->bound : &a->used, name,
                       (size_t)(end - name));
     }
@@ -83,7 +87,19 @@ static gpuq_status collect_all_names(struct attachment *a, const struct formulas
         if (given->id == OPTION_PARAM || given->id == OPTION_SWEEP)
             names_add(&a->bound, given->value, strcspn(given->value, "="));
     TRY(text_check(&a->used, "a formula's names", err));
+    TRY(text_check(&a->stems, "a formula's names", err));
     return text_check(&a->bound, "a formula's names", err);
+}
+
+static bool may_be_subscripted(const struct attachment *a, const char *name)
+{
+    for (const char *stem = NULL; (stem = names_next(&a->stems, stem));) {
+        size_t length = strlen(stem);
+        if (strncmp(name, stem, length) == 0 && name[length] &&
+            !name[length + strspn(name + length, "0123456789")])
+            return true;
+    }
+    return false;
 }
 
 static bool is_used(const struct attachment *a, const char *name)
@@ -96,11 +112,13 @@ static bool is_used(const struct attachment *a, const char *name)
 static gpuq_status send_array(struct attachment *a, gpuq_file *file, size_t index, const char *name,
                               gpuq_error *err)
 {
-    if (is_used(a, name) && names_have(&a->sent, name))
+    bool is_wanted = is_used(a, name) || may_be_subscripted(a, name);
+    if (is_wanted && names_have(&a->sent, name))
         return error_set(err, GPUQ_ERR_INVALID,
                          "'%s' is in %s and in an earlier --file: name one of them otherwise, with "
                          "--file NAME=FILE",
                          name, file->arrays[index]->source);
+    a->file_is_named |= is_wanted || names_have(&a->used, name);
     names_add(&a->sent, name, strlen(name));
     TRY(text_check(&a->sent, "the files' names", err));
     gpuq_put_options options =
@@ -147,6 +165,14 @@ static gpuq_status send_one(struct attachment *a, gpuq_file *file, const char *n
     return send_array(a, file, index, name ? name : file->arrays[index]->name, err);
 }
 
+/* Else a resident array could answer in the file's place unseen. count() alone names nothing. */
+static void note_if_unused(const struct attachment *a, const char *source, size_t sent_before)
+{
+    if (!a->file_is_named && (a->used.size || a->stems.size) && a->sent.size > sent_before)
+        cli_note(a->cli, "%s: no formula names an array of this file, such as `%s`", source,
+                 a->sent.data + sent_before);
+}
+
 static gpuq_status attach(struct attachment *a, char *value, gpuq_error *err)
 {
     /* A path may have an = of its own, as in year=2024/sales.csv. */
@@ -162,9 +188,13 @@ static gpuq_status attach(struct attachment *a, char *value, gpuq_error *err)
         strcmp(a->cli->command->name, "eval") != 0 && !(suffix && strcmp(suffix, ".npy") == 0);
     gpuq_file *file;
     TRY(files_open(a->cli, path, use_dtype, &file, err));
+    size_t sent_before = a->sent.size;
+    a->file_is_named = false;
     gpuq_status status = name || (file->is_table && option_value(a->cli, OPTION_COLUMN))
                              ? send_one(a, file, name, err)
                              : send_all(a, file, err);
+    if (status == GPUQ_OK)
+        note_if_unused(a, file->arrays[0]->source, sent_before);
     gpuq_free(file);
     return status;
 }
@@ -180,6 +210,7 @@ gpuq_status files_attach(struct cli *cli, const struct formulas_and_ranges *aske
         status = attach(&a, option_nth(cli, OPTION_FILE, i), err);
     text_free(&a.used);
     text_free(&a.bound);
+    text_free(&a.stems);
     text_free(&a.sent);
     return status;
 }

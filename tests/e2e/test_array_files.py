@@ -214,6 +214,19 @@ def test_file_names_arrays_after_files_and_comments(pool, tmp_path):
     assert values(pool.ask("reduce", "sum(x*y)", *files[:2], "--file", "y=-", input="1\n.5")) == [2]
 
 
+def test_file_is_not_passed_over_in_silence(pool, tmp_path):
+    put(pool, "kept", np.arange(3), "--no-persist")
+    np.save(tmp_path / "run-7.npy", [1, 2, 4])
+    for formula, is_noted in (("sum(kept)", True), ("sum(`run-7`)", False), ("count()", False)):
+        done = pool.run("reduce", formula, "--file", tmp_path / "run-7.npy")
+        assert done.returncode == 0 and ("such as `run-7`" in done.stderr) == is_noted
+    (tmp_path / "t.txt").write_text("1 2\n3 4\n")
+    query, file = ("reduce", "sum(prod(i=1:2, c[i]))"), ("--file", tmp_path / "t.txt")
+    done = pool.run(*query, *file)
+    assert done.stdout == "14\n" and "no formula" not in done.stderr
+    assert "earlier --file" in pool.ask(*query, *file, *file, exit=2)["message"]
+
+
 def test_a_sweep_reads_and_writes_files(pool, tmp_path):
     (tmp_path / "in.csv").write_text("b,a\n9,2\n9,4\n")
     np.save(tmp_path / "in.npy", np.array([2, 4], "f2"))
