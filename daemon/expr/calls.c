@@ -198,6 +198,15 @@ static expr_id add_interp(struct parser *parser, expr_id x, const struct token *
     char xs_name[MAX_NAME_BYTES + 1], ys_name[MAX_NAME_BYTES + 1];
     copy_name(xs, xs_name);
     copy_name(ys, ys_name);
+    /* After y = log(y), the table would still be y as it was. */
+    const struct token *defined = is_defined(parser, xs_name)   ? xs
+                                  : is_defined(parser, ys_name) ? ys
+                                                                : NULL;
+    if (defined)
+        return fail(parser, defined,
+                    "'%s' is a definition, and interp needs an array: make one with eval, or "
+                    "rename the definition",
+                    shown(defined).text);
     struct expr_node node = {.op = EXPR_INTERP, .a = x};
     const struct expr_scope *scope = parser->scope;
     gpuq_error *err = parser->builder.err;

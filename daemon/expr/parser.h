@@ -95,6 +95,7 @@ expr_id resolve_name(struct parser *parser, const struct token *token, const cha
 expr_id parse_name(struct parser *parser, const struct token *name);
 
 bool is_known_value(struct parser *parser, const struct token *name);
+bool is_defined(struct parser *parser, const char *name);
 void copy_name(const struct token *name, char out[MAX_NAME_BYTES + 1]);
 
 /* ---- calls.c ---- */

@@ -70,6 +70,11 @@ static expr_id find_binding(struct parser *parser, const char *name)
     return EXPR_NONE;
 }
 
+bool is_defined(struct parser *parser, const char *name)
+{
+    return find_binding(parser, name) != EXPR_NONE;
+}
+
 static void remember_fixed(struct parser *parser, const struct expr_symbol *symbol)
 {
     if (symbol->slot >= parser->fixed_count) {

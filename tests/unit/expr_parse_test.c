@@ -244,6 +244,7 @@ static void common_slips_get_advice(void **state)
     assert_mistake("min(x)", "2 or more arguments, not 1");
     assert_mistake("jn(0.5, x)", "whole number");
     assert_mistake("interp(x, 1, 2)", "names of two arrays");
+    assert_mistake("YS = 2*y; interp(x, XS, YS)", "'YS' is a definition");
     assert_mistake("sum(i=1, x)", "expected ':'");
     assert_mistake("sum(i=1:2.5, x)", "whole number");
     assert_mistake("sum(i=1:x, i)", "may use only numbers");
