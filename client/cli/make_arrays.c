@@ -101,6 +101,13 @@ static gpuq_status put_arrays(struct cli *cli, gpuq_file *file, const char *name
 
 static gpuq_status run_put(struct cli *cli, gpuq_error *err)
 {
+    /* As from `gpuq put *.npy`, which would keep the second file under the name of the first. */
+    const char *first = cli->arguments[0];
+    if (cli->argument_count > 1 && strchr(first, '.') && access(first, F_OK) == 0 &&
+        strcmp(first, cli->arguments[1]) != 0)
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "'%s' is a file, where the name belongs; usage: gpuq put [NAME] FILE",
+                         first);
     gpuq_file *file;
     TRY(files_open(cli, cli->arguments[cli->argument_count - 1], true, &file, err));
     gpuq_status status =

@@ -180,6 +180,12 @@ def test_put_takes_one_column_by_its_header_or_number(pool, trades):
     assert "'ticker'" in pool.ask("put", "kept", trades, "--column", "6", exit=2)["message"]
 
 
+def test_put_takes_no_file_for_a_name(pool, tmp_path):
+    for name in "ab":
+        np.save(tmp_path / name, [1])
+    assert "is a file" in pool.ask("put", tmp_path / "a.npy", tmp_path / "b.npy", exit=2)["message"]
+
+
 def test_an_array_that_a_constant_hides_is_noted_and_can_be_used(pool):
     assert "write `e`" in pool.run("put", "e", "-", "--no-persist", input="1\n2\n").stderr
     assert values(pool.ask("reduce", "sum(`e`)", "max(e)")) == [3, np.e]
