@@ -210,6 +210,7 @@ static void doubt_is_reported_with_its_place(void **state)
         READS("id,x\n#7,1\n#8,2\n", "!line 2, column 1: the # may start a comment*"),
         READS("id,x\n#7,1\n#8,2\n", "x=1 2", .comment = GPUQ_NO_COMMENTS),
         READS("who,x\na,1\nb,2\nTotal,3\n", "!line 4, column 1: the last row looks like a total*"),
+        READS("who,x\na,1\nb,3\nAverage,2\n", "!line 4, column 1: the last row looks like*"),
         READS("who,x\na,1\nb,2\nTotal,3\n", "x=1 2", .max_rows = 2), READS("", "!it has no rows"),
         READS("PK\3\4", "!it is a zip archive*"));
 }

@@ -74,8 +74,8 @@ static bool could_be_row(const char *comment, const struct plan *plan)
 
 static bool is_total(const struct row *row)
 {
-    static const char *const labels[] = {"total", "totals", "grand total",
-                                         "sum",   "summe",  "gesamt"};
+    static const char *const labels[] = {"total", "totals", "grand total", "sum",
+                                         "summe", "gesamt", "average",     "mean"};
     size_t first = 0;
     while (first + 1 < row->count && !row->cells[first][0])
         first++;
@@ -134,7 +134,8 @@ static gpuq_status survey(struct table *t, gpuq_error *err)
                          t->marked_row_line);
     if (t->total_line && !options->max_rows)
         return error_set(err, GPUQ_ERR_INVALID,
-                         "line %" PRIu64 ", column 1: the last row looks like a total of the "
+                         "line %" PRIu64
+                         ", column 1: the last row looks like a total or mean of the "
                          "others: leave it out with --rows %" PRIu64 ", or keep it with --rows "
                          "%" PRIu64,
                          t->total_line, t->row_count - 1, t->row_count);
