@@ -140,6 +140,13 @@ const struct command command_put = {
 static gpuq_status run_load(struct cli *cli, gpuq_error *err)
 {
     const char *given = cli->arguments[1];
+    /* With a --dtype, the workers would take its characters for numbers. */
+    const char *suffix = strrchr(given, '.');
+    if (suffix && (strcasecmp(suffix, ".csv") == 0 || strcasecmp(suffix, ".tsv") == 0 ||
+                   strcasecmp(suffix, ".txt") == 0))
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "%s: `load` reads .npy and raw binary; for a table, use `gpuq put`",
+                         given);
     char here[PATH_MAX] = "";
     if (given[0] != '/' && !getcwd(here, sizeof here))
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot find the current directory");

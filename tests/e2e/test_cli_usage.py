@@ -59,6 +59,7 @@ def commands(gpuq):
     ("reduce sum(x) --axis 0 --axis 1", "one axis"),
     ("reduce sum(x*y) --file x=t.csv --column a --file y=t.csv --column b", "every file"),
     ("reduce sum(x*y) --file x.raw --dtype f4 --file y.raw --dtype i4", "every file"),
+    ("load x t.csv --dtype float64", "for a table, use `gpuq put`"),
     ("status extra", "too many"),
     ("status --backend cpu", "--local"),
     ("status --local --server a:1", "cannot go with"),
