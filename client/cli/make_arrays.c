@@ -45,6 +45,9 @@ static gpuq_status finish(const struct cli *cli, gpuq_status status, gpuq_array 
         status = arrays_report(cli, (const gpuq_array *const *)made, count, err);
     for (size_t i = 0; status == GPUQ_OK && i < count; i++)
         note_if_hidden(cli, made[i]->name);
+    if (status == GPUQ_OK && option_value(cli, OPTION_LOCAL))
+        cli_note(cli, "with --local, an array goes when the command ends: `gpuq up` starts a "
+                      "daemon that keeps it");
     for (size_t i = 0; i < count; i++)
         gpuq_free(made[i]);
     return status;

@@ -186,6 +186,11 @@ def test_put_takes_no_file_for_a_name(pool, tmp_path):
     assert "is a file" in pool.ask("put", tmp_path / "a.npy", tmp_path / "b.npy", exit=2)["message"]
 
 
+def test_an_array_of_a_private_daemon_is_said_not_to_last(pool):
+    done = pool.run("--local", "--backend", "cpu", "put", "x", "-", input="1\n")
+    assert done.returncode == 0 and "goes when the command ends" in done.stderr
+
+
 def test_an_array_that_a_constant_hides_is_noted_and_can_be_used(pool):
     assert "write `e`" in pool.run("put", "e", "-", "--no-persist", input="1\n2\n").stderr
     assert values(pool.ask("reduce", "sum(`e`)", "max(e)")) == [3, np.e]
