@@ -55,11 +55,31 @@ static bool is_plain_number(const char *text)
     return !end[strspn(end, " ")];
 }
 
+/* The formula is worked out once, where a swept e would pass for the constant. */
+static gpuq_status check_not_swept(const struct cli *cli, const char *formula, const char *what,
+                                   gpuq_error *err)
+{
+    for (const char *word = formula; *(word += strcspn(word, NAME_CHARACTERS));) {
+        size_t length = strspn(word, NAME_CHARACTERS);
+        for (size_t i = 0; i < option_count(cli, OPTION_SWEEP); i++) {
+            const char *swept = option_nth(cli, OPTION_SWEEP, i);
+            if (strcspn(swept, "=") == length && strncmp(swept, word, length) == 0)
+                return error_set(err, GPUQ_ERR_INVALID,
+                                 "%s cannot use %.*s, which is swept: make it a definition in the "
+                                 "formula",
+                                 what, (int)length, word);
+        }
+        word += length;
+    }
+    return GPUQ_OK;
+}
+
 gpuq_status parse_constant(struct cli *cli, const char *text, const char *what,
                            struct known_parameters known, double *out, gpuq_error *err)
 {
     if (is_plain_number(text))
         return parse_real(text, what, out, err);
+    TRY(check_not_swept(cli, text, what, err));
     TRY(cli_connect(cli, err));
     gpuq_status status = evaluate(cli, text, known, out, err);
     if (status != GPUQ_OK)

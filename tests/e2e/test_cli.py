@@ -79,6 +79,12 @@ def test_an_integer_parameter_is_not_rounded_unasked(pool):
         assert pool.ask(*query, f"p={value}")["results"][0]["value"] == 2**53
 
 
+def test_a_parameter_cannot_use_a_swept_name(pool):
+    answer = pool.ask("integrate", "b*x", "x=0:1", "--param", "b=1-e^2", "--sweep", "e=0:1:3",
+                      exit=2)
+    assert "cannot use e, which is swept" in answer["message"]
+
+
 def test_parameters_and_sweep_ends_may_be_formulas(pool):
     answer = pool.ask("integrate", "a + b*x", "x=0:1", "--param", "a=pi/2", "--sweep", "b=-e:2^3:2")
     assert answer["sweep"]["b"] == [-math.e, 8]

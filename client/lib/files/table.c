@@ -134,9 +134,9 @@ static gpuq_status survey(struct table *t, gpuq_error *err)
                          t->marked_row_line);
     if (t->total_line && !options->max_rows)
         return error_set(err, GPUQ_ERR_INVALID,
-                         "line %" PRIu64
-                         ", column 1: the last row looks like a total or mean of the "
-                         "others: leave it out with --rows %" PRIu64 ", or keep it with --rows "
+                         "line %" PRIu64 ", column 1: the last row looks like a total or mean "
+                         "of the others: leave it out with --rows %" PRIu64
+                         ", or keep it with --rows "
                          "%" PRIu64,
                          t->total_line, t->row_count - 1, t->row_count);
     return GPUQ_OK;
