@@ -21,6 +21,9 @@ IS_SANITIZED = bool(SANITIZERS)
 # Shared by every daemon, of any build: compiling takes most of the tests' time.
 KERNEL_CACHE = Path(os.environ.get("GPUQ_TEST_CACHE", ROOT / "build" / "test-kernels"))
 
+# CUDA needs the shadow gap. The leak check may crash on its guess at a loaded library's TLS.
+ASAN_OPTIONS = "protect_shadow_gap=0:handle_segv=2:intercept_tls_get_addr=0"
+
 PATIENCE = 120
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 
@@ -33,7 +36,7 @@ def clean_environment(home):
     env.setdefault("OMPI_MCA_pml", "ob1")
     env.setdefault("OMPI_MCA_btl", "^ofi,openib,uct")
     suppressions = Path(__file__).parent / "sanitizers"
-    env.setdefault("ASAN_OPTIONS", "protect_shadow_gap=0:handle_segv=2")
+    env.setdefault("ASAN_OPTIONS", ASAN_OPTIONS)
     env.setdefault("LSAN_OPTIONS", f"suppressions={suppressions}/leaks.txt:print_suppressions=0")
     env.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     env.setdefault("TSAN_OPTIONS", f"suppressions={suppressions}/races.txt")

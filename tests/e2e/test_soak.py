@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SANITIZERS, wait_until
+from harness import ASAN_OPTIONS, SANITIZERS, wait_until
 from wire import allow_many_files, assert_fails, connect, endless, line, new_array, pb
 
 GROWTH_BYTES = 4 << 20  # the full run would show a leak of 7 bytes a request
@@ -120,7 +120,7 @@ def footprint(daemon, clients):
 def test_soak(start_daemon, connections, requests, each=5):
     allow_many_files()
     # AddressSanitizer would otherwise keep what is freed, which looks like growth.
-    daemon = start_daemon(env={"ASAN_OPTIONS": "protect_shadow_gap=0:quarantine_size_mb=1"})
+    daemon = start_daemon(env={"ASAN_OPTIONS": f"{ASAN_OPTIONS}:quarantine_size_mb=1"})
     chance = random.Random(7)
     clients = [connect(daemon) for _ in range(connections)]
     rounds = requests // (connections * each)
