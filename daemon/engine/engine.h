@@ -29,9 +29,10 @@ struct engine_options {
 };
 
 /* Every rank calls these three on its main thread. engine_open starts MPI, and fails on all ranks
- * if it fails on one, with the same message. engine_run returns after engine_stop, or with the
- * fault that ends the daemon: jobs are then left as they are, and the process should exit.
- * engine_close takes NULL. */
+ * if it fails on one, with the same message. It sets *out even then: log the cause before closing
+ * that, as mpirun may cut the head off once a rank has exited. engine_run returns after
+ * engine_stop, or with the fault that ends the daemon: jobs are then left as they are, and the
+ * process should exit. engine_close takes NULL. */
 gpuq_status engine_open(const struct engine_options *options, struct engine **out, gpuq_error *err);
 gpuq_status engine_run(struct engine *engine, gpuq_error *err);
 void engine_close(struct engine *engine);

@@ -302,11 +302,7 @@ gpuq_status engine_open(const struct engine_options *options, struct engine **ou
     startup.engine->options = *options;
     gpuq_status status = start(&startup, err);
     free(startup.all);
-    if (status != GPUQ_OK) {
-        engine_close(startup.engine);
-        return status;
-    }
     startup.engine->heard_ns = clock_now_ns();
     *out = startup.engine;
-    return GPUQ_OK;
+    return status;
 }
