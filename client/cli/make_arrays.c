@@ -1,6 +1,7 @@
 /* The commands that make arrays: put, load and eval. */
 #include "client/cli/array_report.h"
 #include "client/cli/files.h"
+#include "proto/path.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -144,9 +145,7 @@ static gpuq_status run_load(struct cli *cli, gpuq_error *err)
 {
     const char *given = cli->arguments[1];
     /* With a --dtype, the workers would take its characters for numbers. */
-    const char *suffix = strrchr(given, '.');
-    if (suffix && (strcasecmp(suffix, ".csv") == 0 || strcasecmp(suffix, ".tsv") == 0 ||
-                   strcasecmp(suffix, ".txt") == 0))
+    if (path_names_table(given))
         return error_set(err, GPUQ_ERR_INVALID,
                          "%s: `load` reads .npy and raw binary; for a table, use `gpuq put`",
                          given);

@@ -1,6 +1,7 @@
 #include "client/lib/traffic.h"
 
 #include "client/lib/client.h"
+#include "proto/flow.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -15,8 +16,7 @@
 enum {
     CORES_PER_SPINNER = 4,
     PROBES_PER_SILENCE = 6,
-    RUNNING_JOBS = 16, /* of one connection; the daemon queues the rest, in order */
-    QUIET_MS = 500     /* no job is given up on while data is still coming in */
+    QUIET_MS = 500 /* no job is given up on while data is still coming in */
 };
 
 static atomic_int waiting_callers;
@@ -40,7 +40,8 @@ static void hear(gpuq_client *client)
 static gpuq_job *next_upload(const gpuq_client *client)
 {
     gpuq_job *job = client->uploads ? TAILQ_FIRST(&client->in_flight) : NULL;
-    for (int ahead = 0; job && ahead < RUNNING_JOBS; ahead++, job = TAILQ_NEXT(job, link))
+    for (int ahead = 0; job && ahead < MAX_RUNNING_PER_CONNECTION;
+         ahead++, job = TAILQ_NEXT(job, link))
         if (job->uploading)
             return job;
     return NULL;

@@ -4,6 +4,7 @@
 #include "daemon/engine/fiber.h"
 #include "daemon/engine/shares.h"
 #include "proto/clock.h"
+#include "proto/flow.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,7 +13,6 @@
 enum {
     SPARE_FIBERS = 16,
     DISK_THREADS = 4,
-    MAX_RUNNING_PER_CONNECTION = 16, /* a job takes memory only once it has started */
 };
 
 #define TURN_NS NS_PER_MS

@@ -7,6 +7,7 @@
 #include "client/lib/result.h"
 #include "proto/element_file.h"
 #include "proto/file_io.h"
+#include "proto/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,12 +67,6 @@ void file_take_descriptor(struct open_file *file, int fd)
     file->is_pipe = false;
 }
 
-bool path_ends_in(const char *path, const char *suffix)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, suffix) == 0;
-}
-
 /* ---- Opening ---- */
 
 static gpuq_status add_only_array(struct open_file *file, const char *path,
@@ -108,8 +103,7 @@ static gpuq_status choose_table(const gpuq_file_options *options, const char *st
     *is_table = false;
     if (npy_has_magic(start, size))
         return GPUQ_OK;
-    *is_table = !options->dtype || has_table_options(options) || path_ends_in(path, ".csv") ||
-                path_ends_in(path, ".tsv") || path_ends_in(path, ".txt");
+    *is_table = !options->dtype || has_table_options(options) || path_names_table(path);
     if (*is_table)
         TRY(element_file_refuse_foreign(start, size, err));
     if (*is_table && path_ends_in(path, ".npy"))

@@ -36,6 +36,4 @@ void file_note(struct open_file *file, const char *note);
 /* Closes the file's descriptor, and gives it this one. */
 void file_take_descriptor(struct open_file *file, int fd);
 
-bool path_ends_in(const char *path, const char *suffix);
-
 #endif

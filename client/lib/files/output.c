@@ -3,6 +3,7 @@
 #include "client/lib/files/file.h"
 #include "proto/clock.h"
 #include "proto/file_io.h"
+#include "proto/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

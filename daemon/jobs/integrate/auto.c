@@ -149,10 +149,8 @@ static struct estimate result_of(const struct race *race, bool timed_out)
                            sampled->value);
         }
     }
-    if ((timed_out || other->outcome == GPUQ_TIMED_OUT) && result.outcome == GPUQ_MAX_EVALS) {
-        result.outcome = GPUQ_TIMED_OUT;
-        (void)snprintf(result.note, sizeof result.note, "out of time");
-    }
+    if ((timed_out || other->outcome == GPUQ_TIMED_OUT) && result.outcome == GPUQ_MAX_EVALS)
+        estimate_mark_timed_out(&result);
     result.evaluations = evaluations_of(race);
     return result;
 }

@@ -1,6 +1,7 @@
 #include "daemon/jobs/integrate/methods.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 static const struct method {
     const char *name;
@@ -18,6 +19,12 @@ static const struct method {
     [GPUQ_METHOD_QMC] = {"qmc", qmc_integrate, UINT_MAX, true},
     [GPUQ_METHOD_VEGAS] = {"vegas", vegas_integrate, UINT_MAX, true},
 };
+
+void estimate_mark_timed_out(struct estimate *estimate)
+{
+    estimate->outcome = GPUQ_TIMED_OUT;
+    (void)snprintf(estimate->note, sizeof estimate->note, "out of time");
+}
 
 bool method_is_fixed(gpuq_method method)
 {

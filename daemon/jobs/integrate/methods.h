@@ -35,6 +35,8 @@ method_fn qmc_integrate;
 method_fn vegas_integrate;
 method_fn auto_integrate;
 
+void estimate_mark_timed_out(struct estimate *estimate);
+
 bool method_is_fixed(gpuq_method method);
 
 /* Refuses a goal whose method does not suit the integral. */

@@ -257,12 +257,6 @@ static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct 
     return mesh->interruption;
 }
 
-static void mark_timed_out(struct estimate *estimate)
-{
-    estimate->outcome = GPUQ_TIMED_OUT;
-    (void)snprintf(estimate->note, sizeof estimate->note, "out of time");
-}
-
 /* Leaves the value NaN if there is no estimate. */
 static gpuq_status run_mesh(struct mesh *mesh, const struct goal *goal, struct estimate *estimate,
                             gpuq_error *err)
@@ -284,7 +278,7 @@ static gpuq_status run_mesh(struct mesh *mesh, const struct goal *goal, struct e
     estimate->evaluations = mesh->evaluations;
     memcpy(estimate->note, mesh->note, sizeof estimate->note);
     if (status == GPUQ_ERR_TIMEOUT) {
-        mark_timed_out(estimate);
+        estimate_mark_timed_out(estimate);
         return isnan(estimate->value) ? status : GPUQ_OK;
     }
     if (mesh->verdict == GPUQ_DIVERGENT || mesh->verdict == GPUQ_NON_FINITE) {
@@ -342,7 +336,7 @@ gpuq_status adaptive_run(struct adaptive *adaptive, const struct goal *goal,
         fabs(precise.value - estimate->value) > precise.error + estimate->error)
         *estimate = precise;
     if (precise.outcome == GPUQ_TIMED_OUT)
-        mark_timed_out(estimate);
+        estimate_mark_timed_out(estimate);
     estimate->evaluations = first.evaluations + second.evaluations;
     return GPUQ_OK;
 }
