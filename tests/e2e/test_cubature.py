@@ -69,7 +69,8 @@ CLOSED_FORMS = {
                                     2 * PI * math.sqrt(1 - 0.999**2), 1e-7),
     "pole at a corner": ("1/(1-x*y)", SQUARE, {}, PI**2 / 6, 1e-8),
     "strong pole": ("(x+y)^a", SQUARE, {"a": -1.75}, (2**0.25 - 2) / (-0.75 * 0.25), 1e-6),
-    "poles along edges": ("x^a*log(x*y)", SQUARE, {"a": -0.9}, -110, 1e-7),
+    "poles along edges": ("x^a*log(y)", SQUARE, {"a": -0.9}, -10, 1e-7),
+    "pole with a logarithm in it": ("x^a*log(x*y)", SQUARE, {"a": -0.9}, -110, 1e-7),
     "pole along a slanted edge": ("x^a*(1-x-y)^b", "x=0:1 y=0:1-x", {"a": -0.3, "b": -0.8},
                                   math.gamma(0.7) * math.gamma(0.2) / math.gamma(1.9), 1e-10),
     "pole inside": ("1/hypot(x-a,y-a)", "x=-0.7:1.3 y=-0.7:1.3", {"a": 0.3},
@@ -109,7 +110,7 @@ def test_a_break_spares_the_search_for_a_bend(pool, limits):
 @pytest.mark.parametrize("formula, limits, parameters", [
     ("(x+y)^a", SQUARE, {"a": -2}), ("(x+y)^a", SQUARE, {"a": -3}),
     ("x^a*log(x*y)", SQUARE, {"a": -1}), ("(x+y)^a", "x=1:inf y=1:inf", {"a": -2}),
-    ("y/x", "x=-1:1 y=0:1", {})])
+    ("x^a*log(y)", SQUARE, {"a": -1}), ("y/x", "x=-1:1 y=0:1", {})])
 @pytest.mark.parametrize("method", ["cubature", "auto"])
 def test_divergence_is_reported(pool, formula, limits, parameters, method):
     answer = integrate(pool, formula, limits, method=method, exit=3, **parameters)

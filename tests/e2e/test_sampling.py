@@ -88,21 +88,26 @@ CASES = [
 ]
 
 
-@both
-@pytest.mark.parametrize("formula, limits, parameters, exact, rtol", CASES)
-def test_meets_the_tolerance(pool, method, formula, limits, parameters, exact, rtol):
+def assert_meets(pool, method, formula, limits, parameters, exact, rtol):
     answer = ask(pool, method, formula, limits, parameters, f"--rtol {rtol} --max-evals 1e8")
     assert (answer["status"], answer["method"]) == ("converged", method)
     assert answer["error"] <= rtol * abs(answer["value"])
     # The error is a 99% bound, and there are many cases.
     assert abs(answer["value"] - exact) <= 1.5 * answer["error"]
+    return answer
+
+
+@both
+@pytest.mark.parametrize("formula, limits, parameters, exact, rtol", CASES)
+def test_meets_the_tolerance(pool, method, formula, limits, parameters, exact, rtol):
+    assert_meets(pool, method, formula, limits, parameters, exact, rtol)
 
 
 @slow
 def test_vegas_finds_a_ball_that_even_points_would_hardly_hit(pool):
-    answer = ask(pool, "vegas", "sum(i=1:20,x[i]^2)<1", "x1..x20=-1:1",
-                 options="--rtol 1e-2 --max-evals 1e8")
-    assert answer["value"] == pytest.approx(PI**10 / math.factorial(10), rel=1.5e-2)
+    volume = PI**10 / math.factorial(10)
+    answer = assert_meets(pool, "vegas", "sum(i=1:20,x[i]^2)<1", "x1..x20=-1:1", {}, volume, 1e-2)
+    assert answer["value"] == pytest.approx(volume, rel=1.5e-2)
 
 
 def test_vegas_follows_strong_poles(pool):

@@ -54,8 +54,7 @@ def test_each_kind_of_item_is_right_and_cheap(pool, tmp_path, kind):
 @pytest.mark.parametrize("formula, area", [("exp(-((x/a-1)/0.003)^2)", 0.003 * np.sqrt(np.pi)),
                                            ("max(0,1-((x-a)/(0.001*a))^2)", 0.004 / 3)])
 def test_a_needle_is_found_at_any_scale(pool, tmp_path, formula, area):
-    np.save(tmp_path / "a.npy", np.logspace(1, 100, 500))
-    got = sweep(pool, tmp_path, formula, "x=0:inf", a=f"@{tmp_path}/a.npy")
+    got = sweep(pool, tmp_path, formula, "x=0:inf", a=np.logspace(1, 100, 500))
     assert_close(got, area * got.a)
 
 
