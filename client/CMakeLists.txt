@@ -35,7 +35,8 @@ add_custom_target(gpuq_archive ALL DEPENDS ${archive})
 
 # It shares the helpers for errors, text and files, but reaches a daemon only through the library.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-set(helpers dtype.c error.c file_io.c small_file.c text.c utf8.c)
+set(helpers formats/dtype.c common/error.c common/file_io.c common/small_file.c common/text.c
+    common/utf8.c)
 list(TRANSFORM helpers PREPEND ${PROJECT_SOURCE_DIR}/proto/)
 add_executable(gpuq_cli ${cli_sources} ${helpers})
 target_link_libraries(gpuq_cli PRIVATE gpuq m)

@@ -6,17 +6,18 @@ if(GPUQ_CUDA)
     find_package(CUDAToolkit 12 QUIET)
 endif()
 
-file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.h kernels/*.cu)
+# Kernels are *.cu, and whatever a kernel may include is *.cuh.
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS *.cu *.cuh)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.c)
 add_custom_command(
     OUTPUT ${embedded}
     COMMAND ${CMAKE_COMMAND} "-DFILES=${kernel_files}" -DOUTPUT=${embedded}
-            -P ${CMAKE_CURRENT_SOURCE_DIR}/jit/embed.cmake
+            -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/jit/embed.cmake
     DEPENDS ${kernel_files} jit/embed.cmake
     VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     server/*.c engine/*.c expr/*.c jit/*.c jobs/*.c store/*.c backend/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 if(CUDAToolkit_FOUND)
     message(STATUS "gpuqd: CUDA ${CUDAToolkit_VERSION} and CPU back ends")
 else()

@@ -1,10 +1,10 @@
 /* gpuqd. Every rank starts here; rank 0 also runs the server. */
 #include "daemon/backend/backend.h"
-#include "daemon/engine/log.h"
-#include "daemon/jobs/doctor/doctor.h"
+#include "daemon/doctor/doctor.h"
 #include "daemon/server/server.h"
 #include "daemon/server/signals.h"
 #include "daemon/store/store.h"
+#include "proto/common/log.h"
 
 #include <malloc.h>
 #include <stdio.h>

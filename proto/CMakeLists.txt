@@ -12,7 +12,7 @@ add_custom_command(
     DEPENDS gpuq.proto
     VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(gpuq_proto OBJECT ${sources} ${generated})
 target_include_directories(gpuq_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpuq_proto PUBLIC PkgConfig::PROTOBUF_C PkgConfig::YAML PkgConfig::OPENSSL m)

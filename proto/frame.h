@@ -2,7 +2,7 @@
 #ifndef GPUQ_PROTO_FRAME_H
 #define GPUQ_PROTO_FRAME_H
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <protobuf-c/protobuf-c.h>
 

@@ -17,7 +17,7 @@ string(REPLACE "are the\n# defaults." "are the\n# defaults, but for the service'
 file(CONFIGURE OUTPUT gpuqd.yaml CONTENT "${service_config}" @ONLY)
 
 # The licence of the Sobol numbers asks that their notice travel with a binary.
-set(sobol_table ${PROJECT_SOURCE_DIR}/daemon/jobs/integrate/sampled/joe_kuo.inc)
+set(sobol_table ${PROJECT_SOURCE_DIR}/daemon/integrate/sampling/joe_kuo.inc)
 file(READ ${sobol_table} notice)
 string(REGEX REPLACE "\\*/.*" "" notice "${notice}")
 string(REGEX REPLACE "(^/|\n )\\* ?" "\n" notice "${notice}")

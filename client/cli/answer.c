@@ -25,7 +25,7 @@ void answer_put_provenance(struct provenance provenance)
 void answer_note(const struct cli *cli, const char *details, struct provenance provenance)
 {
     cli_note(cli, "%s%s%s, %zu worker%s, %s", details, *details ? "; " : "", provenance.backend,
-             provenance.workers, plural(provenance.workers),
+             provenance.workers, plural_ending(provenance.workers),
              duration_text(provenance.seconds).text);
 }
 
@@ -45,7 +45,7 @@ struct duration_text duration_text(double seconds)
     return duration;
 }
 
-const char *plural(uint64_t count)
+const char *plural_ending(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }

@@ -30,6 +30,6 @@ struct duration_text {
 struct duration_text duration_text(double seconds);
 
 /* "s" unless `count` is 1. */
-const char *plural(uint64_t count);
+const char *plural_ending(uint64_t count);
 
 #endif

@@ -50,7 +50,7 @@ static void report_json(const gpuq_array *const *arrays, size_t count)
     json_close_object();
 }
 
-static void add_shape(struct table *table, const gpuq_array *array)
+static void add_shape(struct printed_table *table, const gpuq_array *array)
 {
     struct text shape = {0};
     for (size_t i = 0; i < array->dims; i++)
@@ -71,7 +71,7 @@ gpuq_status arrays_report(const struct cli *cli, const gpuq_array *const *arrays
     }
     static const char *const headings[] = {"NAME", "OWNER", "DTYPE", "SHAPE",
                                            "SIZE", "KEPT",  "NOTE"};
-    struct table table = {.columns = COUNT_OF(headings)};
+    struct printed_table table = {.columns = COUNT_OF(headings)};
     table_headings(&table, headings);
     for (size_t i = 0; i < count; i++) {
         const gpuq_array *array = arrays[i];

@@ -1,8 +1,8 @@
 #include "client/cli/cli.h"
 
 #include "client/cli/values.h"
-#include "proto/clock.h"
-#include "proto/file_io.h"
+#include "proto/common/clock.h"
+#include "proto/common/file_io.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,11 +13,11 @@
 enum {
     LONGEST_SILENCE_MS = 30000,
     LONGEST_FIRST_WAIT_MS = 10000, /* the address may simply be wrong */
-    SHORTEST_PATIENCE_MS = 1000
+    SHORTEST_TIMEOUT_MS = 1000
 };
 
-struct scratch {
-    struct scratch *next;
+struct cli_scratch {
+    struct cli_scratch *next;
     void *memory;
 };
 
@@ -53,21 +53,21 @@ uint64_t cli_timeout_ms(const struct cli *cli)
 gpuq_status cli_connect_options(const struct cli *cli, gpuq_connect_options *out, gpuq_error *err)
 {
     /* A tiny --timeout is meant for the job, and should not make a sound daemon look dead. */
-    uint64_t patience_ms = cli_timeout_ms(cli);
-    if (patience_ms && patience_ms < SHORTEST_PATIENCE_MS)
-        patience_ms = SHORTEST_PATIENCE_MS;
+    uint64_t timeout_ms = cli_timeout_ms(cli);
+    if (timeout_ms && timeout_ms < SHORTEST_TIMEOUT_MS)
+        timeout_ms = SHORTEST_TIMEOUT_MS;
     *out = (gpuq_connect_options)
         GPUQ_CONNECT_OPTIONS(.address = option_value(cli, OPTION_SERVER),
                              .contact_file = option_value(cli, OPTION_CONTACT),
                              .certificate_file = option_value(cli, OPTION_CERTIFICATE),
-                             .timeout_ms = patience_ms, .reconnect_ms = patience_ms);
-    if (patience_ms && patience_ms < LONGEST_SILENCE_MS && !(cli->command->options & TAKES(PARAM)))
-        out->silence_ms = patience_ms; /* status and the like carry no timeout of their own */
+                             .timeout_ms = timeout_ms, .reconnect_ms = timeout_ms);
+    if (timeout_ms && timeout_ms < LONGEST_SILENCE_MS && !(cli->command->options & TAKES(PARAM)))
+        out->silence_ms = timeout_ms; /* status and the like carry no timeout of their own */
     TRY(option_ms(cli, OPTION_RECONNECT, &out->reconnect_ms, err));
     if (!option_value(cli, OPTION_RECONNECT))
         out->wait_ms = smaller(cli_timeout_ms(cli), LONGEST_FIRST_WAIT_MS);
     else if (out->reconnect_ms)
-        out->wait_ms = smaller(out->reconnect_ms, patience_ms ? patience_ms : UINT64_MAX);
+        out->wait_ms = smaller(out->reconnect_ms, timeout_ms ? timeout_ms : UINT64_MAX);
     else
         out->reconnect_ms = GPUQ_NO_RECONNECT;
     return GPUQ_OK;
@@ -109,10 +109,11 @@ gpuq_status cli_connect(struct cli *cli, gpuq_error *err)
 
 void *cli_allocate(struct cli *cli, size_t count, size_t size)
 {
-    struct scratch *scratch = malloc(sizeof *scratch);
+    struct cli_scratch *scratch = malloc(sizeof *scratch);
     if (!scratch)
         return NULL;
-    *scratch = (struct scratch){.next = cli->scratch, .memory = calloc(count ? count : 1, size)};
+    *scratch =
+        (struct cli_scratch){.next = cli->scratch, .memory = calloc(count ? count : 1, size)};
     cli->scratch = scratch;
     return scratch->memory;
 }
@@ -135,7 +136,7 @@ void cli_end(struct cli *cli)
 {
     interruptible = NULL;
     gpuq_close(cli->client);
-    for (struct scratch *scratch = cli->scratch, *next; scratch; scratch = next) {
+    for (struct cli_scratch *scratch = cli->scratch, *next; scratch; scratch = next) {
         next = scratch->next;
         free(scratch->memory);
         free(scratch);

@@ -3,7 +3,7 @@
 #define GPUQ_CLI_CLI_H
 
 #include "client/cli/options.h"
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 enum {
     EXIT_FAILED = 1,
@@ -16,7 +16,7 @@ enum {
 struct cli;
 
 /* Help, the man page and shell completion are all made from these. */
-struct command {
+struct cli_command {
     const char *name;
     const char *arguments;   /* as in "NAME FILE" */
     const char *summary;     /* a few words, in lower case */
@@ -29,14 +29,14 @@ struct command {
 };
 
 /* In the order of the help, ending with NULL. */
-extern const struct command *const commands[];
-extern const struct command command_help, command_version;
+extern const struct cli_command *const commands[];
+extern const struct cli_command command_help, command_version;
 
-gpuq_status command_find(const char *name, const struct command **out, gpuq_error *err);
-bool command_takes(const struct command *command, enum option_id id);
+gpuq_status command_find(const char *name, const struct cli_command **out, gpuq_error *err);
+bool command_takes(const struct cli_command *command, enum option_id id);
 
 struct cli {
-    const struct command *command;
+    const struct cli_command *command;
     char **arguments; /* those after the command's name; a command may cut them up */
     size_t argument_count;
     struct given_option *given;
@@ -45,7 +45,7 @@ struct cli {
     uint64_t deadline_ns; /* from --timeout; 0: none */
     gpuq_client *client;  /* after cli_connect() */
     int exit_code;        /* of a command that returns GPUQ_OK */
-    struct scratch *scratch;
+    struct cli_scratch *scratch;
 };
 
 /* Connects as the options say, unless that is done. Ctrl-C then cancels the request under way. */

@@ -16,7 +16,7 @@ static void print_command_search(void)
     puts("    for ((i = 1; i < COMP_CWORD; i++)); do\n"
          "        case ${COMP_WORDS[i]} in");
     fputs("        ", stdout);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct cli_command *const *command = commands; *command; command++)
         printf("%s%s", command == commands ? "" : "|", (*command)->name);
     puts(") command=${COMP_WORDS[i]}; break ;;\n"
          "        esac\n"
@@ -43,7 +43,7 @@ static void print_values(void)
     puts("    esac");
 }
 
-static void print_option_names(const struct command *command)
+static void print_option_names(const struct cli_command *command)
 {
     printf("        %s) words='", command ? command->name : "*");
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
@@ -63,14 +63,14 @@ void help_print_bash_completion(void)
     print_values();
     puts("    if [[ -z $words && $current == -* ]]; then\n"
          "        case $command in");
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct cli_command *const *command = commands; *command; command++)
         print_option_names(*command);
     print_option_names(NULL);
     fputs("        esac\n"
           "    elif [[ -z $words && ( -z $command || $command == help ) ]]; then\n"
           "        words='",
           stdout);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct cli_command *const *command = commands; *command; command++)
         printf(" %s", (*command)->name);
     puts("'\n"
          "    fi\n"

@@ -30,7 +30,7 @@ static gpuq_status announce(const struct cli *cli, const gpuq_pool *pool, bool w
         return GPUQ_OK;
     }
     printf("gpuqd is %s at %s: %s, %zu worker%s\n", was_running ? "already up" : "up",
-           pool->address, pool->backend, pool->workers, plural(pool->workers));
+           pool->address, pool->backend, pool->workers, plural_ending(pool->workers));
     if (*pool->backend_reason)
         cli_note(cli, "It uses the CPU: %s", pool->backend_reason);
     return GPUQ_OK;
@@ -53,9 +53,10 @@ static gpuq_status run_up(struct cli *cli, gpuq_error *err)
     if (was_running && pool->draining)
         status = error_set(err, GPUQ_ERR_BUSY, "the daemon at %s is still stopping", pool->address);
     else if (was_running && !is_as_asked(pool, &options))
-        status = error_set(err, GPUQ_ERR_INVALID,
-                           "a daemon is already up at %s (%s, %zu worker%s); `gpuq down` stops it",
-                           pool->address, pool->backend, pool->workers, plural(pool->workers));
+        status =
+            error_set(err, GPUQ_ERR_INVALID,
+                      "a daemon is already up at %s (%s, %zu worker%s); `gpuq down` stops it",
+                      pool->address, pool->backend, pool->workers, plural_ending(pool->workers));
     else
         status = announce(cli, pool, was_running);
     gpuq_free(pool);
@@ -74,7 +75,7 @@ static gpuq_status run_down(struct cli *cli, gpuq_error *err)
     return GPUQ_OK;
 }
 
-const struct command command_up = {
+const struct cli_command command_up = {
     .name = "up",
     .arguments = "",
     .summary = "start a personal daemon",
@@ -86,7 +87,7 @@ const struct command command_up = {
     .run = run_up,
 };
 
-const struct command command_down = {
+const struct cli_command command_down = {
     .name = "down",
     .arguments = "",
     .summary = "stop your personal daemon",

@@ -1,6 +1,6 @@
 #include "client/cli/cli.h"
 #include "client/cli/json.h"
-#include "proto/dtype.h"
+#include "proto/formats/dtype.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -115,7 +115,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     return GPUQ_OK;
 }
 
-const struct command command_devices = {
+const struct cli_command command_devices = {
     .name = "devices",
     .arguments = "",
     .summary = "describe each worker's GPU or CPU",

@@ -118,7 +118,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     return GPUQ_OK;
 }
 
-const struct command command_doctor = {
+const struct cli_command command_doctor = {
     .name = "doctor",
     .arguments = "",
     .summary = "check the pool, or why no daemon starts here",

@@ -1,7 +1,7 @@
 /* Opening files as the options say: for `put`, --file and @FILE. */
 #include "client/cli/files.h"
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <stdlib.h>
 #include <string.h>

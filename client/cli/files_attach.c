@@ -3,7 +3,7 @@
  * or one that two files have. */
 #include "client/cli/files.h"
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -85,7 +85,7 @@ static void print_examples(const char *examples)
     }
 }
 
-static void print_command(const struct command *command)
+static void print_command(const struct cli_command *command)
 {
     printf("Usage: gpuq %s%s%s [OPTION]...\n\n", command->name, *command->arguments ? " " : "",
            command->arguments);
@@ -103,7 +103,7 @@ static void print_command(const struct command *command)
 static void print_overview(void)
 {
     puts("gpuq: " HELP_SUMMARY "\n\nUsage: gpuq COMMAND [ARGUMENT]... [OPTION]...\n\nCommands:");
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct cli_command *const *command = commands; *command; command++)
         print_entry((*command)->name, (*command)->summary, NULL, COMMAND_INDENT);
     print_examples("gpuq --local integrate '4/(1+x^2)' x=0:1\n"
                    "gpuq up; gpuq reduce 'sum(1/n^2)' n=1:1e8 --json; gpuq down");
@@ -115,7 +115,7 @@ static void print_overview(void)
 static gpuq_status run_help(struct cli *cli, gpuq_error *err)
 {
     const char *topic = cli->argument_count ? cli->arguments[0] : NULL;
-    const struct command *command;
+    const struct cli_command *command;
     if (!topic) {
         print_overview();
     } else if (strcmp(topic, "man") == 0) {
@@ -142,7 +142,7 @@ static gpuq_status run_version(struct cli *cli, gpuq_error *err)
     return GPUQ_OK;
 }
 
-const struct command command_help = {
+const struct cli_command command_help = {
     .name = "help",
     .arguments = "[COMMAND]",
     .summary = "explain a command, with examples",
@@ -154,7 +154,7 @@ const struct command command_help = {
     .run = run_help,
 };
 
-const struct command command_version = {
+const struct cli_command command_version = {
     .name = "version",
     .arguments = "",
     .summary = "show the client's version",

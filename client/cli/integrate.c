@@ -101,12 +101,12 @@ static void explain(const struct cli *cli, const gpuq_integral *integral,
 {
     char lead[2 * GPUQ_NUMBER_CHARS] = "", details[6 * GPUQ_NUMBER_CHARS];
     if (rows->swept)
-        (void)snprintf(lead, sizeof lead, "%zu item%s, ", rows->count, plural(rows->count));
+        (void)snprintf(lead, sizeof lead, "%zu item%s, ", rows->count, plural_ending(rows->count));
     else if (integral->outcome != GPUQ_FIXED)
         (void)snprintf(lead, sizeof lead, "error %.2g, ", integral->error);
     (void)snprintf(details, sizeof details, "%s: %s%s, %" PRIu64 " evaluation%s",
                    gpuq_outcome_name(integral->outcome), lead, gpuq_method_name(integral->method),
-                   integral->evaluations, plural(integral->evaluations));
+                   integral->evaluations, plural_ending(integral->evaluations));
     answer_note(cli, details, PROVENANCE(integral));
 
     if (outcome_is_met(integral->outcome)) {
@@ -117,7 +117,7 @@ static void explain(const struct cli *cli, const gpuq_integral *integral,
     fputs("gpuq: the tolerance is not met", stderr);
     if (rows->swept)
         fprintf(stderr, " by %" PRIu64 " item%s", integral->missed_items,
-                plural(integral->missed_items));
+                plural_ending(integral->missed_items));
     fprintf(stderr, ": %s\n",
             *integral->note ? integral->note : gpuq_outcome_name(integral->outcome));
 }
@@ -162,7 +162,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     return status;
 }
 
-const struct command command_integrate = {
+const struct cli_command command_integrate = {
     .name = "integrate",
     .arguments = "EXPR VAR=LO:HI...",
     .summary = "integrate a formula, to a tolerance or by a fixed rule",

@@ -37,7 +37,7 @@ static void put_json(const gpuq_job_list *list)
 
 static gpuq_status print(const gpuq_job_list *list, gpuq_error *err)
 {
-    struct table table = {.columns = 7};
+    struct printed_table table = {.columns = 7};
     table_headings(&table,
                    (const char *[]){"id", "user", "kind", "state", "age", "done", "request"});
     for (size_t i = 0; i < list->count; i++) {
@@ -87,7 +87,7 @@ static gpuq_status run_cancel(struct cli *cli, gpuq_error *err)
     return GPUQ_OK;
 }
 
-const struct command command_jobs = {
+const struct cli_command command_jobs = {
     .name = "jobs",
     .arguments = "",
     .summary = "list the jobs that are running or queued",
@@ -98,7 +98,7 @@ const struct command command_jobs = {
     .run = run_jobs,
 };
 
-const struct command command_cancel = {
+const struct cli_command command_cancel = {
     .name = "cancel",
     .arguments = "ID",
     .summary = "end a job",

@@ -2,7 +2,7 @@
 #include "client/cli/json.h"
 
 #include "gpuq.h"
-#include "proto/utf8.h"
+#include "proto/common/utf8.h"
 
 #include <inttypes.h>
 #include <math.h>

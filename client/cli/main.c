@@ -1,7 +1,7 @@
 #include "client/cli/cli.h"
 #include "client/cli/json.h"
 #include "client/cli/values.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <errno.h>
 #include <stdio.h>

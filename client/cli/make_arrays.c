@@ -1,7 +1,7 @@
 /* The commands that make arrays: put, load and eval. */
 #include "client/cli/array_report.h"
 #include "client/cli/files.h"
-#include "proto/path.h"
+#include "proto/common/path.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -120,7 +120,7 @@ static gpuq_status run_put(struct cli *cli, gpuq_error *err)
     return status;
 }
 
-const struct command command_put = {
+const struct cli_command command_put = {
     .name = "put",
     .arguments = "[NAME] FILE",
     .summary = "send an array to the daemon, to stay",
@@ -168,7 +168,7 @@ static gpuq_status run_load(struct cli *cli, gpuq_error *err)
     return finish(cli, gpuq_load(cli->client, &options, &made, err), &made, 1, err);
 }
 
-const struct command command_load = {
+const struct cli_command command_load = {
     .name = "load",
     .arguments = "NAME PATH",
     .summary = "have the workers read an array from a shared file system",
@@ -207,7 +207,7 @@ static gpuq_status run_eval(struct cli *cli, gpuq_error *err)
     return finish(cli, gpuq_eval(cli->client, &options, &made, err), &made, 1, err);
 }
 
-const struct command command_eval = {
+const struct cli_command command_eval = {
     .name = "eval",
     .arguments = "NAME EXPR [VAR=LO:HI]",
     .summary = "make an array from a formula",

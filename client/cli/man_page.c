@@ -46,7 +46,7 @@ static void print_entries(const char *title, const struct help_entry *entries)
         print_entry(entries->term, entries->meaning);
 }
 
-static void print_command(const struct command *command)
+static void print_command(const struct cli_command *command)
 {
     printf(".SS gpuq %s ", command->name);
     print_paragraphs(command->arguments);
@@ -76,7 +76,7 @@ void help_print_man_page(void)
                      "Options may stand before or after the command. A formula may start with a "
                      "minus sign; one that is spelt like an option goes after --.");
     puts(".SH COMMANDS");
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct cli_command *const *command = commands; *command; command++)
         print_command(*command);
     puts(".SH OPTIONS");
     for (const struct option_spec *spec = option_specs; spec < option_specs + OPTION_COUNT;

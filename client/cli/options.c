@@ -167,7 +167,7 @@ static gpuq_status take_word(struct cli *cli, char ***words, gpuq_error *err)
 
 static gpuq_status check_usage(const struct cli *cli, gpuq_error *err)
 {
-    const struct command *command = cli->command;
+    const struct cli_command *command = cli->command;
     for (size_t i = 0; i < cli->given_count; i++) {
         if (!command_takes(command, cli->given[i].id))
             return error_set(err, GPUQ_ERR_INVALID, "`%s` does not take --%s; see `gpuq help %s`",

@@ -1,9 +1,9 @@
 /* The progress bar. */
 #include "client/cli/cli.h"
 #include "client/cli/terminal.h"
-#include "proto/clock.h"
-#include "proto/dtype.h"
-#include "proto/text.h"
+#include "proto/common/clock.h"
+#include "proto/common/text.h"
+#include "proto/formats/dtype.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -104,7 +104,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     return status;
 }
 
-const struct command command_reduce = {
+const struct cli_command command_reduce = {
     .name = "reduce",
     .arguments = "EXPR... [VAR=LO:HI]",
     .summary = "sum, average or count over arrays or a range, exactly",

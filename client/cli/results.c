@@ -76,7 +76,7 @@ static void print_rows(const gpuq_result *result)
 
 static gpuq_status print_keyed(const gpuq_result *result, gpuq_error *err)
 {
-    struct table table = {.columns = 2};
+    struct printed_table table = {.columns = 2};
     table_headings(&table, (const char *[]){"key", "value"});
     for (size_t i = 0; i < result->count; i++) {
         char text[GPUQ_NUMBER_CHARS];
@@ -86,7 +86,7 @@ static gpuq_status print_keyed(const gpuq_result *result, gpuq_error *err)
     return table_print(&table, err);
 }
 
-static void add_outside(struct table *table, const char *name, uint64_t count)
+static void add_outside(struct printed_table *table, const char *name, uint64_t count)
 {
     if (!count)
         return;
@@ -104,7 +104,7 @@ static gpuq_status print_histogram(const gpuq_result *result, gpuq_error *err)
     for (size_t i = 0; i < result->count; i++)
         tallest = fmax(tallest, result->values[i]);
 
-    struct table table = {.columns = 4};
+    struct printed_table table = {.columns = 4};
     table_headings(&table, (const char *[]){"from", "to", "count", ""});
     for (size_t i = 0; i < result->count; i++) {
         char text[GPUQ_NUMBER_CHARS];

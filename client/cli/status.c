@@ -51,14 +51,14 @@ static gpuq_status print(const gpuq_pool *pool, gpuq_error *err)
            pool->draining ? ", draining" : "");
     printf("you          %s%s\n", pool->user, pool->admin ? " (admin)" : "");
     printf("back end     %s, %zu worker%s%s%s\n", pool->backend, pool->workers,
-           plural(pool->workers), *pool->backend_reason ? ": " : "", pool->backend_reason);
+           plural_ending(pool->workers), *pool->backend_reason ? ": " : "", pool->backend_reason);
     printf("bulk data    through %s memory\n", pool->bulk_path);
     printf("connections  %" PRIu64 "\n", pool->connections);
     printf("jobs         %" PRIu64 " active, %" PRIu64 " done, %" PRIu64 " failed\n",
            pool->jobs_active, pool->jobs_done, pool->jobs_failed);
     printf("compiles     %" PRIu64 "\n\n", pool->compiles);
 
-    struct table table = {.columns = 5};
+    struct printed_table table = {.columns = 5};
     table_headings(&table, (const char *[]){"rank", "role", "host", "pid", "device"});
     for (size_t i = 0; i < pool->rank_count; i++) {
         const gpuq_rank *rank = pool->ranks[i];
@@ -86,7 +86,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     return status;
 }
 
-const struct command command_status = {
+const struct cli_command command_status = {
     .name = "status",
     .arguments = "",
     .summary = "show the daemon, its back end and its ranks",

@@ -163,7 +163,7 @@ gpuq_status sweep_print(const struct sweep_rows *rows, gpuq_error *err)
         print_all(rows);
         return GPUQ_OK;
     }
-    struct table table = {.columns = rows->swept + SWEEP_RESULT_COLUMNS};
+    struct printed_table table = {.columns = rows->swept + SWEEP_RESULT_COLUMNS};
     for (size_t column = 0; column + 1 < table.columns; column++)
         table_cell(&table, "%s", rows->names[column]);
     table_cell(&table, "status");

@@ -1,6 +1,6 @@
 #include "client/cli/table.h"
 
-#include "proto/dtype.h"
+#include "proto/formats/dtype.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ enum {
     LONGEST_CELL = 2048
 };
 
-void table_cell(struct table *table, const char *format, ...)
+void table_cell(struct printed_table *table, const char *format, ...)
 {
     char cell[LONGEST_CELL];
     va_list arguments;
@@ -28,19 +28,19 @@ void table_cell(struct table *table, const char *format, ...)
     text_append(&table->cells, cell, strlen(cell) + 1);
 }
 
-void table_headings(struct table *table, const char *const *headings)
+void table_headings(struct printed_table *table, const char *const *headings)
 {
     for (size_t column = 0; column < table->columns; column++)
         table_cell(table, "%s", headings[column]);
 }
 
-void table_double(struct table *table, double value)
+void table_double(struct printed_table *table, double value)
 {
     char text[GPUQ_NUMBER_CHARS];
     table_cell(table, "%s", gpuq_format_double(value, text));
 }
 
-void table_bytes(struct table *table, uint64_t bytes)
+void table_bytes(struct printed_table *table, uint64_t bytes)
 {
     table_cell(table, "%s", size_text(bytes).text);
 }
@@ -53,7 +53,7 @@ static size_t width_of(const char *cell)
     return width;
 }
 
-static void print_cells(const struct table *table, size_t *widths)
+static void print_cells(const struct printed_table *table, size_t *widths)
 {
     const char *cells = table->cells.data;
     for (size_t at = 0, i = 0; at < table->cells.size; at += strlen(cells + at) + 1, i++) {
@@ -74,7 +74,7 @@ static void print_cells(const struct table *table, size_t *widths)
     }
 }
 
-gpuq_status table_print(struct table *table, gpuq_error *err)
+gpuq_status table_print(struct printed_table *table, gpuq_error *err)
 {
     size_t *widths = calloc(table->columns, sizeof *widths);
     bool whole = widths && !table->cells.failed;

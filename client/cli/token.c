@@ -32,7 +32,7 @@ static gpuq_status show_all(const struct cli *cli, const gpuq_token_list *list, 
         cli_note(cli, "no tokens in %s", list->file);
         return GPUQ_OK;
     }
-    struct table table = {.columns = 2};
+    struct printed_table table = {.columns = 2};
     table_headings(&table, (const char *[]){"user", "role"});
     for (size_t i = 0; i < list->count; i++) {
         table_cell(&table, "%s", list->tokens[i]->user);
@@ -89,7 +89,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     return status;
 }
 
-const struct command command_token = {
+const struct cli_command command_token = {
     .name = "token",
     .arguments = "add USER | revoke USER | list",
     .summary = "add, revoke or list users' tokens",

@@ -62,7 +62,7 @@ static gpuq_status run_get(struct cli *cli, gpuq_error *err)
     return status;
 }
 
-const struct command command_get = {
+const struct cli_command command_get = {
     .name = "get",
     .arguments = "NAME",
     .summary = "fetch an array",
@@ -89,7 +89,7 @@ static gpuq_status run_ls(struct cli *cli, gpuq_error *err)
     return status;
 }
 
-const struct command command_ls = {
+const struct cli_command command_ls = {
     .name = "ls",
     .arguments = "",
     .summary = "list the arrays",
@@ -124,7 +124,7 @@ static gpuq_status run_rm(struct cli *cli, gpuq_error *err)
     return GPUQ_OK;
 }
 
-const struct command command_rm = {
+const struct cli_command command_rm = {
     .name = "rm",
     .arguments = "NAME...",
     .summary = "remove arrays",

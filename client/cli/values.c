@@ -1,6 +1,6 @@
 #include "client/cli/values.h"
 
-#include "proto/small_file.h"
+#include "proto/common/small_file.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -4,9 +4,9 @@
 #include "client/lib/options.h"
 #include "client/lib/request.h"
 #include "client/lib/result.h"
-#include "proto/dtype.h"
+#include "proto/formats/dtype.h"
 
-static const struct job_kind make_kind = {
+static const struct client_job_kind make_kind = {
     .size = sizeof(gpuq_job), .last_reply = REPLY(ARRAY), .changes = true};
 
 gpuq_array arrays_describe(const Gpuq__Wire__ArrayInfo *info)
@@ -40,7 +40,7 @@ Gpuq__Wire__Destination arrays_destination(const char *name, gpuq_lifetime lifet
     return to;
 }
 
-gpuq_status arrays_wait(gpuq_job *job, const struct job_kind *kind, gpuq_array **out,
+gpuq_status arrays_wait(gpuq_job *job, const struct client_job_kind *kind, gpuq_array **out,
                         gpuq_error *err)
 {
     TRY(job_wait(job, kind, err));
@@ -106,7 +106,8 @@ gpuq_status gpuq_eval(gpuq_client *client, const gpuq_eval_options *options, gpu
 
 gpuq_status gpuq_list_arrays(gpuq_client *client, gpuq_array_list **out, gpuq_error *err)
 {
-    static const struct job_kind kind = {.size = sizeof(gpuq_job), .last_reply = REPLY(ARRAYS)};
+    static const struct client_job_kind kind = {.size = sizeof(gpuq_job),
+                                                .last_reply = REPLY(ARRAYS)};
     gpuq_job *job;
     TRY(job_ask(client, &kind, wire_empty_request(REQUEST(LIST)), &job, err));
     const Gpuq__Wire__ArrayList *from = job->reply->arrays;

@@ -11,7 +11,7 @@ Gpuq__Wire__Destination arrays_destination(const char *name, gpuq_lifetime lifet
                                            uint32_t shared);
 
 /* Waits for a job whose last reply describes an array, and releases it. */
-gpuq_status arrays_wait(gpuq_job *job, const struct job_kind *kind, gpuq_array **out,
+gpuq_status arrays_wait(gpuq_job *job, const struct client_job_kind *kind, gpuq_array **out,
                         gpuq_error *err);
 
 #endif

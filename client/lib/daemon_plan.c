@@ -17,7 +17,7 @@ gpuq_status daemon_plan_read(const gpuq_daemon_options *given, struct daemon_pla
     return process_find(options->program ? options->program : "gpuqd", &out->program, err);
 }
 
-void daemon_plan_add_launcher(const char *mpirun, const char *ranks, struct launch *launch)
+void daemon_plan_add_launcher(const char *mpirun, const char *ranks, struct process_launch *launch)
 {
     launch->words[launch->word_count++] = mpirun;
     launch->words[launch->word_count++] = "--allow-run-as-root";
@@ -26,7 +26,7 @@ void daemon_plan_add_launcher(const char *mpirun, const char *ranks, struct laun
     launch_option(launch, "-np", ranks);
 }
 
-void daemon_plan_add_words(const struct daemon_plan *plan, struct launch *launch)
+void daemon_plan_add_words(const struct daemon_plan *plan, struct process_launch *launch)
 {
     launch->words[launch->word_count++] = plan->program;
     launch_option(launch, "--config", plan->options.config_file);

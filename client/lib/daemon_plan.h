@@ -14,9 +14,9 @@ gpuq_status daemon_plan_read(const gpuq_daemon_options *given, struct daemon_pla
                              gpuq_error *err);
 
 /* Starts the command with mpirun and its options. */
-void daemon_plan_add_launcher(const char *mpirun, const char *ranks, struct launch *launch);
+void daemon_plan_add_launcher(const char *mpirun, const char *ranks, struct process_launch *launch);
 
 /* Adds gpuqd and its options to the command. */
-void daemon_plan_add_words(const struct daemon_plan *plan, struct launch *launch);
+void daemon_plan_add_words(const struct daemon_plan *plan, struct process_launch *launch);
 
 #endif

@@ -1,6 +1,6 @@
 #include "client/lib/endpoint.h"
 
-#include "proto/small_file.h"
+#include "proto/common/small_file.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef GPUQ_LIB_ENDPOINT_H
 #define GPUQ_LIB_ENDPOINT_H
 
-#include "proto/contact.h"
+#include "proto/common/contact.h"
 
 struct endpoint {
     char *address; /* exactly one of these two is set */

@@ -1,7 +1,7 @@
 /* What stops a daemon from starting on this host. */
 #include "client/lib/daemon_plan.h"
 #include "client/lib/result.h"
-#include "proto/contact.h"
+#include "proto/common/contact.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -11,18 +11,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct report {
+struct host_report {
     gpuq_finding_list *list;
     struct text findings; /* pointers */
 };
 
-static void append(struct report *report, const gpuq_finding *finding)
+static void append(struct host_report *report, const gpuq_finding *finding)
 {
     text_append(&report->findings, &finding, sizeof finding);
 }
 
-static void add(struct report *report, const char *check, gpuq_verdict verdict, const char *detail,
-                const char *remedy)
+static void add(struct host_report *report, const char *check, gpuq_verdict verdict,
+                const char *detail, const char *remedy)
 {
     gpuq_finding *finding = result_allocate(report->list, 1, sizeof *finding);
     if (finding)
@@ -32,7 +32,7 @@ static void add(struct report *report, const char *check, gpuq_verdict verdict, 
 }
 
 /* `outcome` holds the detail either way. */
-static void judge(struct report *report, const char *check, const gpuq_error *outcome,
+static void judge(struct host_report *report, const char *check, const gpuq_error *outcome,
                   const char *remedy)
 {
     add(report, check, outcome->status == GPUQ_OK ? GPUQ_FINE : GPUQ_FAULT, outcome->message,
@@ -55,7 +55,7 @@ static gpuq_status check_writable(char *path, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static void check_home(struct report *report)
+static void check_home(struct host_report *report)
 {
     gpuq_error outcome;
     char *path = NULL;
@@ -67,7 +67,7 @@ static void check_home(struct report *report)
     free(path);
 }
 
-static void check_contact(struct report *report)
+static void check_contact(struct host_report *report)
 {
     char *path;
     if (contact_home_path(CONTACT_FILE_NAME, &path, NULL) != GPUQ_OK)
@@ -105,7 +105,7 @@ static bool shows_version(const char *output)
 
 static gpuq_status try_launcher(const char *mpirun, const struct daemon_plan *plan, gpuq_error *err)
 {
-    struct launch launch = {0};
+    struct process_launch launch = {0};
     daemon_plan_add_launcher(mpirun, "2", &launch);
     launch_option(&launch, plan->program, "--version");
     struct text output = {0};
@@ -118,7 +118,7 @@ static gpuq_status try_launcher(const char *mpirun, const struct daemon_plan *pl
     return status;
 }
 
-static void check_launcher(struct report *report, const struct daemon_plan *plan)
+static void check_launcher(struct host_report *report, const struct daemon_plan *plan)
 {
     gpuq_error outcome;
     char *mpirun = NULL;
@@ -131,7 +131,7 @@ static void check_launcher(struct report *report, const struct daemon_plan *plan
     free(mpirun);
 }
 
-static void check_start(struct report *report, const gpuq_daemon_options *options)
+static void check_start(struct host_report *report, const gpuq_daemon_options *options)
 {
     gpuq_error outcome = {GPUQ_OK, "a private daemon starts; the findings below are its own"};
     gpuq_client *client = NULL;
@@ -148,7 +148,7 @@ static void check_start(struct report *report, const gpuq_daemon_options *option
     }
 }
 
-static gpuq_status check_all(struct report *report, const gpuq_daemon_options *options,
+static gpuq_status check_all(struct host_report *report, const gpuq_daemon_options *options,
                              gpuq_error *err)
 {
     gpuq_error outcome;
@@ -175,7 +175,7 @@ static gpuq_status check_all(struct report *report, const gpuq_daemon_options *o
 gpuq_status gpuq_check_host(const gpuq_daemon_options *options, gpuq_finding_list **out,
                             gpuq_error *err)
 {
-    struct report report = {.list = result_create(sizeof *report.list)};
+    struct host_report report = {.list = result_create(sizeof *report.list)};
     if (!report.list)
         return error_no_memory(err, "a result");
     gpuq_status status = check_all(&report, options, err);

@@ -64,7 +64,7 @@ static void release(gpuq_job *job)
     free(((struct integrate_job *)job)->streamed);
 }
 
-static const struct job_kind integrate_kind = {
+static const struct client_job_kind integrate_kind = {
     .size = sizeof(struct integrate_job),
     .last_reply = REPLY(INTEGRAL),
     .take_part = take_part,

@@ -75,7 +75,8 @@ static void abandon(gpuq_job *job, gpuq_status status)
     end(job);
 }
 
-void *job_create(gpuq_client *client, const struct job_kind *kind, struct job_setting setting)
+void *job_create(gpuq_client *client, const struct client_job_kind *kind,
+                 struct job_setting setting)
 {
     gpuq_job *job = calloc(1, kind->size);
     if (!job)
@@ -363,7 +364,7 @@ void *gpuq_job_context(const gpuq_job *job)
     return job->setting.context;
 }
 
-gpuq_status job_wait(gpuq_job *job, const struct job_kind *kind, gpuq_error *err)
+gpuq_status job_wait(gpuq_job *job, const struct client_job_kind *kind, gpuq_error *err)
 {
     gpuq_status status = GPUQ_OK;
     if (job->kind != kind)
@@ -404,7 +405,7 @@ gpuq_status job_finish(gpuq_job *job, gpuq_status status, void *result, void *ou
     return status;
 }
 
-gpuq_status job_ask(gpuq_client *client, const struct job_kind *kind, wire_request request,
+gpuq_status job_ask(gpuq_client *client, const struct client_job_kind *kind, wire_request request,
                     gpuq_job **out, gpuq_error *err)
 {
     gpuq_job *job = job_create(client, kind, (struct job_setting){0});
@@ -414,7 +415,7 @@ gpuq_status job_ask(gpuq_client *client, const struct job_kind *kind, wire_reque
 
 gpuq_status job_order(gpuq_client *client, wire_request request, gpuq_error *err)
 {
-    static const struct job_kind kind = {
+    static const struct client_job_kind kind = {
         .size = sizeof(gpuq_job), .last_reply = REPLY(DONE), .changes = true};
     gpuq_job *job;
     TRY(job_ask(client, &kind, request, &job, err));

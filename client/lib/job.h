@@ -10,7 +10,7 @@
 TAILQ_HEAD(job_list, gpuq_job);
 
 /* The functions may be NULL, and their `err` never is. */
-struct job_kind {
+struct client_job_kind {
     size_t size; /* of the state */
     Gpuq__Wire__Reply__BodyCase last_reply;
     bool changes; /* the request may have an effect, and so is never repeated */
@@ -36,7 +36,7 @@ struct job_setting {
 
 struct gpuq_job {
     gpuq_client *client;
-    const struct job_kind *kind;
+    const struct client_job_kind *kind;
     struct job_setting setting;
     struct job_list *list; /* the one of the client's that holds it, if any */
     TAILQ_ENTRY(gpuq_job) link;
@@ -57,7 +57,8 @@ struct gpuq_job {
 };
 
 /* Returns the kind's zeroed state, or NULL. */
-void *job_create(gpuq_client *client, const struct job_kind *kind, struct job_setting setting);
+void *job_create(gpuq_client *client, const struct client_job_kind *kind,
+                 struct job_setting setting);
 
 /* Sends the request, or leaves it to wait for a connection. Frees `scratch`, the result that holds
  * the request's parts. Fails if that or `job` lacked memory, and then releases the job. */
@@ -65,10 +66,10 @@ gpuq_status job_submit(gpuq_job *job, wire_request *request, void *scratch, gpuq
                        gpuq_error *err);
 
 /* Blocks until the job has ended, and releases it if it failed. */
-gpuq_status job_wait(gpuq_job *job, const struct job_kind *kind, gpuq_error *err);
+gpuq_status job_wait(gpuq_job *job, const struct client_job_kind *kind, gpuq_error *err);
 
 /* Submits a request without a setting, and waits for it. */
-gpuq_status job_ask(gpuq_client *client, const struct job_kind *kind, wire_request request,
+gpuq_status job_ask(gpuq_client *client, const struct client_job_kind *kind, wire_request request,
                     gpuq_job **out, gpuq_error *err);
 
 /* The same for a change that is answered by `done`. */

@@ -1,5 +1,5 @@
-#include "proto/error.h"
-#include "proto/status_name.h"
+#include "proto/common/error.h"
+#include "proto/common/status_name.h"
 
 #define NAME_IN(names, number) ((size_t)(number) < COUNT_OF(names) ? (names)[number] : "unknown")
 

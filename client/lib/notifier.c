@@ -1,6 +1,6 @@
 #include "client/lib/notifier.h"
 
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

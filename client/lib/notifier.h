@@ -2,7 +2,7 @@
 #ifndef GPUQ_LIB_NOTIFIER_H
 #define GPUQ_LIB_NOTIFIER_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 enum notifier_alarm {
     ALARM_OFF,

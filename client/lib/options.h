@@ -2,7 +2,7 @@
 #ifndef GPUQ_LIB_OPTIONS_H
 #define GPUQ_LIB_OPTIONS_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 /* Fills `known` from `given`, with zero for what that lacks or if it is NULL. Refuses fields that
  * this release does not know, unless they are zero. */

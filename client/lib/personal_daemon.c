@@ -2,7 +2,7 @@
 #include "client/lib/client.h"
 #include "client/lib/daemon_plan.h"
 #include "client/lib/result.h"
-#include "proto/small_file.h"
+#include "proto/common/small_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,7 +48,7 @@ static size_t count_workers(const struct daemon_plan *plan)
         return options->workers;
     if (options->backend && strcmp(options->backend, "cpu") == 0)
         return 1;
-    struct launch launch = {.words = {plan->program, "--count-gpus"}, .word_count = 2};
+    struct process_launch launch = {.words = {plan->program, "--count-gpus"}, .word_count = 2};
     struct text answer = {0};
     size_t gpus = 0;
     if (process_capture(&launch, false, plan->deadline_ns, &answer, NULL) == GPUQ_OK)
@@ -80,7 +80,7 @@ static gpuq_status launch_ranks(const struct daemon_plan *plan, const struct hom
     (void)snprintf(ranks, sizeof ranks, "%zu", workers + 1);
     TRY(process_find("mpirun", &mpirun, err));
 
-    struct launch launch = {.descriptors = {-1, log, log}, .descriptor_count = 3};
+    struct process_launch launch = {.descriptors = {-1, log, log}, .descriptor_count = 3};
     daemon_plan_add_launcher(mpirun, ranks, &launch);
     daemon_plan_add_words(plan, &launch);
     launch_option(&launch, "--state-dir", home->directory);

@@ -43,7 +43,7 @@ static void fill_pool(const gpuq_client *client, const Gpuq__Wire__PoolStatus *f
 
 gpuq_status gpuq_pool_status(gpuq_client *client, gpuq_pool **out, gpuq_error *err)
 {
-    static const struct job_kind kind = QUESTION(STATUS);
+    static const struct client_job_kind kind = QUESTION(STATUS);
     gpuq_job *job;
     TRY(job_ask(client, &kind, wire_empty_request(REQUEST(STATUS)), &job, err));
     const Gpuq__Wire__PoolStatus *from = job->reply->status;
@@ -83,7 +83,7 @@ static void fill_device(const Gpuq__Wire__Device *from, gpuq_device *device)
 
 gpuq_status gpuq_list_devices(gpuq_client *client, gpuq_device_list **out, gpuq_error *err)
 {
-    static const struct job_kind kind = QUESTION(DEVICES);
+    static const struct client_job_kind kind = QUESTION(DEVICES);
     gpuq_job *job;
     TRY(job_ask(client, &kind, wire_empty_request(REQUEST(DEVICES)), &job, err));
     const Gpuq__Wire__Devices *from = job->reply->devices;
@@ -101,7 +101,7 @@ gpuq_status gpuq_list_devices(gpuq_client *client, gpuq_device_list **out, gpuq_
 
 gpuq_status gpuq_list_jobs(gpuq_client *client, gpuq_job_list **out, gpuq_error *err)
 {
-    static const struct job_kind kind = QUESTION(JOBS);
+    static const struct client_job_kind kind = QUESTION(JOBS);
     gpuq_job *job;
     TRY(job_ask(client, &kind, wire_empty_request(REQUEST(JOBS)), &job, err));
     const Gpuq__Wire__Jobs *from = job->reply->jobs;
@@ -132,7 +132,7 @@ gpuq_status gpuq_cancel(gpuq_client *client, uint64_t id, gpuq_error *err)
 
 gpuq_status gpuq_doctor(gpuq_client *client, gpuq_finding_list **out, gpuq_error *err)
 {
-    static const struct job_kind kind = QUESTION(FINDINGS);
+    static const struct client_job_kind kind = QUESTION(FINDINGS);
     gpuq_job *job;
     TRY(job_ask(client, &kind, wire_empty_request(REQUEST(DOCTOR)), &job, err));
     const Gpuq__Wire__Findings *from = job->reply->findings;

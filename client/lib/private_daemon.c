@@ -56,8 +56,9 @@ static gpuq_status launch_with(struct private_daemon *daemon, const struct daemo
     if (pipe2(lifeline, O_CLOEXEC) != 0)
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a pipe");
     daemon->lifeline = lifeline[1];
-    struct launch launch = {.descriptors = {-1, daemon->log, daemon->log, contact_fd, lifeline[0]},
-                            .descriptor_count = 5};
+    struct process_launch launch = {
+        .descriptors = {-1, daemon->log, daemon->log, contact_fd, lifeline[0]},
+        .descriptor_count = 5};
     daemon_plan_add_words(plan, &launch);
     launch.words[launch.word_count++] = "--private";
     launch_option(&launch, "--listen", "127.0.0.1:0");

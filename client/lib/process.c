@@ -1,7 +1,7 @@
 #include "client/lib/process.h"
 
-#include "proto/clock.h"
-#include "proto/small_file.h"
+#include "proto/common/clock.h"
+#include "proto/common/small_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define LOOK_AGAIN_NS (2 * NS_PER_MS)
-#define TERM_PATIENCE_NS (5 * NS_PER_S)
+#define TERM_GRACE_NS (5 * NS_PER_S)
 
 enum {
     FIELDS_BEFORE_THREADS = 17 /* from the state on */
@@ -56,7 +56,7 @@ gpuq_status process_find(const char *name, char **out, gpuq_error *err)
                : error_set(err, GPUQ_ERR_IO, "cannot find %s beside this program or on PATH", name);
 }
 
-void launch_option(struct launch *launch, const char *option, const char *value)
+void launch_option(struct process_launch *launch, const char *option, const char *value)
 {
     if (!value)
         return;
@@ -83,7 +83,7 @@ static char **make_environment(void)
 }
 
 /* Copies go above the numbers that the child is to have, so that no dup2 overwrites a source. */
-static int arrange_descriptors(const struct launch *launch, int *copies,
+static int arrange_descriptors(const struct process_launch *launch, int *copies,
                                posix_spawn_file_actions_t *actions)
 {
     int failure = 0;
@@ -103,8 +103,8 @@ static int arrange_descriptors(const struct launch *launch, int *copies,
     return failure;
 }
 
-static int spawn_detached(const struct launch *launch, const posix_spawn_file_actions_t *actions,
-                          pid_t *out)
+static int spawn_detached(const struct process_launch *launch,
+                          const posix_spawn_file_actions_t *actions, pid_t *out)
 {
     posix_spawnattr_t attributes;
     int failure = posix_spawnattr_init(&attributes);
@@ -126,7 +126,7 @@ static int spawn_detached(const struct launch *launch, const posix_spawn_file_ac
     return failure;
 }
 
-gpuq_status process_start(const struct launch *launch, pid_t *out, gpuq_error *err)
+gpuq_status process_start(const struct process_launch *launch, pid_t *out, gpuq_error *err)
 {
     posix_spawn_file_actions_t actions;
     if (posix_spawn_file_actions_init(&actions) != 0)
@@ -161,7 +161,7 @@ bool process_read_to_end(int fd, uint64_t deadline_ns, struct text *out)
     return false;
 }
 
-gpuq_status process_capture(struct launch *launch, bool errors, uint64_t deadline_ns,
+gpuq_status process_capture(struct process_launch *launch, bool errors, uint64_t deadline_ns,
                             struct text *out, gpuq_error *err)
 {
     int ends[2];
@@ -238,9 +238,9 @@ void process_end(pid_t pid)
     if (waitpid(pid, NULL, WNOHANG) != 0)
         return; /* gone, and its number may be another's by now */
     (void)kill(pid, SIGTERM);
-    if (!process_await(pid, clock_now_ns() + TERM_PATIENCE_NS)) {
+    if (!process_await(pid, clock_now_ns() + TERM_GRACE_NS)) {
         (void)kill(pid, SIGKILL);
-        (void)process_await(pid, clock_now_ns() + TERM_PATIENCE_NS);
+        (void)process_await(pid, clock_now_ns() + TERM_GRACE_NS);
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef GPUQ_LIB_PROCESS_H
 #define GPUQ_LIB_PROCESS_H
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <sys/types.h>
 
@@ -12,7 +12,7 @@ enum {
     PROCESS_NAME_CHARS = 64
 };
 
-struct launch {
+struct process_launch {
     const char *words[PROCESS_MAX_WORDS]; /* the first is the program's path */
     size_t word_count;
     /* What the child has as its descriptors 0, 1 and so on; -1 is /dev/null. It gets no others. */
@@ -25,18 +25,18 @@ struct launch {
 gpuq_status process_find(const char *name, char **out, gpuq_error *err);
 
 /* Adds an option and its value, unless that is NULL. */
-void launch_option(struct launch *launch, const char *option, const char *value);
+void launch_option(struct process_launch *launch, const char *option, const char *value);
 
 /* In a session of its own, so that the terminal's signals pass it by, and with Open MPI's settings
  * for a quick start on one host where the user has none. */
-gpuq_status process_start(const struct launch *launch, pid_t *out, gpuq_error *err);
+gpuq_status process_start(const struct process_launch *launch, pid_t *out, gpuq_error *err);
 
 /* Appends what comes from `fd` until its end. False on failure or at the deadline. */
 bool process_read_to_end(int fd, uint64_t deadline_ns, struct text *out);
 
 /* Runs a command that has no descriptors set, and appends what it prints, with `errors` also on
  * standard error. */
-gpuq_status process_capture(struct launch *launch, bool errors, uint64_t deadline_ns,
+gpuq_status process_capture(struct process_launch *launch, bool errors, uint64_t deadline_ns,
                             struct text *out, gpuq_error *err);
 
 /* False if there is no such process or it is a zombie, which is reaped if it is our child. */

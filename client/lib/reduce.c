@@ -67,7 +67,7 @@ static gpuq_status take_part(gpuq_job *job, const wire_reply *reply, gpuq_error 
     return GPUQ_OK;
 }
 
-static const struct job_kind reduce_kind = {
+static const struct client_job_kind reduce_kind = {
     .size = sizeof(struct reduce_job),
     .last_reply = REPLY(REDUCTION),
     .take_part = take_part,

@@ -4,30 +4,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct part {
-    struct part *next;
+struct result_part {
+    struct result_part *next;
     void *owned;
     void (*release)(void *owned);
 };
 
 /* Lies just before the struct that the caller sees. */
-struct header {
-    alignas(max_align_t) struct part *parts;
+struct result_header {
+    alignas(max_align_t) struct result_part *parts;
     bool failed;
 };
 
 void *result_create(size_t size)
 {
-    struct header *header = calloc(1, sizeof *header + size);
+    struct result_header *header = calloc(1, sizeof *header + size);
     return header ? header + 1 : NULL;
 }
 
 bool result_adopt(void *result, void *owned, void (*release)(void *owned))
 {
-    struct header *header = result ? (struct header *)result - 1 : NULL;
-    struct part *part = header && owned ? malloc(sizeof *part) : NULL;
+    struct result_header *header = result ? (struct result_header *)result - 1 : NULL;
+    struct result_part *part = header && owned ? malloc(sizeof *part) : NULL;
     if (part) {
-        *part = (struct part){.next = header->parts, .owned = owned, .release = release};
+        *part = (struct result_part){.next = header->parts, .owned = owned, .release = release};
         header->parts = part;
         return true;
     }
@@ -60,7 +60,7 @@ char *result_copy_string(void *result, const char *string)
 
 gpuq_status result_check(const void *result, gpuq_error *err)
 {
-    if (!result || ((const struct header *)result - 1)->failed)
+    if (!result || ((const struct result_header *)result - 1)->failed)
         return error_no_memory(err, "a result");
     return GPUQ_OK;
 }
@@ -69,8 +69,8 @@ void gpuq_free(void *result)
 {
     if (!result)
         return;
-    struct header *header = (struct header *)result - 1;
-    for (struct part *part = header->parts, *next; part; part = next) {
+    struct result_header *header = (struct result_header *)result - 1;
+    for (struct result_part *part = header->parts, *next; part; part = next) {
         next = part->next;
         part->release(part->owned);
         free(part);

@@ -2,7 +2,7 @@
 #ifndef GPUQ_LIB_RESULT_H
 #define GPUQ_LIB_RESULT_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 /* These give NULL when memory runs out. That sticks, and a NULL `result` is accepted, so a series
  * of calls needs one result_check() at its end. */

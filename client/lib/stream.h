@@ -7,7 +7,7 @@
 #include "client/lib/wire.h"
 
 struct stream {
-    struct transport transport;
+    struct client_transport transport;
 
     /* Bytes leave in this order: the rest of `sending`, `lent`, `queued`. */
     struct text sending;

@@ -2,7 +2,7 @@
 #ifndef GPUQ_LIB_TLS_H
 #define GPUQ_LIB_TLS_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 struct tls;
 

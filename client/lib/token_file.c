@@ -1,21 +1,21 @@
 /* Adding, revoking and listing the tokens of a daemon on this host. */
 #include "client/lib/process.h"
 #include "client/lib/result.h"
-#include "proto/contact.h"
-#include "proto/small_file.h"
-#include "proto/tokens.h"
+#include "proto/common/contact.h"
+#include "proto/common/small_file.h"
+#include "proto/common/tokens.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum change {
+enum token_edit {
     CHANGE_NOTHING,
     CHANGE_ADD,
     CHANGE_REVOKE
 };
 
-static gpuq_status choose_file(gpuq_token_list *list, const char *file, enum change change,
+static gpuq_status choose_file(gpuq_token_list *list, const char *file, enum token_edit change,
                                gpuq_error *err)
 {
     char *path = NULL;
@@ -76,8 +76,8 @@ static gpuq_status add(gpuq_token_list *list, const char *user, bool admin, gpuq
     return tokens_add(list->file, user, admin, secret, err);
 }
 
-static gpuq_status apply(gpuq_token_list *list, enum change change, const char *user, bool admin,
-                         gpuq_error *err)
+static gpuq_status apply(gpuq_token_list *list, enum token_edit change, const char *user,
+                         bool admin, gpuq_error *err)
 {
     if (change == CHANGE_NOTHING)
         return read_list(list, NULL, err);
@@ -93,7 +93,7 @@ static gpuq_status apply(gpuq_token_list *list, enum change change, const char *
     return GPUQ_OK;
 }
 
-static gpuq_status run(const char *file, enum change change, const char *user, bool admin,
+static gpuq_status run(const char *file, enum token_edit change, const char *user, bool admin,
                        gpuq_token_list **out, gpuq_error *err)
 {
     gpuq_token_list *list = result_create(sizeof *list);

@@ -175,7 +175,7 @@ static void update_notifier(gpuq_client *client)
 {
     if (!notifier_is_used(&client->notifier))
         return;
-    const struct transport *transport = &client->stream.transport;
+    const struct client_transport *transport = &client->stream.transport;
     enum notifier_alarm alarm = TAILQ_EMPTY(&client->in_flight) ? ALARM_OFF : ALARM_SOON;
     if (!TAILQ_EMPTY(&client->ended) || transport_has_buffered(transport))
         alarm = ALARM_NOW;

@@ -3,7 +3,7 @@
 #include "client/lib/options.h"
 #include "client/lib/request.h"
 #include "client/lib/result.h"
-#include "proto/dtype.h"
+#include "proto/formats/dtype.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -66,7 +66,7 @@ static void release_put(gpuq_job *job)
     free(((struct put_job *)job)->buffer);
 }
 
-static const struct job_kind put_kind = {
+static const struct client_job_kind put_kind = {
     .size = sizeof(struct put_job),
     .last_reply = REPLY(ARRAY),
     .changes = true,
@@ -190,7 +190,7 @@ static void release_get(gpuq_job *job)
     gpuq_free(((struct get_job *)job)->array);
 }
 
-static const struct job_kind get_kind = {
+static const struct client_job_kind get_kind = {
     .size = sizeof(struct get_job),
     .last_reply = REPLY(DONE),
     .take_part = take_download,

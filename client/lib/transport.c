@@ -15,13 +15,13 @@
 
 #define DEFAULT_PORT "7470"
 
-struct address {
+struct socket_address {
     char host[NI_MAXHOST];
     const char *port;
 };
 
 /* Takes HOST, HOST:PORT, [IPV6], [IPV6]:PORT or a bare IPv6 address. */
-static gpuq_status split_address(const char *text, struct address *out, gpuq_error *err)
+static gpuq_status split_address(const char *text, struct socket_address *out, gpuq_error *err)
 {
     const char *host = text, *rest = strchrnul(text, ':'), *host_end = rest;
     if (text[0] == '[' && strchr(text, ']')) {
@@ -42,7 +42,7 @@ static gpuq_status split_address(const char *text, struct address *out, gpuq_err
 }
 
 /* The socket ends up blocking: one receive with a timeout is cheaper than a poll and a receive. */
-static int connect_socket(const struct transport *transport, const struct addrinfo *to,
+static int connect_socket(const struct client_transport *transport, const struct addrinfo *to,
                           uint64_t deadline_ns)
 {
     int fd = transport->fd;
@@ -64,8 +64,9 @@ static int connect_socket(const struct transport *transport, const struct addrin
     return failure;
 }
 
-static gpuq_status connect_to_any(struct transport *transport, const struct address *address,
-                                  uint64_t deadline_ns, gpuq_error *err)
+static gpuq_status connect_to_any(struct client_transport *transport,
+                                  const struct socket_address *address, uint64_t deadline_ns,
+                                  gpuq_error *err)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
     int failure = getaddrinfo(address->host, address->port, &hints, &found);
@@ -81,8 +82,8 @@ static gpuq_status connect_to_any(struct transport *transport, const struct addr
     return failure ? error_errno(err, GPUQ_ERR_UNREACHABLE, failure, "cannot connect") : GPUQ_OK;
 }
 
-static gpuq_status start_tls(struct transport *transport, const char *certificate, const char *host,
-                             uint64_t deadline_ns, gpuq_error *err)
+static gpuq_status start_tls(struct client_transport *transport, const char *certificate,
+                             const char *host, uint64_t deadline_ns, gpuq_error *err)
 {
     TRY(tls_create(transport->fd, certificate, &transport->tls, err));
     for (;;) {
@@ -96,10 +97,10 @@ static gpuq_status start_tls(struct transport *transport, const char *certificat
     }
 }
 
-gpuq_status transport_open(struct transport *transport, const struct contact *contact,
+gpuq_status transport_open(struct client_transport *transport, const struct contact *contact,
                            uint64_t deadline_ns, gpuq_error *err)
 {
-    struct address address;
+    struct socket_address address;
     TRY(split_address(contact->server, &address, err));
     TRY(connect_to_any(transport, &address, deadline_ns, err));
     gpuq_status status = GPUQ_OK;
@@ -110,12 +111,12 @@ gpuq_status transport_open(struct transport *transport, const struct contact *co
     return status;
 }
 
-void transport_close(struct transport *transport)
+void transport_close(struct client_transport *transport)
 {
     tls_destroy(transport->tls);
     if (transport->fd >= 0)
         (void)close(transport->fd);
-    *transport = (struct transport){.fd = -1};
+    *transport = (struct client_transport){.fd = -1};
 }
 
 static gpuq_status moved(ssize_t size, size_t *out, gpuq_error *err)
@@ -126,8 +127,8 @@ static gpuq_status moved(ssize_t size, size_t *out, gpuq_error *err)
     return GPUQ_OK;
 }
 
-gpuq_status transport_send(struct transport *transport, const struct iovec *pieces, size_t count,
-                           size_t *sent, gpuq_error *err)
+gpuq_status transport_send(struct client_transport *transport, const struct iovec *pieces,
+                           size_t count, size_t *sent, gpuq_error *err)
 {
     if (transport->tls)
         return tls_send(transport->tls, pieces->iov_base, pieces->iov_len, sent, err);
@@ -135,7 +136,7 @@ gpuq_status transport_send(struct transport *transport, const struct iovec *piec
     return moved(sendmsg(transport->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL), sent, err);
 }
 
-gpuq_status transport_receive(struct transport *transport, void *buffer, size_t capacity,
+gpuq_status transport_receive(struct client_transport *transport, void *buffer, size_t capacity,
                               bool block, size_t *received, gpuq_error *err)
 {
     if (transport->tls)
@@ -146,12 +147,12 @@ gpuq_status transport_receive(struct transport *transport, void *buffer, size_t 
     return moved(size, received, err);
 }
 
-bool transport_has_buffered(const struct transport *transport)
+bool transport_has_buffered(const struct client_transport *transport)
 {
     return transport->tls && tls_has_buffered(transport->tls);
 }
 
-int transport_wait(const struct transport *transport, int events, uint64_t until_ns)
+int transport_wait(const struct client_transport *transport, int events, uint64_t until_ns)
 {
     if ((events & POLLIN) && transport_has_buffered(transport))
         return POLLIN;

@@ -2,36 +2,36 @@
 #ifndef GPUQ_LIB_TRANSPORT_H
 #define GPUQ_LIB_TRANSPORT_H
 
-#include "proto/clock.h"
-#include "proto/contact.h"
+#include "proto/common/clock.h"
+#include "proto/common/contact.h"
 
 #include <sys/uio.h>
 
 /* No wait lasts longer, so that a caller can look at its timers and at gpuq_interrupt(). */
 #define TRANSPORT_TICK_NS (50 * NS_PER_MS)
 
-struct transport {
+struct client_transport {
     int fd; /* -1 when closed */
     struct tls *tls;
 };
 
-gpuq_status transport_open(struct transport *transport, const struct contact *contact,
+gpuq_status transport_open(struct client_transport *transport, const struct contact *contact,
                            uint64_t deadline_ns, gpuq_error *err);
-void transport_close(struct transport *transport);
+void transport_close(struct client_transport *transport);
 
 /* Never blocks; *sent is 0 if the socket is full. The next call must then offer the same bytes. */
-gpuq_status transport_send(struct transport *transport, const struct iovec *pieces, size_t count,
-                           size_t *sent, gpuq_error *err);
+gpuq_status transport_send(struct client_transport *transport, const struct iovec *pieces,
+                           size_t count, size_t *sent, gpuq_error *err);
 
 /* With `block`, waits up to a tick in the same system call. *received is 0 if nothing came. */
-gpuq_status transport_receive(struct transport *transport, void *buffer, size_t capacity,
+gpuq_status transport_receive(struct client_transport *transport, void *buffer, size_t capacity,
                               bool block, size_t *received, gpuq_error *err);
 
 /* Whether there is input that polling the descriptor would not show. */
-bool transport_has_buffered(const struct transport *transport);
+bool transport_has_buffered(const struct client_transport *transport);
 
 /* Waits until `until_ns`, for a tick at most, for any of poll's `events`; returns those that hold.
  * A failed connection shows as all of them. */
-int transport_wait(const struct transport *transport, int events, uint64_t until_ns);
+int transport_wait(const struct client_transport *transport, int events, uint64_t until_ns);
 
 #endif

@@ -60,15 +60,15 @@ static bool take_varint(ProtobufCBinaryData *from, uint64_t *out)
     return false;
 }
 
-struct field {
+struct wire_field {
     uint64_t key, number;
     ProtobufCBinaryData bytes;
 };
 
 /* Knows only the two wire types that bulk replies use. */
-static bool take_field(ProtobufCBinaryData *from, struct field *out)
+static bool take_field(ProtobufCBinaryData *from, struct wire_field *out)
 {
-    *out = (struct field){0};
+    *out = (struct wire_field){0};
     if (!take_varint(from, &out->key) || !take_varint(from, &out->number))
         return false;
     if (out->key == VARINT_KEY(out->key >> 3))
@@ -85,7 +85,7 @@ static bool view_chunk(ProtobufCBinaryData from, struct bulk_reply *out)
 {
     out->reply.body_case = REPLY(CHUNK);
     out->reply.chunk = &out->chunk;
-    for (struct field field; from.len;) {
+    for (struct wire_field field; from.len;) {
         if (!take_field(&from, &field))
             return false;
         if (field.key == KEY_CHUNK_DATA)
@@ -100,7 +100,7 @@ static bool view_items(ProtobufCBinaryData from, struct bulk_reply *out)
 {
     out->reply.body_case = REPLY(SWEEP_ITEMS);
     out->reply.sweep_items = &out->items;
-    for (struct field field; from.len;) {
+    for (struct wire_field field; from.len;) {
         if (!take_field(&from, &field))
             return false;
         if (field.key == KEY_ITEMS_FIRST)
@@ -121,7 +121,7 @@ bool wire_view_bulk_reply(const uint8_t *message, size_t size, struct bulk_reply
                                GPUQ__WIRE__SWEEP_ITEMS__INIT};
     ProtobufCBinaryData from = {.len = size, .data = (uint8_t *)message};
     bool viewed = false;
-    for (struct field field; from.len;) {
+    for (struct wire_field field; from.len;) {
         if (!take_field(&from, &field))
             return false;
         if (field.key == KEY_ID)

@@ -4,8 +4,8 @@
 #define GPUQ_BACKEND_BACKEND_H
 
 #include "daemon/backend/device.h"
-#include "daemon/kernels/frame.h"
-#include "proto/error.h"
+#include "daemon/device/frame.cuh"
+#include "proto/common/error.h"
 
 struct backend_options {
     unsigned local_index;   /* which of its host's GPUs, modulo their number */
@@ -32,8 +32,6 @@ struct backend {
     bool is_poisoned; /* nothing more will work in this process */
 };
 
-struct module;
-
 struct backend_ops {
     bool memory_is_host;
     size_t spare_bytes; /* how much freed memory is worth keeping for reuse */
@@ -41,13 +39,13 @@ struct backend_ops {
     void (*close)(struct backend *backend);
     gpuq_status (*describe)(struct backend *backend, struct device_info *info, gpuq_error *err);
 
-    /* *width is the number of teams that run at once. */
-    gpuq_status (*load)(struct backend *backend, const void *image, size_t size,
-                        struct module **out, uint64_t *width, gpuq_error *err);
-    void (*unload)(struct backend *backend, struct module *module);
+    /* *out is the back end's own module, and *width the number of teams that run at once. */
+    gpuq_status (*load)(struct backend *backend, const void *image, size_t size, void **out,
+                        uint64_t *width, gpuq_error *err);
+    void (*unload)(struct backend *backend, void *module);
 
     /* Adds to frame.words, which the caller has zeroed. frame.tile_output is in staging memory. */
-    gpuq_status (*run)(struct backend *backend, struct module *module, const struct batch *batch,
+    gpuq_status (*run)(struct backend *backend, void *module, const struct batch *batch,
                        gpuq_error *err);
 
     /* Fails with GPUQ_ERR_NOMEM where there is no room. */

@@ -2,7 +2,7 @@
 #ifndef GPUQ_BACKEND_SYMBOLS_H
 #define GPUQ_BACKEND_SYMBOLS_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <dlfcn.h>
 

@@ -1,9 +1,9 @@
 #include "daemon/engine/comm.h"
 
-#include "daemon/backend/patience.h"
-#include "daemon/engine/log.h"
+#include "daemon/backend/backoff.h"
 #include "daemon/engine/sanitizers.h"
-#include "proto/text.h"
+#include "proto/common/log.h"
+#include "proto/common/text.h"
 
 #include <mpi.h>
 #include <stdlib.h>
@@ -41,15 +41,16 @@ static bool check(struct comm *comm, int result, const char *what)
 #define CALL(comm, function, ...)                                                                  \
     (!comm_has_failed(comm) && check(comm, function(__VA_ARGS__), #function))
 
-/* The head tries every bell, and tells each rank whether it can count on being woken. */
-static void try_bells(struct comm *comm)
+/* The head tries every wakeup socket, and tells each rank whether it can count on being woken. */
+static void try_wakeups(struct comm *comm)
 {
-    comm->bell = bell_open();
-    comm_gather_all(comm, &comm->bell.name, comm->bell_names, sizeof comm->bell.name);
+    comm->wakeup = wakeup_open();
+    comm_gather_all(comm, &comm->wakeup.name, comm->wakeup_names, sizeof comm->wakeup.name);
     for (unsigned rank = 0; comm->rank == HEAD_RANK && rank < comm->size; rank++)
-        if (rank == HEAD_RANK || !bell_ring(&comm->bell, comm->bell_names[rank]))
-            comm->bell_names[rank] = 0;
-    comm_broadcast(comm, comm->bell_names, comm->size * sizeof *comm->bell_names, WAIT_TRANSFER);
+        if (rank == HEAD_RANK || !wakeup_send(&comm->wakeup, comm->wakeup_names[rank]))
+            comm->wakeup_names[rank] = 0;
+    comm_broadcast(comm, comm->wakeup_names, comm->size * sizeof *comm->wakeup_names,
+                   WAIT_TRANSFER);
 }
 
 gpuq_status comm_open(struct comm *comm, uint64_t stall_ns, gpuq_error *err)
@@ -73,13 +74,13 @@ gpuq_status comm_open(struct comm *comm, uint64_t stall_ns, gpuq_error *err)
     comm->is_crowded = true;
     comm->posted =
         calloc(1, sizeof *comm->posted + SENDS_PER_RANK * (comm->size + 1) * sizeof(MPI_Request));
-    comm->bell_names = calloc(comm->size, sizeof *comm->bell_names);
-    if (!comm->posted || !comm->bell_names)
+    comm->wakeup_names = calloc(comm->size, sizeof *comm->wakeup_names);
+    if (!comm->posted || !comm->wakeup_names)
         error_describe(&comm->fault, GPUQ_ERR_NOMEM, 0, "out of memory for MPI's requests");
     else if (threading < MPI_THREAD_FUNNELED)
         error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0, "this MPI does not allow threads");
     else
-        try_bells(comm);
+        try_wakeups(comm);
     return comm_has_failed(comm) ? error_set(err, GPUQ_ERR_INTERNAL, "%s", comm->fault.message)
                                  : GPUQ_OK;
 }
@@ -91,8 +92,8 @@ void comm_close(struct comm *comm)
     ASAN(__lsan_do_leak_check()); /* later, nothing would show which leaks are Open MPI's */
     if (MPI_Finalize() != MPI_SUCCESS)
         log_warning("MPI_Finalize failed on rank %u", comm->rank);
-    bell_close(&comm->bell);
-    free(comm->bell_names);
+    wakeup_close(&comm->wakeup);
+    free(comm->wakeup_names);
     free(comm->posted);
     comm->posted = NULL;
 }
@@ -111,22 +112,22 @@ static uint64_t spin_ns(const struct comm *comm)
     return (comm->is_crowded ? 60 : 500) * NS_PER_US;
 }
 
-static struct patience patience_for(const struct comm *comm, enum comm_wait wait)
+static struct backoff backoff_for(const struct comm *comm, enum comm_wait wait)
 {
-    struct patience patience = {.spin_ns = spin_ns(comm), .yields = comm->is_crowded};
+    struct backoff backoff = {.spin_ns = spin_ns(comm), .yields = comm->is_crowded};
     if (wait == WAIT_TRANSFER || wait == WAIT_STEP) {
-        patience.nap_divisor = 40;
-        patience.max_nap_ns = NS_PER_MS;
+        backoff.nap_divisor = 40;
+        backoff.max_nap_ns = NS_PER_MS;
         if (wait == WAIT_TRANSFER || (comm->steps_on_gpu && !comm->is_crowded))
-            patience.spin_ns = 4 * NS_PER_MS;
-        return patience;
+            backoff.spin_ns = 4 * NS_PER_MS;
+        return backoff;
     }
-    bool will_be_rung = comm->step_end_ns && comm->bell_names[comm->rank];
-    patience.nap_divisor = will_be_rung ? 2 : 8;
-    patience.max_nap_ns = (will_be_rung ? 20 : 3) * NS_PER_MS;
+    bool will_be_woken = comm->step_end_ns && comm->wakeup_names[comm->rank];
+    backoff.nap_divisor = will_be_woken ? 2 : 8;
+    backoff.max_nap_ns = (will_be_woken ? 20 : 3) * NS_PER_MS;
     if (wait == WAIT_IDLE)
-        patience.waited_ns = patience.nap_divisor * patience.max_nap_ns;
-    return patience;
+        backoff.waited_ns = backoff.nap_divisor * backoff.max_nap_ns;
+    return backoff;
 }
 
 static void send_roll_call(struct comm *comm, unsigned to)
@@ -175,22 +176,22 @@ static uint64_t silence_limit_ns(const struct comm *comm)
 
 static void await(struct comm *comm, MPI_Request *request, enum comm_wait wait)
 {
-    struct patience patience = patience_for(comm, wait);
+    struct backoff backoff = backoff_for(comm, wait);
     uint64_t limit_ns = silence_limit_ns(comm);
     for (int done = 0; CALL(comm, MPI_Test, request, &done, MPI_STATUS_IGNORE) && !done;) {
-        uint64_t nap_ns = patience_pass(&patience);
+        uint64_t nap_ns = backoff_pass(&backoff);
         if (!nap_ns)
             continue;
-        if (comm->rank == HEAD_RANK && patience.waited_ns > limit_ns)
+        if (comm->rank == HEAD_RANK && backoff.waited_ns > limit_ns)
             blame_silent_ranks(comm, limit_ns);
-        else if (patience.waited_ns > limit_ns)
+        else if (backoff.waited_ns > limit_ns)
             error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0, "rank %u has lost the head",
                            comm->rank);
-        else if (patience.waited_ns > comm->stall_ns / 2 && receive_roll_call(comm, HEAD_RANK))
+        else if (backoff.waited_ns > comm->stall_ns / 2 && receive_roll_call(comm, HEAD_RANK))
             send_roll_call(comm, HEAD_RANK);
         /* A command that is rung in may still have other ranks to pass through. */
-        if (bell_wait(&comm->bell, nap_ns) && (wait == WAIT_COMMAND || wait == WAIT_IDLE))
-            patience = patience_for(comm, WAIT_COMMAND);
+        if (wakeup_wait(&comm->wakeup, nap_ns) && (wait == WAIT_COMMAND || wait == WAIT_IDLE))
+            backoff = backoff_for(comm, WAIT_COMMAND);
     }
 }
 
@@ -215,7 +216,7 @@ void comm_broadcast(struct comm *comm, void *data, size_t size, enum comm_wait w
     if (wait == WAIT_IDLE ||
         (wait == WAIT_COMMAND && clock_now_ns() > comm->step_end_ns + spin_ns(comm) * 7 / 8))
         for (unsigned rank = 1; rank < comm->size; rank++)
-            (void)bell_ring(&comm->bell, comm->bell_names[rank]);
+            (void)wakeup_send(&comm->wakeup, comm->wakeup_names[rank]);
     await(comm, &request, WAIT_TRANSFER);
 }
 

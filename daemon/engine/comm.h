@@ -6,9 +6,9 @@
 #ifndef GPUQ_ENGINE_COMM_H
 #define GPUQ_ENGINE_COMM_H
 
-#include "daemon/engine/bell.h"
-#include "daemon/kernels/frame.h"
-#include "proto/error.h"
+#include "daemon/device/frame.cuh"
+#include "daemon/engine/wakeup.h"
+#include "proto/common/error.h"
 
 #include <stdbool.h>
 
@@ -33,8 +33,8 @@ struct comm {
     bool steps_on_gpu; /* so spinning through a short step slows nobody */
     gpuq_error fault;
     uint64_t step_end_ns; /* of the last step; 0 before the first */
-    struct bell bell;
-    uint64_t *bell_names; /* each rank's, or 0 where the head cannot ring it */
+    struct wakeup wakeup;
+    uint64_t *wakeup_names; /* each rank's, or 0 where the head cannot reach it */
     struct comm_requests *posted;
 };
 

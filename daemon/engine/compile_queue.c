@@ -18,7 +18,7 @@ enum {
 
 struct compile_queue {
     struct jit *jit;
-    struct chores *threads;
+    struct blocking_pool *threads;
     struct target_list targets;
     unsigned usual_compiles;
     pthread_mutex_t lock;
@@ -54,7 +54,7 @@ gpuq_status compile_queue_create(struct engine *engine, struct compile_queue **o
                                     .usual_compiles =
                                         usual < MAX_USUAL_COMPILES ? usual : MAX_USUAL_COMPILES,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    gpuq_status status = chores_create(MAX_COMPILES, &queue->threads, err);
+    gpuq_status status = blocking_pool_create(MAX_COMPILES, &queue->threads, err);
     const struct pool_info *pool = &engine->pool;
     for (unsigned rank = pool->first_worker_rank; rank < pool->rank_count && !status; rank++)
         status = add_target(&queue->targets, pool->ranks[rank].device.target, err);
@@ -75,7 +75,7 @@ void compile_queue_destroy(struct compile_queue *queue)
     DL_FOREACH (queue->running, compile)
         compile->is_abandoned = true;
     pthread_mutex_unlock(&queue->lock);
-    chores_destroy(queue->threads);
+    blocking_pool_destroy(queue->threads);
     free(queue);
 }
 
@@ -144,8 +144,8 @@ static void start_compiles(struct compile_queue *queue)
         compile->state = COMPILE_RUNNING;
         DL_DELETE(queue->waiting, compile);
         DL_APPEND(queue->running, compile);
-        compile->chore = (struct chore){.work = run_compile, .argument = compile};
-        chores_add(queue->threads, &compile->chore);
+        compile->task = (struct blocking_task){.work = run_compile, .argument = compile};
+        blocking_pool_add(queue->threads, &compile->task);
     }
     /* One outlives a deadline, for the sake of the next try, only while it is in no one's way. */
     DL_FOREACH (queue->running, compile)

@@ -3,7 +3,7 @@
 #ifndef GPUQ_ENGINE_COMPILE_QUEUE_H
 #define GPUQ_ENGINE_COMPILE_QUEUE_H
 
-#include "daemon/engine/chores.h"
+#include "daemon/engine/blocking_pool.h"
 #include "daemon/engine/state.h"
 
 enum {
@@ -43,7 +43,7 @@ struct compile {
     } sponsor; /* whose turn it takes; the job may end first */
     atomic_bool is_abandoned;
     struct compile_queue *queue;
-    struct chore chore;
+    struct blocking_task task;
 };
 
 gpuq_status compile_queue_create(struct engine *engine, struct compile_queue **out,

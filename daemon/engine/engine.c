@@ -1,8 +1,8 @@
 /* The loop that every rank runs. */
-#include "daemon/engine/log.h"
 #include "daemon/engine/scheduler.h"
 #include "daemon/engine/state.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
+#include "proto/common/log.h"
 
 #include <stdlib.h>
 

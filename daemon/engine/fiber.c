@@ -13,7 +13,7 @@ enum {
     GUARD_BYTES = 1 << 20
 };
 
-struct side {
+struct fiber_context {
     ucontext_t context;
     const void *stack;
     size_t stack_size;
@@ -21,7 +21,7 @@ struct side {
 };
 
 struct fiber {
-    struct side inside, outside;
+    struct fiber_context inside, outside;
     char *mapping;
     void (*function)(void *argument);
     void *argument;
@@ -32,7 +32,7 @@ struct fiber {
 static _Thread_local struct fiber *resuming;
 
 /* The sanitizers must be told of each change of stack. */
-static void switch_sides(struct side *from, struct side *to)
+static void switch_sides(struct fiber_context *from, struct fiber_context *to)
 {
     ASAN(__sanitizer_start_switch_fiber(&from->sanitizer_state, to->stack, to->stack_size));
     TSAN(from->sanitizer_state = __tsan_get_current_fiber());
@@ -53,7 +53,7 @@ static void run_functions(void)
     }
 }
 
-static bool prepare_context(struct side *inside, char *stack)
+static bool prepare_context(struct fiber_context *inside, char *stack)
 {
     if (getcontext(&inside->context) != 0)
         return false;

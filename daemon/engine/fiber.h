@@ -2,7 +2,7 @@
 #ifndef GPUQ_ENGINE_FIBER_H
 #define GPUQ_ENGINE_FIBER_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <stdbool.h>
 

@@ -8,7 +8,7 @@
 #ifndef GPUQ_ENGINE_JOB_H
 #define GPUQ_ENGINE_JOB_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <stdbool.h>
 
@@ -25,6 +25,14 @@ struct progress {
     double value;    /* NaN if there is no estimate */
     double error;
     uint64_t evaluations;
+};
+
+/* Bytes that a client sends after its request. */
+struct upload {
+    void *context;
+    /* Sleeps for the next piece, which is valid until the next call. Size 0 is the end. */
+    gpuq_status (*next)(void *context, struct job *job, const void **data, size_t *size,
+                        gpuq_error *err);
 };
 
 const struct caller *job_caller(const struct job *job);

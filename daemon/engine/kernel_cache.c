@@ -12,7 +12,7 @@ enum {
     KEPT_KERNELS = 512
 };
 
-struct entry {
+struct cached_kernel {
     struct kernel kernel;
     struct text key; /* the team and the fusing flag, then the file and the code, each with a NUL */
     UT_hash_handle hh;
@@ -22,7 +22,7 @@ struct entry {
 };
 
 struct kernel_hold {
-    struct entry *entry;
+    struct cached_kernel *entry;
     struct claim claim;
     struct kernel_hold *next; /* of the job */
 };
@@ -30,8 +30,8 @@ struct kernel_hold {
 struct kernel_cache {
     struct engine *engine;
     struct compile_queue *compiles;
-    struct entry *by_key;
-    struct entry *by_id[MAX_KERNELS];
+    struct cached_kernel *by_key;
+    struct cached_kernel *by_id[MAX_KERNELS];
     uint64_t uses;
     struct text wanted_key;
 };
@@ -56,14 +56,14 @@ gpuq_status kernel_cache_create(struct engine *engine, struct kernel_cache **out
     return GPUQ_OK;
 }
 
-static void free_entry(struct entry *entry)
+static void free_entry(struct cached_kernel *entry)
 {
     compile_free_images(&entry->compile);
     text_free(&entry->key);
     free(entry);
 }
 
-static void remove_entry(struct kernel_cache *cache, struct entry *entry)
+static void remove_entry(struct kernel_cache *cache, struct cached_kernel *entry)
 {
     assert((entry == cache->by_key) == !entry->hh.prev);
     HASH_DEL(cache->by_key, entry);
@@ -87,7 +87,7 @@ void kernel_cache_destroy(struct kernel_cache *cache)
 /* Finds a free id, dropping the least recently used kernel if the cache is full. */
 static gpuq_status make_room(struct kernel_cache *cache, uint32_t *id, gpuq_error *err)
 {
-    struct entry *oldest = NULL, *entry, *next;
+    struct cached_kernel *oldest = NULL, *entry, *next;
     if (HASH_COUNT(cache->by_key) >= KEPT_KERNELS) {
         HASH_ITER (hh, cache->by_key, entry, next)
             if (!entry->compile.claims && (!oldest || entry->last_use < oldest->last_use) &&
@@ -105,14 +105,15 @@ static gpuq_status make_room(struct kernel_cache *cache, uint32_t *id, gpuq_erro
     return error_set(err, GPUQ_ERR_BUSY, "%d kernels are in use already", MAX_KERNELS);
 }
 
-static gpuq_status add_entry(struct kernel_cache *cache, struct entry **out, gpuq_error *err)
+static gpuq_status add_entry(struct kernel_cache *cache, struct cached_kernel **out,
+                             gpuq_error *err)
 {
     uint32_t id;
     TRY(make_room(cache, &id, err));
-    struct entry *entry = malloc(sizeof *entry);
+    struct cached_kernel *entry = malloc(sizeof *entry);
     if (!entry)
         return error_no_memory(err, "a kernel");
-    *entry = (struct entry){.kernel.id = id, .key = cache->wanted_key};
+    *entry = (struct cached_kernel){.kernel.id = id, .key = cache->wanted_key};
     cache->wanted_key = (struct text){0};
     HASH_ADD_KEYPTR(hh, cache->by_key, entry->key.data, (unsigned)entry->key.size, entry);
     if (!entry->hh.tbl) {
@@ -130,7 +131,7 @@ static gpuq_status add_entry(struct kernel_cache *cache, struct entry **out, gpu
 }
 
 static gpuq_status find_entry(struct kernel_cache *cache, const struct kernel_recipe *recipe,
-                              struct entry **entry, gpuq_error *err)
+                              struct cached_kernel **entry, gpuq_error *err)
 {
     struct key_head head = {recipe->team ? recipe->team : USUAL_CUDA_TEAM,
                             recipe->fuse_multiply_add};
@@ -145,8 +146,8 @@ static gpuq_status find_entry(struct kernel_cache *cache, const struct kernel_re
     return *entry ? GPUQ_OK : add_entry(cache, entry, err);
 }
 
-static gpuq_status hold_entry(struct kernel_cache *cache, struct job *job, struct entry *entry,
-                              gpuq_error *err)
+static gpuq_status hold_entry(struct kernel_cache *cache, struct job *job,
+                              struct cached_kernel *entry, gpuq_error *err)
 {
     struct kernel_hold **holds = job_kernel_holds(job), *hold;
     entry->last_use = ++cache->uses;
@@ -171,7 +172,8 @@ void kernel_holds_release(struct kernel_hold *holds, bool was_cancelled)
     }
 }
 
-static gpuq_status load_entry(struct kernel_cache *cache, struct entry *entry, gpuq_error *err)
+static gpuq_status load_entry(struct kernel_cache *cache, struct cached_kernel *entry,
+                              gpuq_error *err)
 {
     struct engine *engine = cache->engine;
     const struct target_list *targets = compile_queue_targets(cache->compiles);
@@ -194,7 +196,7 @@ gpuq_status pool_kernel(struct job *job, const struct kernel_recipe *recipe, str
                         gpuq_error *err)
 {
     struct kernel_cache *cache = job_engine(job)->kernels;
-    struct entry *entry;
+    struct cached_kernel *entry;
     TRY(job_pause(job, err));
     TRY(find_entry(cache, recipe, &entry, err));
     TRY(hold_entry(cache, job, entry, err));

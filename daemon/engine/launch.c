@@ -1,5 +1,5 @@
 /* A kernel over any number of tiles, as steps of bounded length. */
-#include "daemon/engine/exact_sum.h"
+#include "daemon/device/exact_sum.h"
 #include "daemon/engine/kernel_cache.h"
 #include "daemon/engine/scheduler.h"
 

@@ -7,8 +7,8 @@
 #define GPUQ_ENGINE_POOL_H
 
 #include "daemon/backend/device.h"
+#include "daemon/device/frame.cuh"
 #include "daemon/engine/job.h"
-#include "daemon/kernels/frame.h"
 
 struct rank_info {
     char host[64];
@@ -77,7 +77,7 @@ gpuq_status pool_devices(struct job *job, struct device_info *devices, gpuq_erro
 struct kernel;
 
 struct kernel_recipe {
-    const char *file;      /* in daemon/kernels, such as "fixed_rule.cu" */
+    const char *file;      /* a *.cu file, by its path in the project */
     const char *generated; /* what the file gets from #include "generated.h"; or NULL */
     bool fuse_multiply_add;
     unsigned team; /* on CUDA, the threads of a block; 0: the usual */
@@ -97,7 +97,7 @@ struct bindings {
 /* frame->words: 64-bit words that start each step as zero, which kernels change atomically, and
  * which are combined over workers and steps. They lie in this order. */
 struct word_layout {
-    size_t exact_sums; /* of EXACT_WORDS words each: see kernels/exact.h */
+    size_t exact_sums; /* of EXACT_WORDS words each: see exact.cuh */
     size_t sums;       /* added, modulo 2^64 */
     size_t maxima;     /* the unsigned maximum */
 };

@@ -1,9 +1,9 @@
 #include "daemon/engine/scheduler.h"
 
-#include "daemon/engine/chores.h"
+#include "daemon/engine/blocking_pool.h"
 #include "daemon/engine/fiber.h"
 #include "daemon/engine/shares.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 #include "proto/flow.h"
 
 #include <pthread.h>
@@ -51,7 +51,7 @@ struct job {
 
 struct scheduler {
     struct engine *engine;
-    struct chores *disk_threads;
+    struct blocking_pool *disk_threads;
 
     pthread_mutex_t lock;
     pthread_cond_t news_came;
@@ -78,7 +78,7 @@ gpuq_status scheduler_create(struct engine *engine, struct scheduler **out, gpuq
         .shares.head_start_ns = 2 * (int64_t)engine->options.step_ns,
         .next_deadline_ns = UINT64_MAX,
     };
-    gpuq_status status = chores_create(DISK_THREADS, &scheduler->disk_threads, err);
+    gpuq_status status = blocking_pool_create(DISK_THREADS, &scheduler->disk_threads, err);
     if (status != GPUQ_OK) {
         free(scheduler);
         return status;
@@ -91,7 +91,7 @@ void scheduler_destroy(struct scheduler *scheduler)
 {
     if (!scheduler)
         return;
-    chores_destroy(scheduler->disk_threads);
+    blocking_pool_destroy(scheduler->disk_threads);
     while (scheduler->spare_count)
         fiber_destroy(scheduler->spare_fibers[--scheduler->spare_count]);
     free(scheduler);
@@ -418,8 +418,8 @@ static void run_offload(void *argument)
 void job_offload(struct job *job, void (*work)(void *argument), void *argument)
 {
     struct offload offload = {job, work, argument, false};
-    struct chore chore = {.work = run_offload, .argument = &offload};
-    chores_add(job->scheduler->disk_threads, &chore);
+    struct blocking_task task = {.work = run_offload, .argument = &offload};
+    blocking_pool_add(job->scheduler->disk_threads, &task);
     while (!offload.is_finished) {
         set_state(job, JOB_OFFLOADED);
         fiber_yield(job->fiber);

@@ -2,7 +2,7 @@
 #include "daemon/backend/host.h"
 #include "daemon/engine/scheduler.h"
 #include "daemon/engine/state.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* What a rank tells the others in each round. */
-struct report {
+struct start_report {
     struct rank_info info;
     char version[16];
     bool is_cuda_aware;
@@ -21,8 +21,8 @@ struct report {
 
 struct startup {
     struct engine *engine;
-    struct report own;
-    struct report *all;
+    struct start_report own;
+    struct start_report *all;
 };
 
 /* The value of the first of these variables that a launcher has set. */
@@ -77,7 +77,7 @@ static bool has_failed(const struct startup *startup)
 static void try_gpu(struct startup *startup)
 {
     struct engine *engine = startup->engine;
-    struct report *own = &startup->own;
+    struct start_report *own = &startup->own;
     if (has_failed(startup) || engine->options.backend == BACKEND_CPU || engine->backend ||
         own->no_gpu.status != GPUQ_OK)
         return;
@@ -99,7 +99,7 @@ static gpuq_status agree(struct startup *startup, gpuq_error *err)
     if (comm_has_failed(&engine->comm))
         return error_set(err, GPUQ_ERR_INTERNAL, "%s", engine->comm.fault.message);
     for (unsigned rank = 0; rank < engine->comm.size; rank++) {
-        const struct report *report = &startup->all[rank];
+        const struct start_report *report = &startup->all[rank];
         engine->ranks[rank] = report->info;
         if (strcmp(report->version, startup->all[HEAD_RANK].version) != 0)
             return error_set(err, GPUQ_ERR_INTERNAL, "rank %u on %s runs gpuqd %s, and the head %s",
@@ -117,9 +117,9 @@ static gpuq_status agree(struct startup *startup, gpuq_error *err)
 static gpuq_status choose_backend(struct startup *startup, gpuq_error *err)
 {
     struct engine *engine = startup->engine;
-    const struct report *with_gpu = NULL, *without = NULL;
+    const struct start_report *with_gpu = NULL, *without = NULL;
     for (unsigned rank = engine->comm.size; rank-- > engine->pool.first_worker_rank;) {
-        const struct report *report = &startup->all[rank];
+        const struct start_report *report = &startup->all[rank];
         if (report->info.device.target.kind == BACKEND_CUDA)
             with_gpu = report;
         else
@@ -142,7 +142,7 @@ static gpuq_status choose_backend(struct startup *startup, gpuq_error *err)
 static gpuq_status settle_on_gpus(struct startup *startup, gpuq_error *err)
 {
     struct engine *engine = startup->engine;
-    struct report *own = &startup->own;
+    struct start_report *own = &startup->own;
     if (engine->comm.rank == HEAD_RANK) {
         gpuq_error reason;
         gpuq_status status = jit_open(&engine->options.jit, BACKEND_CUDA, &engine->jit, &reason);
@@ -223,7 +223,7 @@ static gpuq_status equip_head(struct engine *engine, gpuq_error *err)
 static void introduce(struct startup *startup)
 {
     struct engine *engine = startup->engine;
-    struct report *own = &startup->own;
+    struct start_report *own = &startup->own;
     own->info.computes =
         engine->comm.rank != HEAD_RANK || engine->comm.size == 1 || engine->options.head_computes;
     if (own->info.computes) {

@@ -1,7 +1,7 @@
 /* One step, from both sides: see command.h. */
 #include "daemon/engine/scheduler.h"
 #include "daemon/engine/state.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <assert.h>
 #include <string.h>

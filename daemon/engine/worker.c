@@ -1,7 +1,7 @@
 #include "daemon/engine/worker.h"
 
 #include "daemon/engine/blocks.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@ enum {
     IDLE_PINGS = 10
 };
 
-struct parcel {
+struct worker_message {
     const void *data;
     size_t size;
 };
@@ -21,12 +21,12 @@ struct worker {
     struct backend *backend;
     unsigned index;
     struct blocks blocks;
-    struct module *modules[MAX_KERNELS];
+    void *modules[MAX_KERNELS];
     char *inbox, *outbox; /* STAGING_BYTES each */
     unsigned idle_pings;
 
     /* Of the current step. */
-    struct parcel answers[2];
+    struct worker_message answers[2];
     gpuq_error failure;
 };
 
@@ -104,9 +104,9 @@ static gpuq_status receive_into(struct worker *worker, unsigned rank, char *memo
 
 /* The parcel is fit to send even after a failure, as its receiver will be waiting. */
 static gpuq_status pack(struct worker *worker, const char *memory, size_t size, bool direct,
-                        struct parcel *parcel, gpuq_error *err)
+                        struct worker_message *parcel, gpuq_error *err)
 {
-    *parcel = (struct parcel){direct ? memory : worker->outbox, size};
+    *parcel = (struct worker_message){direct ? memory : worker->outbox, size};
     if (direct)
         return GPUQ_OK;
     return worker->backend->ops->copy(worker->backend, worker->outbox, memory, size, err);
@@ -126,7 +126,7 @@ static gpuq_status copy(struct worker *worker, const struct command *command, gp
                             size, direct, err);
     if (from.worker != worker->index)
         return GPUQ_OK;
-    struct parcel parcel;
+    struct worker_message parcel;
     gpuq_status status = pack(worker, address_of(worker, from), size, direct, &parcel, err);
     comm_post_send(worker->setting.comm, pool->first_worker_rank + to.worker, parcel.data, size);
     comm_finish_sends(worker->setting.comm);
@@ -207,8 +207,9 @@ static gpuq_status launch(struct worker *worker, const struct command *command, 
         return GPUQ_OK;
     size_t unsummed_bytes = (command->launch.word_count - command->summed_words) * sizeof(u64);
     memset(own_words + command->summed_words, 0, unsummed_bytes);
-    worker->answers[0] = (struct parcel){own_words + command->summed_words, unsummed_bytes};
-    worker->answers[1] = (struct parcel){worker->outbox, tiles * command->launch.tile_output_size};
+    worker->answers[0] = (struct worker_message){own_words + command->summed_words, unsummed_bytes};
+    worker->answers[1] =
+        (struct worker_message){worker->outbox, tiles * command->launch.tile_output_size};
     comm_receive(worker->setting.comm, HEAD_RANK, worker->inbox, batch.tile_input_size);
     if (comm_has_failed(worker->setting.comm))
         return GPUQ_OK;
@@ -223,7 +224,7 @@ static gpuq_status launch(struct worker *worker, const struct command *command, 
 static gpuq_status call(struct worker *worker, const struct command *command, gpuq_error *err)
 {
     const struct worker_task *task = worker->setting.tasks[command->id];
-    worker->answers[0] = (struct parcel){worker->outbox, task->reply_size};
+    worker->answers[0] = (struct worker_message){worker->outbox, task->reply_size};
     memset(worker->outbox, 0, task->reply_size);
     return task->run(worker, command->payload, command->payload_size, worker->outbox, err);
 }
@@ -241,7 +242,7 @@ static gpuq_status execute(struct worker *worker, const struct command *command,
             blocks_drop_spare(&worker->blocks);
         break;
     case OP_DESCRIBE:
-        worker->answers[0] = (struct parcel){worker->outbox, sizeof(struct device_info)};
+        worker->answers[0] = (struct worker_message){worker->outbox, sizeof(struct device_info)};
         return blocks_describe(&worker->blocks, (struct device_info *)worker->outbox, err);
     case OP_ALLOCATE:
         return blocks_allocate(&worker->blocks, command->id,

@@ -1,7 +1,7 @@
 /* The system's C compiler, run as a child process, for the CPU back end. */
 #include "daemon/jit/compiler.h"
 #include "daemon/jit/files.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

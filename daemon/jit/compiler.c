@@ -1,6 +1,6 @@
 #include "daemon/jit/compiler.h"
 
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <assert.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "daemon/jit/disk_cache.h"
 
-#include "daemon/engine/log.h"
 #include "daemon/jit/files.h"
+#include "proto/common/log.h"
 
 #include <dirent.h>
 #include <errno.h>

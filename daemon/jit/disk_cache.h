@@ -1,10 +1,10 @@
 /* Compiled images on disk, which several daemons may share. KEY.bin is an image and its SHA-256;
  * KEY.src is its source, for people. The least recently used go when the cache is too large.
- * Trouble here is logged and fails nothing. Any thread may call these. */
+ * A failure here is logged and fails nothing. Any thread may call these. */
 #ifndef GPUQ_JIT_DISK_CACHE_H
 #define GPUQ_JIT_DISK_CACHE_H
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 struct disk_cache {
     const char *directory; /* NULL: there is no cache */

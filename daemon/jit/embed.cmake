@@ -1,9 +1,10 @@
-# Writes OUTPUT, a C file that holds the text of FILES as the table of embedded.h.
+# Writes OUTPUT, a C file that holds the text of FILES as the table of embedded.h,
+# each under its path from ROOT.
 set(arrays "")
 set(rows "")
 set(index 0)
 foreach(path IN LISTS FILES)
-    get_filename_component(name ${path} NAME)
+    file(RELATIVE_PATH name ${ROOT} ${path})
     file(READ ${path} bytes HEX)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
     string(APPEND arrays "static const unsigned char file${index}[] = {${bytes}0};\n")

@@ -1,4 +1,4 @@
-/* The files of daemon/kernels, as embed.cmake builds them into the daemon. */
+/* The *.cu and *.cuh files, as embed.cmake builds them into the daemon. */
 #ifndef GPUQ_JIT_EMBEDDED_H
 #define GPUQ_JIT_EMBEDDED_H
 

@@ -1,6 +1,6 @@
 #include "daemon/jit/files.h"
 
-#include "proto/file_io.h"
+#include "proto/common/file_io.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "daemon/jit/compiler.h"
 #include "daemon/jit/disk_cache.h"
 #include "daemon/jit/source.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #define GPUQ_JIT_JIT_H
 
 #include "daemon/backend/device.h"
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <stdatomic.h>
 

@@ -49,7 +49,7 @@ struct address address_from_socket(const struct sockaddr_storage *socket_address
     return address;
 }
 
-static void classify(struct endpoint *endpoint)
+static void classify(struct listen_endpoint *endpoint)
 {
     if (endpoint->socket_address.ss_family == AF_INET) {
         uint32_t host = ntohl(((struct sockaddr_in *)&endpoint->socket_address)->sin_addr.s_addr);
@@ -62,9 +62,9 @@ static void classify(struct endpoint *endpoint)
     }
 }
 
-gpuq_status endpoint_resolve(const char *text, struct endpoint *endpoint, gpuq_error *err)
+gpuq_status endpoint_resolve(const char *text, struct listen_endpoint *endpoint, gpuq_error *err)
 {
-    *endpoint = (struct endpoint){0};
+    *endpoint = (struct listen_endpoint){0};
     TRY(address_parse(text, &endpoint->address, err));
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
     int code = getaddrinfo(endpoint->address.host, strrchr(text, ':') + 1, &hints, &found);
@@ -79,7 +79,7 @@ gpuq_status endpoint_resolve(const char *text, struct endpoint *endpoint, gpuq_e
     return GPUQ_OK;
 }
 
-gpuq_status endpoint_listen(struct endpoint *endpoint, int *fd, gpuq_error *err)
+gpuq_status endpoint_listen(struct listen_endpoint *endpoint, int *fd, gpuq_error *err)
 {
     struct sockaddr *name = (struct sockaddr *)&endpoint->socket_address;
     int on = 1;

@@ -2,7 +2,7 @@
 #ifndef GPUQ_SERVER_ADDRESS_H
 #define GPUQ_SERVER_ADDRESS_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <stdbool.h>
 #include <sys/socket.h>
@@ -21,7 +21,7 @@ gpuq_status address_parse(const char *text, struct address *address, gpuq_error 
 struct address_text address_format(const struct address *address);
 struct address address_from_socket(const struct sockaddr_storage *socket_address);
 
-struct endpoint {
+struct listen_endpoint {
     struct sockaddr_storage socket_address;
     socklen_t size;
     bool is_loopback;
@@ -30,9 +30,9 @@ struct endpoint {
 };
 
 /* May block on the resolver. */
-gpuq_status endpoint_resolve(const char *text, struct endpoint *endpoint, gpuq_error *err);
+gpuq_status endpoint_resolve(const char *text, struct listen_endpoint *endpoint, gpuq_error *err);
 
 /* Replaces a port of 0 with the one that was picked. */
-gpuq_status endpoint_listen(struct endpoint *endpoint, int *fd, gpuq_error *err);
+gpuq_status endpoint_listen(struct listen_endpoint *endpoint, int *fd, gpuq_error *err);
 
 #endif

@@ -1,8 +1,8 @@
 #include "daemon/server/call.h"
 
 #include "daemon/server/units.h"
-#include "proto/clock.h"
-#include "proto/status_name.h"
+#include "proto/common/clock.h"
+#include "proto/common/status_name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

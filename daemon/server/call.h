@@ -6,7 +6,7 @@
 #ifndef GPUQ_SERVER_CALL_H
 #define GPUQ_SERVER_CALL_H
 
-#include "daemon/jobs/request.h"
+#include "daemon/request/request.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/decode.h"
 

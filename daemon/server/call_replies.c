@@ -1,7 +1,7 @@
 #include "daemon/server/call.h"
 
 #include "daemon/server/edge/scratch.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 #include "proto/frame.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "daemon/server/config.h"
 
 #include "daemon/server/config_keys.h"
-#include "proto/small_file.h"
+#include "proto/common/small_file.h"
 
 #include <stdlib.h>
 #include <string.h>

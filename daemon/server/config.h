@@ -2,7 +2,7 @@
 #ifndef GPUQ_SERVER_CONFIG_H
 #define GPUQ_SERVER_CONFIG_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <stdbool.h>
 

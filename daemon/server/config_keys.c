@@ -1,9 +1,9 @@
 #include "daemon/server/config_keys.h"
 
 #include "daemon/engine/engine.h"
-#include "daemon/engine/log.h"
 #include "daemon/server/address.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
+#include "proto/common/log.h"
 #include "proto/frame.h"
 
 #include <assert.h>

@@ -1,12 +1,12 @@
 #include "daemon/server/connection.h"
 
 #include "daemon/server/call.h"
-#include "daemon/server/chore.h"
+#include "daemon/server/cleanup.h"
 #include "daemon/server/dispatch.h"
 #include "daemon/server/units.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
+#include "proto/common/utf8.h"
 #include "proto/frame.h"
-#include "proto/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -230,7 +230,7 @@ void connection_release(struct connection *connection)
         return;
     struct server *server = connection->server;
     if (connection->has_own_arrays && server->phase < PHASE_CLOSING)
-        chore_forget_connection(server->engine, server->store, connection->id);
+        cleanup_forget_connection(server->engine, server->store, connection->id);
     move_to(connection, NULL);
     text_free(&connection->input);
     text_free(&connection->output);

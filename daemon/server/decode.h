@@ -3,7 +3,7 @@
 #define GPUQ_SERVER_DECODE_H
 
 #include "daemon/server/wire.h"
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 struct decoded_block;
 

@@ -1,8 +1,8 @@
 #include "daemon/server/http.h"
 
-#include "daemon/engine/log.h"
 #include "daemon/server/transport.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
+#include "proto/common/log.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,9 +55,9 @@ static const char *compose(const struct server *server, const char *head, struct
         return "200 OK";
     }
     if (is_path(target, "/healthz")) {
-        const char *trouble = complaint(server);
-        text_printf(body, "%s\n", trouble ? trouble : "ok");
-        return trouble ? "503 Service Unavailable" : "200 OK";
+        const char *problem = complaint(server);
+        text_printf(body, "%s\n", problem ? problem : "ok");
+        return problem ? "503 Service Unavailable" : "200 OK";
     }
     text_add(body, "there are only /metrics and /healthz\n");
     return "404 Not Found";

@@ -1,6 +1,6 @@
 #include "daemon/server/journal.h"
 
-#include "daemon/engine/log.h"
+#include "proto/common/log.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

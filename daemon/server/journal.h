@@ -3,7 +3,7 @@
 #ifndef GPUQ_SERVER_JOURNAL_H
 #define GPUQ_SERVER_JOURNAL_H
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <uv.h>
 

@@ -1,7 +1,7 @@
 #include "daemon/server/loop.h"
 
-#include "daemon/engine/log.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
+#include "proto/common/log.h"
 
 #define SPIN_FOR_REQUEST_NS (400 * NS_PER_US)
 #define SPIN_FOR_REPLY_NS (5 * NS_PER_MS) /* beyond this, a wake-up adds under 1% */
@@ -18,7 +18,7 @@ gpuq_status loop_open(struct loop *loop, bool may_spin, gpuq_error *err)
 {
     loop->may_spin = may_spin;
     TRY(loop_check(uv_loop_init(&loop->uv), "make an event loop", err));
-    int result = uv_async_init(&loop->uv, &loop->bell, NULL);
+    int result = uv_async_init(&loop->uv, &loop->wakeup, NULL);
     if (result < 0)
         loop_close(loop);
     return loop_check(result, "make an event loop", err);
@@ -43,7 +43,7 @@ void loop_post(struct loop *loop, struct letter *letter)
 {
     mailbox_post(&loop->mailbox, letter);
     if (loop->asleep && atomic_exchange(&loop->asleep, false))
-        uv_async_send(&loop->bell);
+        uv_async_send(&loop->wakeup);
 }
 
 /* A letter that comes during a system call waits for its end, so most of the spin makes none. */

@@ -6,13 +6,13 @@
 #define GPUQ_SERVER_LOOP_H
 
 #include "daemon/server/mailbox.h"
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <uv.h>
 
 struct loop {
     uv_loop_t uv;
-    uv_async_t bell;
+    uv_async_t wakeup;
     struct mailbox mailbox;
     atomic_bool asleep;
     bool may_spin;

@@ -1,8 +1,8 @@
 #include "daemon/server/metrics.h"
 
 #include "daemon/server/state.h"
-#include "proto/clock.h"
-#include "proto/status_name.h"
+#include "proto/common/clock.h"
+#include "proto/common/status_name.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef GPUQ_SERVER_METRICS_H
 #define GPUQ_SERVER_METRICS_H
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 enum {
     METRICS_OUTCOMES = GPUQ_ERR_TIMEOUT + 1,

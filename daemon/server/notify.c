@@ -1,7 +1,7 @@
 #include "daemon/server/notify.h"
 
-#include "daemon/engine/log.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
+#include "proto/common/log.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,10 +21,10 @@ static void check(int result)
     log_warning("cannot notify systemd: %m");
 }
 
-void notifier_open(struct notifier *notifier, bool is_enabled)
+void notifier_open(struct service_notifier *notifier, bool is_enabled)
 {
-    *notifier = (struct notifier){.is_enabled = is_enabled && getenv("NOTIFY_SOCKET"),
-                                  .gap_ns = LONGEST_GAP_NS};
+    *notifier = (struct service_notifier){.is_enabled = is_enabled && getenv("NOTIFY_SOCKET"),
+                                          .gap_ns = LONGEST_GAP_NS};
     /* sd_watchdog_enabled would say no, as WATCHDOG_PID is that of mpirun. */
     const char *period = getenv("WATCHDOG_USEC");
     uint64_t period_us = period ? strtoull(period, NULL, 10) : 0;
@@ -32,20 +32,20 @@ void notifier_open(struct notifier *notifier, bool is_enabled)
         notifier->gap_ns = period_us / SIGNS_PER_PERIOD * NS_PER_US;
 }
 
-void notifier_ready(struct notifier *notifier, const char *address)
+void notifier_ready(struct service_notifier *notifier, const char *address)
 {
     notifier->is_ready = true;
     if (notifier->is_enabled)
         check(sd_notifyf(0, "READY=1\nSTATUS=Serving on %s", address));
 }
 
-void notifier_stopping(const struct notifier *notifier)
+void notifier_stopping(const struct service_notifier *notifier)
 {
     if (notifier->is_enabled)
         check(sd_notify(0, "STOPPING=1\nSTATUS=Draining"));
 }
 
-void notifier_heard(struct notifier *notifier, uint64_t heard_ns)
+void notifier_heard(struct service_notifier *notifier, uint64_t heard_ns)
 {
     if (!notifier->is_enabled || heard_ns <= notifier->heard_ns + notifier->gap_ns)
         return;

@@ -5,17 +5,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct notifier {
+struct service_notifier {
     bool is_enabled, is_ready;
     uint64_t gap_ns;   /* the least time between two signs of life */
     uint64_t heard_ns; /* that of the last one */
 };
 
-void notifier_open(struct notifier *notifier, bool is_enabled);
-void notifier_ready(struct notifier *notifier, const char *address);
-void notifier_stopping(const struct notifier *notifier);
+void notifier_open(struct service_notifier *notifier, bool is_enabled);
+void notifier_ready(struct service_notifier *notifier, const char *address);
+void notifier_stopping(const struct service_notifier *notifier);
 
 /* Feeds the watchdog, or extends the start's time, only if the ranks have been heard from anew. */
-void notifier_heard(struct notifier *notifier, uint64_t heard_ns);
+void notifier_heard(struct service_notifier *notifier, uint64_t heard_ns);
 
 #endif

@@ -1,7 +1,7 @@
 #include "daemon/server/reload.h"
 
-#include "daemon/engine/log.h"
 #include "daemon/server/users.h"
+#include "proto/common/log.h"
 
 #include <stdlib.h>
 

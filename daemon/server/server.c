@@ -1,6 +1,5 @@
 #include "daemon/server/server.h"
 
-#include "daemon/engine/log.h"
 #include "daemon/server/call.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/http.h"
@@ -8,7 +7,8 @@
 #include "daemon/server/signals.h"
 #include "daemon/server/users.h"
 #include "daemon/store/store.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
+#include "proto/common/log.h"
 
 #include <errno.h>
 #include <stdlib.h>

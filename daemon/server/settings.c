@@ -1,7 +1,7 @@
 #include "daemon/server/settings.h"
 
-#include "daemon/engine/log.h"
-#include "proto/contact.h"
+#include "proto/common/contact.h"
+#include "proto/common/log.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -7,11 +7,11 @@
 #include "daemon/server/arguments.h"
 #include "daemon/server/config.h"
 #include "daemon/server/tls.h"
-#include "proto/tokens.h"
+#include "proto/common/tokens.h"
 
 struct settings {
     struct config config;
-    struct endpoint listen, metrics;
+    struct listen_endpoint listen, metrics;
     struct tokens tokens;
     struct tls_identity tls;
 };

@@ -3,7 +3,7 @@
 #ifndef GPUQ_SERVER_SIGNALS_H
 #define GPUQ_SERVER_SIGNALS_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 enum signal_wish {
     SIGNAL_DRAIN = 1,     /* SIGUSR1 */

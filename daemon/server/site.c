@@ -1,9 +1,9 @@
 #include "daemon/server/site.h"
 
-#include "daemon/engine/log.h"
-#include "proto/contact.h"
-#include "proto/small_file.h"
-#include "proto/utf8.h"
+#include "proto/common/contact.h"
+#include "proto/common/log.h"
+#include "proto/common/small_file.h"
+#include "proto/common/utf8.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -86,7 +86,7 @@ static gpuq_status name_owner(struct site *site, gpuq_error *err)
 
 static gpuq_status name_address(struct site *site, gpuq_error *err)
 {
-    const struct endpoint *listen = &site->settings->listen;
+    const struct listen_endpoint *listen = &site->settings->listen;
     const char *advertised = site->settings->config.advertise;
     struct address address = listen->address;
     if (advertised)

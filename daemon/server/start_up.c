@@ -1,6 +1,6 @@
 #include "daemon/server/start_up.h"
 
-#include "daemon/jobs/known_answer.h"
+#include "daemon/doctor/known_answer.h"
 #include "daemon/store/store.h"
 
 static gpuq_status run(struct job *job, void *context, gpuq_error *err)

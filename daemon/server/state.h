@@ -62,7 +62,7 @@ struct server {
     struct journal journal;
     struct metrics metrics;
     struct http *http;
-    struct notifier notifier;
+    struct service_notifier notifier;
 };
 
 /* Takes no more jobs, and stops once those in hand have ended or `grace_ns` has passed. */

@@ -2,7 +2,7 @@
 #ifndef GPUQ_SERVER_TLS_H
 #define GPUQ_SERVER_TLS_H
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <openssl/types.h>
 

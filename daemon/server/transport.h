@@ -4,7 +4,7 @@
 #define GPUQ_SERVER_TRANSPORT_H
 
 #include "daemon/server/address.h"
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <openssl/types.h>
 #include <stdatomic.h>

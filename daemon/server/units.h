@@ -2,7 +2,7 @@
 #ifndef GPUQ_SERVER_UNITS_H
 #define GPUQ_SERVER_UNITS_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 enum quantity {
     QUANTITY_COUNT, /* 1000 or 1e3 */

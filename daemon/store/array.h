@@ -4,7 +4,7 @@
 #define GPUQ_STORE_ARRAY_H
 
 #include "daemon/engine/pool.h"
-#include "proto/dtype.h"
+#include "proto/formats/dtype.h"
 
 /* Shards are contiguous in C order and made of whole blocks, split evenly, so arrays of one size
  * are split alike. The last block is allocated whole, and its padding holds anything. A bool is a

@@ -2,8 +2,8 @@
 
 #include "daemon/store/offload.h"
 #include "daemon/store/shards.h"
-#include "proto/file_io.h"
-#include "proto/text.h"
+#include "proto/common/file_io.h"
+#include "proto/common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -8,7 +8,7 @@
 #include "daemon/store/directory.h"
 #include "daemon/store/offload.h"
 #include "daemon/store/shards.h"
-#include "proto/utf8.h"
+#include "proto/common/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -93,14 +93,14 @@ static gpuq_status check_allowance(const struct store *store, struct slot slot,
 }
 
 gpuq_status change_allocate(struct store *store, struct job *job, const struct destination *to,
-                            const struct array *form, const struct job_limits *limits,
+                            const struct array *form, uint64_t allowance_bytes,
                             const struct array **out, gpuq_error *err)
 {
     struct slot slot;
     TRY(find_destination(store, job, to, &slot, err));
     struct array checked;
     TRY(array_form(form->dtype, form->dims, form->shape, &checked, err));
-    TRY(check_allowance(store, slot, &checked, limits->user_memory_bytes, err));
+    TRY(check_allowance(store, slot, &checked, allowance_bytes, err));
     return array_create(job, slot.owner, &checked, out, err);
 }
 
@@ -110,11 +110,11 @@ static bool goes_to_disk(const struct store *store, const struct destination *to
 }
 
 gpuq_status store_allocate(struct store *store, struct job *job, const struct destination *to,
-                           const struct array *form, const struct job_limits *limits,
+                           const struct array *form, uint64_t allowance_bytes,
                            const struct array **out, gpuq_error *err)
 {
     const struct array *array;
-    TRY(change_allocate(store, job, to, form, limits, &array, err));
+    TRY(change_allocate(store, job, to, form, allowance_bytes, &array, err));
     gpuq_status status = goes_to_disk(store, to)
                              ? directory_check_room(job, store->directory, array_bytes(array), err)
                              : GPUQ_OK;

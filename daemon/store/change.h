@@ -16,7 +16,7 @@ gpuq_status change_check(struct store *store, const struct job *job, const struc
 
 /* store_allocate without the check for room on disk, and store_publish with an origin or NULL. */
 gpuq_status change_allocate(struct store *store, struct job *job, const struct destination *to,
-                            const struct array *form, const struct job_limits *limits,
+                            const struct array *form, uint64_t allowance_bytes,
                             const struct array **out, gpuq_error *err);
 gpuq_status change_publish(struct store *store, struct job *job, const struct destination *to,
                            const struct array *array, const struct origin *origin,

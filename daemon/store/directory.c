@@ -1,9 +1,9 @@
 #include "daemon/store/directory.h"
 
 #include "daemon/store/offload.h"
-#include "proto/dtype.h"
-#include "proto/text.h"
-#include "proto/utf8.h"
+#include "proto/common/text.h"
+#include "proto/common/utf8.h"
+#include "proto/formats/dtype.h"
 
 #include <errno.h>
 #include <fcntl.h>

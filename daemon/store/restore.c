@@ -1,12 +1,12 @@
 /* Bringing the stored arrays back at the start. No file stops the others, or is deleted for being
  * unreadable: it is listed with its problem. */
-#include "daemon/engine/log.h"
 #include "daemon/store/array_file.h"
 #include "daemon/store/directory.h"
 #include "daemon/store/offload.h"
 #include "daemon/store/shards.h"
 #include "daemon/store/source.h"
-#include "proto/file_io.h"
+#include "proto/common/file_io.h"
+#include "proto/common/log.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "daemon/store/shards.h"
 
-#include "proto/file_io.h"
+#include "proto/common/file_io.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -110,7 +110,7 @@ gpuq_status store_load(struct store *store, struct job *job, const struct load_r
     struct array form;
     TRY(array_form(view.layout.dtype, view.layout.dims, view.layout.shape, &form, err));
     const struct array *array;
-    TRY(change_allocate(store, job, &request->to, &form, request->limits, &array, err));
+    TRY(change_allocate(store, job, &request->to, &form, request->allowance_bytes, &array, err));
 
     gpuq_status status = fill(store, job, request->path, &view, array, err);
     if (status == GPUQ_OK)

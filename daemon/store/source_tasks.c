@@ -2,9 +2,9 @@
  * nothing between steps, and a cancelled job leaves nothing behind. */
 #include "daemon/store/source_tasks.h"
 
-#include "proto/clock.h"
-#include "proto/element_file.h"
-#include "proto/file_io.h"
+#include "proto/common/clock.h"
+#include "proto/common/file_io.h"
+#include "proto/formats/element_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

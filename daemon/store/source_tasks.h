@@ -3,7 +3,7 @@
 #define GPUQ_STORE_SOURCE_TASKS_H
 
 #include "daemon/store/catalogue.h"
-#include "proto/npy.h"
+#include "proto/formats/npy.h"
 
 /* The reply of store_inspect_task. */
 struct source_view {

@@ -2,7 +2,7 @@
 #include "daemon/store/directory.h"
 #include "daemon/store/shards.h"
 #include "daemon/store/source.h"
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,9 @@
 #ifndef GPUQ_STORE_STORE_H
 #define GPUQ_STORE_STORE_H
 
-#include "daemon/jobs/request.h"
 #include "daemon/store/array.h"
+
+struct store;
 
 struct store_options {
     const char *directory; /* made if missing; NULL: nothing is stored on disk */
@@ -62,10 +63,10 @@ struct array_listing {
     uint64_t version;
 };
 
-/* Checks the destination and the limits, and allocates an array, held for the caller to fill. Only
- * the dtype, dims and shape of `form` are read. */
+/* Checks the destination and the allowance, and allocates an array, held for the caller to fill.
+ * Only the dtype, dims and shape of `form` are read. */
 gpuq_status store_allocate(struct store *store, struct job *job, const struct destination *to,
-                           const struct array *form, const struct job_limits *limits,
+                           const struct array *form, uint64_t allowance_bytes,
                            const struct array **out, gpuq_error *err);
 
 /* Writes a filled array to disk, if its lifetime calls for that, and then gives it its name. */
@@ -80,7 +81,7 @@ struct put_request {
     gpuq_dtype dtype; /* this and the shape are checked here */
     size_t dims;
     const uint64_t *shape;
-    const struct job_limits *limits;
+    uint64_t allowance_bytes; /* for all the user's arrays; 0: no limit */
     struct upload upload;
     /* Called with the upload's context once there is room, before the first piece is taken. */
     void (*on_room)(void *context, const struct array_listing *listing);
@@ -92,8 +93,8 @@ gpuq_status store_put(struct store *store, struct job *job, const struct put_req
 struct load_request {
     struct destination to;
     const char *path;
-    gpuq_dtype dtype; /* of a raw file */
-    const struct job_limits *limits;
+    gpuq_dtype dtype;         /* of a raw file */
+    uint64_t allowance_bytes; /* for all the user's arrays; 0: no limit */
 };
 
 gpuq_status store_load(struct store *store, struct job *job, const struct load_request *request,

@@ -1,6 +1,6 @@
 /* Arrays to and from clients. */
 #include "daemon/store/shards.h"
-#include "proto/file_io.h"
+#include "proto/common/file_io.h"
 #include "proto/frame.h"
 
 #include <inttypes.h>
@@ -38,7 +38,7 @@ gpuq_status store_put(struct store *store, struct job *job, const struct put_req
     struct array form;
     TRY(array_form(request->dtype, request->dims, request->shape, &form, err));
     const struct array *array;
-    TRY(store_allocate(store, job, to, &form, request->limits, &array, err));
+    TRY(store_allocate(store, job, to, &form, request->allowance_bytes, &array, err));
 
     const struct array_listing expected = {
         .name = to->name,

@@ -64,7 +64,7 @@ def test_every_kernel_compiles_with_nvrtc(tmp_path):
         assert done.returncode == 0, done.stderr
         assert (tmp_path / "image").read_bytes().startswith(b"\x7fELF")
         compiled.add(re.search(r'#line 1 "(.*)"', source.read_text())[1])
-    assert compiled == {path.name for path in (ROOT / "daemon" / "kernels").glob("*.cu")}
+    assert compiled == {str(path.relative_to(ROOT)) for path in (ROOT / "daemon").rglob("*.cu")}
 
 
 @pytest.mark.slow

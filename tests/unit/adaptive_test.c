@@ -1,7 +1,7 @@
 /* The parts of the adaptive method that need no pool: its rule, arithmetic and extrapolation. */
-#include "daemon/jobs/integrate/adaptive/extrapolate.h"
-#include "daemon/jobs/integrate/adaptive/pair.h"
-#include "daemon/kernels/panel.h"
+#include "daemon/formula/eval/pair.h"
+#include "daemon/integrate/adaptive/extrapolate.h"
+#include "daemon/integrate/adaptive/panel.cuh"
 
 #include <math.h>
 #include <setjmp.h>
@@ -73,7 +73,7 @@ static struct limit limit_of(long double (*member)(int), int count)
     long double sequence[EXTRAPOLATE_MAX_TERMS];
     for (int n = 0; n < count; n++)
         sequence[n] = member(n);
-    return extrapolate(sequence, (size_t)count, 1e-18);
+    return extrapolate_limit(sequence, (size_t)count, 1e-18);
 }
 
 static long double two_falling(int n)

@@ -1,7 +1,7 @@
 /* The library's parts that need no daemon: numbers, option structs, bulk frames, contact files. */
 #include "client/lib/options.h"
 #include "client/lib/wire.h"
-#include "proto/contact.h"
+#include "proto/common/contact.h"
 
 #include <float.h>
 #include <math.h>

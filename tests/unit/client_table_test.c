@@ -1,5 +1,5 @@
 /* The reader of CSV and its kin, on text in memory. */
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 #include <math.h>
 #include <setjmp.h>

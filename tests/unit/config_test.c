@@ -1,7 +1,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/server/address.h"
 #include "daemon/server/config_keys.h"
-#include "proto/small_file.h"
+#include "proto/common/small_file.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

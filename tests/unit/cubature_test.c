@@ -1,7 +1,7 @@
 /* Cubature's rules, and the host's decisions. */
-#include "daemon/jobs/integrate/cubature/budget.h"
-#include "daemon/jobs/integrate/cubature/history.h"
-#include "daemon/jobs/integrate/cubature/rules.h"
+#include "daemon/integrate/cubature/budget.h"
+#include "daemon/integrate/cubature/history.h"
+#include "daemon/integrate/cubature/rules.h"
 
 #include <math.h>
 #include <setjmp.h>

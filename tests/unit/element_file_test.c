@@ -1,5 +1,5 @@
 /* The .npy header, and reading runs of elements in C order. */
-#include "proto/element_file.h"
+#include "proto/formats/element_file.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* The host's accumulator against a sum that is kept one bit to a cell. */
-#include "daemon/engine/exact_sum.h"
-#include "proto/error.h"
+#include "daemon/device/exact_sum.h"
+#include "proto/common/error.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* What generated code looks like, and the integers it computes with. The end-to-end tests run it.
  */
-#include "daemon/expr/emit.h"
-#include "daemon/expr/precompute.h"
+#include "daemon/formula/emit/emit.h"
+#include "daemon/formula/passes/precompute.h"
 #include "tests/unit/expr_fixture.h"
 
 static struct text code_of(const char *text)

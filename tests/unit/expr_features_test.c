@@ -1,4 +1,4 @@
-#include "daemon/expr/features.h"
+#include "daemon/formula/passes/features.h"
 #include "tests/unit/expr_fixture.h"
 
 #include <stdio.h>

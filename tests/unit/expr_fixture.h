@@ -1,4 +1,4 @@
-/* Formulas over a fixed set of names, for the tests of daemon/expr:
+/* Formulas over a fixed set of names, for the tests of daemon/formula:
  *
  *   x, y, z, x1 to x100   real variables; x, y and z are x1, x2 and x3
  *   big, small            integer variables of 64 and 8 bits
@@ -8,7 +8,7 @@
 #ifndef GPUQ_TESTS_EXPR_FIXTURE_H
 #define GPUQ_TESTS_EXPR_FIXTURE_H
 
-#include "daemon/expr/evaluate.h"
+#include "daemon/formula/eval/evaluate.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-#include "daemon/expr/functions.h"
+#include "daemon/formula/functions/functions.h"
 #include "tests/unit/expr_fixture.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "proto/text.h"
+#include "proto/common/text.h"
 #include "tests/unit/expr_fixture.h"
 
 static const struct expr_node *root_of(const struct formula *formula)

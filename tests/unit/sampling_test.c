@@ -1,9 +1,9 @@
 /* The parts of qmc and vegas that need no workers: random bits, Sobol points, maps and bounds. */
-#include "daemon/engine/exact_sum.h"
-#include "daemon/jobs/integrate/sampled/map.h"
-#include "daemon/jobs/integrate/sampled/philox.h"
-#include "daemon/jobs/integrate/sampled/sobol.h"
-#include "daemon/jobs/integrate/sampled/tally.h"
+#include "daemon/device/exact_sum.h"
+#include "daemon/integrate/sampling/map.h"
+#include "daemon/integrate/sampling/philox.h"
+#include "daemon/integrate/sampling/sobol.h"
+#include "daemon/integrate/sampling/tally.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -181,7 +181,7 @@ static void a_map_never_reaches_a_limit_or_turns_back(void **state)
 /* Replicates of 1,024 points, whose estimates are 1 + offset and 1 - offset in turn. */
 static struct reading read_replicates(double offset, double largest, bool may_jump)
 {
-    struct tally tally = {0};
+    struct replicate_sums tally = {0};
     for (unsigned r = 0; r < SAMPLING_REPLICATES; r++) {
         exact_sum_add(tally.sums[r], 1024 * (r % 2 ? 1 + offset : 1 - offset));
         tally.largest[r] = r == 0 ? largest : 2;

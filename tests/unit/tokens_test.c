@@ -1,5 +1,5 @@
-#include "proto/small_file.h"
-#include "proto/tokens.h"
+#include "proto/common/small_file.h"
+#include "proto/common/tokens.h"
 
 #include <pthread.h>
 #include <setjmp.h>

@@ -19,20 +19,20 @@ struct sighting {
     uint64_t line;
 };
 
-static void witness(const struct sighting *seen, struct witness *first)
+static void witness(const struct sighting *seen, struct example_cell *first)
 {
     if (!first->line)
-        *first =
-            (struct witness){seen->line, headings_tidy(seen->file, seen->cell, MAX_QUOTED_BYTES)};
+        *first = (struct example_cell){seen->line,
+                                       headings_tidy(seen->file, seen->cell, MAX_QUOTED_BYTES)};
 }
 
-static bool fits_int64(const struct number *number)
+static bool fits_int64(const struct cell_number *number)
 {
     return number->fits && number->magnitude <= (uint64_t)INT64_MAX + number->negative;
 }
 
-static void observe_number(const struct sighting *seen, struct reading *reading,
-                           enum cell_kind kind, const struct number *number)
+static void observe_number(const struct sighting *seen, struct mark_reading *reading,
+                           enum cell_kind kind, const struct cell_number *number)
 {
     if (kind == CELL_TEXT)
         witness(seen, &reading->against);
@@ -49,10 +49,11 @@ static void observe_number(const struct sighting *seen, struct reading *reading,
         witness(seen, &reading->beyond_64_bits);
 }
 
-void column_observe(struct open_file *file, struct column *column, const char *cell, uint64_t line)
+void column_observe(struct open_file *file, struct column_summary *column, const char *cell,
+                    uint64_t line)
 {
     struct sighting seen = {file, cell, line};
-    struct number by_point, by_comma;
+    struct cell_number by_point, by_comma;
     enum cell_kind point = number_parse(cell, '.', &by_point);
     /* Once commas are ruled out, a number with a point has no more to tell about them. */
     bool is_settled = column->with_comma.against.line && cell_is_number(point);
@@ -79,7 +80,7 @@ void column_observe(struct open_file *file, struct column *column, const char *c
 struct verdict {
     struct open_file *file;
     size_t index;
-    struct column *column;
+    struct column_summary *column;
 };
 
 const char *column_describe_cell(struct open_file *file, size_t index, uint64_t line,
@@ -90,13 +91,13 @@ const char *column_describe_cell(struct open_file *file, size_t index, uint64_t 
                      what);
 }
 
-static const char *about(const struct verdict *v, struct witness cell, const char *what)
+static const char *about(const struct verdict *v, struct example_cell cell, const char *what)
 {
     return column_describe_cell(v->file, v->index, cell.line, cell.text, what);
 }
 
 /* The mark that a column's own numbers call for, or '\0'. */
-static char own_decimal(const struct column *column)
+static char own_decimal(const struct column_summary *column)
 {
     bool point = !column->with_point.against.line, comma = !column->with_comma.against.line;
     return (char)(point == comma || column->texts > 0 ? '\0' : point ? '.' : ',');
@@ -104,7 +105,7 @@ static char own_decimal(const struct column *column)
 
 /* For a column like 1,234 that reads both ways, what the other columns show; else '\0'. A point is
  * a decimal point, as it is to every program, unless semicolons or other columns raise a doubt. */
-static char borrowed_decimal(const struct column *column, bool any_point, bool any_comma,
+static char borrowed_decimal(const struct column_summary *column, bool any_point, bool any_comma,
                              char delimiter)
 {
     bool shows_point = strchr(column->two_faced.text, '.') != NULL;
@@ -118,11 +119,11 @@ static char borrowed_decimal(const struct column *column, bool any_point, bool a
 /* These return a problem, or NULL. */
 static const char *check_decimal(const struct verdict *v)
 {
-    const struct column *column = v->column;
-    struct witness point = column->with_comma.against, comma = column->with_point.against;
+    const struct column_summary *column = v->column;
+    struct example_cell point = column->with_comma.against, comma = column->with_point.against;
     if (point.line && comma.line) {
         bool comma_is_later = comma.line > point.line;
-        struct witness earlier = comma_is_later ? point : comma;
+        struct example_cell earlier = comma_is_later ? point : comma;
         return about(v, comma_is_later ? comma : point,
                      file_text(v->file, "has another decimal mark than '%s' in line %" PRIu64,
                                earlier.text, earlier.line));
@@ -131,14 +132,15 @@ static const char *check_decimal(const struct verdict *v)
         return about(v, column->two_faced,
                      "may have a decimal mark or a thousands separator: give the decimal mark, "
                      "with --decimal . or --decimal ,");
-    struct witness against = column->decimal == '.' ? comma : point;
+    struct example_cell against = column->decimal == '.' ? comma : point;
     return against.line ? about(v, against, "is not a number with that decimal mark") : NULL;
 }
 
 static const char *choose_dtype(const struct verdict *v, gpuq_dtype *dtype)
 {
-    const struct column *column = v->column;
-    const struct reading *r = column->decimal == '.' ? &column->with_point : &column->with_comma;
+    const struct column_summary *column = v->column;
+    const struct mark_reading *r =
+        column->decimal == '.' ? &column->with_point : &column->with_comma;
     *dtype = GPUQ_FLOAT64;
     if (r->has_real || column->numbers == 0)
         return NULL;
@@ -161,7 +163,7 @@ static const char *choose_dtype(const struct verdict *v, gpuq_dtype *dtype)
 
 static void settle(const struct verdict *v, gpuq_dtype wanted)
 {
-    const struct column *column = v->column;
+    const struct column_summary *column = v->column;
     struct file_array *array = &v->file->arrays[v->index];
     array->layout.dtype = wanted ? wanted : GPUQ_FLOAT64;
     const char *problem =
@@ -181,7 +183,7 @@ static void settle(const struct verdict *v, gpuq_dtype wanted)
                             column->missing > 1 ? "the first " : "", column->gap.line));
 }
 
-void columns_settle(struct open_file *file, struct column *columns,
+void columns_settle(struct open_file *file, struct column_summary *columns,
                     const gpuq_file_options *options, char delimiter)
 {
     bool any_point = false, any_comma = false;
@@ -190,7 +192,7 @@ void columns_settle(struct open_file *file, struct column *columns,
         any_comma |= own_decimal(&columns[i]) == ',';
     }
     for (size_t i = 0; i < file->shown.count; i++) {
-        struct column *column = &columns[i];
+        struct column_summary *column = &columns[i];
         column->decimal = (char)(options->decimal ? (char)options->decimal : own_decimal(column));
         if (!column->decimal && column->two_faced.line)
             column->decimal = borrowed_decimal(column, any_point, any_comma, delimiter);
@@ -202,7 +204,7 @@ void columns_settle(struct open_file *file, struct column *columns,
 
 /* ---- Converting ---- */
 
-static bool convert_integer(enum cell_kind kind, struct number *number, gpuq_dtype dtype,
+static bool convert_integer(enum cell_kind kind, struct cell_number *number, gpuq_dtype dtype,
                             void *element)
 {
     uint64_t magnitude = number->magnitude;
@@ -224,9 +226,10 @@ static bool convert_integer(enum cell_kind kind, struct number *number, gpuq_dty
     return magnitude <= most;
 }
 
-bool column_convert(const struct column *column, const char *cell, gpuq_dtype dtype, void *element)
+bool column_convert(const struct column_summary *column, const char *cell, gpuq_dtype dtype,
+                    void *element)
 {
-    struct number number;
+    struct cell_number number;
     enum cell_kind kind = number_parse(cell, column->decimal, &number);
     if (kind == CELL_TEXT)
         return false;

@@ -1,4 +1,4 @@
-#include "proto/dtype.h"
+#include "proto/formats/dtype.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,9 +5,9 @@
 #include "client/lib/files/table.h"
 #include "client/lib/options.h"
 #include "client/lib/result.h"
-#include "proto/element_file.h"
-#include "proto/file_io.h"
-#include "proto/path.h"
+#include "proto/common/file_io.h"
+#include "proto/common/path.h"
+#include "proto/formats/element_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

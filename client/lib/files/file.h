@@ -3,7 +3,7 @@
 #ifndef GPUQ_FILES_FILE_H
 #define GPUQ_FILES_FILE_H
 
-#include "proto/npy.h"
+#include "proto/formats/npy.h"
 
 enum {
     FILE_MAX_NOTES = 16

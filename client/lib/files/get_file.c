@@ -1,7 +1,7 @@
 #include "client/lib/files/output.h"
 #include "client/lib/options.h"
-#include "proto/file_io.h"
-#include "proto/npy.h"
+#include "proto/common/file_io.h"
+#include "proto/formats/npy.h"
 
 #include <inttypes.h>
 #include <string.h>

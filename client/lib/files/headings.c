@@ -1,6 +1,6 @@
 #include "client/lib/files/headings.h"
 
-#include "proto/utf8.h"
+#include "proto/common/utf8.h"
 
 #include <iconv.h>
 #include <stdlib.h>
@@ -110,7 +110,7 @@ static gpuq_status part_namesakes(struct open_file *file, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static gpuq_status read_row(struct rows *rows, const struct plan *plan, uint64_t line,
+static gpuq_status read_row(struct rows *rows, const struct table_plan *plan, uint64_t line,
                             struct row *row, gpuq_error *err)
 {
     *row = (struct row){0};
@@ -118,7 +118,7 @@ static gpuq_status read_row(struct rows *rows, const struct plan *plan, uint64_t
     return line ? rows_next(rows, row, err) : GPUQ_OK;
 }
 
-gpuq_status headings_read(struct open_file *file, struct rows *rows, const struct plan *plan,
+gpuq_status headings_read(struct open_file *file, struct rows *rows, const struct table_plan *plan,
                           gpuq_error *err)
 {
     TRY(file_add_arrays(file, plan->columns, err));

@@ -6,7 +6,7 @@
 #include "client/lib/files/plan.h"
 
 /* Gives the file an array for each column, with a name of its own that the daemon accepts. */
-gpuq_status headings_read(struct open_file *file, struct rows *rows, const struct plan *plan,
+gpuq_status headings_read(struct open_file *file, struct rows *rows, const struct table_plan *plan,
                           gpuq_error *err);
 
 /* A cell as UTF-8 on one line, of `max_bytes` at most. It lasts as long as the file. */

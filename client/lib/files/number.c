@@ -1,6 +1,6 @@
 #include "client/lib/files/number.h"
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -62,7 +62,8 @@ static bool is_word(const char *text, const char *word)
     return ends_here(text);
 }
 
-static enum cell_kind parse_word(const char *cell, const char *after_sign, struct number *number)
+static enum cell_kind parse_word(const char *cell, const char *after_sign,
+                                 struct cell_number *number)
 {
     static const char *const missing[] = {"", "na", "n/a", "#n/a", "#na", "<na>", "null", "none"};
     number->is_special = true;
@@ -82,7 +83,7 @@ static enum cell_kind parse_word(const char *cell, const char *after_sign, struc
 }
 
 /* Returns how many there were. */
-static size_t take_digits(const char **text, struct number *number)
+static size_t take_digits(const char **text, struct cell_number *number)
 {
     const char *at = *text;
     for (; is_digit(*at); at++) {
@@ -116,7 +117,7 @@ static size_t group_mark_length(const char *text, char decimal)
 }
 
 /* Groups are of three digits, after a first of one to three that does not start with 0. */
-static void take_whole_part(const char **text, char decimal, struct number *number)
+static void take_whole_part(const char **text, char decimal, struct cell_number *number)
 {
     const char *start = *text;
     size_t count = take_digits(text, number);
@@ -131,7 +132,7 @@ static void take_whole_part(const char **text, char decimal, struct number *numb
 }
 
 /* Fortran writes D for E. */
-static bool take_exponent(const char **text, struct number *number)
+static bool take_exponent(const char **text, struct cell_number *number)
 {
     if ((**text | 0x20) != 'e' && (**text | 0x20) != 'd')
         return false;
@@ -147,7 +148,7 @@ static bool take_exponent(const char **text, struct number *number)
     return true;
 }
 
-enum cell_kind number_parse(const char *cell, char decimal, struct number *number)
+enum cell_kind number_parse(const char *cell, char decimal, struct cell_number *number)
 {
     number->magnitude = 0;
     number->fits = true;
@@ -170,7 +171,7 @@ enum cell_kind number_parse(const char *cell, char decimal, struct number *numbe
     return !ends_here(at) ? CELL_TEXT : is_real ? CELL_REAL : CELL_INTEGER;
 }
 
-double number_to_double(struct number *number)
+double number_to_double(struct cell_number *number)
 {
     static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -193,7 +194,7 @@ double number_to_double(struct number *number)
 
 enum cell_kind cell_kind(const char *cell)
 {
-    struct number number;
+    struct cell_number number;
     enum cell_kind kind = number_parse(cell, '.', &number);
     return kind == CELL_TEXT ? number_parse(cell, ',', &number) : kind;
 }

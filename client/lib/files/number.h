@@ -18,7 +18,7 @@ enum {
 };
 
 /* The value is digits x 10^exponent, unless it is special. */
-struct number {
+struct cell_number {
     bool negative;
     uint64_t magnitude; /* of the digits, if they fit */
     bool fits;
@@ -30,10 +30,10 @@ struct number {
 };
 
 /* `decimal` is '.' or ','. The other, a space or an apostrophe may group thousands. */
-enum cell_kind number_parse(const char *cell, char decimal, struct number *number);
+enum cell_kind number_parse(const char *cell, char decimal, struct cell_number *number);
 
 /* Correctly rounded, in any locale. */
-double number_to_double(struct number *number);
+double number_to_double(struct cell_number *number);
 
 /* What the cell is with whichever decimal mark makes it a number. */
 enum cell_kind cell_kind(const char *cell);

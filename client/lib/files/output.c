@@ -1,9 +1,9 @@
 #include "client/lib/files/output.h"
 
 #include "client/lib/files/file.h"
-#include "proto/clock.h"
-#include "proto/file_io.h"
-#include "proto/path.h"
+#include "proto/common/clock.h"
+#include "proto/common/file_io.h"
+#include "proto/common/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

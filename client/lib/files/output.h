@@ -2,7 +2,7 @@
 #ifndef GPUQ_FILES_OUTPUT_H
 #define GPUQ_FILES_OUTPUT_H
 
-#include "proto/text.h"
+#include "proto/common/text.h"
 
 struct output {
     const char *label;

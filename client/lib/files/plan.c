@@ -26,7 +26,7 @@ struct sampled {
 };
 
 struct trial {
-    struct plan plan;
+    struct table_plan plan;
     struct sampled rows[SAMPLE_ROWS];
     size_t row_count;
     size_t digits;         /* in the numbers of the rows that fit */
@@ -36,7 +36,7 @@ struct trial {
     gpuq_error doubt;
 };
 
-struct planner {
+struct table_planner {
     struct rows *rows;
     const gpuq_file_options *options;
     uint64_t first_line;
@@ -46,10 +46,10 @@ struct planner {
 
 /* ---- The sample ---- */
 
-typedef void row_visitor(struct planner *p, const struct row *row, struct sampled *sampled);
+typedef void row_visitor(struct table_planner *p, const struct row *row, struct sampled *sampled);
 
 /* A failure ends the sample early: under another delimiter, the file may read well. */
-static void visit_sample(struct planner *p, row_visitor *visit)
+static void visit_sample(struct table_planner *p, row_visitor *visit)
 {
     struct trial *t = &p->trial;
     rows_start(p->rows, t->plan.dialect, p->first_line);
@@ -71,7 +71,7 @@ static void visit_sample(struct planner *p, row_visitor *visit)
     }
 }
 
-static void measure_row(struct planner *p, const struct row *row, struct sampled *sampled)
+static void measure_row(struct table_planner *p, const struct row *row, struct sampled *sampled)
 {
     (void)p;
     *sampled = (struct sampled){.line = row->line,
@@ -106,7 +106,7 @@ static size_t count_columns(const struct trial *t)
     return widest;
 }
 
-static void vote_on_columns(struct planner *p, const struct row *row, struct sampled *sampled)
+static void vote_on_columns(struct table_planner *p, const struct row *row, struct sampled *sampled)
 {
     struct trial *t = &p->trial;
     sampled->fits = row_fits(row, t->plan.columns);
@@ -126,7 +126,7 @@ static bool is_run_of_labels(const struct row *row, size_t columns)
 {
     size_t first = columns;
     uint64_t value = 0;
-    for (struct number number; first > 0; first--, value = number.magnitude)
+    for (struct cell_number number; first > 0; first--, value = number.magnitude)
         if (number_parse(row->cells[first - 1], '.', &number) != CELL_INTEGER ||
             (first < columns && number.magnitude + 1 != value))
             break;
@@ -142,7 +142,7 @@ static bool is_spoilt_number(const char *text)
     return text[0] == '#' || digit == text || (digit && (unsigned char)digit[-1] < 'A');
 }
 
-static void match_columns(struct planner *p, const struct row *row, struct sampled *sampled)
+static void match_columns(struct table_planner *p, const struct row *row, struct sampled *sampled)
 {
     struct trial *t = &p->trial;
     if (!sampled->fits)
@@ -220,7 +220,7 @@ static bool is_second_heading(const struct trial *t, const struct sampled *row,
 }
 
 /* Without a header, a row above the data is skipped only if it is plainly a title. */
-static gpuq_status check_titles(const struct planner *p, const struct sampled *first,
+static gpuq_status check_titles(const struct table_planner *p, const struct sampled *first,
                                 gpuq_error *err)
 {
     const struct trial *t = &p->trial;
@@ -243,7 +243,7 @@ static gpuq_status check_titles(const struct planner *p, const struct sampled *f
     return GPUQ_OK;
 }
 
-static gpuq_status place_header(struct planner *p, gpuq_error *err)
+static gpuq_status place_header(struct table_planner *p, gpuq_error *err)
 {
     struct trial *t = &p->trial;
     gpuq_header wanted = p->options->header;
@@ -277,7 +277,7 @@ static gpuq_status place_header(struct planner *p, gpuq_error *err)
 
 /* ---- The delimiter ---- */
 
-static void try_delimiter(struct planner *p, char delimiter)
+static void try_delimiter(struct table_planner *p, char delimiter)
 {
     uint32_t comment = p->options->comment;
     struct trial *t = &p->trial;
@@ -306,7 +306,7 @@ static void try_delimiter(struct planner *p, char delimiter)
 }
 
 /* 0 if this delimiter makes no table. Spaces come last, as they stand inside cells too. */
-static unsigned rank(const struct planner *p, const struct trial *t)
+static unsigned rank(const struct table_planner *p, const struct trial *t)
 {
     char delimiter = t->plan.dialect.delimiter;
     if (t->plan.columns < 2 ||
@@ -321,7 +321,7 @@ static unsigned rank(const struct planner *p, const struct trial *t)
     return 2 + 8U * is_regular + 4U * has_header + 2U * !t->has_text_column + (delimiter != ' ');
 }
 
-static void try_all_delimiters(struct planner *p)
+static void try_all_delimiters(struct table_planner *p)
 {
     unsigned best_rank = 0;
     for (const char *delimiter = "\t;,| "; *delimiter; delimiter++) {
@@ -339,7 +339,7 @@ static void try_all_delimiters(struct planner *p)
 }
 
 /* Excel takes a first line such as "sep=;" for the delimiter. */
-static char take_stated_delimiter(struct planner *p)
+static char take_stated_delimiter(struct table_planner *p)
 {
     struct row row;
     rows_start(p->rows, (struct dialect){'\x1f', '\0'}, p->first_line);
@@ -365,11 +365,11 @@ static gpuq_status check_options(const gpuq_file_options *options, gpuq_error *e
     return GPUQ_OK;
 }
 
-gpuq_status plan_table(struct rows *rows, const gpuq_file_options *options, struct plan *plan,
+gpuq_status plan_table(struct rows *rows, const gpuq_file_options *options, struct table_plan *plan,
                        gpuq_error *err)
 {
     TRY(check_options(options, err));
-    struct planner *p = calloc(1, sizeof *p);
+    struct table_planner *p = calloc(1, sizeof *p);
     if (!p)
         return error_no_memory(err, "reading a table");
     p->rows = rows;

@@ -10,7 +10,7 @@ enum {
 };
 
 /* Lines count from 1, and 0 means none. */
-struct plan {
+struct table_plan {
     struct dialect dialect;
     size_t columns;
     uint64_t title_line; /* the first row that is skipped above the table */
@@ -20,7 +20,7 @@ struct plan {
     unsigned heading_rows; /* from there to the data: 0, the header, or that and a row of units */
 };
 
-gpuq_status plan_table(struct rows *rows, const gpuq_file_options *options, struct plan *plan,
+gpuq_status plan_table(struct rows *rows, const gpuq_file_options *options, struct table_plan *plan,
                        gpuq_error *err);
 
 #endif

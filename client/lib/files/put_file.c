@@ -1,6 +1,6 @@
 #include "client/lib/files/file.h"
 #include "client/lib/options.h"
-#include "proto/file_io.h"
+#include "proto/common/file_io.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * and comments kept from it. */
 #include "client/lib/files/rows.h"
 
-#include "proto/file_io.h"
-#include "proto/text.h"
+#include "proto/common/file_io.h"
+#include "proto/common/text.h"
 
 #include <csv.h>
 #include <inttypes.h>

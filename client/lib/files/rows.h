@@ -3,7 +3,7 @@
 #ifndef GPUQ_FILES_ROWS_H
 #define GPUQ_FILES_ROWS_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 struct dialect {
     char delimiter; /* ' ': any run of spaces and tabs */

@@ -1,6 +1,6 @@
 #include "client/lib/files/spool.h"
 
-#include "proto/file_io.h"
+#include "proto/common/file_io.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #ifndef GPUQ_FILES_SPOOL_H
 #define GPUQ_FILES_SPOOL_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 gpuq_status spool_create(int *spool, gpuq_error *err);
 gpuq_status spool_write(int spool, uint64_t offset, const void *data, size_t size, gpuq_error *err);

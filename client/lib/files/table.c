@@ -6,7 +6,7 @@
 #include "client/lib/files/headings.h"
 #include "client/lib/files/number.h"
 #include "client/lib/files/spool.h"
-#include "proto/file_io.h"
+#include "proto/common/file_io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,12 +16,12 @@ enum {
     BATCH_BYTES = 1 << 24
 };
 
-struct table {
+struct table_reader {
     struct open_file *file;
     const gpuq_file_options *options;
     struct rows *rows;
-    struct plan plan;
-    struct column *columns;
+    struct table_plan plan;
+    struct column_summary *columns;
     uint64_t row_count;
 
     /* What can be judged only at the end. */
@@ -34,7 +34,7 @@ struct table {
     size_t batch_rows;
 };
 
-static gpuq_status start_data(struct table *t, gpuq_error *err)
+static gpuq_status start_data(struct table_reader *t, gpuq_error *err)
 {
     rows_start(t->rows, t->plan.dialect, t->plan.first_line);
     for (unsigned passed = 0; passed < t->plan.heading_rows;) {
@@ -47,7 +47,8 @@ static gpuq_status start_data(struct table *t, gpuq_error *err)
 
 /* ---- The first pass ---- */
 
-static gpuq_status misfit(const struct table *t, uint64_t line, size_t cells, gpuq_error *err)
+static gpuq_status misfit(const struct table_reader *t, uint64_t line, size_t cells,
+                          gpuq_error *err)
 {
     size_t columns = t->plan.columns;
     const char *hint = t->plan.dialect.delimiter == ',' && cells > columns
@@ -63,7 +64,7 @@ static gpuq_status misfit(const struct table *t, uint64_t line, size_t cells, gp
 }
 
 /* As in "#1042,3.5", where the first column may hold labels. */
-static bool could_be_row(const char *comment, const struct plan *plan)
+static bool could_be_row(const char *comment, const struct table_plan *plan)
 {
     size_t cells = 1;
     for (const char *at = comment; (at = strchr(at, plan->dialect.delimiter)); at++)
@@ -88,13 +89,13 @@ static bool is_total(const struct row *row)
 }
 
 /* Such as "Source: ...", set off by a blank row. */
-static bool is_footer(const struct table *t, const struct row *row)
+static bool is_footer(const struct table_reader *t, const struct row *row)
 {
     return (row->after_blank || t->footer_line) && t->row_count > 0 && t->plan.columns > 1 &&
            row->count == 1 && cell_kind(row->cells[0]) == CELL_TEXT;
 }
 
-static gpuq_status survey_row(struct table *t, const struct row *row, gpuq_error *err)
+static gpuq_status survey_row(struct table_reader *t, const struct row *row, gpuq_error *err)
 {
     if (row->comment) {
         if (!t->marked_row_line && could_be_row(row->comment, &t->plan))
@@ -116,7 +117,7 @@ static gpuq_status survey_row(struct table *t, const struct row *row, gpuq_error
     return GPUQ_OK;
 }
 
-static gpuq_status survey(struct table *t, gpuq_error *err)
+static gpuq_status survey(struct table_reader *t, gpuq_error *err)
 {
     const gpuq_file_options *options = t->options;
     TRY(start_data(t, err));
@@ -142,7 +143,7 @@ static gpuq_status survey(struct table *t, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static void note_what_was_skipped(struct table *t)
+static void note_what_was_skipped(struct table_reader *t)
 {
     struct open_file *file = t->file;
     uint64_t title = t->plan.title_line, last = t->plan.first_line - 1;
@@ -170,12 +171,12 @@ static bool is_readable(const struct file_array *array)
     return !array->shown.problem[0];
 }
 
-static char *batch_of(const struct table *t, size_t column)
+static char *batch_of(const struct table_reader *t, size_t column)
 {
     return t->batch + column * t->batch_rows * sizeof(uint64_t);
 }
 
-static gpuq_status convert_row(struct table *t, size_t place, gpuq_error *err)
+static gpuq_status convert_row(struct table_reader *t, size_t place, gpuq_error *err)
 {
     struct row row;
     do
@@ -195,7 +196,8 @@ static gpuq_status convert_row(struct table *t, size_t place, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static gpuq_status convert_batch(struct table *t, uint64_t first, size_t count, gpuq_error *err)
+static gpuq_status convert_batch(struct table_reader *t, uint64_t first, size_t count,
+                                 gpuq_error *err)
 {
     for (size_t place = 0; place < count; place++)
         TRY(convert_row(t, place, err));
@@ -209,7 +211,7 @@ static gpuq_status convert_batch(struct table *t, uint64_t first, size_t count, 
     return GPUQ_OK;
 }
 
-static gpuq_status convert(struct table *t, gpuq_error *err)
+static gpuq_status convert(struct table_reader *t, gpuq_error *err)
 {
     uint64_t offset = 0;
     for (size_t i = 0; i < t->plan.columns; i++) {
@@ -240,7 +242,7 @@ static gpuq_status check_for_numbers(const struct open_file *file, gpuq_error *e
                      file->arrays[file->shown.count - 1].shown.problem);
 }
 
-static gpuq_status read_all(struct table *t, gpuq_error *err)
+static gpuq_status read_all(struct table_reader *t, gpuq_error *err)
 {
     TRY(rows_create(t->file->fd, &t->rows, err));
     TRY(plan_table(t->rows, t->options, &t->plan, err));
@@ -260,7 +262,7 @@ gpuq_status table_read(struct open_file *file, const gpuq_file_options *options,
     if (options->dtype == GPUQ_FLOAT16)
         return error_set(err, GPUQ_ERR_UNSUPPORTED,
                          "text is not read as float16: read it as it is, and convert it with eval");
-    struct table t = {.file = file, .options = options, .spool = -1};
+    struct table_reader t = {.file = file, .options = options, .spool = -1};
     gpuq_status status = read_all(&t, err);
     rows_destroy(t.rows);
     free(t.columns);

@@ -1,6 +1,6 @@
 #include "client/lib/files/output.h"
 #include "client/lib/options.h"
-#include "proto/npy.h"
+#include "proto/formats/npy.h"
 
 static gpuq_status write_text(struct output *out, const gpuq_table_options *table, uint64_t rows,
                               gpuq_error *err)

@@ -1,8 +1,8 @@
 #include "daemon/backend/cpu/cpu.h"
 
-#include "daemon/backend/cpu/crew.h"
+#include "daemon/backend/cpu/thread_team.h"
 #include "daemon/backend/host.h"
-#include "daemon/engine/log.h"
+#include "proto/common/log.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -25,7 +25,7 @@ static const double USABLE_MEMORY = 0.85;
 struct cpu {
     struct backend base;
     unsigned threads, local_workers;
-    struct crew *crew;
+    struct thread_team *team;
     void *libmvec;
     uint64_t allocated_bytes;
     uint32_t loads;
@@ -33,7 +33,7 @@ struct cpu {
     size_t scratch_stride;
 };
 
-struct module {
+struct cpu_module {
     void *library;
     void (*entry)(const struct frame *frame, const void *args);
 };
@@ -109,19 +109,20 @@ static gpuq_status open_image(struct cpu *cpu, const void *image, size_t size, v
     return status;
 }
 
-static void cpu_unload(struct backend *backend, struct module *module)
+static void cpu_unload(struct backend *backend, void *handle)
 {
+    struct cpu_module *module = handle;
     (void)backend;
     if (module->library && dlclose(module->library) != 0)
         log_warning("cannot unload a kernel: %s", dlerror());
     free(module);
 }
 
-static gpuq_status cpu_load(struct backend *backend, const void *image, size_t size,
-                            struct module **out, uint64_t *width, gpuq_error *err)
+static gpuq_status cpu_load(struct backend *backend, const void *image, size_t size, void **out,
+                            uint64_t *width, gpuq_error *err)
 {
     struct cpu *cpu = (struct cpu *)backend;
-    struct module *module = calloc(1, sizeof *module);
+    struct cpu_module *module = calloc(1, sizeof *module);
     if (!module)
         return error_no_memory(err, "a kernel");
     gpuq_status status = open_image(cpu, image, size, &module->library, err);
@@ -159,7 +160,7 @@ static gpuq_status reserve_scratch(struct cpu *cpu, size_t size, gpuq_error *err
 
 struct run {
     const struct cpu *cpu;
-    const struct module *module;
+    const struct cpu_module *module;
     const struct batch *batch;
     u64 tile_batch;
     _Alignas(64) u64 next_tile;
@@ -176,8 +177,8 @@ static void run_member(void *context, unsigned member)
     run->module->entry(&frame, run->batch->args);
 }
 
-static gpuq_status cpu_run(struct backend *backend, struct module *module,
-                           const struct batch *batch, gpuq_error *err)
+static gpuq_status cpu_run(struct backend *backend, void *module, const struct batch *batch,
+                           gpuq_error *err)
 {
     struct cpu *cpu = (struct cpu *)backend;
     TRY(reserve_scratch(cpu, batch->scratch_bytes, err));
@@ -189,7 +190,8 @@ static gpuq_status cpu_run(struct backend *backend, struct module *module,
         .tile_batch = 1 + tiles / (BATCHES_PER_THREAD * cpu->threads),
         .next_tile = batch->frame.first_tile,
     };
-    crew_run(cpu->crew, tiles < cpu->threads ? (unsigned)tiles : cpu->threads, run_member, &run);
+    thread_team_run(cpu->team, tiles < cpu->threads ? (unsigned)tiles : cpu->threads, run_member,
+                    &run);
     return GPUQ_OK;
 }
 
@@ -257,7 +259,7 @@ static gpuq_status cpu_zero(struct backend *backend, void *memory, size_t size, 
 static void cpu_close(struct backend *backend)
 {
     struct cpu *cpu = (struct cpu *)backend;
-    crew_destroy(cpu->crew);
+    thread_team_destroy(cpu->team);
     if (cpu->libmvec)
         dlclose(cpu->libmvec);
     free(cpu->scratch);
@@ -291,7 +293,7 @@ gpuq_status cpu_open(const struct backend_options *options, struct backend **out
     if (!cpu->threads)
         cpu->threads = 1;
     cpu->libmvec = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL);
-    gpuq_status status = crew_create(cpu->threads, &cpu->crew, err);
+    gpuq_status status = thread_team_create(cpu->threads, &cpu->team, err);
     if (status != GPUQ_OK) {
         cpu_close(&cpu->base);
         return status;

@@ -1,7 +1,7 @@
 #include "daemon/backend/cuda/cuda_backend.h"
 
 #include "daemon/backend/cuda/gpu.h"
-#include "daemon/engine/log.h"
+#include "proto/common/log.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef GPUQ_BACKEND_CUDA_DRIVER_H
 #define GPUQ_BACKEND_CUDA_DRIVER_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <cuda.h>
 

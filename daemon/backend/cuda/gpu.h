@@ -40,10 +40,10 @@ gpuq_status gpu_check(struct gpu *gpu, CUresult result, const char *what, gpuq_e
     gpu_warn(gpu, (gpu)->driver.function(__VA_ARGS__), #function)
 void gpu_warn(struct gpu *gpu, CUresult result, const char *what);
 
-gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, struct module **out,
+gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, void **out,
                      uint64_t *width, gpuq_error *err);
-void gpu_unload(struct backend *backend, struct module *module);
-gpuq_status gpu_run(struct backend *backend, struct module *module, const struct batch *batch,
+void gpu_unload(struct backend *backend, void *module);
+gpuq_status gpu_run(struct backend *backend, void *module, const struct batch *batch,
                     gpuq_error *err);
 
 #endif

@@ -1,7 +1,7 @@
-/* Loading and running kernels. kernels/kernel_cuda.h is the other half. */
+/* Loading and running kernels. kernel_cuda.cuh is the other half. */
 #include "daemon/backend/cuda/gpu.h"
 
-#include "daemon/backend/patience.h"
+#include "daemon/backend/backoff.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 #define CROWDED_SPIN_NS NS_PER_MS
 #define FAULT_CHECK_NS (200 * NS_PER_US)
 
-struct module {
+struct gpu_module {
     CUmodule module;
     CUfunction function;
     int team;
@@ -20,7 +20,7 @@ struct module {
     unsigned width;
 };
 
-static gpuq_status fit_scratch(struct gpu *gpu, struct module *module, size_t scratch_bytes,
+static gpuq_status fit_scratch(struct gpu *gpu, struct gpu_module *module, size_t scratch_bytes,
                                gpuq_error *err)
 {
     if (module->width && module->scratch_bytes == scratch_bytes)
@@ -41,7 +41,7 @@ static gpuq_status fit_scratch(struct gpu *gpu, struct module *module, size_t sc
     return GPUQ_OK;
 }
 
-static gpuq_status open_module(struct gpu *gpu, struct module *module, const void *image,
+static gpuq_status open_module(struct gpu *gpu, struct gpu_module *module, const void *image,
                                gpuq_error *err)
 {
     TRY(GPU_CALL(gpu, err, cuModuleLoadData, &module->module, image));
@@ -51,11 +51,11 @@ static gpuq_status open_module(struct gpu *gpu, struct module *module, const voi
     return fit_scratch(gpu, module, 0, err);
 }
 
-gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, struct module **out,
+gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, void **out,
                      uint64_t *width, gpuq_error *err)
 {
     (void)size; /* a cubin states its own */
-    struct module *module = calloc(1, sizeof *module);
+    struct gpu_module *module = calloc(1, sizeof *module);
     if (!module)
         return error_no_memory(err, "a kernel");
     gpuq_status status = open_module((struct gpu *)backend, module, image, err);
@@ -68,8 +68,9 @@ gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, st
     return GPUQ_OK;
 }
 
-void gpu_unload(struct backend *backend, struct module *module)
+void gpu_unload(struct backend *backend, void *handle)
 {
+    struct gpu_module *module = handle;
     if (module->module)
         GPU_CALL_OR_WARN((struct gpu *)backend, cuModuleUnload, module->module);
     free(module);
@@ -83,8 +84,8 @@ static gpuq_status queue_copy(struct gpu *gpu, void *to, const void *from, size_
     return GPU_CALL(gpu, err, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, gpu->stream);
 }
 
-static gpuq_status launch(struct gpu *gpu, const struct module *module, const struct batch *batch,
-                          bool publishes, gpuq_error *err)
+static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
+                          const struct batch *batch, bool publishes, gpuq_error *err)
 {
     struct frame frame = batch->frame;
     double inline_parameters[FRAME_INLINE_PARAMETERS];
@@ -119,28 +120,28 @@ static bool has_published(const struct gpu *gpu)
 
 static gpuq_status await_kernel(struct gpu *gpu, bool publishes, gpuq_error *err)
 {
-    struct patience patience = {.spin_ns = gpu->base.is_crowded ? CROWDED_SPIN_NS : SPIN_NS,
-                                .nap_divisor = 64,
-                                .max_nap_ns = NS_PER_MS};
+    struct backoff backoff = {.spin_ns = gpu->base.is_crowded ? CROWDED_SPIN_NS : SPIN_NS,
+                              .nap_divisor = 64,
+                              .max_nap_ns = NS_PER_MS};
     uint64_t next_check_ns = publishes ? FAULT_CHECK_NS : 0;
     while (!has_published(gpu)) {
-        uint64_t nap_ns = patience_pass(&patience);
+        uint64_t nap_ns = backoff_pass(&backoff);
         if (nap_ns)
             clock_sleep_ns(nap_ns);
-        if (patience.waited_ns < next_check_ns)
+        if (backoff.waited_ns < next_check_ns)
             continue;
         /* A kernel that faults never writes its stamp. */
         CUresult state = gpu->driver.cuStreamQuery(gpu->stream);
         if (state == CUDA_SUCCESS && (!publishes || has_published(gpu)))
             break;
-        if (state == CUDA_SUCCESS || patience.waited_ns > gpu->stall_ns) {
+        if (state == CUDA_SUCCESS || backoff.waited_ns > gpu->stall_ns) {
             gpu->base.is_poisoned = true;
             return error_set(err, GPUQ_ERR_DEVICE, "a kernel did not finish its work");
         }
         if (state != CUDA_ERROR_NOT_READY)
             return gpu_check(gpu, state, "a kernel", err);
         if (publishes)
-            next_check_ns = patience.waited_ns + FAULT_CHECK_NS;
+            next_check_ns = backoff.waited_ns + FAULT_CHECK_NS;
     }
     return GPUQ_OK;
 }
@@ -155,7 +156,7 @@ static gpuq_status fetch_words(struct gpu *gpu, u64 *words, size_t size, gpuq_er
     return status;
 }
 
-gpuq_status gpu_run(struct backend *backend, struct module *module, const struct batch *batch,
+gpuq_status gpu_run(struct backend *backend, void *module, const struct batch *batch,
                     gpuq_error *err)
 {
     struct gpu *gpu = (struct gpu *)backend;

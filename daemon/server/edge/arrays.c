@@ -1,5 +1,5 @@
 /* Requests about resident arrays: put, load, eval, get, remove and list. */
-#include "daemon/jobs/eval.h"
+#include "daemon/reduce/eval.h"
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"
 #include "daemon/store/store.h"
@@ -75,7 +75,7 @@ static gpuq_status run_put(struct call *call, struct job *job, struct scratch *s
                                         .dtype = (gpuq_dtype)wire->dtype,
                                         .dims = wire->n_shape,
                                         .shape = wire->shape,
-                                        .limits = &call->limits,
+                                        .allowance_bytes = call->limits.user_memory_bytes,
                                         .upload = upload_of(call),
                                         .on_room = post_listing};
     struct array_listing listing;
@@ -96,7 +96,7 @@ static gpuq_status run_load(struct call *call, struct job *job, struct scratch *
     const struct load_request request = {.to = destination_of(call),
                                          .path = wire->path,
                                          .dtype = (gpuq_dtype)wire->dtype,
-                                         .limits = &call->limits};
+                                         .allowance_bytes = call->limits.user_memory_bytes};
     struct array_listing listing;
     TRY(store_load(call->store, job, &request, &listing, err));
     return finish_with(call, scratch, &listing, err);

@@ -1,4 +1,4 @@
-#include "daemon/jobs/doctor/doctor.h"
+#include "daemon/doctor/doctor.h"
 
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"

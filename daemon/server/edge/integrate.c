@@ -1,8 +1,8 @@
-#include "daemon/jobs/integrate/integrate.h"
+#include "daemon/integrate/integrate.h"
 
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"
-#include "proto/utf8.h"
+#include "proto/common/utf8.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Requests about other requests: jobs and cancel. */
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <inttypes.h>
 #include <utlist.h>

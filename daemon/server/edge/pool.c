@@ -1,7 +1,7 @@
 /* Requests about the pool as a whole: status, devices and shutdown. */
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"
-#include "proto/clock.h"
+#include "proto/common/clock.h"
 
 #include <stdio.h>
 

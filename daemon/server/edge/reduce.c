@@ -1,4 +1,4 @@
-#include "daemon/jobs/reduce/reduce.h"
+#include "daemon/reduce/reduce.h"
 
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"

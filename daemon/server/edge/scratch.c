@@ -1,6 +1,6 @@
 #include "daemon/server/edge/scratch.h"
 
-#include "proto/utf8.h"
+#include "proto/common/utf8.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The daemon's two files: the config and the tokens. */
 #include "daemon/server/config_keys.h"
-#include "proto/tokens.h"
+#include "proto/common/tokens.h"
 #include "tests/unit/fuzz/fuzz.h"
 
 #include <string.h>

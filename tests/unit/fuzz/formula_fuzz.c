@@ -1,7 +1,7 @@
 /* A formula, through the parser and all that reads its graph. */
-#include "daemon/expr/emit.h"
-#include "daemon/expr/features.h"
-#include "daemon/expr/precompute.h"
+#include "daemon/formula/emit/emit.h"
+#include "daemon/formula/passes/features.h"
+#include "daemon/formula/passes/precompute.h"
 #include "tests/unit/expr_fixture.h"
 #include "tests/unit/fuzz/fuzz.h"
 

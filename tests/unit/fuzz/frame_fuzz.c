@@ -1,7 +1,7 @@
 /* A stream of frames, as the daemon cuts, decodes and checks it. */
 #include "daemon/server/decode.h"
+#include "proto/common/utf8.h"
 #include "proto/frame.h"
-#include "proto/utf8.h"
 #include "tests/unit/fuzz/fuzz.h"
 
 #include <string.h>

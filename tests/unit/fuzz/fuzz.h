@@ -2,7 +2,7 @@
 #ifndef GPUQ_TESTS_FUZZ_FUZZ_H
 #define GPUQ_TESTS_FUZZ_FUZZ_H
 
-#include "proto/error.h"
+#include "proto/common/error.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* A .npy file: its header alone, and then the whole. */
-#include "proto/npy.h"
+#include "proto/formats/npy.h"
 #include "tests/unit/fuzz/array_file.h"
 
 #include <string.h>

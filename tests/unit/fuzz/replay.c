@@ -1,5 +1,5 @@
 /* Stands in for libFuzzer: gives a target each file on the command line. */
-#include "proto/small_file.h"
+#include "proto/common/small_file.h"
 #include "tests/unit/fuzz/fuzz.h"
 
 #include <string.h>

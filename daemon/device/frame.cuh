@@ -1,0 +1,56 @@
+/* What every kernel is called with. Shared by host code and kernels, which have no headers. */
+#ifndef GPUQ_DEVICE_FRAME_CUH
+#define GPUQ_DEVICE_FRAME_CUH
+
+typedef unsigned long long u64;
+typedef long long i64;
+typedef unsigned int u32;
+
+/* For a function in a header that both host code and kernels include. */
+#ifdef __CUDACC__
+#define SHARED_FUNCTION static __device__ __forceinline__
+#else
+#define SHARED_FUNCTION static inline
+#endif
+
+enum {
+    FRAME_MAX_BUFFERS = 32,
+    FRAME_MAX_TABLES = 8,
+    FRAME_MAX_ARGS_BYTES = 1024,
+    FRAME_MAX_PARAMETERS = 1024,
+    FRAME_INLINE_PARAMETERS = 320, /* more go through memory, as CUDA allows 4 KiB of arguments */
+};
+
+/* An exact sum is a fixed-point number of 32-bit digits, each in a signed 64-bit word that leaves
+ * room for carries, with digit 0 counting units of 2^-1074. Counts of what is not finite follow. */
+enum {
+    EXACT_DIGITS = 69,
+    EXACT_NANS = EXACT_DIGITS,
+    EXACT_POSITIVE_INFINITIES,
+    EXACT_NEGATIVE_INFINITIES,
+    EXACT_WORDS,
+};
+
+struct frame {
+    u64 first_tile; /* this step's tiles */
+    u64 end_tile;
+    u64 base_tile; /* this worker's first tile in the whole launch */
+    u32 worker;
+    u32 word_count;
+    u64 *words;
+    const void *input;
+    const char *tile_input; /* the item of first_tile */
+    char *tile_output;
+    void *buffers[FRAME_MAX_BUFFERS];
+    const double *tables[FRAME_MAX_TABLES];
+    const double *parameters; /* on CUDA, only where they are too many to go inline */
+
+    /* The back ends' own. */
+    u64 *counter;   /* CPU: the next tile; CUDA: the blocks that have finished */
+    u64 *published; /* CUDA: host memory for `stamp` and then the words; NULL: the host copies */
+    u64 stamp;
+    u64 tile_batch; /* CPU: the tiles that a thread takes at a time */
+    void *scratch;  /* CPU: this thread's */
+};
+
+#endif

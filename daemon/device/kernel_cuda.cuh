@@ -1,0 +1,145 @@
+/* kernel.cuh for CUDA. */
+#ifndef GPUQ_DEVICE_KERNEL_CUDA_CUH
+#define GPUQ_DEVICE_KERNEL_CUDA_CUH
+
+#define DEVICE static __device__ __forceinline__
+#define OUTLINED static __device__ __noinline__
+#define CONSTANT static __constant__ const
+#define TEAM_SHARED __shared__
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+#define WARP 32
+
+typedef double real;
+typedef bool mask;
+
+#define LANE(value, lane) (value)
+
+DEVICE real splat(double x)
+{
+    return x;
+}
+
+DEVICE real lane_numbers(void)
+{
+    return 0;
+}
+
+DEVICE real choose(mask m, real if_set, real if_clear)
+{
+    return m ? if_set : if_clear;
+}
+
+DEVICE mask mask_not(mask m)
+{
+    return !m;
+}
+
+DEVICE int any_lane(mask m)
+{
+    return m;
+}
+
+#define real_abs fabs
+#define real_floor floor
+#define real_sqrt sqrt
+#define real_fma fma
+
+/* Keeps the compiler from fusing the multiplication that made `x` into a later addition. */
+DEVICE real unfused(real x)
+{
+    return __dadd_rn(x, -0.0);
+}
+
+DEVICE u64 double_bits(double x)
+{
+    return (u64)__double_as_longlong(x);
+}
+
+DEVICE double bits_double(u64 bits)
+{
+    return __longlong_as_double((i64)bits);
+}
+
+DEVICE int team_rank(void)
+{
+    return (int)threadIdx.x;
+}
+
+#define team_sync __syncthreads
+#define team_any __syncthreads_or
+#define warp_exchange(value, distance) __shfl_xor_sync(~0U, value, distance)
+
+DEVICE void *team_scratch(const struct frame *)
+{
+    extern __shared__ __align__(16) char scratch[];
+    return scratch;
+}
+
+DEVICE u64 atomic_add(u64 *word, u64 amount)
+{
+    return atomicAdd(word, amount);
+}
+
+DEVICE void atomic_max(u64 *word, u64 value)
+{
+    atomicMax(word, value);
+}
+
+#define team_add atomic_add
+#define team_max atomic_max
+
+#define FOR_TILES(tile)                                                                            \
+    for (u64 tile = frame->first_tile + blockIdx.x; tile < frame->end_tile; tile += gridDim.x)
+
+/* The last block to finish hands the words to the host, which polls for the stamp, and zeroes them
+ * for the next launch. That saves a copy, a memset and a synchronisation on every step. */
+DEVICE void publish_words(const struct frame *frame)
+{
+    if (!frame->published)
+        return;
+    if (gridDim.x > 1) {
+        if (frame->tile_output)
+            __threadfence_system();
+        else
+            __threadfence();
+        __syncthreads();
+        if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(frame->counter, 1) == gridDim.x - 1))
+            return;
+        if (threadIdx.x == 0)
+            *frame->counter = 0;
+    }
+    __threadfence();
+    __syncthreads();
+    for (u32 i = threadIdx.x; i < frame->word_count; i += TEAM)
+        frame->published[1 + i] = atomicExch(frame->words + i, 0);
+    __threadfence_system();
+    __syncthreads();
+    if (threadIdx.x == 0)
+        *(volatile u64 *)frame->published = frame->stamp;
+}
+
+/* A kernel may redefine this before KERNEL to trade registers for blocks on a multiprocessor. */
+#define KERNEL_MIN_TEAMS 1
+
+/* A formula's generated code redefines this. */
+#define FORMULA_PARAMETERS 0
+
+template <int count> struct inline_parameters {
+    double values[count > 0 && count <= FRAME_INLINE_PARAMETERS ? count : 1];
+};
+
+#define KERNEL(args_type)                                                                          \
+    DEVICE void kernel_body(const struct frame *, const args_type *, struct env);                  \
+    extern "C" __global__ void __launch_bounds__(TEAM, KERNEL_MIN_TEAMS) gpuq_kernel(              \
+        const __grid_constant__ struct frame frame, const __grid_constant__ args_type args,        \
+        const __grid_constant__ inline_parameters<FORMULA_PARAMETERS> parameters)                  \
+    {                                                                                              \
+        bool is_inline = FORMULA_PARAMETERS <= FRAME_INLINE_PARAMETERS;                            \
+        struct env env = {is_inline ? parameters.values : frame.parameters, frame.tables};         \
+        kernel_body(&frame, &args, env);                                                           \
+        publish_words(&frame);                                                                     \
+    }                                                                                              \
+    DEVICE void kernel_body(const struct frame *frame, const args_type *args, struct env env)
+
+#endif

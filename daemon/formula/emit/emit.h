@@ -1,0 +1,40 @@
+/* From a graph to C for kernel.cuh. Only numbers and fixed names are written: none of a
+ * client's text reaches a compiler. */
+#ifndef GPUQ_FORMULA_EMIT_EMIT_H
+#define GPUQ_FORMULA_EMIT_EMIT_H
+
+#include "daemon/formula/graph/expr.h"
+#include "proto/common/text.h"
+
+/* Comes first in generated code: includes the maths that these roots need, and defines
+ * FORMULA_PARAMETERS. Where costly functions are many they are not inlined, to bound compile time.
+ */
+void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, size_t count,
+                        unsigned parameter_count, struct text *out);
+
+/* Writes
+ *     DEVICE void NAME(const real *x, struct env env, real *out)
+ * which sets out[i] to roots[i]. Every variable is read as a real. */
+void expr_emit_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
+                        size_t count, struct text *out);
+
+/* A double holds integers of up to this many bits. Wider nodes are computed as a `whole`, 128 bits
+ * for each lane: see whole.cuh. */
+enum {
+    EXPR_REAL_INTEGER_BITS = 53
+};
+
+static inline bool expr_is_wide(const struct expr_node *node)
+{
+    return node->is_integer && node->bits > EXPR_REAL_INTEGER_BITS;
+}
+
+/* The same with exact integers:
+ *     DEVICE mask NAME(const real *x, const whole *wide_x, struct env env, real *out,
+ *                      whole *wide_out)
+ * A wide variable is read from wide_x[slot]. A wide root goes to wide_out[i], and rounded to
+ * out[i]. The result marks the lanes where a value that a root uses overflowed 128 bits. */
+void expr_emit_exact_function(const struct expr_graph *graph, const char *name,
+                              const expr_id *roots, size_t count, struct text *out);
+
+#endif

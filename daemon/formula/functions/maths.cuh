@@ -1,0 +1,142 @@
+/* The language's functions on `real`, as generated code calls them: real_NAME for each function in
+ * functions.h. A lane's result never depends on the other lanes. */
+#ifndef GPUQ_FORMULA_FUNCTIONS_MATHS_CUH
+#define GPUQ_FORMULA_FUNCTIONS_MATHS_CUH
+
+#include "daemon/device/kernel.cuh"
+
+/* Compile time grows with every inlined copy of a long function. */
+#ifdef FORMULA_HAS_MANY_CALLS
+#define COSTLY OUTLINED
+#else
+#define COSTLY DEVICE
+#endif
+
+/* `magnitude` must not be negative. */
+DEVICE real with_sign_of(real magnitude, real sign)
+{
+#ifdef __CUDACC__
+    return copysign(magnitude, sign);
+#else
+    return (real)((mask)magnitude | ((mask)sign & (mask)splat(-0.0)));
+#endif
+}
+
+#ifdef __CUDACC__
+#include "daemon/formula/functions/maths_cuda.cuh"
+#else
+#include "daemon/formula/functions/maths_cpu.cuh"
+#endif
+
+#include "daemon/formula/functions/special.cuh"
+
+DEVICE mask is_nan(real x)
+{
+    return x != x;
+}
+
+DEVICE real real_truth(mask m)
+{
+    return choose(m, splat(1), splat(0));
+}
+
+DEVICE real real_float(real x)
+{
+    return x;
+}
+
+DEVICE real real_ceil(real x)
+{
+    return -real_floor(-x);
+}
+
+DEVICE real real_sign(real x)
+{
+    return choose(is_nan(x), x, real_truth(x > 0.0) - real_truth(x < 0.0));
+}
+
+DEVICE real real_min(real a, real b)
+{
+    return choose((a < b) | is_nan(a), a, b);
+}
+
+DEVICE real real_max(real a, real b)
+{
+    return choose((a > b) | is_nan(a), a, b);
+}
+
+DEVICE double loop_bound(real bound)
+{
+    return LANE(real_round(bound), 0);
+}
+
+/* x^(halves / 2), for a constant of at most 64 in size. */
+DEVICE real real_half_powers(real x, int halves)
+{
+    int size = halves < 0 ? -halves : halves;
+    real power = size & 1 ? real_abs(real_sqrt(x)) : splat(1);
+    UNROLL
+    for (int bit = 1; bit <= 6; bit++) {
+        if (size >> bit & 1)
+            power *= x;
+        x *= x;
+    }
+    return halves < 0 ? 1.0 / power : power;
+}
+
+OUTLINED real modulo_by_fmod(real a, real b)
+{
+    FOR_LANES (lane)
+        LANE(a, lane) = special_modulo(LANE(a, lane), LANE(b, lane));
+    return a;
+}
+
+/* The same bits as special_modulo. A quotient below 2^52 is right or one too large, and the fused
+ * remainder is then rounded once, or exact and of the wrong sign. */
+COSTLY real real_modulo(real a, real b)
+{
+    real quotient = real_floor(a / b);
+    if (any_lane(mask_not((real_abs(quotient) < 0x1p52) & is_finite(b))))
+        return modulo_by_fmod(a, b);
+    real rest = real_fma(-quotient, b, a);
+    mask has_wrong_sign = ((rest < 0.0) & (b > 0.0)) | ((rest > 0.0) & (b < 0.0));
+    return with_sign_of(real_abs(choose(has_wrong_sign, rest + b, rest)), b);
+}
+
+COSTLY real real_sinc(real x)
+{
+    mask is_infinite = real_abs(x) == REAL_INFINITY;
+    return choose(x == 0.0, splat(1), choose(is_infinite, splat(0), real_sin(x) / x));
+}
+
+OUTLINED real real_jn(real n, real x)
+{
+    FOR_LANES (lane)
+        LANE(x, lane) = special_jn(LANE(n, lane), LANE(x, lane));
+    return x;
+}
+
+OUTLINED real real_yn(real n, real x)
+{
+    FOR_LANES (lane)
+        LANE(x, lane) = special_yn(LANE(n, lane), LANE(x, lane));
+    return x;
+}
+
+/* The table is its count, its xs and its ys. */
+COSTLY real real_interp(real x, const double *table)
+{
+    i64 count = (i64)table[0];
+    FOR_LANES (lane)
+        LANE(x, lane) = special_interp(LANE(x, lane), table + 1, table + 1 + count, count);
+    return x;
+}
+
+#ifndef __CUDACC__
+BY_LANE(erfcx, special_erfcx)
+BY_LANE(lgamma, special_lgamma)
+BY_LANE(normcdf, special_normcdf)
+BY_LANE(norminv, special_norminv)
+#endif
+
+#endif

@@ -1,0 +1,157 @@
+#include "daemon/formula/graph/schedule.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct planner {
+    const struct expr_graph *graph;
+    struct schedule *schedule;
+    expr_id capacity;
+    bool enters_reducers;
+    expr_id *visit_of; /* by node number: the last walk that reached it */
+    expr_id visit;
+    expr_id *path;  /* a walk's stack, so that no formula can overflow the real one */
+    expr_id *order; /* what each open block has yet to place */
+    size_t order_size;
+};
+
+/* How many loops' slots lie at or outside the innermost loop whose index the node uses. */
+static unsigned depth_of(const struct expr_node *node)
+{
+    return node->free_indices ? 32 - (unsigned)__builtin_clz(node->free_indices) : 0;
+}
+
+/* Marks a node as reached, unless it was or it belongs outside the block. */
+static bool enter(struct planner *planner, expr_id id, unsigned depth)
+{
+    if (id == EXPR_NONE || planner->visit_of[id] == planner->visit ||
+        depth_of(expr_node(planner->graph, id)) < depth)
+        return false;
+    planner->visit_of[id] = planner->visit;
+    return true;
+}
+
+static expr_id enter_operand(struct planner *planner, const struct expr_node *node, unsigned depth)
+{
+    if (node->op == EXPR_REDUCE && !planner->enters_reducers)
+        return EXPR_NONE;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (enter(planner, operand_of(node, i), depth))
+            return operand_of(node, i);
+    return EXPR_NONE;
+}
+
+/* Lists the nodes of one depth below `root`, operands first. */
+static void walk(struct planner *planner, expr_id root, unsigned depth)
+{
+    size_t height = 0;
+    if (enter(planner, root, depth))
+        planner->path[height++] = root;
+    while (height > 0) {
+        const struct expr_node *node = expr_node(planner->graph, planner->path[height - 1]);
+        expr_id next = enter_operand(planner, node, depth);
+        if (next != EXPR_NONE) {
+            planner->path[height++] = next;
+            continue;
+        }
+        height--;
+        if (depth_of(node) == depth)
+            planner->order[planner->order_size++] = planner->path[height];
+    }
+}
+
+static bool append(struct planner *planner, struct expr_node step)
+{
+    struct schedule *schedule = planner->schedule;
+    if (schedule->count == planner->capacity) {
+        planner->capacity = 2 * planner->capacity + 32;
+        struct expr_node *steps = realloc(schedule->steps, (size_t)planner->capacity * sizeof step);
+        if (!steps)
+            return false;
+        schedule->steps = steps;
+    }
+    expr_id *operands[] = {&step.a, &step.b, &step.c};
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        if (*operands[i] != EXPR_NONE)
+            *operands[i] = step.op == EXPR_REDUCE ? EXPR_NONE : schedule->step_of[*operands[i]];
+    schedule->steps[schedule->count++] = step;
+    return true;
+}
+
+static bool place_block(struct planner *planner, const expr_id *roots, size_t count, unsigned depth,
+                        double turns);
+
+static bool place_loop(struct planner *planner, struct expr_node loop, double turns)
+{
+    struct schedule *schedule = planner->schedule;
+    struct expr_node index = {
+        .op = EXPR_INDEX, .a = EXPR_NONE, .b = loop.b, .c = loop.c, .is_integer = true};
+    loop.d = schedule->count;
+    if (!append(planner, index) || !place_block(planner, &loop.a, 1, loop.slot + 1, turns))
+        return false;
+    schedule->steps[loop.d].d = schedule->count;
+    return append(planner, loop);
+}
+
+static bool place_block(struct planner *planner, const expr_id *roots, size_t count, unsigned depth,
+                        double turns)
+{
+    struct schedule *schedule = planner->schedule;
+    expr_id opening = schedule->count - 1;
+    size_t first = planner->order_size;
+    planner->visit++;
+    for (size_t i = 0; i < count; i++)
+        walk(planner, roots[i], depth);
+
+    for (size_t i = first, end = planner->order_size; i < end; i++) {
+        expr_id id = planner->order[i];
+        struct expr_node node = *expr_node(planner->graph, id);
+        double node_turns = is_loop(&node) ? turns * node.number : turns;
+        schedule->cost += node_turns * operation_cost(planner->graph, &node);
+        if (node.op == EXPR_REDUCE)
+            node.slot = (uint32_t)id;
+        if (node.op != EXPR_INDEX &&
+            !(is_loop(&node) ? place_loop(planner, node, node_turns) : append(planner, node)))
+            return false;
+        schedule->step_of[id] = node.op == EXPR_INDEX ? opening : schedule->count - 1;
+    }
+    planner->order_size = first;
+    return true;
+}
+
+static bool plan(struct planner *planner, const expr_id *roots, size_t count)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < count; i++)
+        if (roots[i] >= 0 && (size_t)roots[i] >= size)
+            size = (size_t)roots[i] + 1;
+    expr_id *arrays = calloc(4 * size, sizeof *arrays);
+    *planner->schedule = (struct schedule){.step_of = arrays};
+    if (!arrays)
+        return false;
+    planner->visit_of = arrays + size;
+    planner->path = arrays + 2 * size;
+    planner->order = arrays + 3 * size;
+    return place_block(planner, roots, count, 0, 1);
+}
+
+bool schedule_make(struct schedule *schedule, const struct expr_graph *graph, const expr_id *roots,
+                   size_t count)
+{
+    return plan(&(struct planner){.graph = graph, .schedule = schedule}, roots, count);
+}
+
+void schedule_release(struct schedule *schedule)
+{
+    free(schedule->steps);
+    free(schedule->step_of);
+}
+
+double expr_cost(const struct expr_graph *graph, const expr_id *roots, size_t count)
+{
+    struct schedule schedule;
+    struct planner planner = {.graph = graph, .schedule = &schedule, .enters_reducers = true};
+    double cost = plan(&planner, roots, count) ? fmax(schedule.cost, 1) : graph->limits.max_cost;
+    schedule_release(&schedule);
+    return cost;
+}

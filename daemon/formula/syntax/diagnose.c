@@ -1,0 +1,152 @@
+/* Showing a mistake: the place, safely, and the name that was probably meant. */
+#include "daemon/formula/syntax/lexer.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    SHOWN_BEFORE = 48, /* bytes of a long line */
+    SHOWN_AFTER = 24,
+};
+
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* The bytes of the character at `text`, or 0 if it is invalid or could disturb a terminal. */
+static size_t harmless_bytes(const char *text, size_t available)
+{
+    unsigned first = (unsigned char)*text;
+    if (first < 0x80)
+        return first >= ' ' && first != 0x7f;
+    size_t bytes = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
+    if (first < 0xc0 || first > 0xf4 || bytes > available)
+        return 0;
+    unsigned code = first & (0x7fU >> bytes);
+    for (size_t i = 1; i < bytes; i++) {
+        if (!is_continuation(text[i]))
+            return 0;
+        code = code << 6 | ((unsigned char)text[i] & 0x3f);
+    }
+    static const unsigned smallest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    bool is_valid = code >= smallest[bytes] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+    bool moves_text = (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
+                      (code >= 0x2066 && code <= 0x2069);
+    return is_valid && !moves_text ? bytes : 0;
+}
+
+/* Writes `length` bytes and a NUL, and returns how many characters that is. */
+static int copy_harmless(char *out, const char *text, size_t length)
+{
+    int characters = 0;
+    for (size_t at = 0; at < length; characters++) {
+        size_t bytes = harmless_bytes(text + at, length - at);
+        if (bytes)
+            memcpy(out + at, text + at, bytes);
+        else
+            out[at] = text[at] == '\t' ? ' ' : '?';
+        at += bytes ? bytes : 1;
+    }
+    out[length] = '\0';
+    return characters;
+}
+
+/* At most `limit` of the bytes, ending with a whole character. */
+static size_t shorten(const char *text, size_t length, size_t limit)
+{
+    if (length <= limit)
+        return length;
+    while (limit > 0 && is_continuation(text[limit]))
+        limit--;
+    return limit;
+}
+
+struct excerpt excerpt_of(const char *text, size_t length)
+{
+    struct excerpt excerpt;
+    size_t shown = shorten(text, length, sizeof excerpt.text - sizeof "...");
+    copy_harmless(excerpt.text, text, shown);
+    if (shown < length)
+        memcpy(excerpt.text + shown, "...", sizeof "...");
+    return excerpt;
+}
+
+void point_at(gpuq_error *err, const char *formula, const char *place)
+{
+    if (!err)
+        return;
+    const char *line = formula;
+    size_t line_number = 1;
+    for (const char *at = formula; at < place; at++) {
+        if (*at == '\n') {
+            line = at + 1;
+            line_number++;
+        }
+    }
+    const char *start = place - line > SHOWN_BEFORE ? place - SHOWN_BEFORE : line;
+    while (start > line && start < place && is_continuation(*start))
+        start++;
+    size_t rest = strcspn(place, "\r\n");
+    size_t before = (size_t)(place - start);
+    size_t after = shorten(place, rest, SHOWN_BEFORE + SHOWN_AFTER - before);
+
+    char shown[SHOWN_BEFORE + SHOWN_AFTER + 1], where[40] = "";
+    int column = copy_harmless(shown, start, before) + (start > line ? 3 : 0);
+    copy_harmless(shown + before, place, after);
+    if (line_number > 1)
+        (void)snprintf(where, sizeof where, " (line %zu)", line_number);
+    error_describe(err, err->status, 0, "%s%s\n  %s%s%s\n  %*s^", err->message, where,
+                   start > line ? "..." : "", shown, after < rest ? "..." : "", column, "");
+}
+
+static unsigned smaller(unsigned a, unsigned b)
+{
+    return a < b ? a : b;
+}
+
+enum {
+    EDIT = 4, /* a change of case counts 1 */
+    LONGEST_COMPARED = 64,
+};
+
+static unsigned change_cost(char a, char b)
+{
+    bool is_letter = (a | 0x20) >= 'a' && (a | 0x20) <= 'z';
+    return a == b ? 0 : is_letter && (a ^ b) == 0x20 ? 1 : EDIT;
+}
+
+/* Levenshtein's, with a swap of neighbours as one edit. */
+static unsigned edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    unsigned rows[3][LONGEST_COMPARED + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        unsigned *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                row[j] = (unsigned)(i + j) * EDIT;
+                continue;
+            }
+            row[j] = smaller(smaller(above[j], row[j - 1]) + EDIT,
+                             above[j - 1] + change_cost(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                row[j] = smaller(row[j], two_above[j - 2] + EDIT - 1);
+        }
+    }
+    return rows[a_length % 3][b_length];
+}
+
+void suggestion_offer(void *suggestion, const char *name)
+{
+    struct suggestion *nearest = suggestion;
+    size_t wanted_length = strlen(nearest->wanted), length = strlen(name);
+    if (wanted_length > LONGEST_COMPARED || length > LONGEST_COMPARED)
+        return;
+    unsigned distance = edit_distance(nearest->wanted, wanted_length, name, length);
+    size_t longer = length > wanted_length ? length : wanted_length;
+    bool is_close = distance <= EDIT * (longer < 4 ? 1 : longer / 2);
+    if (is_close && distance > 0 && (!nearest->best[0] || distance < nearest->distance)) {
+        nearest->distance = distance;
+        memcpy(nearest->best, name, length + 1);
+    }
+}

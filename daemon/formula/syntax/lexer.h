@@ -1,0 +1,66 @@
+/* From text to tokens, and pointing at a place in the text. Private to this folder. */
+#ifndef GPUQ_FORMULA_SYNTAX_LEXER_H
+#define GPUQ_FORMULA_SYNTAX_LEXER_H
+
+#include "daemon/formula/graph/expr.h"
+
+enum {
+    MAX_NAME_BYTES = 255
+};
+
+/* A sign of one character is its own kind. */
+enum token_kind {
+    TOKEN_END = 0,
+    TOKEN_NUMBER = 256,
+    TOKEN_NAME,
+    TOKEN_LESS_EQUAL,
+    TOKEN_GREATER_EQUAL,
+    TOKEN_EQUAL,
+    TOKEN_NOT_EQUAL,
+    TOKEN_AND,
+    TOKEN_OR,
+};
+
+struct token {
+    int kind;
+    bool starts_line;
+    bool is_quoted;   /* a name in backticks, which `text` leaves out */
+    const char *text; /* points into the formula */
+    size_t length;
+    double number;
+    /* Of a "(", for looking ahead. */
+    struct token *closing; /* its ")", or the end */
+    int first_separator;   /* the first ",", ":" or ";" directly inside it, or 0 */
+    bool has_comma;
+};
+
+/* The tokens end with TOKEN_END. Free them. */
+gpuq_status lex_formula(const char *formula, struct token **out, size_t *count, gpuq_error *err);
+
+bool token_is(const struct token *token, const char *word);
+
+/* False unless the number is all digits, and fits. */
+bool token_integer(const struct token *token, struct int128 *value);
+
+/* ---- diagnose.c ---- */
+
+/* Adds to the message the line of the formula that holds `place`, and a caret under it. */
+void point_at(gpuq_error *err, const char *formula, const char *place);
+
+/* The start of a client's text, made safe to show. */
+struct excerpt {
+    char text[72];
+};
+
+struct excerpt excerpt_of(const char *text, size_t length);
+
+/* Finds the name most like `wanted` among those offered; `best` stays empty if none is close. */
+struct suggestion {
+    const char *wanted;
+    unsigned distance;
+    char best[MAX_NAME_BYTES + 1];
+};
+
+void suggestion_offer(void *suggestion, const char *name);
+
+#endif

@@ -1,0 +1,146 @@
+/* What a panel's samples are worth: its error, and whether splitting it would help. */
+#include "daemon/integrate/adaptive/mesh.h"
+
+enum {
+    MAX_STALLS = 3,
+    MAX_UNWATCHED_STALLS = 5,
+    MAX_CLIFFS = 6,
+};
+
+/* A lone sample may have hit a removable singularity, which a split steps around. */
+static void check_defined(struct mesh *mesh, const struct panel *panel)
+{
+    u32 undefined = panel->report.events.undefined;
+    if (undefined & (undefined - 1)) {
+        double offset = panel_point(panel, rule_nodes[__builtin_ctz(undefined & (undefined - 1))]);
+        bool is_nan = isnan(mesh_evaluate(mesh, panel->origin, offset, true).value);
+        mesh_conclude(mesh, GPUQ_NON_FINITE,
+                      is_nan ? "the integrand is undefined at" : "the integrand is infinite at",
+                      panel->origin + offset, "");
+    } else if (!isfinite(panel->report.magnitude)) {
+        mesh_conclude(mesh, GPUQ_NON_FINITE, "the integral overflows near",
+                      panel->origin + panel_point(panel, 0.5), "");
+    }
+}
+
+/* So near an end, the kernel's sample may be all cancellation, as in x / (exp(x) - 1). */
+static void recheck_end(struct mesh *mesh, struct panel *panel, int side)
+{
+    struct panel_report *report = &panel->report;
+    if (panel_knows_end(report, side) &&
+        PANEL_END_GAP * panel_mismatch(report, side) <= report->residual + report->rounding)
+        return;
+    panel->cancels_at[side] = !panel_knows_end(report, side);
+    double end = side ? panel->upper : panel->lower, width = panel->upper - panel->lower;
+    double nudge = panel_nudge(end, width);
+    struct precise_value f = mesh_evaluate(mesh, end, side ? -nudge : nudge, true);
+    double scale = panel_is_geometric(panel->lower, panel->upper)
+                       ? end * log(panel->upper / panel->lower)
+                       : width;
+    report->end[side] = f.is_lost || f.out_of_range ? NAN : (double)(f.value * scale);
+}
+
+static double enclosed_spread(struct mesh *mesh, const struct panel *panel, bool *may_be_nan)
+{
+    return mesh_enclose(mesh, panel_sample_point(panel, 0), panel_sample_point(panel, RULE_LAST),
+                        true, may_be_nan);
+}
+
+/* Where the watchers see something, only interval arithmetic can say that it does not matter. */
+static double hidden_error(struct mesh *mesh, const struct panel *panel)
+{
+    const struct panel_events *events = &panel->report.events;
+    bool may_be_nan = false;
+    double bound = enclosed_spread(mesh, panel, &may_be_nan);
+    bool is_crowded = events->waves || __builtin_popcount(events->crossings) > 2;
+    if (events->crossings && !is_crowded && may_be_nan)
+        return INFINITY; /* it may be the edge of the integrand's domain */
+    if (isinf(bound) && is_crowded && panel->has_overflow)
+        return panel->report.variation; /* the bound overflows too, and splitting would never end */
+    return bound;
+}
+
+/* For a formula that is not fully watched: could it rise far above what its samples show? */
+static void audit(struct mesh *mesh, struct panel *panel)
+{
+    struct panel_report *report = &panel->report;
+    if (mesh->audits_left > 0 && !panel_may_hide(report) &&
+        enclosed_spread(mesh, panel, NULL) > 16 * report->variation + report->rounding) {
+        report->events.steeps = 1 << RULE_LAST / 2;
+        mesh->audits_left--;
+    }
+}
+
+static void assess_panel(struct mesh *mesh, struct panel *panel)
+{
+    struct panel_report *report = &panel->report;
+    check_defined(mesh, panel);
+    if (panel->kind == PANEL_PLAIN) {
+        recheck_end(mesh, panel, 0);
+        recheck_end(mesh, panel, 1);
+        if (mesh->method->watch.misses_features)
+            audit(mesh, panel);
+    }
+    panel->error = panel_error(report);
+    bool is_doubtful = panel_may_hide(report) || report->events.waves;
+    if (panel_may_hide(report))
+        panel->error += hidden_error(mesh, panel);
+    if (report->events.undefined || isnan(panel->error))
+        panel->error = INFINITY;
+
+    panel->state = PANEL_OPEN;
+    if (!is_doubtful && panel->error <= report->rounding) {
+        panel->state = PANEL_NOISY;
+    } else if (panel_is_tiny(panel->lower, panel->upper)) {
+        panel->state = PANEL_STUCK;
+        if (isinf(panel->error))
+            panel->error = 2 * report->magnitude + report->variation;
+    }
+}
+
+static bool has_stalled(const struct panel *panel, int siblings)
+{
+    return !panel_may_hide(&panel->report) && !panel->report.events.waves &&
+           panel->error > panel->lineage.parent_error / (16 * siblings);
+}
+
+/* A feature keeps the error up in one panel of a family. Noise keeps it up in most. */
+static void assess_family(const struct mesh *mesh, struct panel *family)
+{
+    const struct watch *watch = &mesh->method->watch;
+    int siblings = family->lineage.siblings, stalled = 0;
+    for (int i = 0; i < siblings; i++)
+        stalled += has_stalled(&family[i], siblings);
+    for (struct panel *panel = family; panel < family + siblings; panel++) {
+        struct lineage *lineage = &panel->lineage;
+        const struct panel_report *report = &panel->report;
+        bool is_noise = 2 * stalled > siblings && has_stalled(panel, siblings);
+        bool is_watched = !watch->misses_features && !watch->misses_waves &&
+                          (panel->kind == PANEL_PLAIN || panel->tail != NO_TAIL);
+        if (!is_watched && panel->error > 1e-7 * report->magnitude)
+            is_noise = false;
+        bool is_cliff = !panel_may_hide(report) && report->cliff > panel->error / 2 &&
+                        report->cliff > lineage->parent_cliff / 4;
+        lineage->stalls = is_noise ? (uint8_t)(lineage->stalls + 1) : 0;
+        lineage->cliffs = is_cliff ? (uint8_t)(lineage->cliffs + 1) : 0;
+        if (panel->state == PANEL_OPEN &&
+            (lineage->stalls >= (is_watched ? MAX_STALLS : MAX_UNWATCHED_STALLS) ||
+             lineage->cliffs >= MAX_CLIFFS))
+            panel->state = PANEL_STUCK;
+    }
+}
+
+void mesh_assess_fresh(struct mesh *mesh)
+{
+    for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
+        if (mesh->panels[i].kind != PANEL_CAP)
+            assess_panel(mesh, &mesh->panels[i]);
+        if (i % 16 == 15 && !mesh_pause(mesh))
+            return;
+    }
+    for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
+        if (mesh->panels[i].lineage.siblings > 0)
+            assess_family(mesh, &mesh->panels[i]);
+    }
+    mesh->first_fresh = mesh->count;
+}

@@ -1,0 +1,156 @@
+#include "daemon/integrate/adaptive/mesh.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    PANEL_EVALUATIONS = RULE_SAMPLES + 2, /* its ends may be checked on the host */
+    FIRST_PARTS = 4,
+    UNWATCHED_FIRST_PARTS = 64,
+    ENCLOSURE_PARTS = 8,
+};
+
+static bool make_room(struct mesh *mesh)
+{
+    if (mesh->count < mesh->capacity)
+        return true;
+    size_t capacity = mesh->capacity ? 2 * mesh->capacity : 64;
+    struct panel *panels =
+        capacity <= MAX_PANELS ? realloc(mesh->panels, capacity * sizeof *panels) : NULL;
+    if (!panels)
+        return false;
+    mesh->panels = panels;
+    mesh->capacity = capacity;
+    return true;
+}
+
+struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower, double upper)
+{
+    if (!make_room(mesh)) {
+        mesh_conclude(mesh, GPUQ_OUT_OF_MEMORY, "no room for more panels near",
+                      like->origin + lower, "; integrate the range in parts");
+        return NULL;
+    }
+    struct panel *panel = &mesh->panels[mesh->count++];
+    *panel = (struct panel){.origin = like->origin,
+                            .lower = lower,
+                            .upper = upper,
+                            .kind = like->kind,
+                            .tail = like->tail,
+                            .level = like->level};
+    mesh->promised += PANEL_EVALUATIONS;
+    return panel;
+}
+
+bool mesh_pause(struct mesh *mesh)
+{
+    if (mesh->interruption == GPUQ_OK)
+        mesh->interruption = job_pause(mesh->method->job, mesh->err);
+    return mesh->interruption == GPUQ_OK;
+}
+
+bool mesh_affords(const struct mesh *mesh, double panels)
+{
+    double wanted = (double)mesh->promised + panels * PANEL_EVALUATIONS;
+    if (mesh->precise_left < 0 || (mesh->is_precise && wanted > (double)mesh->precise_left))
+        return false;
+    /* A precise run samples each panel twice: in the kernel for the watchers, then on the host. */
+    return (double)mesh->evaluations + wanted * (mesh->is_precise ? 2 : 1) <=
+           (double)mesh->max_evaluations;
+}
+
+/* Outward from the end nearer zero, in ratios that square each time up to 2^128. Far rungs avoid
+ * powers of two: x^2 overflows at one, and a cliff between two panels would show in neither. */
+static void cover_by_ladder(struct mesh *mesh, const struct panel *like, double lower, double upper)
+{
+    double near = lower > 0 ? lower : upper, far = lower > 0 ? upper : lower;
+    for (int rung = 0; near != far; rung++) {
+        double next = rung < 2 ? 4 * near : ldexp(0.9 * near, rung < 7 ? 1 << rung : 128);
+        if (!(fabs(next) < fabs(far) / 2))
+            next = far;
+        mesh_add(mesh, like, fmin(near, next), fmax(near, next));
+        near = next;
+    }
+}
+
+void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, double upper)
+{
+    if (!(lower < upper))
+        return;
+    if (panel_is_geometric(lower, upper)) {
+        cover_by_ladder(mesh, like, lower, upper);
+        return;
+    }
+    int parts = mesh->method->watch.misses_features ? UNWATCHED_FIRST_PARTS : FIRST_PARTS;
+    if (!mesh_affords(mesh, 4 * parts) || panel_is_tiny(lower, lower + (upper - lower) / parts))
+        parts = 1;
+    double from = lower;
+    for (int part = 1; part <= parts; part++) {
+        double to = part == parts ? upper : lower + (upper - lower) / parts * part;
+        mesh_add(mesh, like, from, to);
+        from = to;
+    }
+}
+
+void mesh_conclude(struct mesh *mesh, gpuq_outcome verdict, const char *before, double x,
+                   const char *after)
+{
+    if (mesh->verdict)
+        return;
+    char point[AXIS_NAME_BYTES + 32];
+    x += 0.0; /* never "-0" */
+    integral_describe_point(mesh->method->integral, &x, point, sizeof point);
+    (void)snprintf(mesh->note, sizeof mesh->note, "%s %s%s", before, point, after);
+    mesh->verdict = verdict;
+}
+
+static double point_between(double lower, double upper, double u)
+{
+    if (u == 1)
+        return upper;
+    return panel_is_geometric(lower, upper) ? lower * exp(u * log(upper / lower))
+                                            : lower + (upper - lower) * u;
+}
+
+double panel_point(const struct panel *panel, double u)
+{
+    return point_between(panel->lower, panel->upper, u);
+}
+
+double panel_sample_point(const struct panel *panel, int sample)
+{
+    double width = panel->upper - panel->lower;
+    if (sample == 0)
+        return panel->lower + panel_nudge(panel->lower, width);
+    if (sample == RULE_LAST)
+        return panel->upper - panel_nudge(panel->upper, width);
+    return panel_point(panel, rule_nodes[sample]);
+}
+
+struct precise_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps)
+{
+    mesh->evaluations++;
+    mesh->precise_left--;
+    if (mesh->interruption != GPUQ_OK || (mesh->precise_left % 8 == 0 && !mesh_pause(mesh)))
+        return (struct precise_value){0};
+    return precise_evaluate(mesh->method->precise, &origin, offset, snaps,
+                            &mesh->method->integral->env);
+}
+
+double mesh_enclose(struct mesh *mesh, double lower, double upper, bool spread_only,
+                    bool *may_be_nan)
+{
+    int parts = panel_is_geometric(lower, upper) && isfinite(upper / lower) ? ENCLOSURE_PARTS : 1;
+    struct interval x = {.upper = lower};
+    double bound = 0;
+    for (int part = 1; part <= parts; part++) {
+        x.lower = x.upper;
+        x.upper = point_between(lower, upper, (double)part / parts);
+        struct interval f = expr_enclose(mesh->method->program, &x, &mesh->method->integral->env);
+        double height = spread_only ? f.upper - f.lower : fmax(f.upper, -f.lower);
+        bound += f.lower <= f.upper && height >= 0 ? height * (x.upper - x.lower) : INFINITY;
+        if (may_be_nan && f.may_be_nan)
+            *may_be_nan = true;
+    }
+    return bound;
+}

@@ -1,0 +1,144 @@
+/* One run of the adaptive method, as the files of this folder share it. adaptive.c has the plan. */
+#ifndef GPUQ_INTEGRATE_ADAPTIVE_MESH_H
+#define GPUQ_INTEGRATE_ADAPTIVE_MESH_H
+
+#include "daemon/integrate/adaptive/adaptive.h"
+#include "daemon/integrate/adaptive/panel.cuh"
+
+enum panel_kind {
+    PANEL_PLAIN,  /* from `lower` to `upper`, sampled by the kernel */
+    PANEL_BESIDE, /* the same as offsets from a singular `origin`, sampled on the host */
+    PANEL_CAP,    /* all that is left of an infinite range or beside a singular point */
+};
+
+enum panel_state {
+    PANEL_FRESH, /* not sampled yet */
+    PANEL_OPEN,  /* splitting it would help */
+    PANEL_NOISY, /* its error is rounding alone, and independent of its neighbours' */
+    PANEL_STUCK, /* splitting it has stopped helping */
+    PANEL_GONE,  /* split */
+};
+
+enum {
+    NO_TAIL = -1,
+    MAX_PANELS = 1 << 20, /* 200 MB */
+};
+
+/* What a panel takes over from the one that it was cut from. */
+struct lineage {
+    uint8_t rough_ends[2]; /* each counts splits in a row: for a fault at that end, */
+    uint8_t dips;          /* for a dip, */
+    uint8_t stalls;        /* that did not lower the error, */
+    uint8_t cliffs;        /* and that did not lower the cliff */
+    uint8_t siblings;      /* in the first of a family, the size of the family */
+    double parent_error, parent_cliff;
+};
+
+struct panel {
+    double origin, lower, upper;
+    struct panel_report report;
+    double error;
+    struct lineage lineage;
+    enum panel_kind kind;
+    enum panel_state state;
+    int16_t tail, level; /* where it lies in a tail: see tail.h */
+    bool cancels_at[2];  /* doubles gave nothing to go by at that end */
+    bool has_overflow;   /* doubles gave no number at some of its samples */
+};
+
+struct tail;
+
+struct mesh {
+    struct adaptive *method;
+    bool is_precise; /* every value comes from the host's precise arithmetic */
+    uint64_t evaluations, max_evaluations;
+    int64_t precise_left; /* of those evaluations, the slow ones have a budget of their own */
+    uint64_t promised;    /* the evaluations that fresh panels will take */
+    unsigned audits_left; /* splits on the word of interval arithmetic alone */
+
+    struct panel *panels;
+    size_t count, capacity;
+    size_t first_fresh;
+    struct tail *tails;
+    int tail_count;
+    double sign;            /* -1 if the limits are reversed */
+    double magnitude;       /* the integral of |f| so far */
+    long double correction; /* for jumps that fall between two doubles */
+
+    gpuq_status interruption; /* see mesh_pause */
+    gpuq_error *err;
+    gpuq_outcome verdict; /* 0 until something ends the run */
+    char note[sizeof((struct estimate *)0)->note];
+};
+
+/* ---- mesh.c ---- */
+
+/* Appends a fresh panel with the kind, origin and tail of `like`, and returns it. Gives NULL and
+ * sets the verdict if memory is short. Pointers to other panels do not survive it. */
+struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower, double upper);
+
+/* Covers a stretch that does not have zero inside it with a few plain panels. */
+void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, double upper);
+
+/* Lets other jobs run. Once this is false, the job is to end: evaluations give zero at once, and
+ * whatever the round then finds is void. */
+bool mesh_pause(struct mesh *mesh);
+
+bool mesh_affords(const struct mesh *mesh, double panels);
+
+/* Ends the run, with a note that reads "BEFORE x = 0.5AFTER". The first verdict stands. */
+void mesh_conclude(struct mesh *mesh, gpuq_outcome verdict, const char *before, double x,
+                   const char *after);
+
+/* The point at `u` in [0, 1] of the rule's map, and the place of one of its samples. */
+double panel_point(const struct panel *panel, double u);
+double panel_sample_point(const struct panel *panel, int sample);
+
+/* The integrand at origin + offset. */
+struct precise_value mesh_evaluate(struct mesh *mesh, double origin, long double offset,
+                                   bool snaps);
+
+/* Bounds the integral of |f| over a stretch by interval arithmetic, or with `spread_only` that of
+ * its distance from a step function. */
+double mesh_enclose(struct mesh *mesh, double lower, double upper, bool spread_only,
+                    bool *may_be_nan);
+
+/* ---- sample.c ---- */
+
+/* Fills in the reports of all the fresh panels. */
+gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err);
+
+/* The rule on the host between two offsets. It leaves the watchers' events as they are. */
+struct stretch {
+    double origin;
+    long double lower, upper;
+    double nudge[2];
+    bool snaps;
+    struct fade fade;
+};
+
+void mesh_sample_precisely(struct mesh *mesh, const struct stretch *stretch,
+                           struct panel_report *report);
+
+/* ---- assess.c ---- */
+
+/* Gives each fresh panel its error and state. */
+void mesh_assess_fresh(struct mesh *mesh);
+
+/* ---- split.c ---- */
+
+/* Replaces an open panel by fresh ones. `excess` is its error over what is wanted of it. */
+void mesh_split_panel(struct mesh *mesh, size_t index, double excess);
+
+/* ---- singular.c ---- */
+
+/* Covers all that is further out than origin + offset, or if `is_inward`, nearer to the origin. */
+void cap_add(struct mesh *mesh, const struct panel *like, double origin, double offset,
+             bool is_inward);
+void cap_refine(struct mesh *mesh, struct panel *cap);
+
+/* Covers a plain panel with panels beside one of its ends, if precise arithmetic can reach there.
+ */
+bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side);
+
+#endif

@@ -1,0 +1,214 @@
+/* Sampling fresh panels: all that can be in kernels, and the rest on the host. */
+#include "daemon/integrate/adaptive/tail.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+enum {
+    CUDA_TILE_PANELS = 32, /* one warp, so that even a small round spreads over the device */
+    BATCH_PANELS = 1 << 14,
+};
+
+static gpuq_status find_kernel(struct adaptive *method, gpuq_error *err)
+{
+    struct text generated = {0};
+    watch_emit(&method->watch, &generated);
+    gpuq_status status = text_check(&generated, "a kernel", err);
+    const struct kernel_recipe recipe = {.file = "daemon/integrate/adaptive/adaptive.cu",
+                                         .generated = generated.data,
+                                         .fuse_multiply_add = true,
+                                         .team = CUDA_TILE_PANELS};
+    if (status == GPUQ_OK)
+        status = pool_kernel(method->job, &recipe, &method->kernel, err);
+    text_free(&generated);
+    return status;
+}
+
+/* `orders` is zeroed, and both arrays have room for `count` and a tile's padding. */
+static gpuq_status launch_batch(struct mesh *mesh, struct panel *panels, size_t count,
+                                struct panel_order *orders, struct panel_report *reports,
+                                gpuq_error *err)
+{
+    struct adaptive *method = mesh->method;
+    size_t ordered = 0;
+    for (struct panel *panel = panels; panel < panels + count; panel++) {
+        if (panel->kind == PANEL_PLAIN)
+            orders[ordered++] =
+                (struct panel_order){panel->lower, panel->upper, tail_fade(mesh, panel)};
+    }
+    if (ordered == 0)
+        return GPUQ_OK;
+    if (!method->kernel)
+        TRY(find_kernel(method, err));
+    size_t tile_panels = pool_of(method->job)->backend == BACKEND_CUDA ? CUDA_TILE_PANELS : 1;
+    const int no_args = 0;
+    const struct launch launch = {.kernel = method->kernel,
+                                  .args = &no_args,
+                                  .args_size = sizeof no_args,
+                                  .bindings = &method->integral->bindings,
+                                  .tiles = (ordered + tile_panels - 1) / tile_panels,
+                                  .tile_work = 1,
+                                  .tile_input = orders,
+                                  .tile_input_size = tile_panels * sizeof *orders,
+                                  .tile_output = reports,
+                                  .tile_output_size = tile_panels * sizeof *reports};
+    TRY(pool_launch(method->job, &launch, err));
+    mesh->evaluations += ordered * RULE_SAMPLES;
+    for (struct panel *panel = panels; panel < panels + count; panel++) {
+        if (panel->kind == PANEL_PLAIN)
+            panel->report = *reports++;
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status sample_batch(struct mesh *mesh, struct panel *panels, size_t count,
+                                gpuq_error *err)
+{
+    struct panel_order *orders = calloc(count + CUDA_TILE_PANELS, sizeof *orders);
+    struct panel_report *reports = malloc((count + CUDA_TILE_PANELS) * sizeof *reports);
+    gpuq_status status = orders && reports ? launch_batch(mesh, panels, count, orders, reports, err)
+                                           : error_no_memory(err, "panels");
+    free(orders);
+    free(reports);
+    return status;
+}
+
+/* Sample by sample, what panel_sample.cuh does in blocks. */
+struct precise_sums {
+    long double value, faded, magnitude, even, odd, edge[2], variation, cliff;
+    long double last_x, last_y, last_live;
+};
+
+static void add_sample(struct precise_sums *sums, int i, long double y)
+{
+    sums->value += rule_weights[i] * y;
+    sums->magnitude += rule_weights[i] * fabsl(y);
+    sums->even += rule_even_null[i] * y;
+    sums->odd += rule_odd_null[i] * y;
+    sums->edge[0] += rule_to_lower[i] * y;
+    sums->edge[1] += rule_to_upper[i] * y;
+    if (i > 1)
+        sums->variation += fabsl(y - sums->last_y);
+    sums->last_y = y;
+}
+
+static void add_cliff(struct precise_sums *sums, long double x, struct precise_value f)
+{
+    bool is_blind = f.out_of_range || f.is_lost;
+    long double live = is_blind ? -1 : isfinite(f.value) ? fabsl(f.value) : 0;
+    if (is_blind != (sums->last_live < 0))
+        sums->cliff += fmaxl(live, sums->last_live) * fminl(fabsl(x), fabsl(sums->last_x));
+    sums->last_live = live;
+    sums->last_x = x;
+}
+
+/* Rounding in a base that all samples share would not show in the null rules, so each has its own.
+ */
+static struct precise_value evaluate_in(struct mesh *mesh, const struct stretch *stretch,
+                                        long double offset)
+{
+    if (stretch->snaps || stretch->origin == 0)
+        return mesh_evaluate(mesh, stretch->origin, offset, stretch->snaps);
+    double nearest = (double)(stretch->origin + offset);
+    return mesh_evaluate(mesh, nearest, offset - (nearest - stretch->origin), false);
+}
+
+void mesh_sample_precisely(struct mesh *mesh, const struct stretch *stretch,
+                           struct panel_report *report)
+{
+    long double lower = stretch->lower, upper = stretch->upper;
+    bool is_geometric = (lower > 0 && upper > 4 * lower) || (upper < 0 && lower < 4 * upper);
+    long double growth = is_geometric ? logl(fabsl(upper)) - logl(fabsl(lower)) : 0;
+    if (is_geometric && isnormal(upper / lower))
+        growth = logl(upper / lower);
+    struct precise_sums sums = {0};
+    report->events.non_finite = report->events.undefined = 0;
+    for (int i = 0; i < RULE_SAMPLES; i++) {
+        long double offset = i == 0           ? lower + stretch->nudge[0]
+                             : i == RULE_LAST ? upper - stretch->nudge[1]
+                             : is_geometric   ? lower * expl(rule_nodes[i] * growth)
+                                              : lower + (upper - lower) * rule_nodes[i];
+        struct precise_value f = evaluate_in(mesh, stretch, offset);
+        long double y = f.value * (is_geometric ? offset * growth : upper - lower);
+        add_cliff(&sums, stretch->snaps ? offset : stretch->origin + offset, f);
+        if (i == 0 || i == RULE_LAST) {
+            report->end[i > 0] = f.is_lost || f.out_of_range ? NAN : (double)y;
+            continue;
+        }
+        if (!isfinite(f.value)) {
+            report->events.non_finite |= 1U << i;
+            report->events.undefined |= f.out_of_range || f.is_lost ? 0 : 1U << i;
+        }
+        y = isfinite(f.value) && !f.is_lost ? y : 0;
+        add_sample(&sums, i, y);
+        if (stretch->fade.from != stretch->fade.to)
+            sums.faded += rule_weights[i] * y *
+                          fade_weight(stretch->fade, (double)(stretch->origin + offset));
+    }
+    report->value = (double)sums.value;
+    report->faded = (double)sums.faded;
+    report->magnitude = (double)sums.magnitude;
+    report->residual = (double)(fabsl(sums.even) + fabsl(sums.odd));
+    report->variation = (double)sums.variation;
+    report->cliff = PANEL_UNSEEN_SPAN * (double)sums.cliff;
+    report->edge[0] = (double)sums.edge[0];
+    report->edge[1] = (double)sums.edge[1];
+    double nudge = fmax(stretch->nudge[0], stretch->nudge[1]);
+    panel_set_margins(report, DBL_EPSILON, is_geometric ? 0 : (double)(nudge / (upper - lower)));
+}
+
+static void resample(struct mesh *mesh, struct panel *panel)
+{
+    struct stretch stretch = {.origin = panel->origin,
+                              .snaps = panel->kind == PANEL_BESIDE,
+                              .fade = tail_fade(mesh, panel)};
+    if (panel->kind == PANEL_PLAIN) {
+        double width = panel->upper - panel->lower;
+        stretch.nudge[0] = panel_nudge(panel->lower, width);
+        stretch.nudge[1] = panel_nudge(panel->upper, width);
+        /* Offsets from one end keep the nodes exact in a panel that is narrow for its place. */
+        if (width < fabs(panel->lower) / 4)
+            stretch.origin = panel->lower;
+    }
+    long double shift = panel->kind == PANEL_PLAIN ? stretch.origin : 0;
+    stretch.lower = panel->lower - shift;
+    stretch.upper = panel->upper - shift;
+    mesh_sample_precisely(mesh, &stretch, &panel->report);
+}
+
+/* Far out in a tail, long doubles overflow too, and slowly. Three samples tell if all would. */
+static bool is_beyond_reach(struct mesh *mesh, const struct panel *panel)
+{
+    const struct panel_report *report = &panel->report;
+    if (report->events.non_finite != PANEL_NODES)
+        return false;
+    for (int sample = 0; sample <= RULE_LAST; sample += RULE_LAST / 2) {
+        if (!mesh_evaluate(mesh, 0, panel_sample_point(panel, sample), false).out_of_range)
+            return false;
+    }
+    return true;
+}
+
+gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
+{
+    for (size_t first = mesh->first_fresh; first < mesh->count; first += BATCH_PANELS) {
+        size_t left = mesh->count - first;
+        TRY(sample_batch(mesh, mesh->panels + first, left < BATCH_PANELS ? left : BATCH_PANELS,
+                         err));
+    }
+    for (size_t i = mesh->first_fresh; i < mesh->count && mesh->interruption == GPUQ_OK; i++) {
+        struct panel *panel = &mesh->panels[i];
+        panel->has_overflow = panel->report.events.non_finite || !isfinite(panel->report.rounding);
+        if (panel->kind == PANEL_CAP ||
+            !(panel->kind == PANEL_BESIDE || mesh->is_precise || panel->has_overflow))
+            continue;
+        if (is_beyond_reach(mesh, panel)) {
+            panel->report.events.undefined = 0;
+            panel->report.end[0] = panel->report.end[1] = 0;
+        } else {
+            resample(mesh, panel);
+        }
+    }
+    mesh->promised = 0;
+    return GPUQ_OK;
+}

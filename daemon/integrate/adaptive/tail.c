@@ -1,0 +1,146 @@
+#include "daemon/integrate/adaptive/tail.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_TAILS = 64,
+    FINE_STEPS = 128, /* of half an octave, since a start later than need be is costly */
+};
+
+struct tail tail_toward(double from, double end)
+{
+    if (isinf(end))
+        return (struct tail){
+            .start = copysign(fmax(2 * fabs(from), 0x1p-20), end), .ratio = 2, .rest = INFINITY};
+    return (struct tail){.origin = end, .start = (from - end) / 2, .ratio = 0.5, .rest = INFINITY};
+}
+
+void tail_delay(struct tail *tail, double offset)
+{
+    if (tail_is_before(tail, tail->start, offset))
+        tail->start = offset;
+}
+
+/* Landmarks show as a change of sign, a dip or a hump in what is watched. */
+void tail_pass_landmarks(struct mesh *mesh, struct tail *tail)
+{
+    const struct watch *watch = &mesh->method->watch;
+    double fine = sqrt(tail->ratio), first = tail->start / (tail->ratio * tail->ratio);
+    for (const struct watched *item = watch->items; item < watch->items + watch->count; item++) {
+        if (!item->is_steady || tail->is_endless[item - watch->items] || item->kind == WATCH_WAVE ||
+            !mesh_pause(mesh))
+            continue;
+        double a = NAN, b = NAN, offset = first;
+        for (int step = 0;
+             step < TAIL_MAX_STEPS && tail_is_before(tail, offset, tail_horizon(tail)); step++) {
+            double c = watch_value(watch, item, tail->origin + offset);
+            bool crosses = item->kind == WATCH_STAIR
+                               ? fabs(floor(b) - floor(c)) >= 1
+                               : (fmin(a, b) < 0 && c > 0) || (fmax(a, b) > 0 && c < 0);
+            bool dips = fabs(b) < 0.999 * fabs(a) && fabs(b) < fabs(c);
+            bool peaks = item->kind == WATCH_GATE && b > a + 0.1 && b > c;
+            if (crosses || dips || peaks)
+                tail_delay(tail, offset * sqrt(fine));
+            a = b, b = c;
+            offset *= step < FINE_STEPS ? fine : tail->ratio * tail->ratio;
+        }
+    }
+}
+
+bool tail_add(struct mesh *mesh, const struct tail *tail, double *start)
+{
+    if (mesh->tail_count == MAX_TAILS ||
+        !tail_is_before(tail, tail_offset(tail, TAIL_FIRST_LEVELS), tail_horizon(tail)))
+        return false;
+    struct tail *tails = realloc(mesh->tails, (size_t)(mesh->tail_count + 1) * sizeof *tails);
+    if (!tails)
+        return false;
+    mesh->tails = tails;
+    tails[mesh->tail_count++] = *tail;
+    *start = tail->origin + tail->start;
+    return true;
+}
+
+bool tail_add_level(struct mesh *mesh, int number, double parts)
+{
+    struct tail *tail = &mesh->tails[number];
+    double near = tail_offset(tail, tail->levels), far = tail_offset(tail, tail->levels + 1);
+    if (tail->levels == EXTRAPOLATE_MAX_TERMS || !tail_is_before(tail, far, tail_horizon(tail)) ||
+        !mesh_affords(mesh, parts) || 4 * parts > MAX_PANELS)
+        return false;
+    bool is_beside = !tail->oscillates && tail_is_inward(tail);
+    double shift = is_beside ? 0 : tail->origin;
+    const struct panel level = {.origin = tail->origin - shift,
+                                .lower = shift + fmin(near, far),
+                                .upper = shift + fmax(near, far),
+                                .kind = is_beside ? PANEL_BESIDE : PANEL_PLAIN,
+                                .tail = (int16_t)number,
+                                .level = (int16_t)tail->levels++};
+    for (int part = 0; part < (int)parts; part++)
+        mesh_add(mesh, &level, panel_point(&level, part / parts),
+                 panel_point(&level, (part + 1) / parts));
+    return true;
+}
+
+struct fade tail_fade(const struct mesh *mesh, const struct panel *panel)
+{
+    if (panel->tail == NO_TAIL || !mesh->tails[panel->tail].oscillates)
+        return (struct fade){0, 0};
+    const struct tail *tail = &mesh->tails[panel->tail];
+    return (struct fade){tail->origin + tail_offset(tail, panel->level),
+                         tail->origin + tail_offset(tail, panel->level + 1)};
+}
+
+/* Whether the sums move by steps in a steady ratio of 1 or more. */
+static bool grows_steadily(const long double *sums, int count, double noise)
+{
+    if (count < 5)
+        return false;
+    const long double *last = sums + count - 1;
+    long double step = last[0] - last[-1], before = last[-1] - last[-2];
+    long double ratio = step / before, ratio_before = before / (last[-2] - last[-3]);
+    return fabsl(step) > 1e3 * noise && ratio > 1 - 1e-4L && fabsl(ratio - ratio_before) < 1e-3L;
+}
+
+static void find_limit(struct mesh *mesh, struct tail *tail)
+{
+    long double sums[EXTRAPOLATE_MAX_TERMS], plain = 0;
+    for (int level = 0; level < tail->levels; level++) {
+        sums[level] = plain + (tail->oscillates ? tail->faded : tail->sums)[level];
+        plain += tail->sums[level];
+    }
+    double noise =
+        4 * DBL_EPSILON * tail->magnitude + (double)sqrtl(tail->noise_squared) + tail->lost;
+    tail->limit = extrapolate_limit(sums, (size_t)tail->levels, noise);
+    if (tail->limit.error > tail->rest)
+        tail->limit = (struct limit){plain, tail->rest, false};
+    tail->limit.is_at_noise |= tail->is_exhausted;
+    if (tail->has_endless_mass && grows_steadily(sums, tail->levels, noise))
+        mesh_conclude(mesh, GPUQ_DIVERGENT, "the integral diverges at", tail_end(tail), "");
+}
+
+void tails_extrapolate(struct mesh *mesh)
+{
+    if (mesh->tail_count == 0)
+        return;
+    for (struct tail *tail = mesh->tails; tail < mesh->tails + mesh->tail_count; tail++) {
+        memset(tail->sums, 0, sizeof tail->sums);
+        memset(tail->faded, 0, sizeof tail->faded);
+        tail->noise_squared = tail->magnitude = 0;
+        tail->is_busy = false;
+    }
+    for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
+        if (panel->tail == NO_TAIL)
+            continue;
+        struct tail *tail = &mesh->tails[panel->tail];
+        long double noise = fmin(panel->error, panel->report.rounding);
+        tail->sums[panel->level] += panel->report.value;
+        tail->faded[panel->level] += panel->report.faded;
+        tail->magnitude += panel->report.magnitude;
+        tail->noise_squared += noise * noise;
+    }
+    for (int i = 0; i < mesh->tail_count; i++)
+        find_limit(mesh, &mesh->tails[i]);
+}

@@ -1,0 +1,94 @@
+/* A tail is an end of the range that panels cannot reach: the integrand oscillates endlessly on the
+ * way (oscillation.c), or the formula loses all its digits to cancellation (cancellation.c). It is
+ * cut in geometrically spaced levels, and the sums up to each are extrapolated. */
+#ifndef GPUQ_INTEGRATE_ADAPTIVE_TAIL_H
+#define GPUQ_INTEGRATE_ADAPTIVE_TAIL_H
+
+#include "daemon/integrate/adaptive/extrapolate.h"
+#include "daemon/integrate/adaptive/mesh.h"
+
+enum {
+    TAIL_FIRST_LEVELS = 3,
+    TAIL_MAX_STEPS = 2200, /* of any walk along a tail: more than the octaves of doubles */
+};
+
+struct tail {
+    double origin; /* the end itself, or 0 if that is infinite */
+    double start;  /* the offset from there of the first level */
+    double ratio;  /* from one level's offset to the next: below 1 toward a finite end */
+    bool oscillates;
+    bool is_endless[MAX_WATCHED]; /* which of the watched are its phases */
+    bool has_endless_mass;        /* the integral of |f| over it may diverge */
+    int levels;
+    double rest;       /* a bound on all that lies beyond the levels */
+    double lost;       /* what cancellation may have cost the last level */
+    bool is_exhausted; /* a further level would do no good */
+
+    /* Of the round in hand. */
+    long double sums[EXTRAPOLATE_MAX_TERMS], faded[EXTRAPOLATE_MAX_TERMS], noise_squared;
+    double magnitude;
+    struct limit limit; /* of the whole tail */
+    bool is_busy;       /* some of its panels are being split */
+};
+
+static inline bool tail_is_inward(const struct tail *tail)
+{
+    return tail->ratio < 1;
+}
+
+static inline double tail_end(const struct tail *tail)
+{
+    return tail_is_inward(tail) ? tail->origin : copysign(INFINITY, tail->start);
+}
+
+/* The last offset at which doubles still tell the way. */
+static inline double tail_horizon(const struct tail *tail)
+{
+    return copysign(tail_is_inward(tail) ? panel_nudge(tail->origin, INFINITY) : 0x1p1000,
+                    tail->start);
+}
+
+static inline bool tail_is_before(const struct tail *tail, double offset, double other)
+{
+    return tail_is_inward(tail) ? fabs(offset) > fabs(other) : fabs(offset) < fabs(other);
+}
+
+static inline double tail_offset(const struct tail *tail, int level)
+{
+    return tail->start * pow(tail->ratio, level);
+}
+
+/* ---- tail.c ---- */
+
+/* A tail in octaves, from just past `from` to `end`, which may be infinite. */
+struct tail tail_toward(double from, double end);
+
+/* Moves the start to `offset`, unless it is past that already. */
+void tail_delay(struct tail *tail, double offset);
+
+/* Extrapolation is blind to what lies ahead, so this delays the start past every kink, pole and
+ * peak that is not itself periodic. */
+void tail_pass_landmarks(struct mesh *mesh, struct tail *tail);
+
+/* Gives the mesh the tail, with no levels yet, and the point at which it starts. */
+bool tail_add(struct mesh *mesh, const struct tail *tail, double *start);
+
+/* Cuts the next level into panels. False if there is no room for it. */
+bool tail_add_level(struct mesh *mesh, int number, double parts);
+
+struct fade tail_fade(const struct mesh *mesh, const struct panel *panel);
+
+/* Gives every tail its limit, from the panels as they are now. */
+void tails_extrapolate(struct mesh *mesh);
+
+/* ---- oscillation.c and cancellation.c ---- */
+
+/* Each makes a tail of the last part of the way from `from` to `end`, if that is of its kind. */
+bool oscillation_try(struct mesh *mesh, double from, double end, double *start);
+bool cancellation_try(struct mesh *mesh, double from, double end, double *start);
+
+/* Each adds levels, or finds that the tail diverges or is exhausted. False if it can do neither. */
+bool oscillation_extend(struct mesh *mesh, int number);
+bool cancellation_extend(struct mesh *mesh, int number);
+
+#endif

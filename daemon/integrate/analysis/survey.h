@@ -1,0 +1,52 @@
+/* Where an integrand's mass lies, found on the host from its formula before any kernel runs.
+ *
+ * Positions are in the coordinates of analysis/box.h, which are the variables themselves where the
+ * limits are fixed. Heights include the Jacobian of dependent limits. */
+#ifndef GPUQ_INTEGRATE_ANALYSIS_SURVEY_H
+#define GPUQ_INTEGRATE_ANALYSIS_SURVEY_H
+
+#include "daemon/integrate/integral.h"
+
+enum {
+    SURVEY_MAX_PEAKS = 32,
+    PEAK_MAX_TAIL_ORDER = 16,
+};
+
+/* A local maximum of the size of the integrand, or of one of the terms that it is the sum of. Each
+ * array has an entry for each axis. */
+struct peak {
+    double *centre;
+    double *x;       /* the centre as values of the variables */
+    double *typical; /* a point well within the peak, and off any edge or pole */
+    /* The distances to where it has fallen to 0.6 of its height (a Gaussian's sigma), or to the
+     * edge of its support or of the box. Finite; one of the two may be zero. */
+    double *below, *above;
+    double log_height;
+    double log_mass; /* rough: from the height and the widths */
+    /* A power of two, m: at z widths along an axis it is roughly (1 + z^2 / 2m)^-m of its height.
+     */
+    unsigned tail_order;
+    /* A thousand even points could miss it. On an infinite range that holds for every peak. */
+    bool is_narrow;
+    /* It rises without bound. The widths and height are then those at which most mass lies. */
+    bool is_singular;
+};
+
+struct survey {
+    struct peak peaks[SURVEY_MAX_PEAKS]; /* the heaviest first */
+    unsigned peak_count;                 /* 0: no point was found where the integrand is not zero */
+    bool is_zero;                        /* intervals show that it is zero everywhere */
+    bool is_complete; /* they show that the peaks' slopes account for all the rest */
+    bool is_crowded;  /* there seem to be more narrow peaks than are listed, or a thin ridge */
+    /* The integrand's size has no integral, because of a pole at the variables `divergence_at` or
+     * of a tail that reaches out through them. False promises nothing. */
+    bool pole_diverges, tail_diverges;
+    double *divergence_at;
+};
+
+/* Bounded by counts of evaluations, so the result depends on the integral alone. */
+gpuq_status survey_create(struct job *job, struct integral *integral, struct survey **out,
+                          gpuq_error *err);
+void survey_destroy(struct survey *survey);
+
+#endif

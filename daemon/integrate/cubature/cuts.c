@@ -1,0 +1,271 @@
+#include "daemon/integrate/cubature/cuts.h"
+
+#include "daemon/formula/passes/features.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FEATURE_MAX_ENCLOSURES = 1 << 17,
+    PLACE_MAX_ENCLOSURES = 1024, /* without reaching a new place */
+    FACE_POINTS = 2,
+};
+
+#define FARTHEST_CUT 1e300
+
+/* The search for one feature's places. */
+struct cut_search {
+    const struct box *box;
+    const struct expr_feature *feature;
+    struct expr_program *g;
+    unsigned axis;
+    struct axis_cuts *cuts;
+    unsigned enclosures, since_place;
+    bool is_incomplete;
+    struct interval run; /* of neighbouring doubles that intervals cannot tell from a place */
+    bool has_run;
+};
+
+static bool add_cut(struct axis_cuts *cuts, struct cut cut)
+{
+    if (!(cut.at >= cuts->items[0].at && cut.at <= cuts->items[cuts->count - 1].at))
+        return true;
+    size_t at = cuts->count - 1;
+    while (at > 0 && cuts->items[at - 1].at >= cut.at)
+        at--;
+    for (size_t near = at > 0 ? at - 1 : 0; near <= at; near++) {
+        if (fabs(cuts->items[near].at - cut.at) <= 8 * DBL_EPSILON * fabs(cut.at)) {
+            cuts->items[near].is_singular |= cut.is_singular;
+            return true;
+        }
+    }
+    if (cuts->count == AXIS_MAX_CUTS)
+        return false;
+    memmove(cuts->items + at + 1, cuts->items + at, (cuts->count++ - at) * sizeof cut);
+    cuts->items[at] = cut;
+    return true;
+}
+
+static bool holds_knot(const struct expr_table *table, struct interval g)
+{
+    size_t low = 0, high = table->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->xs[middle] < g.lower)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < table->count && table->xs[low] <= g.upper;
+}
+
+static bool holds_place(const struct cut_search *s, struct interval g)
+{
+    if (s->feature->place == FEATURE_AT_KNOTS)
+        return holds_knot(&s->box->integral->env.tables[s->feature->table], g);
+    if (s->feature->place == FEATURE_AT_INTEGERS)
+        return ceil(g.lower) <= g.upper;
+    return g.lower <= 0 && g.upper >= 0;
+}
+
+static void cut_at(struct cut_search *s, double at)
+{
+    struct cut cut = {.at = at, .is_singular = s->feature->effect == FEATURE_SINGULAR};
+    if (fabs(at) < FARTHEST_CUT && !add_cut(s->cuts, cut))
+        s->is_incomplete = true;
+}
+
+/* A short run stands for its simplest point: 1 - cos(x) is zero up to 1e-8, but its place is 0. A
+ * long one, such as max(x, 0) has, stands for its ends. */
+static void end_run(struct cut_search *s)
+{
+    if (!s->has_run)
+        return;
+    struct interval side = s->box->sides[s->axis], run = s->run;
+    bool meets_lower = run.lower == side.lower, meets_upper = run.upper == side.upper;
+    if (side_length(run) > 1e-6 * fmin(side_length(side), 1 + fabs(side_middle(run)))) {
+        if (!meets_lower)
+            cut_at(s, run.lower);
+        if (!meets_upper)
+            cut_at(s, run.upper);
+    } else if (run.lower <= 0 && run.upper >= 0) {
+        cut_at(s, 0);
+    } else {
+        cut_at(s, meets_lower ? side.lower : meets_upper ? side.upper : side_middle(run));
+    }
+    s->has_run = false;
+    s->since_place = 0;
+}
+
+/* Numbers the doubles in order, so that bisection ends in 64 steps at any scale. */
+static int64_t rank_of(double x)
+{
+    int64_t bits = 0;
+    double size = fabs(x);
+    memcpy(&bits, &size, sizeof bits);
+    return x < 0 ? -bits : bits;
+}
+
+static double of_rank(int64_t rank)
+{
+    int64_t bits = llabs(rank);
+    double size = 0;
+    memcpy(&size, &bits, sizeof size);
+    return rank < 0 ? -size : size;
+}
+
+static void bisect(struct cut_search *s, int64_t first, int64_t last)
+{
+    s->is_incomplete |=
+        ++s->enclosures > FEATURE_MAX_ENCLOSURES || ++s->since_place > PLACE_MAX_ENCLOSURES;
+    if (s->is_incomplete)
+        return;
+    struct interval x[CUBATURE_MAX_DIMS];
+    struct interval part = x[s->axis] = (struct interval){of_rank(first), of_rank(last), false};
+    struct interval g = expr_enclose(s->g, x, &s->box->integral->env);
+    if (!holds_place(s, g)) {
+        end_run(s);
+    } else if (last <= first + 1 || g.upper - g.lower <= 0) {
+        s->run = (struct interval){s->has_run ? s->run.lower : part.lower, part.upper, false};
+        s->has_run = true;
+    } else {
+        int64_t middle = first < 0 && last > 0 ? 0 : first + (last - first) / 2;
+        bisect(s, first, middle);
+        bisect(s, middle, last);
+    }
+}
+
+static double size_at(const struct cut_search *s, const double *t)
+{
+    double x[CUBATURE_MAX_DIMS];
+    box_place(s->box, t, x);
+    return fabs(expr_evaluate(s->g, x, &s->box->integral->env));
+}
+
+void cuts_generic_position(const struct box *box, unsigned number, double *t)
+{
+    for (unsigned k = 0; k < box->dims; k++) {
+        struct interval side = box->sides[k];
+        double share = 0.1 + 0.8 * fmod((k + 1 + number) * M_SQRT2, 1);
+        t[k] = side_is_finite(side) ? side.lower + share * side_length(side)
+                                    : side_middle(side) + share;
+    }
+}
+
+/* Whether g is zero, to rounding, all over the face where the axis has this value. */
+static bool vanishes_on_face(const struct cut_search *s, unsigned axis, double at)
+{
+    for (unsigned i = 0; i < FACE_POINTS; i++) {
+        double t[CUBATURE_MAX_DIMS];
+        cuts_generic_position(s->box, i, t);
+        double inside = size_at(s, t);
+        t[axis] = at;
+        if (!(inside > 0 && size_at(s, t) <= 1e-13 * inside))
+            return false;
+    }
+    return true;
+}
+
+static void mark_singular_faces(const struct cut_search *s, struct cuts *cuts)
+{
+    for (unsigned face = 0; face < 2 * s->box->dims; face++) {
+        struct axis_cuts *axis = &cuts->axes[face / 2];
+        struct cut *end = &axis->items[face % 2 ? axis->count - 1 : 0];
+        if (isfinite(end->at) && !end->is_singular)
+            end->is_singular = vanishes_on_face(s, face / 2, end->at);
+    }
+}
+
+/* Sets *axis to the only variable that g uses, if its limits are fixed; or else to `dims`. */
+static gpuq_status find_sole_axis(const struct box *box, expr_id g, unsigned *axis, gpuq_error *err)
+{
+    bool used[CUBATURE_MAX_DIMS] = {false};
+    TRY(expr_mark_leaves(box->integral->graph, g, EXPR_VARIABLE, used, box->dims, err));
+    unsigned count = 0;
+    for (unsigned k = 0; k < box->dims; k++) {
+        count += used[k];
+        *axis = used[k] ? k : *axis;
+    }
+    if (count != 1 || box->integral->axes[*axis].is_dependent)
+        *axis = box->dims;
+    return GPUQ_OK;
+}
+
+static gpuq_status follow_feature(struct cut_search *s, struct cuts *cuts, gpuq_error *err)
+{
+    const struct box *box = s->box;
+    struct interval x[CUBATURE_MAX_DIMS];
+    box_enclose(box, box->sides, x);
+    if (!holds_place(s, expr_enclose(s->g, x, &box->integral->env)))
+        return GPUQ_OK;
+    bool is_singular = s->feature->effect == FEATURE_SINGULAR;
+    cuts->has_singularities |= is_singular;
+    TRY(find_sole_axis(box, s->feature->g, &s->axis, err));
+    s->is_incomplete = s->axis == box->dims;
+    if (!s->is_incomplete) {
+        s->cuts = &cuts->axes[s->axis];
+        bisect(s, rank_of(box->sides[s->axis].lower), rank_of(box->sides[s->axis].upper));
+        end_run(s);
+    }
+    if (s->is_incomplete && is_singular && s->feature->place == FEATURE_AT_ZERO)
+        mark_singular_faces(s, cuts);
+    cuts->has_curved_breaks |= s->is_incomplete && !is_singular;
+    return GPUQ_OK;
+}
+
+static gpuq_status follow_formula(struct job *job, const struct box *box, expr_id root,
+                                  struct cuts *cuts, gpuq_error *err)
+{
+    struct expr_features features;
+    TRY(expr_find_features(box->integral->graph, root, &features, err));
+    if (features.is_cut_short || features.has_hidden_breaks)
+        cuts->has_curved_breaks = cuts->has_singularities = true;
+    for (size_t i = 0; i < features.count; i++) {
+        struct cut_search s = {.box = box, .feature = &features.items[i]};
+        if (s.feature->place == FEATURE_PHASE)
+            continue;
+        TRY(expr_program_create(box->integral->graph, s.feature->g, &s.g, err));
+        gpuq_status status = follow_feature(&s, cuts, err);
+        expr_program_destroy(s.g);
+        TRY(status);
+        TRY(job_pause(job, err));
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status add_user_breaks(const struct box *box, unsigned k, struct cuts *cuts,
+                                   gpuq_error *err)
+{
+    const struct integral *integral = box->integral;
+    const struct axis *axis = &integral->axes[k];
+    for (size_t i = 0; i < axis->break_count; i++) {
+        struct cut cut = {0};
+        TRY(expr_constant(integral->graph, axis->breaks[i], &integral->env, &cut.at, err));
+        if (axis->is_dependent || (isfinite(cut.at) && !add_cut(&cuts->axes[k], cut)))
+            cuts->has_curved_breaks = true;
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status cuts_find(struct job *job, const struct box *box, unsigned singular_axes,
+                      struct cuts *cuts, gpuq_error *err)
+{
+    cuts->has_curved_breaks = cuts->has_singularities = false;
+    for (unsigned k = 0; k < box->dims; k++) {
+        cuts->axes[k].count = 2;
+        cuts->axes[k].items[0] = (struct cut){.at = box->sides[k].lower};
+        cuts->axes[k].items[1] = (struct cut){.at = box->sides[k].upper};
+        TRY(add_user_breaks(box, k, cuts, err));
+        for (size_t i = 0; singular_axes >> k & 1 && i < cuts->axes[k].count; i++)
+            cuts->axes[k].items[i].is_singular = true;
+    }
+    for (unsigned k = 0; k < box->dims; k++) {
+        const struct axis *axis = &box->integral->axes[k];
+        if (axis->is_dependent) {
+            TRY(follow_formula(job, box, axis->lower, cuts, err));
+            TRY(follow_formula(job, box, axis->upper, cuts, err));
+        }
+    }
+    return follow_formula(job, box, box->integral->integrand, cuts, err);
+}

@@ -1,0 +1,39 @@
+/* Where the formula says that the integrand is not smooth. Places that are parallel to an axis
+ * become cuts, so that no region straddles them. */
+#ifndef GPUQ_INTEGRATE_CUBATURE_CUTS_H
+#define GPUQ_INTEGRATE_CUBATURE_CUTS_H
+
+#include "daemon/integrate/analysis/box.h"
+#include "daemon/integrate/cubature/cubature_layout.cuh"
+
+enum {
+    AXIS_MAX_CUTS = 1024
+};
+
+struct cut {
+    double at;
+    bool is_singular;
+    unsigned char rule_below, rule_above; /* the rule_set of a side that starts from it */
+};
+
+/* In order. The first and the last are the side's ends. */
+struct axis_cuts {
+    size_t count;
+    struct cut items[AXIS_MAX_CUTS];
+};
+
+struct cuts {
+    bool has_curved_breaks; /* kinks or jumps that the cuts leave inside regions */
+    bool has_singularities;
+    struct axis_cuts axes[CUBATURE_MAX_DIMS];
+};
+
+/* One of a series of positions inside the box that are special in no way. */
+void cuts_generic_position(const struct box *box, unsigned number, double *t);
+
+/* Takes in the user's breaks as well, and marks as singular every cut on the axes whose bits are
+ * set. Adds nodes to the graph. */
+gpuq_status cuts_find(struct job *job, const struct box *box, unsigned singular_axes,
+                      struct cuts *cuts, gpuq_error *err);
+
+#endif

@@ -1,0 +1,19 @@
+/* The regions that cubature starts from: the box, divided at the cuts and round the peaks. */
+#ifndef GPUQ_INTEGRATE_CUBATURE_PARTITION_H
+#define GPUQ_INTEGRATE_CUBATURE_PARTITION_H
+
+#include "daemon/integrate/analysis/survey.h"
+#include "daemon/integrate/cubature/cuts.h"
+#include "daemon/integrate/cubature/regions.h"
+
+struct partition {
+    struct region_list list; /* the caller frees list.data */
+    uint64_t evaluations;    /* that its first round takes */
+    bool is_coarsened;       /* cuts or peaks were left out, to keep to the budget */
+};
+
+gpuq_status partition_create(const struct box *box, const struct cuts *cuts,
+                             const struct survey *survey, double rtol, uint64_t max_evaluations,
+                             struct partition *partition, gpuq_error *err);
+
+#endif

@@ -1,0 +1,408 @@
+#include "daemon/integrate/cubature/regions.h"
+
+#include "daemon/device/exact_sum.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_BUFFER_BYTES = 1 << 18
+};
+
+/* Parts and regions are numbered in 32 bits on each worker. */
+#define MAX_WORKER_ITEMS (UINT64_C(1) << 31)
+
+struct regions {
+    struct job *job;
+    const struct integral *integral;
+    unsigned workers;
+    size_t region_bytes;
+    struct kernel *rule_kernel, *regions_kernel;
+    struct buffer *buffers[CUBATURE_BUFFERS];
+    uint64_t buffer_bytes[CUBATURE_BUFFERS];
+    struct cubature_region_args args;
+    uint64_t fresh_parts; /* over all workers */
+    struct region_sums retired;
+
+    /* For each worker. */
+    struct holding *holdings;
+    struct schedule_words *schedules;
+    struct refine_words *proposed;
+    uint64_t *tile_starts;
+};
+
+static uint64_t max_u64(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint64_t min_u64(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Loses the buffer's contents if it has to grow. */
+static gpuq_status reserve(struct regions *r, unsigned which, uint64_t items, uint64_t item_bytes,
+                           gpuq_error *err)
+{
+    if (items > MAX_WORKER_ITEMS)
+        return error_set(err, GPUQ_ERR_NOMEM, "too many regions for one worker");
+    uint64_t bytes = items * item_bytes;
+    if (r->buffers[which] && bytes <= r->buffer_bytes[which])
+        return GPUQ_OK;
+    pool_free(r->buffers[which]);
+    r->buffers[which] = NULL;
+    uint64_t roomy = LEAST_BUFFER_BYTES;
+    while (roomy < bytes)
+        roomy *= 2;
+    r->buffer_bytes[which] = roomy;
+    gpuq_status status = pool_alloc_each(r->job, roomy, &r->buffers[which], err);
+    if (status != GPUQ_ERR_NOMEM)
+        return status;
+    r->buffer_bytes[which] = bytes;
+    return pool_alloc_each(r->job, bytes, &r->buffers[which], err);
+}
+
+static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
+{
+    const struct integral *integral = r->integral;
+    unsigned from_lower = 0, from_upper = 0;
+    for (unsigned k = 0; k < integral->dims; k++) {
+        const struct axis *axis = &integral->axes[k];
+        from_lower |= (unsigned)(axis->is_dependent && !isinf(axis->lower_value)) << k;
+        from_upper |= (unsigned)(axis->is_dependent && !isinf(axis->upper_value)) << k;
+    }
+    struct text code = {0};
+    text_printf(&code, "#define AXES_FROM_LOWER %u\n#define AXES_FROM_UPPER %u\n", from_lower,
+                from_upper);
+    integral_emit(integral, &code);
+    gpuq_status status = text_check(&code, "the integrand's code", err);
+    struct kernel_recipe rule = {"daemon/integrate/cubature/cubature_rule.cu", code.data, true,
+                                 PART_TEAM};
+    if (status == GPUQ_OK)
+        status = pool_kernel(r->job, &rule, &r->rule_kernel, err);
+    text_free(&code);
+    TRY(status);
+    struct kernel_recipe bookkeeping = {.file = "daemon/integrate/cubature/cubature_regions.cu"};
+    return pool_kernel(r->job, &bookkeeping, &r->regions_kernel, err);
+}
+
+static gpuq_status send_tables(struct regions *r, const struct rule_choice *rules, gpuq_error *err)
+{
+    struct cubature_tables *tables = malloc(sizeof *tables);
+    if (!tables)
+        return error_no_memory(err, "cubature's rules");
+    size_t bytes = cubature_fill_tables(rules, tables);
+    gpuq_status status = pool_alloc_each(r->job, bytes, &r->buffers[BUFFER_TABLES], err);
+    struct place everywhere = {r->buffers[BUFFER_TABLES], POOL_ALL_WORKERS, 0};
+    if (status == GPUQ_OK)
+        status = pool_write(r->job, everywhere, tables, bytes, err);
+    free(tables);
+    return status;
+}
+
+static gpuq_status prepare(struct regions *r, const struct rule_choice *rules, gpuq_error *err)
+{
+    r->holdings = calloc(r->workers, sizeof *r->holdings);
+    r->schedules = calloc(r->workers, sizeof *r->schedules);
+    r->proposed = calloc(r->workers, sizeof *r->proposed);
+    r->tile_starts = calloc(r->workers + 1, sizeof *r->tile_starts);
+    if (!r->holdings || !r->schedules || !r->proposed || !r->tile_starts)
+        return error_no_memory(err, "the regions' counts");
+    TRY(compile_kernels(r, err));
+    return send_tables(r, rules, err);
+}
+
+gpuq_status regions_create(struct job *job, const struct box *box, const struct rule_choice *rules,
+                           struct regions **out, gpuq_error *err)
+{
+    struct regions *r = malloc(sizeof *r);
+    if (!r)
+        return error_no_memory(err, "the regions");
+    *r = (struct regions){.job = job,
+                          .integral = box->integral,
+                          .workers = pool_of(job)->workers,
+                          .region_bytes = REGION_BYTES(box->dims),
+                          .args.dims = box->dims};
+    for (unsigned k = 0; k < box->dims; k++)
+        r->args.widths[k] = side_is_finite(box->sides[k]) ? side_length(box->sides[k]) : 1;
+    gpuq_status status = prepare(r, rules, err);
+    if (status != GPUQ_OK) {
+        regions_destroy(r);
+        return status;
+    }
+    *out = r;
+    return GPUQ_OK;
+}
+
+void regions_destroy(struct regions *regions)
+{
+    if (!regions)
+        return;
+    for (unsigned i = 0; i < CUBATURE_BUFFERS; i++)
+        pool_free(regions->buffers[i]);
+    free(regions->holdings);
+    free(regions->schedules);
+    free(regions->proposed);
+    free(regions->tile_starts);
+    free(regions);
+}
+
+static struct place place_of(const struct regions *r, unsigned worker, uint64_t index)
+{
+    return (struct place){r->buffers[BUFFER_REGIONS], worker, index * r->region_bytes};
+}
+
+/* Copies each worker's kept and then fresh regions to or from one list. */
+static gpuq_status transfer(struct regions *r, struct region_list list, bool is_write,
+                            gpuq_error *err)
+{
+    char *data = list.data;
+    for (unsigned run = 0; run < 2 * r->workers; run++) {
+        if (list.is_fresh_only && run % 2 == 0)
+            continue;
+        const struct holding *holding = &r->holdings[run / 2];
+        struct place place = place_of(r, run / 2, run % 2 ? r->args.fresh_at : 0);
+        uint64_t bytes = (run % 2 ? holding->fresh : holding->kept) * r->region_bytes;
+        if (bytes > 0)
+            TRY(is_write ? pool_write(r->job, place, data, bytes, err)
+                         : pool_read(r->job, place, data, bytes, err));
+        data += bytes;
+    }
+    return GPUQ_OK;
+}
+
+static uint64_t count_held(const struct regions *r, bool fresh_only)
+{
+    uint64_t count = 0;
+    for (unsigned w = 0; w < r->workers; w++)
+        count += (fresh_only ? 0 : r->holdings[w].kept) + r->holdings[w].fresh;
+    return count;
+}
+
+gpuq_status regions_read(struct regions *regions, bool fresh_only, struct region_list *list,
+                         gpuq_error *err)
+{
+    list->count = count_held(regions, fresh_only);
+    list->is_fresh_only = fresh_only;
+    list->data = calloc(list->count + 1, regions->region_bytes);
+    if (!list->data)
+        return error_no_memory(err, "a copy of the regions");
+    return transfer(regions, *list, false, err);
+}
+
+gpuq_status regions_write(struct regions *regions, struct region_list list, gpuq_error *err)
+{
+    return transfer(regions, list, true, err);
+}
+
+static uint64_t even_share(uint64_t total, unsigned workers, unsigned worker)
+{
+    return total / workers + (worker < total % workers);
+}
+
+gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_error *err)
+{
+    struct regions *r = regions;
+    memset(&r->retired, 0, sizeof r->retired);
+    r->args.fresh_at = 0;
+    r->fresh_parts = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        const struct region *region = REGION_AT(list.data, r->args.dims, i);
+        r->fresh_parts += region_work(SIDES_OF(region), r->args.dims).parts;
+    }
+    for (unsigned w = 0; w < r->workers; w++) {
+        r->holdings[w].kept = 0;
+        r->holdings[w].fresh = even_share(list.count, r->workers, w);
+    }
+    TRY(reserve(r, BUFFER_REGIONS, r->holdings[0].fresh, r->region_bytes, err));
+    return regions_write(r, list, err);
+}
+
+/* `launch` brings the words and their layout. */
+static gpuq_status run_task(struct regions *r, enum region_task task, struct launch launch,
+                            gpuq_error *err)
+{
+    for (unsigned w = 0; w < r->workers; w++) {
+        uint64_t count = r->holdings[w].fresh + (task == TASK_SCHEDULE ? 0 : r->holdings[w].kept);
+        r->tile_starts[w + 1] = r->tile_starts[w] + (count + TILE_REGIONS - 1) / TILE_REGIONS;
+    }
+    r->args.task = task;
+    launch.kernel = r->regions_kernel;
+    launch.args = &r->args;
+    launch.args_size = sizeof r->args;
+    launch.buffers = r->buffers;
+    launch.buffer_count = CUBATURE_BUFFERS;
+    launch.tiles = r->tile_starts[r->workers];
+    launch.tile_starts = r->tile_starts;
+    launch.tile_work = r->args.dims;
+    launch.input = r->holdings;
+    launch.input_size = r->workers * sizeof *r->holdings;
+    return pool_launch(r->job, &launch, err);
+}
+
+static gpuq_status schedule(struct regions *r, gpuq_error *err)
+{
+    TRY(reserve(r, BUFFER_OWNERS, r->fresh_parts, sizeof(u32), err));
+    struct launch launch = {.layout.sums = sizeof *r->schedules / sizeof(u64),
+                            .words = (u64 *)r->schedules,
+                            .per_worker = true};
+    TRY(run_task(r, TASK_SCHEDULE, launch, err));
+    uint64_t most_parts = 0;
+    for (unsigned w = 0; w < r->workers; w++) {
+        r->holdings[w].counters[COUNTER_PARTS] += r->schedules[w].parts;
+        most_parts = max_u64(most_parts, r->schedules[w].parts);
+    }
+    return reserve(r, BUFFER_PARTS, most_parts, PART_BYTES(r->args.dims), err);
+}
+
+static gpuq_status apply_rules(struct regions *r, const struct cubature_rule_args *rule,
+                               uint64_t *evaluations, gpuq_error *err)
+{
+    *evaluations = 0;
+    for (unsigned w = 0; w < r->workers; w++) {
+        r->tile_starts[w + 1] = r->tile_starts[w] + r->schedules[w].parts;
+        *evaluations += r->schedules[w].evaluations;
+    }
+    uint64_t parts = r->tile_starts[r->workers];
+    if (parts == 0)
+        return GPUQ_OK;
+    struct launch launch = {.kernel = r->rule_kernel,
+                            .args = rule,
+                            .args_size = sizeof *rule,
+                            .bindings = &r->integral->bindings,
+                            .buffers = r->buffers,
+                            .buffer_count = CUBATURE_BUFFERS,
+                            .tiles = parts,
+                            .tile_starts = r->tile_starts,
+                            .tile_work = fmax((double)*evaluations / (double)parts, 2048)};
+    return pool_launch(r->job, &launch, err);
+}
+
+static void add_sums(struct region_sums *to, const struct region_sums *from)
+{
+    exact_sum_merge(to->value, from->value);
+    exact_sum_merge(to->error, from->error);
+    exact_sum_merge(to->size, from->size);
+}
+
+gpuq_status regions_evaluate(struct regions *regions, const struct cubature_rule_args *rule,
+                             struct assessment *assessment, gpuq_error *err)
+{
+    TRY(schedule(regions, err));
+    TRY(apply_rules(regions, rule, &assessment->evaluations, err));
+    struct assess_words *words = &assessment->words;
+    size_t counts = (sizeof *words - sizeof words->sums) / sizeof(u64) - 2;
+    struct launch launch = {.layout = {3, counts, 2}, .words = (u64 *)words};
+    TRY(run_task(regions, TASK_ASSESS, launch, err));
+    add_sums(&words->sums, &regions->retired);
+    assessment->value = exact_sum_round(words->sums.value);
+    assessment->error = exact_sum_round(words->sums.error);
+    assessment->size = exact_sum_round(words->sums.size);
+    assessment->retired_error = exact_sum_round(regions->retired.error);
+    assessment->held = count_held(regions, false);
+    return GPUQ_OK;
+}
+
+/* Sets *most_fresh to the room that the fullest worker needs. */
+static gpuq_status try_refining(struct regions *r, uint64_t *most_fresh, gpuq_error *err)
+{
+    TRY(reserve(r, BUFFER_NEXT_REGIONS, r->args.next_fresh_at + *most_fresh, r->region_bytes, err));
+    r->args.next_capacity = r->buffer_bytes[BUFFER_NEXT_REGIONS] / r->region_bytes;
+    size_t counts = (sizeof *r->proposed - sizeof r->proposed->retired) / sizeof(u64);
+    struct launch launch = {
+        .layout = {3, counts, 0}, .words = (u64 *)r->proposed, .per_worker = true};
+    TRY(run_task(r, TASK_REFINE, launch, err));
+    for (unsigned w = 0; w < r->workers; w++) {
+        r->holdings[w].counters[COUNTER_KEPT] += r->proposed[w].kept;
+        r->holdings[w].counters[COUNTER_FRESH] += r->proposed[w].fresh;
+        *most_fresh = max_u64(w > 0 ? *most_fresh : 0, r->proposed[w].fresh);
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status regions_propose(struct regions *regions, const struct refinement *refinement,
+                            struct proposal *proposal, gpuq_error *err)
+{
+    struct regions *r = regions;
+    r->args.refinement = *refinement;
+    r->args.next_fresh_at = 0;
+    uint64_t most_fresh = 0;
+    for (unsigned w = 0; w < r->workers; w++) {
+        const struct holding *holding = &r->holdings[w];
+        r->args.next_fresh_at = max_u64(r->args.next_fresh_at, holding->kept + holding->fresh);
+        most_fresh = max_u64(most_fresh, 2 * holding->fresh);
+    }
+    TRY(try_refining(r, &most_fresh, err));
+    if (r->args.next_fresh_at + most_fresh > r->args.next_capacity)
+        TRY(try_refining(r, &most_fresh, err));
+    *proposal = (struct proposal){0};
+    for (unsigned w = 0; w < r->workers; w++) {
+        proposal->fresh += r->proposed[w].fresh;
+        proposal->evaluations += r->proposed[w].evaluations;
+    }
+    return GPUQ_OK;
+}
+
+/* Moves fresh regions from the ends of the longest runs to the ends of the shortest. Every buffer
+ * has room for the longest. */
+static gpuq_status balance(struct regions *r, gpuq_error *err)
+{
+    uint64_t total = 0, most = 0;
+    for (unsigned w = 0; w < r->workers; w++) {
+        total += r->holdings[w].fresh;
+        most = max_u64(most, r->holdings[w].fresh);
+    }
+    assert(r->workers > 0);
+    uint64_t share = (total + r->workers - 1) / r->workers;
+    if (most <= share + share / 8)
+        return GPUQ_OK;
+    for (unsigned from = 0, to = 0; from < r->workers; from++) {
+        struct holding *giver = &r->holdings[from];
+        while (giver->fresh > share) {
+            while (r->holdings[to].fresh >= share)
+                to++;
+            struct holding *taker = &r->holdings[to];
+            uint64_t count = min_u64(giver->fresh - share, share - taker->fresh);
+            giver->fresh -= count;
+            TRY(pool_copy(r->job, place_of(r, to, r->args.fresh_at + taker->fresh),
+                          place_of(r, from, r->args.fresh_at + giver->fresh),
+                          count * r->region_bytes, err));
+            taker->fresh += count;
+        }
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status regions_accept(struct regions *regions, gpuq_error *err)
+{
+    struct regions *r = regions;
+    struct buffer *old = r->buffers[BUFFER_REGIONS];
+    uint64_t old_bytes = r->buffer_bytes[BUFFER_REGIONS];
+    r->buffers[BUFFER_REGIONS] = r->buffers[BUFFER_NEXT_REGIONS];
+    r->buffer_bytes[BUFFER_REGIONS] = r->buffer_bytes[BUFFER_NEXT_REGIONS];
+    r->buffers[BUFFER_NEXT_REGIONS] = old;
+    r->buffer_bytes[BUFFER_NEXT_REGIONS] = old_bytes;
+    r->args.fresh_at = r->args.next_fresh_at;
+    r->fresh_parts = 0;
+    for (unsigned w = 0; w < r->workers; w++) {
+        r->holdings[w].kept = r->proposed[w].kept;
+        r->holdings[w].fresh = r->proposed[w].fresh;
+        r->fresh_parts += r->proposed[w].parts;
+        add_sums(&r->retired, &r->proposed[w].retired);
+    }
+    return balance(r, err);
+}
+
+gpuq_status regions_locate(struct regions *regions, u64 key, bool is_nonfinite_key,
+                           struct any_region *found, gpuq_error *err)
+{
+    u64 words[sizeof *found / sizeof(u64)];
+    regions->args.key = key;
+    regions->args.key_is_of_nonfinite = is_nonfinite_key;
+    struct launch launch = {.layout.maxima = COUNT_OF(words), .words = words};
+    TRY(run_task(regions, TASK_LOCATE, launch, err));
+    memcpy(found, words, sizeof *found);
+    return GPUQ_OK;
+}

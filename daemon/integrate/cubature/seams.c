@@ -1,0 +1,249 @@
+/* Axes are taken from the last to the first. Integrating over one leaves kinks where its seams
+ * meet each other or its limits, and square roots where a pair is born, and those are the seams of
+ * the axes before it. */
+#include "daemon/integrate/cubature/seams.h"
+
+#include "daemon/formula/passes/features.h"
+
+enum {
+    MAX_SURFACES = 128,
+    MAX_PIECES = 128, /* into which all seams together cut the box */
+    SAMPLES = 48,
+};
+
+/* Where g is zero. */
+struct surface {
+    struct expr_feature feature;
+    unsigned axis; /* the last that g depends on */
+    bool is_curved;
+    bool is_derived; /* from the seams of a later axis */
+};
+
+struct seam_finder {
+    struct builder *builder;
+    const struct box *box;
+    double samples[SAMPLES][SEAMS_MAX_DIMS]; /* of the variables */
+    struct interval ranges[SEAMS_MAX_DIMS];
+    struct surface surfaces[MAX_SURFACES];
+    unsigned surface_count;
+    unsigned pieces;
+};
+
+/* A formula over the box. */
+struct formula_over_box {
+    struct interval range;
+    double values[SAMPLES];
+};
+
+static void take_samples(struct seam_finder *f)
+{
+    for (unsigned i = 0; i < SAMPLES; i++) {
+        double t[SEAMS_MAX_DIMS];
+        for (unsigned k = 0; k < f->box->dims; k++) {
+            struct interval side = f->box->sides[k];
+            double share = (1 - cos(M_PI * fmod((i + 1) * sqrt(k + 1.7), 1))) / 2;
+            double offset = tan(M_PI * (share - 0.5)), origin = side_clamp(side, 0);
+            t[k] = side_is_finite(side)   ? side.lower + share * side_length(side)
+                   : isfinite(side.lower) ? side.lower + fabs(offset)
+                   : isfinite(side.upper) ? side.upper - fabs(offset)
+                                          : origin + offset;
+        }
+        box_place(f->box, t, f->samples[i]);
+    }
+}
+
+static struct formula_over_box profile_of(struct seam_finder *f, expr_id formula)
+{
+    struct formula_over_box profile = {0};
+    struct expr_program *program = NULL;
+    struct builder *b = f->builder;
+    if (b->status == GPUQ_OK)
+        b->status = expr_program_create(b->graph, formula, &program, b->err);
+    if (b->status != GPUQ_OK)
+        return profile;
+    profile.range = expr_enclose(program, f->ranges, &f->box->integral->env);
+    for (unsigned i = 0; i < SAMPLES; i++)
+        profile.values[i] = expr_evaluate(program, f->samples[i], &f->box->integral->env);
+    expr_program_destroy(program);
+    return profile;
+}
+
+static bool samples_change_sign(const struct formula_over_box *profile)
+{
+    double least = 0, most = 0;
+    for (unsigned i = 0; i < SAMPLES; i++) {
+        least = fmin(least, profile->values[i]);
+        most = fmax(most, profile->values[i]);
+    }
+    return fmin(-least, most) > 1e-9 * fmax(-least, most);
+}
+
+static void add_surface(struct seam_finder *f, struct expr_feature feature, bool is_derived)
+{
+    struct builder *b = f->builder;
+    bool used[SEAMS_MAX_DIMS] = {false};
+    if (b->status == GPUQ_OK)
+        b->status =
+            expr_mark_leaves(b->graph, feature.g, EXPR_VARIABLE, used, f->box->dims, b->err);
+    struct surface surface = {.feature = feature, .is_derived = is_derived};
+    unsigned variables = 0;
+    for (unsigned k = 0; k < f->box->dims; k++) {
+        variables += used[k];
+        surface.axis = used[k] ? k : surface.axis;
+    }
+    surface.is_curved = variables > 1 || f->box->integral->axes[surface.axis].is_dependent;
+    if (surface.axis > 0 && f->surface_count < MAX_SURFACES && feature.place != FEATURE_PHASE)
+        f->surfaces[f->surface_count++] = surface;
+}
+
+static void add_surfaces_of(struct seam_finder *f, expr_id root)
+{
+    struct expr_features features = {0};
+    struct builder *b = f->builder;
+    if (b->status == GPUQ_OK)
+        b->status = expr_find_features(b->graph, root, &features, b->err);
+    for (size_t i = 0; i < features.count; i++)
+        add_surface(f, features.items[i], false);
+}
+
+/* Intervals are too loose to be believed between dependent limits, and a pole's g, such as a sum of
+ * squares, often only touches zero. */
+static bool is_crossed(const struct seam_finder *f, const struct surface *surface,
+                       const struct formula_over_box *g)
+{
+    bool trusts_intervals = surface->is_derived || surface->feature.effect != FEATURE_SINGULAR;
+    for (unsigned k = 0; k <= surface->axis; k++)
+        trusts_intervals &= !f->box->integral->axes[k].is_dependent;
+    return samples_change_sign(g) || (trusts_intervals && g->range.lower < 0 && g->range.upper > 0);
+}
+
+static bool comes_between_limits(struct seam_finder *f, unsigned k, expr_id root)
+{
+    const struct axis *axis = &f->box->integral->axes[k];
+    struct formula_over_box at = profile_of(f, root);
+    if (!axis->is_dependent)
+        return at.range.upper > f->ranges[k].lower && at.range.lower < f->ranges[k].upper;
+    struct formula_over_box lower = profile_of(f, axis->lower), upper = profile_of(f, axis->upper);
+    for (unsigned i = 0; i < SAMPLES; i++) {
+        double margin = 1e-9 * fabs(at.values[i]);
+        if (at.values[i] > fmin(lower.values[i], upper.values[i]) + margin &&
+            at.values[i] < fmax(lower.values[i], upper.values[i]) - margin)
+            return true;
+    }
+    return false;
+}
+
+/* Two roots of one quadratic may be equal at every sample, and still differ. */
+static bool is_known(struct seam_finder *f, const struct axis_seams *seams, expr_id root,
+                     bool has_radicand)
+{
+    struct formula_over_box own = profile_of(f, root);
+    for (unsigned j = 0; j < seams->count; j++) {
+        struct formula_over_box other = profile_of(f, seams->items[j]);
+        bool is_same = !has_radicand;
+        for (unsigned i = 0; i < SAMPLES && is_same; i++)
+            is_same = fabs(own.values[i] - other.values[i]) <= 1e-14 * fabs(own.values[i]);
+        if (is_same || seams->items[j] == root)
+            return true;
+    }
+    return false;
+}
+
+/* All of a surface's seams, or none. */
+static bool add_seams_of(struct seam_finder *f, const struct surface *surface,
+                         struct axis_seams *seams)
+{
+    struct expr_roots roots;
+    if (surface->feature.place != FEATURE_AT_ZERO ||
+        !expr_solve(f->builder, surface->feature.g, surface->axis, &roots) ||
+        (roots.may_be_infinite && !side_is_finite(f->box->sides[surface->axis])))
+        return false;
+    struct axis_seams more = *seams;
+    for (unsigned i = 0; i < roots.count; i++) {
+        if (!comes_between_limits(f, surface->axis, roots.items[i]) ||
+            is_known(f, &more, roots.items[i], roots.radicand_count > 0))
+            continue;
+        if (more.count + 1 >= AXIS_MAX_SEAMS || (more.count + 2) * f->pieces > MAX_PIECES)
+            return false;
+        more.items[more.count++] = roots.items[i];
+    }
+    for (unsigned i = 0; more.count > seams->count && i < roots.radicand_count; i++)
+        add_surface(f, (struct expr_feature){.g = roots.radicands[i], .effect = FEATURE_SINGULAR},
+                    true);
+    more.has_pole |= surface->feature.effect == FEATURE_SINGULAR && !surface->is_derived;
+    *seams = more;
+    return true;
+}
+
+static void add_user_breaks(const struct axis *axis, struct axis_seams *seams, bool *is_worthwhile)
+{
+    for (size_t i = 0; i < axis->break_count && seams->count + 1 < AXIS_MAX_SEAMS; i++)
+        seams->items[seams->count++] = axis->breaks[i];
+    *is_worthwhile = axis->is_dependent && seams->count > 0;
+}
+
+/* Moving an axis bends what was parallel to it, so that has to be among its seams too. */
+static struct axis_seams seams_of_axis(struct seam_finder *f, unsigned k)
+{
+    struct axis_seams seams = {0};
+    const struct axis *axis = &f->box->integral->axes[k];
+    bool is_worthwhile = false;
+    add_user_breaks(axis, &seams, &is_worthwhile);
+    bool spoils_cuts = !axis->is_dependent && seams.count < axis->break_count;
+    for (unsigned i = 0; i < f->surface_count; i++) {
+        const struct surface *surface = &f->surfaces[i];
+        if (surface->axis != k)
+            continue;
+        struct formula_over_box g = profile_of(f, surface->feature.g);
+        bool is_at_zero = surface->feature.place == FEATURE_AT_ZERO;
+        seams.is_singular |=
+            surface->feature.effect == FEATURE_SINGULAR && g.range.lower <= 0 && g.range.upper >= 0;
+        if (is_at_zero && !is_crossed(f, surface, &g))
+            continue;
+        unsigned before = seams.count;
+        if (!add_seams_of(f, surface, &seams))
+            spoils_cuts |= !surface->is_curved && !surface->is_derived;
+        is_worthwhile |= surface->is_curved && seams.count > before;
+    }
+    if (!is_worthwhile || spoils_cuts)
+        return (struct axis_seams){0};
+    /* Otherwise a seam far out would drag both tails with it. */
+    if (isinf(f->box->sides[k].lower) && isinf(f->box->sides[k].upper))
+        seams.items[seams.count++] = build_real(f->builder, 0);
+    return seams;
+}
+
+static void add_meeting(struct seam_finder *f, expr_id a, expr_id b)
+{
+    expr_id gap = build_operation(f->builder, EXPR_SUBTRACT, a, b);
+    add_surface(f, (struct expr_feature){.g = gap, .effect = FEATURE_KINK}, true);
+}
+
+void seams_find(struct builder *builder, const struct box *box, struct axis_seams *seams)
+{
+    const struct integral *integral = box->integral;
+    struct seam_finder f = {.builder = builder, .box = box, .pieces = 1};
+    add_surfaces_of(&f, integral->integrand);
+    for (unsigned k = 0; k < box->dims; k++) {
+        seams[k] = (struct axis_seams){0};
+        if (integral->axes[k].is_dependent) {
+            add_surfaces_of(&f, integral->axes[k].lower);
+            add_surfaces_of(&f, integral->axes[k].upper);
+        }
+    }
+    box_enclose(box, box->sides, f.ranges);
+    take_samples(&f);
+    for (unsigned k = box->dims - 1; k > 0; k--) {
+        const struct axis *axis = &integral->axes[k];
+        seams[k] = seams_of_axis(&f, k);
+        f.pieces *= seams[k].count + 1;
+        for (unsigned i = 0; i < seams[k].count; i++) {
+            if (!isinf(axis->lower_value))
+                add_meeting(&f, seams[k].items[i], axis->lower);
+            if (!isinf(axis->upper_value))
+                add_meeting(&f, seams[k].items[i], axis->upper);
+            for (unsigned j = 0; j < i; j++)
+                add_meeting(&f, seams[k].items[i], seams[k].items[j]);
+        }
+    }
+}

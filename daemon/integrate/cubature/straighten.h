@@ -1,0 +1,32 @@
+/* A change of variables that makes curved kinks and jumps parallel to the axes.
+ *
+ * An axis with m seams gets a new variable that runs from 0 to m + 1, and meets the seams, in
+ * order, at the whole numbers. */
+#ifndef GPUQ_INTEGRATE_CUBATURE_STRAIGHTEN_H
+#define GPUQ_INTEGRATE_CUBATURE_STRAIGHTEN_H
+
+#include "daemon/integrate/analysis/survey.h"
+#include "daemon/integrate/cubature/seams.h"
+
+struct straightened {
+    struct integral integral; /* with the same value; it borrows from the original */
+    unsigned singular_axes;   /* a bit for each whose pieces may be singular at their ends */
+
+    struct axis axes[SEAMS_MAX_DIMS];
+    expr_id breaks[AXIS_MAX_SEAMS];
+    /* Of the new variables; NULL for an axis that is as it was. */
+    struct expr_program *old_variables[SEAMS_MAX_DIMS], *old_positions[SEAMS_MAX_DIMS];
+};
+
+/* *out is NULL if there is nothing that it can straighten. Adds nodes to the graph. */
+gpuq_status straightened_create(const struct box *box, struct straightened **out, gpuq_error *err);
+void straightened_destroy(struct straightened *straightened);
+
+/* From the new variables to the old. */
+void straightened_restore(const struct straightened *straightened, const double *x, double *old_x);
+
+/* Moves a peak of the original to `box`, the new integral's. */
+void straightened_move_peak(const struct straightened *straightened, const struct box *box,
+                            struct peak *peak);
+
+#endif

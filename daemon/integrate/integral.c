@@ -1,0 +1,306 @@
+/* From a request's text to a checked integral. */
+#include "daemon/integrate/integral.h"
+
+#include "daemon/formula/passes/precompute.h"
+#include "daemon/request/names.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_RUN_DIGITS = 9
+};
+
+/* The variables of one range: "x", or "x1..x20". */
+struct variable_run {
+    int stem_length;
+    unsigned long first, count;
+    bool is_numbered;
+};
+
+static size_t stem_length(const char *name, size_t length)
+{
+    while (length > 0 && isdigit((unsigned char)name[length - 1]))
+        length--;
+    return length;
+}
+
+static gpuq_status read_run(const char *text, struct variable_run *run, gpuq_error *err)
+{
+    const char *dots = strstr(text, "..");
+    size_t length = dots ? (size_t)(dots - text) : strlen(text);
+    if (length + MAX_RUN_DIGITS >= AXIS_NAME_BYTES)
+        return error_set(err, GPUQ_ERR_LIMIT, "a variable's name may have at most %d characters",
+                         AXIS_NAME_BYTES - MAX_RUN_DIGITS - 1);
+    *run = (struct variable_run){.stem_length = (int)length, .count = 1};
+    if (!dots)
+        return GPUQ_OK;
+
+    const char *last = dots + 2;
+    size_t stem = stem_length(text, length), last_length = strlen(last);
+    if (stem == length || length - stem > MAX_RUN_DIGITS ||
+        stem != stem_length(last, last_length) || stem == last_length ||
+        last_length - stem > MAX_RUN_DIGITS || memcmp(text, last, stem) != 0 ||
+        strtoul(last + stem, NULL, 10) < strtoul(text + stem, NULL, 10))
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "'%.80s' is not a run of variables: write one as x1..x20", text);
+    *run = (struct variable_run){(int)stem, strtoul(text + stem, NULL, 10), 0, true};
+    run->count = strtoul(last + stem, NULL, 10) - run->first + 1;
+    return GPUQ_OK;
+}
+
+static gpuq_status allocate_axes(struct integral *integral, const struct integrate_request *request,
+                                 gpuq_error *err)
+{
+    uint64_t dims = 0;
+    for (size_t i = 0; i < request->range_count; i++) {
+        struct variable_run run;
+        TRY(read_run(request->ranges[i].variable, &run, err));
+        dims += run.count;
+    }
+    if (!dims)
+        return error_set(err, GPUQ_ERR_INVALID, "an integral needs a range, such as x=0:1");
+    if (dims > request->setting.limits->max_dimensions)
+        return error_set(err, GPUQ_ERR_LIMIT, "the integral has %llu variables; the limit is %u",
+                         (unsigned long long)dims, request->setting.limits->max_dimensions);
+    integral->axes = calloc(dims, sizeof *integral->axes);
+    return integral->axes ? GPUQ_OK : error_no_memory(err, "an integral");
+}
+
+static gpuq_status parse(struct integral *integral, const char *text, expr_id *root,
+                         gpuq_error *err)
+{
+    struct expr_scope scope = names_scope(integral->names, false);
+    return expr_parse(integral->graph, text, &scope, root, err);
+}
+
+static gpuq_status uses_swept(const struct integral *integral, expr_id root, bool *uses,
+                              gpuq_error *err)
+{
+    *uses = false;
+    if (!integral->swept_count)
+        return GPUQ_OK;
+    bool used[FRAME_MAX_PARAMETERS] = {false};
+    TRY(expr_mark_leaves(integral->graph, root, EXPR_PARAMETER, used, COUNT_OF(used), err));
+    for (unsigned slot = 0; slot < integral->swept_count; slot++)
+        *uses |= used[slot];
+    return GPUQ_OK;
+}
+
+/* Only the variables of earlier ranges are known yet, which is just what a limit may use. */
+static gpuq_status read_limit(struct integral *integral, const char *text, expr_id *root,
+                              double *value, gpuq_error *err)
+{
+    TRY(parse(integral, text, root, err));
+    bool is_swept;
+    TRY(uses_swept(integral, *root, &is_swept, err));
+    *value = NAN;
+    if (is_swept || expr_node(integral->graph, *root)->uses & EXPR_USES_VARIABLE)
+        return GPUQ_OK;
+
+    TRY(expr_constant(integral->graph, *root, &integral->env, value, err));
+    if (isnan(*value))
+        return error_set(err, GPUQ_ERR_INVALID, "it is not a number");
+    struct expr_node argument = {
+        .op = EXPR_PARAMETER, .a = EXPR_NONE, .b = EXPR_NONE, .c = EXPR_NONE, .d = EXPR_NONE};
+    TRY(names_add_argument(integral->names, *value, &argument.slot, err));
+    return expr_add(integral->graph, &argument, root, err);
+}
+
+/* A copy of `axis` for each variable of a range. */
+static gpuq_status add_axes(struct integral *integral, const char *variables, struct axis axis,
+                            gpuq_error *err)
+{
+    struct variable_run run;
+    TRY(read_run(variables, &run, err));
+    memcpy(axis.name, variables, (size_t)run.stem_length);
+    for (unsigned long i = 0; i < run.count; i++) {
+        if (run.is_numbered)
+            (void)snprintf(axis.name + run.stem_length, MAX_RUN_DIGITS + 1, "%lu", run.first + i);
+        TRY(names_add_variable(integral->names, axis.name, err));
+        integral->axes[integral->dims++] = axis;
+    }
+    return GPUQ_OK;
+}
+
+/* Whether the ranges from `range` on would make sense of a faulty limit. Spoils the integral. */
+static bool needs_later_variable(struct integral *integral, const char *limit,
+                                 const struct range *range, const struct range *end)
+{
+    gpuq_error ignored;
+    for (; range < end; range++)
+        if (add_axes(integral, range->variable, (struct axis){0}, &ignored) != GPUQ_OK)
+            return false;
+    expr_id root;
+    return parse(integral, limit, &root, &ignored) == GPUQ_OK;
+}
+
+static gpuq_status add_range(struct integral *integral, const struct range *range,
+                             const struct range *end, gpuq_error *err)
+{
+    struct axis axis = {0};
+    gpuq_status status = read_limit(integral, range->lower, &axis.lower, &axis.lower_value, err);
+    bool has_lower = status == GPUQ_OK;
+    if (has_lower)
+        status = read_limit(integral, range->upper, &axis.upper, &axis.upper_value, err);
+    if (status != GPUQ_OK) {
+        bool is_misplaced =
+            status == GPUQ_ERR_FORMULA &&
+            needs_later_variable(integral, has_lower ? range->upper : range->lower, range, end);
+        error_prefix(err, "the %s limit of %s%s: ", has_lower ? "upper" : "lower", range->variable,
+                     is_misplaced ? " may use only the variables of earlier ranges" : "");
+        return status;
+    }
+    axis.is_dependent = (expr_node(integral->graph, axis.lower)->uses |
+                         expr_node(integral->graph, axis.upper)->uses) &
+                        EXPR_USES_VARIABLE;
+    return add_axes(integral, range->variable, axis, err);
+}
+
+static gpuq_status add_breaks(struct integral *integral, const struct breaks *breaks,
+                              gpuq_error *err)
+{
+    struct axis *axis = integral->axes, *end = axis + integral->dims;
+    while (axis < end && strcmp(axis->name, breaks->variable) != 0)
+        axis++;
+    if (axis == end)
+        return error_set(err, GPUQ_ERR_INVALID, "it is not a variable of the integral");
+    expr_id *points =
+        realloc(axis->breaks, (axis->break_count + breaks->count + 1) * sizeof *points);
+    if (!points)
+        return error_no_memory(err, "break points");
+    axis->breaks = points;
+    for (size_t i = 0; i < breaks->count; i++) {
+        expr_id *point = &points[axis->break_count++];
+        TRY(parse(integral, breaks->points[i], point, err));
+        if (expr_node(integral->graph, *point)->uses & EXPR_USES_VARIABLE)
+            return error_set(err, GPUQ_ERR_INVALID, "a point may use parameters, but no variable");
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status integral_roots(const struct integral *integral, expr_id **out, size_t *count,
+                           gpuq_error *err)
+{
+    *count = 1 + 2 * (size_t)integral->dims;
+    expr_id *roots = malloc(*count * sizeof *roots);
+    if (!roots)
+        return error_no_memory(err, "an integral");
+    roots[0] = integral->integrand;
+    for (unsigned k = 0; k < integral->dims; k++) {
+        roots[1 + 2 * k] = integral->axes[k].lower;
+        roots[2 + 2 * k] = integral->axes[k].upper;
+    }
+    *out = roots;
+    return GPUQ_OK;
+}
+
+static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
+{
+    return names_add_argument(names, value, slot, err);
+}
+
+static gpuq_status read_request(struct job *job, const struct integrate_request *request,
+                                struct integral *integral, gpuq_error *err)
+{
+    TRY(allocate_axes(integral, request, err));
+    TRY(expr_graph_create(&request->setting.limits->formula, &integral->graph, err));
+    TRY(names_create(job, &request->setting, false, &integral->names, err));
+    integral->parameters = names_parameters(integral->names);
+    integral->env = names_env(integral->names);
+    for (; integral->swept_count < request->sweep_count; integral->swept_count++)
+        TRY(names_add_swept(integral->names, request->sweeps[integral->swept_count].name, err));
+    for (size_t i = 0; i < request->range_count; i++) {
+        TRY(job_pause(job, err));
+        TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
+    }
+    TRY(parse(integral, request->formula, &integral->integrand, err));
+    struct expr_arguments arguments = {&integral->env, integral->swept_count, add_argument,
+                                       integral->names};
+    TRY(expr_precompute(integral->graph, &integral->integrand, &arguments, err));
+    for (size_t i = 0; i < request->breaks_count; i++) {
+        gpuq_status status = add_breaks(integral, &request->breaks[i], err);
+        if (status != GPUQ_OK) {
+            error_prefix(err, "the breaks of %.80s: ", request->breaks[i].variable);
+            return status;
+        }
+    }
+    integral->bindings = names_bindings(integral->names);
+
+    expr_id *roots;
+    size_t root_count;
+    TRY(integral_roots(integral, &roots, &root_count, err));
+    integral->cost = expr_cost(integral->graph, roots, root_count);
+    free(roots);
+    return GPUQ_OK;
+}
+
+gpuq_status integral_create(struct job *job, const struct integrate_request *request,
+                            struct integral **out, gpuq_error *err)
+{
+    struct integral *integral = calloc(1, sizeof *integral);
+    if (!integral)
+        return error_no_memory(err, "an integral");
+    gpuq_status status = read_request(job, request, integral, err);
+    if (status != GPUQ_OK) {
+        integral_destroy(integral);
+        return status;
+    }
+    *out = integral;
+    return GPUQ_OK;
+}
+
+void integral_destroy(struct integral *integral)
+{
+    if (!integral)
+        return;
+    for (unsigned k = 0; k < integral->dims; k++)
+        free(integral->axes[k].breaks);
+    free(integral->axes);
+    names_destroy(integral->names);
+    expr_graph_destroy(integral->graph);
+    free(integral);
+}
+
+static gpuq_status update_limit(const struct integral *integral, const struct axis *axis,
+                                expr_id root, double *value, gpuq_error *err)
+{
+    const struct expr_node *node = expr_node(integral->graph, root);
+    if (node->uses & EXPR_USES_VARIABLE)
+        return GPUQ_OK;
+    if (node->op == EXPR_PARAMETER)
+        *value = integral->parameters[node->slot];
+    else
+        TRY(expr_constant(integral->graph, root, &integral->env, value, err));
+    if (isnan(*value))
+        return error_set(err, GPUQ_ERR_INVALID, "a limit of %s is not a number", axis->name);
+    return GPUQ_OK;
+}
+
+gpuq_status integral_select_item(struct integral *integral, const double *swept, gpuq_error *err)
+{
+    memcpy(integral->parameters, swept, integral->swept_count * sizeof *swept);
+    for (struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++) {
+        TRY(update_limit(integral, axis, axis->lower, &axis->lower_value, err));
+        TRY(update_limit(integral, axis, axis->upper, &axis->upper_value, err));
+    }
+    return GPUQ_OK;
+}
+
+void integral_describe_point(const struct integral *integral, const double *x, char *out,
+                             size_t size)
+{
+    size_t used = 0;
+    for (unsigned k = 0; k < integral->dims; k++) {
+        int length = snprintf(out + used, size - used, "%s%s = %.15g", k ? ", " : "",
+                              integral->axes[k].name, x[k]);
+        if (length < 0 || used + (size_t)length + sizeof ", ..." > size) {
+            (void)snprintf(out + used, size - used, k ? ", ..." : "...");
+            return;
+        }
+        used += (size_t)length;
+    }
+}

@@ -1,0 +1,89 @@
+/* From a checked integral to the code that its kernels include. */
+#include "daemon/formula/emit/emit.h"
+#include "daemon/integrate/integral.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool limits_are_arguments(const struct integral *integral, const struct axis *axis)
+{
+    return expr_node(integral->graph, axis->lower)->op == EXPR_PARAMETER &&
+           expr_node(integral->graph, axis->upper)->op == EXPR_PARAMETER;
+}
+
+static void emit_axis_limits(const struct integral *integral, const expr_id *limits,
+                             struct text *out)
+{
+    for (unsigned k = 0; k < integral->dims; k++) {
+        if (limits_are_arguments(integral, &integral->axes[k]))
+            continue;
+        char name[32];
+        (void)snprintf(name, sizeof name, "limits_%u", k);
+        expr_emit_function(integral->graph, name, limits + 2 * k, 2, out);
+    }
+    text_add(out, "DEVICE void axis_limits(int axis, const real *x, struct env env, real *lower,\n"
+                  "                        real *upper)\n"
+                  "{\n"
+                  "    real both[2] = {splat(0), splat(0)};\n"
+                  "    int lower_slot, upper_slot;\n"
+                  "    switch (axis) {\n");
+    for (unsigned k = 0; k < integral->dims; k++) {
+        const struct axis *axis = &integral->axes[k];
+        if (k + 1 < integral->dims)
+            text_printf(out, "    case %u:\n", k);
+        else
+            text_add(out, "    default:\n");
+        if (k + 1 < integral->dims && axis->lower == axis[1].lower &&
+            axis->upper == axis[1].upper && limits_are_arguments(integral, axis))
+            continue;
+        if (limits_are_arguments(integral, axis))
+            text_printf(out, "        lower_slot = %u, upper_slot = %u;\n        break;\n",
+                        expr_node(integral->graph, axis->lower)->slot,
+                        expr_node(integral->graph, axis->upper)->slot);
+        else
+            text_printf(out,
+                        "        limits_%u(x, env, both);\n"
+                        "        *lower = both[0], *upper = both[1];\n"
+                        "        return;\n",
+                        k);
+    }
+    text_add(out, "    }\n"
+                  "    *lower = splat(env.parameters[lower_slot]);\n"
+                  "    *upper = splat(env.parameters[upper_slot]);\n"
+                  "}\n");
+}
+
+void integral_emit(const struct integral *integral, struct text *out)
+{
+    expr_id *roots;
+    size_t count;
+    if (integral_roots(integral, &roots, &count, NULL) != GPUQ_OK) {
+        out->failed = true;
+        return;
+    }
+    expr_emit_prologue(integral->graph, roots, count, integral->bindings.parameter_count, out);
+    text_printf(out, "#define DIMS %u\n", integral->dims);
+    expr_emit_function(integral->graph, "evaluate_integrand", roots, 1, out);
+    text_add(out, "DEVICE real integrand(const real *x, struct env env)\n"
+                  "{\n"
+                  "    real value;\n"
+                  "    evaluate_integrand(x, env, &value);\n"
+                  "    return value;\n"
+                  "}\n");
+    emit_axis_limits(integral, roots + 1, out);
+    free(roots);
+}
+
+gpuq_status integral_kernel(struct job *job, const struct integral *integral, const char *file,
+                            const char *definitions, struct kernel **out, gpuq_error *err)
+{
+    struct text code = {0};
+    text_add(&code, definitions ? definitions : "");
+    integral_emit(integral, &code);
+    struct kernel_recipe recipe = {.file = file, .generated = code.data, .fuse_multiply_add = true};
+    gpuq_status status = text_check(&code, "a kernel's source", err);
+    if (status == GPUQ_OK)
+        status = pool_kernel(job, &recipe, out, err);
+    text_free(&code);
+    return status;
+}

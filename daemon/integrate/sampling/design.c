@@ -1,0 +1,132 @@
+#include "daemon/integrate/sampling/sampling.h"
+
+/* For each axis, in additions. */
+enum {
+    EVEN_COST = 4,
+    MAP_COST = 40,
+    SHARE_COST = 4,
+    MEMORY_COST = 100,
+    SUM_COST = 10,
+};
+
+double sampling_point_cost(const struct sampling *s, const struct channels *channels)
+{
+    unsigned axis_cost = channels ? MAP_COST + SHARE_COST * (channels->count - 1) : EVEN_COST;
+    if (s->box->dims > SAMPLING_REGISTER_DIMS && pool_of(s->job)->backend == BACKEND_CUDA)
+        axis_cost += MEMORY_COST;
+    if (channels && channels->shear)
+        axis_cost += s->box->dims;
+    return s->integral->cost + SUM_COST + axis_cost * s->box->dims;
+}
+
+double sampling_points_left(const struct sampling *s, const struct channels *channels)
+{
+    double budget = s->budget;
+    if (!s->goal->max_evaluations && !s->goal->points)
+        budget *= sampling_point_cost(s, NULL) / sampling_point_cost(s, channels);
+    return budget - (double)s->estimate->evaluations;
+}
+
+/* Near the log of the integral's size, so that neither values nor their squares leave the range. */
+static int choose_power(const struct sampling *s, const struct channels *channels)
+{
+    double power = -INFINITY;
+    for (unsigned c = 0; channels && c < channels->count; c++)
+        power = fmax(power, channels->value_powers[c]);
+    if (!channels) {
+        power = s->survey->peak_count ? s->survey->peaks[0].log_height / M_LN2 : 0;
+        for (unsigned k = 0; k < s->box->dims; k++)
+            power += log2(side_length(s->box->sides[k]));
+    }
+    return (int)fmax(-4000, fmin(power, 4000));
+}
+
+void design_begin(struct sampling *s, struct design *design, gpuq_method method,
+                  const struct channels *channels)
+{
+    *design = (struct design){
+        .method = method,
+        .sobol = s->sobol,
+        .channels = channels,
+        .stratum_count = channels ? channels->count : 1,
+        .power = choose_power(s, channels),
+        .stream = s->streams++,
+        .least_points = channels ? channels->least_points : sampling_least_even_points(s),
+        .level = NO_LEVEL,
+        .first_level = NO_LEVEL,
+        .shortfall = INFINITY,
+    };
+    for (unsigned i = 0; i < design->stratum_count; i++)
+        design->strata[i].channel = i;
+}
+
+double design_points(const struct design *design, int level)
+{
+    double points = 0;
+    for (unsigned i = 0; i < design->stratum_count; i++)
+        points += (double)SAMPLING_REPLICATES / (1 << design->strata[i].lag);
+    return level == NO_LEVEL ? 0 : ldexp(points, level);
+}
+
+int design_level_within(const struct design *design, double points)
+{
+    double ratio = points / design_points(design, 0);
+    return ratio < 1 ? NO_LEVEL : ratio > 0x1p60 ? MAX_LEVEL : (int)fmin(ilogb(ratio), MAX_LEVEL);
+}
+
+int design_least_level(const struct design *design)
+{
+    int most = 0;
+    for (unsigned i = 0; i < design->stratum_count; i++)
+        most = design->strata[i].lag > most ? design->strata[i].lag : most;
+    return most;
+}
+
+void design_read(const struct sampling *s, struct design *design)
+{
+    /* A narrow channel's share leaves a hole in a wide one's, which is as good as a jump. */
+    bool may_jump = s->has_jumps || (design->channels && design->channels->count > 1);
+    struct reading *reading = &design->reading;
+    *reading = tally_read(&design->tally, design->level, (struct hazards){may_jump, s->has_pole});
+    double points = design_points(design, design->level);
+    if (design->channels)
+        reading->unseen += reading->size * channels_hidden_share(design->channels,
+                                                                 points / design->channels->count);
+    if (points < design->least_points)
+        reading->unseen = INFINITY;
+    for (unsigned c = 0; design->channels && c < design->channels->count; c++)
+        reading->rounding += design->channels->unresolved_shares[c] * reading->size;
+    if (design->first_level == NO_LEVEL) {
+        design->first_level = design->level;
+        design->first_log_extreme = reading->log_extreme;
+    }
+    /* No sliver has gone unseen if every replicate cancels to rounding, as by a symmetry. */
+    if (!may_jump && (reading->tail_power < 0.25 || !s->has_pole) && isfinite(reading->unseen) &&
+        fabs(reading->value) + reading->scatter < reading->rounding)
+        reading->unseen = 0;
+    design->error = hypot(reading->scatter, reading->unseen) + reading->rounding +
+                    design->lost_share * reading->size;
+    double tolerance =
+        fmax(ldexp(s->goal->atol, -design->power), fmax(s->goal->rtol, 0) * fabs(reading->value));
+    design->shortfall = design->error < INFINITY ? design->error / tolerance : INFINITY;
+}
+
+void design_offer(struct sampling *s, const struct design *design)
+{
+    struct estimate *estimate = s->estimate;
+    double error = ldexp(design->error, design->power);
+    if (sampling_is_over(s) || (s->leader && s->leader != design && error >= estimate->error))
+        return;
+    s->leader = design;
+    estimate->value = s->box->sign * ldexp(design->reading.value, design->power) + 0.0;
+    estimate->error = error;
+    estimate->method = design->method;
+}
+
+double design_need(const struct design *design)
+{
+    double points = design_points(design, design->level);
+    return points == 0                     ? INFINITY
+           : points < design->least_points ? 4 * design->least_points
+                                           : points * design->shortfall;
+}

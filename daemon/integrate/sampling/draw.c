@@ -1,0 +1,214 @@
+/* One launch of sampling.cu. */
+#include "daemon/integrate/sampling/map.h"
+#include "daemon/integrate/sampling/sampling.h"
+
+#include <string.h>
+
+#define MOST_POWER 900 /* in one factor, so that it can take a value without overflow */
+
+struct layout {
+    struct sampling_args args;
+    struct sampling_run runs[MAX_STRATA];
+    u64 tiles;
+};
+
+static int at_most(int value, int limit)
+{
+    return value < limit ? value : limit;
+}
+
+static int within_range(int power)
+{
+    return -at_most(-at_most(power, MOST_POWER), MOST_POWER);
+}
+
+/* Enough tiles to fill a device, each long enough to pay for its sums, and aligned in every run. */
+static int choose_tile_bits(const struct sampling *s, const struct design *design, int level)
+{
+    int size = ilogb(design_points(design, level)), lane_bits = s->tuning.lane_bits;
+    int bits = at_most(size - 8, 12);
+    bits = bits > size - 12 ? bits : size - 12;
+    bits = at_most(bits > lane_bits + 3 ? bits : at_most(lane_bits + 3, 8), s->tuning.tile_bits);
+    int aligned = design->level == NO_LEVEL ? level : design->level;
+    return at_most(bits, aligned - design_least_level(design));
+}
+
+/* Without maps the Jacobian is the box's volume. Returns it as a fraction and a power of two. */
+static double volume_of(const struct box *box, int *power)
+{
+    double fraction = 1;
+    *power = 0;
+    for (unsigned k = 0; k < box->dims; k++) {
+        int side_power = 0, carry = 0;
+        fraction = frexp(fraction * frexp(side_length(box->sides[k]), &side_power), &carry);
+        *power += side_power + carry;
+    }
+    return fraction;
+}
+
+static void lay_out(const struct sampling *s, const struct design *design, int level,
+                    struct layout *layout)
+{
+    int volume_power = 0;
+    double volume = design->channels ? 1 : volume_of(s->box, &volume_power);
+    for (unsigned i = 0; i < design->stratum_count; i++) {
+        const struct stratum *stratum = &design->strata[i];
+        u64 first = design->level == NO_LEVEL ? 0 : 1ULL << (design->level - stratum->lag);
+        u64 count = (1ULL << (level - stratum->lag)) - first;
+        int power = design->channels ? design->channels->powers[stratum->channel] : volume_power;
+        power += stratum->lag - (int)design->sobol->cell_bits - design->power;
+        layout->runs[i] = (struct sampling_run){
+            .first_tile = layout->tiles,
+            .first_index = first | (u64)stratum->cell << SOBOL_CELL_SHIFT,
+            .channel = stratum->channel,
+            .scale = ldexp(1, within_range(power)),
+            .weight = ldexp(volume, power - within_range(power)),
+        };
+        layout->tiles += SAMPLING_REPLICATES * (count >> layout->args.tile_bits);
+    }
+}
+
+static gpuq_status write_input(struct sampling *s, const struct design *design,
+                               const struct layout *layout, gpuq_error *err)
+{
+    size_t dims = s->box->dims, row = dims * sizeof(u64);
+    s->input.size = 0;
+    text_append(&s->input, design->sobol->columns, SAMPLING_COLUMNS * row);
+    void *rows = text_reserve(&s->input, (INPUT_SHAPES - INPUT_SHIFTS) * row);
+    TRY(text_check(&s->input, "Sobol points", err));
+    s->input.size = INPUT_SHAPES * row;
+    sobol_shifts(design->sobol, design->stream, rows);
+    double *sides = (double *)rows + SAMPLING_REPLICATES * dims;
+    for (unsigned k = 0; k < dims; k++) {
+        struct interval inner = side_interior(s->box->sides[k]);
+        sides[k] = inner.lower;
+        sides[dims + k] = nextafter(side_length(inner), 0);
+    }
+    if (design->channels)
+        text_append(&s->input, design->channels->shapes,
+                    design->channels->count * SHAPE_ROWS * row);
+    text_append(&s->input, layout->runs, design->stratum_count * sizeof *layout->runs);
+    if (design->channels && design->channels->shear)
+        text_append(&s->input, design->channels->shear, dims * row);
+    return text_check(&s->input, "Sobol points", err);
+}
+
+/* The position of a point that the kernel has named. */
+static void locate(const struct sampling *s, const struct design *design,
+                   const struct layout *layout, u64 name, double *position)
+{
+    unsigned dims = s->box->dims;
+    u64 tile = (uint32_t)(name >> SAMPLING_MAX_TILE_BITS);
+    const struct sampling_run *run = &layout->runs[design->stratum_count - 1];
+    while (run->first_tile > tile)
+        run--;
+    u64 block = (tile - run->first_tile) / SAMPLING_REPLICATES;
+    u64 index = run->first_index + (block << layout->args.tile_bits) +
+                name % (1U << SAMPLING_MAX_TILE_BITS);
+    const void *input = s->input.data;
+    sobol_point(design->sobol,
+                (const u64 *)input + (INPUT_SHIFTS + tile % SAMPLING_REPLICATES) * dims, index,
+                position);
+    const double *sides = (const double *)input + INPUT_SIDES * dims;
+    for (unsigned k = 0; k < dims; k++)
+        position[k] =
+            design->channels
+                ? map_position(&design->channels->maps[run->channel * dims + k], position[k])
+                : sides[k] + position[k] * sides[dims + k];
+    if (design->channels)
+        channels_shear(design->channels, dims, position);
+}
+
+static gpuq_status judge_non_finite(struct sampling *s, struct design *design,
+                                    const double *position, double share, gpuq_error *err)
+{
+    enum nonfinite_cause cause = sampling_explain_nonfinite(s, position);
+    bool is_undefined = isnan(log_size_at(s, position));
+    TRY(job_pause(s->job, err));
+    if (cause == NONFINITE_AT_LONE_POINT && share < 0.25) {
+        design->lost_share = fmax(design->lost_share, share);
+    } else if (cause != NONFINITE_IN_DEAD_TAIL) {
+        double *x = scratch_point(s, SCRATCH_VARIABLES);
+        box_place(s->box, position, x);
+        sampling_end_at(
+            s, GPUQ_NON_FINITE,
+            is_undefined ? "the integrand is undefined at" : "the integrand overflows at", x);
+    }
+    return GPUQ_OK;
+}
+
+struct draw_progress {
+    struct sampling *s;
+    uint64_t evaluations_before;
+    unsigned tile_bits;
+};
+
+static void on_step(void *context, uint64_t tiles_done)
+{
+    const struct draw_progress *watch = context;
+    struct estimate *estimate = watch->s->estimate;
+    estimate->evaluations = watch->evaluations_before + (tiles_done << watch->tile_bits);
+    double expected = watch->s->expected_evaluations;
+    job_progress(
+        watch->s->job,
+        &(struct progress){expected > 0 ? fmin((double)estimate->evaluations / expected, 1) : -1,
+                           estimate->value, estimate->error, estimate->evaluations});
+}
+
+gpuq_status design_draw(struct sampling *s, struct design *design, int level,
+                        struct draw_options options, gpuq_error *err)
+{
+    const struct channels *channels = design->channels;
+    bool is_sheared = channels && channels->shear;
+    if (!s->kernels[is_sheared])
+        TRY(sampling_compile(s, is_sheared, err));
+    struct layout layout = {
+        .args = {
+            .tile_bits = (u32)(options.tile_sums ? level : choose_tile_bits(s, design, level)),
+            .run_count = design->stratum_count,
+            .channel_count = channels ? channels->count : 0,
+            .is_mapped = channels != NULL,
+            .inverse_cap = options.cap > 0 ? 1 / options.cap : 0,
+        }};
+    lay_out(s, design, level, &layout);
+    TRY(write_input(s, design, &layout, err));
+
+    size_t histogram_words = options.cap > 0 ? 2 * MAP_BINS * s->box->dims : 0;
+    bool is_on_cpu = pool_of(s->job)->backend == BACKEND_CPU;
+    double tile_points = ldexp(1, (int)layout.args.tile_bits);
+    struct draw_progress watch = {s, s->estimate->evaluations, layout.args.tile_bits};
+    struct launch launch = {
+        .kernel = s->kernels[is_sheared],
+        .args = &layout.args,
+        .args_size = sizeof layout.args,
+        .bindings = &s->integral->bindings,
+        .buffers = channels ? &channels->device_maps : NULL,
+        .buffer_count = channels ? 1 : 0,
+        .scratch_bytes = is_on_cpu ? histogram_words * sizeof(u64) : 0,
+        .tiles = layout.tiles,
+        .tile_work =
+            (tile_points + ldexp(4, s->tuning.lane_bits)) * sampling_point_cost(s, channels),
+        .input = s->input.data,
+        .input_size = s->input.size,
+        .tile_output = options.tile_sums,
+        .tile_output_size = options.tile_sums ? sizeof *options.tile_sums : 0,
+        .layout = {SAMPLING_SUMS, 1 + histogram_words, SAMPLING_MAXIMA},
+        .words = s->words,
+        .on_step = on_step,
+        .context = &watch,
+    };
+    TRY(pool_launch(s->job, &launch, err));
+
+    const u64 *maxima = s->words + WORD_HISTOGRAMS + histogram_words;
+    tally_add(&design->tally, s->words, maxima);
+    design->level = level;
+    locate(s, design, &layout, maxima[MAXIMUM_LARGEST_POINT], scratch_point(s, SCRATCH_LARGEST));
+    if (s->words[WORD_NON_FINITE]) {
+        double *position = scratch_point(s, SCRATCH_POINT);
+        locate(s, design, &layout, maxima[MAXIMUM_NON_FINITE_POINT], position);
+        double share = (double)s->words[WORD_NON_FINITE] / (double)layout.tiles / tile_points;
+        TRY(judge_non_finite(s, design, position, share, err));
+    }
+    design_read(s, design);
+    return GPUQ_OK;
+}

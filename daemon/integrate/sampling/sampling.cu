@@ -1,0 +1,304 @@
+/* The integrand at scrambled Sobol points, for qmc and vegas.
+ *
+ * A point is a shift and the columns that the bits of its index pick, all joined by exclusive or.
+ * The low bits are the lane's number. The lane then walks the next ones in Gray code order, at one
+ * column a step (Antonov and Saleev). Coordinates are kept as the bits of a double in (1, 2).
+ *
+ * A tile is summed in a fixed order, and the tiles exactly. A value that is not finite counts as
+ * zero and is reported. sampling_args.cuh gives the layout.
+ *
+ * Generated code adds IS_SHEARED, HAS_DEPENDENT_AXES and DEPENDENCE(axis) to the integral's. */
+#include "daemon/device/kernel.cuh"
+
+#include "generated.h"
+
+#include "daemon/device/exact_digits.cuh"
+#include "daemon/integrate/sampling/sampling_args.cuh"
+#include "daemon/integrate/sampling/sampling_lanes.cuh"
+
+#define WIDTH (TEAM * LANES)
+
+/* Unrolled, a GPU keeps the point in registers. Elsewhere that would only slow the compiler. */
+#if !defined(__CUDACC__)
+#define UNROLL_AXES NO_UNROLL
+#elif DIMS <= SAMPLING_REGISTER_DIMS
+#define UNROLL_AXES UNROLL
+#else
+#define UNROLL_AXES _Pragma("unroll 8")
+#endif
+#define FOR_AXES(k) UNROLL_AXES for (int k = 0; k < DIMS; k++)
+
+#if defined(__CUDACC__) && DIMS <= 12
+#undef KERNEL_MIN_TEAMS
+#define KERNEL_MIN_TEAMS 2
+#endif
+
+struct place_on_map {
+    bits piece; /* its number, times two, plus its side */
+    real offset;
+};
+
+DEVICE struct place_on_map place_on_map(bits coordinate, u64 pieces)
+{
+    real u = as_real(coordinate);
+    real v = choose(u < 1.5, u - 1, 2 - u);
+    real last = splat(bits_double((MAP_MIDDLE - pieces) << MAP_PIECE_SHIFT));
+    bits inner = (as_bits(choose(v < last, last, v)) >> MAP_PIECE_SHIFT) + 1;
+    struct place_on_map place = {(MAP_MIDDLE - inner) * 2 + (coordinate >> 51 & 1),
+                                 as_real(inner << MAP_PIECE_SHIFT) - v};
+    return place;
+}
+
+/* Returns the Jacobian. */
+DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
+{
+    /* In two passes, a CPU can work on several axes at once. */
+    bits offsets[DIMS];
+    FOR_AXES (k) {
+        struct place_on_map at = place_on_map(point[k], MAP_PIECES);
+        offsets[k] = at.piece * sizeof(struct map_piece);
+        x[k] = at.offset;
+    }
+    real jacobian = splat(1);
+    FOR_AXES (k) {
+        struct lane_pieces piece = gather_pieces((const char *)&maps[k], &offsets[k]);
+        real ratio = reciprocal(1 - piece.bend * x[k]);
+        x[k] = piece.start + piece.slope * (x[k] * ratio);
+        jacobian *= piece.stretch * (ratio * ratio);
+    }
+    return jacobian;
+}
+
+DEVICE void follow_shear(const double *shear, const double *centre, real *x)
+{
+#if IS_SHEARED
+    FOR_AXES (back) {
+        int j = DIMS - 1 - back;
+        real offset = x[j] - centre[j];
+        FOR_AXES (k)
+            if (k > j)
+                x[k] += shear[k * DIMS + j] * offset;
+    }
+#endif
+}
+
+/* The part of the integrand at x that falls to this channel. The parts add up to 1. */
+DEVICE real channel_share(const double *shape, u32 channel_count, u32 own, const real *x)
+{
+    real mine = splat(0), total = splat(0);
+    NO_UNROLL
+    for (u32 channel = 0; channel < channel_count; channel++, shape += SHAPE_ROWS * DIMS) {
+        real remoteness = splat(shape[SHAPE_DEPTH * DIMS]);
+        FOR_AXES (k) {
+            real z = x[k] - shape[SHAPE_CENTRE * DIMS + k];
+            z *= choose(z < 0, splat(shape[SHAPE_STEEPNESS_BELOW * DIMS + k]),
+                        splat(shape[SHAPE_STEEPNESS_ABOVE * DIMS + k]));
+            remoteness *= 1 + z * z;
+        }
+        for (int order = (int)shape[SHAPE_ORDER * DIMS]; order > 1; order /= 2)
+            remoteness *= remoteness;
+        real claim = 1 / choose(remoteness < MOST_REMOTENESS, remoteness, splat(MOST_REMOTENESS));
+        total += claim;
+        if (channel == own)
+            mine = claim;
+    }
+    return mine / total;
+}
+
+/* From the coordinates of analysis/box.h to the variables. Returns the Jacobian. */
+DEVICE real follow_limits(real *x, struct env env)
+{
+    real jacobian = splat(1);
+#if HAS_DEPENDENT_AXES
+    UNROLL
+    for (int k = 0; k < DIMS; k++) {
+        if (DEPENDENCE(k) == FIXED_LIMITS)
+            continue;
+        real lower, upper;
+        axis_limits(k, x, env, &lower, &upper);
+        if (DEPENDENCE(k) == FROM_LOWER_TO_UPPER) {
+            x[k] = lower + x[k] * (upper - lower);
+            jacobian *= upper - lower;
+        } else {
+            x[k] += DEPENDENCE(k) == FROM_LOWER ? lower : upper;
+        }
+    }
+#endif
+    return jacobian;
+}
+
+DEVICE const struct sampling_run *find_run(const struct sampling_run *runs, u32 count, u64 tile)
+{
+    while (count > 1) {
+        u32 half = count / 2;
+        if (runs[half].first_tile <= tile)
+            runs += half;
+        count -= half;
+    }
+    return runs;
+}
+
+DEVICE void first_point(const u64 *columns, int replicate, u64 index, bits *point)
+{
+    bits lanes = own_lanes();
+    FOR_AXES (k)
+        point[k] = (lanes & 0) + columns[(INPUT_SHIFTS + replicate) * DIMS + k];
+    for (; index; index &= index - 1)
+        FOR_AXES (k)
+            point[k] ^= columns[lowest_bit(index) * DIMS + k];
+    NO_UNROLL
+    for (int bit = 0; 1 << bit < WIDTH; bit++)
+        FOR_AXES (k)
+            point[k] ^= columns[bit * DIMS + k] & -(lanes >> bit & 1);
+}
+
+DEVICE u64 point_name(double rank, u64 tile, u32 step, int lane)
+{
+    u64 place = (u64)(step ^ step >> 1) * WIDTH + (u64)(team_rank() * LANES + lane);
+    return double_bits(rank) >> 47 << 48 | tile << SAMPLING_MAX_TILE_BITS | place;
+}
+
+DEVICE void raise_word(u64 *word, u64 value)
+{
+    if (*(volatile u64 *)word < value)
+        atomic_max(word, value);
+}
+
+OUTLINED void report_non_finite(u64 *count, u64 *named, u64 name)
+{
+    atomic_add(count, 1);
+    raise_word(named, name | 1ULL << 48);
+}
+
+DEVICE void add_to_histograms(u64 *histograms, const bits *point, real amount)
+{
+    real units = amount * HISTOGRAM_UNITS;
+    FOR_AXES (k) {
+        bits bin = place_on_map(point[k], MAP_BINS).piece;
+        FOR_LANES (lane)
+            if (LANE(units, lane) >= 1)
+                histogram_add(histograms + k * 2 * MAP_BINS + LANE(bin, lane),
+                              (u64)(i64)LANE(units, lane));
+    }
+}
+
+/* The whole team calls it. */
+DEVICE double add_tile_sum(u64 *words, int which, real terms)
+{
+    double sum = team_sum(lanes_sum(terms));
+    struct exact_pieces pieces = exact_split(double_bits(sum));
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        if (team_rank() == 0 && pieces.amounts[i])
+            atomic_add(words + which * EXACT_WORDS + pieces.first_word + i, (u64)pieces.amounts[i]);
+    return sum;
+}
+
+DEVICE void report_largest(u64 *maxima, int replicate, u64 tile, real largest, real at_step)
+{
+    double most = 0;
+    FOR_LANES (lane)
+        most = most < LANE(largest, lane) ? LANE(largest, lane) : most;
+    UNROLL
+    for (int distance = WARP / 2; distance > 0; distance /= 2) {
+        double other = warp_exchange(most, distance);
+        most = most < other ? other : most;
+    }
+    FOR_LANES (lane) {
+        if (LANE(largest, lane) == most && most > 0) {
+            raise_word(maxima + replicate, double_bits(most));
+            raise_word(maxima + MAXIMUM_LARGEST_POINT,
+                       point_name(most, tile, (u32)LANE(at_step, lane), lane));
+        }
+    }
+}
+
+KERNEL(struct sampling_args)
+{
+    const u64 *columns = (const u64 *)frame->input;
+    const double *sides = (const double *)frame->input + INPUT_SIDES * DIMS;
+    const double *shapes = (const double *)frame->input + INPUT_SHAPES * DIMS;
+    const struct sampling_run *runs =
+        (const struct sampling_run *)(shapes + args->channel_count * SHAPE_ROWS * DIMS);
+    u64 *words = frame->words, *maxima = words + frame->word_count - SAMPLING_MAXIMA;
+    u32 tile_points = 1U << args->tile_bits, steps = (tile_points + WIDTH - 1) / WIDTH;
+    mask is_used = lane_numbers() + team_rank() * LANES < (double)tile_points;
+
+    /* A GPU adds to shared words at little cost. A CPU thread keeps histograms of its own. */
+    u64 *histograms = words + WORD_HISTOGRAMS;
+#ifndef __CUDACC__
+    u32 histogram_words = frame->word_count - WORD_HISTOGRAMS - SAMPLING_MAXIMA;
+    histograms = (u64 *)team_scratch(frame);
+    for (u32 i = 0; i < histogram_words; i++)
+        histograms[i] = 0;
+#endif
+
+    FOR_TILES (tile) {
+        const struct sampling_run run = *find_run(runs, args->run_count, tile);
+        const struct axis_map *maps = (const struct axis_map *)frame->buffers[0];
+        int replicate = (int)(tile % SAMPLING_REPLICATES);
+        u64 block = (tile - run.first_tile) / SAMPLING_REPLICATES;
+        bits point[DIMS];
+        first_point(columns, replicate, run.first_index + (block << args->tile_bits), point);
+
+        real sum = splat(0), sizes = sum, squares = sum, amounts = sum, largest = sum, at = sum;
+        NO_UNROLL
+        for (u32 step = 0; step < steps; step++) {
+            real x[DIMS], jacobian = splat(run.weight);
+            if (args->is_mapped) {
+                jacobian *= follow_maps(maps + run.channel * DIMS, point, x);
+                follow_shear((const double *)(runs + args->run_count), shapes, x);
+            } else {
+                FOR_AXES (k)
+                    x[k] = sides[k] + (as_real(point[k]) - 1) * sides[DIMS + k];
+            }
+            real density = jacobian;
+            if (args->channel_count > 1)
+                jacobian *= channel_share(shapes, args->channel_count, (u32)run.channel, x);
+            jacobian *= follow_limits(x, env);
+            real f = integrand(x, env);
+            real value = choose(is_used, f * run.scale * jacobian, splat(0));
+
+            if (any_lane(mask_not(is_finite(value)))) {
+                FOR_LANES (lane)
+                    if (!LANE(is_finite(value), lane) && LANE(f, lane) != 0)
+                        report_non_finite(words + WORD_NON_FINITE,
+                                          maxima + MAXIMUM_NON_FINITE_POINT,
+                                          point_name(1 / LANE(density, lane), tile, step, lane));
+                value = choose(is_finite(value), value, splat(0));
+            }
+            real size = real_abs(value);
+            sum += value;
+            sizes += size;
+            squares += value * value;
+            at = choose(largest < size, splat(step), at);
+            largest = choose(largest < size, size, largest);
+            if (args->inverse_cap != 0) {
+                real capped = size * args->inverse_cap;
+                real amount = choose(capped < 1, capped * capped, splat(1));
+                amounts += amount * amount;
+                add_to_histograms(histograms, point, amount);
+            }
+
+            const u64 *column = columns + lowest_bit((u64)(step + 1) * WIDTH) * DIMS;
+            FOR_AXES (k)
+                point[k] ^= column[k];
+        }
+
+        struct tile_sums sums;
+        sums.sum = add_tile_sum(words, replicate, sum);
+        sums.squares = add_tile_sum(words, SUM_OF_SQUARES, squares);
+        add_tile_sum(words, SUM_OF_SIZES, sizes);
+        if (args->inverse_cap != 0)
+            add_tile_sum(words, SUM_OF_SQUARED_AMOUNTS, amounts);
+        if (frame->tile_output && team_rank() == 0)
+            *TILE_OUTPUT(struct tile_sums, tile) = sums;
+        report_largest(maxima, replicate, tile, largest, at);
+    }
+
+#ifndef __CUDACC__
+    for (u32 i = 0; i < histogram_words; i++)
+        if (histograms[i])
+            atomic_add(words + WORD_HISTOGRAMS + i, histograms[i]);
+#endif
+}

@@ -1,0 +1,277 @@
+/* What the parts of qmc and vegas share. docs/integration-sampling.md describes the methods.
+ *
+ * A design is one way of placing points: evenly, or through the maps of one or more channels, and
+ * in one or more strata. Once frozen it is drawn from at rising levels, each of which doubles the
+ * points of the last. */
+#ifndef GPUQ_INTEGRATE_SAMPLING_SAMPLING_H
+#define GPUQ_INTEGRATE_SAMPLING_SAMPLING_H
+
+#include "daemon/integrate/analysis/box.h"
+#include "daemon/integrate/analysis/survey.h"
+#include "daemon/integrate/methods.h"
+#include "daemon/integrate/sampling/sobol.h"
+#include "daemon/integrate/sampling/tally.h"
+
+enum {
+    MAX_WIDE_CHANNELS = 6,
+    WIDE_PEAK_ARRAYS = 3,
+    MAX_CHANNELS = SURVEY_MAX_PEAKS + MAX_WIDE_CHANNELS,
+    MAX_STRATA = 1 << SOBOL_MAX_CELL_BITS,
+    MAX_LAG = 4,
+    STRATA_SURVEY_SIZE = 18, /* in bits: the points that strata_measure takes */
+    MAX_LEVEL = SOBOL_CELL_SHIFT - 1,
+    NO_LEVEL = -1,
+    FIRST_END_SHELL = 3,
+    END_SHELLS = 26, /* as far as the 52 bits of u go */
+    LEAST_POINTS = 2 * SAMPLING_REPLICATES,
+};
+
+/* Each peak that needs one has a channel: maps of its own, and a smooth share of the integrand. */
+struct channels {
+    unsigned count;
+    struct peak owners[MAX_CHANNELS];
+    uint32_t also_serves[MAX_CHANNELS]; /* a bit for each other peak of the survey */
+    bool starts_even[MAX_CHANNELS];
+    int powers[MAX_CHANNELS];       /* from map_normalise */
+    int value_powers[MAX_CHANNELS]; /* two to this is near the size of its weighted values */
+    double unresolved_shares[MAX_CHANNELS]; /* see map.h */
+    struct axis_map *maps;                  /* [count][dims] */
+    struct buffer *device_maps;
+    double *shapes; /* [count][SHAPE_ROWS][dims]: see sampling_args.cuh */
+    double *shear;  /* [dims][dims], for a lone channel; or NULL */
+    double *wide_peak_arrays;
+    bool has_walked;               /* before training */
+    double end_shells[END_SHELLS]; /* see ends.c */
+    double least_points;           /* an estimate from fewer has no bound */
+};
+
+/* At a level, each replicate has 2^(level - lag) points in a stratum. */
+struct stratum {
+    unsigned channel, cell;
+    int lag;
+};
+
+struct design {
+    gpuq_method method;
+    const struct sobol *sobol;
+    const struct channels *channels; /* NULL: even points */
+    struct stratum strata[MAX_STRATA];
+    unsigned stratum_count;
+    int power; /* sums are in units of two to this */
+    uint32_t stream;
+    double least_points;
+
+    int level;
+    struct replicate_sums tally;
+    struct reading reading;
+    double error;      /* the whole bound, in the sums' units */
+    double shortfall;  /* the error over the tolerance */
+    double lost_share; /* of the points, to lone values that were not finite */
+    int first_level;   /* these two show how the largest values grow */
+    double first_log_extreme;
+};
+
+/* What suits a back end. Sizes are logs of counts of points. */
+struct tuning {
+    int first_size;
+    int cheap_size; /* not worth a pilot run */
+    int lane_bits;  /* of the points that a team works on at once */
+    int tile_bits;  /* the most in a tile */
+    double work;    /* the default budget, in additions */
+};
+
+struct sampling {
+    struct job *job;
+    const struct integral *integral;
+    const struct goal *goal;
+    struct box *box;
+    struct survey *survey;
+    struct expr_program *integrand;
+    struct sobol *sobol;
+    struct kernel *kernels[2]; /* without a shear, and with one */
+    struct tuning tuning;
+    bool has_jumps, has_pole;
+    double budget;    /* of evaluations; by default less for points that cost more */
+    uint32_t streams; /* used so far */
+
+    struct estimate *estimate;   /* the best so far; it has an outcome once the job is over */
+    const struct design *leader; /* where it came from */
+    double expected_evaluations; /* for progress reports */
+
+    u64 *words; /* of the latest draw */
+    struct text input;
+    double host_work; /* in additions, since other jobs last had a turn */
+    double *points;   /* see scratch_point */
+};
+
+/* Each is a double for every axis. */
+enum scratch_point {
+    SCRATCH_POINT,
+    SCRATCH_POSITION,
+    SCRATCH_VARIABLES,
+    SCRATCH_GUESSED_CENTRE,
+    SCRATCH_GUESSED_WIDTH,
+    SCRATCH_LARGEST, /* the position of the largest value in the latest draw */
+    SCRATCH_POINTS,
+};
+
+static inline double *scratch_point(const struct sampling *s, enum scratch_point which)
+{
+    return s->points + which * s->box->dims;
+}
+
+static inline bool sampling_is_over(const struct sampling *s)
+{
+    return s->estimate->outcome != 0;
+}
+
+/* ---- setup.c ---- */
+
+/* Starts from job, integral, goal and estimate. Close it even on a failure. */
+gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_error *err);
+gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *err);
+void sampling_close(struct sampling *s);
+
+/* ---- draw.c ---- */
+
+struct draw_options {
+    double cap;                  /* above zero: fill the histograms in s->words */
+    struct tile_sums *tile_sums; /* for a first level: one for each stratum and replicate */
+};
+
+/* Evaluates the points from the design's level up to `level`, and adds them to its tally. */
+gpuq_status design_draw(struct sampling *s, struct design *design, int level,
+                        struct draw_options options, gpuq_error *err);
+
+/* ---- design.c ---- */
+
+/* With one stratum for each channel, a new stream and no points. */
+void design_begin(struct sampling *s, struct design *design, gpuq_method method,
+                  const struct channels *channels);
+
+/* In additions. */
+double sampling_point_cost(const struct sampling *s, const struct channels *channels);
+
+double sampling_points_left(const struct sampling *s, const struct channels *channels);
+
+double design_points(const struct design *design, int level);
+
+/* The highest level with no more points than this; below the least if there is none. */
+int design_level_within(const struct design *design, double points);
+int design_least_level(const struct design *design);
+
+/* Sets the reading, error and shortfall from the tally. */
+void design_read(const struct sampling *s, struct design *design);
+
+/* Makes it the job's estimate if it is the better one. */
+void design_offer(struct sampling *s, const struct design *design);
+
+/* The points that it may take to meet the tolerance, if the error falls as 1/n. */
+double design_need(const struct design *design);
+
+/* ---- channels.c ---- */
+
+/* For an integral of about that size. */
+double sampling_log_tolerance(const struct sampling *s, double log_total);
+
+/* How many even points it takes to find all that matters: infinite where they should not be used.
+ */
+double sampling_least_even_points(const struct sampling *s);
+
+/* First maps, from slices through the survey's peaks. Free `channels` even on a failure. */
+gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_error *err);
+/* The same for points in mirrored pairs: wide maps, symmetric along the flipped axes. */
+gpuq_status channels_fit_mirrored(struct sampling *s, struct channels *channels, const bool *flips,
+                                  gpuq_error *err);
+
+gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsigned channel,
+                            gpuq_error *err);
+void channels_free(struct channels *channels);
+
+/* ---- shares.c ---- */
+
+void channels_set_shapes(struct channels *channels, unsigned dims);
+
+/* From what the maps give to a position in the box. */
+void channels_shear(const struct channels *channels, unsigned dims, double *position);
+
+/* The log of the size of a channel's share of the integrand, where its maps give `mapped`. */
+double channel_log_size(struct sampling *s, const struct channels *channels, unsigned channel,
+                        const double *mapped);
+
+/* ---- shear.c, wide_channel.c and walk.c: better maps for a peak that is no product ---- */
+
+/* Sets channels->shear, and changes the owner to match, if that helps. */
+gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gpuq_error *err);
+
+/* Looks round the first channel's peak for mass that no channel reaches. */
+bool wide_channel_find(struct sampling *s, const struct channels *channels, double *arrays,
+                       struct peak *wide);
+
+/* Leaves the maps as they are if walks from the channel's peaks do not meet. Does not upload. */
+gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
+                                  bool *is_refitted, gpuq_error *err);
+
+/* ---- ends.c ---- */
+
+gpuq_status channel_inspect_ends(struct sampling *s, struct channels *channels, unsigned channel,
+                                 gpuq_error *err);
+
+/* A bound on the share of the mass that lies beyond the last of so many points in a channel. */
+double channels_hidden_share(const struct channels *channels, double points);
+
+/* ---- mirror.c ---- */
+
+/* Looks for one axis, or else all, such that reflecting them changes the integrand's sign. */
+gpuq_status mirror_find(struct sampling *s, bool *flips, bool *is_found, gpuq_error *err);
+
+/* ---- training.c ---- */
+
+/* Adapts the maps in rounds that are then discarded, and begins a design on them. */
+gpuq_status channels_train(struct sampling *s, struct channels *channels, gpuq_method method,
+                           struct design *design, gpuq_error *err);
+
+/* ---- strata.c ---- */
+
+/* Gives each stratum points by its deviation, to the power 3/4. Returns the factor by which that
+ * should cut the work. */
+double strata_allocate(struct design *design, const double *deviations);
+
+/* Begins a design like `model` on the cells of `sobol`, with points where the integrand varies. */
+gpuq_status strata_measure(struct sampling *s, const struct design *model,
+                           const struct sobol *sobol, struct design *design, double *gain,
+                           gpuq_error *err);
+
+/* ---- outcome.c ---- */
+
+void sampling_end(struct sampling *s, gpuq_outcome outcome, const char *note);
+
+/* The note gives the variables `x` after the words. */
+void sampling_end_at(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x);
+
+/* Ends the job if the survey, or the lack of a budget, already decides it. */
+void sampling_settle_without_points(struct sampling *s);
+
+/* Offers the design's estimate, and ends the job if more points are of no use. */
+void sampling_assess(struct sampling *s, const struct design *design);
+
+/* Ends the job, saying what kept the design from the tolerance. */
+void sampling_give_up(struct sampling *s, const struct design *design);
+
+/* ---- nonfinite.c ---- */
+
+/* The integrand at a position of the box, with the Jacobian of dependent limits, as a log of its
+ * size. It gives way to other jobs, and is NaN once this one should end. */
+double log_size_at(struct sampling *s, const double *position);
+double log_size_between(struct sampling *s, const double *from, const double *to, double fraction);
+
+enum nonfinite_cause {
+    NONFINITE_IN_DEAD_TAIL, /* an overflow where the integrand has long been nothing */
+    NONFINITE_AT_LONE_POINT,
+    NONFINITE_IN_REGION,
+};
+
+/* Why the kernel's value at a position was not finite. */
+enum nonfinite_cause sampling_explain_nonfinite(struct sampling *s, const double *position);
+
+#endif

@@ -1,0 +1,164 @@
+#include "daemon/integrate/sweep/device_loop.h"
+
+#include "daemon/formula/emit/emit.h"
+#include "daemon/integrate/adaptive/panel_rule.cuh"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert((int)SWEEP_SETTLED == (int)GPUQ_CONVERGED, "the kernel writes outcomes");
+
+enum {
+    CUDA_TILE_ITEMS = 128,
+    CPU_TILE_ITEMS = 8,
+    ITEM_RESULT_BYTES = 2 * sizeof(double) + 1,
+    MAX_ITEM_PANELS = 1024,
+    LEAST_ITEM_PANELS = 16,
+};
+
+#define MAX_ITEM_COST 5e6 /* in additions, which keeps a tile to a few milliseconds at worst */
+#define LARGE_FACTOR 1e15
+
+static double affordable_panels(const struct integral *integral)
+{
+    return fmin(MAX_ITEM_PANELS, MAX_ITEM_COST / (RULE_SAMPLES * fmax(integral->cost, 1)));
+}
+
+bool device_loop_suits(const struct adaptive *method)
+{
+    return !method->watch.misses_features &&
+           method->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
+           affordable_panels(method->integral) >= LEAST_ITEM_PANELS;
+}
+
+/* Whether one factor of the integrand could underflow while another is huge. */
+static bool doubts_zero(const struct adaptive *method)
+{
+    const struct integral *integral = method->integral;
+    size_t gates = method->watch.counts[WATCH_GATE];
+    bool has_large_factor = gates > 1;
+    for (expr_id id = 0; id <= integral->integrand; id++) {
+        const struct expr_node *node = expr_node(integral->graph, id);
+        double size = node->op == EXPR_NUMBER      ? fabs(node->number)
+                      : node->op == EXPR_PARAMETER ? fabs(integral->parameters[node->slot])
+                                                   : 0;
+        has_large_factor |= isfinite(size) && size > LARGE_FACTOR;
+    }
+    return gates > 0 && has_large_factor;
+}
+
+static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
+{
+    const struct integral *integral = loop->method->integral;
+    const struct axis *axis = integral->axes;
+    expr_id limits[2 + SWEEP_MAX_BREAKS] = {axis->lower, axis->upper};
+    for (size_t i = 0; i < axis->break_count; i++)
+        limits[2 + i] = axis->breaks[i];
+    struct text generated = {0};
+    watch_emit(&loop->method->watch, &generated);
+    text_printf(&generated,
+                "#define TILE_ITEMS %zu\n#define SWEPT %zu\n#define STREAMED %zu\n"
+                "#define SWEEP_BREAKS %zu\n",
+                loop->tile_items, loop->values->count, loop->values->streamed_count,
+                axis->break_count);
+    expr_emit_function(integral->graph, "sweep_limits", limits, 2 + axis->break_count, &generated);
+    gpuq_status status = text_check(&generated, "a kernel", err);
+    const struct kernel_recipe recipe = {.file = "daemon/integrate/sweep/sweep.cu",
+                                         .generated = generated.data,
+                                         .fuse_multiply_add = true,
+                                         .team = CUDA_TILE_ITEMS};
+    if (status == GPUQ_OK)
+        status = pool_kernel(loop->method->job, &recipe, &loop->kernel, err);
+    text_free(&generated);
+    return status;
+}
+
+gpuq_status device_loop_open(const struct adaptive *method, const struct goal *goal,
+                             const struct sweep_values *values, struct device_loop *loop,
+                             gpuq_error *err)
+{
+    double panels = affordable_panels(method->integral);
+    if (goal->max_evaluations) /* half is kept for the full method */
+        panels = fmin(panels, (double)goal->max_evaluations / (2 * RULE_SAMPLES));
+    *loop = (struct device_loop){
+        .method = method,
+        .values = values,
+        .args = {.items = values->items,
+                 .rtol = goal->rtol,
+                 .atol = goal->atol,
+                 .max_panels = (u32)panels,
+                 .doubts_zero = doubts_zero(method)},
+        .tile_items =
+            pool_of(method->job)->backend == BACKEND_CUDA ? CUDA_TILE_ITEMS : CPU_TILE_ITEMS,
+    };
+    size_t room = values->capacity + loop->tile_items;
+    loop->input = calloc(room * values->streamed_count + 1, sizeof *loop->input);
+    loop->output = malloc(room * ITEM_RESULT_BYTES);
+    if (!loop->input || !loop->output)
+        return error_no_memory(err, "a sweep");
+    return find_kernel(loop, err);
+}
+
+void device_loop_close(struct device_loop *loop)
+{
+    free(loop->input);
+    free(loop->output);
+}
+
+static size_t items_in_tile(const struct device_loop *loop, size_t first, size_t count)
+{
+    return count - first < loop->tile_items ? count - first : loop->tile_items;
+}
+
+static void pack_columns(struct device_loop *loop, size_t count)
+{
+    const struct sweep_values *values = loop->values;
+    double *to = loop->input;
+    for (size_t first = 0; first < count; first += loop->tile_items) {
+        for (size_t column = 0; column < values->streamed_count; column++, to += loop->tile_items)
+            memcpy(to, values->columns + column * values->capacity + first,
+                   items_in_tile(loop, first, count) * sizeof *to);
+    }
+}
+
+static void unpack_results(const struct device_loop *loop, struct sweep_batch *batch)
+{
+    size_t column_bytes = loop->tile_items * sizeof(double);
+    for (size_t first = 0; first < batch->count; first += loop->tile_items) {
+        const char *tile = loop->output + first * ITEM_RESULT_BYTES;
+        size_t items = items_in_tile(loop, first, batch->count);
+        memcpy(batch->values + first, tile, items * sizeof(double));
+        memcpy(batch->errors + first, tile + column_bytes, items * sizeof(double));
+        memcpy(batch->outcomes + first, tile + 2 * column_bytes, items);
+    }
+}
+
+gpuq_status device_loop_run(struct device_loop *loop, struct sweep_batch *batch,
+                            uint64_t *evaluations, gpuq_error *err)
+{
+    const struct sweep_values *values = loop->values;
+    pack_columns(loop, batch->count);
+    loop->args.first_item = batch->first;
+    loop->args.end_item = batch->first + batch->count;
+    u64 panels = 0;
+    const struct launch launch = {
+        .kernel = loop->kernel,
+        .args = &loop->args,
+        .args_size = sizeof loop->args,
+        .bindings = &loop->method->integral->bindings,
+        .tiles = (batch->count + loop->tile_items - 1) / loop->tile_items,
+        .tile_work = 1,
+        .input = values->runs,
+        .input_size = values->count * sizeof *values->runs,
+        .tile_input = values->streamed_count ? loop->input : NULL,
+        .tile_input_size = values->streamed_count * loop->tile_items * sizeof(double),
+        .tile_output = loop->output,
+        .tile_output_size = loop->tile_items * ITEM_RESULT_BYTES,
+        .layout = {.sums = 1},
+        .words = &panels,
+    };
+    TRY(pool_launch(loop->method->job, &launch, err));
+    unpack_results(loop, batch);
+    *evaluations += panels * RULE_SAMPLES;
+    return GPUQ_OK;
+}

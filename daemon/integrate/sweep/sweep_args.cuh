@@ -1,0 +1,34 @@
+/* What the host and sweep.cu share. */
+#ifndef GPUQ_INTEGRATE_SWEEP_SWEEP_ARGS_CUH
+#define GPUQ_INTEGRATE_SWEEP_SWEEP_ARGS_CUH
+
+#include "daemon/device/frame.cuh"
+
+enum {
+    SWEEP_MAX_BREAKS = 16,
+    SWEEP_SETTLED = 1, /* GPUQ_CONVERGED */
+    SWEEP_UNSETTLED = 0,
+};
+
+/* frame->input has one for each swept parameter. */
+struct sweep_run {
+    double first, step, last;
+    i64 column; /* for streamed values, which of the tile's columns holds them; else -1 */
+};
+
+struct sweep_args {
+    u64 first_item, end_item; /* of this launch */
+    u64 items;                /* of the whole sweep */
+    double rtol, atol;
+    u32 max_panels;  /* for each item */
+    u32 doubts_zero; /* underflow in the formula could hide a value that is not tiny */
+};
+
+/* `product` is item * step, rounded: the same bits as the library's gpuq_sweep_value. */
+SHARED_FUNCTION double sweep_run_value(const struct sweep_run *run, u64 item, u64 items,
+                                       double product)
+{
+    return item == 0 ? run->first : item + 1 == items ? run->last : run->first + product;
+}
+
+#endif

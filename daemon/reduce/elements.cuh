@@ -1,0 +1,253 @@
+/* A walk over the elements of some arrays and a range, giving the values of formulas at each.
+ *
+ *   FOR_TILES(tile)
+ *       FOR_BATCHES(batch, &args->walk, tile)
+ *           FOR_ITEMS(item) {
+ *               struct element element = batch_element(&batch, item, frame, &args->walk, env);
+ *
+ * A batch is ITEMS elements for each lane, all loaded before any is used. On CUDA a thread loads
+ * runs of RUN neighbours, in up to 16 bytes. Arrays are padded to whole tiles, so loads need no
+ * bounds, and what lies past the end is merely not kept.
+ *
+ * jobs/reduce/walk.c writes what this needs in "generated.h". */
+#ifndef GPUQ_REDUCE_ELEMENTS_CUH
+#define GPUQ_REDUCE_ELEMENTS_CUH
+
+#include "daemon/device/dtypes.cuh"
+#include "daemon/reduce/reduce_args.cuh"
+
+#include "generated.h"
+
+#define BATCH_ELEMENTS (TEAM * LANES * ITEMS)
+
+#ifdef __CUDACC__
+
+#define ITEMS CUDA_ITEMS
+#define RUN CUDA_RUN
+
+template <class stored> struct alignas(RUN * sizeof(stored)) run {
+    stored items[RUN];
+};
+
+#define RUN_OF(stored) run<stored>
+#define RUN_ITEM(runs, item) (runs)[(item) / RUN].items[(item) % RUN]
+#define PREFETCH(address)
+
+DEVICE mask lanes_below(int count)
+{
+    return count > 0;
+}
+
+#else
+
+#define ITEMS 1
+#define RUN 1
+#define RUN_OF(stored) __typeof__(stored __attribute__((vector_size(LANES * sizeof(stored)))))
+#define RUN_ITEM(runs, item) (runs)[item]
+#define PREFETCH(address) __builtin_prefetch((const char *)(address) + 2048)
+
+DEVICE mask lanes_below(int count)
+{
+    return lane_numbers() < (double)count;
+}
+
+#endif
+
+struct element_batch {
+    u64 index;    /* of this thread's first element */
+    u64 position; /* the same within the shard */
+    int left;     /* the elements from there to the end of the tile */
+#define DECLARE_RUNS(slot, buffer, dtype) RUN_OF(stored_##dtype) runs##slot[ITEMS / RUN];
+    ARRAYS(DECLARE_RUNS)
+};
+
+/* From a thread's first element to the first lane of an item. */
+DEVICE int item_offset(int item)
+{
+    return item / RUN * (TEAM * LANES * RUN) + item % RUN;
+}
+
+DEVICE struct element_batch batch_first(const struct frame *frame, const struct walk *walk,
+                                        u64 tile)
+{
+    u64 start = tile * walk->tile_elements, rest = walk->count - start;
+    int own = team_rank() * RUN;
+    struct element_batch batch = {0};
+    batch.index = walk->first_index + start + own;
+    batch.position = (tile - frame->base_tile) * walk->tile_elements + own;
+    batch.left = (int)(rest < walk->tile_elements ? rest : walk->tile_elements) - own;
+    return batch;
+}
+
+/* Says, alike for the whole team, whether there is such a batch. */
+DEVICE int batch_load(struct element_batch *batch, const struct frame *frame)
+{
+    if (batch->left + team_rank() * RUN <= 0)
+        return 0;
+#define LOAD_RUNS(slot, buffer, dtype)                                                             \
+    UNROLL                                                                                         \
+    for (int item = 0; item < ITEMS; item += RUN) {                                                \
+        const stored_##dtype *first =                                                              \
+            (const stored_##dtype *)frame->buffers[buffer] + batch->position + item_offset(item);  \
+        PREFETCH(first);                                                                           \
+        batch->runs##slot[item / RUN] = *(const RUN_OF(stored_##dtype) *)first;                    \
+    }
+    ARRAYS(LOAD_RUNS)
+    return 1;
+}
+
+DEVICE void batch_advance(struct element_batch *batch)
+{
+    batch->index += BATCH_ELEMENTS;
+    batch->position += BATCH_ELEMENTS;
+    batch->left -= BATCH_ELEMENTS;
+}
+
+#define FOR_BATCHES(name, walk, tile)                                                              \
+    NO_UNROLL                                                                                      \
+    for (struct element_batch name = batch_first(frame, walk, tile); batch_load(&name, frame);     \
+         batch_advance(&name))
+
+#define FOR_ITEMS(item)                                                                            \
+    UNROLL                                                                                         \
+    for (int item = 0; item < ITEMS; item++)
+
+struct element {
+    int item;
+    mask kept; /* it exists, and passes the filter */
+    uword index;
+    real values[VALUE_COUNT + 1];
+    whole wide_values[VALUE_COUNT + 1];
+};
+
+/* Notes the first index of these lanes in one of the launch's maxima. */
+DEVICE void note_first_index(u64 *word, mask lanes, uword index)
+{
+    if (any_lane(lanes))
+        FOR_LANES (lane)
+            if (LANE(lanes, lane) && *word < ~LANE(index, lane))
+                atomic_max(word, ~LANE(index, lane));
+}
+
+DEVICE struct element batch_element(const struct element_batch *batch, int item,
+                                    const struct frame *frame, const struct walk *walk,
+                                    struct env env)
+{
+    real x[VARIABLE_COUNT + 1];
+    whole wide_x[VARIABLE_COUNT + 1];
+#define WIDEN(slot, buffer, dtype)                                                                 \
+    WIDEN_##dtype(RUN_ITEM(batch->runs##slot, item), x[slot], wide_x[slot]);
+    ARRAYS(WIDEN)
+#ifdef RANGE_SLOT
+    x[RANGE_SLOT] =
+        (double)(walk->range_first + (i64)batch->index) + (lane_numbers() + item_offset(item));
+#endif
+
+    struct element element;
+    element.item = item;
+    element.index = CONVERT(lane_numbers(), uword) + (batch->index + item_offset(item));
+    element.kept = lanes_below(batch->left - item_offset(item));
+    mask overflowed = no_lanes();
+#ifdef HAS_FILTER
+    overflowed = element.kept & filter(x, wide_x, env, element.values, element.wide_values);
+    element.kept = element.kept & (element.values[0] != 0);
+#endif
+#if VALUE_COUNT
+    overflowed |= element.kept & values(x, wide_x, env, element.values, element.wide_values);
+#endif
+    note_first_index(frame->words + walk->overflow_at, overflowed, element.index);
+    return element;
+}
+
+/* A value as a sum of doubles. A wide integer's magnitude is cut into parts of PART_BITS, each with
+ * the integer's sign and the greatest first, so values compare as their lists of parts do. */
+struct value {
+    int item; /* within its batch */
+    int part_count;
+    real parts[MAX_PARTS];
+    real rounded;
+    uword low_bits; /* of a whole number, in two's complement */
+    mask kept;
+    uword index;
+};
+
+DEVICE void split_wide(struct value *value, whole wide)
+{
+    uword high = uword_splat(0), low = uword_splat(0);
+    UNROLL
+    FOR_LANES (lane) {
+        LANE(high, lane) = (u64)wide.lanes[lane].high;
+        LANE(low, lane) = wide.lanes[lane].low;
+    }
+    value->low_bits = low;
+    uword sign = sign_spread(high);
+    high = (high ^ sign) + uword_choose(low == 0, -sign, uword_splat(0));
+    low = (low ^ sign) - sign;
+
+    const u64 part_mask = (1ULL << PART_BITS) - 1;
+    const double part_unit = (double)(1ULL << PART_BITS);
+    uword pieces[MAX_PARTS] = {low & part_mask,
+                               (low >> PART_BITS | high << (64 - PART_BITS)) & part_mask,
+                               high >> (2 * PART_BITS - 64)};
+    double unit = 1;
+    UNROLL
+    for (int i = 0; i < MAX_PARTS; i++, unit *= part_unit)
+        value->parts[MAX_PARTS - 1 - i] = small_integer_real((pieces[i] ^ sign) - sign) * unit;
+    if (value->part_count < MAX_PARTS) {
+        value->parts[0] = value->parts[1];
+        value->parts[1] = value->parts[2];
+    }
+}
+
+/* Formula `number`, which has that many parts; with none, a value that only counts. */
+DEVICE struct value element_value(const struct element *element, int number, int parts, int flags)
+{
+    struct value value;
+    value.item = element->item;
+    value.part_count = parts;
+    value.rounded = parts ? element->values[number] : splat(1);
+    value.index = element->index;
+    value.kept = element->kept;
+    if (flags & TALLY_SKIPS_NAN)
+        value.kept = value.kept & (value.rounded == value.rounded);
+    value.parts[0] = value.rounded;
+    value.low_bits = uword_splat(0);
+    if (parts > 1)
+        split_wide(&value, element->wide_values[number]);
+    else
+        FOR_LANES (lane)
+            LANE(value.low_bits, lane) = (u64)(i64)LANE(value.rounded, lane);
+    return value;
+}
+
+/* The value less `x`: exact where they are close, and always of the right sign. */
+DEVICE real value_less(const struct value *value, real x)
+{
+    real difference = value->parts[0] - x;
+    UNROLL
+    for (int i = 1; i < MAX_PARTS; i++)
+        if (i < value->part_count)
+            difference += value->parts[i];
+    return difference;
+}
+
+/* The kept lanes that a count with these flags takes. */
+DEVICE mask value_counts(const struct value *value, int flags)
+{
+    if (flags & TALLY_NONZEROS)
+        return value->kept & (value->rounded != 0);
+    if (flags & TALLY_ZEROS)
+        return value->kept & (value->rounded == 0);
+    if (flags & TALLY_FRACTIONS)
+        return value->kept & (value->rounded != real_floor(value->rounded));
+    return value->kept;
+}
+
+/* Greatest for the extreme that the flags ask for, and for NaN greater still. Never 0. */
+DEVICE uword extreme_key(real x, int flags)
+{
+    uword key = order_key(x);
+    return uword_choose(x == x, flags & TALLY_LEAST ? ~key : key, uword_splat(~0ULL));
+}
+
+#endif

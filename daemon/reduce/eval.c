@@ -1,0 +1,81 @@
+#include "daemon/reduce/eval.h"
+
+#include "daemon/reduce/walk.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    STORE_COST = 10
+};
+
+static const char *narrowing_of(gpuq_dtype dtype)
+{
+    return dtype_kind(dtype) == DTYPE_FLOAT || dtype == GPUQ_BOOL ? dtype_name(dtype) : "integer";
+}
+
+static gpuq_status fill(struct elements *elements, expr_id root, const struct array *array,
+                        gpuq_error *err)
+{
+    bool is_signed = dtype_kind(array->dtype) == DTYPE_SIGNED;
+    u64 greatest = ~0ULL >> (64 - 8 * dtype_size(array->dtype) + is_signed);
+    struct eval_args args = {.least = is_signed ? -(i64)greatest - 1 : 0,
+                             .greatest = greatest,
+                             .misfit_at = WALK_OWN_MAXIMA};
+    u64 words[WALK_OWN_MAXIMA + 1] = {0};
+    struct walk_order order = {.file = "daemon/reduce/eval.cu",
+                               .cost = STORE_COST,
+                               .args = &args.walk,
+                               .args_size = sizeof args,
+                               .work = array->shards,
+                               .follows_shards = true,
+                               .layout = {.maxima = COUNT_OF(words)},
+                               .words = words};
+    walk_value(&order, root);
+    text_printf(
+        &order.definitions,
+        "#define RESULT_PARTS %u\n#define RESULT stored_uint%zu\n#define NARROW narrow_%s\n",
+        elements_parts(elements, root), 8 * dtype_size(array->dtype), narrowing_of(array->dtype));
+    gpuq_status status = walk_run(elements, &order, err);
+    text_free(&order.definitions);
+    if (status == GPUQ_OK && words[args.misfit_at])
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "the value at index %" PRId64 " does not fit %s, which holds whole "
+                         "numbers from %lld to %llu; round it, or choose another --dtype",
+                         elements_index(elements, ~words[args.misfit_at]), dtype_name(array->dtype),
+                         args.least, args.greatest);
+    return status;
+}
+
+static gpuq_status run(struct job *job, const struct eval_request *request,
+                       struct elements *elements, const struct array **array, gpuq_error *err)
+{
+    expr_id root;
+    TRY(elements_open(elements, job, &request->setting, request->range, err));
+    TRY(elements_parse(elements, request->formula, false, &root, err));
+    TRY(elements_settle(elements, err));
+
+    struct array form = {.dtype = request->dtype, .dims = elements->dims};
+    memcpy(form.shape, elements->shape, sizeof form.shape);
+    const struct expr_node *node = expr_node(elements->graph, root);
+    /* A range's variable is a double, so a bare 1 over it is no formula over integers. */
+    if (form.dtype == GPUQ_DTYPE_DEFAULT)
+        form.dtype =
+            node->is_integer && node->uses & EXPR_USES_VARIABLE ? GPUQ_INT64 : GPUQ_FLOAT64;
+    TRY(store_allocate(request->setting.store, job, &request->to, &form,
+                       request->setting.limits->user_memory_bytes, array, err));
+    return fill(elements, root, *array, err);
+}
+
+gpuq_status eval_run(struct job *job, const struct eval_request *request,
+                     struct array_listing *listing, gpuq_error *err)
+{
+    struct elements elements;
+    const struct array *array = NULL;
+    gpuq_status status = run(job, request, &elements, &array, err);
+    elements_close(&elements);
+    if (status == GPUQ_OK)
+        status = store_publish(request->setting.store, job, &request->to, array, listing, err);
+    array_release(array);
+    return status;
+}

@@ -1,0 +1,71 @@
+#include "daemon/reduce/reduce.h"
+
+#include "daemon/reduce/query.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_REDUCERS = 1024,
+    MAX_REQUEST_ENTRIES = 16 * MAX_ENTRIES,
+};
+
+gpuq_status query_reserve_entries(struct query *query, uint64_t entries, gpuq_error *err)
+{
+    query->entries += entries;
+    if (query->entries > MAX_REQUEST_ENTRIES)
+        return error_set(
+            err, GPUQ_ERR_LIMIT,
+            "the results of one request have %d entries at most; ask for fewer at once",
+            MAX_REQUEST_ENTRIES);
+    return GPUQ_OK;
+}
+
+static gpuq_status parse_option(struct query *query, const char *option, const char *text,
+                                expr_id *root, gpuq_error *err)
+{
+    gpuq_status status = *text ? elements_parse(&query->elements, text, false, root, err) : GPUQ_OK;
+    if (status != GPUQ_OK)
+        error_prefix(err, "in %s: ", option);
+    return status;
+}
+
+static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
+{
+    const struct reduce_request *request = query->request;
+    struct elements *elements = &query->elements;
+    TRY(elements_open(elements, job, &request->setting, request->range, err));
+    for (size_t i = 0; i < request->formula_count; i++) {
+        TRY(job_pause(job, err));
+        TRY(elements_parse(elements, request->formulas[i], true, &query->roots[i], err));
+    }
+    TRY(parse_option(query, "--where", request->where, &elements->filter, err));
+    TRY(parse_option(query, "--by", request->by, &query->key, err));
+    TRY(elements_settle(elements, err));
+
+    TRY(arithmetic_open(&query->arithmetic, elements, query->roots, request->formula_count, err));
+    if (query->arithmetic.reducer_count > MAX_REDUCERS)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "a request has %d different reducers at most, not %zu", MAX_REDUCERS,
+                         query->arithmetic.reducer_count);
+    TRY(arithmetic_run(&query->arithmetic, 0, err));
+    if (request->has_axis || query->key != EXPR_NONE)
+        return query_answer_in_groups(query, err);
+    return query_answer_whole(query, err);
+}
+
+gpuq_status reduce_run(struct job *job, const struct reduce_request *request,
+                       struct reduce_result *results, gpuq_error *err)
+{
+    if (!request->formula_count)
+        return error_set(err, GPUQ_ERR_INVALID, "there is no formula to reduce");
+    if (request->has_axis && *request->by)
+        return error_set(err, GPUQ_ERR_INVALID, "--axis and --by cannot go together");
+    struct query query = {.request = request, .key = EXPR_NONE, .results = results};
+    if (!(query.roots = calloc(request->formula_count, sizeof *query.roots)))
+        return error_no_memory(err, "a request");
+    gpuq_status status = run(job, &query, err);
+    arithmetic_close(&query.arithmetic);
+    elements_close(&query.elements);
+    free(query.roots);
+    return status;
+}

@@ -1,0 +1,84 @@
+#include "daemon/reduce/tally.h"
+
+#include <stdlib.h>
+
+static const char *const kind_names[] = {
+    [TALLY_COUNT] = "count",         [TALLY_SUM] = "sum",         [TALLY_SQUARES] = "squares",
+    [TALLY_EXTREME] = "extreme",     [TALLY_PRODUCT] = "product", [TALLY_SPAN] = "span",
+    [TALLY_HISTOGRAM] = "histogram", [TALLY_WINDOW] = "window",   [TALLY_KEY_SET] = "key_set",
+};
+
+static bool same_setting(const struct tally *tally, const union tally_setting *other)
+{
+    if (tally->kind == TALLY_HISTOGRAM) {
+        const struct histogram_setting *a = &tally->setting.histogram, *b = &other->histogram;
+        return HISTOGRAM_EDGE(a, 0) == HISTOGRAM_EDGE(b, 0) && a->last_edge == b->last_edge &&
+               a->bins == b->bins;
+    }
+    if (tally->kind == TALLY_WINDOW) {
+        const struct window_setting *a = &tally->setting.window, *b = &other->window;
+        return a->part == b->part && a->prefix[0] == b->prefix[0] && a->prefix[1] == b->prefix[1] &&
+               a->low == b->low && a->span == b->span && a->list_size == b->list_size;
+    }
+    return !tally->has_setting;
+}
+
+gpuq_status tallies_add(struct tally_list *list, struct tally_request request, struct tally **out,
+                        gpuq_error *err)
+{
+    struct tally **link = &list->first;
+    for (; (*out = *link); link = &(*link)->next)
+        if ((*out)->kind == request.kind && (*out)->value == request.value &&
+            (*out)->flags == request.flags && same_setting(*out, request.setting))
+            return GPUQ_OK;
+
+    struct tally *tally = calloc(1, sizeof *tally);
+    if (!tally)
+        return error_no_memory(err, "a reducer");
+    tally->kind = request.kind;
+    tally->value = request.value;
+    tally->flags = request.flags;
+    tally->parts = elements_parts(list->elements, request.value);
+    tally->is_integer =
+        request.value != EXPR_NONE && expr_node(list->elements->graph, request.value)->is_integer;
+    tally->has_setting = request.setting != NULL;
+    if (request.setting)
+        tally->setting = *request.setting;
+    *out = *link = tally;
+    return GPUQ_OK;
+}
+
+void tallies_clear(struct tally_list *list)
+{
+    while (list->first) {
+        struct tally *tally = list->first;
+        list->first = tally->next;
+        free(tally->counts);
+        free(tally);
+    }
+}
+
+void tally_emit(const struct tally *tally, unsigned number, unsigned setting,
+                struct walk_order *order)
+{
+    text_printf(&order->definitions, " X(%s, %u, %u, %u, %u, %u)", kind_names[tally->kind], number,
+                walk_value(order, tally->value), tally->parts, tally->flags, setting);
+}
+
+static double extreme_part(const struct tally *tally, u64 key)
+{
+    if (key == ~0ULL || !key)
+        return NAN;
+    return double_of_key(tally->flags & TALLY_LEAST ? ~key : key);
+}
+
+void tally_set_extreme(struct tally *tally, const u64 *keys)
+{
+    struct number *number = &tally->number, part;
+    number_set_double(number, extreme_part(tally, keys[0]));
+    number->is_integer = tally->is_integer;
+    for (unsigned i = 1; i < tally->parts; i++) {
+        number_set_double(&part, extreme_part(tally, keys[i]));
+        dyadic_add(&number->exact, &number->exact, &part.exact);
+    }
+}

@@ -1,0 +1,300 @@
+#include "daemon/reduce/walk.h"
+
+#include "daemon/device/exact_digits.cuh"
+#include "daemon/device/exact_sum.h"
+#include "daemon/formula/emit/emit.h"
+#include "daemon/store/array.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_ITEMS = 8,           /* with doubles, four loads of 16 bytes in flight for each thread */
+    MAX_BATCH_BYTES = 128,   /* of a thread, which holds them in registers */
+    MAX_BATCH_COST = 800,    /* unrolling beyond this only adds to the compile time */
+    GPU_TILE = 4096,         /* small enough to spread a million elements over a GPU */
+    MAX_TILE_COST = 1 << 20, /* for each thread */
+    RUN_TILES = 1 << 14,     /* of a range whose tiles have outputs, in one launch */
+};
+
+struct element_walk {
+    struct elements *elements;
+    const struct walk_order *order;
+    const struct pool_info *pool;
+    expr_id roots[WALK_MAX_VALUES + 1]; /* the values, and then the filter */
+    unsigned root_count;
+    double cost;
+    unsigned items;
+
+    struct buffer *buffers[FRAME_MAX_BUFFERS];
+    unsigned buffer_count;
+    size_t element_bytes, widest_bytes;
+    uint64_t tiles, tiles_before;
+};
+
+unsigned walk_value(struct walk_order *order, expr_id value)
+{
+    if (value == EXPR_NONE)
+        return 0;
+    for (unsigned i = 0; i < order->value_count; i++)
+        if (order->values[i] == value)
+            return i;
+    order->values[order->value_count] = value;
+    return order->value_count++;
+}
+
+size_t walk_scratch_limit(const struct elements *elements)
+{
+    const struct pool_info *pool = pool_of(elements->job);
+    if (pool->backend != BACKEND_CUDA)
+        return 1 << 20; /* about a core's own cache */
+    /* Leave room for the kernel's static arrays, and on a large GPU for three teams. */
+    size_t room = pool->ranks[pool->first_worker_rank].device.max_scratch_bytes - 1024;
+    return room < 72 << 10 ? room : 72 << 10;
+}
+
+/* ---- The generated code ---- */
+
+static gpuq_status emit_array(struct element_walk *walker, unsigned slot, struct text *out,
+                              gpuq_error *err)
+{
+    const struct array *array = names_array(walker->elements->names, slot);
+    if (walker->buffer_count == FRAME_MAX_BUFFERS)
+        return error_set(err, GPUQ_ERR_LIMIT, "one pass can read %d arrays at most",
+                         FRAME_MAX_BUFFERS - 1);
+    text_printf(out, " X(%u, %u, %s)", slot, walker->buffer_count, dtype_name(array->dtype));
+    walker->buffers[walker->buffer_count++] = array->shards;
+    size_t size = dtype_size(array->dtype);
+    walker->element_bytes += size;
+    walker->widest_bytes = size > walker->widest_bytes ? size : walker->widest_bytes;
+    return GPUQ_OK;
+}
+
+/* Lists the arrays that this walk reads, which may be fewer than the request names. */
+static gpuq_status emit_variables(struct element_walk *walker, struct text *out, gpuq_error *err)
+{
+    const struct elements *elements = walker->elements;
+    unsigned slots = names_variable_count(elements->names);
+    bool *used = calloc(slots + 1, sizeof *used);
+    if (!used)
+        return error_no_memory(err, "a list of arrays");
+    gpuq_status status = GPUQ_OK;
+    for (unsigned i = 0; i < walker->root_count && status == GPUQ_OK; i++)
+        status =
+            expr_mark_leaves(elements->graph, walker->roots[i], EXPR_VARIABLE, used, slots, err);
+
+    text_printf(out, "#define VARIABLE_COUNT %u\n#define ARRAYS(X)", slots);
+    for (unsigned slot = 0; slot < slots && status == GPUQ_OK; slot++)
+        if (used[slot] && names_array(elements->names, slot))
+            status = emit_array(walker, slot, out, err);
+    text_add(out, "\n");
+    if (elements->has_range)
+        text_printf(out, "#define RANGE_SLOT %u\n", elements->range_slot);
+    free(used);
+    return status;
+}
+
+static void emit_batch(struct element_walk *walker, struct text *out)
+{
+    unsigned items = MAX_ITEMS;
+    while (items > 1 && (items * walker->cost > MAX_BATCH_COST ||
+                         items * walker->element_bytes > MAX_BATCH_BYTES ||
+                         items * walker->order->value_count * sizeof(double) > MAX_BATCH_BYTES))
+        items /= 2;
+    size_t run = walker->widest_bytes ? 16 / walker->widest_bytes : 1;
+    text_printf(out, "#define CUDA_ITEMS %u\n#define CUDA_RUN %zu\n", items,
+                run < items ? run : items);
+    walker->items = walker->pool->backend == BACKEND_CUDA ? items : 1;
+}
+
+static gpuq_status emit_walk(struct element_walk *walker, struct text *out, gpuq_error *err)
+{
+    const struct elements *elements = walker->elements;
+    const struct walk_order *order = walker->order;
+    expr_emit_prologue(elements->graph, walker->roots, walker->root_count,
+                       names_bindings(elements->names).parameter_count, out);
+    TRY(emit_variables(walker, out, err));
+    emit_batch(walker, out);
+    text_printf(out, "#define VALUE_COUNT %u\n", order->value_count);
+    if (order->value_count)
+        expr_emit_exact_function(elements->graph, "values", order->values, order->value_count, out);
+    if (elements->filter != EXPR_NONE) {
+        text_add(out, "#define HAS_FILTER\n");
+        expr_emit_exact_function(elements->graph, "filter", &elements->filter, 1, out);
+    }
+    TRY(text_check(&order->definitions, "generated code", err));
+    text_append(out, order->definitions.data, order->definitions.size);
+    return text_check(out, "generated code", err);
+}
+
+static gpuq_status find_kernel(struct element_walk *walker, struct kernel **kernel, gpuq_error *err)
+{
+    struct text generated = {0};
+    gpuq_status status = emit_walk(walker, &generated, err);
+    struct kernel_recipe recipe = {.file = walker->order->file, .generated = generated.data};
+    if (status == GPUQ_OK)
+        status = pool_kernel(walker->elements->job, &recipe, kernel, err);
+    text_free(&generated);
+    return status;
+}
+
+/* ---- The launch ---- */
+
+static uint32_t tile_elements(const struct element_walk *walker)
+{
+    const struct pool_info *pool = walker->pool;
+    bool wants_many = pool->backend == BACKEND_CUDA && !walker->order->output_words;
+    uint32_t size = wants_many ? GPU_TILE : ARRAY_BLOCK;
+    while (size > pool->team * pool->lanes * walker->items &&
+           size * walker->cost > (double)MAX_TILE_COST * pool->team)
+        size /= 2;
+    return size;
+}
+
+static void on_step(void *context, uint64_t tiles_done)
+{
+    struct element_walk *walker = context;
+    const struct elements *elements = walker->elements;
+    if (walker->order->on_step)
+        walker->order->on_step(walker->order->context);
+    double walks =
+        elements->walks_done + (double)(walker->tiles_before + tiles_done) / (double)walker->tiles;
+    struct progress progress = {.fraction = fmin(1, walks / elements->walks_expected),
+                                .value = NAN,
+                                .error = NAN,
+                                .evaluations = (uint64_t)(walks * (double)elements->count)};
+    job_progress(elements->job, &progress);
+}
+
+static gpuq_status launch_checked(const struct element_walk *walker, const struct launch *launch,
+                                  gpuq_error *err)
+{
+    TRY(pool_launch(walker->elements->job, launch, err));
+    u64 overflow = launch->words[walker->order->args->overflow_at];
+    if (overflow)
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "at index %" PRId64 ", an integer overflows 128 bits or is taken modulo "
+                         "0; float(x) makes the arithmetic approximate instead",
+                         elements_index(walker->elements, ~overflow));
+    return GPUQ_OK;
+}
+
+static void combine_words(const struct word_layout *layout, u64 *words, const u64 *earlier)
+{
+    size_t size = word_layout_size(layout), at = 0;
+    for (; at < layout->exact_sums * EXACT_WORDS; at += EXACT_WORDS)
+        exact_sum_merge(words + at, earlier + at);
+    for (; at < size; at++)
+        words[at] = combine_word(at < size - layout->maxima, words[at], earlier[at]);
+}
+
+/* `earlier` is room for a copy of the words, which a launch overwrites. */
+static gpuq_status launch_run(struct element_walk *walker, struct launch *launch, u64 *earlier,
+                              gpuq_error *err)
+{
+    const struct walk_order *order = walker->order;
+    order->args->first_index = walker->tiles_before * order->args->tile_elements;
+    order->args->count = walker->elements->count - order->args->first_index;
+    memcpy(earlier, launch->words, word_layout_size(&launch->layout) * sizeof *earlier);
+    TRY(launch_checked(walker, launch, err));
+    combine_words(&launch->layout, launch->words, earlier);
+    walker->tiles_before += launch->tiles;
+    return order->on_outputs(order->context, launch->tile_output, launch->tiles, err);
+}
+
+/* A range may have any number of tiles, so their outputs are taken a run at a time. */
+static gpuq_status launch_runs(struct element_walk *walker, struct launch *launch, gpuq_error *err)
+{
+    uint64_t run = launch->tile_starts || walker->tiles < RUN_TILES ? walker->tiles : RUN_TILES;
+    launch->tile_output_size = walker->order->output_words * sizeof(double);
+    launch->tile_output = calloc(run + 1, launch->tile_output_size);
+    u64 *earlier = calloc(word_layout_size(&launch->layout), sizeof *earlier);
+    gpuq_status status =
+        launch->tile_output && earlier ? GPUQ_OK : error_no_memory(err, "the results of tiles");
+    while (walker->tiles_before < walker->tiles && status == GPUQ_OK) {
+        uint64_t left = walker->tiles - walker->tiles_before;
+        launch->tiles = left < run ? left : run;
+        status = launch_run(walker, launch, earlier, err);
+    }
+    free(launch->tile_output);
+    free(earlier);
+    return status;
+}
+
+static uint64_t *shard_tile_starts(const struct element_walk *walker)
+{
+    unsigned workers = walker->pool->workers;
+    uint64_t *starts = calloc(workers + 1, sizeof *starts);
+    for (unsigned worker = 0; starts && worker <= workers; worker++) {
+        uint64_t start = array_first_block(walker->elements->count, worker, workers) *
+                         (ARRAY_BLOCK / walker->order->args->tile_elements);
+        starts[worker] = start < walker->tiles ? start : walker->tiles;
+    }
+    return starts;
+}
+
+static gpuq_status launch_walk(struct element_walk *walker, struct kernel *kernel, gpuq_error *err)
+{
+    const struct walk_order *order = walker->order;
+    const struct elements *elements = walker->elements;
+    uint32_t tile = tile_elements(walker);
+    *order->args = (struct walk){
+        .count = elements->count,
+        .range_first = elements->range_first,
+        .tile_elements = tile,
+        .overflow_at = (u32)(word_layout_size(&order->layout) - order->layout.maxima)};
+    walker->tiles = (elements->count + tile - 1) / tile;
+
+    bool follows_shards = elements->has_arrays || order->follows_shards;
+    uint64_t *starts = follows_shards ? shard_tile_starts(walker) : NULL;
+    if (follows_shards && !starts)
+        return error_no_memory(err, "a list of shards");
+    /* A wide square is 12 additions to one set of digits. A GPU shares a step among many teams. */
+    uint64_t team_tiles = EXACT_MAX_STEP_VALUES / 16 / tile;
+    const struct device_info *device = &walker->pool->ranks[walker->pool->first_worker_rank].device;
+    struct bindings bindings = names_bindings(elements->names);
+    struct launch launch = {
+        .kernel = kernel,
+        .args = order->args,
+        .args_size = order->args_size,
+        .bindings = &bindings,
+        .buffers = walker->buffers,
+        .buffer_count = walker->buffer_count,
+        .scratch_bytes = order->scratch_bytes,
+        .tiles = walker->tiles,
+        .tile_starts = starts,
+        .tile_work = tile,
+        .max_step_tiles = team_tiles * (device->multiprocessors ? device->multiprocessors : 1),
+        .layout = order->layout,
+        .words = order->words,
+        .on_step = on_step,
+        .context = walker};
+    gpuq_status status = order->output_words ? launch_runs(walker, &launch, err)
+                                             : launch_checked(walker, &launch, err);
+    free(starts);
+    return status;
+}
+
+gpuq_status walk_run(struct elements *elements, const struct walk_order *order, gpuq_error *err)
+{
+    if (!elements->count)
+        return GPUQ_OK;
+    struct element_walk walker = {.elements = elements,
+                                  .order = order,
+                                  .pool = pool_of(elements->job),
+                                  .buffers = {[WORK_BUFFER] = order->work},
+                                  .buffer_count = WORK_BUFFER + 1};
+    for (; walker.root_count < order->value_count; walker.root_count++)
+        walker.roots[walker.root_count] = order->values[walker.root_count];
+    if (elements->filter != EXPR_NONE)
+        walker.roots[walker.root_count++] = elements->filter;
+    walker.cost = order->cost + expr_cost(elements->graph, walker.roots, walker.root_count);
+
+    struct kernel *kernel;
+    TRY(find_kernel(&walker, &kernel, err));
+    TRY(launch_walk(&walker, kernel, err));
+    elements->walks_done++;
+    return GPUQ_OK;
+}

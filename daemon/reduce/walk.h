@@ -1,0 +1,46 @@
+/* Running a kernel that is built on elements.cuh over all the elements. */
+#ifndef GPUQ_REDUCE_WALK_H
+#define GPUQ_REDUCE_WALK_H
+
+#include "daemon/reduce/elements.h"
+#include "proto/common/text.h"
+
+enum {
+    WALK_MAX_VALUES = MAX_TALLIES + 1,
+    WALK_OWN_MAXIMA = 1, /* the first of the layout's */
+};
+
+/* The kernel's side of a walk. Start from {0}, and free `definitions`. */
+struct walk_order {
+    const char *file;
+    struct text definitions; /* the kernel's own part of the generated code */
+    expr_id values[WALK_MAX_VALUES];
+    unsigned value_count;
+    double cost; /* of what the kernel does with an element, as for expr_cost */
+
+    struct walk *args; /* the start of the kernel's arguments, which is filled in here */
+    size_t args_size;
+    struct buffer *work; /* or NULL */
+    bool follows_shards; /* a range is split as an array of its size would be */
+    size_t scratch_bytes;
+    struct word_layout layout;
+    u64 *words; /* zeroed by the caller */
+
+    /* These may be NULL. Outputs come in the order of their tiles, a run at a time. */
+    void *context;
+    void (*on_step)(void *context);
+    gpuq_status (*on_outputs)(void *context, const double *outputs, uint64_t tiles,
+                              gpuq_error *err);
+    size_t output_words; /* of each tile */
+};
+
+/* The number by which the kernel knows a formula's value. */
+unsigned walk_value(struct walk_order *order, expr_id value);
+
+/* The most scratch that a kernel should take. */
+size_t walk_scratch_limit(const struct elements *elements);
+
+/* Fails if an integer overflows at an element that is kept. */
+gpuq_status walk_run(struct elements *elements, const struct walk_order *order, gpuq_error *err);
+
+#endif

@@ -1,0 +1,43 @@
+/* The names that a request's formulas may use, in the order that the language gives them, and the
+ * parameters, arrays and tables that they turn out to need. */
+#ifndef GPUQ_REQUEST_NAMES_H
+#define GPUQ_REQUEST_NAMES_H
+
+#include "daemon/engine/pool.h"
+#include "daemon/formula/eval/evaluate.h"
+#include "daemon/request/request.h"
+
+struct array;
+struct formula_names;
+
+/* With `arrays_are_variables`, each array that a formula names gets the next variable slot, and is
+ * held until the names are destroyed. Otherwise arrays serve only as tables for interp. */
+gpuq_status names_create(struct job *job, const struct formula_setting *setting,
+                         bool arrays_are_variables, struct formula_names **out, gpuq_error *err);
+void names_destroy(struct formula_names *names);
+
+/* Each takes the next slot of its kind, and refuses a name that is taken or is not a name. A
+ * request's own parameters get their slots when a formula first uses them. */
+gpuq_status names_add_variable(struct formula_names *names, const char *name, gpuq_error *err);
+gpuq_status names_add_swept(struct formula_names *names, const char *name, gpuq_error *err);
+
+/* A parameter without a name, for a value that must not be compiled in. */
+gpuq_status names_add_argument(struct formula_names *names, double value, uint32_t *slot,
+                               gpuq_error *err);
+
+struct expr_scope names_scope(struct formula_names *names, bool wants_reducers);
+
+unsigned names_variable_count(const struct formula_names *names);
+
+const char *names_variable(const struct formula_names *names, unsigned slot);
+
+/* NULL where the slot is a plain variable. */
+const struct array *names_array(const struct formula_names *names, unsigned slot);
+
+/* These point into `names`, and see parameters and tables that are added later, but for the count
+ * and the buffers in the bindings: take those last. */
+double *names_parameters(struct formula_names *names);
+struct expr_env names_env(const struct formula_names *names);
+struct bindings names_bindings(const struct formula_names *names);
+
+#endif

@@ -1,0 +1,12 @@
+/* Protobuf's strings must be valid UTF-8, and protobuf-c checks that in neither direction. */
+#ifndef GPUQ_PROTO_COMMON_UTF8_H
+#define GPUQ_PROTO_COMMON_UTF8_H
+
+#include <stdbool.h>
+
+bool utf8_is_valid(const char *text);
+
+/* Replaces each byte that is not part of a character with '?', and returns `text`. */
+char *utf8_mend(char *text);
+
+#endif
