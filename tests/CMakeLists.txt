@@ -25,5 +25,8 @@ endforeach()
 add_executable(compile_for_cuda e2e/compile_for_cuda.c)
 target_link_libraries(compile_for_cuda PRIVATE gpuq_daemon gpuq_proto)
 
+add_executable(probe_functions e2e/probe_functions.c)
+target_link_libraries(probe_functions PRIVATE gpuq_daemon gpuq_proto PkgConfig::CMOCKA)
+
 add_subdirectory(unit/fuzz)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

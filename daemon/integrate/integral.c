@@ -1,6 +1,8 @@
 /* From a request's text to a checked integral. */
 #include "daemon/integrate/integral.h"
 
+#include "daemon/formula/graph/build.h"
+#include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/passes/precompute.h"
 #include "daemon/request/names.h"
 
@@ -70,44 +72,24 @@ static gpuq_status allocate_axes(struct integral *integral, const struct integra
     return integral->axes ? GPUQ_OK : error_no_memory(err, "an integral");
 }
 
-static gpuq_status parse(struct integral *integral, const char *text, expr_id *root,
-                         gpuq_error *err)
-{
-    struct expr_scope scope = names_scope(integral->names, false);
-    return expr_parse(integral->graph, text, &scope, root, err);
-}
-
-static gpuq_status uses_swept(const struct integral *integral, expr_id root, bool *uses,
-                              gpuq_error *err)
-{
-    *uses = false;
-    if (!integral->swept_count)
-        return GPUQ_OK;
-    bool used[FRAME_MAX_PARAMETERS] = {false};
-    TRY(expr_mark_leaves(integral->graph, root, EXPR_PARAMETER, used, COUNT_OF(used), err));
-    for (unsigned slot = 0; slot < integral->swept_count; slot++)
-        *uses |= used[slot];
-    return GPUQ_OK;
-}
-
 /* Only the variables of earlier ranges are known yet, which is just what a limit may use. */
 static gpuq_status read_limit(struct integral *integral, const char *text, expr_id *root,
                               double *value, gpuq_error *err)
 {
-    TRY(parse(integral, text, root, err));
-    bool is_swept;
-    TRY(uses_swept(integral, *root, &is_swept, err));
+    TRY(names_parse(integral->names, text, false, root, err));
     *value = NAN;
-    if (is_swept || expr_node(integral->graph, *root)->uses & EXPR_USES_VARIABLE)
+    if (expr_node(integral->graph, *root)->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT))
         return GPUQ_OK;
 
-    TRY(expr_constant(integral->graph, *root, &integral->env, value, err));
+    *value = evaluate_real(integral->evaluator, *root, NULL);
+    TRY(evaluator_check(integral->evaluator, err));
     if (isnan(*value))
         return error_set(err, GPUQ_ERR_INVALID, "it is not a number");
-    struct expr_node argument = {
-        .op = EXPR_PARAMETER, .a = EXPR_NONE, .b = EXPR_NONE, .c = EXPR_NONE, .d = EXPR_NONE};
+    struct expr_node argument = {.op = EXPR_PARAMETER};
     TRY(names_add_argument(integral->names, *value, &argument.slot, err));
-    return expr_add(integral->graph, &argument, root, err);
+    struct builder builder = {.graph = integral->graph, .err = err};
+    *root = build_node(&builder, argument);
+    return builder.status;
 }
 
 /* A copy of `axis` for each variable of a range. */
@@ -135,7 +117,7 @@ static bool needs_later_variable(struct integral *integral, const char *limit,
         if (add_axes(integral, range->variable, (struct axis){0}, &ignored) != GPUQ_OK)
             return false;
     expr_id root;
-    return parse(integral, limit, &root, &ignored) == GPUQ_OK;
+    return names_parse(integral->names, limit, false, &root, &ignored) == GPUQ_OK;
 }
 
 static gpuq_status add_range(struct integral *integral, const struct range *range,
@@ -154,9 +136,8 @@ static gpuq_status add_range(struct integral *integral, const struct range *rang
                      is_misplaced ? " may use only the variables of earlier ranges" : "");
         return status;
     }
-    axis.is_dependent = (expr_node(integral->graph, axis.lower)->uses |
-                         expr_node(integral->graph, axis.upper)->uses) &
-                        EXPR_USES_VARIABLE;
+    axis.is_dependent =
+        expr_varies(integral->graph, axis.lower) || expr_varies(integral->graph, axis.upper);
     return add_axes(integral, range->variable, axis, err);
 }
 
@@ -175,7 +156,7 @@ static gpuq_status add_breaks(struct integral *integral, const struct breaks *br
     axis->breaks = points;
     for (size_t i = 0; i < breaks->count; i++) {
         expr_id *point = &points[axis->break_count++];
-        TRY(parse(integral, breaks->points[i], point, err));
+        TRY(names_parse(integral->names, breaks->points[i], false, point, err));
         if (expr_node(integral->graph, *point)->uses & EXPR_USES_VARIABLE)
             return error_set(err, GPUQ_ERR_INVALID, "a point may use parameters, but no variable");
     }
@@ -198,6 +179,17 @@ gpuq_status integral_roots(const struct integral *integral, expr_id **out, size_
     return GPUQ_OK;
 }
 
+gpuq_status integral_find_features(const struct integral *integral, struct expr_features *out,
+                                   gpuq_error *err)
+{
+    expr_id *roots;
+    size_t count;
+    TRY(integral_roots(integral, &roots, &count, err));
+    gpuq_status status = expr_find_features(integral->graph, roots, count, out, err);
+    free(roots);
+    return status;
+}
+
 static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
 {
     return names_add_argument(names, value, slot, err);
@@ -207,20 +199,19 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
                                 struct integral *integral, gpuq_error *err)
 {
     TRY(allocate_axes(integral, request, err));
-    TRY(expr_graph_create(&request->setting.limits->formula, &integral->graph, err));
     TRY(names_create(job, &request->setting, false, &integral->names, err));
     integral->parameters = names_parameters(integral->names);
-    integral->env = names_env(integral->names);
+    integral->evaluator = names_evaluator(integral->names);
+    integral->graph = integral->evaluator->graph;
     for (; integral->swept_count < request->sweep_count; integral->swept_count++)
         TRY(names_add_swept(integral->names, request->sweeps[integral->swept_count].name, err));
     for (size_t i = 0; i < request->range_count; i++) {
         TRY(job_pause(job, err));
         TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
     }
-    TRY(parse(integral, request->formula, &integral->integrand, err));
-    struct expr_arguments arguments = {&integral->env, integral->swept_count, add_argument,
-                                       integral->names};
-    TRY(expr_precompute(integral->graph, &integral->integrand, &arguments, err));
+    TRY(names_parse(integral->names, request->formula, false, &integral->integrand, err));
+    TRY(expr_precompute(integral->evaluator, &integral->integrand, add_argument, integral->names,
+                        err));
     for (size_t i = 0; i < request->breaks_count; i++) {
         gpuq_status status = add_breaks(integral, &request->breaks[i], err);
         if (status != GPUQ_OK) {
@@ -261,20 +252,16 @@ void integral_destroy(struct integral *integral)
         free(integral->axes[k].breaks);
     free(integral->axes);
     names_destroy(integral->names);
-    expr_graph_destroy(integral->graph);
     free(integral);
 }
 
 static gpuq_status update_limit(const struct integral *integral, const struct axis *axis,
                                 expr_id root, double *value, gpuq_error *err)
 {
-    const struct expr_node *node = expr_node(integral->graph, root);
-    if (node->uses & EXPR_USES_VARIABLE)
+    if (expr_varies(integral->graph, root))
         return GPUQ_OK;
-    if (node->op == EXPR_PARAMETER)
-        *value = integral->parameters[node->slot];
-    else
-        TRY(expr_constant(integral->graph, root, &integral->env, value, err));
+    *value = evaluate_real(integral->evaluator, root, NULL);
+    TRY(evaluator_check(integral->evaluator, err));
     if (isnan(*value))
         return error_set(err, GPUQ_ERR_INVALID, "a limit of %s is not a number", axis->name);
     return GPUQ_OK;

@@ -4,6 +4,7 @@
 
 #include "daemon/engine/pool.h"
 #include "daemon/formula/eval/evaluate.h"
+#include "daemon/formula/passes/features.h"
 #include "daemon/integrate/integrate.h"
 #include "proto/common/text.h"
 
@@ -34,8 +35,8 @@ struct integral {
     /* The swept parameters come first, in the request's order. */
     double *parameters;
     unsigned swept_count;
-    struct bindings bindings; /* for launches */
-    struct expr_env env;      /* for the host */
+    struct bindings bindings;    /* for launches */
+    struct evaluator *evaluator; /* for the host */
 
     struct formula_names *names;
 };
@@ -50,6 +51,10 @@ gpuq_status integral_select_item(struct integral *integral, const double *swept,
 /* The integrand, then each axis's lower and upper limit. The caller frees *out. */
 gpuq_status integral_roots(const struct integral *integral, expr_id **out, size_t *count,
                            gpuq_error *err);
+
+/* Of the integrand and the limits together. Adds nodes to the graph. */
+gpuq_status integral_find_features(const struct integral *integral, struct expr_features *out,
+                                   gpuq_error *err);
 
 /* Appends what a kernel needs from "generated.h":
  *     #define DIMS

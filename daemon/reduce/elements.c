@@ -8,23 +8,15 @@
 #include <stdio.h>
 #include <string.h>
 
-gpuq_status elements_parse(struct elements *elements, const char *text, bool wants_reducers,
-                           expr_id *root, gpuq_error *err)
-{
-    struct expr_scope scope = names_scope(elements->names, wants_reducers);
-    return expr_parse(elements->graph, text, &scope, root, err);
-}
-
 static gpuq_status parse_range_end(struct elements *elements, const char *text, int64_t *end,
                                    gpuq_error *err)
 {
     expr_id root;
-    TRY(elements_parse(elements, text, false, &root, err));
+    TRY(names_parse(elements->names, text, false, &root, err));
     if (expr_node(elements->graph, root)->uses & EXPR_USES_VARIABLE)
         return error_set(err, GPUQ_ERR_INVALID, "an end cannot depend on an array");
-    struct expr_env env = names_env(elements->names);
-    double value;
-    TRY(expr_constant(elements->graph, root, &env, &value, err));
+    double value = evaluate_real(names_evaluator(elements->names), root, NULL);
+    TRY(evaluator_check(names_evaluator(elements->names), err));
     if (value != floor(value))
         return error_set(err, GPUQ_ERR_INVALID, "an end must be a whole number, not %.17g", value);
     if (fabs(value) > 0x1p53)
@@ -60,13 +52,12 @@ gpuq_status elements_open(struct elements *elements, struct job *job,
     *elements =
         (struct elements){.job = job, .setting = setting, .filter = EXPR_NONE, .walks_expected = 1};
     TRY(names_create(job, setting, true, &elements->names, err));
-    TRY(expr_graph_create(&setting->limits->formula, &elements->graph, err));
+    elements->graph = names_evaluator(elements->names)->graph;
     return range ? open_range(elements, range, err) : GPUQ_OK;
 }
 
 void elements_close(struct elements *elements)
 {
-    expr_graph_destroy(elements->graph);
     names_destroy(elements->names);
 }
 
@@ -155,5 +146,5 @@ unsigned elements_parts(const struct elements *elements, expr_id value)
     if (value == EXPR_NONE)
         return 0;
     const struct expr_node *node = expr_node(elements->graph, value);
-    return !expr_is_wide(node) ? 1 : node->bits <= 2 * PART_BITS ? 2 : MAX_PARTS;
+    return !expr_needs_int128(node) ? 1 : node->bits <= 2 * PART_BITS ? 2 : MAX_PARTS;
 }

@@ -33,9 +33,6 @@ gpuq_status elements_open(struct elements *elements, struct job *job,
                           gpuq_error *err);
 void elements_close(struct elements *elements);
 
-gpuq_status elements_parse(struct elements *elements, const char *text, bool wants_reducers,
-                           expr_id *root, gpuq_error *err);
-
 /* After the last formula: finds the shape, and checks that everything has it. */
 gpuq_status elements_settle(struct elements *elements, gpuq_error *err);
 

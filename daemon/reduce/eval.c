@@ -52,7 +52,7 @@ static gpuq_status run(struct job *job, const struct eval_request *request,
 {
     expr_id root;
     TRY(elements_open(elements, job, &request->setting, request->range, err));
-    TRY(elements_parse(elements, request->formula, false, &root, err));
+    TRY(names_parse(elements->names, request->formula, false, &root, err));
     TRY(elements_settle(elements, err));
 
     struct array form = {.dtype = request->dtype, .dims = elements->dims};
@@ -61,7 +61,7 @@ static gpuq_status run(struct job *job, const struct eval_request *request,
     /* A range's variable is a double, so a bare 1 over it is no formula over integers. */
     if (form.dtype == GPUQ_DTYPE_DEFAULT)
         form.dtype =
-            node->is_integer && node->uses & EXPR_USES_VARIABLE ? GPUQ_INT64 : GPUQ_FLOAT64;
+            expr_is_integer(node) && node->uses & EXPR_USES_VARIABLE ? GPUQ_INT64 : GPUQ_FLOAT64;
     TRY(store_allocate(request->setting.store, job, &request->to, &form,
                        request->setting.limits->user_memory_bytes, array, err));
     return fill(elements, root, *array, err);

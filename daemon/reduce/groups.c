@@ -48,7 +48,7 @@ static gpuq_status begin_results(const struct groups *groups, gpuq_error *err)
     for (size_t i = 0; i < query->request->formula_count; i++) {
         struct reduce_result *result = &query->results[i];
         result->kind = query->key == EXPR_NONE ? GPUQ_SHAPED : GPUQ_KEYED;
-        result->is_integer = expr_node(query->elements.graph, query->roots[i])->is_integer;
+        result->is_integer = expr_is_integer(expr_node(query->elements.graph, query->roots[i]));
         result->dims = grouping->dims;
         memcpy(result->shape, grouping->shape, sizeof result->shape);
         if (result->kind == GPUQ_KEYED &&
@@ -63,7 +63,7 @@ static gpuq_status add_entry(const struct groups *groups, uint32_t entry, gpuq_e
     struct query *query = groups->query;
     for (size_t i = 0; i < query->arithmetic.reducer_count; i++)
         TRY(reducer_finish(&query->arithmetic.reducers[i], &query->elements, err));
-    TRY(arithmetic_run(&query->arithmetic, 1, err));
+    TRY(job_pause(query->elements.job, err));
     for (size_t i = 0; i < query->request->formula_count; i++) {
         struct reduce_result *result = &query->results[i];
         const struct number *value;

@@ -23,7 +23,8 @@ gpuq_status query_reserve_entries(struct query *query, uint64_t entries, gpuq_er
 static gpuq_status parse_option(struct query *query, const char *option, const char *text,
                                 expr_id *root, gpuq_error *err)
 {
-    gpuq_status status = *text ? elements_parse(&query->elements, text, false, root, err) : GPUQ_OK;
+    gpuq_status status =
+        *text ? names_parse(query->elements.names, text, false, root, err) : GPUQ_OK;
     if (status != GPUQ_OK)
         error_prefix(err, "in %s: ", option);
     return status;
@@ -36,7 +37,7 @@ static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
     TRY(elements_open(elements, job, &request->setting, request->range, err));
     for (size_t i = 0; i < request->formula_count; i++) {
         TRY(job_pause(job, err));
-        TRY(elements_parse(elements, request->formulas[i], true, &query->roots[i], err));
+        TRY(names_parse(elements->names, request->formulas[i], true, &query->roots[i], err));
     }
     TRY(parse_option(query, "--where", request->where, &elements->filter, err));
     TRY(parse_option(query, "--by", request->by, &query->key, err));
@@ -47,7 +48,6 @@ static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
         return error_set(err, GPUQ_ERR_LIMIT,
                          "a request has %d different reducers at most, not %zu", MAX_REDUCERS,
                          query->arithmetic.reducer_count);
-    TRY(arithmetic_run(&query->arithmetic, 0, err));
     if (request->has_axis || query->key != EXPR_NONE)
         return query_answer_in_groups(query, err);
     return query_answer_whole(query, err);

@@ -2,7 +2,7 @@
 #ifndef GPUQ_REDUCE_RESULT_H
 #define GPUQ_REDUCE_RESULT_H
 
-#include "daemon/reduce/number.h"
+#include "daemon/device/number.h"
 #include "daemon/reduce/reduce.h"
 
 gpuq_status result_set_scalar(struct reduce_result *result, const struct number *number,

@@ -49,8 +49,7 @@ static gpuq_status run_round(struct query *query, struct reducer *reducers, size
         TRY(reducers[i].node.reducer == REDUCER_HIST
                 ? give_histograms(query, &reducers[i], err)
                 : reducer_finish(&reducers[i], &query->elements, err));
-    TRY(select_finish(&query->elements, reducers, count, err));
-    return arithmetic_run(&query->arithmetic, reducers->round, err);
+    return select_finish(&query->elements, reducers, count, err);
 }
 
 gpuq_status query_answer_whole(struct query *query, gpuq_error *err)

@@ -39,8 +39,8 @@ gpuq_status tallies_add(struct tally_list *list, struct tally_request request, s
     tally->value = request.value;
     tally->flags = request.flags;
     tally->parts = elements_parts(list->elements, request.value);
-    tally->is_integer =
-        request.value != EXPR_NONE && expr_node(list->elements->graph, request.value)->is_integer;
+    tally->is_integer = request.value != EXPR_NONE &&
+                        expr_is_integer(expr_node(list->elements->graph, request.value));
     tally->has_setting = request.setting != NULL;
     if (request.setting)
         tally->setting = *request.setting;

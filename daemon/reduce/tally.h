@@ -3,7 +3,7 @@
 #ifndef GPUQ_REDUCE_TALLY_H
 #define GPUQ_REDUCE_TALLY_H
 
-#include "daemon/reduce/number.h"
+#include "daemon/device/number.h"
 #include "daemon/reduce/walk.h"
 
 enum tally_kind {

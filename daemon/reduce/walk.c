@@ -3,6 +3,7 @@
 #include "daemon/device/exact_digits.cuh"
 #include "daemon/device/exact_sum.h"
 #include "daemon/formula/emit/emit.h"
+#include "daemon/formula/graph/schedule.h"
 #include "daemon/store/array.h"
 
 #include <inttypes.h>
@@ -77,23 +78,19 @@ static gpuq_status emit_variables(struct element_walk *walker, struct text *out,
 {
     const struct elements *elements = walker->elements;
     unsigned slots = names_variable_count(elements->names);
-    bool *used = calloc(slots + 1, sizeof *used);
-    if (!used)
-        return error_no_memory(err, "a list of arrays");
-    gpuq_status status = GPUQ_OK;
-    for (unsigned i = 0; i < walker->root_count && status == GPUQ_OK; i++)
-        status =
-            expr_mark_leaves(elements->graph, walker->roots[i], EXPR_VARIABLE, used, slots, err);
+    uint64_t used = 0;
+    _Static_assert(FRAME_MAX_BUFFERS < 63, "each array has a bit of its own");
+    for (unsigned i = 0; i < walker->root_count; i++)
+        used |= expr_node(elements->graph, walker->roots[i])->variables;
 
     text_printf(out, "#define VARIABLE_COUNT %u\n#define ARRAYS(X)", slots);
-    for (unsigned slot = 0; slot < slots && status == GPUQ_OK; slot++)
-        if (used[slot] && names_array(elements->names, slot))
-            status = emit_array(walker, slot, out, err);
+    for (unsigned slot = 0; slot < slots; slot++)
+        if ((used >> slot & 1) && names_array(elements->names, slot))
+            TRY(emit_array(walker, slot, out, err));
     text_add(out, "\n");
     if (elements->has_range)
         text_printf(out, "#define RANGE_SLOT %u\n", elements->range_slot);
-    free(used);
-    return status;
+    return GPUQ_OK;
 }
 
 static void emit_batch(struct element_walk *walker, struct text *out)

@@ -1,5 +1,7 @@
 #include "daemon/request/names.h"
 
+#include "daemon/formula/lower/lower.h"
+#include "daemon/formula/syntax/lexer.h"
 #include "daemon/request/table.h"
 #include "daemon/store/store.h"
 
@@ -10,6 +12,7 @@
 
 struct name {
     struct expr_symbol symbol; /* its slot is NO_SLOT until a formula uses it */
+    double value;              /* of a parameter that the request gives */
     const struct array *array;
     bool is_resident; /* and so comes after the constants */
     UT_hash_handle hh;
@@ -20,6 +23,8 @@ struct formula_names {
     struct job *job;
     const struct formula_setting *setting;
     bool arrays_are_variables;
+    struct expr_graph graph;
+    struct evaluator evaluator;
     struct name *by_text;
     unsigned variable_count, parameter_count, table_count;
     const struct array *arrays[FRAME_MAX_BUFFERS]; /* by variable slot */
@@ -56,8 +61,13 @@ static gpuq_status add_name(struct formula_names *names, const char *text,
     return GPUQ_OK;
 }
 
+static bool is_given(struct expr_symbol symbol)
+{
+    return symbol.op == EXPR_PARAMETER && !symbol.is_swept;
+}
+
 static gpuq_status declare(struct formula_names *names, const char *text, struct expr_symbol symbol,
-                           gpuq_error *err)
+                           double value, gpuq_error *err)
 {
     const char *role = symbol.op == EXPR_VARIABLE ? "variable" : "parameter";
     if (!expr_is_name(text))
@@ -65,13 +75,19 @@ static gpuq_status declare(struct formula_names *names, const char *text, struct
                          "'%.80s' cannot name a %s: use a letter, then letters, digits and _", text,
                          role);
     struct name *name = find_name(names, text);
-    if (!name)
-        return add_name(names, text, symbol, &name, err);
     /* A variable hides a parameter, as the order of names says; and so does a sweep. */
-    if (!name->symbol.is_fixed || symbol.is_fixed)
+    if (name && (!is_given(name->symbol) || is_given(symbol)))
         return error_set(err, GPUQ_ERR_INVALID, "the %s '%s' is given twice", role, text);
+    if (!name)
+        TRY(add_name(names, text, symbol, &name, err));
     name->symbol = symbol;
+    name->value = value;
     return GPUQ_OK;
+}
+
+static gpuq_status pause_job(void *job, gpuq_error *err)
+{
+    return job_pause(job, err);
 }
 
 gpuq_status names_create(struct job *job, const struct formula_setting *setting,
@@ -81,13 +97,15 @@ gpuq_status names_create(struct job *job, const struct formula_setting *setting,
     if (!names)
         return error_no_memory(err, "a request's names");
     *names = (struct formula_names){
-        .job = job, .setting = setting, .arrays_are_variables = arrays_are_variables};
+        .job = job,
+        .setting = setting,
+        .arrays_are_variables = arrays_are_variables,
+        .graph.limits = setting->limits->formula,
+        .evaluator = {&names->graph, names->parameters, names->host_tables, pause_job, job}};
     for (size_t i = 0; i < setting->parameter_count; i++) {
-        struct expr_symbol symbol = {.op = EXPR_PARAMETER,
-                                     .slot = NO_SLOT,
-                                     .is_fixed = true,
-                                     .value = setting->parameters[i].value};
-        gpuq_status status = declare(names, setting->parameters[i].name, symbol, err);
+        struct expr_symbol symbol = {.op = EXPR_PARAMETER, .slot = NO_SLOT};
+        gpuq_status status =
+            declare(names, setting->parameters[i].name, symbol, setting->parameters[i].value, err);
         if (status != GPUQ_OK) {
             names_destroy(names);
             return status;
@@ -114,13 +132,15 @@ void names_destroy(struct formula_names *names)
         array_release(names->tables[slot].xs);
         array_release(names->tables[slot].ys);
     }
+    evaluator_release(&names->evaluator);
+    expr_graph_release(&names->graph);
     free(names);
 }
 
 gpuq_status names_add_variable(struct formula_names *names, const char *name, gpuq_error *err)
 {
     struct expr_symbol symbol = {.op = EXPR_VARIABLE, .slot = names->variable_count};
-    TRY(declare(names, name, symbol, err));
+    TRY(declare(names, name, symbol, 0, err));
     names->variable_count++;
     return GPUQ_OK;
 }
@@ -139,9 +159,9 @@ gpuq_status names_add_argument(struct formula_names *names, double value, uint32
 
 gpuq_status names_add_swept(struct formula_names *names, const char *name, gpuq_error *err)
 {
-    struct expr_symbol symbol = {.op = EXPR_PARAMETER};
+    struct expr_symbol symbol = {.op = EXPR_PARAMETER, .is_swept = true};
     TRY(names_add_argument(names, 0, &symbol.slot, err));
-    return declare(names, name, symbol, err);
+    return declare(names, name, symbol, 0, err);
 }
 
 static gpuq_status find_array(const struct formula_names *names, const char *text,
@@ -208,7 +228,7 @@ static gpuq_status find_symbol(void *context, const char *text, bool shadows_onl
     if (name->is_resident && shadows_only)
         return GPUQ_ERR_NOT_FOUND;
     if (name->symbol.slot == NO_SLOT)
-        TRY(names_add_argument(names, name->symbol.value, &name->symbol.slot, err));
+        TRY(names_add_argument(names, name->value, &name->symbol.slot, err));
     *symbol = name->symbol;
     return GPUQ_OK;
 }
@@ -258,9 +278,11 @@ static gpuq_status find_table(void *context, const char *xs_name, const char *ys
                       err);
 }
 
-struct expr_scope names_scope(struct formula_names *names, bool wants_reducers)
+gpuq_status names_parse(struct formula_names *names, const char *text, bool wants_reducers,
+                        expr_id *root, gpuq_error *err)
 {
-    return (struct expr_scope){names, find_symbol, list_names, find_table, wants_reducers};
+    const struct expr_scope scope = {names, find_symbol, list_names, find_table, wants_reducers};
+    return expr_parse(&names->evaluator, text, &scope, root, err);
 }
 
 unsigned names_variable_count(const struct formula_names *names)
@@ -286,9 +308,9 @@ double *names_parameters(struct formula_names *names)
     return names->parameters;
 }
 
-struct expr_env names_env(const struct formula_names *names)
+struct evaluator *names_evaluator(struct formula_names *names)
 {
-    return (struct expr_env){.parameters = names->parameters, .tables = names->host_tables};
+    return &names->evaluator;
 }
 
 struct bindings names_bindings(const struct formula_names *names)

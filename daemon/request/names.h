@@ -1,5 +1,5 @@
-/* The names that a request's formulas may use, in the order that the language gives them, and the
- * parameters, arrays and tables that they turn out to need. */
+/* A request's formulas: their graph, the names that they may use, in the order that the language
+ * gives them, and the parameters, arrays and tables that they turn out to need. */
 #ifndef GPUQ_REQUEST_NAMES_H
 #define GPUQ_REQUEST_NAMES_H
 
@@ -25,7 +25,9 @@ gpuq_status names_add_swept(struct formula_names *names, const char *name, gpuq_
 gpuq_status names_add_argument(struct formula_names *names, double value, uint32_t *slot,
                                gpuq_error *err);
 
-struct expr_scope names_scope(struct formula_names *names, bool wants_reducers);
+/* Adds a formula to the graph: see expr_parse. */
+gpuq_status names_parse(struct formula_names *names, const char *text, bool wants_reducers,
+                        expr_id *root, gpuq_error *err);
 
 unsigned names_variable_count(const struct formula_names *names);
 
@@ -37,7 +39,7 @@ const struct array *names_array(const struct formula_names *names, unsigned slot
 /* These point into `names`, and see parameters and tables that are added later, but for the count
  * and the buffers in the bindings: take those last. */
 double *names_parameters(struct formula_names *names);
-struct expr_env names_env(const struct formula_names *names);
+struct evaluator *names_evaluator(struct formula_names *names); /* which pauses the job */
 struct bindings names_bindings(const struct formula_names *names);
 
 #endif

@@ -4,7 +4,7 @@
 #define GPUQ_REQUEST_REQUEST_H
 
 #include "daemon/engine/job.h"
-#include "daemon/formula/graph/expr.h"
+#include "daemon/formula/graph/graph.h"
 
 struct store;
 

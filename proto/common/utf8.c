@@ -1,12 +1,11 @@
 #include "proto/common/utf8.h"
 
-#include <stddef.h>
-#include <stdint.h>
-
-/* By RFC 3629: no overlong form, no surrogate, nothing above U+10FFFF. 0 if there is none. */
-static size_t character_size(const unsigned char *at)
+/* By RFC 3629: no overlong form, no surrogate, nothing above U+10FFFF. */
+size_t utf8_decode(const char *text, uint32_t *out)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const unsigned char *at = (const unsigned char *)text;
+    *out = *at;
     if (*at < 0x80)
         return *at != 0;
     if (*at < 0xc0 || *at >= 0xf8)
@@ -18,6 +17,7 @@ static size_t character_size(const unsigned char *at)
             return 0;
         code = code << 6 | (at[i] & 0x3fU);
     }
+    *out = code;
     bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
     return code >= least[size] && code <= 0x10ffff && !is_surrogate ? size : 0;
 }
@@ -25,7 +25,7 @@ static size_t character_size(const unsigned char *at)
 static size_t valid_prefix(const char *text)
 {
     size_t total = 0;
-    for (size_t size; (size = character_size((const unsigned char *)text + total));)
+    for (size_t size; (size = utf8_decode(text + total, &(uint32_t){0}));)
         total += size;
     return total;
 }

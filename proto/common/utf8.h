@@ -3,6 +3,11 @@
 #define GPUQ_PROTO_COMMON_UTF8_H
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The bytes of the character that `text` starts with, and its code; 0 if there is none. */
+size_t utf8_decode(const char *text, uint32_t *out);
 
 bool utf8_is_valid(const char *text);
 

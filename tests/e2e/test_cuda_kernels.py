@@ -19,6 +19,7 @@ ONE_OF_EACH = [
     "eval v sin(n) n=1:100000 --no-persist",
     "reduce var(v) argmin(v) prod(v) hist(v,0,1,9) median(v)",
     "reduce sum(v) --by floor(50000*v)",
+    "reduce sum(sign(v)+jn(2,v)+yn(2,3+v)+lgamma(2+v)+norminv(normcdf(v))+sinc(v)+tanh(v))",
     "doctor",
 ]
 VARIANTS = [

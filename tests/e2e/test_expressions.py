@@ -10,45 +10,14 @@ import pytest
 mpmath.mp.dps = 40
 nan, inf = math.nan, math.inf
 
-UNIT = [-0.999, -0.6, -1e-9, 1e-300, 0.03, 0.5, 0.93]
-SIGNED = UNIT + [-21.5, -3.25, 1.5, 7.7, 24.0]
+SIGNED = [-21.5, -3.25, -0.999, -0.6, -1e-9, 1e-300, 0.03, 0.5, 0.93, 1.5, 7.7, 24.0]
 POSITIVE = [1e-300, 1e-7, 0.3, 0.999, 1.5, 9.25, 1e5, 1e300]
-ANGLES = SIGNED + [1e6, 1e22]
 EXPONENTS = SIGNED + [-1e5, -745.0, -730.0, -708.0, -706.0, 706.0, 709.7, 710.4, 1e5]
-WAVES = [0.01, 0.7, 3.3, 7.9, 12.5, 150.0]
 
-
-def norminv(p):
-    if p > 0.5:
-        return -norminv(1 - p)
-    return mpmath.findroot(lambda x: mpmath.log(mpmath.ncdf(x) / p), -mpmath.sqrt(-mpmath.log(p)))
-
-
-# Formula: its true value, and where to compare.
-SMOOTH = {
-    "sin(x)": (mpmath.sin, ANGLES),
-    "cos(x)": (mpmath.cos, ANGLES),
-    "tan(x)": (mpmath.tan, ANGLES),
-    "sinc(x)": (mpmath.sinc, ANGLES + [0.0]),
-    "asin(x)": (mpmath.asin, UNIT),
-    "acos(x)": (mpmath.acos, UNIT),
-    "atan(x)": (mpmath.atan, ANGLES),
-    "atan2(x,-2)": (lambda x: mpmath.atan2(x, -2), SIGNED),
-    "sinh(x)": (mpmath.sinh, EXPONENTS),
-    "cosh(x)": (mpmath.cosh, EXPONENTS),
-    "tanh(x)": (mpmath.tanh, EXPONENTS),
-    "asinh(x)": (mpmath.asinh, SIGNED),
-    "acosh(x)": (mpmath.acosh, [1.0001, 2.5, 1e300]),
-    "atanh(x)": (mpmath.atanh, UNIT),
-    "exp(x)": (mpmath.exp, EXPONENTS),
+# Forms that are rewritten before they are computed: the true value, and where to compare.
+# test_functions.py has the functions themselves.
+REWRITTEN = {
     "e^x": (mpmath.exp, EXPONENTS),
-    "expm1(x)": (mpmath.expm1, EXPONENTS),
-    "ln(x)": (mpmath.log, POSITIVE),
-    "log1p(x)": (mpmath.log1p, UNIT + POSITIVE),
-    "log2(x)": (lambda x: mpmath.log(x, 2), POSITIVE),
-    "log10(x)": (mpmath.log10, POSITIVE),
-    "sqrt(x)": (mpmath.sqrt, POSITIVE),
-    "cbrt(x)": (lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), SIGNED),
     "hypot(x,3,x)": (lambda x: mpmath.sqrt(2 * x * x + 9), POSITIVE),
     "x^0.3": (lambda x: x ** 0.3, POSITIVE),
     "x^7.5": (lambda x: x ** 7.5, POSITIVE),
@@ -56,23 +25,6 @@ SMOOTH = {
     "x^-9": (lambda x: x ** -9, SIGNED),
     "x^32": (lambda x: x ** 32, SIGNED),
     "x^431": (lambda x: x ** 431, SIGNED),
-    "erf(x)": (mpmath.erf, SIGNED),
-    "erfc(x)": (mpmath.erfc, SIGNED + [26.9, 28.0]),
-    "erfcx(x)": (lambda x: mpmath.exp(x * x) * mpmath.erfc(x), SIGNED + [-30.0, 25.1, 1e6]),
-    "normcdf(x)": (mpmath.ncdf, SIGNED + [-37.3]),
-    "norminv(x)": (norminv, [5e-324, 1e-100, 1e-5, 0.25, 0.26, 0.5 + 1e-12, 0.7, 0.8, 1 - 1e-15]),
-    "gamma(x)": (mpmath.gamma, SIGNED + [171.5, 172.0]),
-    "lgamma(x)": (lambda x: mpmath.log(abs(mpmath.gamma(x))), [-21.5, 1e-9, 0.3, 1.5, 7.7, 1e5]),
-}
-
-BESSEL = {
-    "j0(x)": (lambda x: mpmath.besselj(0, x), WAVES + [-4.0]),
-    "j1(x)": (lambda x: mpmath.besselj(1, x), WAVES + [-4.0]),
-    "jn(5,x)": (lambda x: mpmath.besselj(5, x), WAVES + [-4.0]),
-    "jn(-3,x)": (lambda x: mpmath.besselj(-3, x), WAVES),
-    "y0(x)": (lambda x: mpmath.bessely(0, x), WAVES),
-    "y1(x)": (lambda x: mpmath.bessely(1, x), WAVES),
-    "yn(-3,x)": (lambda x: mpmath.bessely(-3, x), WAVES),
 }
 
 EDGES = {
@@ -107,25 +59,17 @@ def selector(formulas):
         formulas)
 
 
-def assert_accurate(pool, folder, cases, rtol, atol):
-    rows = [(k, x, float(truth(mpmath.mpf(x))))
-            for k, (truth, points) in enumerate(cases.values()) for x in points]
-    rows += [(k, x, value)
-             for k, text in enumerate(cases) for x, value in EDGES.get(text, {}).items()]
+def test_powers_and_values_at_edges(pool, tmp_path):
+    formulas = list(REWRITTEN | EDGES)
+    rows = [(formulas.index(text), x, float(truth(mpmath.mpf(x))))
+            for text, (truth, points) in REWRITTEN.items() for x in points]
+    rows += [(formulas.index(text), x, value)
+             for text, values in EDGES.items() for x, value in values.items()]
     k, x, expected = np.array(rows).T
-    got = evaluate(pool, folder, selector(cases), k=k, x=x)
-    wrong = np.flatnonzero(~np.isclose(got, expected, rtol=rtol, atol=atol, equal_nan=True))
-    assert not [(list(cases)[int(k[i])], x[i], got[i], expected[i]) for i in wrong]
-
-
-def test_functions_are_accurate(pool, tmp_path):
-    # 16 ulps covers x^32, and CUDA's stated 10 for gamma. A subnormal may be off by two steps.
-    assert_accurate(pool, tmp_path, SMOOTH, rtol=16 * 2.0**-52, atol=1e-323)
-
-
-def test_bessel_functions_are_accurate(pool, tmp_path):
-    # CUDA states an absolute error of 5e-12 beyond 8.
-    assert_accurate(pool, tmp_path, BESSEL, rtol=1e-14, atol=5e-12)
+    got = evaluate(pool, tmp_path, selector(formulas), k=k, x=x)
+    # 16 ulps covers x^32. A subnormal may be off by two steps.
+    wrong = ~np.isclose(got, expected, rtol=16 * 2.0**-52, atol=1e-323, equal_nan=True)
+    assert not [(formulas[int(k[i])], x[i], got[i], expected[i]) for i in np.flatnonzero(wrong)]
 
 
 @np.errstate(all="ignore")

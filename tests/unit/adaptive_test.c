@@ -1,14 +1,7 @@
 /* The parts of the adaptive method that need no pool: its rule, arithmetic and extrapolation. */
-#include "daemon/formula/eval/pair.h"
 #include "daemon/integrate/adaptive/extrapolate.h"
 #include "daemon/integrate/adaptive/panel.cuh"
-
-#include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "tests/unit/expr_fixture.h"
 
 #define assert_near(got, wanted, rtol) assert_true(fabsl((got) - (wanted)) <= (rtol)*fabsl(wanted))
 
@@ -40,32 +33,38 @@ static void the_tables_have_their_degrees(void **state)
     }
 }
 
-static long double call_beside(enum expr_function function, double point, long double offset)
+static long double beside(const char *text, double point, long double offset)
 {
-    struct pair x = pair_of(point, offset);
-    return pair_value(pair_call(function, x, x, true));
+    struct formula *formula = good_formula(text, false);
+    long double value =
+        evaluate_wide(&formula->evaluator, formula->root, &point, offset, true).value;
+    formula_destroy(formula);
+    return value;
 }
 
 static void offsets_keep_their_digits_beside_zeros_and_poles(void **state)
 {
     (void)state;
     const long double t = 1e-200L;
-    assert_near(call_beside(FUNCTION_COS, M_PI / 2, -t), t, 1e-15);
-    assert_near(call_beside(FUNCTION_SIN, 1000 * M_PI, t), t, 1e-15);
-    assert_near(call_beside(FUNCTION_TAN, M_PI / 2, -t), 1 / t, 1e-15);
-    assert_near(call_beside(FUNCTION_LOG, 1, t), t, 1e-15);
-    assert_near(call_beside(FUNCTION_LOG10, 1, t), t / M_LN10l, 1e-15);
-    assert_near(call_beside(FUNCTION_LOG1P, -1, t), logl(t), 1e-15);
-    assert_near(call_beside(FUNCTION_ACOS, 1, -t), sqrtl(2 * t), 1e-15);
-    assert_near(call_beside(FUNCTION_ACOSH, 1, t), sqrtl(2 * t), 1e-15);
-    assert_near(call_beside(FUNCTION_ATANH, -1, t), logl(t / 2) / 2, 1e-15);
-    assert_near(call_beside(FUNCTION_GAMMA, -3, t), -1 / (6 * t), 1e-15);
-    assert_near(call_beside(FUNCTION_LGAMMA, -2, -t), -logl(2 * t), 1e-15);
-    assert_near(call_beside(FUNCTION_J0, 2.404825557695773, t), -0.5191474972894669L * t, 1e-11);
-    assert_near(call_beside(FUNCTION_FLOOR, 3, -t), 2.0, 0);
+    assert_near(beside("cos(x)", M_PI / 2, -t), t, 1e-15);
+    assert_near(beside("sin(x)", 1000 * M_PI, t), t, 1e-15);
+    assert_near(beside("tan(x)", M_PI / 2, -t), 1 / t, 1e-15);
+    assert_near(beside("log(x)", 1, t), t, 1e-15);
+    assert_near(beside("log10(x)", 1, t), t / M_LN10l, 1e-15);
+    assert_near(beside("log1p(x)", -1, t), logl(t), 1e-15);
+    assert_near(beside("acos(x)", 1, -t), sqrtl(2 * t), 1e-15);
+    assert_near(beside("acosh(x)", 1, t), sqrtl(2 * t), 1e-15);
+    assert_near(beside("atanh(x)", -1, t), logl(t / 2) / 2, 1e-15);
+    assert_near(beside("gamma(x)", -3, t), -1 / (6 * t), 1e-15);
+    assert_near(beside("lgamma(x)", -2, -t), -logl(2 * t), 1e-15);
+    assert_near(beside("j0(x)", 2.404825557695773, t), -0.5191474972894669L * t, 1e-11);
+    assert_near(beside("floor(x)", 3, -t), 2.0, 0);
 
-    struct pair square = pair_power(pair_of(sqrt(2), -t), pair_exact(2));
-    assert_near(pair_compare(pair_exact(2), square, true), 2 * sqrtl(2) * t, 1e-15);
+    assert_near(beside("2 - x^2", sqrt(2), -t), 2 * sqrtl(2) * t, 1e-15);
+    assert_near(beside("sum(i=1:m, i*(1 - x^2))", 1, -t), 300 * 301 * t, 1e-15);
+    assert_near(beside("prod(i=1:m, x) - 1", 1, t), 300 * t, 1e-15);
+    assert_near(beside("interp(x, XS, YS)", 3, -t), 10 * t, 1e-15);
+    assert_near(beside("interp(x, XS, YS)", 3, t), 5 * t, 1e-15);
 }
 
 static struct limit limit_of(long double (*member)(int), int count)

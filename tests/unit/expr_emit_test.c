@@ -6,11 +6,11 @@
 
 static struct text code_of(const char *text)
 {
-    struct formula formula = good_formula(text, false);
+    struct formula *formula = good_formula(text, false);
     struct text code = {0};
-    expr_emit_prologue(formula.graph, &formula.root, 1, 3, &code);
-    expr_emit_function(formula.graph, "f", &formula.root, 1, &code);
-    expr_graph_destroy(formula.graph);
+    expr_emit_prologue(&formula->graph, &formula->root, 1, 3, &code);
+    expr_emit_function(&formula->graph, "f", &formula->root, 1, &code);
+    formula_destroy(formula);
     assert_false(code.failed);
     return code;
 }
@@ -51,34 +51,20 @@ static void only_many_calls_are_outlined(void **state)
     assert_false(code_has("sum(i=1:m, exp(i*x))", "FORMULA_HAS_MANY_CALLS"));
 }
 
-static gpuq_status add_parameter(void *context, double value, uint32_t *slot, gpuq_error *err)
-{
-    (void)err;
-    double *parameters = context;
-    for (*slot = 0; parameters[*slot] != 0;)
-        ++*slot;
-    parameters[*slot] = value;
-    return GPUQ_OK;
-}
-
 static void fixed_parts_become_parameters(void **state)
 {
     (void)state;
-    /* Here n is the one that is swept. */
-    struct formula formula =
-        good_formula("sum(i=1:m, x*i*(sqrt(m+100) + p)) + gamma(n)*x + (m+1)*y", false);
-    double parameters[8] = {4, 300, 0.5};
-    const struct expr_env env = {.parameters = parameters};
-    const struct expr_arguments arguments = {&env, 1, add_parameter, parameters};
-    assert_int_equal(expr_precompute(formula.graph, &formula.root, &arguments, NULL), GPUQ_OK);
-    assert_true(parameters[3] == 20.5 && parameters[4] == 0);
-
-    struct expr_program *program = program_of(formula.graph, formula.root);
-    parameters[0] = 5;
+    struct formula *formula =
+        good_formula("sum(i=1:m, x*i*(sqrt(m+100) + n)) + gamma(p)*x + (m+1)*y", false);
+    double *parameters = formula->parameters;
+    assert_int_equal(
+        expr_precompute(&formula->evaluator, &formula->root, formula_add_parameter, formula, NULL),
+        GPUQ_OK);
+    assert_true(formula->parameter_count == 4 && parameters[3] == 24);
+    parameters[2] = 5;
     parameters[3] = 1; /* to show that this is what is read */
-    assert_true(expr_evaluate(program, (const double[]){2, 3}, &env) == 300 * 301 + 48 + 903);
-    expr_program_destroy(program);
-    expr_graph_destroy(formula.graph);
+    assert_true(value_at_counting_point(formula, formula->root) == 300 * 301 + 48 + 903);
+    formula_destroy(formula);
 }
 
 static __int128 joined(struct int128 a)

@@ -8,7 +8,7 @@
 #ifndef GPUQ_TESTS_EXPR_FIXTURE_H
 #define GPUQ_TESTS_EXPR_FIXTURE_H
 
-#include "daemon/formula/eval/evaluate.h"
+#include "daemon/formula/lower/lower.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -33,15 +33,17 @@ static const struct {
     {"ann.w", {.op = EXPR_VARIABLE, .slot = 1}},
     {"big", {.op = EXPR_VARIABLE, .slot = 3, .integer_bits = 64}},
     {"small", {.op = EXPR_VARIABLE, .slot = 4, .integer_bits = 8}},
-    {"n", {.op = EXPR_PARAMETER, .slot = 0, .is_fixed = true, .value = 4}},
-    {"m", {.op = EXPR_PARAMETER, .slot = 1, .is_fixed = true, .value = 300}},
-    {"p", {.op = EXPR_PARAMETER, .slot = 2}},
+    {"n", {.op = EXPR_PARAMETER, .slot = 0}},
+    {"m", {.op = EXPR_PARAMETER, .slot = 1}},
+    {"p", {.op = EXPR_PARAMETER, .slot = 2, .is_swept = true}},
 };
 
-static const double fixture_parameters[] = {4, 300, 0.5};
+enum {
+    FIXTURE_PARAMETERS = 3
+};
+
 static const double fixture_xs[] = {0, 1, 3, 4}, fixture_ys[] = {10, 20, 0, 5};
 static const struct expr_table fixture_table = {4, fixture_xs, fixture_ys};
-static const struct expr_env fixture_env = {fixture_parameters, &fixture_table, NULL};
 
 static inline gpuq_status fixture_find(void *context, const char *name, bool shadows_only,
                                        struct expr_symbol *symbol, gpuq_error *err)
@@ -78,50 +80,77 @@ static inline gpuq_status fixture_find_table(void *context, const char *xs, cons
     return GPUQ_OK;
 }
 
-/* Destroy the graph. */
 struct formula {
-    struct expr_graph *graph;
+    struct expr_graph graph;
+    struct evaluator evaluator;
+    double parameters[64];
+    uint32_t parameter_count;
     expr_id root;
     gpuq_status status;
     gpuq_error err;
 };
 
-static inline struct formula try_formula(const char *text, bool wants_reducers)
+static inline struct formula *try_formula_within(struct expr_limits limits, const char *text,
+                                                 bool wants_reducers)
 {
-    const struct expr_limits limits = {1 << 20, 1000, 100000, 1e7};
     const struct expr_scope scope = {NULL, fixture_find, fixture_list, fixture_find_table,
                                      wants_reducers};
-    struct formula formula = {0};
-    assert_int_equal(expr_graph_create(&limits, &formula.graph, NULL), GPUQ_OK);
-    formula.status = expr_parse(formula.graph, text, &scope, &formula.root, &formula.err);
+    struct formula *formula = malloc(sizeof *formula);
+    if (!formula)
+        abort();
+    *formula = (struct formula){.graph.limits = limits,
+                                .evaluator = {&formula->graph, formula->parameters, &fixture_table},
+                                .parameters = {4, 300, 0.5},
+                                .parameter_count = FIXTURE_PARAMETERS};
+    formula->status = expr_parse(&formula->evaluator, text, &scope, &formula->root, &formula->err);
     return formula;
 }
 
-static inline struct formula good_formula(const char *text, bool wants_reducers)
+static inline struct formula *try_formula(const char *text, bool wants_reducers)
 {
-    struct formula formula = try_formula(text, wants_reducers);
-    if (formula.status != GPUQ_OK)
-        fail_msg("%s", formula.err.message);
+    return try_formula_within((struct expr_limits){1 << 20, 1000, 100000, 1e7}, text,
+                              wants_reducers);
+}
+
+static inline struct formula *good_formula(const char *text, bool wants_reducers)
+{
+    struct formula *formula = try_formula(text, wants_reducers);
+    if (formula->status != GPUQ_OK)
+        fail_msg("%s", formula->err.message);
     return formula;
 }
 
-static inline struct expr_program *program_of(const struct expr_graph *graph, expr_id root)
+static inline void formula_destroy(struct formula *formula)
 {
-    struct expr_program *program;
-    assert_int_equal(expr_program_create(graph, root, &program, NULL), GPUQ_OK);
-    return program;
+    evaluator_release(&formula->evaluator);
+    expr_graph_release(&formula->graph);
+    free(formula);
+}
+
+/* An add_parameter_fn for a formula. */
+static inline gpuq_status formula_add_parameter(void *context, double value, uint32_t *slot,
+                                                gpuq_error *err)
+{
+    struct formula *formula = context;
+    if (formula->parameter_count == COUNT_OF(formula->parameters))
+        return error_set(err, GPUQ_ERR_LIMIT, "no slot is left");
+    *slot = formula->parameter_count++;
+    formula->parameters[*slot] = value;
+    return GPUQ_OK;
 }
 
 /* With variable number k, counting from 1, at k + 1: x = 2, y = 3, z = 4. */
-static inline double value_at_counting_point(const struct expr_graph *graph, expr_id root)
+static inline const double *counting_point(void)
 {
-    double x[VARIABLE_COUNT];
+    static double x[VARIABLE_COUNT];
     for (int i = 0; i < VARIABLE_COUNT; i++)
         x[i] = i + 2;
-    struct expr_program *program = program_of(graph, root);
-    double value = expr_evaluate(program, x, &fixture_env);
-    expr_program_destroy(program);
-    return value;
+    return x;
+}
+
+static inline double value_at_counting_point(struct formula *formula, expr_id root)
+{
+    return evaluate_real(&formula->evaluator, root, counting_point());
 }
 
 #endif

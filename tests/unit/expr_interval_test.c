@@ -42,22 +42,21 @@ static bool encloses(struct interval range, double value)
 {
     if (isnan(value))
         return range.may_be_nan;
-    double slack = isinf(value) ? 0 : 1e-14 * fabs(value) + 1e-300;
+    double slack = 1e-320; /* underflow is as doubles have it */
     return range.lower - slack <= value && value <= range.upper + slack;
 }
 
 static void assert_always_encloses(const char *text)
 {
-    struct formula formula = good_formula(text, false);
-    struct expr_program *program = program_of(formula.graph, formula.root);
+    struct formula *formula = good_formula(text, false);
     for (int trial = 0; trial < 2000; trial++) {
         struct interval box[3] = {random_interval(), random_interval(), random_interval()};
-        struct interval range = expr_enclose(program, box, &fixture_env);
+        struct interval range = evaluate_interval(&formula->evaluator, formula->root, box);
         for (int sample = 0; sample < 12; sample++) {
             double x[3] = {random_member(box[0]), random_member(box[1]), random_member(box[2])};
-            double value = expr_evaluate(program, x, &fixture_env);
-            /* At a pole that is a zero, the sign of the zero decides. */
-            bool is_pole = isinf(value) && (x[0] == 0 || x[1] == 0);
+            double value = evaluate_real(&formula->evaluator, formula->root, x);
+            /* At a pole that is a zero of some term, the sign of the zero decides. */
+            bool is_pole = isinf(value) && (x[0] == rint(x[0]) || x[1] == 0);
             if (!encloses(range, value) && !(is_pole && encloses(range, -value)))
                 fail_msg("%s is %.17g at %.17g, %.17g, outside [%.17g, %.17g] over [%g, %g] x "
                          "[%g, %g]",
@@ -65,17 +64,17 @@ static void assert_always_encloses(const char *text)
                          box[0].upper, box[1].lower, box[1].upper);
         }
     }
-    expr_program_destroy(program);
-    expr_graph_destroy(formula.graph);
+    formula_destroy(formula);
 }
 
 static void every_function_encloses_its_values(void **state)
 {
     (void)state;
-    for (unsigned i = 0; i < expr_function_count; i++) {
+    for (size_t i = 0; function_at(i); i++) {
         char text[32];
-        (void)snprintf(text, sizeof text, "%s(%s)", expr_functions[i].name,
-                       expr_functions[i].arity == 1 ? "x" : "x, y");
+        (void)snprintf(
+            text, sizeof text, "%s(%s)", function_at(i)->name,
+            (const char *[]){"x", "x, y", "x, y, z"}[function_arity(function_at(i)) - 1]);
         assert_always_encloses(text);
     }
 }
@@ -92,6 +91,12 @@ static void every_operation_encloses_its_values(void **state)
     for (const char *text; (text = strsep(&rest, ";"));)
         assert_always_encloses(text);
     free(copy);
+}
+
+/* By no more than outward rounding, which leaves zeros and infinities as they are. */
+static bool is_just_above(double a, double b)
+{
+    return a == b || (a > b && a - b < 1e-14 * fmin(fabs(a), fabs(b)));
 }
 
 static void enclosures_are_tight(void **state)
@@ -120,19 +125,34 @@ static void enclosures_are_tight(void **state)
         {"0<x<1", 2, 3, {0, 0, false}},
         {"where(x<0,sqrt(-1),x)", 1, 2, {1, 2, false}},
         {"interp(x,XS,YS)", 0.5, 2, {10, 20, false}},
+        {"sqrt(1-x^2)+sqrt(1-x^3)+sqrt(1-exp(-x))", 0, 1, {0, 2.79506009762065, false}},
         {"sum(i=1:m,x)", 1, 2, {300, 600, false}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct formula formula = good_formula(cases[i].text, false);
-        struct expr_program *program = program_of(formula.graph, formula.root);
+        struct formula *formula = good_formula(cases[i].text, false);
         struct interval x = {cases[i].from, cases[i].to, false}, expected = cases[i].expected;
-        struct interval range = expr_enclose(program, &x, &fixture_env);
-        if (range.lower != expected.lower || range.upper != expected.upper ||
-            range.may_be_nan != expected.may_be_nan)
+        struct interval range = evaluate_interval(&formula->evaluator, formula->root, &x);
+        if (!is_just_above(expected.lower, range.lower) ||
+            !is_just_above(range.upper, expected.upper) || range.may_be_nan != expected.may_be_nan)
             fail_msg("%s: [%g, %g], NaN %d", cases[i].text, range.lower, range.upper,
                      range.may_be_nan);
-        expr_program_destroy(program);
-        expr_graph_destroy(formula.graph);
+        formula_destroy(formula);
+    }
+}
+
+static void ends_are_rounded_outward(void **state)
+{
+    (void)state;
+    /* Each of these is positive at x = 1, but is rounded to zero there. */
+    static const char *const formulas[] = {"(x + 1e-20) - 1", "1 - (x - 1e-20)",
+                                           "1/3.0*x*3 - 1 < 0", "x/3 - 1/3.0", "exp(1e-20*x) - 1"};
+    for (size_t i = 0; i < COUNT_OF(formulas); i++) {
+        struct formula *formula = good_formula(formulas[i], false);
+        assert_true(evaluate_real(&formula->evaluator, formula->root, &(double){1}) == 0);
+        assert_true(
+            evaluate_interval(&formula->evaluator, formula->root, &(struct interval){1, 1, false})
+                .upper > 0);
+        formula_destroy(formula);
     }
 }
 
@@ -142,6 +162,7 @@ int main(void)
         cmocka_unit_test(every_function_encloses_its_values),
         cmocka_unit_test(every_operation_encloses_its_values),
         cmocka_unit_test(enclosures_are_tight),
+        cmocka_unit_test(ends_are_rounded_outward),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

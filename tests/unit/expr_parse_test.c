@@ -1,16 +1,28 @@
+#include "daemon/formula/graph/schedule.h"
 #include "proto/common/text.h"
 #include "tests/unit/expr_fixture.h"
 
 static const struct expr_node *root_of(const struct formula *formula)
 {
-    return expr_node(formula->graph, formula->root);
+    return expr_node(&formula->graph, formula->root);
 }
 
 static void assert_value(const char *text, double expected)
 {
-    struct formula formula = good_formula(text, false);
-    double value = value_at_counting_point(formula.graph, formula.root);
-    expr_graph_destroy(formula.graph);
+    struct formula *formula = good_formula(text, false);
+    double value = value_at_counting_point(formula, formula->root);
+    /* The other kinds of number walk the same steps. */
+    struct interval box[VARIABLE_COUNT];
+    const double *x = counting_point();
+    for (int i = 0; i < VARIABLE_COUNT; i++)
+        box[i] = interval_of(x[i]);
+    struct interval range = evaluate_interval(&formula->evaluator, formula->root, box);
+    double wide = (double)evaluate_wide(&formula->evaluator, formula->root, x, 0, false).value;
+    formula_destroy(formula);
+    if (isnan(expected) ? !isnan(wide) || !range.may_be_nan
+                        : wide != expected || !contains(range, expected))
+        fail_msg("%.80s is %.17g in wide numbers, and in [%g, %g]", text, wide, range.lower,
+                 range.upper);
     if (isnan(expected) ? !isnan(value) : value != expected || signbit(value) != signbit(expected))
         fail_msg("%.80s is %.17g, not %.17g", text, value, expected);
 }
@@ -18,10 +30,10 @@ static void assert_value(const char *text, double expected)
 static void assert_refused(const char *text, bool wants_reducers, gpuq_status status,
                            const char *words)
 {
-    struct formula formula = try_formula(text, wants_reducers);
-    expr_graph_destroy(formula.graph);
-    if (formula.status != status || !strstr(formula.err.message, words))
-        fail_msg("%.80s gave status %d: %s", text, formula.status, formula.err.message);
+    struct formula *formula = try_formula(text, wants_reducers);
+    if (formula->status != status || !strstr(formula->err.message, words))
+        fail_msg("%.80s gave status %d: %s", text, formula->status, formula->err.message);
+    formula_destroy(formula);
 }
 
 static void assert_mistake(const char *text, const char *words)
@@ -134,18 +146,14 @@ static void short_and_long_loops_give_closed_forms(void **state)
 static void long_loops_stay_loops(void **state)
 {
     (void)state;
-    struct formula kept = good_formula("sum(i=1:100, exp(x[i])*cos(x[i]))", false);
-    assert_int_equal(root_of(&kept)->op, EXPR_SUM_LOOP);
-    assert_int_equal(root_of(&kept)->uses, EXPR_USES_VARIABLE);
-    bool used[VARIABLE_COUNT] = {0};
-    assert_int_equal(
-        expr_mark_leaves(kept.graph, kept.root, EXPR_VARIABLE, used, VARIABLE_COUNT, NULL), 0);
-    assert_null(memchr(used, false, sizeof used));
-    expr_graph_destroy(kept.graph);
+    struct formula *kept = good_formula("sum(i=1:100, exp(x[i])*cos(x[i]))", false);
+    assert_int_equal(root_of(kept)->op, EXPR_BINDER);
+    assert_true(root_of(kept)->variables == UINT64_MAX && !root_of(kept)->free_indices);
+    formula_destroy(kept);
 
-    struct formula hoisted = good_formula("sum(i=1:1000, i*gamma(x))", false);
-    assert_in_range((int)expr_cost(hoisted.graph, &hoisted.root, 1), 2000, 4000);
-    expr_graph_destroy(hoisted.graph);
+    struct formula *hoisted = good_formula("sum(i=1:1000, i*gamma(x))", false);
+    assert_in_range((int)expr_cost(&hoisted->graph, &hoisted->root, 1), 2000, 4000);
+    formula_destroy(hoisted);
 }
 
 static void integers_fold_exactly(void **state)
@@ -174,26 +182,26 @@ static void integers_are_typed_and_bounded(void **state)
         {"x*2", 0},        {"1e3", 0},          {"sum(i=1:100, x[i] > 0)", 7},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct formula formula = good_formula(cases[i].text, false);
-        const struct expr_node *root = root_of(&formula);
-        if (root->is_integer != (cases[i].bits > 0) || root->bits != cases[i].bits)
+        struct formula *formula = good_formula(cases[i].text, false);
+        const struct expr_node *root = root_of(formula);
+        if (expr_is_integer(root) != (cases[i].bits > 0) || root->bits != cases[i].bits)
             fail_msg("%s has %u bits", cases[i].text, root->bits);
-        expr_graph_destroy(formula.graph);
+        formula_destroy(formula);
     }
 }
 
 static void reducers_enclose_every_row(void **state)
 {
     (void)state;
-    struct formula formula = good_formula("d = x - y; min(nanmax(d), sum(t = d*d; t))", true);
-    const struct expr_node *root = root_of(&formula), *left = expr_node(formula.graph, root->a);
-    assert_int_equal(root->op, EXPR_CALL);
+    struct formula *formula = good_formula("d = x - y; min(nanmax(d), sum(t = d*d; t))", true);
+    const struct expr_node *root = root_of(formula), *left = expr_node(&formula->graph, root->a);
+    assert_int_equal(root->op, EXPR_MIN);
     assert_int_equal(root->uses, EXPR_USES_REDUCER);
     assert_true(left->op == EXPR_REDUCE && left->reducer == REDUCER_MAX && left->skips_nan);
-    expr_graph_destroy(formula.graph);
+    formula_destroy(formula);
 
-    expr_graph_destroy(good_formula("sum(i=1:m, mean(x^i)) / count()", true).graph);
-    expr_graph_destroy(good_formula("hist(x, min(x), max(x), 40)", true).graph);
+    formula_destroy(good_formula("sum(i=1:m, mean(x^i)) / count()", true));
+    formula_destroy(good_formula("hist(x, min(x), max(x), 40)", true));
     assert_refused("sum(x) + y", true, GPUQ_ERR_FORMULA, "'y' has a value for each row");
     assert_refused("d = x; d", true, GPUQ_ERR_FORMULA, "'d' has a value for each row");
     assert_refused("sum(x - mean(x))", true, GPUQ_ERR_FORMULA, "cannot be used inside sum");

@@ -1,5 +1,7 @@
 #include "daemon/formula/emit/emitter.h"
 
+#include "daemon/formula/functions/functions.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
@@ -44,7 +46,7 @@ static void add_double(struct text *out, double value)
     }
 }
 
-void emit(const struct emitter *emitter, const char *format, ...)
+void emit_text(const struct emitter *emitter, const char *format, ...)
 {
     struct text *out = emitter->out;
     va_list arguments;
@@ -59,189 +61,216 @@ void emit(const struct emitter *emitter, const char *format, ...)
             add_double(out, va_arg(arguments, double));
         } else {
             int at = va_arg(arguments, int);
-            emit(emitter, is_truth(&emitter->schedule.steps[at]) ? "m%d" : "(v%d != 0.0)", at);
+            const struct expr_node *step = &emitter->schedule.steps[at];
+            if (mark[1] == 'm')
+                emit_text(emitter, step->type == TYPE_BOOL ? "m%d" : "(v%d != 0.0)", at);
+            else
+                emit_text(emitter,
+                          expr_needs_int128(step) ? "w%d" : "whole_from_real(v%d, &ignored)", at);
         }
     }
     va_end(arguments);
     text_add(out, format);
 }
 
-static void emit_truth(const struct emitter *emitter, const struct expr_node *step)
-{
-    static const char *const formats[EXPR_CALL + 1] = {
-        [EXPR_NOT] = "mask_not(%m)",
-        [EXPR_LESS] = "v%d < v%d",
-        [EXPR_LESS_EQUAL] = "v%d <= v%d",
-        [EXPR_EQUAL] = "v%d == v%d",
-        [EXPR_NOT_EQUAL] = "v%d != v%d",
-        [EXPR_AND] = "%m & %m",
-        [EXPR_OR] = "%m | %m",
-        [EXPR_CALL] = "is_nan(v%d)",
-    };
-    emit(emitter, formats[step->op], step->a, step->b);
-}
-
 static void emit_power(const struct emitter *emitter, const struct expr_node *step)
 {
     const struct expr_node *exponent = &emitter->schedule.steps[step->b];
-    if (exponent->op == EXPR_NUMBER && exponent->number == 2)
-        emit(emitter, "v%d * v%d", step->a, step->a);
-    else if (exponent->op == EXPR_NUMBER && is_multiplied_power(exponent->number))
-        emit(emitter, "real_half_powers(v%d, %d)", step->a, (int)(2 * exponent->number));
+    if (expr_is_number_in(exponent, 2, 2))
+        emit_text(emitter, "v%d * v%d", step->a, step->a);
+    else if (expr_is_multiplied_power(exponent))
+        emit_text(emitter, "real_half_powers(v%d, %d)", step->a, (int)(2 * exponent->number));
     else
-        emit(emitter, "real_pow(v%d, v%d)", step->a, step->b);
+        emit_text(emitter, "real_pow(v%d, v%d)", step->a, step->b);
 }
 
 static void emit_pick(const struct emitter *emitter, const struct expr_node *step, expr_id at)
 {
     const struct pick *pick = &emitter->graph->picks[step->slot];
     bool is_variable = pick->kind == EXPR_VARIABLE;
-    emit(emitter, "%s[%s_slots%d[special_choice(LANE(v%d, 0) - %f, %d)]]%s",
-         is_variable ? "x" : "splat(env.parameters", emitter->name, at, step->a,
-         (double)pick->first, (int)pick->count, is_variable ? "" : ")");
+    emit_text(emitter, "%s[%s_slots%d[scalar_choice(LANE(v%d, 0) - %f, %d)]]%s",
+              is_variable ? "x" : "splat(env.parameters", emitter->name, at, step->a,
+              (double)pick->first, (int)pick->count, is_variable ? "" : ")");
 }
+
+/* Of the operands, in order. */
+static const char *const formats[EXPR_WHERE + 1] = {
+    [EXPR_NEGATE] = "-v%d",
+    [EXPR_ABS] = "real_abs(v%d)",
+    [EXPR_FLOAT] = "v%d",
+    [EXPR_NOT] = "mask_not(%m)",
+    [EXPR_IS_NAN] = "is_nan(v%d)",
+    [EXPR_LESS] = "v%d < v%d",
+    [EXPR_LESS_EQUAL] = "v%d <= v%d",
+    [EXPR_EQUAL] = "v%d == v%d",
+    [EXPR_NOT_EQUAL] = "v%d != v%d",
+    [EXPR_AND] = "%m & %m",
+    [EXPR_OR] = "%m | %m",
+    [EXPR_ADD] = "v%d + v%d",
+    [EXPR_SUBTRACT] = "v%d - v%d",
+    [EXPR_MULTIPLY] = "v%d * v%d",
+    [EXPR_DIVIDE] = "v%d / v%d",
+    [EXPR_MODULO] = "real_modulo(v%d, v%d)",
+    [EXPR_MIN] = "real_min(v%d, v%d)",
+    [EXPR_MAX] = "real_max(v%d, v%d)",
+    [EXPR_WHERE] = "choose(%m, v%d, v%d)",
+};
 
 static void emit_value(const struct emitter *emitter, const struct expr_node *step, expr_id at)
 {
-    static const char *const formats[EXPR_WHERE + 1] = {
-        [EXPR_NEGATE] = "-v%d",
-        [EXPR_ADD] = "v%d + v%d",
-        [EXPR_SUBTRACT] = "v%d - v%d",
-        [EXPR_MULTIPLY] = "v%d * v%d",
-        [EXPR_DIVIDE] = "v%d / v%d",
-        [EXPR_MODULO] = "real_modulo(v%d, v%d)",
-        [EXPR_WHERE] = "choose(%m, v%d, v%d)",
-    };
     switch (step->op) {
     case EXPR_NUMBER:
     case EXPR_REDUCE: /* which has no value in a kernel */
-        emit(emitter, "splat(%f)", step->op == EXPR_NUMBER ? step->number : NAN);
+        emit_text(emitter, "splat(%f)", step->op == EXPR_NUMBER ? step->number : NAN);
         break;
     case EXPR_VARIABLE:
-        emit(emitter, "x[%d]", (int)step->slot);
+        emit_text(emitter, "x[%d]", (int)step->slot);
         break;
     case EXPR_PARAMETER:
-        emit(emitter, "splat(env.parameters[%d])", (int)step->slot);
+        emit_text(emitter, "splat(env.parameters[%d])", (int)step->slot);
         break;
     case EXPR_POWER:
         emit_power(emitter, step);
         break;
     case EXPR_CALL:
-        emit(emitter, step->b == EXPR_NONE ? "real_%s(v%d)" : "real_%s(v%d, v%d)",
-             expr_functions[step->function].name, step->a, step->b);
+        emit_text(emitter, "real_%s(", step->function->name);
+        for (int i = 0; step->operands[i] != EXPR_NONE; i++)
+            emit_text(emitter, step->operands[i + 1] == EXPR_NONE ? "v%d)" : "v%d, ",
+                      step->operands[i]);
         break;
     case EXPR_INTERP:
-        emit(emitter, "real_interp(v%d, env.tables[%d])", step->a, (int)step->slot);
+        emit_text(emitter, "real_interp(v%d, env.tables[%d])", step->a, (int)step->slot);
         break;
     case EXPR_PICK:
         emit_pick(emitter, step, at);
         break;
     default:
-        emit(emitter, formats[step->op], step->a, step->b, step->c);
+        emit_text(emitter, formats[step->op], step->a, step->b, step->c);
     }
 }
 
-void emit_loop_total(const struct emitter *emitter, expr_id at)
+static void emit_binder_opening(const struct emitter *emitter, const struct expr_node *step,
+                                expr_id at)
 {
-    const struct expr_node *steps = emitter->schedule.steps;
-    expr_id end = steps[at].d;
-    emit(emitter, "    real v%d = splat(%d.0);\n", end, steps[end].op == EXPR_PRODUCT_LOOP);
+    const struct expr_node *total = &emitter->schedule.steps[step->d];
+    emit_text(emitter, "    real v%d = splat(%d.0);\n", step->d, total->op == EXPR_MULTIPLY);
+    if (emitter->is_exact)
+        emit_text(emitter, "    mask o%d = no_lanes(), o%d = no_lanes();\n", at, step->d);
+    if (emitter->is_exact && expr_needs_int128(total))
+        emit_text(emitter, "    whole w%d = whole_from_real(v%d, &ignored);\n", step->d, step->d);
+    emit_text(emitter,
+              "    NO_UNROLL\n"
+              "    for (double i%d = loop_bound(v%d), n%d = loop_bound(v%d); i%d <= n%d; i%d++) {\n"
+              "    real v%d = splat(i%d);\n",
+              at, step->b, at, step->c, at, at, at, at, at);
 }
 
-void emit_loop_head(const struct emitter *emitter, expr_id at)
+/* A step that closes a binder assigns to the total that its opening declared. */
+static void emit_step(const struct emitter *emitter, expr_id at)
 {
     const struct expr_node *step = &emitter->schedule.steps[at];
-    emit(emitter,
-         "    NO_UNROLL\n"
-         "    for (double i%d = loop_bound(v%d), n%d = loop_bound(v%d); i%d <= n%d; i%d++) {\n"
-         "    real v%d = splat(i%d);\n",
-         at, step->b, at, step->c, at, at, at, at, at);
-}
-
-void emit_real_step(const struct emitter *emitter, expr_id at)
-{
-    const struct expr_node *step = &emitter->schedule.steps[at];
+    bool closes = step_closes_binder(step), is_truth = step->type == TYPE_BOOL;
     if (step->op == EXPR_INDEX) {
-        emit_loop_total(emitter, at);
-        emit_loop_head(emitter, at);
-    } else if (is_loop(step)) {
-        emit(emitter, "    v%d %s= v%d;\n    }\n", at, step->op == EXPR_SUM_LOOP ? "+" : "*",
-             step->a);
-    } else if (is_truth(step)) {
-        emit(emitter, "    mask m%d = ", at);
-        emit_truth(emitter, step);
-        emit(emitter, ";\n    real v%d = real_truth(m%d);\n", at, at);
-    } else {
-        emit(emitter, "    real v%d = ", at);
+        emit_binder_opening(emitter, step, at);
+    } else if (!emitter->is_exact || !emit_whole_step(emitter, at)) {
+        emit_text(emitter,
+                  is_truth ? "    mask m%d = "
+                  : closes ? "    v%d = "
+                           : "    real v%d = ",
+                  at);
         emit_value(emitter, step, at);
-        emit(emitter, ";\n");
+        emit_text(emitter, closes ? ";\n    }\n" : ";\n");
     }
+    if (is_truth)
+        emit_text(emitter, "    real v%d = real_truth(m%d);\n", at, at);
 }
 
-bool emitter_open(struct emitter *emitter, const expr_id *roots, size_t count)
+static void emit_pick_tables(const struct emitter *emitter)
 {
-    if (!schedule_make(&emitter->schedule, emitter->graph, roots, count)) {
-        emitter->out->failed = true;
-        return false;
-    }
     for (expr_id at = 0; at < emitter->schedule.count; at++) {
         const struct expr_node *step = &emitter->schedule.steps[at];
         if (step->op != EXPR_PICK)
             continue;
         const struct pick *pick = &emitter->graph->picks[step->slot];
-        emit(emitter, "CONSTANT unsigned short %s_slots%d[] = {", emitter->name, at);
+        emit_text(emitter, "CONSTANT unsigned short %s_slots%d[] = {", emitter->name, at);
         for (uint32_t k = 0; k < pick->count; k++)
-            emit(emitter, "%d,", (int)pick->slots[k]);
-        emit(emitter, "};\n");
+            emit_text(emitter, "%d,", (int)pick->slots[k]);
+        emit_text(emitter, "};\n");
     }
-    return true;
+}
+
+/* `head` is the function's signature and first lines, with %s for its name. */
+static void emit_function(struct emitter *emitter, const char *head, const expr_id *roots,
+                          size_t count)
+{
+    struct schedule *schedule = &emitter->schedule;
+    if (schedule_make(schedule, emitter->graph, roots, count)) {
+        emit_pick_tables(emitter);
+        emit_text(emitter, head, emitter->name);
+        for (expr_id at = 0; at < schedule->count; at++)
+            emit_step(emitter, at);
+        for (int i = 0; i < (int)count; i++) {
+            expr_id at = schedule->step_of[roots[i]];
+            emit_text(emitter, "    out[%d] = v%d;\n", i, at);
+            if (emitter->is_exact)
+                emit_text(emitter, "    overflow |= o%d;\n", at);
+            if (emitter->is_exact && expr_needs_int128(&schedule->steps[at]))
+                emit_text(emitter, "    whole_out[%d] = w%d;\n", i, at);
+        }
+        emit_text(emitter, emitter->is_exact ? "    return overflow;\n}\n" : "}\n");
+    } else {
+        emitter->out->failed = true;
+    }
+    schedule_release(schedule);
 }
 
 void expr_emit_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
                         size_t count, struct text *out)
 {
-    struct emitter emitter = {.graph = graph, .name = name, .out = out};
-    if (emitter_open(&emitter, roots, count)) {
-        emit(&emitter, "DEVICE void %s(const real *x, struct env env, real *out)\n{\n", name);
-        for (expr_id at = 0; at < emitter.schedule.count; at++)
-            emit_real_step(&emitter, at);
-        for (size_t i = 0; i < count; i++)
-            emit(&emitter, "    out[%d] = v%d;\n", (int)i, emitter.schedule.step_of[roots[i]]);
-        emit(&emitter, "}\n");
-    }
-    schedule_release(&emitter.schedule);
+    emit_function(&(struct emitter){.graph = graph, .name = name, .out = out},
+                  "DEVICE void %s(const real *x, struct env env, real *out)\n{\n", roots, count);
+}
+
+void expr_emit_exact_function(const struct expr_graph *graph, const char *name,
+                              const expr_id *roots, size_t count, struct text *out)
+{
+    emit_function(&(struct emitter){.graph = graph, .name = name, .is_exact = true, .out = out},
+                  "#include \"daemon/device/whole.cuh\"\n"
+                  "DEVICE mask %s(const real *x, const whole *whole_x, struct env env, real *out,\n"
+                  "               whole *whole_out)\n{\n"
+                  "    mask ignored = no_lanes(), overflow = no_lanes();\n",
+                  roots, count);
 }
 
 static bool is_costly_call(const struct schedule *schedule, const struct expr_node *step)
 {
-    if (step->op == EXPR_POWER) {
-        const struct expr_node *exponent = &schedule->steps[step->b];
-        return exponent->op != EXPR_NUMBER || !is_multiplied_power(exponent->number);
-    }
+    if (step->op == EXPR_POWER)
+        return !expr_is_multiplied_power(&schedule->steps[step->b]);
     return step->op == EXPR_MODULO || step->op == EXPR_INTERP ||
-           (step->op == EXPR_CALL && expr_functions[step->function].cost >= COSTLY_CALL);
-}
-
-static bool has_many_calls(const struct expr_graph *graph, const expr_id *roots, size_t count,
-                           struct text *out)
-{
-    if (!graph->has_loops && graph->total_cost <= COSTLY_CALL * MOST_INLINED_CALLS)
-        return false;
-    struct schedule schedule;
-    out->failed |= !schedule_make(&schedule, graph, roots, count);
-    unsigned calls = 0;
-    for (expr_id at = 0; at < schedule.count; at++)
-        calls += is_costly_call(&schedule, &schedule.steps[at]);
-    schedule_release(&schedule);
-    return calls > MOST_INLINED_CALLS;
+           (step->op == EXPR_CALL && step->function->cost >= COSTLY_CALL);
 }
 
 void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, size_t count,
                         unsigned parameter_count, struct text *out)
 {
-    emit(&(struct emitter){.out = out},
-         "#undef FORMULA_PARAMETERS\n#define FORMULA_PARAMETERS %d\n%s#include "
-         "\"daemon/formula/functions/maths.cuh\"\n",
-         (int)parameter_count,
-         has_many_calls(graph, roots, count, out) ? "#define FORMULA_HAS_MANY_CALLS\n" : "");
+    struct emitter emitter = {.out = out};
+    struct schedule *schedule = &emitter.schedule;
+    out->failed |= !schedule_make(schedule, graph, roots, count);
+    unsigned calls = 0;
+    for (expr_id at = 0; at < schedule->count; at++)
+        calls += is_costly_call(schedule, &schedule->steps[at]);
+    emit_text(&emitter,
+              "#undef FORMULA_PARAMETERS\n#define FORMULA_PARAMETERS %d\n%s"
+              "#include \"daemon/formula/functions/maths.cuh\"\n",
+              (int)parameter_count,
+              calls > MOST_INLINED_CALLS ? "#define FORMULA_HAS_MANY_CALLS\n" : "");
+    const struct function_family *last = NULL; /* the JIT drops any other repeat */
+    for (const struct expr_node *step = schedule->steps; step < schedule->steps + schedule->count;
+         step++) {
+        if (step->op == EXPR_CALL && function_family_of(step->function) != last) {
+            last = function_family_of(step->function);
+            emit_text(&emitter, "#include \"%s\"\n", last->kernel_file);
+        }
+    }
+    schedule_release(schedule);
 }

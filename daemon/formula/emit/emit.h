@@ -3,7 +3,7 @@
 #ifndef GPUQ_FORMULA_EMIT_EMIT_H
 #define GPUQ_FORMULA_EMIT_EMIT_H
 
-#include "daemon/formula/graph/expr.h"
+#include "daemon/formula/graph/graph.h"
 #include "proto/common/text.h"
 
 /* Comes first in generated code: includes the maths that these roots need, and defines
@@ -18,22 +18,12 @@ void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, si
 void expr_emit_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
                         size_t count, struct text *out);
 
-/* A double holds integers of up to this many bits. Wider nodes are computed as a `whole`, 128 bits
- * for each lane: see whole.cuh. */
-enum {
-    EXPR_REAL_INTEGER_BITS = 53
-};
-
-static inline bool expr_is_wide(const struct expr_node *node)
-{
-    return node->is_integer && node->bits > EXPR_REAL_INTEGER_BITS;
-}
-
 /* The same with exact integers:
- *     DEVICE mask NAME(const real *x, const whole *wide_x, struct env env, real *out,
- *                      whole *wide_out)
- * A wide variable is read from wide_x[slot]. A wide root goes to wide_out[i], and rounded to
- * out[i]. The result marks the lanes where a value that a root uses overflowed 128 bits. */
+ *     DEVICE mask NAME(const real *x, const whole *whole_x, struct env env, real *out,
+ *                      whole *whole_out)
+ * A node that needs an int128 is a `whole` (whole.cuh). Such a variable is read from whole_x[slot].
+ * Such a root goes to whole_out[i], and rounded to out[i]. The result marks the lanes where a value
+ * that a root uses overflowed 128 bits. */
 void expr_emit_exact_function(const struct expr_graph *graph, const char *name,
                               const expr_id *roots, size_t count, struct text *out);
 

@@ -1,119 +1,91 @@
-#include "daemon/formula/eval/program.h"
+#include "daemon/formula/eval/walk.h"
 
-#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "daemon/formula/functions/special.cuh"
+enum {
+    MOST_KEPT_STEPS = 1 << 20, /* about 100 MB of programs; beyond that they are made anew */
+    CALL_WORK = 4,
+};
 
-gpuq_status expr_program_create(const struct expr_graph *graph, expr_id root,
-                                struct expr_program **out, gpuq_error *err)
+#define WORK_BETWEEN_PAUSES 3e5 /* well under a millisecond */
+
+static void forget_programs(struct evaluator *evaluator)
 {
-    struct schedule schedule;
-    struct expr_program *program = NULL;
-    bool is_made = schedule_make(&schedule, graph, &root, 1);
-    size_t entries = (size_t)schedule.count + 1;
-    if (is_made)
-        program = calloc(1, sizeof *program + entries * (sizeof(double) + sizeof(struct interval)));
-    if (!program) {
-        schedule_release(&schedule);
-        return error_no_memory(err, "a formula");
+    for (size_t i = 0; i < evaluator->program_room; i++) {
+        free(evaluator->programs[i].steps);
+        evaluator->programs[i].steps = NULL;
     }
-    double *values = (double *)(program + 1);
-    *program = (struct expr_program){.graph = graph,
-                                     .schedule = schedule,
-                                     .result = schedule.step_of[root],
-                                     .values = values + 1,
-                                     .ranges = (struct interval *)(values + entries) + 1};
-    *out = program;
-    return GPUQ_OK;
+    evaluator->kept_steps = 0;
 }
 
-void expr_program_destroy(struct expr_program *program)
+void evaluator_release(struct evaluator *evaluator)
 {
-    if (!program)
-        return;
-    schedule_release(&program->schedule);
-    free(program);
+    forget_programs(evaluator);
+    free(evaluator->programs);
+    free(evaluator->values);
 }
 
-struct expr_node program_picked(const struct expr_program *program, const struct expr_node *step,
-                                double subscript)
+gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err)
 {
-    const struct pick *pick = &program->graph->picks[step->slot];
-    int choice = special_choice(subscript - (double)pick->first, (int)pick->count);
-    return (struct expr_node){.op = pick->kind, .slot = pick->slots[choice]};
+    const gpuq_error *failure = &evaluator->failure;
+    return failure->status == GPUQ_OK ? GPUQ_OK
+                                      : error_set(err, failure->status, "%s", failure->message);
 }
 
-double fixed_leaf_value(const struct expr_node *leaf, const struct expr_env *env)
+/* Makes `*block` at least `wanted` items long, with zeros in the new part. */
+static bool reserve(void **block, size_t *room, size_t wanted, size_t item_bytes)
 {
-    switch (leaf->op) {
-    case EXPR_NUMBER:
-        return leaf->number;
-    case EXPR_PARAMETER:
-        return env->parameters[leaf->slot];
-    default:
-        return env->reduced ? env->reduced[leaf->slot] : NAN;
-    }
+    if (wanted <= *room)
+        return true;
+    char *more = realloc(*block, 2 * wanted * item_bytes);
+    if (!more)
+        return false;
+    memset(more + *room * item_bytes, 0, (2 * wanted - *room) * item_bytes);
+    *block = more;
+    *room = 2 * wanted;
+    return true;
 }
 
-static double step_value(const struct expr_program *program, const struct expr_node *step,
-                         const double *x, const struct expr_env *env)
+static const struct schedule *find_program(struct evaluator *evaluator, expr_id root)
 {
-    const double *values = program->values;
-    switch (step->op) {
-    case EXPR_NUMBER:
-    case EXPR_PARAMETER:
-    case EXPR_REDUCE:
-        return fixed_leaf_value(step, env);
-    case EXPR_VARIABLE:
-        return x ? x[step->slot] : NAN;
-    case EXPR_PICK: {
-        struct expr_node leaf = program_picked(program, step, values[step->a]);
-        return step_value(program, &leaf, x, env);
+    void *programs = evaluator->programs;
+    if (!reserve(&programs, &evaluator->program_room, (size_t)root + 1, sizeof(struct schedule)))
+        return NULL;
+    evaluator->programs = programs;
+    struct schedule *program = &evaluator->programs[root], made;
+    if (program->steps)
+        return program;
+    if (evaluator->kept_steps > MOST_KEPT_STEPS)
+        forget_programs(evaluator);
+    bool is_made = schedule_make(&made, evaluator->graph, &root, 1);
+    if (is_made) {
+        *program = (struct schedule){made.steps, made.count, NULL, made.cost};
+        made.steps = NULL;
+        evaluator->kept_steps += (size_t)made.count;
+        evaluator->work += root / 16.0; /* for clearing its marks */
     }
-    case EXPR_INTERP: {
-        const struct expr_table *table = &env->tables[step->slot];
-        return special_interp(values[step->a], table->xs, table->ys, (i64)table->count);
-    }
-    default:
-        return expr_apply(step, values[step->a], values[step->b], values[step->c]);
-    }
+    schedule_release(&made);
+    return is_made ? program : NULL;
 }
 
-double expr_evaluate(struct expr_program *program, const double *x, const struct expr_env *env)
+const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
+                                         double cost)
 {
-    const struct expr_node *steps = program->schedule.steps;
-    double *values = program->values;
-    for (expr_id at = 0; at < program->schedule.count; at++) {
-        const struct expr_node *step = &steps[at];
-        if (step->op == EXPR_INDEX) {
-            values[at] = values[step->b];
-            values[step->d] = steps[step->d].op == EXPR_PRODUCT_LOOP;
-            if (!(values[step->b] <= values[step->c]))
-                at = step->d;
-        } else if (is_loop(step)) {
-            double term = values[step->a];
-            values[at] = step->op == EXPR_SUM_LOOP ? values[at] + term : values[at] * term;
-            if (++values[step->d] <= values[step->c])
-                at = step->d;
-        } else {
-            values[at] = step_value(program, step, x, env);
-        }
+    gpuq_error *failure = &evaluator->failure;
+    if (failure->status == GPUQ_OK && evaluator->pause &&
+        evaluator->work > evaluator->paused_at + WORK_BETWEEN_PAUSES) {
+        evaluator->paused_at = evaluator->work;
+        failure->status = evaluator->pause(evaluator->context, failure);
     }
-    return values[program->result];
-}
-
-gpuq_status expr_constant(const struct expr_graph *graph, expr_id root, const struct expr_env *env,
-                          double *value, gpuq_error *err)
-{
-    const struct expr_node *node = expr_node(graph, root);
-    if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) {
-        *value = fixed_leaf_value(node, env);
-        return GPUQ_OK;
+    if (failure->status != GPUQ_OK)
+        return NULL;
+    const struct schedule *program = find_program(evaluator, root);
+    if (!program || !reserve(&evaluator->values, &evaluator->value_bytes,
+                             ((size_t)program->count + 1) * size, 1)) {
+        failure->status = error_no_memory(failure, "a formula");
+        return NULL;
     }
-    struct expr_program *program;
-    TRY(expr_program_create(graph, root, &program, err));
-    *value = expr_evaluate(program, NULL, env);
-    expr_program_destroy(program);
-    return GPUQ_OK;
+    evaluator->work += cost * (program->cost + CALL_WORK);
+    return program;
 }

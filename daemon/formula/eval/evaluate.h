@@ -1,9 +1,9 @@
-/* Evaluating formulas on the host, at a point or over a box. The last bits may differ from a
+/* Evaluating formulas on the host, in several kinds of number. The last bits may differ from a
  * kernel's. */
 #ifndef GPUQ_FORMULA_EVAL_EVALUATE_H
 #define GPUQ_FORMULA_EVAL_EVALUATE_H
 
-#include "daemon/formula/graph/expr.h"
+#include "daemon/formula/eval/interval.h"
 
 /* The host's copy of a table for interp. On a device it is the count, as a double, xs, then ys. */
 struct expr_table {
@@ -11,37 +11,59 @@ struct expr_table {
     const double *xs, *ys;
 };
 
-struct expr_env {
+struct number;
+struct schedule;
+
+/* For one thread at a time. Set the fields of the first group, and leave the rest zero.
+ *
+ * It calls `pause` every so often, so that no search can forget to. Once that has failed, or memory
+ * has run out, every value is NaN at once and searches run out: ask evaluator_check before trusting
+ * what they found. */
+struct evaluator {
+    struct expr_graph *graph;
     const double *parameters;
     const struct expr_table *tables;
-    const double *reduced; /* the values of EXPR_REDUCE nodes, by node number; or NULL */
+    gpuq_status (*pause)(void *context, gpuq_error *err); /* or NULL */
+    void *context;
+
+    double work; /* done so far, in additions */
+    double paused_at;
+    gpuq_error failure;
+    struct schedule *programs; /* by root, each made when it is first needed */
+    size_t program_room, kept_steps;
+    void *values;
+    size_t value_bytes;
 };
 
-/* Encloses all the values that are not NaN; lower > upper if there are none. */
-struct interval {
-    double lower, upper;
-    bool may_be_nan;
+void evaluator_release(struct evaluator *evaluator);
+gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err);
+
+/* In doubles. `x` may be NULL if there are no variables. */
+double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x);
+
+/* Over a box. See interval.h for what the result promises. */
+struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
+                                  const struct interval *x);
+
+struct wide_value {
+    long double value;
+    long double change; /* the part of it that the offset made, if that is small */
+    long double noise;  /* a rough bound on its error */
+    bool is_lost;       /* cancellation has left under three digits */
+    bool out_of_range;  /* it is zero or not finite, and some step overflowed or underflowed */
 };
 
-/* The value of one node from EXPR_NEGATE to EXPR_CALL, given those of its operands. */
-double expr_apply(const struct expr_node *node, double a, double b, double c);
+/* In wide numbers (wide.h), at x with `offset` added to its first coordinate. That is for where
+ * doubles fail: close beside a singular point, and where a step on the way overflows, underflows or
+ * cancels. With `snaps`, x is taken for the exact point that it is the rounding of: whatever is
+ * zero there but for rounding, such as cos(x) at the double nearest pi/2, is exactly zero. */
+struct wide_value evaluate_wide(struct evaluator *evaluator, expr_id root, const double *x,
+                                long double offset, bool snaps);
 
-/* One formula made ready for many evaluations, by one thread at a time. */
-struct expr_program;
-
-gpuq_status expr_program_create(const struct expr_graph *graph, expr_id root,
-                                struct expr_program **out, gpuq_error *err);
-void expr_program_destroy(struct expr_program *program);
-
-double expr_evaluate(struct expr_program *program, const double *x, const struct expr_env *env);
-
-/* Interval arithmetic, up to rounding in the last bits. A zero at one end of an interval is taken
- * to have the sign of the rest, so that 1/[0, 1] is [1, inf]. */
-struct interval expr_enclose(struct expr_program *program, const struct interval *x,
-                             const struct expr_env *env);
-
-/* For a formula that is evaluated once and has no variables. */
-gpuq_status expr_constant(const struct expr_graph *graph, expr_id root, const struct expr_env *env,
-                          double *value, gpuq_error *err);
+/* With exact integers, for a formula without variables. `reduced` has its reducers' values, by node
+ * number. *out lasts until the next evaluation. */
+gpuq_status evaluate_exact(struct evaluator *evaluator, expr_id root,
+                           const struct number *const *reduced, const struct number **out,
+                           gpuq_error *err);
 
 #endif

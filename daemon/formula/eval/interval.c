@@ -1,5 +1,15 @@
-/* The operators on intervals. */
 #include "daemon/formula/eval/interval.h"
+
+#include "daemon/formula/eval/real.h"
+#include "daemon/formula/eval/walk.h"
+#include "daemon/formula/functions/functions.h"
+
+#define POW_ULPS 18 /* at worst, for a power of 32 that a kernel takes by multiplying */
+
+struct interval_point {
+    const struct interval *x;
+    const struct expr_table *tables;
+};
 
 static bool is_point(struct interval a)
 {
@@ -11,23 +21,50 @@ static bool has_finite_value(struct interval a)
     return a.lower < INFINITY && a.upper > -INFINITY;
 }
 
-struct interval interval_corners(const struct expr_node *node, struct interval a, struct interval b)
+/* From a rounded value to the double on the side that `error` says the true one lies. */
+static inline struct interval rounded(double value, double error)
 {
-    struct interval result =
-        between(expr_apply(node, a.lower, b.lower, 0), expr_apply(node, a.upper, b.lower, 0));
-    if (b.lower == b.upper)
-        return result;
-    return hull(result, between(expr_apply(node, a.lower, b.upper, 0),
-                                expr_apply(node, a.upper, b.upper, 0)));
+    double step = value * DBL_EPSILON;
+    if (error == 0 || !isfinite(error + step))
+        return interval_of(value);
+    return between(value, value + copysign(step, error));
 }
 
-static struct interval multiply(const struct expr_node *node, struct interval a, struct interval b)
+/* Exact results stay exact, so that 1 - x^2 does not seem negative at x = 1. */
+WALKER struct interval corner(enum expr_op op, double a, double b)
 {
-    if (node->a == node->b) {
-        a = magnitudes(a);
-        return between(a.lower * a.lower, a.upper * a.upper);
+    if (op == EXPR_ADD) {
+        double sum = a + b, b_taken = sum - a; /* Knuth's two-sum */
+        return rounded(sum, (a - (sum - b_taken)) + (b - b_taken));
     }
-    struct interval result = interval_corners(node, a, b);
+    if (op == EXPR_MULTIPLY)
+        return rounded(a * b, fma(a, b, -(a * b)));
+    if (op == EXPR_DIVIDE)
+        return rounded(a / b, fma(-(a / b), b, a) * copysign(1, b));
+    double value = real_apply(&(struct expr_node){.op = op}, a, b, 0, NULL);
+    return blurred(value, op == EXPR_POWER && a != 1 && b != 0 ? POW_ULPS : 0);
+}
+
+/* For an operation that is monotonic in each operand. */
+WALKER struct interval corners(enum expr_op op, struct interval a, struct interval b)
+{
+    struct interval result = hull(corner(op, a.lower, b.lower), corner(op, a.upper, b.upper));
+    bool rises_with_both = op == EXPR_ADD || (op == EXPR_MULTIPLY && a.lower >= 0 && b.lower >= 0);
+    if (a.lower == a.upper || b.lower == b.upper ||
+        (rises_with_both && !is_unbounded(a) && !is_unbounded(b)))
+        return result;
+    return hull(result, hull(corner(op, a.lower, b.upper), corner(op, a.upper, b.lower)));
+}
+
+static struct interval square(struct interval a)
+{
+    a = magnitudes(a);
+    return hull(corner(EXPR_MULTIPLY, a.lower, a.lower), corner(EXPR_MULTIPLY, a.upper, a.upper));
+}
+
+static struct interval multiply(struct interval a, struct interval b)
+{
+    struct interval result = corners(EXPR_MULTIPLY, a, b);
     if ((contains(a, 0) && has_finite_value(b)) || (contains(b, 0) && has_finite_value(a)))
         result = hull(result, interval_of(0));
     return or_nan(result,
@@ -44,49 +81,48 @@ struct interval interval_divide(struct interval a, struct interval b)
     }
     b.lower = b.lower == 0 ? 0.0 : b.lower;
     b.upper = b.upper == 0 ? -0.0 : b.upper;
-    struct interval result = interval_corners(&(struct expr_node){.op = EXPR_DIVIDE}, a, b);
+    struct interval result = corners(EXPR_DIVIDE, a, b);
     if (has_finite_value(a) && is_unbounded(b))
         result = hull(result, interval_of(0));
     return or_nan(result, may_be_nan);
 }
 
 /* Between two jumps, a remainder is monotonic in both operands. */
-static struct interval modulo(const struct expr_node *node, struct interval a, struct interval b)
+static struct interval modulo(struct interval a, struct interval b)
 {
     struct interval quotients = INTERVAL_NOTHING;
-    for (int corner = 0; corner < 4; corner++) {
-        double top = corner & 1 ? a.upper : a.lower, bottom = corner & 2 ? b.upper : b.lower;
-        double quotient = rint((top - expr_apply(node, top, bottom, 0)) / bottom);
+    for (int i = 0; i < 4; i++) {
+        double top = i & 1 ? a.upper : a.lower, bottom = i & 2 ? b.upper : b.lower;
+        double quotient = rint((top - scalar_modulo(top, bottom)) / bottom);
         quotients = hull(quotients, interval_of(quotient));
     }
     if (!contains(b, 0) && is_point(quotients) && fabs(quotients.lower) < 0x1p50)
-        return interval_corners(node, a, b);
+        return corners(EXPR_MODULO, a, b);
     return or_nan(hull(b, interval_of(0)), contains(b, 0) || is_unbounded(a));
 }
 
-static struct interval power_of_negatives(const struct expr_node *node, struct interval sizes,
-                                          struct interval b)
+static struct interval power_of_negatives(struct interval sizes, struct interval b)
 {
     if (!has_whole_number(b)) { /* only -inf has such a power */
         struct interval infinity = interval_of(INFINITY);
-        return or_nan(isinf(sizes.upper) ? interval_corners(node, infinity, b) : INTERVAL_NOTHING,
+        return or_nan(isinf(sizes.upper) ? corners(EXPR_POWER, infinity, b) : INTERVAL_NOTHING,
                       true);
     }
-    struct interval result = interval_corners(node, sizes, b);
+    struct interval result = corners(EXPR_POWER, sizes, b);
     if (b.lower < b.upper)
         return or_nan(hull(result, negated(result)), true);
     return fabs(fmod(b.lower, 2)) == 1 ? negated(result) : result;
 }
 
-static struct interval power(const struct expr_node *node, struct interval a, struct interval b)
+static struct interval power(struct interval a, struct interval b)
 {
     struct interval result = INTERVAL_NOTHING;
     bool zero_is_negative =
         a.upper == 0 && a.lower < 0 && b.lower == b.upper && has_whole_number(b);
     if (a.upper >= 0 && !zero_is_negative)
-        result = interval_corners(node, magnitudes(clipped(a, 0, INFINITY)), b);
+        result = corners(EXPR_POWER, magnitudes(clipped(a, 0, INFINITY)), b);
     if (a.lower < 0)
-        result = hull(result, power_of_negatives(node, magnitudes(clipped(a, -INFINITY, 0)), b));
+        result = hull(result, power_of_negatives(magnitudes(clipped(a, -INFINITY, 0)), b));
     return result;
 }
 
@@ -100,73 +136,123 @@ static bool may_be_true(struct interval a)
     return a.may_be_nan || (!is_empty(a) && (a.lower < 0 || a.upper > 0));
 }
 
-static struct interval decide(const struct expr_node *node, struct interval a, struct interval b)
+static struct interval compare(enum expr_op op, struct interval a, struct interval b)
 {
     bool has_nan = a.may_be_nan || b.may_be_nan, has_numbers = !is_empty(a) && !is_empty(b);
     bool may_equal = has_numbers && a.lower <= b.upper && b.lower <= a.upper;
     bool must_equal = is_point(a) && is_point(b) && a.lower == b.lower;
-    switch (node->op) {
+    if (op == EXPR_LESS)
+        return truth(has_nan || a.upper >= b.lower, has_numbers && a.lower < b.upper);
+    if (op == EXPR_LESS_EQUAL)
+        return truth(has_nan || a.upper > b.lower, has_numbers && a.lower <= b.upper);
+    return op == EXPR_EQUAL ? truth(!must_equal, may_equal) : truth(may_equal, !must_equal);
+}
+
+static struct interval interp(const struct expr_table *table, struct interval a)
+{
+    i64 count = (i64)table->count, first = scalar_knots_below(a.lower, table->xs, count);
+    struct interval result = hull(blurred(scalar_interp(a.lower, table->xs, table->ys, count), 2),
+                                  blurred(scalar_interp(a.upper, table->xs, table->ys, count), 2));
+    for (i64 knot = first, end = scalar_knots_below(a.upper, table->xs, count); knot < end; knot++)
+        result = hull(result, interval_of(table->ys[knot]));
+    return result;
+}
+
+static struct interval operate(const struct expr_node *step, struct interval a, struct interval b,
+                               struct interval c, const struct expr_table *tables)
+{
+    struct interval result = INTERVAL_NOTHING;
+    bool has_numbers = !is_empty(a) && !is_empty(b);
+    switch (step->op) {
+    case EXPR_NEGATE:
+        return negated(a);
+    case EXPR_FLOAT:
+        return a;
     case EXPR_NOT:
         return truth(may_be_true(a), contains(a, 0));
+    case EXPR_IS_NAN:
+        return truth(!is_empty(a), a.may_be_nan);
     case EXPR_LESS:
-        return truth(has_nan || a.upper >= b.lower, has_numbers && a.lower < b.upper);
     case EXPR_LESS_EQUAL:
-        return truth(has_nan || a.upper > b.lower, has_numbers && a.lower <= b.upper);
     case EXPR_EQUAL:
-        return truth(!must_equal, may_equal);
     case EXPR_NOT_EQUAL:
-        return truth(may_equal, !must_equal);
+        return compare(step->op, a, b);
     case EXPR_AND:
         return truth(contains(a, 0) || contains(b, 0), may_be_true(a) && may_be_true(b));
     case EXPR_OR:
         return truth(contains(a, 0) && contains(b, 0), may_be_true(a) || may_be_true(b));
-    default: /* isnan */
-        return truth(!is_empty(a), a.may_be_nan);
-    }
-}
-
-static struct interval of_numbers(const struct expr_node *node, struct interval a,
-                                  struct interval b)
-{
-    switch (node->op) {
-    case EXPR_NEGATE:
-        return negated(a);
-    case EXPR_MULTIPLY:
-        return multiply(node, a, b);
-    case EXPR_DIVIDE:
-        return interval_divide(a, b);
-    case EXPR_MODULO:
-        return modulo(node, a, b);
-    case EXPR_POWER:
-        return power(node, a, b);
-    case EXPR_CALL:
-        return interval_call(node, a, b);
-    default:
-        return interval_corners(node, a, b);
-    }
-}
-
-/* NaN gives NaN, but that NaN^0 and 1^NaN are 1, and hypot(inf, NaN) is inf. */
-static struct interval of_nans(const struct expr_node *node, struct interval a, struct interval b)
-{
-    struct interval result = interval_of(NAN);
-    if (node->op == EXPR_POWER &&
-        ((a.may_be_nan && contains(b, 0)) || (b.may_be_nan && contains(a, 1))))
-        return hull(result, interval_of(1));
-    bool has_infinity = (!is_empty(a) && is_unbounded(a)) || (!is_empty(b) && is_unbounded(b));
-    return is_call(node, FUNCTION_HYPOT) && has_infinity ? hull(result, interval_of(INFINITY))
-                                                         : result;
-}
-
-struct interval interval_apply(const struct expr_node *node, struct interval a, struct interval b,
-                               struct interval c)
-{
-    if (node->op == EXPR_WHERE)
+    case EXPR_WHERE:
         return hull(may_be_true(a) ? b : INTERVAL_NOTHING, contains(a, 0) ? c : INTERVAL_NOTHING);
-    if (is_point(a) && is_point(b))
-        return interval_of(expr_apply(node, a.lower, b.lower, 0));
-    if (is_truth(node))
-        return decide(node, a, b);
-    struct interval result = is_empty(a) || is_empty(b) ? INTERVAL_NOTHING : of_numbers(node, a, b);
-    return a.may_be_nan || b.may_be_nan ? hull(result, of_nans(node, a, b)) : result;
+    case EXPR_CALL:
+        return function_enclose(step->function, (struct interval[]){a, b, c});
+    case EXPR_ABS:
+        result = has_numbers ? magnitudes(a) : result;
+        break;
+    case EXPR_ADD:
+    case EXPR_SUBTRACT:
+        result = has_numbers ? corners(EXPR_ADD, a, step->op == EXPR_ADD ? b : negated(b)) : result;
+        break;
+    case EXPR_MULTIPLY:
+        result = !has_numbers ? result : step->a == step->b ? square(a) : multiply(a, b);
+        break;
+    case EXPR_DIVIDE:
+        result = has_numbers ? interval_divide(a, b) : result;
+        break;
+    case EXPR_MODULO:
+        result = has_numbers ? modulo(a, b) : result;
+        break;
+    case EXPR_POWER:
+        result = !has_numbers ? result : is_point(b) && b.lower == 2 ? square(a) : power(a, b);
+        if ((a.may_be_nan && contains(b, 0)) || (b.may_be_nan && contains(a, 1)))
+            result = hull(result, interval_of(1)); /* NaN^0 and 1^NaN */
+        break;
+    case EXPR_MIN:
+    case EXPR_MAX:
+        result = has_numbers ? corners(step->op, a, b) : result;
+        break;
+    case EXPR_INTERP:
+        result = has_numbers ? interp(&tables[step->slot], a) : result;
+        break;
+    case NOT_OPERATIONS:
+        break;
+    }
+    return or_nan(result, a.may_be_nan || b.may_be_nan);
+}
+
+static void set_whole(void *out, double whole)
+{
+    *(struct interval *)out = interval_of(whole);
+}
+
+/* Indices and bounds depend on no variable, so they are points. */
+static double get_whole(const void *number)
+{
+    return ((const struct interval *)number)->lower;
+}
+
+static void load(void *out, const struct expr_node *leaf, double value, void *point)
+{
+    const struct interval *x = ((const struct interval_point *)point)->x;
+    *(struct interval *)out = leaf->op == EXPR_VARIABLE ? x[leaf->slot] : interval_of(value);
+}
+
+static void apply(void *out, const struct expr_node *step, const void *first, const void *second,
+                  const void *third, void *point)
+{
+    const struct interval *a = first, *b = second, *c = third;
+    const struct expr_table *tables = ((const struct interval_point *)point)->tables;
+    bool is_constant = !step->variables && is_point(*a) && is_point(*b) && is_point(*c);
+    *(struct interval *)out =
+        is_constant ? interval_of(real_apply(step, a->lower, b->lower, c->lower, tables))
+                    : operate(step, *a, *b, *c, tables);
+}
+
+struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
+                                  const struct interval *x)
+{
+    static const struct number_kind intervals = {
+        sizeof(struct interval), 4, set_whole, get_whole, load, apply};
+    const struct interval *range =
+        walk_formula(&intervals, evaluator, root, &(struct interval_point){x, evaluator->tables});
+    return range ? *range : interval_of(NAN);
 }

@@ -1,13 +1,20 @@
-/* Interval arithmetic. Private to this folder.
- *
- * The ends are computed just as values are, with no outward rounding: rounding keeps order, so the
- * result encloses what evaluation would give, overflow and underflow included. */
+/* Interval arithmetic. Ends are rounded outward, so an interval holds the true values, and those
+ * that doubles give on either back end. Three things are left as doubles have them: constants,
+ * overflow and underflow. A zero at one end is taken to have the sign of the rest, so that 1/[0, 1]
+ * is [1, inf]. */
 #ifndef GPUQ_FORMULA_EVAL_INTERVAL_H
 #define GPUQ_FORMULA_EVAL_INTERVAL_H
 
 #include "daemon/formula/graph/graph.h"
 
+#include <float.h>
 #include <math.h>
+
+/* Encloses all the values that are not NaN; lower > upper if there are none. */
+struct interval {
+    double lower, upper;
+    bool may_be_nan;
+};
 
 #define INTERVAL_NOTHING ((struct interval){INFINITY, -INFINITY, false})
 #define INTERVAL_EVERYTHING ((struct interval){-INFINITY, INFINITY, false})
@@ -72,17 +79,14 @@ static inline struct interval magnitudes(struct interval a)
                           : between(fabs(a.lower), fabs(a.upper));
 }
 
-/* For a node from EXPR_NEGATE to EXPR_CALL. Absent operands are the point 0. */
-struct interval interval_apply(const struct expr_node *node, struct interval a, struct interval b,
-                               struct interval c);
+/* Around a value that may be off by so many units in the last place. */
+static inline struct interval blurred(double value, double ulps)
+{
+    double blur = isinf(value) ? 0 : ulps * DBL_EPSILON * fabs(value);
+    return between(value - blur, value + blur);
+}
 
-/* The rest take intervals that are not empty, and leave the operands' NaNs to the caller. */
-
-/* For an operation that is monotonic in each operand. */
-struct interval interval_corners(const struct expr_node *node, struct interval a,
-                                 struct interval b);
-
+/* Neither is empty. Their NaNs are left to the caller. */
 struct interval interval_divide(struct interval a, struct interval b);
-struct interval interval_call(const struct expr_node *call, struct interval a, struct interval b);
 
 #endif

@@ -1,74 +1,139 @@
-/* The language's functions: what the parser, the evaluators and the emitter know of each. */
+/* The language's functions. All that gpuq knows about one is in its descriptor.
+ *
+ * A family is NAME.c, with the descriptors, and NAME.cuh, with real_FUNCTION for kernels. No
+ * property has a default: tests/e2e/test_functions.py refuses a descriptor that lacks one, and
+ * checks each against mpmath. */
 #ifndef GPUQ_FORMULA_FUNCTIONS_FUNCTIONS_H
 #define GPUQ_FORMULA_FUNCTIONS_FUNCTIONS_H
 
-/* X(ID, name, arity, cost in additions). Kernels call real_NAME (maths.cuh).
- * pow, mod, where and interp are operations of their own, and ln is log. */
-#define EXPR_FUNCTIONS(X)                                                                          \
-    X(SIN, sin, 1, 30)                                                                             \
-    X(COS, cos, 1, 30)                                                                             \
-    X(TAN, tan, 1, 50)                                                                             \
-    X(ASIN, asin, 1, 40)                                                                           \
-    X(ACOS, acos, 1, 40)                                                                           \
-    X(ATAN, atan, 1, 40)                                                                           \
-    X(ATAN2, atan2, 2, 60)                                                                         \
-    X(SINH, sinh, 1, 45)                                                                           \
-    X(COSH, cosh, 1, 35)                                                                           \
-    X(TANH, tanh, 1, 40)                                                                           \
-    X(ASINH, asinh, 1, 70)                                                                         \
-    X(ACOSH, acosh, 1, 70)                                                                         \
-    X(ATANH, atanh, 1, 60)                                                                         \
-    X(EXP, exp, 1, 20)                                                                             \
-    X(EXPM1, expm1, 1, 25)                                                                         \
-    X(LOG, log, 1, 35)                                                                             \
-    X(LOG1P, log1p, 1, 40)                                                                         \
-    X(LOG2, log2, 1, 40)                                                                           \
-    X(LOG10, log10, 1, 40)                                                                         \
-    X(SQRT, sqrt, 1, 10)                                                                           \
-    X(CBRT, cbrt, 1, 30)                                                                           \
-    X(ABS, abs, 1, 1)                                                                              \
-    X(FLOOR, floor, 1, 2)                                                                          \
-    X(CEIL, ceil, 1, 2)                                                                            \
-    X(ROUND, round, 1, 4)                                                                          \
-    X(SIGN, sign, 1, 3)                                                                            \
-    X(MIN, min, 2, 2)                                                                              \
-    X(MAX, max, 2, 2)                                                                              \
-    X(HYPOT, hypot, 2, 25)                                                                         \
-    X(ERF, erf, 1, 50)                                                                             \
-    X(ERFC, erfc, 1, 70)                                                                           \
-    X(ERFCX, erfcx, 1, 150)                                                                        \
-    X(GAMMA, gamma, 1, 300)                                                                        \
-    X(LGAMMA, lgamma, 1, 200)                                                                      \
-    X(J0, j0, 1, 200)                                                                              \
-    X(J1, j1, 1, 200)                                                                              \
-    X(JN, jn, 2, 1000)                                                                             \
-    X(Y0, y0, 1, 250)                                                                              \
-    X(Y1, y1, 1, 250)                                                                              \
-    X(YN, yn, 2, 1000)                                                                             \
-    X(SINC, sinc, 1, 40)                                                                           \
-    X(NORMCDF, normcdf, 1, 100)                                                                    \
-    X(NORMINV, norminv, 1, 300)                                                                    \
-    X(ISNAN, isnan, 1, 1)                                                                          \
-    X(FLOAT, float, 1, 1)
+#include "daemon/formula/eval/interval.h"
+#include "daemon/formula/eval/wide.h"
 
-enum expr_function {
-#define X(id, name, arity, cost) FUNCTION_##id,
-    EXPR_FUNCTIONS(X)
-#undef X
+enum {
+    MAX_ARITY = 3
 };
 
-extern const unsigned expr_function_count;
+/* Over what zone of its last argument a function does its varying. */
+enum variation {
+    VARIES_GENTLY = 1,     /* all over, as a low power, so it makes no narrow peak */
+    VARIES_SLOWLY,         /* all over, or towards the ends of its domain, as a logarithm does */
+    VARIES_NEAR_ZERO,      /* and is level or exponential beyond: a steep argument hides a peak */
+    VARIES_AS_WAVE,        /* with a period of 2 pi, and one height */
+    VARIES_AS_DAMPED_WAVE, /* with about that period, and most near zero */
+    VARIES_IN_STEPS,       /* alike between any two of its breaks */
+};
 
-struct expr_function_info {
+/* A denominator's zeros are easiest to find as those of its factors, which change sign. */
+enum zeros {
+    ZEROS_NONE = 1,
+    ZEROS_OF_ARGUMENTS, /* only where they are zero */
+    ZEROS_ELSEWHERE,
+};
+
+/* In the order in which kernels watch them. */
+enum feature_place {
+    FEATURE_AT_ZERO,     /* where g is 0, whether it changes sign there or not */
+    FEATURE_AT_INTEGERS, /* where g is a whole number */
+    FEATURE_AT_KNOTS,    /* where g is one of the xs of a table */
+    FEATURE_STEEP,       /* where g passes near 0, which is a narrow place if g moves fast */
+    FEATURE_PHASE,       /* no place: the formula oscillates, with period 2 pi in g */
+};
+
+/* From mild to severe. */
+enum feature_effect {
+    FEATURE_SMOOTH, /* goes with FEATURE_STEEP and FEATURE_PHASE */
+    FEATURE_KINK,   /* continuous, with a bounded slope on each side */
+    FEATURE_JUMP,
+    FEATURE_SINGULAR, /* a pole, an unbounded derivative, or the edge of a domain */
+};
+
+struct function_break {
+    const char *g; /* a formula of the parameters */
+    enum feature_place place;
+    enum feature_effect effect;
+};
+
+struct function {
     const char *name;
-    unsigned arity; /* of a node: min, max and hypot of more arguments are nested */
-    double cost;
+    const char *parameters[MAX_ARITY + 1];
+    bool takes_more;    /* f(a, b, c) is f(f(a, b), c) */
+    unsigned max_order; /* if not 0, the first argument is a whole number up to this in size */
+
+    /* A function that has one of these two needs nothing else. */
+    enum expr_op op;
+    const char *definition; /* in the formula language */
+
+    double cost; /* in additions */
+    double ulps; /* its largest error on any back end, where it is not near a zero of its own */
+    struct interval domain; /* of the last argument; the ends count as singular */
+    struct interval range;
+    enum variation variation;
+    enum zeros zeros;
+    struct function_break breaks[2];    /* inside the domain */
+    const char *derivatives[MAX_ARITY]; /* formulas, one for each parameter */
+
+    union {
+        double (*of_one)(double);
+        double (*of_two)(double, double);
+        double (*of_three)(double, double, double);
+    } value;
+    union {
+        long double (*of_one)(long double);
+        long double (*of_two)(long double, long double);
+        long double (*of_three)(long double, long double, long double);
+    } wide;
+    /* Its shape, as its values over arguments that are in the domain and not empty. */
+    struct interval (*enclose)(const struct function *function, const struct interval *arguments);
+    /* Its value at a base and a small change to it. */
+    struct wide (*beside)(const struct wide_call *site, struct wide x);
 };
 
-/* By enum expr_function. */
-extern const struct expr_function_info expr_functions[];
+// clang-format off
+#define ALL_REALS {-INFINITY, INFINITY}
+#define NO_BREAKS {{""}}
+// clang-format on
 
-/* The function's value on the host. `b` is ignored where the arity is 1. */
-double expr_function_value(enum expr_function function, double a, double b);
+struct function_family {
+    const char *kernel_file;
+    const struct function *functions;
+    size_t count;
+};
+
+extern const struct function_family arithmetic_family, exponential_family, trigonometric_family,
+    error_family, gamma_family, bessel_family;
+
+/* Each gives NULL if there is none. */
+const struct function *function_named(const char *name);
+const struct function *function_at(size_t number);
+
+const struct function_family *function_family_of(const struct function *function);
+
+static inline unsigned function_arity(const struct function *function)
+{
+    return !function->parameters[1] ? 1 : !function->parameters[2] ? 2 : 3;
+}
+
+static inline bool function_repeats(const struct function *function)
+{
+    return function->variation >= VARIES_AS_WAVE;
+}
+
+static inline double function_value(const struct function *function, const double *x)
+{
+    unsigned arity = function_arity(function);
+    return arity == 1   ? function->value.of_one(x[0])
+           : arity == 2 ? function->value.of_two(x[0], x[1])
+                        : function->value.of_three(x[0], x[1], x[2]);
+}
+
+bool expr_calls(const struct expr_node *node, const char *name);
+
+/* Over any arguments, which it may change. */
+struct interval function_enclose(const struct function *function, struct interval *arguments);
+
+/* The common shapes: monotonic in each argument, and in the size of each. */
+struct interval enclose_monotonic(const struct function *function,
+                                  const struct interval *arguments);
+struct interval enclose_even(const struct function *function, const struct interval *arguments);
 
 #endif

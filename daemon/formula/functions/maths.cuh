@@ -1,5 +1,9 @@
-/* The language's functions on `real`, as generated code calls them: real_NAME for each function in
- * functions.h. A lane's result never depends on the other lanes. */
+/* The language's operations on `real`, as generated code calls them, and the macros with which a
+ * family's file defines real_NAME. A lane's result never depends on the other lanes.
+ *
+ *   LIBM_UNARY(name, function), LIBM_BINARY   the C library's, on whole vectors where it can
+ *   CORE_UNARY, CORE_BINARY                   the same for those that every libmvec has
+ *   BY_LANE(name, function), BINARY_BY_LANE   any function of doubles */
 #ifndef GPUQ_FORMULA_FUNCTIONS_MATHS_CUH
 #define GPUQ_FORMULA_FUNCTIONS_MATHS_CUH
 
@@ -28,7 +32,9 @@ DEVICE real with_sign_of(real magnitude, real sign)
 #include "daemon/formula/functions/maths_cpu.cuh"
 #endif
 
-#include "daemon/formula/functions/special.cuh"
+#include "daemon/formula/functions/scalar.cuh"
+
+CORE_BINARY(pow, pow)
 
 DEVICE mask is_nan(real x)
 {
@@ -43,16 +49,6 @@ DEVICE real real_truth(mask m)
 DEVICE real real_float(real x)
 {
     return x;
-}
-
-DEVICE real real_ceil(real x)
-{
-    return -real_floor(-x);
-}
-
-DEVICE real real_sign(real x)
-{
-    return choose(is_nan(x), x, real_truth(x > 0.0) - real_truth(x < 0.0));
 }
 
 DEVICE real real_min(real a, real b)
@@ -87,11 +83,11 @@ DEVICE real real_half_powers(real x, int halves)
 OUTLINED real modulo_by_fmod(real a, real b)
 {
     FOR_LANES (lane)
-        LANE(a, lane) = special_modulo(LANE(a, lane), LANE(b, lane));
+        LANE(a, lane) = scalar_modulo(LANE(a, lane), LANE(b, lane));
     return a;
 }
 
-/* The same bits as special_modulo. A quotient below 2^52 is right or one too large, and the fused
+/* The same bits as scalar_modulo. A quotient below 2^52 is right or one too large, and the fused
  * remainder is then rounded once, or exact and of the wrong sign. */
 COSTLY real real_modulo(real a, real b)
 {
@@ -103,40 +99,20 @@ COSTLY real real_modulo(real a, real b)
     return with_sign_of(real_abs(choose(has_wrong_sign, rest + b, rest)), b);
 }
 
-COSTLY real real_sinc(real x)
-{
-    mask is_infinite = real_abs(x) == REAL_INFINITY;
-    return choose(x == 0.0, splat(1), choose(is_infinite, splat(0), real_sin(x) / x));
-}
-
-OUTLINED real real_jn(real n, real x)
-{
-    FOR_LANES (lane)
-        LANE(x, lane) = special_jn(LANE(n, lane), LANE(x, lane));
-    return x;
-}
-
-OUTLINED real real_yn(real n, real x)
-{
-    FOR_LANES (lane)
-        LANE(x, lane) = special_yn(LANE(n, lane), LANE(x, lane));
-    return x;
-}
-
 /* The table is its count, its xs and its ys. */
 COSTLY real real_interp(real x, const double *table)
 {
     i64 count = (i64)table[0];
     FOR_LANES (lane)
-        LANE(x, lane) = special_interp(LANE(x, lane), table + 1, table + 1 + count, count);
+        LANE(x, lane) = scalar_interp(LANE(x, lane), table + 1, table + 1 + count, count);
     return x;
 }
 
-#ifndef __CUDACC__
-BY_LANE(erfcx, special_erfcx)
-BY_LANE(lgamma, special_lgamma)
-BY_LANE(normcdf, special_normcdf)
-BY_LANE(norminv, special_norminv)
-#endif
+DEVICE real real_knot_position(const double *table, real g)
+{
+    FOR_LANES (lane)
+        LANE(g, lane) = scalar_knot_position(table + 1, (u64)table[0], LANE(g, lane));
+    return g;
+}
 
 #endif

@@ -1,82 +1,78 @@
-/* Making nodes: what each depends on, whether it is an integer, and folding. But for e^x, nothing
- * is rewritten in a way that would change an IEEE result, so there is no algebra here. */
-#include "daemon/formula/graph/graph.h"
+/* Making nodes: what each depends on, its type, and folding. But for e^x, nothing is rewritten in a
+ * way that would change an IEEE result, so there is no algebra here. */
+#include "daemon/formula/graph/build.h"
 
-#include <math.h>
+#include "daemon/formula/eval/exact.h"
+#include "daemon/formula/eval/real.h"
+#include "daemon/formula/functions/functions.h"
+#include "daemon/formula/graph/schedule.h"
+
+#include <stdlib.h>
 
 static unsigned operand_count(const struct expr_node *node)
 {
-    switch (node->op) {
-    case EXPR_NUMBER:
-    case EXPR_VARIABLE:
-    case EXPR_PARAMETER:
-    case EXPR_INDEX:
+    if (node->op <= EXPR_PARAMETER || node->op == EXPR_INDEX)
         return 0;
-    case EXPR_NEGATE:
-    case EXPR_NOT:
-    case EXPR_INTERP:
-    case EXPR_PICK:
+    if (node->op <= EXPR_IS_NAN || node->op == EXPR_INTERP || node->op == EXPR_PICK)
         return 1;
-    case EXPR_CALL:
-        return expr_functions[node->function].arity;
-    case EXPR_WHERE:
-    case EXPR_SUM_LOOP:
-    case EXPR_PRODUCT_LOOP:
-        return 3;
-    case EXPR_REDUCE:
-        return 4;
-    default:
-        return 2;
-    }
+    if (node->op == EXPR_CALL)
+        return function_arity(node->function);
+    return node->op < EXPR_WHERE ? 2 : node->op == EXPR_REDUCE ? 4 : 3;
 }
-
-/* Stands for an absent operand: a constant that is no integer. */
-static const struct expr_node absent = {.op = EXPR_NUMBER};
 
 static const struct expr_node *operand(const struct expr_graph *graph, expr_id id)
 {
+    static const struct expr_node absent = {.op = EXPR_NUMBER, .type = TYPE_INTEGER};
     return id == EXPR_NONE ? &absent : expr_node(graph, id);
 }
 
-static unsigned own_uses(const struct expr_graph *graph, const struct expr_node *node)
+static bool gives_truth(const struct expr_node *node)
 {
-    switch (node->op == EXPR_PICK ? graph->picks[node->slot].kind : node->op) {
-    case EXPR_VARIABLE:
-        return EXPR_USES_VARIABLE;
-    case EXPR_PARAMETER:
-    case EXPR_INTERP: /* a table, like a parameter, comes with the request */
-        return EXPR_USES_PARAMETER;
-    default:
-        return 0;
-    }
+    return node->op >= EXPR_NOT && node->op <= EXPR_OR;
 }
 
 static void find_dependencies(const struct expr_graph *graph, struct expr_node *node)
 {
-    const struct expr_node *a = operand(graph, node->a), *b = operand(graph, node->b),
-                           *c = operand(graph, node->c);
-    node->free_indices =
-        a->free_indices | b->free_indices | c->free_indices | operand(graph, node->d)->free_indices;
-    if (node->op == EXPR_INDEX)
-        node->free_indices = 1U << node->slot;
-    if (is_loop(node))
+    node->uses = node->op == EXPR_PARAMETER ? node->uses | EXPR_USES_PARAMETER : 0;
+    node->free_indices = node->op == EXPR_INDEX ? 1U << node->slot : 0;
+    node->variables = node->op == EXPR_VARIABLE ? 1ULL << (node->slot < 63 ? node->slot : 63) : 0;
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        const struct expr_node *its = operand(graph, node->operands[i]);
+        node->uses |= its->uses;
+        node->free_indices |= its->free_indices;
+        node->variables |= its->variables;
+    }
+    if (node->op == EXPR_BINDER) {
+        node->uses |= EXPR_USES_BINDER;
         node->free_indices &= ~(1U << node->slot);
-
-    unsigned inherited = (a->uses | b->uses | c->uses) & ~(unsigned)EXPR_USES_INDEX;
-    node->uses = node->op == EXPR_REDUCE ? EXPR_USES_REDUCER : inherited | own_uses(graph, node);
-    if (node->free_indices)
-        node->uses |= EXPR_USES_INDEX;
+    }
+    if (node->op == EXPR_INTERP) /* a table, like a parameter, comes with the request */
+        node->uses |= EXPR_USES_PARAMETER;
+    if (node->op == EXPR_PICK) {
+        node->uses |= graph->picks[node->slot].uses;
+        node->variables |= graph->picks[node->slot].variables;
+    }
+    if (node->op == EXPR_BINDER || expr_node_cost(graph, node) >= DIVISION_COST)
+        node->uses |= EXPR_USES_COSTLY;
+    if (node->op == EXPR_REDUCE) {
+        node->uses = EXPR_USES_REDUCER;
+        node->variables = 0;
+    }
+    bool repeats =
+        node->op == EXPR_MODULO || (node->op == EXPR_CALL && function_repeats(node->function));
+    if (node->variables)
+        node->uses |= EXPR_USES_VARIABLE | (repeats ? EXPR_USES_PERIODIC : 0);
 }
 
 /* Bounds on an integer's size are NaN for what is no integer, which arithmetic passes on. */
 static double bound_of(const struct expr_node *node)
 {
-    return node->is_integer ? node->bound : NAN;
+    return expr_is_integer(node) ? node->bound : NAN;
 }
 
 static double larger(double a, double b)
 {
-    return expr_function_value(FUNCTION_MAX, a, b);
+    return a > b || isnan(a) ? a : b;
 }
 
 static double reducer_bound(const struct expr_node *node, double element)
@@ -101,9 +97,9 @@ static double reducer_bound(const struct expr_node *node, double element)
 
 static double remainder_bound(const struct expr_node *dividend, const struct expr_node *divisor)
 {
-    if (!dividend->is_integer)
+    if (!expr_is_integer(dividend))
         return NAN;
-    /* Only the wide arithmetic can report a zero divisor. */
+    /* Only int128 arithmetic can report a zero divisor. */
     bool may_be_zero = divisor->op != EXPR_NUMBER || divisor->number == 0;
     return larger(bound_of(divisor), may_be_zero ? 0x1p53 : 0);
 }
@@ -113,12 +109,13 @@ static double integer_bound(const struct expr_graph *graph, const struct expr_no
     double a = bound_of(operand(graph, node->a)), b = bound_of(operand(graph, node->b));
     switch (node->op) {
     case EXPR_NUMBER:
-        return node->is_integer ? fabs(node->number) : NAN;
+        return expr_is_integer(node) ? fabs(node->number) : NAN;
     case EXPR_VARIABLE:
         return node->bits ? ldexp(1, (int)node->bits) : NAN;
     case EXPR_INDEX:
         return node->number;
     case EXPR_NEGATE:
+    case EXPR_ABS:
         return a;
     case EXPR_ADD:
     case EXPR_SUBTRACT:
@@ -127,18 +124,18 @@ static double integer_bound(const struct expr_graph *graph, const struct expr_no
         return a * b;
     case EXPR_MODULO:
         return remainder_bound(operand(graph, node->a), operand(graph, node->b));
+    case EXPR_MIN:
+    case EXPR_MAX:
+        return larger(a, b);
     case EXPR_WHERE:
         return larger(b, bound_of(operand(graph, node->c)));
-    case EXPR_SUM_LOOP:
-        return a * node->number;
-    case EXPR_PRODUCT_LOOP:
-        return isnan(a) ? a : pow(fmax(a, 1), node->number);
+    case EXPR_BINDER:
+        return node->combine == EXPR_ADD || isnan(a) ? a * node->number
+                                                     : pow(fmax(a, 1), node->number);
     case EXPR_REDUCE:
         return reducer_bound(node, a);
     default:
-        if (is_call(node, FUNCTION_MIN) || is_call(node, FUNCTION_MAX))
-            return larger(a, b);
-        return is_call(node, FUNCTION_ABS) ? a : is_truth(node) ? 1 : NAN;
+        return gives_truth(node) ? 1 : NAN;
     }
 }
 
@@ -154,86 +151,22 @@ static void find_type(const struct expr_graph *graph, struct expr_node *node)
     double bound = integer_bound(graph, node);
     /* The k^20 of a series is no data to keep exact, and must not fail as an overflow. */
     bool is_series_term = node->free_indices && !(node->uses & EXPR_USES_VARIABLE);
-    node->is_integer = !isnan(bound) && !(is_series_term && bound >= 0x1p53);
-    node->bound = node->is_integer ? fmin(bound, 0x1p200) : 0;
-    node->bits = node->is_integer ? bits_for(node->bound) : 0;
-}
-
-static bool exact_power(struct int128 base, double exponent, struct int128 *out)
-{
-    if (exponent < 0 || exponent > 127)
-        return false;
-    int overflow = 0;
-    *out = int128_from_i64(1);
-    for (int i = 0; i < (int)exponent; i++)
-        *out = int128_multiply(*out, base, &overflow);
-    return !overflow;
-}
-
-static bool exact_call(const struct expr_node *node, struct int128 a, struct int128 b,
-                       struct int128 *out)
-{
-    if (is_call(node, FUNCTION_ABS)) {
-        *out = int128_negate_if(a.high < 0, a);
-        return out->high >= 0;
-    }
-    *out = int128_less(a, b) == is_call(node, FUNCTION_MIN) ? a : b;
-    return is_call(node, FUNCTION_MIN) || is_call(node, FUNCTION_MAX);
-}
-
-/* False where integers give no integer, or one beyond 128 bits. */
-static bool exact_value(const struct expr_node *node, struct int128 a, struct int128 b,
-                        struct int128 *out)
-{
-    int overflow = 0;
-    switch (node->op) {
-    case EXPR_NEGATE:
-        *out = int128_subtract(int128_from_i64(0), a, &overflow);
-        break;
-    case EXPR_ADD:
-        *out = int128_add(a, b, &overflow);
-        break;
-    case EXPR_SUBTRACT:
-        *out = int128_subtract(a, b, &overflow);
-        break;
-    case EXPR_MULTIPLY:
-        *out = int128_multiply(a, b, &overflow);
-        break;
-    case EXPR_MODULO:
-        *out = int128_modulo(a, b, &overflow);
-        break;
-    case EXPR_POWER:
-        return exact_power(a, int128_to_double(b), out);
-    case EXPR_LESS:
-    case EXPR_LESS_EQUAL:
-        *out = int128_from_i64(node->op == EXPR_LESS ? int128_less(a, b) : !int128_less(b, a));
-        break;
-    case EXPR_EQUAL:
-    case EXPR_NOT_EQUAL:
-        *out = int128_from_i64(int128_equal(a, b) == (node->op == EXPR_EQUAL));
-        break;
-    default:
-        return exact_call(node, a, b, out);
-    }
-    return !overflow;
+    bool is_integer = !isnan(bound) && !(is_series_term && bound >= 0x1p53);
+    node->type = gives_truth(node) ? TYPE_BOOL : is_integer ? TYPE_INTEGER : TYPE_REAL;
+    node->bound = is_integer ? fmin(bound, 0x1p200) : 0;
+    node->bits = is_integer ? bits_for(node->bound) : 0;
 }
 
 /* The number that an operation on numbers gives. */
 static struct expr_node folded(const struct expr_node *node, const struct expr_node *a,
-                               const struct expr_node *b)
+                               const struct expr_node *b, const struct expr_node *c)
 {
     struct expr_node result = {.op = EXPR_NUMBER};
-    result.number = expr_apply(node, a->number, b->number, 0);
-    struct int128 exact;
-    if (a->is_integer && (b == &absent || b->is_integer) &&
-        exact_value(node, a->exact, b->exact, &exact)) {
-        result.is_integer = true;
-        result.exact = exact;
-        if (int128_to_double(exact) != result.number) /* or else a zero keeps its sign */
-            result.number = int128_to_double(exact);
-    } else if (is_truth(node)) {
-        result.is_integer = true;
-        result.exact = int128_from_i64(result.number != 0);
+    result.number = real_apply(node, a->number, b->number, c->number, NULL);
+    if (expr_is_integer(node) && exact_fold(node, a, b, &result.exact)) {
+        result.type = TYPE_INTEGER;
+        if (int128_to_double(result.exact) != result.number) /* or else a zero keeps its sign */
+            result.number = int128_to_double(result.exact);
     }
     return result;
 }
@@ -241,56 +174,72 @@ static struct expr_node folded(const struct expr_node *node, const struct expr_n
 /* A square of an integer is exact as x*x is, and so is any higher power that cannot overflow. */
 static bool stays_integer(const struct expr_node *base, const struct expr_node *exponent)
 {
-    return base->is_integer && exponent->op == EXPR_NUMBER && exponent->is_integer &&
-           exponent->number >= 1 && (base->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER)) &&
+    if (!expr_is_integer(base) || !expr_is_integer(exponent) ||
+        !expr_is_number_in(exponent, 0, 127))
+        return false;
+    if (base->op == EXPR_NUMBER)
+        return fabs(pow(base->number, exponent->number)) < 0x1p127;
+    return exponent->number >= 1 && (base->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER)) &&
            (exponent->number <= 2 || exponent->number * base->bits <= MAX_SAFE_INTEGER_BITS);
 }
 
 static expr_id build_integer_power(struct builder *builder, expr_id base, unsigned exponent)
 {
-    if (exponent == 1)
-        return base;
+    if (exponent <= 1)
+        return exponent ? base : build_integer(builder, int128_from_i64(1));
     expr_id half = build_integer_power(builder, base, exponent / 2);
-    expr_id square = build_operation(builder, EXPR_MULTIPLY, half, half);
-    return exponent % 2 ? build_operation(builder, EXPR_MULTIPLY, square, base) : square;
+    expr_id square = build_binary(builder, EXPR_MULTIPLY, half, half);
+    return exponent % 2 ? build_binary(builder, EXPR_MULTIPLY, square, base) : square;
 }
 
 expr_id build_node(struct builder *builder, struct expr_node node)
 {
     if (builder->status != GPUQ_OK)
         return EXPR_NONE;
-    for (int i = (int)operand_count(&node); i < MAX_OPERANDS; i++)
-        *operand_place(&node, i) = EXPR_NONE;
+    for (unsigned i = operand_count(&node); i < MAX_OPERANDS; i++)
+        node.operands[i] = EXPR_NONE;
 
-    const struct expr_node *a = operand(builder->graph, node.a);
-    const struct expr_node *b = operand(builder->graph, node.b);
+    const struct expr_graph *graph = builder->graph;
+    const struct expr_node *a = operand(graph, node.a), *b = operand(graph, node.b),
+                           *c = operand(graph, node.c);
     if (node.op == EXPR_WHERE && a->op == EXPR_NUMBER)
         return a->number != 0 ? node.b : node.c;
     /* A power of the rounded constant would be off by about x/4 ulps. */
-    if (node.op == EXPR_POWER && a->op == EXPR_NUMBER && a->number == M_E)
-        return build_call(builder, FUNCTION_EXP, node.b, EXPR_NONE);
-    if (node.op >= EXPR_NEGATE && node.op <= EXPR_CALL && a->op == EXPR_NUMBER &&
-        b->op == EXPR_NUMBER)
-        return build_node(builder, folded(&node, a, b));
+    if (node.op == EXPR_POWER && expr_is_number_in(a, M_E, M_E))
+        return build_call(builder, "exp", node.b);
     if (node.op == EXPR_POWER && stays_integer(a, b))
         return build_integer_power(builder, node.a, (unsigned)b->number);
 
-    find_dependencies(builder->graph, &node);
-    find_type(builder->graph, &node);
+    find_dependencies(graph, &node);
+    find_type(graph, &node);
+    if (node.op >= EXPR_NEGATE && node.op <= EXPR_CALL && a->op == EXPR_NUMBER &&
+        b->op == EXPR_NUMBER && c->op == EXPR_NUMBER)
+        return build_node(builder, folded(&node, a, b, c));
     expr_id id = EXPR_NONE;
     builder->status = graph_intern(builder->graph, &node, &id, builder->err);
     return id;
 }
 
-expr_id build_operation(struct builder *builder, enum expr_op op, expr_id a, expr_id b)
+expr_id build_unary(struct builder *builder, enum expr_op op, expr_id a)
 {
-    return build_node(builder, (struct expr_node){.op = op, .a = a, .b = b});
+    return build_node(builder, (struct expr_node){.op = op, .a = a});
 }
 
-expr_id build_call(struct builder *builder, enum expr_function function, expr_id a, expr_id b)
+expr_id build_binary(struct builder *builder, enum expr_op op, expr_id a, expr_id b)
 {
-    return build_node(builder,
-                      (struct expr_node){.op = EXPR_CALL, .function = function, .a = a, .b = b});
+    return build_node(builder, (struct expr_node){.op = op, .operands = {a, b}});
+}
+
+expr_id build_where(struct builder *builder, expr_id condition, expr_id then, expr_id otherwise)
+{
+    return build_node(
+        builder, (struct expr_node){.op = EXPR_WHERE, .operands = {condition, then, otherwise}});
+}
+
+expr_id build_call(struct builder *builder, const char *function, expr_id a)
+{
+    return build_node(
+        builder, (struct expr_node){.op = EXPR_CALL, .function = function_named(function), .a = a});
 }
 
 expr_id build_real(struct builder *builder, double value)
@@ -302,23 +251,42 @@ expr_id build_integer(struct builder *builder, struct int128 value)
 {
     return build_node(builder, (struct expr_node){.op = EXPR_NUMBER,
                                                   .number = int128_to_double(value),
-                                                  .is_integer = true,
+                                                  .type = TYPE_INTEGER,
                                                   .exact = value});
 }
 
-gpuq_status expr_add(struct expr_graph *graph, const struct expr_node *node, expr_id *out,
-                     gpuq_error *err)
+struct rebuilding {
+    bool is_needed;
+    expr_id image;
+};
+
+expr_id build_replacing(struct builder *builder, expr_id root,
+                        expr_id (*replace)(void *context, expr_id id), void *context)
 {
-    struct builder builder = {.graph = graph, .err = err};
-    expr_id id = build_node(&builder, (struct expr_node){.op = node->op,
-                                                         .a = node->a,
-                                                         .b = node->b,
-                                                         .c = node->c,
-                                                         .d = node->d,
-                                                         .number = node->number,
-                                                         .slot = node->slot,
-                                                         .function = node->function});
-    if (builder.status == GPUQ_OK)
-        *out = id;
-    return builder.status;
+    if (builder->status != GPUQ_OK)
+        return EXPR_NONE;
+    struct rebuilding *nodes = calloc((size_t)root + 1, sizeof *nodes);
+    if (!nodes) {
+        builder->status = error_no_memory(builder->err, "a formula");
+        return EXPR_NONE;
+    }
+    nodes[root].is_needed = true;
+    for (expr_id id = root; id >= 0; id--) {
+        if (!nodes[id].is_needed || (nodes[id].image = replace(context, id)) != EXPR_NONE)
+            continue;
+        const expr_id *operands = expr_node(builder->graph, id)->operands;
+        for (int i = 0; i < MAX_OPERANDS && operands[i] != EXPR_NONE; i++)
+            nodes[operands[i]].is_needed = true;
+    }
+    for (expr_id id = 0; id <= root; id++) {
+        if (nodes[id].image != EXPR_NONE)
+            continue;
+        struct expr_node node = *expr_node(builder->graph, id);
+        for (int i = 0; i < MAX_OPERANDS && node.operands[i] != EXPR_NONE; i++)
+            node.operands[i] = nodes[node.operands[i]].image;
+        nodes[id].image = build_node(builder, node);
+    }
+    expr_id image = builder->status == GPUQ_OK ? nodes[root].image : EXPR_NONE;
+    free(nodes);
+    return image;
 }

@@ -1,17 +1,137 @@
-/* The graph's storage, and building nodes in it. Other folders need only the builder. */
+/* The typed graph of a request's formulas. docs/expressions.md describes the language.
+ *
+ * Equal subexpressions are one node, and nodes are numbered so that operands come before their
+ * users. Definitions are substituted, constants folded and short loops unrolled on the way in. */
 #ifndef GPUQ_FORMULA_GRAPH_GRAPH_H
 #define GPUQ_FORMULA_GRAPH_GRAPH_H
 
-#include "daemon/formula/eval/evaluate.h"
-#include "daemon/formula/functions/functions.h"
+#include "daemon/device/int128.cuh"
+#include "proto/common/error.h"
+
+#include <stdbool.h>
+
+typedef int32_t expr_id;
+#define EXPR_NONE ((expr_id)-1)
 
 enum {
     MAX_OPERANDS = 4,
-    MAX_KEPT_LOOPS = 16, /* one inside another */
-    /* Whole and half powers up to this size become multiplications, which lose at most about half
-     * an ulp for each unit of the exponent. */
-    MAX_MULTIPLIED_POWER = 32,
-    MAX_SAFE_INTEGER_BITS = 126,
+    REAL_INTEGER_BITS = 53,      /* a double holds integers of up to this many */
+    MAX_SAFE_INTEGER_BITS = 126, /* no sum of two such overflows an int128 */
+};
+
+enum expr_op {
+    /* Leaves. */
+    EXPR_NUMBER,    /* `number` */
+    EXPR_VARIABLE,  /* x[slot]: an integration variable, a range's index or an array's element */
+    EXPR_PARAMETER, /* parameters[slot] */
+
+    /* Operations, which every kind of number has: on `a`, */
+    EXPR_NEGATE,
+    EXPR_ABS,
+    EXPR_FLOAT,
+    EXPR_NOT,
+    EXPR_IS_NAN,
+    /* on `a` and `b`, */
+    EXPR_LESS, /* > and >= swap their operands */
+    EXPR_LESS_EQUAL,
+    EXPR_EQUAL,
+    EXPR_NOT_EQUAL,
+    EXPR_AND,
+    EXPR_OR,
+    EXPR_ADD,
+    EXPR_SUBTRACT,
+    EXPR_MULTIPLY,
+    EXPR_DIVIDE,
+    EXPR_MODULO,
+    EXPR_POWER,
+    EXPR_MIN,
+    EXPR_MAX,
+    /* and the rest. */
+    EXPR_WHERE,  /* a ? b : c */
+    EXPR_CALL,   /* `function` of the operands */
+    EXPR_INTERP, /* tables[slot] at `a` */
+
+    EXPR_REDUCE, /* `reducer` over `a` (EXPR_NONE in count()); b, c and d are further arguments */
+
+    /* A loop that is not unrolled: it binds an index from `b` to `c`, which is `number` turns at
+     * most, and folds its body `a` with `combine`. `slot` counts the binders around it. */
+    EXPR_BINDER,
+    EXPR_INDEX, /* that of the binder with this `slot`; no larger in size than `number` */
+    EXPR_PICK,  /* name[a], where `a` depends on an index; picks[slot] has the names */
+};
+
+/* Ends a switch over the operations in place of `default`, so that leaving one out fails to build.
+ */
+#define NOT_OPERATIONS                                                                             \
+    EXPR_NUMBER:                                                                                   \
+    case EXPR_VARIABLE:                                                                            \
+    case EXPR_PARAMETER:                                                                           \
+    case EXPR_REDUCE:                                                                              \
+    case EXPR_BINDER:                                                                              \
+    case EXPR_INDEX:                                                                               \
+    case EXPR_PICK
+
+enum expr_reducer {
+    REDUCER_SUM,
+    REDUCER_PROD,
+    REDUCER_MEAN,
+    REDUCER_VAR,
+    REDUCER_STD,
+    REDUCER_MIN,
+    REDUCER_MAX,
+    REDUCER_ARGMIN,
+    REDUCER_ARGMAX,
+    REDUCER_COUNT,
+    REDUCER_ANY,
+    REDUCER_ALL,
+    REDUCER_NORM,
+    REDUCER_MEDIAN,
+    REDUCER_QUANTILE,
+    REDUCER_HIST,
+};
+
+enum expr_type {
+    TYPE_REAL,
+    TYPE_INTEGER, /* see "Integers" in docs/expressions.md */
+    TYPE_BOOL,    /* of comparisons and logic; in arithmetic, the integer 0 or 1 */
+};
+
+/* What a node's value depends on. */
+enum {
+    EXPR_USES_VARIABLE = 1,
+    EXPR_USES_PARAMETER = 2,
+    EXPR_USES_SWEPT = 4,     /* a parameter whose value changes from item to item */
+    EXPR_USES_REDUCER = 8,   /* what is inside the reducer does not count */
+    EXPR_USES_PERIODIC = 16, /* a periodic function of a variable */
+    EXPR_USES_BINDER = 32,
+    EXPR_USES_COSTLY = 64, /* an operation that costs as much as a division, or more */
+};
+
+struct function;
+
+struct expr_node {
+    enum expr_op op;
+    union {
+        struct {
+            expr_id a, b, c, d;
+        };
+        expr_id operands[MAX_OPERANDS]; /* those that it lacks are EXPR_NONE, and come last */
+    };
+    uint32_t slot;
+    double number;
+    struct int128 exact; /* of an EXPR_NUMBER that is an integer; `number` is this, rounded */
+    const struct function *function;
+    enum expr_op combine;
+    enum expr_reducer reducer;
+    bool skips_nan; /* nansum and its kin */
+
+    /* The builder works these out. */
+    enum expr_type type;
+    double bound;  /* on an integer's size */
+    unsigned bits; /* the same as a power of two */
+    unsigned uses;
+    unsigned free_indices; /* bit k: it depends on the index of the binder around it with slot k */
+    uint64_t variables;    /* bit k: it depends on variable k; the last bit, on any from there on */
 };
 
 /* The leaves among which an EXPR_PICK chooses: the subscript `first + k` means slots[k]. */
@@ -20,8 +140,18 @@ struct pick {
     int64_t first;
     uint32_t count;
     uint32_t *slots;
+    unsigned uses; /* this and the next are of all the leaves together */
+    uint64_t variables;
 };
 
+struct expr_limits {
+    size_t max_text_bytes;
+    unsigned max_depth;
+    size_t max_nodes; /* after unrolling */
+    double max_cost;  /* see expr_cost */
+};
+
+/* Start from {.limits = ...}. */
 struct expr_graph {
     struct expr_limits limits;
     struct expr_node *nodes;
@@ -30,8 +160,41 @@ struct expr_graph {
     struct pick *picks;
     size_t pick_count;
     double total_cost; /* of every node, once */
-    bool has_loops;
+    bool has_binders;
 };
+
+void expr_graph_release(struct expr_graph *graph);
+
+/* Valid until the graph grows. */
+static inline const struct expr_node *expr_node(const struct expr_graph *graph, expr_id id)
+{
+    return &graph->nodes[id];
+}
+
+static inline bool expr_varies(const struct expr_graph *graph, expr_id id)
+{
+    return id != EXPR_NONE && (expr_node(graph, id)->uses & EXPR_USES_VARIABLE);
+}
+
+static inline bool expr_is_number_in(const struct expr_node *node, double lowest, double highest)
+{
+    return node->op == EXPR_NUMBER && node->number >= lowest && node->number <= highest;
+}
+
+static inline bool expr_is_comparison(const struct expr_node *node)
+{
+    return node->op >= EXPR_LESS && node->op <= EXPR_NOT_EQUAL;
+}
+
+static inline bool expr_is_integer(const struct expr_node *node)
+{
+    return node->type != TYPE_REAL;
+}
+
+static inline bool expr_needs_int128(const struct expr_node *node)
+{
+    return node->bits > REAL_INTEGER_BITS;
+}
 
 /* Stores a node whose every field is set, or finds its equal. */
 gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node, expr_id *out,
@@ -41,59 +204,8 @@ gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node,
 gpuq_status graph_add_pick(struct expr_graph *graph, const struct pick *pick, uint32_t *number,
                            gpuq_error *err);
 
-/* Says for each node up to `root` whether that needs it. Free the array. */
-gpuq_status graph_reach(const struct expr_graph *graph, expr_id root, bool **out, gpuq_error *err);
-
-/* Operands that a node lacks are EXPR_NONE, and come last. */
-static inline expr_id operand_of(const struct expr_node *node, int number)
-{
-    return (const expr_id[]){node->a, node->b, node->c, node->d}[number];
-}
-
-static inline expr_id *operand_place(struct expr_node *node, int number)
-{
-    return (expr_id *[]){&node->a, &node->b, &node->c, &node->d}[number];
-}
-
-static inline bool is_loop(const struct expr_node *node)
-{
-    return node->op == EXPR_SUM_LOOP || node->op == EXPR_PRODUCT_LOOP;
-}
-
-static inline bool is_call(const struct expr_node *node, enum expr_function function)
-{
-    return node->op == EXPR_CALL && node->function == function;
-}
-
-static inline bool is_truth(const struct expr_node *node)
-{
-    return node->op == EXPR_NOT || (node->op >= EXPR_LESS && node->op <= EXPR_OR) ||
-           is_call(node, FUNCTION_ISNAN);
-}
-
-/* ---- operations.c ---- */
-
-/* Of the node alone, once. */
-double operation_cost(const struct expr_graph *graph, const struct expr_node *node);
-
-bool is_multiplied_power(double exponent);
-
-/* ---- build.c ---- */
-
-/* The first failure sticks, and every later call gives EXPR_NONE, so calls can be nested. */
-struct builder {
-    struct expr_graph *graph;
-    gpuq_error *err;
-    gpuq_status status;
-};
-
-/* Works out the node's type and folds it if it can. Unused operands need not be set, but for a
- * reducer's. Of a variable it also reads `bits`. */
-expr_id build_node(struct builder *builder, struct expr_node node);
-
-expr_id build_operation(struct builder *builder, enum expr_op op, expr_id a, expr_id b);
-expr_id build_call(struct builder *builder, enum expr_function function, expr_id a, expr_id b);
-expr_id build_real(struct builder *builder, double value);
-expr_id build_integer(struct builder *builder, struct int128 value);
+/* Says for each node whether the roots need it. Free the array. */
+gpuq_status graph_reach(const struct expr_graph *graph, const expr_id *roots, size_t count,
+                        bool **out, gpuq_error *err);
 
 #endif

@@ -1,13 +1,53 @@
 #include "daemon/formula/graph/schedule.h"
 
+#include "daemon/formula/functions/functions.h"
+
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+static double power_cost(const struct expr_node *exponent)
+{
+    double power = exponent->number;
+    if (!expr_is_multiplied_power(exponent))
+        return POW_COST;
+    double multiplications = fabs(power) <= 2 ? 1 : 2 * ilogb(power);
+    return multiplications + DIVISION_COST * ((power < 0) + (power != floor(power)));
+}
+
+static double call_cost(const struct function *function, const struct expr_node *order)
+{
+    double size = order->op == EXPR_NUMBER ? fabs(order->number) : INFINITY;
+    return function->cost + COST_PER_ORDER * fmin(size, function->max_order);
+}
+
+double expr_node_cost(const struct expr_graph *graph, const struct expr_node *node)
+{
+    switch (node->op) {
+    case EXPR_DIVIDE:
+        return DIVISION_COST;
+    case EXPR_MODULO:
+        return MODULO_COST;
+    case EXPR_POWER:
+        return power_cost(expr_node(graph, node->b));
+    case EXPR_MIN:
+    case EXPR_MAX:
+        return 2;
+    case EXPR_CALL:
+        return call_cost(node->function, expr_node(graph, node->a));
+    case EXPR_INTERP:
+        return INTERP_COST;
+    default:
+        return node->op > EXPR_PARAMETER;
+    }
+}
 
 struct planner {
     const struct expr_graph *graph;
     struct schedule *schedule;
     expr_id capacity;
     bool enters_reducers;
+    unsigned outer_indices;
     expr_id *visit_of; /* by node number: the last walk that reached it */
     expr_id visit;
     expr_id *path;  /* a walk's stack, so that no formula can overflow the real one */
@@ -16,16 +56,17 @@ struct planner {
 };
 
 /* How many loops' slots lie at or outside the innermost loop whose index the node uses. */
-static unsigned depth_of(const struct expr_node *node)
+static unsigned depth_of(const struct planner *planner, const struct expr_node *node)
 {
-    return node->free_indices ? 32 - (unsigned)__builtin_clz(node->free_indices) : 0;
+    unsigned indices = node->free_indices & ~planner->outer_indices;
+    return indices ? 32 - (unsigned)__builtin_clz(indices) : 0;
 }
 
 /* Marks a node as reached, unless it was or it belongs outside the block. */
 static bool enter(struct planner *planner, expr_id id, unsigned depth)
 {
     if (id == EXPR_NONE || planner->visit_of[id] == planner->visit ||
-        depth_of(expr_node(planner->graph, id)) < depth)
+        depth_of(planner, expr_node(planner->graph, id)) < depth)
         return false;
     planner->visit_of[id] = planner->visit;
     return true;
@@ -36,8 +77,8 @@ static expr_id enter_operand(struct planner *planner, const struct expr_node *no
     if (node->op == EXPR_REDUCE && !planner->enters_reducers)
         return EXPR_NONE;
     for (int i = 0; i < MAX_OPERANDS; i++)
-        if (enter(planner, operand_of(node, i), depth))
-            return operand_of(node, i);
+        if (enter(planner, node->operands[i], depth))
+            return node->operands[i];
     return EXPR_NONE;
 }
 
@@ -55,7 +96,7 @@ static void walk(struct planner *planner, expr_id root, unsigned depth)
             continue;
         }
         height--;
-        if (depth_of(node) == depth)
+        if (depth_of(planner, node) == depth)
             planner->order[planner->order_size++] = planner->path[height];
     }
 }
@@ -70,10 +111,10 @@ static bool append(struct planner *planner, struct expr_node step)
             return false;
         schedule->steps = steps;
     }
-    expr_id *operands[] = {&step.a, &step.b, &step.c};
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
-        if (*operands[i] != EXPR_NONE)
-            *operands[i] = step.op == EXPR_REDUCE ? EXPR_NONE : schedule->step_of[*operands[i]];
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        bool is_absent = step.op == EXPR_REDUCE || step.operands[i] == EXPR_NONE;
+        step.operands[i] = is_absent ? EXPR_NONE : schedule->step_of[step.operands[i]];
+    }
     schedule->steps[schedule->count++] = step;
     return true;
 }
@@ -85,12 +126,18 @@ static bool place_loop(struct planner *planner, struct expr_node loop, double tu
 {
     struct schedule *schedule = planner->schedule;
     struct expr_node index = {
-        .op = EXPR_INDEX, .a = EXPR_NONE, .b = loop.b, .c = loop.c, .is_integer = true};
-    loop.d = schedule->count;
-    if (!append(planner, index) || !place_block(planner, &loop.a, 1, loop.slot + 1, turns))
+        .op = EXPR_INDEX, .operands = {EXPR_NONE, loop.b, loop.c, EXPR_NONE}, .type = TYPE_INTEGER};
+    expr_id opening = schedule->count;
+    if (!append(planner, index) || !place_block(planner, &loop.a, 1, loop.slot + 1, turns) ||
+        !append(planner, loop))
         return false;
-    schedule->steps[loop.d].d = schedule->count;
-    return append(planner, loop);
+    expr_id at = schedule->count - 1;
+    struct expr_node *closing = &schedule->steps[at];
+    closing->op = loop.combine;
+    memcpy(closing->operands, (expr_id[]){at, closing->a, EXPR_NONE, opening},
+           sizeof loop.operands);
+    schedule->steps[opening].d = at;
+    return true;
 }
 
 static bool place_block(struct planner *planner, const expr_id *roots, size_t count, unsigned depth,
@@ -106,12 +153,15 @@ static bool place_block(struct planner *planner, const expr_id *roots, size_t co
     for (size_t i = first, end = planner->order_size; i < end; i++) {
         expr_id id = planner->order[i];
         struct expr_node node = *expr_node(planner->graph, id);
-        double node_turns = is_loop(&node) ? turns * node.number : turns;
-        schedule->cost += node_turns * operation_cost(planner->graph, &node);
+        double node_turns = node.op == EXPR_BINDER ? turns * node.number : turns;
+        schedule->cost += node_turns * expr_node_cost(planner->graph, &node);
         if (node.op == EXPR_REDUCE)
             node.slot = (uint32_t)id;
+        if (node.op == EXPR_INDEX && depth == 0)
+            node.op = EXPR_VARIABLE;
         if (node.op != EXPR_INDEX &&
-            !(is_loop(&node) ? place_loop(planner, node, node_turns) : append(planner, node)))
+            !(node.op == EXPR_BINDER ? place_loop(planner, node, node_turns)
+                                     : append(planner, node)))
             return false;
         schedule->step_of[id] = node.op == EXPR_INDEX ? opening : schedule->count - 1;
     }
@@ -122,9 +172,12 @@ static bool place_block(struct planner *planner, const expr_id *roots, size_t co
 static bool plan(struct planner *planner, const expr_id *roots, size_t count)
 {
     size_t size = 1;
-    for (size_t i = 0; i < count; i++)
-        if (roots[i] >= 0 && (size_t)roots[i] >= size)
-            size = (size_t)roots[i] + 1;
+    for (size_t i = 0; i < count; i++) {
+        if (roots[i] == EXPR_NONE)
+            continue;
+        size = (size_t)roots[i] < size ? size : (size_t)roots[i] + 1;
+        planner->outer_indices |= expr_node(planner->graph, roots[i])->free_indices;
+    }
     expr_id *arrays = calloc(4 * size, sizeof *arrays);
     *planner->schedule = (struct schedule){.step_of = arrays};
     if (!arrays)

@@ -1,13 +1,17 @@
-/* The nodes that some roots need, in an order to compute them in. The order depends on the
- * formulas' structure alone, not on how the graph is numbered. Private to this folder.
+/* The nodes that some roots need, in an order to compute them in, and what that costs. The order
+ * depends on the formulas' structure alone, not on how the graph is numbered.
  *
- * A step is a copy of its node in which operands are step numbers. A loop opens with its EXPR_INDEX
- * step and closes with its own; both have the bounds in b and c, and each has the other in d.
- * Whatever does not depend on a loop's index comes before the loop. */
+ * A step is a copy of its node in which operands are step numbers. A binder opens with an
+ * EXPR_INDEX step, which has the bounds in b and c. It closes with a step that combines its own
+ * value, in a, with the body's, in b. Each of the two has the other in d. Whatever does not depend
+ * on the index comes before them. An index whose binder lies outside the roots is read as the
+ * variable with its slot. */
 #ifndef GPUQ_FORMULA_GRAPH_SCHEDULE_H
 #define GPUQ_FORMULA_GRAPH_SCHEDULE_H
 
 #include "daemon/formula/graph/graph.h"
+
+#include <math.h>
 
 struct schedule {
     struct expr_node *steps; /* a reducer is a leaf here, with its node's number in `slot` */
@@ -20,5 +24,33 @@ struct schedule {
 bool schedule_make(struct schedule *schedule, const struct expr_graph *graph, const expr_id *roots,
                    size_t count);
 void schedule_release(struct schedule *schedule);
+
+static inline bool step_closes_binder(const struct expr_node *step)
+{
+    return step->d != EXPR_NONE && step->op != EXPR_INDEX;
+}
+
+/* In additions, as in the functions' descriptors. */
+enum {
+    DIVISION_COST = 10,
+    MODULO_COST = 20,
+    INTERP_COST = 100,
+    POW_COST = 100,
+    COST_PER_ORDER = 40,
+};
+
+/* Roughly the additions that one evaluation of all the roots is worth, loops included. */
+double expr_cost(const struct expr_graph *graph, const expr_id *roots, size_t count);
+
+/* The same for the node alone, once. */
+double expr_node_cost(const struct expr_graph *graph, const struct expr_node *node);
+
+/* Kernels take these powers by multiplying, which loses about half an ulp for each unit of the
+ * exponent. */
+static inline bool expr_is_multiplied_power(const struct expr_node *exponent)
+{
+    return expr_is_number_in(exponent, -32, 32) &&
+           2 * exponent->number == floor(2 * exponent->number);
+}
 
 #endif

@@ -5,17 +5,12 @@
 
 #include "daemon/formula/eval/evaluate.h"
 
-struct expr_arguments {
-    const struct expr_env *env;
-    unsigned swept_count; /* the first parameters, whose values will change */
-    /* Gives `value` a new parameter's slot, or fails with GPUQ_ERR_LIMIT if none is left. */
-    gpuq_status (*add)(void *context, double value, uint32_t *slot, gpuq_error *err);
-    void *context;
-};
+/* Gives `value` a new parameter's slot, or fails with GPUQ_ERR_LIMIT if none is left. */
+typedef gpuq_status add_parameter_fn(void *context, double value, uint32_t *slot, gpuq_error *err);
 
 /* Makes a parameter of each costly subexpression that depends on fixed parameters alone, as far as
  * there is room. The new *root has the same structure whatever their values. */
-gpuq_status expr_precompute(struct expr_graph *graph, expr_id *root,
-                            const struct expr_arguments *arguments, gpuq_error *err);
+gpuq_status expr_precompute(struct evaluator *evaluator, expr_id *root, add_parameter_fn *add,
+                            void *context, gpuq_error *err);
 
 #endif

@@ -1,50 +1,44 @@
 #include "daemon/formula/passes/solve.h"
 
-#include <stdlib.h>
+#include "daemon/formula/functions/functions.h"
+#include "daemon/formula/lower/lower.h"
 
 enum {
     MAX_STEPS = 256
 };
 
+struct substitution {
+    const struct expr_graph *graph;
+    const expr_id *values;
+    unsigned count;
+};
+
+static expr_id value_of_variable(void *context, expr_id id)
+{
+    const struct substitution *s = context;
+    const struct expr_node *node = expr_node(s->graph, id);
+    if (node->op == EXPR_VARIABLE && node->slot < s->count)
+        return s->values[node->slot];
+    return node->variables ? EXPR_NONE : id;
+}
+
 expr_id expr_substitute(struct builder *builder, expr_id root, const expr_id *values,
                         unsigned count)
 {
-    bool *is_needed = NULL;
-    if (builder->status == GPUQ_OK)
-        builder->status = graph_reach(builder->graph, root, &is_needed, builder->err);
-    if (builder->status != GPUQ_OK)
-        return EXPR_NONE;
-    expr_id *images = calloc((size_t)root + 1, sizeof *images);
-    if (!images)
-        builder->status = error_no_memory(builder->err, "a formula");
-    for (expr_id id = 0; images && id <= root; id++) {
-        struct expr_node node = *expr_node(builder->graph, id);
-        images[id] = id;
-        if (!is_needed[id] || !(node.uses & EXPR_USES_VARIABLE))
-            continue;
-        for (int i = 0; i < MAX_OPERANDS && operand_of(&node, i) != EXPR_NONE; i++)
-            *operand_place(&node, i) = images[operand_of(&node, i)];
-        if (node.op != EXPR_VARIABLE)
-            images[id] = build_node(builder, node);
-        else if (node.slot < count && values[node.slot] != EXPR_NONE)
-            images[id] = values[node.slot];
-    }
-    expr_id image = images ? images[root] : EXPR_NONE;
-    free(images);
-    free(is_needed);
-    return image;
+    return build_replacing(builder, root, value_of_variable,
+                           &(struct substitution){builder->graph, values, count});
 }
 
 struct solver {
     struct builder *builder;
-    bool *involves; /* the variable, for each node of g */
+    unsigned variable;
     struct expr_roots *roots;
     int steps_left;
 };
 
 static bool involves(const struct solver *s, expr_id id)
 {
-    return id != EXPR_NONE && s->involves[id];
+    return id != EXPR_NONE && (expr_node(s->builder->graph, id)->variables >> s->variable & 1);
 }
 
 static bool may_step(struct solver *s)
@@ -65,22 +59,19 @@ static bool add_unique(expr_id *items, unsigned *count, expr_id item)
 
 static expr_id quotient(struct solver *s, expr_id a, expr_id b)
 {
-    if (s->builder->status == GPUQ_OK && expr_node(s->builder->graph, b)->op != EXPR_NUMBER)
-        s->roots->may_be_infinite |= expr_node(s->builder->graph, b)->uses & EXPR_USES_VARIABLE;
-    return build_operation(s->builder, EXPR_DIVIDE, a, b);
+    s->roots->may_be_infinite |= expr_varies(s->builder->graph, b);
+    return build_binary(s->builder, EXPR_DIVIDE, a, b);
 }
 
 static expr_id square(struct solver *s, expr_id a)
 {
-    return build_operation(s->builder, EXPR_MULTIPLY, a, a);
+    return build_binary(s->builder, EXPR_MULTIPLY, a, a);
 }
 
 static expr_id square_root(struct solver *s, expr_id radicand)
 {
-    struct builder *b = s->builder;
     add_unique(s->roots->radicands, &s->roots->radicand_count, radicand);
-    return build_call(b, FUNCTION_SQRT, build_call(b, FUNCTION_MAX, radicand, build_real(b, 0)),
-                      EXPR_NONE);
+    return BUILD(s->builder, "sqrt(max(a, 0.0))", radicand);
 }
 
 /* ---- Quadratics ---- */
@@ -95,8 +86,8 @@ static expr_id add_terms(struct builder *builder, enum expr_op op, expr_id a, ex
     if (b == EXPR_NONE)
         return a;
     if (a == EXPR_NONE)
-        return op == EXPR_ADD ? b : build_operation(builder, EXPR_NEGATE, b, EXPR_NONE);
-    return build_operation(builder, op, a, b);
+        return op == EXPR_ADD ? b : build_unary(builder, EXPR_NEGATE, b);
+    return build_binary(builder, op, a, b);
 }
 
 static bool multiply(struct builder *builder, const struct quadratic *a, const struct quadratic *b,
@@ -108,7 +99,7 @@ static bool multiply(struct builder *builder, const struct quadratic *a, const s
                 continue;
             if (i + j > 2)
                 return false;
-            expr_id term = build_operation(builder, EXPR_MULTIPLY, a->terms[i], b->terms[j]);
+            expr_id term = build_binary(builder, EXPR_MULTIPLY, a->terms[i], b->terms[j]);
             product->terms[i + j] = add_terms(builder, EXPR_ADD, product->terms[i + j], term);
         }
     }
@@ -119,8 +110,7 @@ static bool is_square(const struct solver *s, const struct expr_node *node)
 {
     if (node->op != EXPR_POWER)
         return node->op == EXPR_MULTIPLY && node->a == node->b;
-    const struct expr_node *exponent = expr_node(s->builder->graph, node->b);
-    return exponent->op == EXPR_NUMBER && exponent->number == 2;
+    return expr_is_number_in(expr_node(s->builder->graph, node->b), 2, 2);
 }
 
 static bool expand(struct solver *s, expr_id id, struct quadratic *out)
@@ -165,12 +155,12 @@ static bool solve_quadratic(struct solver *s, expr_id id, expr_id target)
         return add_root(s, quotient(s, rest, q.terms[1]));
     expr_id vertex = build_real(b, 0);
     if (q.terms[1] != EXPR_NONE)
-        vertex = quotient(s, build_operation(b, EXPR_MULTIPLY, build_real(b, -0.5), q.terms[1]),
+        vertex = quotient(s, build_binary(b, EXPR_MULTIPLY, build_real(b, -0.5), q.terms[1]),
                           q.terms[2]);
-    expr_id reach = square_root(
-        s, build_operation(b, EXPR_ADD, square(s, vertex), quotient(s, rest, q.terms[2])));
-    return add_root(s, build_operation(b, EXPR_SUBTRACT, vertex, reach)) &&
-           add_root(s, build_operation(b, EXPR_ADD, vertex, reach));
+    expr_id reach =
+        square_root(s, build_binary(b, EXPR_ADD, square(s, vertex), quotient(s, rest, q.terms[2])));
+    return add_root(s, build_binary(b, EXPR_SUBTRACT, vertex, reach)) &&
+           add_root(s, build_binary(b, EXPR_ADD, vertex, reach));
 }
 
 /* ---- Undoing one operation at a time ---- */
@@ -179,35 +169,20 @@ static bool solve(struct solver *s, expr_id id, expr_id target);
 
 static bool solve_for_size(struct solver *s, expr_id id, expr_id size)
 {
-    return solve(s, id, size) &&
-           solve(s, id, build_operation(s->builder, EXPR_NEGATE, size, EXPR_NONE));
+    return solve(s, id, size) && solve(s, id, build_unary(s->builder, EXPR_NEGATE, size));
 }
 
-static bool solve_call(struct solver *s, const struct expr_node *node, expr_id target)
+static bool solve_call(struct solver *s, const struct expr_node *node, expr_id own, expr_id other,
+                       expr_id target)
 {
-    struct builder *b = s->builder;
-    expr_id own = involves(s, node->a) ? node->a : node->b;
-    expr_id other = own == node->a ? node->b : node->a;
-    switch (node->function) {
-    case FUNCTION_MIN:
-    case FUNCTION_MAX:
-        return solve(s, own, target) && (!involves(s, other) || solve(s, other, target));
-    case FUNCTION_ABS:
-        return solve_for_size(s, own, target);
-    case FUNCTION_SQRT:
+    if (expr_calls(node, "sqrt"))
         return solve(s, own, square(s, target));
-    case FUNCTION_HYPOT:
-        target = build_operation(b, EXPR_SUBTRACT, square(s, target), square(s, other));
-        return !involves(s, other) && solve_for_size(s, own, square_root(s, target));
-    case FUNCTION_EXP:
-    case FUNCTION_LOG:
-        s->roots->may_be_infinite = true;
-        return solve(s, own,
-                     build_call(b, node->function == FUNCTION_EXP ? FUNCTION_LOG : FUNCTION_EXP,
-                                target, EXPR_NONE));
-    default:
-        return false;
-    }
+    if (expr_calls(node, "hypot"))
+        return solve_for_size(s, own,
+                              square_root(s, BUILD(s->builder, "a*a - b*b", target, other)));
+    s->roots->may_be_infinite = true;
+    return (expr_calls(node, "exp") || expr_calls(node, "log")) &&
+           solve(s, own, build_call(s->builder, expr_calls(node, "exp") ? "log" : "exp", target));
 }
 
 static bool solve(struct solver *s, expr_id id, expr_id target)
@@ -218,8 +193,9 @@ static bool solve(struct solver *s, expr_id id, expr_id target)
     struct expr_node node = *expr_node(b->graph, id);
     if (node.op == EXPR_VARIABLE)
         return add_root(s, target);
-    if (node.op == EXPR_CALL)
-        return solve_call(s, &node, target);
+    if (node.op == EXPR_MIN || node.op == EXPR_MAX)
+        return (!involves(s, node.a) || solve(s, node.a, target)) &&
+               (!involves(s, node.b) || solve(s, node.b, target));
     if (is_square(s, &node))
         return solve_for_size(s, node.a, square_root(s, target));
     if (involves(s, node.a) && involves(s, node.b))
@@ -227,17 +203,21 @@ static bool solve(struct solver *s, expr_id id, expr_id target)
     bool is_left = involves(s, node.a);
     expr_id own = is_left ? node.a : node.b, other = is_left ? node.b : node.a;
     switch (node.op) {
+    case EXPR_CALL:
+        return solve_call(s, &node, own, other, target);
+    case EXPR_ABS:
+        return solve_for_size(s, own, target);
     case EXPR_NEGATE:
-        return solve(s, own, build_operation(b, EXPR_NEGATE, target, EXPR_NONE));
+        return solve(s, own, build_unary(b, EXPR_NEGATE, target));
     case EXPR_ADD:
-        return solve(s, own, build_operation(b, EXPR_SUBTRACT, target, other));
+        return solve(s, own, build_binary(b, EXPR_SUBTRACT, target, other));
     case EXPR_SUBTRACT:
-        return solve(s, own, build_operation(b, is_left ? EXPR_ADD : EXPR_SUBTRACT, other, target));
+        return solve(s, own, build_binary(b, is_left ? EXPR_ADD : EXPR_SUBTRACT, other, target));
     case EXPR_MULTIPLY:
         return solve(s, own, quotient(s, target, other));
     case EXPR_DIVIDE:
         return solve(s, own,
-                     is_left ? build_operation(b, EXPR_MULTIPLY, target, other)
+                     is_left ? build_binary(b, EXPR_MULTIPLY, target, other)
                              : quotient(s, other, target));
     default:
         return false;
@@ -249,18 +229,7 @@ bool expr_solve(struct builder *builder, expr_id g, unsigned variable, struct ex
     *roots = (struct expr_roots){0};
     if (builder->status != GPUQ_OK)
         return false;
-    struct solver s = {builder, calloc((size_t)g + 1, sizeof(bool)), roots, MAX_STEPS};
-    if (!s.involves) {
-        builder->status = error_no_memory(builder->err, "a formula");
-        return false;
-    }
-    for (expr_id id = 0; id <= g; id++) {
-        const struct expr_node *node = expr_node(builder->graph, id);
-        s.involves[id] = node->op == EXPR_VARIABLE && node->slot == variable;
-        for (int i = 0; i < MAX_OPERANDS; i++)
-            s.involves[id] |= involves(&s, operand_of(node, i));
-    }
-    bool is_solved = !s.involves[g] || solve(&s, g, build_real(builder, 0));
-    free(s.involves);
+    struct solver s = {builder, variable, roots, MAX_STEPS};
+    bool is_solved = !involves(&s, g) || solve(&s, g, build_real(builder, 0));
     return is_solved && builder->status == GPUQ_OK;
 }

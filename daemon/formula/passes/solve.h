@@ -2,7 +2,7 @@
 #ifndef GPUQ_FORMULA_PASSES_SOLVE_H
 #define GPUQ_FORMULA_PASSES_SOLVE_H
 
-#include "daemon/formula/graph/graph.h"
+#include "daemon/formula/graph/build.h"
 
 enum {
     EXPR_MAX_ROOTS = 8

@@ -1,6 +1,9 @@
 /* Showing a mistake: the place, safely, and the name that was probably meant. */
 #include "daemon/formula/syntax/lexer.h"
 
+#include "proto/common/utf8.h"
+
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -17,23 +20,12 @@ static bool is_continuation(char byte)
 /* The bytes of the character at `text`, or 0 if it is invalid or could disturb a terminal. */
 static size_t harmless_bytes(const char *text, size_t available)
 {
-    unsigned first = (unsigned char)*text;
-    if (first < 0x80)
-        return first >= ' ' && first != 0x7f;
-    size_t bytes = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-    if (first < 0xc0 || first > 0xf4 || bytes > available)
-        return 0;
-    unsigned code = first & (0x7fU >> bytes);
-    for (size_t i = 1; i < bytes; i++) {
-        if (!is_continuation(text[i]))
-            return 0;
-        code = code << 6 | ((unsigned char)text[i] & 0x3f);
-    }
-    static const unsigned smallest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    bool is_valid = code >= smallest[bytes] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+    uint32_t code;
+    size_t bytes = utf8_decode(text, &code);
+    bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
     bool moves_text = (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
                       (code >= 0x2066 && code <= 0x2069);
-    return is_valid && !moves_text ? bytes : 0;
+    return bytes > available || is_control || moves_text ? 0 : bytes;
 }
 
 /* Writes `length` bytes and a NUL, and returns how many characters that is. */
@@ -65,14 +57,29 @@ static size_t shorten(const char *text, size_t length, size_t limit)
 struct excerpt excerpt_of(const char *text, size_t length)
 {
     struct excerpt excerpt;
-    size_t shown = shorten(text, length, sizeof excerpt.text - sizeof "...");
-    copy_harmless(excerpt.text, text, shown);
-    if (shown < length)
-        memcpy(excerpt.text + shown, "...", sizeof "...");
+    size_t kept = shorten(text, length, sizeof excerpt.text - sizeof "...");
+    copy_harmless(excerpt.text, text, kept);
+    if (kept < length)
+        memcpy(excerpt.text + kept, "...", sizeof "...");
     return excerpt;
 }
 
-void point_at(gpuq_error *err, const char *formula, const char *place)
+expr_id mistake_note(struct mistake *mistake, gpuq_status status, const struct token *token,
+                     const char *format, ...)
+{
+    if (*mistake->status != GPUQ_OK)
+        return EXPR_NONE;
+    char message[sizeof mistake->err->message];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    *mistake->status = error_set(mistake->err, status, "%s", message);
+    mistake->token = token;
+    return EXPR_NONE;
+}
+
+void mistake_point_at(gpuq_error *err, const char *formula, const char *place)
 {
     if (!err)
         return;
@@ -91,13 +98,13 @@ void point_at(gpuq_error *err, const char *formula, const char *place)
     size_t before = (size_t)(place - start);
     size_t after = shorten(place, rest, SHOWN_BEFORE + SHOWN_AFTER - before);
 
-    char shown[SHOWN_BEFORE + SHOWN_AFTER + 1], where[40] = "";
-    int column = copy_harmless(shown, start, before) + (start > line ? 3 : 0);
-    copy_harmless(shown + before, place, after);
+    char kept[SHOWN_BEFORE + SHOWN_AFTER + 1], where[40] = "";
+    int column = copy_harmless(kept, start, before) + (start > line ? 3 : 0);
+    copy_harmless(kept + before, place, after);
     if (line_number > 1)
         (void)snprintf(where, sizeof where, " (line %zu)", line_number);
     error_describe(err, err->status, 0, "%s%s\n  %s%s%s\n  %*s^", err->message, where,
-                   start > line ? "..." : "", shown, after < rest ? "..." : "", column, "");
+                   start > line ? "..." : "", kept, after < rest ? "..." : "", column, "");
 }
 
 static unsigned smaller(unsigned a, unsigned b)
@@ -145,7 +152,9 @@ void suggestion_offer(void *suggestion, const char *name)
     unsigned distance = edit_distance(nearest->wanted, wanted_length, name, length);
     size_t longer = length > wanted_length ? length : wanted_length;
     bool is_close = distance <= EDIT * (longer < 4 ? 1 : longer / 2);
-    if (is_close && distance > 0 && (!nearest->best[0] || distance < nearest->distance)) {
+    bool is_nearer = !nearest->best[0] || distance < nearest->distance ||
+                     (distance == nearest->distance && length < strlen(nearest->best));
+    if (is_close && distance > 0 && is_nearer) {
         nearest->distance = distance;
         memcpy(nearest->best, name, length + 1);
     }

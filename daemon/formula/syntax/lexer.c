@@ -42,6 +42,14 @@ bool token_is(const struct token *token, const char *word)
            word[token->length] == '\0';
 }
 
+struct name_text token_name(const struct token *name)
+{
+    struct name_text copy;
+    memcpy(copy.text, name->text, name->length);
+    copy.text[name->length] = '\0';
+    return copy;
+}
+
 bool token_integer(const struct token *token, struct int128 *value)
 {
     if (skip_digits(token->text) != token->text + token->length)
@@ -170,29 +178,6 @@ static gpuq_status read_token(const char *at, struct token *token, gpuq_error *e
     return is_letter(*at) || *at == '`' ? read_name(token, err) : read_sign(token, err);
 }
 
-/* Until a "(" is closed, its `closing` leads to the one around it. */
-static void match_parentheses(struct token *token)
-{
-    for (struct token *open = NULL;; token++) {
-        if (token->kind == '(') {
-            token->closing = open;
-            open = token;
-        } else if (open && (token->kind == ',' || token->kind == ':' || token->kind == ';')) {
-            open->first_separator = open->first_separator ? open->first_separator : token->kind;
-            open->has_comma |= token->kind == ',';
-        }
-        while (open && (token->kind == ')' || token->kind == TOKEN_END)) {
-            struct token *closed = open;
-            open = closed->closing;
-            closed->closing = token;
-            if (token->kind == ')')
-                break;
-        }
-        if (token->kind == TOKEN_END)
-            return;
-    }
-}
-
 gpuq_status lex_formula(const char *formula, struct token **out, size_t *count, gpuq_error *err)
 {
     struct token *tokens = NULL;
@@ -210,12 +195,11 @@ gpuq_status lex_formula(const char *formula, struct token **out, size_t *count, 
         struct token *token = &tokens[size++];
         gpuq_status status = read_token(at, token, err);
         if (status != GPUQ_OK) {
-            point_at(err, formula, token->text);
+            mistake_point_at(err, formula, token->text);
             free(tokens);
             return status;
         }
         if (token->kind == TOKEN_END) {
-            match_parentheses(tokens);
             *out = tokens;
             *count = size;
             return GPUQ_OK;

@@ -1,8 +1,8 @@
-/* From text to tokens, and pointing at a place in the text. Private to this folder. */
+/* From text to tokens, and pointing at a place in the text. */
 #ifndef GPUQ_FORMULA_SYNTAX_LEXER_H
 #define GPUQ_FORMULA_SYNTAX_LEXER_H
 
-#include "daemon/formula/graph/expr.h"
+#include "daemon/formula/graph/graph.h"
 
 enum {
     MAX_NAME_BYTES = 255
@@ -28,24 +28,41 @@ struct token {
     const char *text; /* points into the formula */
     size_t length;
     double number;
-    /* Of a "(", for looking ahead. */
-    struct token *closing; /* its ")", or the end */
-    int first_separator;   /* the first ",", ":" or ";" directly inside it, or 0 */
-    bool has_comma;
 };
 
 /* The tokens end with TOKEN_END. Free them. */
 gpuq_status lex_formula(const char *formula, struct token **out, size_t *count, gpuq_error *err);
 
+/* Whether a request may give this name to a variable or parameter. */
+bool expr_is_name(const char *text);
+
 bool token_is(const struct token *token, const char *word);
+
+struct name_text {
+    char text[MAX_NAME_BYTES + 1];
+};
+
+struct name_text token_name(const struct token *name);
 
 /* False unless the number is all digits, and fits. */
 bool token_integer(const struct token *token, struct int128 *value);
 
 /* ---- diagnose.c ---- */
 
+/* The first failure in reading a formula, and the token to blame for it. */
+struct mistake {
+    gpuq_status *status;
+    gpuq_error *err;
+    const struct token *token;
+};
+
+/* Does nothing if there has been a failure already. Returns EXPR_NONE. */
+PRINTF_LIKE(4, 5)
+expr_id mistake_note(struct mistake *mistake, gpuq_status status, const struct token *token,
+                     const char *format, ...);
+
 /* Adds to the message the line of the formula that holds `place`, and a caret under it. */
-void point_at(gpuq_error *err, const char *formula, const char *place);
+void mistake_point_at(gpuq_error *err, const char *formula, const char *place);
 
 /* The start of a client's text, made safe to show. */
 struct excerpt {
@@ -53,6 +70,11 @@ struct excerpt {
 };
 
 struct excerpt excerpt_of(const char *text, size_t length);
+
+static inline struct excerpt shown(const struct token *token)
+{
+    return excerpt_of(token->text, token->length);
+}
 
 /* Finds the name most like `wanted` among those offered; `best` stays empty if none is close. */
 struct suggestion {

@@ -5,7 +5,7 @@
  * (split.c). The kernel also watches the formula's insides (watch.c), so that a kink, jump, pole or
  * peak between two samples is not missed. Singular points and infinite ends are in singular.c, and
  * ends that oscillate or cancel in tail.h. If rounding in doubles is what keeps the error up, the
- * whole is run once more in the host's precise arithmetic (precise.c). */
+ * whole is run once more in the host's wide numbers. */
 #include "daemon/integrate/adaptive/tail.h"
 
 #include <float.h>
@@ -62,19 +62,16 @@ static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gp
     double *cuts = malloc((axis->break_count + 2) * sizeof *cuts);
     if (!cuts)
         return error_no_memory(err, "break points");
-    gpuq_status status = GPUQ_OK;
     size_t count = 0;
-    for (size_t i = 0; status == GPUQ_OK && i <= axis->break_count; i++) {
-        cuts[count] = 0;
-        if (i < axis->break_count)
-            status =
-                expr_constant(integral->graph, axis->breaks[i], &integral->env, &cuts[count], err);
+    for (size_t i = 0; i <= axis->break_count; i++) {
+        cuts[count] =
+            i < axis->break_count ? evaluate_real(integral->evaluator, axis->breaks[i], NULL) : 0;
         count += cuts[count] > lower && cuts[count] < upper;
     }
     qsort(cuts, count, sizeof *cuts, compare_doubles);
     cuts[count++] = upper;
     const struct panel like = {.tail = NO_TAIL};
-    for (size_t i = 0; status == GPUQ_OK && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (isinf(lower))
             cover_to_infinity(mesh, &like, cuts[i], lower);
         else if (isinf(cuts[i]))
@@ -84,7 +81,7 @@ static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gp
         lower = cuts[i];
     }
     free(cuts);
-    return status;
+    return evaluator_check(integral->evaluator, err);
 }
 
 static struct panel_totals add_up(struct mesh *mesh)
@@ -225,7 +222,8 @@ static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct 
 {
     TRY(mesh_sample_fresh(mesh, err));
     mesh_assess_fresh(mesh);
-    TRY(mesh->interruption);
+    if (!mesh_pause(mesh))
+        return mesh->interruption;
     struct panel_totals totals = add_up(mesh);
     if (!isfinite(totals.magnitude))
         mesh_conclude(mesh, GPUQ_NON_FINITE, "the integral overflows by",
@@ -254,6 +252,7 @@ static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct 
             mesh_conclude(mesh, GPUQ_MAX_EVALS, "out of evaluations; the error is largest near",
                           place, "");
     }
+    mesh_pause(mesh);
     return mesh->interruption;
 }
 
@@ -345,16 +344,7 @@ gpuq_status adaptive_open(struct job *job, struct integral *integral, struct ada
                           gpuq_error *err)
 {
     *adaptive = (struct adaptive){.job = job, .integral = integral};
-    TRY(watch_create(integral, &adaptive->watch, err));
-    TRY(expr_program_create(integral->graph, integral->integrand, &adaptive->program, err));
-    return precise_create(integral->graph, integral->integrand, &adaptive->precise, err);
-}
-
-void adaptive_close(struct adaptive *adaptive)
-{
-    watch_free(&adaptive->watch);
-    expr_program_destroy(adaptive->program);
-    precise_destroy(adaptive->precise);
+    return watch_create(integral, &adaptive->watch, err);
 }
 
 gpuq_status adaptive_integrate(struct job *job, struct integral *integral, const struct goal *goal,
@@ -365,6 +355,5 @@ gpuq_status adaptive_integrate(struct job *job, struct integral *integral, const
     adaptive.reports_progress = true;
     if (status == GPUQ_OK)
         status = adaptive_run(&adaptive, goal, estimate, err);
-    adaptive_close(&adaptive);
     return status;
 }

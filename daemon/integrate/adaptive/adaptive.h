@@ -10,16 +10,12 @@ struct adaptive {
     struct job *job;
     const struct integral *integral;
     struct watch watch;
-    struct expr_program *program;
-    struct precise *precise;
     struct kernel *kernel; /* NULL until it is first needed */
     bool reports_progress;
 };
 
-/* Call adaptive_close even if it fails. */
 gpuq_status adaptive_open(struct job *job, struct integral *integral, struct adaptive *adaptive,
                           gpuq_error *err);
-void adaptive_close(struct adaptive *adaptive);
 
 /* As a method_fn, with the integral's parameters and limits as they are now. */
 gpuq_status adaptive_run(struct adaptive *adaptive, const struct goal *goal,

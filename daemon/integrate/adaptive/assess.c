@@ -33,7 +33,7 @@ static void recheck_end(struct mesh *mesh, struct panel *panel, int side)
     panel->cancels_at[side] = !panel_knows_end(report, side);
     double end = side ? panel->upper : panel->lower, width = panel->upper - panel->lower;
     double nudge = panel_nudge(end, width);
-    struct precise_value f = mesh_evaluate(mesh, end, side ? -nudge : nudge, true);
+    struct wide_value f = mesh_evaluate(mesh, end, side ? -nudge : nudge, true);
     double scale = panel_is_geometric(panel->lower, panel->upper)
                        ? end * log(panel->upper / panel->lower)
                        : width;
@@ -78,7 +78,7 @@ static void assess_panel(struct mesh *mesh, struct panel *panel)
     if (panel->kind == PANEL_PLAIN) {
         recheck_end(mesh, panel, 0);
         recheck_end(mesh, panel, 1);
-        if (mesh->method->watch.misses_features)
+        if (!watch_sees_all_places(&mesh->method->watch))
             audit(mesh, panel);
     }
     panel->error = panel_error(report);
@@ -115,7 +115,7 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
         struct lineage *lineage = &panel->lineage;
         const struct panel_report *report = &panel->report;
         bool is_noise = 2 * stalled > siblings && has_stalled(panel, siblings);
-        bool is_watched = !watch->misses_features && !watch->misses_waves &&
+        bool is_watched = watch_sees_all_places(watch) && !watch->features.misses_phases &&
                           (panel->kind == PANEL_PLAIN || panel->tail != NO_TAIL);
         if (!is_watched && panel->error > 1e-7 * report->magnitude)
             is_noise = false;

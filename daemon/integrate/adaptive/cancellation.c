@@ -8,8 +8,7 @@ enum {
 
 #define SOUND_NOISE 1e-9L
 
-static struct precise_value evaluate_along(struct mesh *mesh, const struct tail *tail,
-                                           double offset)
+static struct wide_value evaluate_along(struct mesh *mesh, const struct tail *tail, double offset)
 {
     return mesh_evaluate(mesh, tail->origin, offset, tail_is_inward(tail));
 }
@@ -22,7 +21,7 @@ bool cancellation_try(struct mesh *mesh, double from, double end, double *start)
         !evaluate_along(mesh, &tail, offset).is_lost)
         return false;
     while (tail_is_before(&tail, tail.start, offset)) {
-        struct precise_value f = evaluate_along(mesh, &tail, offset);
+        struct wide_value f = evaluate_along(mesh, &tail, offset);
         if (f.noise < SOUND_NOISE * fabsl(f.value))
             break;
         offset /= tail.ratio * tail.ratio;
@@ -39,7 +38,7 @@ bool cancellation_extend(struct mesh *mesh, int number)
     int levels = tail->levels;
     do {
         double offset = tail_offset(tail, tail->levels + 1);
-        struct precise_value f = evaluate_along(mesh, tail, offset);
+        struct wide_value f = evaluate_along(mesh, tail, offset);
         double lost = (double)f.noise * fabs(offset) / 16; /* the bound is for the worst sample */
         bool is_sound = f.noise < SOUND_NOISE * fabsl(f.value) && tail->levels < SOUND_LEVELS;
         if (tail->levels > levels && tail->levels >= TAIL_FIRST_LEVELS && !is_sound)

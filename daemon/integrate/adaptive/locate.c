@@ -1,41 +1,42 @@
 /* The host's half of watch.h: bisection down to neighbouring doubles. */
 #include "daemon/integrate/adaptive/watch.h"
 
-#include "daemon/integrate/adaptive/panel.cuh"
-
 #include <math.h>
 
-double watch_value(const struct watch *watch, const struct watched *watched, double x)
+#include "daemon/formula/functions/scalar.cuh"
+#include "daemon/integrate/adaptive/panel.cuh"
+
+double watch_value(const struct watch *watch, const struct expr_feature *feature, double x)
 {
-    const struct expr_env *env = &watch->integral->env;
-    double g = expr_evaluate(watched->program, &x, env);
-    if (!watched->has_table)
+    double g = evaluate_real(watch->integral->evaluator, feature->g, &x);
+    if (feature->place != FEATURE_AT_KNOTS)
         return g;
-    const struct expr_table *table = &env->tables[watched->table];
-    return knot_position(table->xs, table->count, g);
+    const struct expr_table *table = &watch->integral->evaluator->tables[feature->table];
+    return scalar_knot_position(table->xs, table->count, g);
 }
 
-static double level_of(const struct watched *watched, double g)
+static double level_of(const struct expr_feature *feature, double g)
 {
-    if (watched->kind == WATCH_ZERO)
+    if (feature->place == FEATURE_AT_ZERO)
         return (g > 0) - (g < 0);
     return isnan(g) ? 0.5 : floor(g);
 }
 
-static double distance_from_level(const struct watched *watched, double g)
+static double distance_from_level(const struct expr_feature *feature, double g)
 {
-    return fabs(watched->kind == WATCH_ZERO ? g : g - rint(g));
+    return fabs(feature->place == FEATURE_AT_ZERO ? g : g - rint(g));
 }
 
-static const struct watched *end_of_levels(const struct watch *watch)
+static const struct expr_feature *end_of_levels(const struct watch *watch)
 {
-    return watch->items + watch->counts[WATCH_ZERO] + watch->counts[WATCH_STAIR];
+    return watch->features.items + watch->features.break_count;
 }
 
-const struct watched *watch_find_crossing(const struct watch *watch, double lower, double upper,
-                                          double *point)
+const struct expr_feature *watch_find_crossing(const struct watch *watch, double lower,
+                                               double upper, double *point)
 {
-    for (const struct watched *item = watch->items; item < end_of_levels(watch); item++) {
+    for (const struct expr_feature *item = watch->features.items; item < end_of_levels(watch);
+         item++) {
         double below = watch_value(watch, item, lower), above = watch_value(watch, item, upper);
         double level = level_of(item, below);
         if (level == level_of(item, above))
@@ -55,43 +56,43 @@ const struct watched *watch_find_crossing(const struct watch *watch, double lowe
     return NULL;
 }
 
-double watch_crossing_remainder(const struct watch *watch, const struct watched *watched,
+double watch_crossing_remainder(const struct watch *watch, const struct expr_feature *feature,
                                 double point)
 {
-    const struct expr_env *env = &watch->integral->env;
-    long double g = precise_evaluate(watched->precise, &point, 0, false, env).value;
-    long double excess = watched->kind == WATCH_ZERO ? g : g - rintl(g);
-    if (excess == 0 || watched->has_table)
+    long double g = evaluate_wide(watch->integral->evaluator, feature->g, &point, 0, false).value;
+    long double excess = feature->place == FEATURE_AT_ZERO ? g : g - rintl(g);
+    if (excess == 0 || feature->place == FEATURE_AT_KNOTS)
         return 0;
     double step = fabs(point) * 0x1p-48;
-    long double rise = precise_evaluate(watched->precise, &point, step, false, env).value - g;
+    long double rise =
+        evaluate_wide(watch->integral->evaluator, feature->g, &point, step, false).value - g;
     double remainder = (double)(-excess / rise * step);
     return fabs(remainder) < fabs(point) * 0x1p-32 ? remainder : 0;
 }
 
 /* Values are too flat at a turn to place it, but the sign of the slope is sharp. */
-static long double rise_at(const struct watch *watch, const struct watched *watched, double x)
+static long double rise_at(const struct watch *watch, const struct expr_feature *feature, double x)
 {
-    const struct expr_env *env = &watch->integral->env;
     long double step = fabsl(x) * 0x1p-56L;
-    return precise_evaluate(watched->precise, &x, step, false, env).change -
-           precise_evaluate(watched->precise, &x, -step, false, env).change;
+    return evaluate_wide(watch->integral->evaluator, feature->g, &x, step, false).change -
+           evaluate_wide(watch->integral->evaluator, feature->g, &x, -step, false).change;
 }
 
-static bool dips_in_middle(const struct watch *watch, const struct watched *watched,
+static bool dips_in_middle(const struct watch *watch, const struct expr_feature *feature,
                            const double x[3])
 {
     double g[3];
     for (int i = 0; i < 3; i++)
-        g[i] = watch_value(watch, watched, x[i]);
-    double level = watched->kind == WATCH_ZERO ? 0 : rint(g[1]);
+        g[i] = watch_value(watch, feature, x[i]);
+    double level = feature->place == FEATURE_AT_ZERO ? 0 : rint(g[1]);
     double a = fabs(g[0] - level), b = fabs(g[1] - level), c = fabs(g[2] - level);
     return b <= a && b <= c && 1.5 * b < fmax(a, c);
 }
 
 bool watch_find_turn(const struct watch *watch, const double x[3], double *point)
 {
-    for (const struct watched *item = watch->items; item < end_of_levels(watch); item++) {
+    for (const struct expr_feature *item = watch->features.items; item < end_of_levels(watch);
+         item++) {
         if (!dips_in_middle(watch, item, x))
             continue;
         double lower = x[0], upper = x[2], middle;

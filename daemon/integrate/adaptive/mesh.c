@@ -46,6 +46,8 @@ bool mesh_pause(struct mesh *mesh)
 {
     if (mesh->interruption == GPUQ_OK)
         mesh->interruption = job_pause(mesh->method->job, mesh->err);
+    if (mesh->interruption == GPUQ_OK)
+        mesh->interruption = evaluator_check(mesh->method->integral->evaluator, mesh->err);
     return mesh->interruption == GPUQ_OK;
 }
 
@@ -81,7 +83,7 @@ void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, doubl
         cover_by_ladder(mesh, like, lower, upper);
         return;
     }
-    int parts = mesh->method->watch.misses_features ? UNWATCHED_FIRST_PARTS : FIRST_PARTS;
+    int parts = !watch_sees_all_places(&mesh->method->watch) ? UNWATCHED_FIRST_PARTS : FIRST_PARTS;
     if (!mesh_affords(mesh, 4 * parts) || panel_is_tiny(lower, lower + (upper - lower) / parts))
         parts = 1;
     double from = lower;
@@ -127,14 +129,12 @@ double panel_sample_point(const struct panel *panel, int sample)
     return panel_point(panel, rule_nodes[sample]);
 }
 
-struct precise_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps)
+struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps)
 {
     mesh->evaluations++;
     mesh->precise_left--;
-    if (mesh->interruption != GPUQ_OK || (mesh->precise_left % 8 == 0 && !mesh_pause(mesh)))
-        return (struct precise_value){0};
-    return precise_evaluate(mesh->method->precise, &origin, offset, snaps,
-                            &mesh->method->integral->env);
+    const struct integral *integral = mesh->method->integral;
+    return evaluate_wide(integral->evaluator, integral->integrand, &origin, offset, snaps);
 }
 
 double mesh_enclose(struct mesh *mesh, double lower, double upper, bool spread_only,
@@ -146,7 +146,8 @@ double mesh_enclose(struct mesh *mesh, double lower, double upper, bool spread_o
     for (int part = 1; part <= parts; part++) {
         x.lower = x.upper;
         x.upper = point_between(lower, upper, (double)part / parts);
-        struct interval f = expr_enclose(mesh->method->program, &x, &mesh->method->integral->env);
+        struct interval f = evaluate_interval(mesh->method->integral->evaluator,
+                                              mesh->method->integral->integrand, &x);
         double height = spread_only ? f.upper - f.lower : fmax(f.upper, -f.lower);
         bound += f.lower <= f.upper && height >= 0 ? height * (x.upper - x.lower) : INFINITY;
         if (may_be_nan && f.may_be_nan)

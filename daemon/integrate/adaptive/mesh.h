@@ -95,8 +95,7 @@ double panel_point(const struct panel *panel, double u);
 double panel_sample_point(const struct panel *panel, int sample);
 
 /* The integrand at origin + offset. */
-struct precise_value mesh_evaluate(struct mesh *mesh, double origin, long double offset,
-                                   bool snaps);
+struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps);
 
 /* Bounds the integral of |f| over a stretch by interval arithmetic, or with `spread_only` that of
  * its distance from a step function. */

@@ -16,23 +16,24 @@ enum {
 #define PANEL_PHASE 6.0
 
 static long double phase_at(const struct mesh *mesh, const struct tail *tail,
-                            const struct watched *item, long double offset)
+                            const struct expr_feature *item, long double offset)
 {
-    const struct expr_env *env = &mesh->method->integral->env;
-    return precise_evaluate(item->precise, &tail->origin, offset, true, env).value *
-           (item->kind == WATCH_STAIR ? 2 * M_PIl : 1);
+    return evaluate_wide(mesh->method->integral->evaluator, item->g, &tail->origin, offset, true)
+               .value *
+           (item->place == FEATURE_AT_INTEGERS ? 2 * M_PIl : 1);
 }
 
 static long double phase_change(const struct mesh *mesh, const struct tail *tail,
-                                const struct watched *item, long double from, long double to)
+                                const struct expr_feature *item, long double from, long double to)
 {
     long double change = phase_at(mesh, tail, item, to) - phase_at(mesh, tail, item, from);
     return isnan(change) ? INFINITY : fabsl(change);
 }
 
-static bool is_endless(const struct mesh *mesh, const struct tail *tail, const struct watched *item)
+static bool is_endless(const struct mesh *mesh, const struct tail *tail,
+                       const struct expr_feature *item)
 {
-    if ((item->kind != WATCH_WAVE && item->kind != WATCH_STAIR) || item->has_table)
+    if (item->place != FEATURE_PHASE && item->place != FEATURE_AT_INTEGERS)
         return false;
     long double far =
         tail_is_inward(tail) ? copysign(PANEL_NEAREST, tail->start) : tail_horizon(tail);
@@ -50,9 +51,9 @@ static struct advance advance_over(const struct mesh *mesh, const struct tail *t
 {
     const struct watch *watch = &mesh->method->watch;
     struct advance advance = {INFINITY, 0};
-    for (size_t i = 0; i < watch->count; i++) {
+    for (size_t i = 0; i < watch->features.count; i++) {
         if (tail->is_endless[i]) {
-            long double change = phase_change(mesh, tail, &watch->items[i], from, to);
+            long double change = phase_change(mesh, tail, &watch->features.items[i], from, to);
             advance = (struct advance){fminl(advance.least, change), fmaxl(advance.most, change)};
         }
     }
@@ -75,8 +76,8 @@ static void reach_enough_periods(const struct mesh *mesh, struct tail *tail)
  * last such place each stride adds more phase than the one before, and the phase that leads in the
  * end is either well ahead or in its final ratio to this one. Returns an offset that is past it. */
 static double find_stationary_point(const struct mesh *mesh, const struct tail *tail,
-                                    const struct watched *item, const struct watched *leader,
-                                    int strides_per_octave)
+                                    const struct expr_feature *item,
+                                    const struct expr_feature *leader, int strides_per_octave)
 {
     long double far = tail->start * powl(tail->ratio, SCANNED_OCTAVES), before = 0;
     long double final_share = phase_change(mesh, tail, item, far, 2 * far) /
@@ -98,18 +99,19 @@ static double find_stationary_point(const struct mesh *mesh, const struct tail *
 static void pass_stationary_points(const struct mesh *mesh, struct tail *tail)
 {
     const struct watch *watch = &mesh->method->watch;
-    const struct watched *leader = watch->items;
+    const struct expr_feature *leader = watch->features.items;
     long double far = tail->start * powl(tail->ratio, SCANNED_OCTAVES), most = -1;
-    for (size_t i = 0; i < watch->count; i++) {
-        long double change =
-            tail->is_endless[i] ? phase_change(mesh, tail, &watch->items[i], far, 2 * far) : -1;
+    for (size_t i = 0; i < watch->features.count; i++) {
+        long double change = tail->is_endless[i]
+                                 ? phase_change(mesh, tail, &watch->features.items[i], far, 2 * far)
+                                 : -1;
         if (change > most)
-            most = change, leader = &watch->items[i];
+            most = change, leader = &watch->features.items[i];
     }
-    for (size_t i = 0; i < watch->count; i++) {
+    for (size_t i = 0; i < watch->features.count; i++) {
         /* Every octave too far can cost several times the panels, so a find is made again finely.
          */
-        const struct watched *item = &watch->items[i];
+        const struct expr_feature *item = &watch->features.items[i];
         if (tail->is_endless[i] &&
             find_stationary_point(mesh, tail, item, leader, 1) != tail->start)
             tail_delay(tail, find_stationary_point(mesh, tail, item, leader, 4));
@@ -161,7 +163,7 @@ static struct envelope envelope_at(struct mesh *mesh, const struct tail *tail, i
     long double offset = ldexpl(tail->start, tail_is_inward(tail) ? -octaves : octaves), mass = 0;
     for (int i = 0; i < ENVELOPE_SAMPLES; i++) {
         long double at = offset * (1 + sqrtl(i + 0.3L) / 64);
-        struct precise_value f = mesh_evaluate(mesh, tail->origin, at, tail_is_inward(tail));
+        struct wide_value f = mesh_evaluate(mesh, tail->origin, at, tail_is_inward(tail));
         mass += fabsl(f.value * at) / ENVELOPE_SAMPLES;
     }
     long double phase = advance_over(mesh, tail, offset, offset * 1.01L).most;
@@ -188,11 +190,9 @@ static void check_far_out(struct mesh *mesh, struct tail *tail)
 bool oscillation_try(struct mesh *mesh, double from, double end, double *start)
 {
     const struct watch *watch = &mesh->method->watch;
-    if (watch->counts[WATCH_WAVE] + watch->counts[WATCH_STAIR] == 0)
-        return false;
     struct tail tail = tail_toward(from, end);
-    for (size_t i = 0; i < watch->count; i++)
-        tail.oscillates |= tail.is_endless[i] = is_endless(mesh, &tail, &watch->items[i]);
+    for (size_t i = 0; i < watch->features.count; i++)
+        tail.oscillates |= tail.is_endless[i] = is_endless(mesh, &tail, &watch->features.items[i]);
     if (!tail.oscillates)
         return false;
     pass_stationary_points(mesh, &tail);

@@ -160,22 +160,4 @@ SHARED_FUNCTION double panel_noise(const struct panel_report *report, double err
     return is_noisy && error > report->rounding / 8 ? error : report->rounding / 8;
 }
 
-/* Where g lies among a table's knots: k + 1/2 is midway from knot k to the next. */
-SHARED_FUNCTION double knot_position(const double *knots, u64 count, double g)
-{
-    if (!(g >= knots[0]))
-        return -0.5;
-    if (g >= knots[count - 1])
-        return (double)count - 0.5;
-    u64 below = 0, above = count - 1;
-    while (above - below > 1) {
-        u64 middle = below + (above - below) / 2;
-        if (g >= knots[middle])
-            below = middle;
-        else
-            above = middle;
-    }
-    return (double)below + (g - knots[below]) / (knots[above] - knots[below]);
-}
-
 #endif

@@ -2,7 +2,7 @@
  *
  * A kink, jump, pole or narrow peak can hide between two samples of the integrand, but the smooth
  * subexpression that causes it cannot: it crosses a level there, turns near one, or moves fast.
- * Generated code (jobs/integrate/adaptive/watch.c) gives those subexpressions with each sample, in
+ * Generated code (watch.c) gives those subexpressions with each sample, in
  * four runs, and the tests here look at each three in a row.
  *
  *     zeros   something happens where g is 0: denominators, abs, comparisons, log, sqrt
@@ -15,20 +15,14 @@
 #include "daemon/integrate/adaptive/panel.cuh"
 #include "daemon/integrate/adaptive/panel_lanes.cuh"
 
-DEVICE real knot_positions(const double *table, real g)
-{
-    FOR_LANES (lane)
-        LANE(g, lane) = knot_position(table + 1, (u64)table[0], LANE(g, lane));
-    return g;
-}
-
 #include "generated.h"
+
+#include "daemon/formula/functions/exponential.cuh"
 
 enum {
     FIRST_STAIR = WATCHED_ZEROS,
-    FIRST_GATE = FIRST_STAIR + WATCHED_STAIRS,
-    FIRST_WAVE = FIRST_GATE + WATCHED_GATES,
-    WATCHED = FIRST_WAVE + WATCHED_WAVES,
+    FIRST_GATE = WATCHED_LEVELS,
+    FIRST_WAVE = FIRST_GATE + WATCHED_STEEPS,
 };
 
 #define GATE_STEP 4.0   /* e^4: the nearest sample still shows 2% of a peak */

@@ -92,7 +92,7 @@ static void add_sample(struct precise_sums *sums, int i, long double y)
     sums->last_y = y;
 }
 
-static void add_cliff(struct precise_sums *sums, long double x, struct precise_value f)
+static void add_cliff(struct precise_sums *sums, long double x, struct wide_value f)
 {
     bool is_blind = f.out_of_range || f.is_lost;
     long double live = is_blind ? -1 : isfinite(f.value) ? fabsl(f.value) : 0;
@@ -104,8 +104,8 @@ static void add_cliff(struct precise_sums *sums, long double x, struct precise_v
 
 /* Rounding in a base that all samples share would not show in the null rules, so each has its own.
  */
-static struct precise_value evaluate_in(struct mesh *mesh, const struct stretch *stretch,
-                                        long double offset)
+static struct wide_value evaluate_in(struct mesh *mesh, const struct stretch *stretch,
+                                     long double offset)
 {
     if (stretch->snaps || stretch->origin == 0)
         return mesh_evaluate(mesh, stretch->origin, offset, stretch->snaps);
@@ -128,7 +128,7 @@ void mesh_sample_precisely(struct mesh *mesh, const struct stretch *stretch,
                              : i == RULE_LAST ? upper - stretch->nudge[1]
                              : is_geometric   ? lower * expl(rule_nodes[i] * growth)
                                               : lower + (upper - lower) * rule_nodes[i];
-        struct precise_value f = evaluate_in(mesh, stretch, offset);
+        struct wide_value f = evaluate_in(mesh, stretch, offset);
         long double y = f.value * (is_geometric ? offset * growth : upper - lower);
         add_cliff(&sums, stretch->snaps ? offset : stretch->origin + offset, f);
         if (i == 0 || i == RULE_LAST) {

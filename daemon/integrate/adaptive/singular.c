@@ -25,7 +25,7 @@ static long double cap_offset(const struct panel *cap, long double depth)
 static long double cap_density(struct mesh *mesh, const struct panel *cap, long double depth)
 {
     long double offset = cap_offset(cap, depth);
-    struct precise_value f = mesh_evaluate(mesh, cap->origin, offset, cap->upper < 0);
+    struct wide_value f = mesh_evaluate(mesh, cap->origin, offset, cap->upper < 0);
     return isfinite(f.value) && !f.is_lost ? f.value * fabsl(offset) : 0;
 }
 
@@ -146,7 +146,7 @@ bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
     for (; count < MAX_RUNGS && fabs(rungs[count - 1]) > PANEL_NEAREST; count++) {
         double next = ldexp(rungs[count - 1], count < 8 ? -(1 << count) : -128);
         rungs[count] = copysign(fmax(fabs(next), PANEL_NEAREST), rungs[0]);
-        struct precise_value f = mesh_evaluate(mesh, like.origin, rungs[count], true);
+        struct wide_value f = mesh_evaluate(mesh, like.origin, rungs[count], true);
         if (f.is_lost)
             return false;
         long double density = isfinite(f.value) ? fabsl(f.value * rungs[count]) : 0;

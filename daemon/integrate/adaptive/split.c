@@ -35,7 +35,7 @@ static void cut_evenly(struct panel_cuts *cuts, const struct panel *panel, int p
 }
 
 /* A cut misses a jump by a rounding error, which counts beside a narrow support. */
-static void correct_for_jump(struct mesh *mesh, const struct watched *watched, double x)
+static void correct_for_jump(struct mesh *mesh, const struct expr_feature *watched, double x)
 {
     const struct adaptive *method = mesh->method;
     double remainder = watch_crossing_remainder(&method->watch, watched, x);
@@ -44,7 +44,7 @@ static void correct_for_jump(struct mesh *mesh, const struct watched *watched, d
     double step = fmax(panel_nudge(x, INFINITY), 4 * fabs(remainder)), f[4];
     const double points[] = {x - 2 * step, x - step, x + step, x + 2 * step};
     for (size_t i = 0; i < COUNT_OF(points); i++)
-        f[i] = expr_evaluate(method->program, &points[i], &method->integral->env);
+        f[i] = evaluate_real(method->integral->evaluator, method->integral->integrand, &points[i]);
     mesh->evaluations += COUNT_OF(points);
     double drop = f[1] - f[2];
     bool is_level_beside = fabs(f[0] - f[1]) + fabs(f[2] - f[3]) < 1e-3 * fabs(drop);
@@ -58,11 +58,12 @@ static void cut_at_crossings(struct mesh *mesh, struct panel_cuts *cuts, const s
         if (!(panel->report.events.crossings >> i & 1) || !mesh_pause(mesh))
             continue;
         double lower = panel_sample_point(panel, i - 1), upper = panel_sample_point(panel, i), x;
-        const struct watched *watched = watch_find_crossing(&mesh->method->watch, lower, upper, &x);
+        const struct expr_feature *watched =
+            watch_find_crossing(&mesh->method->watch, lower, upper, &x);
         int count = cuts->count;
         if (watched)
             cut_at(cuts, panel, x);
-        if (cuts->count > count && watched->may_jump && panel->tail == NO_TAIL)
+        if (cuts->count > count && watched->effect >= FEATURE_JUMP && panel->tail == NO_TAIL)
             correct_for_jump(mesh, watched, x);
     }
 }

@@ -28,19 +28,21 @@ void tail_pass_landmarks(struct mesh *mesh, struct tail *tail)
 {
     const struct watch *watch = &mesh->method->watch;
     double fine = sqrt(tail->ratio), first = tail->start / (tail->ratio * tail->ratio);
-    for (const struct watched *item = watch->items; item < watch->items + watch->count; item++) {
-        if (!item->is_steady || tail->is_endless[item - watch->items] || item->kind == WATCH_WAVE ||
+    for (const struct expr_feature *item = watch->features.items;
+         item < watch->features.items + watch->features.count; item++) {
+        if ((expr_node(watch->integral->graph, item->g)->uses & EXPR_USES_PERIODIC) ||
+            tail->is_endless[item - watch->features.items] || item->place == FEATURE_PHASE ||
             !mesh_pause(mesh))
             continue;
         double a = NAN, b = NAN, offset = first;
         for (int step = 0;
              step < TAIL_MAX_STEPS && tail_is_before(tail, offset, tail_horizon(tail)); step++) {
             double c = watch_value(watch, item, tail->origin + offset);
-            bool crosses = item->kind == WATCH_STAIR
+            bool crosses = item->place == FEATURE_AT_INTEGERS || item->place == FEATURE_AT_KNOTS
                                ? fabs(floor(b) - floor(c)) >= 1
                                : (fmin(a, b) < 0 && c > 0) || (fmax(a, b) > 0 && c < 0);
             bool dips = fabs(b) < 0.999 * fabs(a) && fabs(b) < fabs(c);
-            bool peaks = item->kind == WATCH_GATE && b > a + 0.1 && b > c;
+            bool peaks = item->place == FEATURE_STEEP && b > a + 0.1 && b > c;
             if (crosses || dips || peaks)
                 tail_delay(tail, offset * sqrt(fine));
             a = b, b = c;

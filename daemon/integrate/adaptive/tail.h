@@ -17,8 +17,8 @@ struct tail {
     double start;  /* the offset from there of the first level */
     double ratio;  /* from one level's offset to the next: below 1 toward a finite end */
     bool oscillates;
-    bool is_endless[MAX_WATCHED]; /* which of the watched are its phases */
-    bool has_endless_mass;        /* the integral of |f| over it may diverge */
+    bool is_endless[EXPR_MAX_FEATURES]; /* which of the watched are its phases */
+    bool has_endless_mass;              /* the integral of |f| over it may diverge */
     int levels;
     double rest;       /* a bound on all that lies beyond the levels */
     double lost;       /* what cancellation may have cost the last level */

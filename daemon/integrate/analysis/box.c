@@ -16,34 +16,24 @@ static struct interval side_of(const struct axis *axis, double *sign)
     return (struct interval){.lower = fmin(lower, upper), .upper = fmax(lower, upper)};
 }
 
-static gpuq_status add_axis(struct box *box, unsigned k, gpuq_error *err)
-{
-    const struct axis *axis = &box->integral->axes[k];
-    struct interval side = box->sides[k] = side_of(axis, &box->sign);
-    box->is_empty |= side.lower == side.upper || axis->lower == axis->upper;
-    box->is_infinite |= !side_is_finite(side);
-    if (!axis->is_dependent)
-        return GPUQ_OK;
-    TRY(expr_program_create(box->integral->graph, axis->lower, &box->limits[2 * k], err));
-    return expr_program_create(box->integral->graph, axis->upper, &box->limits[2 * k + 1], err);
-}
-
 gpuq_status box_create(const struct integral *integral, struct box **out, gpuq_error *err)
 {
     struct box *box = malloc(sizeof *box);
     if (!box)
         return error_no_memory(err, "the region");
     *box = (struct box){.integral = integral, .dims = integral->dims, .sign = 1};
-    box->sides = calloc(box->dims, sizeof *box->sides);
-    box->limits = calloc(box->dims, 2 * sizeof *box->limits);
-    gpuq_status status = GPUQ_OK;
-    if (!box->sides || !box->limits)
-        status = error_no_memory(err, "the region");
-    for (unsigned k = 0; k < box->dims && status == GPUQ_OK; k++)
-        status = add_axis(box, k, err);
-    if (status != GPUQ_OK) {
+    box->sides = calloc(2 * box->dims, sizeof *box->sides);
+    box->x = calloc(box->dims, sizeof *box->x);
+    if (!box->sides || !box->x) {
         box_destroy(box);
-        return status;
+        return error_no_memory(err, "the region");
+    }
+    box->ranges = box->sides + box->dims;
+    for (unsigned k = 0; k < box->dims; k++) {
+        const struct axis *axis = &integral->axes[k];
+        struct interval side = box->sides[k] = side_of(axis, &box->sign);
+        box->is_empty |= side.lower == side.upper || axis->lower == axis->upper;
+        box->is_infinite |= !side_is_finite(side);
     }
     *out = box;
     return GPUQ_OK;
@@ -53,31 +43,30 @@ void box_destroy(struct box *box)
 {
     if (!box)
         return;
-    for (unsigned i = 0; box->limits && i < 2 * box->dims; i++)
-        expr_program_destroy(box->limits[i]);
-    free(box->limits);
     free(box->sides);
+    free(box->x);
     free(box);
 }
 
 /* The limit that a dependent axis of infinite length is measured from. */
-static struct expr_program *finite_limit(const struct box *box, unsigned k)
+static expr_id finite_limit(const struct axis *axis)
 {
-    return box->limits[2 * k + (isinf(box->integral->axes[k].lower_value) ? 1 : 0)];
+    return isinf(axis->lower_value) ? axis->upper : axis->lower;
 }
 
 double box_place(const struct box *box, const double *t, double *x)
 {
-    const struct expr_env *env = &box->integral->env;
+    struct evaluator *evaluator = box->integral->evaluator;
     double log_jacobian = 0;
     for (unsigned k = 0; k < box->dims; k++) {
-        if (!box->limits[2 * k]) {
+        const struct axis *axis = &box->integral->axes[k];
+        if (!axis->is_dependent) {
             x[k] = t[k];
         } else if (!side_is_finite(box->sides[k])) {
-            x[k] = expr_evaluate(finite_limit(box, k), x, env) + t[k];
+            x[k] = evaluate_real(evaluator, finite_limit(axis), x) + t[k];
         } else {
-            double lower = expr_evaluate(box->limits[2 * k], x, env);
-            double length = expr_evaluate(box->limits[2 * k + 1], x, env) - lower;
+            double lower = evaluate_real(evaluator, axis->lower, x);
+            double length = evaluate_real(evaluator, axis->upper, x) - lower;
             x[k] = lower + t[k] * length;
             log_jacobian += log(fabs(length));
         }
@@ -92,18 +81,19 @@ static double blend(double from, double to, double t)
 
 double box_enclose(const struct box *box, const struct interval *t, struct interval *x)
 {
-    const struct expr_env *env = &box->integral->env;
+    struct evaluator *evaluator = box->integral->evaluator;
     double log_jacobian = 0;
     for (unsigned k = 0; k < box->dims; k++) {
         double first = t[k].lower, last = t[k].upper;
-        if (!box->limits[2 * k]) {
+        const struct axis *axis = &box->integral->axes[k];
+        if (!axis->is_dependent) {
             x[k] = t[k];
         } else if (!side_is_finite(box->sides[k])) {
-            struct interval a = expr_enclose(finite_limit(box, k), x, env);
+            struct interval a = evaluate_interval(evaluator, finite_limit(axis), x);
             x[k] = (struct interval){a.lower + first, a.upper + last, a.may_be_nan};
         } else {
-            struct interval a = expr_enclose(box->limits[2 * k], x, env);
-            struct interval b = expr_enclose(box->limits[2 * k + 1], x, env);
+            struct interval a = evaluate_interval(evaluator, axis->lower, x);
+            struct interval b = evaluate_interval(evaluator, axis->upper, x);
             x[k].lower = fmin(blend(a.lower, b.lower, first), blend(a.lower, b.lower, last));
             x[k].upper = fmax(blend(a.upper, b.upper, first), blend(a.upper, b.upper, last));
             x[k].may_be_nan = a.may_be_nan || b.may_be_nan;
@@ -113,6 +103,32 @@ double box_enclose(const struct box *box, const struct interval *t, struct inter
             x[k] = (struct interval){-INFINITY, INFINITY, true};
     }
     return log_jacobian;
+}
+
+double box_evaluate(const struct box *box, expr_id root, const double *t, double *log_jacobian)
+{
+    double own = box_place(box, t, box->x);
+    if (log_jacobian)
+        *log_jacobian += own;
+    return evaluate_real(box->integral->evaluator, root, box->x);
+}
+
+struct interval box_range(const struct box *box, expr_id root, const struct interval *part,
+                          double *log_jacobian)
+{
+    double own = box_enclose(box, part, box->ranges);
+    if (log_jacobian)
+        *log_jacobian += own;
+    struct interval range = evaluate_interval(box->integral->evaluator, root, box->ranges);
+    for (unsigned k = 0; k < box->dims; k++)
+        range.may_be_nan |= box->ranges[k].may_be_nan;
+    return range;
+}
+
+double box_log_size(const struct box *box, const double *t)
+{
+    double log_jacobian = 0, value = box_evaluate(box, box->integral->integrand, t, &log_jacobian);
+    return log_jacobian + log(fabs(value));
 }
 
 double side_middle(struct interval side)

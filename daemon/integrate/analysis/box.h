@@ -17,7 +17,8 @@ struct box {
     double sign; /* -1 if an odd number of fixed or infinite limits are reversed */
     bool is_empty;
     bool is_infinite;
-    struct expr_program **limits; /* two for each axis; NULL where it is not dependent */
+    double *x;               /* the variables at the last position that was evaluated */
+    struct interval *ranges; /* and over the last part */
 };
 
 gpuq_status box_create(const struct integral *integral, struct box **out, gpuq_error *err);
@@ -28,6 +29,15 @@ double box_place(const struct box *box, const double *t, double *x);
 
 /* The same over a part of the box, with an upper bound. */
 double box_enclose(const struct box *box, const struct interval *t, struct interval *x);
+
+/* A formula of the variables at a position, and over a part of the box. Each adds what the two
+ * above return to *log_jacobian, unless that is NULL. */
+double box_evaluate(const struct box *box, expr_id root, const double *t, double *log_jacobian);
+struct interval box_range(const struct box *box, expr_id root, const struct interval *part,
+                          double *log_jacobian);
+
+/* The log of the size of the integrand times the Jacobian. */
+double box_log_size(const struct box *box, const double *t);
 
 static inline double side_length(struct interval side)
 {

@@ -131,8 +131,9 @@ static void extrapolate(struct climber *c, double *from, double *trial)
 /* Returns whether it came to rest. */
 static bool ascend(struct climber *c, double *from, double *trial)
 {
-    double work_limit = c->log_f->work + MAX_SWEEP_WORK;
-    for (unsigned sweep = 0; sweep < MAX_SWEEPS && c->log_f->work < work_limit; sweep++) {
+    const struct evaluator *evaluator = c->log_f->box->integral->evaluator;
+    double work_limit = evaluator->work + MAX_SWEEP_WORK;
+    for (unsigned sweep = 0; sweep < MAX_SWEEPS && evaluator->work < work_limit; sweep++) {
         double before = c->height;
         bool is_level = true;
         memcpy(from, c->t, c->dims * sizeof *from);

@@ -9,32 +9,15 @@
  * rise towards where it is not. */
 #define LOG_INTEGRAND_FLOOR (-1e200)
 
-#define WORK_BETWEEN_PAUSES 3e5 /* in additions */
-
 struct log_integrand {
-    struct job *job;
     const struct box *box;
-    struct expr_program *log_size, *shortfall;
-    double *x;
-    struct interval *x_ranges;
-    double cost;      /* of an evaluation, in additions */
-    double work;      /* done so far, in the same unit */
-    double paused_at; /* the work when other jobs last had a turn */
-    /* Once the job should end, every height is the lowest, so that searches run out at once. */
-    gpuq_status status;
-    gpuq_error *err;
+    struct term term;
 };
 
-gpuq_status log_integrand_open(struct log_integrand *log_f, struct job *job, const struct box *box,
-                               struct term term, gpuq_error *err);
-
-/* Call it even if opening failed. Returns the status. */
-gpuq_status log_integrand_close(struct log_integrand *log_f);
-
-/* Never NaN. */
-double log_integrand_height(struct log_integrand *log_f, const double *t);
+/* Never NaN. Once the evaluator has failed every height is the lowest, so searches run out. */
+double log_integrand_height(const struct log_integrand *log_f, const double *t);
 
 /* No point of `part` is higher. */
-double log_integrand_ceiling(struct log_integrand *log_f, const struct interval *part);
+double log_integrand_ceiling(const struct log_integrand *log_f, const struct interval *part);
 
 #endif

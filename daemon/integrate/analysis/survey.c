@@ -30,8 +30,8 @@ struct peak_search {
     struct box *box;
     unsigned dims;
     struct log_integrand whole, part;
-    struct log_integrand *log_f; /* one of those two */
-    double earlier_work;
+    struct log_integrand *log_f;      /* one of those two */
+    double last_work;                 /* the evaluator's, beyond which no search is begun */
     double log_background;            /* the term's mass, by its probes */
     struct peak own[MAX_TERM_CLIMBS]; /* the term's peaks */
     unsigned own_count, vain_dives;
@@ -237,11 +237,15 @@ static bool is_accounted_for(struct peak_search *s, double ceiling)
     return false;
 }
 
+static bool has_work_left(const struct peak_search *s)
+{
+    return s->box->integral->evaluator->work < s->last_work;
+}
+
 static bool may_go_on(const struct peak_search *s)
 {
     return s->own_count < MAX_TERM_CLIMBS &&
-           s->vain_dives < VAIN_DIVES * (s->own_count > 1 ? s->own_count : 1) &&
-           s->earlier_work + s->log_f->work < MAX_WORK;
+           s->vain_dives < VAIN_DIVES * (s->own_count > 1 ? s->own_count : 1) && has_work_left(s);
 }
 
 /* Asked only while there is more to do. */
@@ -302,8 +306,7 @@ static void search_term(struct peak_search *s, struct log_integrand *log_f, bool
         explore(s);
     else if (explores)
         explore_around(s, peak, 0);
-    s->earlier_work += log_f->work;
-    s->survey->is_complete &= s->vain_dives == 0 && s->earlier_work < MAX_WORK;
+    s->survey->is_complete &= s->vain_dives == 0 && has_work_left(s);
 
     /* A search that was cut short after several narrow peaks has probably left others. */
     unsigned crowd = 0;
@@ -319,7 +322,6 @@ static void search_inner_term(struct peak_search *s)
     s->log_f = &s->part;
     probe(s);
     bool is_found = climb_to_peak(s->log_f, s->point, s->scratch, peak) == CLIMB_FOUND_PEAK;
-    s->earlier_work += s->part.work;
     if (!is_found || peak->is_singular || !is_narrow(s, peak))
         return;
     for (unsigned k = 0; k < s->dims; k++)
@@ -337,63 +339,47 @@ static void search_inner_term(struct peak_search *s)
 
 /* Whether intervals show the integrand to be zero over s->sides. Failing that, s->point is left in
  * the box where they did not. */
-static bool is_zero(struct peak_search *s, struct expr_program *integrand, unsigned depth,
-                    unsigned *boxes_left)
+static bool is_zero(struct peak_search *s, unsigned depth, unsigned *boxes_left)
 {
-    bool is_defined = true;
-    box_enclose(s->box, s->sides, s->dive_sides);
-    for (unsigned k = 0; k < s->dims; k++)
-        is_defined &= !s->dive_sides[k].may_be_nan;
-    struct interval values = expr_enclose(integrand, s->dive_sides, &s->box->integral->env);
-    if (values.lower == 0 && values.upper == 0 && !values.may_be_nan && is_defined)
+    struct interval values = box_range(s->box, s->box->integral->integrand, s->sides, NULL);
+    if (values.lower == 0 && values.upper == 0 && !values.may_be_nan)
         return true;
     if (height_in_middle(s, s->sides) > LOG_INTEGRAND_FLOOR || *boxes_left < 2 ||
-        depth == MAX_PROOF_DEPTH || s->whole.status != GPUQ_OK)
+        depth == MAX_PROOF_DEPTH)
         return false;
     *boxes_left -= 2;
     struct interval *side = &s->sides[depth % s->dims], whole = *side;
     side->upper = side_middle(whole);
-    bool is_shown = is_zero(s, integrand, depth + 1, boxes_left);
+    bool is_shown = is_zero(s, depth + 1, boxes_left);
     *side = (struct interval){side->upper, whole.upper, false};
-    is_shown = is_shown && is_zero(s, integrand, depth + 1, boxes_left);
+    is_shown = is_shown && is_zero(s, depth + 1, boxes_left);
     *side = whole;
     return is_shown;
 }
 
-static gpuq_status try_to_show_zero(struct peak_search *s, unsigned boxes, gpuq_error *err)
+static bool shows_zero(struct peak_search *s, unsigned boxes)
 {
-    const struct integral *integral = s->box->integral;
-    struct expr_program *integrand = NULL;
-    TRY(expr_program_create(integral->graph, integral->integrand, &integrand, err));
     s->log_f = &s->whole;
-    s->survey->is_zero = is_zero(s, integrand, 0, &boxes);
-    expr_program_destroy(integrand);
-    return GPUQ_OK;
+    return s->survey->is_zero = is_zero(s, 0, &boxes);
 }
 
-static gpuq_status search_terms(struct peak_search *s, const struct terms *terms, gpuq_error *err)
+static void search_terms(struct peak_search *s, const struct terms *terms)
 {
-    TRY(try_to_show_zero(s, 0, err));
-    if (s->survey->is_zero)
-        return GPUQ_OK;
+    if (shows_zero(s, 0))
+        return;
     s->survey->is_complete = true;
-    for (unsigned i = 1; i < terms->count && s->earlier_work < MAX_WORK; i++) {
-        if (log_integrand_open(&s->part, s->whole.job, s->box, terms->items[i], err) == GPUQ_OK) {
-            if (i < terms->first_inner)
-                search_term(s, &s->part, true);
-            else
-                search_inner_term(s);
-        }
-        TRY(log_integrand_close(&s->part));
+    for (unsigned i = 1; i < terms->count && has_work_left(s); i++) {
+        s->part = (struct log_integrand){s->box, terms->items[i]};
+        if (i < terms->first_inner)
+            search_term(s, &s->part, true);
+        else
+            search_inner_term(s);
     }
     search_term(s, &s->whole, terms->first_inner == 1);
-    if (s->survey->peak_count > 0)
-        return GPUQ_OK;
-    TRY(try_to_show_zero(s, (unsigned)fmin(MAX_PROOF_BOXES, MAX_WORK / s->whole.cost), err));
     s->own_count = 0;
-    if (!s->survey->is_zero)
+    if (s->survey->peak_count == 0 &&
+        !shows_zero(s, (unsigned)fmin(MAX_PROOF_BOXES, MAX_WORK / s->box->integral->cost)))
         climb_to_new_peak(s);
-    return GPUQ_OK;
 }
 
 static void look_for_divergence(struct peak_search *s)
@@ -414,21 +400,18 @@ static void look_for_divergence(struct peak_search *s)
         box_place(s->box, s->point, survey->divergence_at);
 }
 
-static gpuq_status search_box(struct job *job, struct integral *integral, struct peak_search *s,
-                              gpuq_error *err)
+static gpuq_status search_box(struct integral *integral, struct peak_search *s, gpuq_error *err)
 {
     struct terms terms;
     TRY(terms_find(integral->graph, integral->integrand, &terms, err));
     if (terms.count == 0)
         return GPUQ_OK;
     memcpy(s->sides, s->box->sides, s->dims * sizeof *s->sides);
-    gpuq_status status = log_integrand_open(&s->whole, job, s->box, terms.items[0], err);
-    if (status == GPUQ_OK)
-        status = search_terms(s, &terms, err);
-    if (status == GPUQ_OK)
-        look_for_divergence(s);
-    gpuq_status closed = log_integrand_close(&s->whole);
-    return status != GPUQ_OK ? status : closed;
+    s->whole = (struct log_integrand){s->box, terms.items[0]};
+    s->last_work = integral->evaluator->work + MAX_WORK;
+    search_terms(s, &terms);
+    look_for_divergence(s);
+    return evaluator_check(integral->evaluator, err);
 }
 
 /* The survey's arrays follow it in one block, and the search's follow `point` and `sides`. */
@@ -454,15 +437,14 @@ static gpuq_status allocate(struct peak_search *s, gpuq_error *err)
     return GPUQ_OK;
 }
 
-gpuq_status survey_create(struct job *job, struct integral *integral, struct survey **out,
-                          gpuq_error *err)
+gpuq_status survey_create(struct integral *integral, struct survey **out, gpuq_error *err)
 {
     struct peak_search s = {.dims = integral->dims};
     gpuq_status status = allocate(&s, err);
     if (status == GPUQ_OK)
         status = box_create(integral, &s.box, err);
     if (status == GPUQ_OK && !(s.survey->is_zero = s.box->is_empty))
-        status = search_box(job, integral, &s, err);
+        status = search_box(integral, &s, err);
     box_destroy(s.box);
     free(s.point);
     free(s.sides);

@@ -45,8 +45,7 @@ struct survey {
 };
 
 /* Bounded by counts of evaluations, so the result depends on the integral alone. */
-gpuq_status survey_create(struct job *job, struct integral *integral, struct survey **out,
-                          gpuq_error *err);
+gpuq_status survey_create(struct integral *integral, struct survey **out, gpuq_error *err);
 void survey_destroy(struct survey *survey);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef GPUQ_INTEGRATE_ANALYSIS_TERMS_H
 #define GPUQ_INTEGRATE_ANALYSIS_TERMS_H
 
-#include "daemon/formula/graph/expr.h"
+#include "daemon/formula/graph/graph.h"
 
 enum {
     MAX_TERMS = 32,

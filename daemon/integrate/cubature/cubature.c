@@ -354,7 +354,7 @@ gpuq_status cubature_create(struct job *job, struct integral *integral, const st
     c->goal.max_evaluations = cubature_budget(job, integral, goal);
     c->estimate = (struct estimate){
         NAN, INFINITY, GPUQ_MAX_EVALS, GPUQ_METHOD_CUBATURE, 0, "out of evaluations"};
-    gpuq_status status = setup_prepare(job, integral, &c->goal, &c->setup, err);
+    gpuq_status status = setup_prepare(integral, &c->goal, &c->setup, err);
     if (status != GPUQ_OK) {
         cubature_destroy(c);
         return status;

@@ -1,5 +1,6 @@
 #include "daemon/integrate/cubature/cuts.h"
 
+#include "daemon/formula/functions/scalar.cuh"
 #include "daemon/formula/passes/features.h"
 
 #include <float.h>
@@ -18,7 +19,6 @@ enum {
 struct cut_search {
     const struct box *box;
     const struct expr_feature *feature;
-    struct expr_program *g;
     unsigned axis;
     struct axis_cuts *cuts;
     unsigned enclosures, since_place;
@@ -47,26 +47,13 @@ static bool add_cut(struct axis_cuts *cuts, struct cut cut)
     return true;
 }
 
-static bool holds_knot(const struct expr_table *table, struct interval g)
-{
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->xs[middle] < g.lower)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < table->count && table->xs[low] <= g.upper;
-}
-
 static bool holds_place(const struct cut_search *s, struct interval g)
 {
-    if (s->feature->place == FEATURE_AT_KNOTS)
-        return holds_knot(&s->box->integral->env.tables[s->feature->table], g);
-    if (s->feature->place == FEATURE_AT_INTEGERS)
-        return ceil(g.lower) <= g.upper;
-    return g.lower <= 0 && g.upper >= 0;
+    if (s->feature->place != FEATURE_AT_KNOTS)
+        return s->feature->place == FEATURE_AT_INTEGERS ? has_whole_number(g) : contains(g, 0);
+    const struct expr_table *table = &s->box->integral->evaluator->tables[s->feature->table];
+    i64 below = scalar_knots_below(g.upper, table->xs, (i64)table->count);
+    return below > 0 && table->xs[below - 1] >= g.lower;
 }
 
 static void cut_at(struct cut_search *s, double at)
@@ -115,6 +102,19 @@ static double of_rank(int64_t rank)
     return rank < 0 ? -size : size;
 }
 
+/* As far as doubles can tell. */
+static bool is_level(const struct cut_search *s, struct interval part, struct interval g)
+{
+    if (side_length(g) > 64 * DBL_EPSILON)
+        return false;
+    double lower[CUBATURE_MAX_DIMS], upper[CUBATURE_MAX_DIMS];
+    lower[s->axis] = part.lower;
+    upper[s->axis] = part.upper;
+    struct evaluator *evaluator = s->box->integral->evaluator;
+    return evaluate_real(evaluator, s->feature->g, lower) ==
+           evaluate_real(evaluator, s->feature->g, upper);
+}
+
 static void bisect(struct cut_search *s, int64_t first, int64_t last)
 {
     s->is_incomplete |=
@@ -123,10 +123,10 @@ static void bisect(struct cut_search *s, int64_t first, int64_t last)
         return;
     struct interval x[CUBATURE_MAX_DIMS];
     struct interval part = x[s->axis] = (struct interval){of_rank(first), of_rank(last), false};
-    struct interval g = expr_enclose(s->g, x, &s->box->integral->env);
+    struct interval g = evaluate_interval(s->box->integral->evaluator, s->feature->g, x);
     if (!holds_place(s, g)) {
         end_run(s);
-    } else if (last <= first + 1 || g.upper - g.lower <= 0) {
+    } else if (last <= first + 1 || is_level(s, part, g)) {
         s->run = (struct interval){s->has_run ? s->run.lower : part.lower, part.upper, false};
         s->has_run = true;
     } else {
@@ -134,13 +134,6 @@ static void bisect(struct cut_search *s, int64_t first, int64_t last)
         bisect(s, first, middle);
         bisect(s, middle, last);
     }
-}
-
-static double size_at(const struct cut_search *s, const double *t)
-{
-    double x[CUBATURE_MAX_DIMS];
-    box_place(s->box, t, x);
-    return fabs(expr_evaluate(s->g, x, &s->box->integral->env));
 }
 
 void cuts_generic_position(const struct box *box, unsigned number, double *t)
@@ -159,9 +152,9 @@ static bool vanishes_on_face(const struct cut_search *s, unsigned axis, double a
     for (unsigned i = 0; i < FACE_POINTS; i++) {
         double t[CUBATURE_MAX_DIMS];
         cuts_generic_position(s->box, i, t);
-        double inside = size_at(s, t);
+        double inside = fabs(box_evaluate(s->box, s->feature->g, t, NULL));
         t[axis] = at;
-        if (!(inside > 0 && size_at(s, t) <= 1e-13 * inside))
+        if (!(inside > 0 && fabs(box_evaluate(s->box, s->feature->g, t, NULL)) <= 1e-13 * inside))
             return false;
     }
     return true;
@@ -177,32 +170,16 @@ static void mark_singular_faces(const struct cut_search *s, struct cuts *cuts)
     }
 }
 
-/* Sets *axis to the only variable that g uses, if its limits are fixed; or else to `dims`. */
-static gpuq_status find_sole_axis(const struct box *box, expr_id g, unsigned *axis, gpuq_error *err)
-{
-    bool used[CUBATURE_MAX_DIMS] = {false};
-    TRY(expr_mark_leaves(box->integral->graph, g, EXPR_VARIABLE, used, box->dims, err));
-    unsigned count = 0;
-    for (unsigned k = 0; k < box->dims; k++) {
-        count += used[k];
-        *axis = used[k] ? k : *axis;
-    }
-    if (count != 1 || box->integral->axes[*axis].is_dependent)
-        *axis = box->dims;
-    return GPUQ_OK;
-}
-
-static gpuq_status follow_feature(struct cut_search *s, struct cuts *cuts, gpuq_error *err)
+static void follow_feature(struct cut_search *s, struct cuts *cuts)
 {
     const struct box *box = s->box;
-    struct interval x[CUBATURE_MAX_DIMS];
-    box_enclose(box, box->sides, x);
-    if (!holds_place(s, expr_enclose(s->g, x, &box->integral->env)))
-        return GPUQ_OK;
+    if (!holds_place(s, box_range(box, s->feature->g, box->sides, NULL)))
+        return;
     bool is_singular = s->feature->effect == FEATURE_SINGULAR;
     cuts->has_singularities |= is_singular;
-    TRY(find_sole_axis(box, s->feature->g, &s->axis, err));
-    s->is_incomplete = s->axis == box->dims;
+    uint64_t variables = expr_node(box->integral->graph, s->feature->g)->variables;
+    s->axis = (unsigned)__builtin_ctzll(variables);
+    s->is_incomplete = variables >> s->axis != 1 || box->integral->axes[s->axis].is_dependent;
     if (!s->is_incomplete) {
         s->cuts = &cuts->axes[s->axis];
         bisect(s, rank_of(box->sides[s->axis].lower), rank_of(box->sides[s->axis].upper));
@@ -211,61 +188,34 @@ static gpuq_status follow_feature(struct cut_search *s, struct cuts *cuts, gpuq_
     if (s->is_incomplete && is_singular && s->feature->place == FEATURE_AT_ZERO)
         mark_singular_faces(s, cuts);
     cuts->has_curved_breaks |= s->is_incomplete && !is_singular;
-    return GPUQ_OK;
 }
 
-static gpuq_status follow_formula(struct job *job, const struct box *box, expr_id root,
-                                  struct cuts *cuts, gpuq_error *err)
-{
-    struct expr_features features;
-    TRY(expr_find_features(box->integral->graph, root, &features, err));
-    if (features.is_cut_short || features.has_hidden_breaks)
-        cuts->has_curved_breaks = cuts->has_singularities = true;
-    for (size_t i = 0; i < features.count; i++) {
-        struct cut_search s = {.box = box, .feature = &features.items[i]};
-        if (s.feature->place == FEATURE_PHASE)
-            continue;
-        TRY(expr_program_create(box->integral->graph, s.feature->g, &s.g, err));
-        gpuq_status status = follow_feature(&s, cuts, err);
-        expr_program_destroy(s.g);
-        TRY(status);
-        TRY(job_pause(job, err));
-    }
-    return GPUQ_OK;
-}
-
-static gpuq_status add_user_breaks(const struct box *box, unsigned k, struct cuts *cuts,
-                                   gpuq_error *err)
+static void add_user_breaks(const struct box *box, unsigned k, struct cuts *cuts)
 {
     const struct integral *integral = box->integral;
     const struct axis *axis = &integral->axes[k];
     for (size_t i = 0; i < axis->break_count; i++) {
-        struct cut cut = {0};
-        TRY(expr_constant(integral->graph, axis->breaks[i], &integral->env, &cut.at, err));
+        struct cut cut = {.at = evaluate_real(integral->evaluator, axis->breaks[i], NULL)};
         if (axis->is_dependent || (isfinite(cut.at) && !add_cut(&cuts->axes[k], cut)))
             cuts->has_curved_breaks = true;
     }
-    return GPUQ_OK;
 }
 
-gpuq_status cuts_find(struct job *job, const struct box *box, unsigned singular_axes,
-                      struct cuts *cuts, gpuq_error *err)
+gpuq_status cuts_find(const struct box *box, unsigned singular_axes, struct cuts *cuts,
+                      gpuq_error *err)
 {
-    cuts->has_curved_breaks = cuts->has_singularities = false;
+    struct expr_features features;
+    TRY(integral_find_features(box->integral, &features, err));
+    cuts->has_curved_breaks = cuts->has_singularities = features.misses_breaks;
     for (unsigned k = 0; k < box->dims; k++) {
         cuts->axes[k].count = 2;
         cuts->axes[k].items[0] = (struct cut){.at = box->sides[k].lower};
         cuts->axes[k].items[1] = (struct cut){.at = box->sides[k].upper};
-        TRY(add_user_breaks(box, k, cuts, err));
+        add_user_breaks(box, k, cuts);
         for (size_t i = 0; singular_axes >> k & 1 && i < cuts->axes[k].count; i++)
             cuts->axes[k].items[i].is_singular = true;
     }
-    for (unsigned k = 0; k < box->dims; k++) {
-        const struct axis *axis = &box->integral->axes[k];
-        if (axis->is_dependent) {
-            TRY(follow_formula(job, box, axis->lower, cuts, err));
-            TRY(follow_formula(job, box, axis->upper, cuts, err));
-        }
-    }
-    return follow_formula(job, box, box->integral->integrand, cuts, err);
+    for (size_t i = 0; i < features.break_count; i++)
+        follow_feature(&(struct cut_search){.box = box, .feature = &features.items[i]}, cuts);
+    return evaluator_check(box->integral->evaluator, err);
 }

@@ -33,7 +33,7 @@ void cuts_generic_position(const struct box *box, unsigned number, double *t);
 
 /* Takes in the user's breaks as well, and marks as singular every cut on the axes whose bits are
  * set. Adds nodes to the graph. */
-gpuq_status cuts_find(struct job *job, const struct box *box, unsigned singular_axes,
-                      struct cuts *cuts, gpuq_error *err);
+gpuq_status cuts_find(const struct box *box, unsigned singular_axes, struct cuts *cuts,
+                      gpuq_error *err);
 
 #endif

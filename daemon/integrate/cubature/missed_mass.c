@@ -19,7 +19,6 @@ enum {
 
 struct region_search {
     const struct box *box;
-    struct expr_program *integrand;
     struct log_integrand log_f;
     struct region *region;
     double low, high;      /* what the values seen account for */
@@ -45,9 +44,9 @@ static double log_volume(const struct region_search *s)
 /* The log of the most mass that could hide in s->sides. */
 static double hidden_bound(struct region_search *s)
 {
-    struct interval x[CUBATURE_MAX_DIMS];
-    double log_jacobian = box_enclose(s->box, s->sides, x);
-    struct interval values = expr_enclose(s->integrand, x, &s->box->integral->env);
+    double log_jacobian = 0;
+    struct interval values =
+        box_range(s->box, s->box->integral->integrand, s->sides, &log_jacobian);
     s->enclosures_left--;
     s->enclosures++;
     if (values.lower >= s->low && values.upper <= s->high)
@@ -57,13 +56,12 @@ static double hidden_bound(struct region_search *s)
 
 static bool middle_was_missed(struct region_search *s)
 {
-    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS], log_room = 0;
+    double t[CUBATURE_MAX_DIMS], log_room = 0;
     for (unsigned k = 0; k < s->box->dims; k++) {
         t[k] = side_middle(s->sides[k]);
         log_room += log(2 * fmin(t[k] - s->sides[k].lower, s->sides[k].upper - t[k]));
     }
-    log_room += box_place(s->box, t, x);
-    double value = expr_evaluate(s->integrand, x, &s->box->integral->env);
+    double value = box_evaluate(s->box, s->box->integral->integrand, t, &log_room);
     if (!isfinite(value) || !(log_excess(s, value, value) + log_room > s->log_negligible))
         return false;
     s->region->missed_value = value;
@@ -133,9 +131,7 @@ static bool climb_to_missed_point(struct region_search *s)
         t[k] = side_middle(s->sides[k]);
     for (unsigned i = 0; i < ASCENT_SWEEPS * dims; i++)
         ascend_along(s, t, i % dims);
-    double x[CUBATURE_MAX_DIMS];
-    box_place(s->box, t, x);
-    double top = expr_evaluate(s->integrand, x, &s->box->integral->env);
+    double top = box_evaluate(s->box, s->box->integral->integrand, t, NULL);
     for (unsigned i = 0; i < DESCENT_HALVINGS * dims && (top > s->high || top < s->low); i++) {
         struct interval *side = &s->sides[i % dims];
         double middle = side_middle(*side);
@@ -205,26 +201,24 @@ static gpuq_status search_list(struct job *job, struct region_search *s, struct 
 }
 
 /* A graph with no room for the log of the size leaves the integrand itself to be climbed. */
-static gpuq_status open_search(struct job *job, struct region_search *s, gpuq_error *err)
+static gpuq_status open_search(struct region_search *s, gpuq_error *err)
 {
     const struct integral *integral = s->box->integral;
     struct terms terms;
     TRY(terms_find(integral->graph, integral->integrand, &terms, err));
     if (terms.count == 0)
         terms.items[0] = (struct term){.log_size = integral->integrand, .shortfall = EXPR_NONE};
-    TRY(log_integrand_open(&s->log_f, job, s->box, terms.items[0], err));
-    return expr_program_create(integral->graph, integral->integrand, &s->integrand, err);
+    s->log_f = (struct log_integrand){s->box, terms.items[0]};
+    return GPUQ_OK;
 }
 
 gpuq_status missed_mass_find(struct job *job, struct missed_mass_search *hunt,
                              struct region_list list, gpuq_error *err)
 {
     struct region_search s = {.box = hunt->box};
-    gpuq_status status = open_search(job, &s, err);
+    gpuq_status status = open_search(&s, err);
     if (status == GPUQ_OK)
         status = search_list(job, &s, list, hunt, err);
-    hunt->work = (double)s.enclosures * (s.box->integral->cost + ENCLOSURE_UPKEEP) + s.log_f.work;
-    expr_program_destroy(s.integrand);
-    gpuq_status closed = log_integrand_close(&s.log_f);
-    return status != GPUQ_OK ? status : closed;
+    hunt->work = (double)s.enclosures * (s.box->integral->cost + ENCLOSURE_UPKEEP);
+    return status != GPUQ_OK ? status : evaluator_check(s.box->integral->evaluator, err);
 }

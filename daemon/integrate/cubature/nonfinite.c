@@ -1,7 +1,5 @@
 #include "daemon/integrate/cubature/nonfinite.h"
 
-#include "daemon/formula/eval/precise.h"
-
 #include <assert.h>
 #include <float.h>
 
@@ -18,15 +16,11 @@ struct inquiry {
     const struct box *box;
     const struct side *sides;
     const double *anchor;
-    struct expr_program *integrand;
-    struct precise *precise;
 };
 
 static bool is_finite_at(const struct inquiry *q, const double *t)
 {
-    double x[CUBATURE_MAX_DIMS];
-    return box_place(q->box, t, x) < INFINITY &&
-           isfinite(expr_evaluate(q->integrand, x, &q->box->integral->env));
+    return box_log_size(q->box, t) < INFINITY;
 }
 
 static bool is_isolated(const struct inquiry *q)
@@ -48,18 +42,20 @@ static bool is_isolated(const struct inquiry *q)
 /* Whether it is only rounding that puts the node outside a domain, as at the rim of a disc. */
 static bool is_on_edge(const struct inquiry *q, const double *x)
 {
-    const struct expr_env *env = &q->box->integral->env;
+    const struct integral *integral = q->box->integral;
     struct interval near[CUBATURE_MAX_DIMS];
     for (unsigned k = 0; k < q->box->dims; k++) {
         if (isnan(x[k])) {
-            struct interval lower = expr_enclose(q->box->limits[2 * k], near, env);
-            struct interval upper = expr_enclose(q->box->limits[2 * k + 1], near, env);
+            struct interval lower =
+                evaluate_interval(integral->evaluator, integral->axes[k].lower, near);
+            struct interval upper =
+                evaluate_interval(integral->evaluator, integral->axes[k].upper, near);
             return lower.lower <= lower.upper && upper.lower <= upper.upper;
         }
         double ulps = 8 * DBL_EPSILON * fabs(x[k]);
         near[k] = (struct interval){x[k] - ulps, x[k] + ulps, false};
     }
-    struct interval values = expr_enclose(q->integrand, near, env);
+    struct interval values = evaluate_interval(integral->evaluator, integral->integrand, near);
     return values.lower <= values.upper && side_is_finite(values);
 }
 
@@ -91,7 +87,8 @@ static double log_mass_at(const struct inquiry *q, const double *t)
         double reach = side->kind == SIDE_TAIL ? fabs(t[k] - side->from) : 0;
         log_volume += log(fmax(reach, fabs(side->to - side->from)));
     }
-    struct precise_value at = precise_evaluate(q->precise, x, 0, false, &q->box->integral->env);
+    struct wide_value at =
+        evaluate_wide(q->box->integral->evaluator, q->box->integral->integrand, x, 0, false);
     if (isnan(at.value) && at.out_of_range)
         return INFINITY;
     return (double)logl(fabsl(at.value)) + log_volume;
@@ -120,13 +117,8 @@ gpuq_status nonfinite_examine(const struct nonfinite_setting *setting, const str
 {
     const struct integral *integral = setting->box->integral;
     struct inquiry q = {.box = setting->box, .sides = sides, .anchor = setting->anchor};
-    TRY(expr_program_create(integral->graph, integral->integrand, &q.integrand, err));
-    gpuq_status status = precise_create(integral->graph, integral->integrand, &q.precise, err);
-    if (status == GPUQ_OK)
-        nonfinite->kind = classify(&q, setting->negligible, nonfinite->x);
-    precise_destroy(q.precise);
-    expr_program_destroy(q.integrand);
-    return status;
+    nonfinite->kind = classify(&q, setting->negligible, nonfinite->x);
+    return evaluator_check(integral->evaluator, err);
 }
 
 struct nan_search {
@@ -139,12 +131,7 @@ struct nan_search {
 static bool part_may_be_nan(const struct nan_search *s)
 {
     const struct box *box = s->inquiry.box;
-    struct interval x[CUBATURE_MAX_DIMS];
-    box_enclose(box, s->part, x);
-    for (unsigned k = 0; k < box->dims; k++)
-        if (x[k].may_be_nan)
-            return true;
-    return expr_enclose(s->inquiry.integrand, x, &box->integral->env).may_be_nan;
+    return box_range(box, box->integral->integrand, s->part, NULL).may_be_nan;
 }
 
 static bool find_nan(struct nan_search *s, unsigned depth)
@@ -178,10 +165,7 @@ gpuq_status nonfinite_search(const struct nonfinite_setting *setting, struct non
     s.inquiry.sides = s.found;
     for (unsigned k = 0; k < box->dims; k++)
         s.part[k] = box->sides[k];
-    TRY(expr_program_create(box->integral->graph, box->integral->integrand, &s.inquiry.integrand,
-                            err));
     bool is_found = find_nan(&s, 0);
-    expr_program_destroy(s.inquiry.integrand);
     nonfinite->kind = NONFINITE_HARMLESS;
     return is_found ? nonfinite_examine(setting, s.found, nonfinite, err) : GPUQ_OK;
 }

@@ -27,7 +27,6 @@ struct cell {
 
 struct partitioner {
     const struct box *box;
-    struct expr_program *integrand;
     struct text cells;
     size_t room; /* for cells */
     bool is_coarsened;
@@ -137,13 +136,10 @@ static double peak_width(const struct peak *peak, unsigned k)
 static double log_size_beside(const struct partitioner *b, const struct peak *peak, unsigned k,
                               double offset)
 {
-    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS];
+    double t[CUBATURE_MAX_DIMS];
     memcpy(t, peak->centre, b->box->dims * sizeof *t);
     t[k] += offset;
-    if (side_clamp(b->box->sides[k], t[k]) != t[k])
-        return NAN;
-    double log_jacobian = box_place(b->box, t, x);
-    return log_jacobian + log(fabs(expr_evaluate(b->integrand, x, &b->box->integral->env)));
+    return contains(b->box->sides[k], t[k]) ? box_log_size(b->box, t) : NAN;
 }
 
 /* At twice the distance the log of an exponential has fallen twice as far, and of a power less. */
@@ -344,10 +340,8 @@ gpuq_status partition_create(const struct box *box, const struct cuts *cuts,
     struct partitioner b = {.box = box, .room = affordable > 0 ? affordable : 1};
     if (b.room > MAX_FIRST_CELLS)
         b.room = MAX_FIRST_CELLS;
-    TRY(expr_program_create(box->integral->graph, box->integral->integrand, &b.integrand, err));
     divide_at_cuts(&b, cuts);
     divide_at_peaks(&b, survey, rtol);
-    expr_program_destroy(b.integrand);
     gpuq_status status = list_regions(&b, max_evaluations, partition, err);
     text_free(&b.cells);
     return status;

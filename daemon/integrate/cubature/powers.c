@@ -12,7 +12,6 @@ enum {
 
 struct gauge {
     const struct box *box;
-    struct expr_program *integrand;
     unsigned axis;
 };
 
@@ -20,14 +19,13 @@ struct gauge {
  * not settle. */
 static double power_at(const struct gauge *g, unsigned point, double at, double span)
 {
-    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS];
+    double t[CUBATURE_MAX_DIMS];
     double log_sizes[DISTANCES], log_distances[DISTANCES], slopes[DISTANCES - 1];
     cuts_generic_position(g->box, point, t);
     for (int i = 0; i < DISTANCES; i++) {
         t[g->axis] = at + ldexp(span, -FIRST_DISTANCE_BITS - i);
         log_distances[i] = log(fabs(t[g->axis] - at));
-        log_sizes[i] = box_place(g->box, t, x);
-        log_sizes[i] += log(fabs(expr_evaluate(g->integrand, x, &g->box->integral->env)));
+        log_sizes[i] = box_log_size(g->box, t);
     }
     for (int i = 0; i + 1 < DISTANCES; i++)
         slopes[i] = (log_sizes[i] - log_sizes[i + 1]) / (log_distances[i] - log_distances[i + 1]);
@@ -58,11 +56,9 @@ static unsigned char rule_beside(const struct gauge *g, double at, double next,
     return (unsigned char)(i + 1);
 }
 
-gpuq_status powers_find(const struct box *box, struct cuts *cuts, struct rule_choice *choice,
-                        gpuq_error *err)
+void powers_find(const struct box *box, struct cuts *cuts, struct rule_choice *choice)
 {
     struct gauge g = {.box = box};
-    TRY(expr_program_create(box->integral->graph, box->integral->integrand, &g.integrand, err));
     for (; g.axis < box->dims; g.axis++) {
         struct axis_cuts *axis = &cuts->axes[g.axis];
         for (size_t i = 0; i + 1 < axis->count; i++) {
@@ -73,6 +69,4 @@ gpuq_status powers_find(const struct box *box, struct cuts *cuts, struct rule_ch
                 upper->rule_below = rule_beside(&g, upper->at, lower->at, choice);
         }
     }
-    expr_program_destroy(g.integrand);
-    return GPUQ_OK;
 }

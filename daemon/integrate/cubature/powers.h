@@ -8,7 +8,6 @@
 
 /* Measures the integrand beside each singular cut. Where it finds a power, it lists that in
  * `choice` and sets the cut's rule on that side. The probes will show if it was mistaken. */
-gpuq_status powers_find(const struct box *box, struct cuts *cuts, struct rule_choice *choice,
-                        gpuq_error *err);
+void powers_find(const struct box *box, struct cuts *cuts, struct rule_choice *choice);
 
 #endif

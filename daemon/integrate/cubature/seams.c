@@ -55,16 +55,12 @@ static void take_samples(struct seam_finder *f)
 static struct formula_over_box profile_of(struct seam_finder *f, expr_id formula)
 {
     struct formula_over_box profile = {0};
-    struct expr_program *program = NULL;
-    struct builder *b = f->builder;
-    if (b->status == GPUQ_OK)
-        b->status = expr_program_create(b->graph, formula, &program, b->err);
-    if (b->status != GPUQ_OK)
+    struct evaluator *evaluator = f->box->integral->evaluator;
+    if (formula == EXPR_NONE)
         return profile;
-    profile.range = expr_enclose(program, f->ranges, &f->box->integral->env);
+    profile.range = evaluate_interval(evaluator, formula, f->ranges);
     for (unsigned i = 0; i < SAMPLES; i++)
-        profile.values[i] = expr_evaluate(program, f->samples[i], &f->box->integral->env);
-    expr_program_destroy(program);
+        profile.values[i] = evaluate_real(evaluator, formula, f->samples[i]);
     return profile;
 }
 
@@ -80,30 +76,13 @@ static bool samples_change_sign(const struct formula_over_box *profile)
 
 static void add_surface(struct seam_finder *f, struct expr_feature feature, bool is_derived)
 {
-    struct builder *b = f->builder;
-    bool used[SEAMS_MAX_DIMS] = {false};
-    if (b->status == GPUQ_OK)
-        b->status =
-            expr_mark_leaves(b->graph, feature.g, EXPR_VARIABLE, used, f->box->dims, b->err);
-    struct surface surface = {.feature = feature, .is_derived = is_derived};
-    unsigned variables = 0;
-    for (unsigned k = 0; k < f->box->dims; k++) {
-        variables += used[k];
-        surface.axis = used[k] ? k : surface.axis;
-    }
-    surface.is_curved = variables > 1 || f->box->integral->axes[surface.axis].is_dependent;
-    if (surface.axis > 0 && f->surface_count < MAX_SURFACES && feature.place != FEATURE_PHASE)
-        f->surfaces[f->surface_count++] = surface;
-}
-
-static void add_surfaces_of(struct seam_finder *f, expr_id root)
-{
-    struct expr_features features = {0};
-    struct builder *b = f->builder;
-    if (b->status == GPUQ_OK)
-        b->status = expr_find_features(b->graph, root, &features, b->err);
-    for (size_t i = 0; i < features.count; i++)
-        add_surface(f, features.items[i], false);
+    if (!expr_varies(f->builder->graph, feature.g))
+        return;
+    uint64_t variables = expr_node(f->builder->graph, feature.g)->variables;
+    unsigned axis = 63 - (unsigned)__builtin_clzll(variables);
+    bool is_curved = variables != 1U << axis || f->box->integral->axes[axis].is_dependent;
+    if (axis > 0 && f->surface_count < MAX_SURFACES)
+        f->surfaces[f->surface_count++] = (struct surface){feature, axis, is_curved, is_derived};
 }
 
 /* Intervals are too loose to be believed between dependent limits, and a pole's g, such as a sum of
@@ -215,7 +194,7 @@ static struct axis_seams seams_of_axis(struct seam_finder *f, unsigned k)
 
 static void add_meeting(struct seam_finder *f, expr_id a, expr_id b)
 {
-    expr_id gap = build_operation(f->builder, EXPR_SUBTRACT, a, b);
+    expr_id gap = build_binary(f->builder, EXPR_SUBTRACT, a, b);
     add_surface(f, (struct expr_feature){.g = gap, .effect = FEATURE_KINK}, true);
 }
 
@@ -223,14 +202,11 @@ void seams_find(struct builder *builder, const struct box *box, struct axis_seam
 {
     const struct integral *integral = box->integral;
     struct seam_finder f = {.builder = builder, .box = box, .pieces = 1};
-    add_surfaces_of(&f, integral->integrand);
-    for (unsigned k = 0; k < box->dims; k++) {
-        seams[k] = (struct axis_seams){0};
-        if (integral->axes[k].is_dependent) {
-            add_surfaces_of(&f, integral->axes[k].lower);
-            add_surfaces_of(&f, integral->axes[k].upper);
-        }
-    }
+    struct expr_features features = {0};
+    builder->status = integral_find_features(integral, &features, builder->err);
+    for (size_t i = 0; i < features.break_count; i++)
+        add_surface(&f, features.items[i], false);
+    seams[0] = (struct axis_seams){0};
     box_enclose(box, box->sides, f.ranges);
     take_samples(&f);
     for (unsigned k = box->dims - 1; k > 0; k--) {

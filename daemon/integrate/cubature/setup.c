@@ -55,17 +55,15 @@ static void choose_probes(struct setup *setup, const struct cuts *cuts)
         setup->rule.edge_inset = POLE_EDGE_INSET;
 }
 
-static gpuq_status divide_box(struct job *job, const struct goal *goal, struct setup *setup,
-                              gpuq_error *err)
+static gpuq_status divide_box(const struct goal *goal, struct setup *setup, gpuq_error *err)
 {
     struct cuts *cuts = malloc(sizeof *cuts);
     if (!cuts)
         return error_no_memory(err, "the first regions");
     unsigned singular_axes = setup->straightened ? setup->straightened->singular_axes : 0;
-    gpuq_status status = cuts_find(job, setup->box, singular_axes, cuts, err);
-    if (status == GPUQ_OK)
-        status = powers_find(setup->box, cuts, &setup->rules, err);
+    gpuq_status status = cuts_find(setup->box, singular_axes, cuts, err);
     if (status == GPUQ_OK) {
+        powers_find(setup->box, cuts, &setup->rules);
         choose_probes(setup, cuts);
         status = partition_create(setup->box, cuts, setup->survey, goal->rtol,
                                   goal->max_evaluations, &setup->first, err);
@@ -74,12 +72,12 @@ static gpuq_status divide_box(struct job *job, const struct goal *goal, struct s
     return status;
 }
 
-gpuq_status setup_prepare(struct job *job, struct integral *integral, const struct goal *goal,
-                          struct setup *setup, gpuq_error *err)
+gpuq_status setup_prepare(struct integral *integral, const struct goal *goal, struct setup *setup,
+                          gpuq_error *err)
 {
     *setup = (struct setup){.nonfinite.kind = NONFINITE_HARMLESS};
     TRY(box_create(integral, &setup->box, err));
-    TRY(survey_create(job, integral, &setup->survey, err));
+    TRY(survey_create(integral, &setup->survey, err));
     if (setup->survey->is_zero)
         return GPUQ_OK;
     struct nonfinite_setting setting = setup_nonfinite_setting(setup, 0);
@@ -87,7 +85,8 @@ gpuq_status setup_prepare(struct job *job, struct integral *integral, const stru
     if (setup->nonfinite.kind == NONFINITE_UNDEFINED)
         return GPUQ_OK;
     TRY(straighten_box(setup, err));
-    return divide_box(job, goal, setup, err);
+    TRY(divide_box(goal, setup, err));
+    return evaluator_check(integral->evaluator, err);
 }
 
 void setup_release(struct setup *setup)
@@ -95,5 +94,5 @@ void setup_release(struct setup *setup)
     free(setup->first.list.data);
     survey_destroy(setup->survey);
     box_destroy(setup->box);
-    straightened_destroy(setup->straightened);
+    free(setup->straightened);
 }

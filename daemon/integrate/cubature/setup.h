@@ -22,8 +22,8 @@ struct setup {
 };
 
 /* Call setup_release even if it fails. goal->max_evaluations must be set. */
-gpuq_status setup_prepare(struct job *job, struct integral *integral, const struct goal *goal,
-                          struct setup *setup, gpuq_error *err);
+gpuq_status setup_prepare(struct integral *integral, const struct goal *goal, struct setup *setup,
+                          gpuq_error *err);
 void setup_release(struct setup *setup);
 
 struct nonfinite_setting setup_nonfinite_setting(const struct setup *setup, double negligible);

@@ -1,7 +1,10 @@
 #include "daemon/integrate/cubature/straighten.h"
 
-#include <float.h>
+#include "daemon/formula/graph/schedule.h"
+#include "daemon/formula/lower/lower.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_COST = 2000,
@@ -27,12 +30,6 @@ static expr_id in_new_variables(struct rewriting *r, expr_id formula)
     return expr_substitute(&r->builder, formula, r->variables, r->box->dims);
 }
 
-static expr_id where(struct builder *b, expr_id condition, expr_id then, expr_id otherwise)
-{
-    return build_node(
-        b, (struct expr_node){.op = EXPR_WHERE, .a = condition, .b = then, .c = otherwise});
-}
-
 static bool is_reversed(const struct axis *axis)
 {
     return axis->lower_value > axis->upper_value || axis->lower_value == INFINITY ||
@@ -49,8 +46,7 @@ static struct axis_layout map_of_axis(struct rewriting *r, unsigned k)
                               is_reversed(axis) ? lower : upper};
     if (axis->is_dependent) {
         map.origin = isinf(axis->lower_value) ? upper : lower;
-        map.scale =
-            side_is_finite(side) ? build_operation(b, EXPR_SUBTRACT, upper, lower) : EXPR_NONE;
+        map.scale = side_is_finite(side) ? build_binary(b, EXPR_SUBTRACT, upper, lower) : EXPR_NONE;
         map.first = build_real(b, side.lower);
         map.last = build_real(b, side.upper);
     }
@@ -64,13 +60,13 @@ static expr_id position_of_seam(struct rewriting *r, const struct axis_layout *m
     struct builder *b = &r->builder;
     expr_id at = in_new_variables(r, seam);
     if (map->origin != EXPR_NONE)
-        at = build_operation(b, EXPR_SUBTRACT, at, map->origin);
+        at = build_binary(b, EXPR_SUBTRACT, at, map->origin);
     if (map->scale != EXPR_NONE)
-        at = build_operation(b, EXPR_DIVIDE, at, map->scale);
-    at = where(b, build_call(b, FUNCTION_ISNAN, at, EXPR_NONE), build_real(b, 0), at);
+        at = build_binary(b, EXPR_DIVIDE, at, map->scale);
+    at = BUILD(b, "where(isnan(a), 0.0, a)", at);
     if (map->first != EXPR_NONE)
-        at = build_call(b, FUNCTION_MAX, at, map->first);
-    return map->last == EXPR_NONE ? at : build_call(b, FUNCTION_MIN, at, map->last);
+        at = build_binary(b, EXPR_MAX, at, map->first);
+    return map->last == EXPR_NONE ? at : build_binary(b, EXPR_MIN, at, map->last);
 }
 
 /* Sets ends[1] to ends[count], in order. */
@@ -80,23 +76,10 @@ static void sort_seams(struct rewriting *r, const struct axis_layout *map,
     for (unsigned i = 1; i <= seams->count; i++) {
         ends[i] = position_of_seam(r, map, seams->items[i - 1]);
         for (unsigned j = i; j > 1; j--) {
-            expr_id lesser = build_call(&r->builder, FUNCTION_MIN, ends[j - 1], ends[j]);
-            ends[j] = build_call(&r->builder, FUNCTION_MAX, ends[j - 1], ends[j]);
+            expr_id lesser = build_binary(&r->builder, EXPR_MIN, ends[j - 1], ends[j]);
+            ends[j] = build_binary(&r->builder, EXPR_MAX, ends[j - 1], ends[j]);
             ends[j - 1] = lesser;
         }
-    }
-}
-
-static void guard_poles(struct rewriting *r, expr_id position, const expr_id *ends, unsigned count)
-{
-    struct builder *b = &r->builder;
-    expr_id size = build_call(b, FUNCTION_ABS, position, EXPR_NONE);
-    expr_id rounding = build_operation(b, EXPR_MULTIPLY, build_real(b, 4 * DBL_EPSILON), size);
-    for (unsigned i = 1; i <= count; i++) {
-        expr_id gap = build_operation(b, EXPR_SUBTRACT, position, ends[i]);
-        expr_id is_on = build_operation(b, EXPR_LESS_EQUAL,
-                                        build_call(b, FUNCTION_ABS, gap, EXPR_NONE), rounding);
-        r->is_on_pole = build_operation(b, EXPR_OR, r->is_on_pole, is_on);
     }
 }
 
@@ -114,24 +97,25 @@ static void move_axis(struct rewriting *r, unsigned k, const struct axis_seams *
         bool is_tail = ends[j] == EXPR_NONE || ends[j + 1] == EXPR_NONE;
         unsigned from = ends[j] == EXPR_NONE ? j + 1 : j;
         expr_id width =
-            is_tail ? build_real(b, 1) : build_operation(b, EXPR_SUBTRACT, ends[j + 1], ends[j]);
-        expr_id share = build_operation(b, EXPR_SUBTRACT, u, build_real(b, from));
-        expr_id own = build_operation(b, EXPR_ADD, ends[from],
-                                      build_operation(b, EXPR_MULTIPLY, share, width));
-        expr_id is_earlier = build_operation(b, EXPR_LESS, u, build_real(b, j));
-        position = j == 0 ? own : where(b, is_earlier, position, own);
-        slope = j == 0 ? width : where(b, is_earlier, slope, width);
+            is_tail ? build_real(b, 1) : build_binary(b, EXPR_SUBTRACT, ends[j + 1], ends[j]);
+        expr_id share = build_binary(b, EXPR_SUBTRACT, u, build_real(b, from));
+        expr_id own =
+            build_binary(b, EXPR_ADD, ends[from], build_binary(b, EXPR_MULTIPLY, share, width));
+        expr_id is_earlier = build_binary(b, EXPR_LESS, u, build_real(b, j));
+        position = j == 0 ? own : build_where(b, is_earlier, position, own);
+        slope = j == 0 ? width : build_where(b, is_earlier, slope, width);
     }
-    if (seams->has_pole)
-        guard_poles(r, position, ends, seams->count);
+    for (unsigned i = 1; seams->has_pole && i <= seams->count; i++)
+        r->is_on_pole =
+            BUILD(b, "c || abs(a - b) <= 4*2^-52*abs(a)", position, ends[i], r->is_on_pole);
     r->positions[k] = position;
     if (map.scale != EXPR_NONE) {
-        position = build_operation(b, EXPR_MULTIPLY, position, map.scale);
-        slope = build_operation(b, EXPR_MULTIPLY, slope, map.scale);
+        position = build_binary(b, EXPR_MULTIPLY, position, map.scale);
+        slope = build_binary(b, EXPR_MULTIPLY, slope, map.scale);
     }
     r->variables[k] =
-        map.origin == EXPR_NONE ? position : build_operation(b, EXPR_ADD, map.origin, position);
-    r->jacobian = build_operation(b, EXPR_MULTIPLY, r->jacobian, slope);
+        map.origin == EXPR_NONE ? position : build_binary(b, EXPR_ADD, map.origin, position);
+    r->jacobian = build_binary(b, EXPR_MULTIPLY, r->jacobian, slope);
 }
 
 static struct axis new_axis(struct rewriting *r, unsigned k, unsigned seams, expr_id *breaks)
@@ -173,18 +157,14 @@ static gpuq_status rewrite(struct rewriting *r, const struct axis_seams *seams,
     s->integral = *r->box->integral;
     s->integral.axes = s->axes;
     expr_id value =
-        build_operation(b, EXPR_MULTIPLY, r->jacobian, in_new_variables(r, s->integral.integrand));
-    value = where(b, r->is_on_pole, zero, value);
+        build_binary(b, EXPR_MULTIPLY, r->jacobian, in_new_variables(r, s->integral.integrand));
+    value = build_where(b, r->is_on_pole, zero, value);
     s->integral.integrand =
-        where(b, build_operation(b, EXPR_EQUAL, r->jacobian, zero), zero, value);
+        build_where(b, build_binary(b, EXPR_EQUAL, r->jacobian, zero), zero, value);
     TRY(b->status);
     s->integral.cost = fmax(s->integral.cost, expr_cost(b->graph, &s->integral.integrand, 1));
-    for (unsigned k = 0; k < r->box->dims; k++) {
-        if (seams[k].count > 0) {
-            TRY(expr_program_create(b->graph, r->variables[k], &s->old_variables[k], b->err));
-            TRY(expr_program_create(b->graph, r->positions[k], &s->old_positions[k], b->err));
-        }
-    }
+    memcpy(s->old_variables, r->variables, sizeof r->variables);
+    memcpy(s->old_positions, r->positions, sizeof r->positions);
     return GPUQ_OK;
 }
 
@@ -192,7 +172,7 @@ gpuq_status straightened_create(const struct box *box, struct straightened **out
 {
     const struct integral *integral = box->integral;
     *out = NULL;
-    if (box->dims > SEAMS_MAX_DIMS || integral->cost > MAX_COST || integral->graph->has_loops)
+    if (box->dims > SEAMS_MAX_DIMS || integral->cost > MAX_COST || integral->graph->has_binders)
         return GPUQ_OK;
     struct rewriting r = {.builder = {.graph = integral->graph, .err = err}, .box = box};
     struct axis_seams seams[SEAMS_MAX_DIMS];
@@ -206,27 +186,19 @@ gpuq_status straightened_create(const struct box *box, struct straightened **out
         status = *out ? rewrite(&r, seams, *out) : error_no_memory(err, "a change of variables");
     }
     if (status != GPUQ_OK) {
-        straightened_destroy(*out);
+        free(*out);
         *out = NULL;
     }
     /* A formula that is near its limits as it stands is integrated as it stands. */
     return status == GPUQ_ERR_LIMIT ? GPUQ_OK : status;
 }
 
-void straightened_destroy(struct straightened *straightened)
-{
-    for (unsigned k = 0; straightened && k < SEAMS_MAX_DIMS; k++) {
-        expr_program_destroy(straightened->old_variables[k]);
-        expr_program_destroy(straightened->old_positions[k]);
-    }
-    free(straightened);
-}
-
 void straightened_restore(const struct straightened *straightened, const double *x, double *old_x)
 {
     for (unsigned k = 0; k < straightened->integral.dims; k++) {
-        struct expr_program *program = straightened->old_variables[k];
-        old_x[k] = program ? expr_evaluate(program, x, &straightened->integral.env) : x[k];
+        expr_id old = straightened->old_variables[k];
+        old_x[k] =
+            old == EXPR_NONE ? x[k] : evaluate_real(straightened->integral.evaluator, old, x);
     }
 }
 
@@ -239,7 +211,7 @@ static double invert(const struct straightened *s, const struct box *box, const 
     struct interval range = box->sides[k];
     for (unsigned i = 0; i < INVERSION_STEPS && side_length(range) > 1e-14; i++) {
         x[k] = side_middle(range);
-        bool is_below = expr_evaluate(s->old_positions[k], x, &s->integral.env) < old_position;
+        bool is_below = evaluate_real(s->integral.evaluator, s->old_positions[k], x) < old_position;
         *(is_below ? &range.lower : &range.upper) = x[k];
     }
     return side_middle(range);
@@ -250,7 +222,7 @@ void straightened_move_peak(const struct straightened *straightened, const struc
 {
     const struct straightened *s = straightened;
     for (unsigned k = 0; k < box->dims; k++) {
-        if (!s->old_positions[k])
+        if (s->old_positions[k] == EXPR_NONE)
             continue;
         double old = peak->centre[k], centre = invert(s, box, peak->centre, k, old);
         peak->below[k] = centre - invert(s, box, peak->centre, k, old - peak->below[k]);

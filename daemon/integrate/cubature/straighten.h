@@ -14,13 +14,12 @@ struct straightened {
 
     struct axis axes[SEAMS_MAX_DIMS];
     expr_id breaks[AXIS_MAX_SEAMS];
-    /* Of the new variables; NULL for an axis that is as it was. */
-    struct expr_program *old_variables[SEAMS_MAX_DIMS], *old_positions[SEAMS_MAX_DIMS];
+    /* Of the new variables; EXPR_NONE for an axis that is as it was. */
+    expr_id old_variables[SEAMS_MAX_DIMS], old_positions[SEAMS_MAX_DIMS];
 };
 
-/* *out is NULL if there is nothing that it can straighten. Adds nodes to the graph. */
+/* *out is NULL if there is nothing that it can straighten. Adds nodes to the graph. Free it. */
 gpuq_status straightened_create(const struct box *box, struct straightened **out, gpuq_error *err);
-void straightened_destroy(struct straightened *straightened);
 
 /* From the new variables to the old. */
 void straightened_restore(const struct straightened *straightened, const double *x, double *old_x);

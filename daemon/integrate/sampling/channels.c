@@ -145,7 +145,7 @@ static bool are_alike(const struct peak *a, const struct peak *b, unsigned dims)
 /* Climbs along the axes stop short on a slanted ridge, and so find one peak several times. */
 static bool are_one_ridge(struct sampling *s, const struct peak *a, const struct peak *b)
 {
-    double lower = fmin(log_size_at(s, a->typical), log_size_at(s, b->typical));
+    double lower = fmin(box_log_size(s->box, a->typical), box_log_size(s->box, b->typical));
     for (unsigned i = 0; i < RIDGE_POINTS; i++) {
         double fraction = (i + generic_fraction(i, 0)) / RIDGE_POINTS;
         if (!(log_size_between(s, a->typical, b->typical, fraction) > lower - 0.01))

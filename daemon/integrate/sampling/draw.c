@@ -123,7 +123,7 @@ static gpuq_status judge_non_finite(struct sampling *s, struct design *design,
                                     const double *position, double share, gpuq_error *err)
 {
     enum nonfinite_cause cause = sampling_explain_nonfinite(s, position);
-    bool is_undefined = isnan(log_size_at(s, position));
+    bool is_undefined = isnan(box_log_size(s->box, position));
     TRY(job_pause(s->job, err));
     if (cause == NONFINITE_AT_LONE_POINT && share < 0.25) {
         design->lost_share = fmax(design->lost_share, share);

@@ -15,9 +15,9 @@ static bool is_symmetric(struct interval side)
 
 static double signed_value_at(struct sampling *s, const double *position)
 {
-    double *x = scratch_point(s, SCRATCH_VARIABLES);
-    double jacobian = exp(box_place(s->box, position, x));
-    return jacobian * expr_evaluate(s->integrand, x, &s->integral->env);
+    double log_jacobian = 0;
+    double value = box_evaluate(s->box, s->integral->integrand, position, &log_jacobian);
+    return value * exp(log_jacobian);
 }
 
 /* Near each peak in turn, and first at the peak itself, so that none is passed over. */

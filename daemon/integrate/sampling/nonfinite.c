@@ -1,5 +1,4 @@
 /* Values that are not finite: which can be passed over. */
-#include "daemon/integrate/analysis/log_integrand.h"
 #include "daemon/integrate/sampling/sampling.h"
 
 #include <fenv.h>
@@ -11,25 +10,12 @@ enum {
 #define NUDGE 0x1p-24 /* of the way to the peak; cancellation can spoil a value this far out */
 #define DEAD 40.      /* in the log of a mass */
 
-double log_size_at(struct sampling *s, const double *position)
-{
-    s->host_work += s->integral->cost + s->box->dims;
-    if (s->host_work > WORK_BETWEEN_PAUSES) {
-        if (job_pause(s->job, NULL) != GPUQ_OK)
-            return NAN;
-        s->host_work = 0;
-    }
-    double *x = scratch_point(s, SCRATCH_VARIABLES);
-    double log_jacobian = box_place(s->box, position, x);
-    return log_jacobian + log(fabs(expr_evaluate(s->integrand, x, &s->integral->env)));
-}
-
 double log_size_between(struct sampling *s, const double *from, const double *to, double fraction)
 {
     double *position = scratch_point(s, SCRATCH_POSITION);
     for (unsigned k = 0; k < s->box->dims; k++)
         position[k] = from[k] + fraction * (to[k] - from[k]);
-    return log_size_at(s, position);
+    return box_log_size(s->box, position);
 }
 
 /* Whether the integrand has died away by the last finite value on the way out from the peak. */
@@ -56,7 +42,7 @@ enum nonfinite_cause sampling_explain_nonfinite(struct sampling *s, const double
             return NONFINITE_AT_LONE_POINT;
     const struct peak *peak = &s->survey->peaks[0];
     (void)feclearexcept(FE_OVERFLOW | FE_UNDERFLOW); /* cannot fail where these are defined */
-    bool is_finite_here = log_size_at(s, position) < INFINITY;
+    bool is_finite_here = box_log_size(s->box, position) < INFINITY;
     bool left_range = fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0;
     if ((left_range || is_finite_here) && dies_before(s, peak, position))
         return NONFINITE_IN_DEAD_TAIL;

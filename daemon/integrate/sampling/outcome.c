@@ -36,7 +36,7 @@ static bool seems_divergent(struct sampling *s, const struct design *design)
         return false;
     /* Poor maps give such growth too, but then at points where the integrand itself is modest. */
     return s->has_pole && design->error > 0.05 * design->reading.size &&
-           log_size_at(s, scratch_point(s, SCRATCH_LARGEST)) >
+           box_log_size(s->box, scratch_point(s, SCRATCH_LARGEST)) >
                s->survey->peaks[0].log_height + log(1000);
 }
 

@@ -86,7 +86,6 @@ struct sampling {
     const struct goal *goal;
     struct box *box;
     struct survey *survey;
-    struct expr_program *integrand;
     struct sobol *sobol;
     struct kernel *kernels[2]; /* without a shear, and with one */
     struct tuning tuning;
@@ -100,8 +99,7 @@ struct sampling {
 
     u64 *words; /* of the latest draw */
     struct text input;
-    double host_work; /* in additions, since other jobs last had a turn */
-    double *points;   /* see scratch_point */
+    double *points; /* see scratch_point */
 };
 
 /* Each is a double for every axis. */
@@ -260,9 +258,6 @@ void sampling_give_up(struct sampling *s, const struct design *design);
 
 /* ---- nonfinite.c ---- */
 
-/* The integrand at a position of the box, with the Jacobian of dependent limits, as a log of its
- * size. It gives way to other jobs, and is NaN once this one should end. */
-double log_size_at(struct sampling *s, const double *position);
 double log_size_between(struct sampling *s, const double *from, const double *to, double fraction);
 
 enum nonfinite_cause {

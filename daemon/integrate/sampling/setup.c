@@ -26,22 +26,6 @@ static void tune(struct sampling *s)
     };
 }
 
-static gpuq_status find_jumps(struct sampling *s, struct integral *integral, gpuq_error *err)
-{
-    struct expr_features features;
-    for (unsigned i = 0; i <= 2 * integral->dims && !s->has_jumps; i++) {
-        const struct axis *axis = &integral->axes[i ? (i - 1) / 2 : 0];
-        if (i > 0 && !axis->is_dependent)
-            continue;
-        expr_id root = i == 0 ? integral->integrand : i % 2 ? axis->lower : axis->upper;
-        TRY(expr_find_features(integral->graph, root, &features, err));
-        s->has_jumps = features.has_hidden_breaks || features.is_cut_short;
-        for (size_t j = 0; j < features.count; j++)
-            s->has_jumps |= features.items[j].effect == FEATURE_JUMP;
-    }
-    return GPUQ_OK;
-}
-
 static enum dependence dependence_of(const struct axis *axis)
 {
     if (!axis->is_dependent)
@@ -102,9 +86,12 @@ gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_er
     if (!s->points || !s->words)
         return error_no_memory(err, "sampling");
 
-    TRY(expr_program_create(integral->graph, integral->integrand, &s->integrand, err));
-    TRY(find_jumps(s, integral, err));
-    TRY(survey_create(s->job, integral, &s->survey, err));
+    struct expr_features features;
+    TRY(integral_find_features(integral, &features, err));
+    s->has_jumps = features.misses_breaks;
+    for (size_t i = 0; i < features.break_count; i++)
+        s->has_jumps |= features.items[i].effect == FEATURE_JUMP;
+    TRY(survey_create(integral, &s->survey, err));
     for (unsigned i = 0; i < s->survey->peak_count; i++)
         s->has_pole |= s->survey->peaks[i].is_singular;
     return GPUQ_OK;
@@ -113,7 +100,6 @@ gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_er
 void sampling_close(struct sampling *s)
 {
     survey_destroy(s->survey);
-    expr_program_destroy(s->integrand);
     box_destroy(s->box);
     text_free(&s->input);
     free(s->sobol);

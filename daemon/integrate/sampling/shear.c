@@ -34,14 +34,14 @@ static double drop_at(const struct bowl *bowl, unsigned j, double along_j, unsig
     memcpy(position, bowl->peak->typical, bowl->dims * sizeof *position);
     position[j] += along_j * bowl->steps[j];
     position[k] += along_k * bowl->steps[k];
-    return bowl->top - log_size_at(bowl->s, position);
+    return bowl->top - box_log_size(bowl->s->box, position);
 }
 
 /* By differences on one side, which stay in the box and are exact for a Gaussian. */
 static gpuq_status measure_curvature(struct bowl *bowl, gpuq_error *err)
 {
     const struct peak *peak = bowl->peak;
-    bowl->top = log_size_at(bowl->s, peak->typical);
+    bowl->top = box_log_size(bowl->s->box, peak->typical);
     for (unsigned k = 0; k < bowl->dims; k++) {
         bowl->steps[k] = (peak->above[k] >= peak->below[k] ? peak->above[k] : -peak->below[k]) / 4;
         bowl->drops[k] = drop_at(bowl, k, 1, k, 0);

@@ -64,7 +64,7 @@ bool wide_channel_find(struct sampling *s, const struct channels *channels, doub
         for (unsigned i = 0; i < SHELL_POINTS; i++) {
             fills_box =
                 spread(s->box, peak, pow(SHELL_RATIO, shell), shell * SHELL_POINTS + i, wide);
-            wide->log_height = log_size_at(s, wide->typical);
+            wide->log_height = box_log_size(s->box, wide->typical);
             wide->log_mass += wide->log_height;
             is_dead &= wide->log_height == -INFINITY;
             if (isfinite(wide->log_mass) &&

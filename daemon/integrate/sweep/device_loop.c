@@ -26,7 +26,7 @@ static double affordable_panels(const struct integral *integral)
 
 bool device_loop_suits(const struct adaptive *method)
 {
-    return !method->watch.misses_features &&
+    return watch_sees_all_places(&method->watch) &&
            method->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
            affordable_panels(method->integral) >= LEAST_ITEM_PANELS;
 }
@@ -35,7 +35,9 @@ bool device_loop_suits(const struct adaptive *method)
 static bool doubts_zero(const struct adaptive *method)
 {
     const struct integral *integral = method->integral;
-    size_t gates = method->watch.counts[WATCH_GATE];
+    size_t gates = 0;
+    for (size_t i = 0; i < method->watch.features.count; i++)
+        gates += method->watch.features.items[i].place == FEATURE_STEEP;
     bool has_large_factor = gates > 1;
     for (expr_id id = 0; id <= integral->integrand; id++) {
         const struct expr_node *node = expr_node(integral->graph, id);

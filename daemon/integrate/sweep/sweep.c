@@ -171,7 +171,6 @@ gpuq_status sweep_integrate(struct job *job, struct integral *integral, const st
     if (status == GPUQ_OK)
         status = run_batches(&sweeper, &request->sweep_sink, err);
     device_loop_close(&sweeper.loop);
-    adaptive_close(&sweeper.method);
     sweep_values_close(&sweeper.values);
     free(sweeper.batch.values);
     free(sweeper.batch.errors);

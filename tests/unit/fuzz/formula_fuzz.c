@@ -5,46 +5,25 @@
 #include "tests/unit/expr_fixture.h"
 #include "tests/unit/fuzz/fuzz.h"
 
-struct parameters {
-    double values[64];
-    uint32_t count;
-};
-
-static gpuq_status add_parameter(void *context, double value, uint32_t *slot, gpuq_error *err)
+/* In every kind of number that takes variables. */
+static double evaluate(struct formula *formula)
 {
-    struct parameters *parameters = context;
-    if (parameters->count == COUNT_OF(parameters->values))
-        return error_set(err, GPUQ_ERR_LIMIT, "no slot is left");
-    *slot = parameters->count++;
-    parameters->values[*slot] = value;
-    return GPUQ_OK;
-}
-
-static double evaluate(const struct expr_graph *graph, expr_id root, const struct expr_env *env)
-{
-    double point[VARIABLE_COUNT];
+    const double *point = counting_point();
     struct interval box[VARIABLE_COUNT];
-    for (int i = 0; i < VARIABLE_COUNT; i++) {
-        point[i] = i + 2;
-        box[i] = (struct interval){point[i] - 0.5, point[i] + 0.5, false};
-    }
-    struct expr_program *program = program_of(graph, root);
-    (void)expr_enclose(program, box, env);
-    double value = expr_evaluate(program, point, env);
-    expr_program_destroy(program);
-    return value;
+    for (int i = 0; i < VARIABLE_COUNT; i++)
+        box[i] = between(point[i] - 0.5, point[i] + 0.5);
+    (void)evaluate_interval(&formula->evaluator, formula->root, box);
+    (void)evaluate_wide(&formula->evaluator, formula->root, point, 1e-30L, true);
+    return evaluate_real(&formula->evaluator, formula->root, point);
 }
 
-static void check_precomputing(struct expr_graph *graph, expr_id root)
+static void check_precomputing(struct formula *formula)
 {
-    struct parameters parameters = {.count = COUNT_OF(fixture_parameters)};
-    memcpy(parameters.values, fixture_parameters, sizeof fixture_parameters);
-    const struct expr_env env = {parameters.values, &fixture_table, NULL};
-    const struct expr_arguments arguments = {&env, 1, add_parameter, &parameters};
-    double before = evaluate(graph, root, &env);
-    gpuq_error err;
-    if (accepted(expr_precompute(graph, &root, &arguments, &err), &err)) {
-        double after = evaluate(graph, root, &env);
+    double before = evaluate(formula);
+    if (accepted(expr_precompute(&formula->evaluator, &formula->root, formula_add_parameter,
+                                 formula, &formula->err),
+                 &formula->err)) {
+        double after = evaluate(formula);
         REQUIRE(after == before || (isnan(after) && isnan(before)));
     }
 }
@@ -52,7 +31,7 @@ static void check_precomputing(struct expr_graph *graph, expr_id root)
 static void check_emitting(const struct expr_graph *graph, expr_id root)
 {
     struct text code = {0};
-    expr_emit_prologue(graph, &root, 1, COUNT_OF(fixture_parameters), &code);
+    expr_emit_prologue(graph, &root, 1, FIXTURE_PARAMETERS, &code);
     expr_emit_function(graph, "plain", &root, 1, &code);
     expr_emit_exact_function(graph, "exact", &root, 1, &code);
     REQUIRE(!code.failed && !strstr(code.data, "Price") && !strstr(code.data, "small"));
@@ -64,19 +43,15 @@ static void check_formula(const char *text, bool wants_reducers)
     /* Far below the daemon's, so that each input is quick. */
     static const struct expr_limits limits = {
         .max_text_bytes = 1 << 20, .max_depth = 200, .max_nodes = 3000, .max_cost = 1e5};
-    const struct expr_scope scope = {NULL, fixture_find, fixture_list, fixture_find_table,
-                                     wants_reducers};
-    struct expr_graph *graph;
-    expr_id root;
-    gpuq_error err;
-    REQUIRE(expr_graph_create(&limits, &graph, NULL) == GPUQ_OK);
-    if (accepted(expr_parse(graph, text, &scope, &root, &err), &err) && !wants_reducers) {
+    struct formula *formula = try_formula_within(limits, text, wants_reducers);
+    gpuq_error *err = &formula->err;
+    if (accepted(formula->status, err) && !wants_reducers) {
         struct expr_features features;
-        check_emitting(graph, root);
-        (void)accepted(expr_find_features(graph, root, &features, &err), &err);
-        check_precomputing(graph, root);
+        check_emitting(&formula->graph, formula->root);
+        (void)accepted(expr_find_features(&formula->graph, &formula->root, 1, &features, err), err);
+        check_precomputing(formula);
     }
-    expr_graph_destroy(graph);
+    formula_destroy(formula);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

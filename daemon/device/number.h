@@ -1,6 +1,6 @@
 /* A result, or a step towards one: an exact value, an infinity or NaN. */
-#ifndef GPUQ_REDUCE_NUMBER_H
-#define GPUQ_REDUCE_NUMBER_H
+#ifndef GPUQ_DEVICE_NUMBER_H
+#define GPUQ_DEVICE_NUMBER_H
 
 #include "daemon/device/dyadic.h"
 

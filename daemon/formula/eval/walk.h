@@ -1,0 +1,79 @@
+/* The one walker over a formula's steps. A kind of number says how to load a leaf and apply an
+ * operation, and gets loops, subscripts, caching and pauses from here. The walker is inlined into
+ * each kind's file, so the calls through its constant table cost nothing. */
+#ifndef GPUQ_FORMULA_EVAL_WALK_H
+#define GPUQ_FORMULA_EVAL_WALK_H
+
+#include "daemon/formula/eval/evaluate.h"
+#include "daemon/formula/functions/scalar.cuh"
+#include "daemon/formula/graph/schedule.h"
+
+/* `point` is whatever the kind handed to the walker. */
+struct number_kind {
+    size_t size;
+    double cost; /* of an operation, in those on doubles */
+    void (*set_whole)(void *out, double whole);
+    double (*get_whole)(const void *number);
+    /* A number or a parameter, whose value is given; a variable; or a reducer. */
+    void (*load)(void *out, const struct expr_node *leaf, double value, void *point);
+    /* Absent operands are 0, and `out` may be `a`. */
+    void (*apply)(void *out, const struct expr_node *step, const void *a, const void *b,
+                  const void *c, void *point);
+};
+
+/* Charges one evaluation, and makes room for its values. NULL if the evaluator has failed. */
+const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
+                                         double cost);
+
+#define WALKER static inline __attribute__((always_inline))
+
+WALKER void walk_leaf(const struct number_kind *kind, const struct evaluator *evaluator, void *out,
+                      const struct expr_node *leaf, void *point)
+{
+    double value = leaf->op == EXPR_PARAMETER ? evaluator->parameters[leaf->slot] : leaf->number;
+    kind->load(out, leaf, value, point);
+}
+
+/* Returns the root's value, which lasts until the next walk; or NULL if the evaluator has failed.
+ */
+WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator *evaluator,
+                                expr_id root, void *point)
+{
+    const struct schedule *program = evaluator_prepare(evaluator, root, kind->size, kind->cost);
+    if (!program)
+        return NULL;
+    char *values = (char *)evaluator->values + kind->size; /* absent operands read the one before */
+#define VALUE(step_number) (values + (step_number) * (ptrdiff_t)kind->size)
+    kind->set_whole(VALUE(EXPR_NONE), 0);
+    const struct expr_node *steps = program->steps;
+    for (expr_id at = 0, count = program->count; at < count; at++) {
+        const struct expr_node *step = &steps[at];
+        if (step->op <= EXPR_PARAMETER || step->op == EXPR_REDUCE) {
+            walk_leaf(kind, evaluator, VALUE(at), step, point);
+        } else if (step->op < EXPR_REDUCE) {
+            kind->apply(VALUE(at), step, VALUE(step->a), VALUE(step->b), VALUE(step->c), point);
+            if (!step_closes_binder(step))
+                continue;
+            double index = kind->get_whole(VALUE(step->d)) + 1;
+            kind->set_whole(VALUE(step->d), index);
+            if (index <= kind->get_whole(VALUE(steps[step->d].c)))
+                at = step->d;
+        } else if (step->op == EXPR_INDEX) {
+            double first = kind->get_whole(VALUE(step->b));
+            kind->set_whole(VALUE(at), first);
+            kind->set_whole(VALUE(step->d), steps[step->d].op == EXPR_MULTIPLY);
+            if (!(first <= kind->get_whole(VALUE(step->c))))
+                at = step->d;
+        } else {
+            const struct pick *pick = &evaluator->graph->picks[step->slot];
+            double place = kind->get_whole(VALUE(step->a)) - (double)pick->first;
+            struct expr_node leaf = {.op = pick->kind};
+            leaf.slot = pick->slots[scalar_choice(place, (int)pick->count)];
+            walk_leaf(kind, evaluator, VALUE(at), &leaf, point);
+        }
+    }
+    return VALUE(program->count - 1);
+#undef VALUE
+}
+
+#endif

@@ -1,0 +1,321 @@
+#include "daemon/formula/eval/wide.h"
+
+#include "daemon/formula/eval/walk.h"
+#include "daemon/formula/functions/functions.h"
+
+#include <fenv.h>
+
+/* Below this share of its base, a change goes through a function by its slope. */
+#define SMALL_CHANGE 0x1p-22L
+
+static bool can_split(long double base, long double change)
+{
+    return isfinite(base) && fabsl(change) <= fabsl(base) / 2;
+}
+
+struct wide wide_of(long double base, long double change)
+{
+    if (!can_split(base, change))
+        return wide_plain(base + change);
+    return (struct wide){base, change, LDBL_EPSILON * fabsl(change)};
+}
+
+static struct wide with_noise(struct wide a, long double noise)
+{
+    a.noise += noise;
+    return a;
+}
+
+struct wide wide_add(struct wide a, struct wide b, bool snaps)
+{
+    long double base = a.base + b.base, change = a.change + b.change;
+    if (snaps && fabsl(base) < WIDE_SNAP * fabsl(a.base)) {
+        base = 0;
+    } else if (!snaps && isfinite(base)) {
+        long double b_taken = base - a.base; /* Knuth's two-sum */
+        change += (a.base - (base - b_taken)) + (b.base - b_taken);
+    }
+    return with_noise(wide_of(base, change), a.noise + b.noise);
+}
+
+/* The value of a - b. */
+static long double compare(struct wide a, struct wide b, bool snaps)
+{
+    if (isinf(wide_value_of(a)) && wide_value_of(a) == wide_value_of(b))
+        return 0;
+    return wide_value_of(wide_add(a, wide_negate(b), snaps));
+}
+
+static struct wide multiply(struct wide a, struct wide b)
+{
+    long double x = wide_value_of(a), y = wide_value_of(b);
+    long double noise = a.noise * (fabsl(y) + b.noise) + b.noise * fabsl(x);
+    long double base = a.base * b.base, change = a.base * b.change + a.change * y;
+    return with_noise(
+        base != 0 && can_split(base, change) ? wide_of(base, change) : wide_plain(x * y), noise);
+}
+
+struct wide wide_divide(struct wide a, struct wide b)
+{
+    long double y = wide_value_of(b), quotient = wide_value_of(a) / y;
+    long double noise = (a.noise + fabsl(quotient) * b.noise) / fabsl(y);
+    if (a.base == 0 || b.base == 0)
+        return with_noise(wide_plain(quotient), noise);
+    long double base = a.base / b.base, change = (a.change - base * b.change) / y;
+    return with_noise(can_split(base, change) ? wide_of(base, change) : wide_plain(quotient),
+                      noise);
+}
+
+static struct wide snap_to_whole(struct wide a, bool snaps)
+{
+    long double nearest = rintl(a.base);
+    if (snaps && fabsl(a.base - nearest) <= WIDE_SNAP * fabsl(a.base))
+        a.base = nearest;
+    return a;
+}
+
+static struct wide call(const struct function *function, const struct wide *arguments, bool snaps)
+{
+    struct wide_call site = {function, .snaps = snaps};
+    unsigned last = function_arity(function) - 1;
+    bool others_are_plain = true;
+    for (unsigned i = 0; i < last; i++) {
+        site.arguments[i] = wide_value_of(arguments[i]);
+        others_are_plain &= arguments[i].change == 0;
+    }
+    struct wide x = arguments[last];
+    long double at = wide_value_of(x);
+    struct wide out = others_are_plain ? function->beside(&site, snap_to_whole(x, snaps))
+                                       : wide_at_value(&site, x);
+    if (x.noise > 1e-9L * fabsl(at))
+        out.noise += fabsl(wide_call_at(&site, at + x.noise) - wide_value_of(out));
+    return out;
+}
+
+static struct wide whole_power(struct wide a, unsigned exponent)
+{
+    struct wide power = wide_exact(1);
+    for (; exponent > 0; exponent /= 2) {
+        if (exponent % 2)
+            power = multiply(power, a);
+        if (exponent > 1)
+            a = multiply(a, a);
+    }
+    return power;
+}
+
+static struct wide raise_to(struct wide a, struct wide b)
+{
+    long double x = wide_value_of(a), y = wide_value_of(b);
+    if (b.change == 0 && fabsl(y) <= 16 && y == (int)y) {
+        struct wide power = whole_power(a, (unsigned)fabsl(y));
+        return y < 0 ? wide_divide(wide_exact(1), power) : power;
+    }
+    if (a.base != 0 && b.change != 0 && x > 0) {
+        struct wide exponent = multiply(b, call(function_named("log"), &a, false));
+        return call(function_named("exp"), &exponent, false);
+    }
+    struct wide power;
+    long double growth = a.base != 0 ? y * log1pl(a.change / a.base) : 0;
+    if (a.base != 0) {
+        long double base = powl(a.base, y);
+        power = fabsl(growth) < 0.25L && isfinite(base) ? wide_of(base, base * expm1l(growth))
+                                                        : wide_plain(powl(x, y));
+    } else {
+        power = wide_plain(powl(x, y));
+    }
+    if (a.noise > fabsl(x) / 2)
+        power.noise += powl(a.noise, y) + fabsl(wide_value_of(power));
+    else if (a.noise > 0)
+        power.noise += fabsl(wide_value_of(power) * y * (a.noise / x));
+    return power;
+}
+
+struct wide wide_floor(struct wide a, bool snaps)
+{
+    a = snap_to_whole(a, snaps);
+    long double nearest = rintl(a.base);
+    return wide_exact(nearest + floorl((a.base - nearest) + a.change));
+}
+
+static struct wide modulo(struct wide a, struct wide b, bool snaps)
+{
+    if (isinf(wide_value_of(b)))
+        return (wide_value_of(a) < 0) == (wide_value_of(b) < 0) ? a : b;
+    struct wide rest = wide_of(fmodl(a.base, b.base), a.change);
+    if (b.change == 0 && !snaps)
+        a = with_noise(rest, a.noise); /* fmodl is exact, however large the quotient */
+    struct wide times = wide_floor(wide_divide(a, b), snaps);
+    return wide_add(a, wide_negate(multiply(times, b)), snaps);
+}
+
+struct wide wide_at_value(const struct wide_call *site, struct wide x)
+{
+    return wide_plain(wide_call_at(site, wide_value_of(x)));
+}
+
+struct wide wide_changed(const struct wide_call *site, struct wide x, long double base,
+                         long double change)
+{
+    if (isfinite(change) && (base == 0 || can_split(base, change)))
+        return wide_of(base, change);
+    return wide_at_value(site, x);
+}
+
+struct wide wide_by_slope(const struct wide_call *site, struct wide x)
+{
+    long double step = SMALL_CHANGE * (x.base == 0 ? 1 : fabsl(x.base));
+    long double base = fabsl(x.change) <= step ? wide_call_at(site, x.base) : NAN;
+    if (!isfinite(base) || (x.base == 0 && base == 0))
+        return wide_at_value(site, x);
+    long double above = wide_call_at(site, x.base + step) - base;
+    long double below = base - wide_call_at(site, x.base - step);
+    long double along = x.change / step;
+    if (!(fabsl(above - below) <= 1e-4L * (fabsl(above) + fabsl(base) * SMALL_CHANGE)))
+        return wide_at_value(site, x);
+    if (site->snaps && fabsl(base) * SMALL_CHANGE <= WIDE_SNAP * fabsl(above) && x.base != 0)
+        base = 0;
+    return wide_changed(site, x, base, along * (above + below + along * (above - below)) / 2);
+}
+
+static struct wide extreme(struct wide a, struct wide b, bool wants_larger, bool snaps)
+{
+    long double lead = compare(a, b, snaps);
+    if (isnan(lead))
+        return wide_plain(NAN);
+    return (lead > 0) == wants_larger ? a : b;
+}
+
+static struct wide interp(const struct expr_table *table, struct wide a, bool snaps)
+{
+    const double *xs = table->xs, *ys = table->ys, x = (double)wide_value_of(a);
+    i64 count = (i64)table->count, above = scalar_knots_below(x, xs, count);
+    while (above > 0 && compare(a, wide_exact(xs[above - 1]), snaps) < 0)
+        above--;
+    if (isnan(x) || above == 0 || above == count || ys[above - 1] == ys[above])
+        return wide_exact(isnan(x) ? x : ys[above > 0 ? above - 1 : 0]);
+    long double slope =
+        ((long double)ys[above] - ys[above - 1]) / ((long double)xs[above] - xs[above - 1]);
+    struct wide rise = multiply(wide_add(a, wide_exact(-xs[above - 1]), snaps), wide_exact(slope));
+    return wide_add(wide_exact(ys[above - 1]), rise, snaps);
+}
+
+struct wide_point {
+    const double *x;
+    long double offset;
+    bool snaps;
+    const struct expr_table *tables;
+    bool fails_on_lost_digits; /* as when a denominator has cancelled to zero */
+};
+
+static struct wide operate(const struct expr_node *step, struct wide a, struct wide b,
+                           struct wide c, const struct wide_point *point)
+{
+    bool snaps = point->snaps;
+    switch (step->op) {
+    case EXPR_NEGATE:
+        return wide_negate(a);
+    case EXPR_ABS:
+        return wide_value_of(a) < 0 ? wide_negate(a) : a;
+    case EXPR_FLOAT:
+        return a;
+    case EXPR_NOT:
+        return wide_exact(wide_value_of(a) == 0);
+    case EXPR_IS_NAN:
+        return wide_exact(isnan(wide_value_of(a)) != 0);
+    case EXPR_LESS:
+        return wide_exact(compare(a, b, snaps) < 0);
+    case EXPR_LESS_EQUAL:
+        return wide_exact(compare(a, b, snaps) <= 0);
+    case EXPR_EQUAL:
+    case EXPR_NOT_EQUAL:
+        return wide_exact((compare(a, b, snaps) == 0) == (step->op == EXPR_EQUAL));
+    case EXPR_AND:
+        return wide_exact(wide_value_of(a) != 0 && wide_value_of(b) != 0);
+    case EXPR_OR:
+        return wide_exact(wide_value_of(a) != 0 || wide_value_of(b) != 0);
+    case EXPR_ADD:
+    case EXPR_SUBTRACT:
+        return wide_add(a, step->op == EXPR_ADD ? b : wide_negate(b), snaps);
+    case EXPR_MULTIPLY:
+        return multiply(a, b);
+    case EXPR_DIVIDE:
+        return wide_divide(a, b);
+    case EXPR_MODULO:
+        return modulo(a, b, snaps);
+    case EXPR_POWER:
+        return raise_to(a, b);
+    case EXPR_MIN:
+    case EXPR_MAX:
+        return extreme(a, b, step->op == EXPR_MAX, snaps);
+    case EXPR_WHERE:
+        return wide_value_of(a) != 0 ? b : c;
+    case EXPR_CALL:
+        return call(step->function, (const struct wide[]){a, b, c}, snaps);
+    case EXPR_INTERP:
+        return interp(&point->tables[step->slot], a, snaps);
+    case NOT_OPERATIONS:
+        break;
+    }
+    return wide_plain(NAN);
+}
+
+static bool is_lost(struct wide a)
+{
+    return a.noise > 1e-3L * fabsl(wide_value_of(a));
+}
+
+static void set_whole(void *out, double whole)
+{
+    *(struct wide *)out = wide_exact(whole);
+}
+
+static double get_whole(const void *number)
+{
+    return (double)rintl(wide_value_of(*(const struct wide *)number));
+}
+
+/* A constant with all its digits is itself rounded. Near a singular point, snapping sees to that.
+ * Far out, it leaves nothing of a difference such as pi/2 - atan(x). */
+static void load(void *result, const struct expr_node *leaf, double value, void *context)
+{
+    const struct wide_point *point = context;
+    struct wide *out = result;
+    *out = wide_exact(value);
+    if (leaf->op == EXPR_VARIABLE)
+        *out = wide_of(point->x[leaf->slot], leaf->slot == 0 ? point->offset : 0);
+    else if (fabsl(point->offset) > 1e3 * fmax(fabs(value), 1) && (double)(float)value != value)
+        out->noise = DBL_EPSILON * fabs(value);
+}
+
+static void apply(void *out, const struct expr_node *step, const void *first, const void *second,
+                  const void *third, void *context)
+{
+    const struct wide *a = first, *b = second, *c = third;
+    struct wide_point *point = context;
+    struct wide result = operate(step, *a, *b, *c, point);
+    point->fails_on_lost_digits |= !isfinite(wide_value_of(result)) && (is_lost(*a) || is_lost(*b));
+    *(struct wide *)out = result;
+}
+
+struct wide_value evaluate_wide(struct evaluator *evaluator, expr_id root, const double *x,
+                                long double offset, bool snaps)
+{
+    static const struct number_kind wide = {sizeof(struct wide), 30,   set_whole,
+                                            get_whole,           load, apply};
+    struct wide_point point = {x, offset, snaps, evaluator->tables, false};
+    const struct wide *found = walk_formula(&wide, evaluator, root, &point);
+    struct wide result = found ? *found : wide_plain(NAN);
+    struct wide_value out = {wide_value_of(result), result.change, result.noise, is_lost(result),
+                             false};
+    out.is_lost |= !isfinite(out.value) && point.fails_on_lost_digits;
+    if (out.value == 0 || !isfinite(out.value)) {
+        /* Clearing the flags costs more than most formulas, so it waits until they are wanted. A
+         * pause comes first, if one is due, as other jobs raise flags too. */
+        evaluator_prepare(evaluator, root, wide.size, 0);
+        feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
+        walk_formula(&wide, evaluator, root, &point);
+        out.out_of_range = fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0;
+    }
+    return out;
+}

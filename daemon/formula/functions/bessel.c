@@ -1,0 +1,99 @@
+/* Bessel functions of whole order. */
+#include "daemon/formula/functions/functions.h"
+
+#include "daemon/formula/functions/bessel.cuh"
+
+#define Y_MAXIMUM 0.53     /* of any order */
+#define BESSEL_ERROR 1e-11 /* where they oscillate: CUDA states 5e-12, absolute */
+
+/* Bounds both kinds from x outwards, as it decreases (Nicholson's formula). */
+static double modulus(double order, double x)
+{
+    return hypot(scalar_jn(order, x), scalar_yn(order, x)) * (1 + 1e-6);
+}
+
+static bool is_one_order(struct interval order)
+{
+    return order.lower == order.upper && bessel_is_order(order.lower);
+}
+
+/* Neither the function nor its slope exceeds 1. */
+static struct interval enclose_jn(const struct function *function, const struct interval *nx)
+{
+    if (!is_one_order(nx[0]))
+        return or_nan(function->range, true);
+    struct interval x = nx[1];
+    double size = fmin(1, modulus(nx[0].lower, magnitudes(x).lower)),
+           radius = (x.upper - x.lower) / 2;
+    if (!(radius < 1))
+        return between(-size, size);
+    double middle = scalar_jn(nx[0].lower, x.lower + radius), reach = 2 * radius + BESSEL_ERROR;
+    return clipped(between(middle - reach, middle + reach), -size, size);
+}
+
+/* It rises from -inf until beyond order + 2. */
+static struct interval enclose_yn(const struct function *function, const struct interval *nx)
+{
+    if (!is_one_order(nx[0]))
+        return or_nan(function->range, true);
+    double n = fabs(nx[0].lower);
+    struct interval x = nx[1], result;
+    if (x.upper <= n + 2) {
+        result = enclose_monotonic(function, (struct interval[]){interval_of(n), x});
+        result = between(result.lower - BESSEL_ERROR, result.upper + BESSEL_ERROR);
+    } else {
+        double size = modulus(n, x.lower);
+        result = between(-size, fmin(size, Y_MAXIMUM));
+    }
+    return bessel_order_sign(nx[0].lower) < 0 ? negated(result) : result;
+}
+
+static long double wide_jn(long double n, long double x)
+{
+    return bessel_is_order((double)n) ? jnl((int)n, x) : NAN;
+}
+
+static long double wide_yn(long double n, long double x)
+{
+    return bessel_is_order((double)n) ? ynl((int)n, x) : NAN;
+}
+
+static const struct function functions[] = {
+    {.name = "jn",
+     .parameters = {"n", "x"},
+     .max_order = BESSEL_MAX_ORDER,
+     .cost = 250,
+     .ulps = 500,
+     .domain = ALL_REALS,
+     .range = {-1, 1},
+     .variation = VARIES_AS_DAMPED_WAVE,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"nan", "(jn(n - 1, x) - jn(n + 1, x))/2"},
+     .value.of_two = scalar_jn,
+     .wide.of_two = wide_jn,
+     .enclose = enclose_jn,
+     .beside = wide_by_slope},
+    {.name = "yn",
+     .parameters = {"n", "x"},
+     .max_order = BESSEL_MAX_ORDER,
+     .cost = 250,
+     .ulps = 500,
+     .domain = {0, INFINITY},
+     .range = ALL_REALS,
+     .variation = VARIES_AS_DAMPED_WAVE,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"nan", "(yn(n - 1, x) - yn(n + 1, x))/2"},
+     .value.of_two = scalar_yn,
+     .wide.of_two = wide_yn,
+     .enclose = enclose_yn,
+     .beside = wide_by_slope},
+    {.name = "j0", .parameters = {"x"}, .definition = "jn(0, x)"},
+    {.name = "j1", .parameters = {"x"}, .definition = "jn(1, x)"},
+    {.name = "y0", .parameters = {"x"}, .definition = "yn(0, x)"},
+    {.name = "y1", .parameters = {"x"}, .definition = "yn(1, x)"},
+};
+
+const struct function_family bessel_family = {"daemon/formula/functions/bessel.cuh", functions,
+                                              COUNT_OF(functions)};

@@ -1,0 +1,274 @@
+/* Exponentials, logarithms, roots and the hyperbolic functions. */
+#include "daemon/formula/functions/functions.h"
+
+static struct wide exp_beside(const struct wide_call *site, struct wide x)
+{
+    if (fabsl(x.change) > 0.25L)
+        return wide_at_value(site, x);
+    long double base = expl(x.base);
+    return wide_changed(site, x, base, base * expm1l(x.change));
+}
+
+/* To any base. */
+static struct wide log_beside(const struct wide_call *site, struct wide x)
+{
+    if (x.base <= 0)
+        return wide_at_value(site, x);
+    return wide_changed(site, x, wide_call_at(site, x.base),
+                        log1pl(x.change / x.base) * wide_call_at(site, M_El));
+}
+
+static struct wide log1p_beside(const struct wide_call *site, struct wide x)
+{
+    if (x.base == 0 || x.change == 0)
+        return wide_by_slope(site, x);
+    const struct wide_call logarithm = {function_named("log"), .snaps = site->snaps};
+    return log_beside(&logarithm, wide_add(x, wide_exact(1), site->snaps));
+}
+
+static struct wide sqrt_beside(const struct wide_call *site, struct wide x)
+{
+    if (x.base <= 0)
+        return wide_at_value(site, x);
+    long double base = sqrtl(x.base);
+    return wide_changed(site, x, base, x.change / (sqrtl(wide_value_of(x)) + base));
+}
+
+static struct wide cosh_beside(const struct wide_call *site, struct wide x)
+{
+    if (x.base != 0)
+        return wide_by_slope(site, x);
+    long double half = sinhl(x.change / 2);
+    return wide_changed(site, x, 1, 2 * half * half);
+}
+
+static struct wide acosh_beside(const struct wide_call *site, struct wide x)
+{
+    return x.base == 1 ? wide_plain(2 * asinhl(sqrtl(x.change / 2))) : wide_by_slope(site, x);
+}
+
+static struct wide atanh_beside(const struct wide_call *site, struct wide x)
+{
+    if (fabsl(x.base) != 1 || x.change == 0)
+        return wide_by_slope(site, x);
+    long double inwards = -x.base * x.change;
+    return wide_plain(x.base * logl((2 - inwards) / inwards) / 2);
+}
+
+static const struct function functions[] = {
+    {.name = "exp",
+     .parameters = {"x"},
+     .cost = 20,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {0, INFINITY},
+     .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_NONE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"exp(x)"},
+     .value.of_one = exp,
+     .wide.of_one = expl,
+     .enclose = enclose_monotonic,
+     .beside = exp_beside},
+    {.name = "log",
+     .parameters = {"x"},
+     .cost = 35,
+     .ulps = 4,
+     .domain = {0, INFINITY},
+     .range = ALL_REALS,
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/x"},
+     .value.of_one = log,
+     .wide.of_one = logl,
+     .enclose = enclose_monotonic,
+     .beside = log_beside},
+    {.name = "sqrt",
+     .parameters = {"x"},
+     .cost = 10,
+     .ulps = 1,
+     .domain = {0, INFINITY},
+     .range = {0, INFINITY},
+     .variation = VARIES_GENTLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"0.5/sqrt(x)"},
+     .value.of_one = sqrt,
+     .wide.of_one = sqrtl,
+     .enclose = enclose_monotonic,
+     .beside = sqrt_beside},
+    {.name = "ln", .parameters = {"x"}, .definition = "log(x)"},
+    {.name = "expm1",
+     .parameters = {"x"},
+     .cost = 25,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {-1, INFINITY},
+     .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"exp(x)"},
+     .value.of_one = expm1,
+     .wide.of_one = expm1l,
+     .enclose = enclose_monotonic,
+     .beside = wide_by_slope},
+    {.name = "log1p",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 4,
+     .domain = {-1, INFINITY},
+     .range = ALL_REALS,
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/(1 + x)"},
+     .value.of_one = log1p,
+     .wide.of_one = log1pl,
+     .enclose = enclose_monotonic,
+     .beside = log1p_beside},
+    {.name = "log2",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 4,
+     .domain = {0, INFINITY},
+     .range = ALL_REALS,
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/(x*log(2))"},
+     .value.of_one = log2,
+     .wide.of_one = log2l,
+     .enclose = enclose_monotonic,
+     .beside = log_beside},
+    {.name = "log10",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 4,
+     .domain = {0, INFINITY},
+     .range = ALL_REALS,
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/(x*log(10))"},
+     .value.of_one = log10,
+     .wide.of_one = log10l,
+     .enclose = enclose_monotonic,
+     .beside = log_beside},
+    {.name = "cbrt",
+     .parameters = {"x"},
+     .cost = 30,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = ALL_REALS,
+     .variation = VARIES_GENTLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
+     .derivatives = {"1/(3*cbrt(x)^2)"},
+     .value.of_one = cbrt,
+     .wide.of_one = cbrtl,
+     .enclose = enclose_monotonic,
+     .beside = wide_by_slope},
+    {.name = "hypot",
+     .parameters = {"a", "b"},
+     .takes_more = true,
+     .cost = 25,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {0, INFINITY},
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = {{"a", FEATURE_AT_ZERO, FEATURE_KINK}, {"b", FEATURE_AT_ZERO, FEATURE_KINK}},
+     .derivatives = {"a/hypot(a, b)", "b/hypot(a, b)"},
+     .value.of_two = hypot,
+     .wide.of_two = hypotl,
+     .enclose = enclose_even,
+     .beside = wide_at_value},
+    {.name = "sinh",
+     .parameters = {"x"},
+     .cost = 45,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = ALL_REALS,
+     .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"cosh(x)"},
+     .value.of_one = sinh,
+     .wide.of_one = sinhl,
+     .enclose = enclose_monotonic,
+     .beside = wide_by_slope},
+    {.name = "cosh",
+     .parameters = {"x"},
+     .cost = 35,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {1, INFINITY},
+     .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_NONE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"sinh(x)"},
+     .value.of_one = cosh,
+     .wide.of_one = coshl,
+     .enclose = enclose_even,
+     .beside = cosh_beside},
+    {.name = "tanh",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {-1, 1},
+     .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/cosh(x)^2"},
+     .value.of_one = tanh,
+     .wide.of_one = tanhl,
+     .enclose = enclose_monotonic,
+     .beside = wide_by_slope},
+    {.name = "asinh",
+     .parameters = {"x"},
+     .cost = 70,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = ALL_REALS,
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/hypot(1, x)"},
+     .value.of_one = asinh,
+     .wide.of_one = asinhl,
+     .enclose = enclose_monotonic,
+     .beside = wide_by_slope},
+    {.name = "acosh",
+     .parameters = {"x"},
+     .cost = 70,
+     .ulps = 4,
+     .domain = {1, INFINITY},
+     .range = {0, INFINITY},
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/(sqrt(x - 1)*sqrt(x + 1))"},
+     .value.of_one = acosh,
+     .wide.of_one = acoshl,
+     .enclose = enclose_monotonic,
+     .beside = acosh_beside},
+    {.name = "atanh",
+     .parameters = {"x"},
+     .cost = 60,
+     .ulps = 4,
+     .domain = {-1, 1},
+     .range = ALL_REALS,
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/((1 - x)*(1 + x))"},
+     .value.of_one = atanh,
+     .wide.of_one = atanhl,
+     .enclose = enclose_monotonic,
+     .beside = atanh_beside},
+};
+
+const struct function_family exponential_family = {"daemon/formula/functions/exponential.cuh",
+                                                   functions, COUNT_OF(functions)};

@@ -1,0 +1,211 @@
+/* The circular functions and their inverses. */
+#include "daemon/formula/functions/functions.h"
+
+#define SINC_MINIMUM_AT 4.4934094579090642 /* where tan(x) = x */
+
+/* Whether `a` holds phase + k * period for a whole k, or comes within rounding of it. */
+static bool reaches_phase(struct interval a, double phase, double period)
+{
+    double slack = 0x1p-50 * (1 + magnitudes(a).upper / period);
+    return is_unbounded(a) || has_whole_number(between((a.lower - phase) / period - slack,
+                                                       (a.upper - phase) / period + slack));
+}
+
+static struct interval enclose_wave(const struct function *function, const struct interval *x)
+{
+    double crest = function->value.of_one == sin ? M_PI_2 : 0;
+    struct interval result = enclose_monotonic(function, x);
+    if (reaches_phase(*x, crest, 2 * M_PI))
+        result.upper = 1;
+    if (reaches_phase(*x, crest + M_PI, 2 * M_PI))
+        result.lower = -1;
+    return result;
+}
+
+static struct interval enclose_tan(const struct function *function, const struct interval *x)
+{
+    return reaches_phase(*x, M_PI_2, M_PI) ? or_nan(INTERVAL_EVERYTHING, is_unbounded(*x))
+                                           : enclose_monotonic(function, x);
+}
+
+static struct interval enclose_sinc(const struct function *function, const struct interval *x)
+{
+    struct interval size = magnitudes(*x), ends = enclose_monotonic(function, &size);
+    if (size.upper <= SINC_MINIMUM_AT)
+        return ends;
+    struct interval quotient = interval_divide(enclose_wave(function_named("sin"), &size), size);
+    return hull(ends, between(quotient.lower, quotient.upper));
+}
+
+static struct interval enclose_atan2(const struct function *function, const struct interval *yx)
+{
+    struct interval y = yx[0], x = yx[1];
+    if (x.lower < 0 && y.lower < 0 && y.upper >= 0) /* across the cut */
+        return function->range;
+    return enclose_monotonic(function, (struct interval[]){between(y.lower + 0.0, y.upper + 0.0),
+                                                           between(x.lower + 0.0, x.upper + 0.0)});
+}
+
+static double sinc(double x)
+{
+    return x == 0 ? 1 : isinf(x) ? 0 : sin(x) / x;
+}
+
+static long double wide_sinc(long double x)
+{
+    return x == 0 ? 1 : isinf(x) ? 0 : sinl(x) / x;
+}
+
+/* By the addition formulas, from the value and the slope at the base. */
+static struct wide turned(struct wide angle, long double here, long double slope, bool snaps)
+{
+    long double rounded_zero = snaps ? fminl(WIDE_SNAP * fabsl(angle.base), 1e-6L) : 0;
+    if (fabsl(here) <= rounded_zero)
+        here = 0;
+    if (fabsl(slope) <= rounded_zero)
+        slope = 0;
+    long double half = sinl(angle.change / 2);
+    return wide_of(here, slope * sinl(angle.change) - 2 * here * half * half);
+}
+
+static struct wide sin_beside(const struct wide_call *site, struct wide x)
+{
+    return turned(x, sinl(x.base), cosl(x.base), site->snaps);
+}
+
+static struct wide cos_beside(const struct wide_call *site, struct wide x)
+{
+    return turned(x, cosl(x.base), -sinl(x.base), site->snaps);
+}
+
+static struct wide tan_beside(const struct wide_call *site, struct wide x)
+{
+    return wide_divide(sin_beside(site, x), cos_beside(site, x));
+}
+
+/* For asin and acos, which move as a square root from the ends of their domain. */
+static struct wide arc_beside(const struct wide_call *site, struct wide x)
+{
+    if (fabsl(x.base) != 1)
+        return wide_by_slope(site, x);
+    long double end = wide_call_at(site, x.base), arc = 2 * asinl(sqrtl(-x.base * x.change / 2));
+    return wide_of(end, end < wide_call_at(site, 0) ? arc : -arc);
+}
+
+static const struct function functions[] = {
+    {.name = "sin",
+     .parameters = {"x"},
+     .cost = 30,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {-1, 1},
+     .variation = VARIES_AS_WAVE,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"cos(x)"},
+     .value.of_one = sin,
+     .wide.of_one = sinl,
+     .enclose = enclose_wave,
+     .beside = sin_beside},
+    {.name = "cos",
+     .parameters = {"x"},
+     .cost = 30,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {-1, 1},
+     .variation = VARIES_AS_WAVE,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"-sin(x)"},
+     .value.of_one = cos,
+     .wide.of_one = cosl,
+     .enclose = enclose_wave,
+     .beside = cos_beside},
+    {.name = "tan",
+     .parameters = {"x"},
+     .cost = 50,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = ALL_REALS,
+     .variation = VARIES_IN_STEPS,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = {{"x/pi - 0.5", FEATURE_AT_INTEGERS, FEATURE_SINGULAR}},
+     .derivatives = {"1/cos(x)^2"},
+     .value.of_one = tan,
+     .wide.of_one = tanl,
+     .enclose = enclose_tan,
+     .beside = tan_beside},
+    {.name = "sinc",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 5,
+     .domain = ALL_REALS,
+     .range = {-0.21724, 1},
+     .variation = VARIES_AS_DAMPED_WAVE,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"where(abs(x) < 0.01, x*(x^2*(1/30 - x^2/840) - 1/3), (cos(x) - sinc(x))/x)"},
+     .value.of_one = sinc,
+     .wide.of_one = wide_sinc,
+     .enclose = enclose_sinc,
+     .beside = wide_by_slope},
+    {.name = "asin",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 4,
+     .domain = {-1, 1},
+     .range = {-M_PI_2, M_PI_2},
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/sqrt((1 - x)*(1 + x))"},
+     .value.of_one = asin,
+     .wide.of_one = asinl,
+     .enclose = enclose_monotonic,
+     .beside = arc_beside},
+    {.name = "acos",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 4,
+     .domain = {-1, 1},
+     .range = {0, M_PI},
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS,
+     .derivatives = {"-1/sqrt((1 - x)*(1 + x))"},
+     .value.of_one = acos,
+     .wide.of_one = acosl,
+     .enclose = enclose_monotonic,
+     .beside = arc_beside},
+    {.name = "atan",
+     .parameters = {"x"},
+     .cost = 40,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {-M_PI_2, M_PI_2},
+     .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS,
+     .derivatives = {"1/(1 + x^2)"},
+     .value.of_one = atan,
+     .wide.of_one = atanl,
+     .enclose = enclose_monotonic,
+     .beside = wide_by_slope},
+    {.name = "atan2",
+     .parameters = {"y", "x"},
+     .cost = 60,
+     .ulps = 4,
+     .domain = ALL_REALS,
+     .range = {-M_PI, M_PI},
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_ELSEWHERE,
+     .breaks = {{"y", FEATURE_AT_ZERO, FEATURE_JUMP}, {"x", FEATURE_AT_ZERO, FEATURE_KINK}},
+     .derivatives = {"x/(x^2 + y^2)", "-y/(x^2 + y^2)"},
+     .value.of_two = atan2,
+     .wide.of_two = atan2l,
+     .enclose = enclose_atan2,
+     .beside = wide_at_value},
+};
+
+const struct function_family trigonometric_family = {"daemon/formula/functions/trigonometric.cuh",
+                                                     functions, COUNT_OF(functions)};

@@ -1,0 +1,185 @@
+/* Loop bounds and subscripts. Inside kept loops they are worked out for every value of the indices,
+ * so that a kernel never meets a bound or a name that has not been checked. */
+#include "daemon/formula/lower/lowering.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MOST_PICKED = 4096,
+    LOOKUP_WORK = 20,
+};
+
+#define LARGEST_INDEX 1e15
+
+/* A pass over all the values of one expression. */
+struct index_scan {
+    struct lowering *lowering;
+    expr_id id;
+    const struct token *token;
+    const char *what;
+    unsigned indices; /* those that it depends on, directly or through their bounds */
+    double index[MAX_KEPT_LOOPS];
+    struct interval range;
+    bool *is_taken; /* NULL, or by value from range.lower, once that is known */
+};
+
+static void check_is_known(const struct index_scan *scan)
+{
+    struct lowering *lowering = scan->lowering;
+    unsigned uses = node_at(lowering, scan->id)->uses;
+    if (uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER))
+        refuse(lowering, scan->token, "%s may use only numbers, parameters and loop indices",
+               scan->what);
+    if (uses & EXPR_USES_SWEPT)
+        refuse(lowering, scan->token, "%s cannot depend on a parameter that is swept", scan->what);
+    /* The evaluator would take a binder inside for one of those around it. */
+    unsigned free_indices = node_at(lowering, scan->id)->free_indices;
+    if (free_indices && (uses & EXPR_USES_BINDER))
+        lower_demand_unrolling(lowering, free_indices, scan->token);
+}
+
+static double value_of(struct index_scan *scan, expr_id id)
+{
+    struct lowering *lowering = scan->lowering;
+    if (node_at(lowering, id)->op == EXPR_NUMBER)
+        return node_at(lowering, id)->number;
+    double before = lowering->evaluator->work;
+    double value = evaluate_real(lowering->evaluator, id, scan->index);
+    lowering->work_left -= lowering->evaluator->work - before;
+    if (lowering->work_left < 0)
+        refuse_at_limit(
+            lowering, scan->token,
+            "%s takes too long to work out: it is too complex, or its loops are too long",
+            scan->what);
+    return value;
+}
+
+static void note_value(struct index_scan *scan)
+{
+    double value = value_of(scan, scan->id);
+    if (value != floor(value))
+        refuse(scan->lowering, scan->token, "%s must be a whole number", scan->what);
+    if (fabs(value) > LARGEST_INDEX)
+        refuse_at_limit(scan->lowering, scan->token, "%s must be finite, and at most 1e15 in size",
+                        scan->what);
+    if (has_failed(scan->lowering))
+        return;
+    scan->range = hull(scan->range, interval_of(value));
+    if (scan->is_taken)
+        scan->is_taken[(size_t)(value - scan->range.lower)] = true;
+}
+
+/* Goes through the open loops from number `slot` inwards. */
+static void scan_from(struct index_scan *scan, unsigned slot)
+{
+    struct lowering *lowering = scan->lowering;
+    while (slot < lowering->loop_count && !(scan->indices >> slot & 1))
+        slot++;
+    if (slot == lowering->loop_count) {
+        note_value(scan);
+        return;
+    }
+    double *index = &scan->index[slot], last = value_of(scan, lowering->loops[slot].upper);
+    *index = value_of(scan, lowering->loops[slot].lower);
+    while (*index <= last && !has_failed(lowering)) {
+        scan_from(scan, slot + 1);
+        ++*index;
+    }
+}
+
+static struct index_scan scan_values(struct lowering *lowering, expr_id id,
+                                     const struct token *token, const char *what)
+{
+    struct index_scan scan = {lowering, id, token, what, .range = INTERVAL_NOTHING};
+    if (!has_failed(lowering))
+        check_is_known(&scan);
+    if (has_failed(lowering))
+        return scan;
+    scan.indices = node_at(lowering, id)->free_indices;
+    /* An inner loop that is empty for some of the outer indices keeps those from being used. */
+    for (unsigned slot = lowering->loop_count; scan.indices && slot-- > 0;) {
+        unsigned in_bounds = node_at(lowering, lowering->loops[slot].lower)->free_indices |
+                             node_at(lowering, lowering->loops[slot].upper)->free_indices;
+        if (in_bounds)
+            scan.indices |= in_bounds | 1U << slot;
+    }
+    scan_from(&scan, 0);
+    return scan;
+}
+
+struct interval lower_bound_range(struct lowering *lowering, expr_id bound,
+                                  const struct token *token)
+{
+    return scan_values(lowering, bound, token, "a loop's bound").range;
+}
+
+static expr_id resolve_element(struct lowering *lowering, const struct token *name,
+                               double subscript)
+{
+    char full[MAX_NAME_BYTES + 24];
+    (void)snprintf(full, sizeof full, "%.*s%lld", (int)name->length, name->text, (i64)subscript);
+    return lower_resolve(lowering, name, full);
+}
+
+/* False unless the names are all real variables, or all parameters. The lowest is always taken,
+ * and stands in for those that are not. */
+static bool fill_pick(struct lowering *lowering, const struct token *name, const bool *is_taken,
+                      struct pick *pick)
+{
+    for (uint32_t k = 0; k < pick->count; k++) {
+        expr_id id = resolve_element(lowering, name, (double)(pick->first + (is_taken[k] ? k : 0)));
+        if (has_failed(lowering))
+            return false;
+        const struct expr_node *leaf = node_at(lowering, id);
+        if (k == 0)
+            pick->kind = leaf->op == EXPR_PARAMETER ? EXPR_PARAMETER : EXPR_VARIABLE;
+        if (leaf->op != pick->kind || expr_is_integer(leaf))
+            return false;
+        pick->slots[k] = leaf->slot;
+        pick->uses |= leaf->uses;
+        pick->variables |= leaf->variables;
+    }
+    return true;
+}
+
+static expr_id build_pick(struct index_scan *scan, const struct token *name)
+{
+    struct lowering *lowering = scan->lowering;
+    unsigned free_indices = node_at(lowering, scan->id)->free_indices;
+    double span = scan->range.upper - scan->range.lower + 1;
+    if (span > MOST_PICKED)
+        return lower_demand_unrolling(lowering, free_indices, name);
+    bool is_taken[MOST_PICKED] = {0};
+    scan->is_taken = is_taken;
+    scan_from(scan, 0);
+    scan->is_taken = NULL;
+    lowering->work_left -= LOOKUP_WORK * span;
+
+    struct pick pick = {.first = (int64_t)scan->range.lower, .count = (uint32_t)span};
+    gpuq_error *err = lowering->builder->err;
+    pick.slots = calloc(pick.count, sizeof *pick.slots);
+    if (!pick.slots)
+        return mistake_note(&lowering->mistake, GPUQ_ERR_NOMEM, name,
+                            "out of memory for a formula");
+    if (has_failed(lowering) || !fill_pick(lowering, name, is_taken, &pick)) {
+        free(pick.slots);
+        return lower_demand_unrolling(lowering, free_indices, name);
+    }
+    struct expr_node node = {.op = EXPR_PICK, .a = scan->id};
+    lower_check(lowering, graph_add_pick(lowering->builder->graph, &pick, &node.slot, err), name);
+    return build_node(lowering->builder, node);
+}
+
+expr_id lower_subscripted(struct lowering *lowering, const struct syntax *name)
+{
+    expr_id subscript = lower_node(lowering, name->children);
+    struct index_scan scan = scan_values(lowering, subscript, name->children->token, "a subscript");
+    if (has_failed(lowering))
+        return EXPR_NONE;
+    if (is_empty(scan.range)) /* in a loop that never runs */
+        return subscript;
+    if (scan.range.lower == scan.range.upper)
+        return resolve_element(lowering, name->token, scan.range.lower);
+    return build_pick(&scan, name->token);
+}

@@ -1,0 +1,179 @@
+#include "daemon/formula/graph/schedule.h"
+#include "daemon/formula/lower/lowering.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    VISITS_PER_NODE = 16,
+    MOST_WORK = 30000000,
+};
+
+bool lower_check(struct lowering *lowering, gpuq_status status, const struct token *token)
+{
+    if (status != GPUQ_OK) {
+        lowering->builder->status = status;
+        lowering->mistake.token = token;
+    }
+    return status == GPUQ_OK;
+}
+
+static const struct binary_operator {
+    int token;
+    enum expr_op op;
+    bool swaps;
+} binary_operators[] = {
+    {'+', EXPR_ADD, false},
+    {'-', EXPR_SUBTRACT, false},
+    {'*', EXPR_MULTIPLY, false},
+    {'/', EXPR_DIVIDE, false},
+    {'%', EXPR_MODULO, false},
+    {'^', EXPR_POWER, false},
+    {'<', EXPR_LESS, false},
+    {'>', EXPR_LESS, true},
+    {TOKEN_LESS_EQUAL, EXPR_LESS_EQUAL, false},
+    {TOKEN_GREATER_EQUAL, EXPR_LESS_EQUAL, true},
+    {TOKEN_EQUAL, EXPR_EQUAL, false},
+    {TOKEN_NOT_EQUAL, EXPR_NOT_EQUAL, false},
+    {TOKEN_AND, EXPR_AND, false},
+    {TOKEN_OR, EXPR_OR, false},
+};
+
+/* From the left, but that a < b < c is a < b && b < c. */
+static expr_id lower_chain(struct lowering *lowering, const struct syntax *first)
+{
+    expr_id value = lower_node(lowering, first), previous = value;
+    for (const struct syntax *link = first->next; link; link = link->next) {
+        const struct binary_operator *sign = binary_operators;
+        while (sign->token != link->joint)
+            sign++;
+        bool continues_comparison =
+            link != first->next && expr_is_comparison(&(struct expr_node){.op = sign->op});
+        expr_id left = continues_comparison ? previous : value, right = lower_node(lowering, link);
+        expr_id result = sign->swaps ? build_binary(lowering->builder, sign->op, right, left)
+                                     : build_binary(lowering->builder, sign->op, left, right);
+        value = continues_comparison ? build_binary(lowering->builder, EXPR_AND, value, result)
+                                     : result;
+        previous = right;
+    }
+    return value;
+}
+
+static expr_id lower_block(struct lowering *lowering, const struct syntax *part)
+{
+    uint32_t outer_bindings = lowering->binding_count;
+    for (; part->next; part = part->next)
+        lower_bind(lowering, part->token, lower_node(lowering, part));
+    expr_id value = lower_node(lowering, part);
+    lower_unbind(lowering, outer_bindings);
+    return value;
+}
+
+static expr_id lower_by_kind(struct lowering *lowering, const struct syntax *node)
+{
+    struct builder *builder = lowering->builder;
+    struct int128 integer;
+    expr_id value = EXPR_NONE;
+    switch (node->kind) {
+    case SYNTAX_NUMBER:
+        return token_integer(node->token, &integer) ? build_integer(builder, integer)
+                                                    : build_real(builder, node->token->number);
+    case SYNTAX_NAME:
+        return lower_name(lowering, node);
+    case SYNTAX_PREFIX:
+        value = lower_node(lowering, node->children);
+        if (node->token->kind == '+')
+            return value;
+        return build_unary(builder, node->token->kind == '-' ? EXPR_NEGATE : EXPR_NOT, value);
+    case SYNTAX_CHAIN:
+        return lower_chain(lowering, node->children);
+    case SYNTAX_CALL:
+        return lower_call(lowering, node);
+    case SYNTAX_BINDER:
+        return lower_loop(lowering, node);
+    case SYNTAX_BLOCK:
+        return lower_block(lowering, node->children);
+    case SYNTAX_DEFINITION:
+        lowering->open_definitions++;
+        value = lower_node(lowering, node->children);
+        lowering->open_definitions--;
+        break;
+    case SYNTAX_RANGE: /* which its binder reads */
+        break;
+    }
+    return value;
+}
+
+expr_id lower_node(struct lowering *lowering, const struct syntax *node)
+{
+    if (node->kind != SYNTAX_CHAIN && lowering->visits_left-- <= 0)
+        refuse_at_limit(lowering, node->token,
+                        "the formula's loops unroll too far: the limit is %zu operations",
+                        lowering->builder->graph->limits.max_nodes);
+    if (has_failed(lowering))
+        return EXPR_NONE;
+    expr_id value = lower_by_kind(lowering, node);
+    if (has_failed(lowering) && !lowering->mistake.token)
+        lowering->mistake.token = node->token;
+    return has_failed(lowering) ? EXPR_NONE : value;
+}
+
+static expr_id lower_text(struct lowering *lowering, const char *text, unsigned max_depth)
+{
+    struct builder *builder = lowering->builder;
+    struct syntax_tree tree = {0};
+    expr_id root = EXPR_NONE;
+    lowering->mistake = (struct mistake){&builder->status, builder->err, NULL};
+    if (!has_failed(lowering))
+        builder->status = syntax_parse(text, max_depth, &tree, builder->err);
+    if (tree.root) {
+        lowering->visits_left += (double)tree.token_count;
+        root = lower_node(lowering, tree.root);
+    }
+    if (lowering->scope && lowering->mistake.token)
+        mistake_point_at(builder->err, text, lowering->mistake.token->text);
+    free(lowering->bindings);
+    syntax_release(&tree);
+    return root;
+}
+
+expr_id build_formula(struct builder *builder, const char *text, const char *const *names,
+                      const expr_id *arguments)
+{
+    struct lowering lowering = {.builder = builder, .visits_left = INFINITY, .work_left = INFINITY};
+    for (size_t i = 0; names[i]; i++)
+        lower_bind(&lowering, &(struct token){.text = names[i], .length = strlen(names[i])},
+                   arguments[i]);
+    return lower_text(&lowering, text, UINT32_MAX);
+}
+
+gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
+                       const struct expr_scope *scope, expr_id *root, gpuq_error *err)
+{
+    struct expr_graph *graph = evaluator->graph;
+    const struct expr_limits *limits = &graph->limits;
+    size_t length = strlen(text);
+    if (length > limits->max_text_bytes)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "the formula is too long: it has %zu bytes, and the limit is %zu", length,
+                         limits->max_text_bytes);
+    struct builder builder = {.graph = graph, .err = err};
+    struct lowering lowering = {.builder = &builder,
+                                .scope = scope,
+                                .evaluator = evaluator,
+                                .visits_left = VISITS_PER_NODE * (double)limits->max_nodes,
+                                .work_left = MOST_WORK};
+    expr_id lowered = lower_text(&lowering, text, limits->max_depth);
+    TRY(evaluator_check(evaluator, err));
+    TRY(builder.status);
+
+    bool may_be_costly = graph->has_binders || graph->total_cost > limits->max_cost;
+    double cost = may_be_costly ? expr_cost(graph, &lowered, 1) : 0;
+    if (cost > limits->max_cost)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "the formula is too costly: one evaluation is worth %.0f additions, and "
+                         "the limit is %.0f",
+                         cost, limits->max_cost);
+    *root = lowered;
+    return GPUQ_OK;
+}

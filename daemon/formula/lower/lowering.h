@@ -1,0 +1,106 @@
+/* The state of lowering a syntax tree, shared by the files of this folder. The first failure sticks
+ * in the builder, after which every function gives EXPR_NONE. */
+#ifndef GPUQ_FORMULA_LOWER_LOWERING_H
+#define GPUQ_FORMULA_LOWER_LOWERING_H
+
+#include "daemon/formula/lower/lower.h"
+#include "daemon/formula/syntax/tree.h"
+
+enum {
+    BINDING_BUCKETS = 256,
+    MAX_KEPT_LOOPS = 16, /* one inside another */
+};
+
+/* A definition, a loop's index or an argument. */
+struct binding {
+    struct token name;
+    expr_id value;
+    uint32_t shadowed; /* 1 + the binding that its bucket held before, or 0 */
+};
+
+/* A kept loop whose body is being lowered. */
+struct open_loop {
+    expr_id lower, upper;
+};
+
+struct lowering {
+    struct builder *builder;
+    struct mistake mistake;
+    const struct expr_scope *scope; /* this and the next are NULL in build_formula */
+    struct evaluator *evaluator;
+    double visits_left; /* to nodes of the tree, which bounds the unrolling of loops */
+    double work_left;   /* the same for arithmetic done here, in additions */
+
+    unsigned open_reducers, open_definitions;
+
+    struct binding *bindings;
+    uint32_t binding_count, binding_capacity;
+    uint32_t buckets[BINDING_BUCKETS]; /* 1 + the latest binding in each, or 0 */
+
+    struct open_loop loops[MAX_KEPT_LOOPS];
+    unsigned loop_count;
+    unsigned must_unroll; /* bit k: the failure is only that open loop k cannot be kept */
+};
+
+#define refuse(lowering, token, ...)                                                               \
+    mistake_note(&(lowering)->mistake, GPUQ_ERR_FORMULA, token, __VA_ARGS__)
+#define refuse_at_limit(lowering, token, ...)                                                      \
+    mistake_note(&(lowering)->mistake, GPUQ_ERR_LIMIT, token, __VA_ARGS__)
+
+static inline bool has_failed(const struct lowering *lowering)
+{
+    return lowering->builder->status != GPUQ_OK;
+}
+
+static inline const struct expr_node *node_at(const struct lowering *lowering, expr_id id)
+{
+    return expr_node(lowering->builder->graph, id);
+}
+
+static inline bool wants_reducers(const struct lowering *lowering)
+{
+    return lowering->scope && lowering->scope->wants_reducers;
+}
+
+expr_id lower_node(struct lowering *lowering, const struct syntax *node);
+
+/* Records how a call that describes its own failure went. */
+bool lower_check(struct lowering *lowering, gpuq_status status, const struct token *token);
+
+/* ---- names.c ---- */
+
+void lower_bind(struct lowering *lowering, const struct token *name, expr_id value);
+void lower_unbind(struct lowering *lowering, uint32_t remaining);
+
+/* The value of a definition or an index; or EXPR_NONE. */
+expr_id lower_find_binding(struct lowering *lowering, const char *name);
+
+/* What the name means; `token` takes the blame. Only the second fails if the name is unknown. */
+expr_id lower_look_up(struct lowering *lowering, const struct token *token, const char *name);
+expr_id lower_resolve(struct lowering *lowering, const struct token *token, const char *name);
+
+expr_id lower_name(struct lowering *lowering, const struct syntax *name);
+
+/* ---- calls.c ---- */
+
+expr_id lower_call(struct lowering *lowering, const struct syntax *call);
+bool lower_is_callable(const char *name);
+
+/* ---- loops.c ---- */
+
+expr_id lower_loop(struct lowering *lowering, const struct syntax *binder);
+
+/* Fails, so that the outermost of these open loops is lowered again, unrolled. */
+expr_id lower_demand_unrolling(struct lowering *lowering, unsigned free_indices,
+                               const struct token *token);
+
+/* ---- indices.c ---- */
+
+/* The values that a loop's bound takes: none if lower > upper. Fails unless they are all whole
+ * numbers, known by now. */
+struct interval lower_bound_range(struct lowering *lowering, expr_id bound,
+                                  const struct token *token);
+
+expr_id lower_subscripted(struct lowering *lowering, const struct syntax *name);
+
+#endif

@@ -1,0 +1,140 @@
+/* What names mean: definitions first, then the request's names, with the constants among them. */
+#include "daemon/formula/lower/lowering.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct constant {
+    const char *name;
+    double value;
+} constants[] = {{"pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"nan", NAN}};
+
+static const struct constant *find_constant(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(constants); i++)
+        if (strcmp(name, constants[i].name) == 0)
+            return &constants[i];
+    return NULL;
+}
+
+static uint32_t *bucket_of(struct lowering *lowering, const char *name, size_t length)
+{
+    uint32_t hash = 0;
+    for (size_t i = 0; i < length; i++)
+        hash = hash * 31 + (unsigned char)name[i];
+    return &lowering->buckets[hash % BINDING_BUCKETS];
+}
+
+void lower_bind(struct lowering *lowering, const struct token *name, expr_id value)
+{
+    if (has_failed(lowering))
+        return;
+    if (lowering->binding_count == lowering->binding_capacity) {
+        uint32_t capacity = 2 * lowering->binding_capacity + 16;
+        struct binding *more = realloc(lowering->bindings, capacity * sizeof *more);
+        if (!more) {
+            lower_check(lowering, error_no_memory(lowering->builder->err, "a formula"), NULL);
+            return;
+        }
+        lowering->bindings = more;
+        lowering->binding_capacity = capacity;
+    }
+    uint32_t *bucket = bucket_of(lowering, name->text, name->length);
+    lowering->bindings[lowering->binding_count++] = (struct binding){*name, value, *bucket};
+    *bucket = lowering->binding_count;
+}
+
+void lower_unbind(struct lowering *lowering, uint32_t remaining)
+{
+    while (lowering->binding_count > remaining) {
+        const struct binding *last = &lowering->bindings[--lowering->binding_count];
+        *bucket_of(lowering, last->name.text, last->name.length) = last->shadowed;
+    }
+}
+
+expr_id lower_find_binding(struct lowering *lowering, const char *name)
+{
+    for (uint32_t at = *bucket_of(lowering, name, strlen(name)); at > 0;) {
+        const struct binding *binding = &lowering->bindings[at - 1];
+        if (token_is(&binding->name, name))
+            return binding->value;
+        at = binding->shadowed;
+    }
+    return EXPR_NONE;
+}
+
+expr_id lower_look_up(struct lowering *lowering, const struct token *token, const char *name)
+{
+    expr_id defined = has_failed(lowering) ? EXPR_NONE : lower_find_binding(lowering, name);
+    if (has_failed(lowering) || defined != EXPR_NONE)
+        return defined;
+
+    const struct expr_scope *scope = lowering->scope;
+    /* Backticks reach a resident array that a constant hides. */
+    const struct constant *constant = token->is_quoted ? NULL : find_constant(name);
+    struct expr_symbol symbol = {0};
+    gpuq_status status =
+        scope ? scope->find(scope->context, name, constant != NULL, &symbol, lowering->builder->err)
+              : GPUQ_ERR_NOT_FOUND;
+    if (status == GPUQ_ERR_NOT_FOUND)
+        return constant ? build_real(lowering->builder, constant->value) : EXPR_NONE;
+    if (!lower_check(lowering, status, token))
+        return EXPR_NONE;
+    struct expr_node leaf = {.op = symbol.op,
+                             .slot = symbol.slot,
+                             .bits = symbol.integer_bits,
+                             .uses = symbol.is_swept ? EXPR_USES_SWEPT : 0};
+    return build_node(lowering->builder, leaf);
+}
+
+static void offer_known_names(const struct lowering *lowering, struct suggestion *nearest)
+{
+    if (lowering->scope)
+        lowering->scope->list(lowering->scope->context, suggestion_offer, nearest);
+    for (uint32_t i = 0; i < lowering->binding_count; i++)
+        suggestion_offer(nearest, token_name(&lowering->bindings[i].name).text);
+    /* Any one letter is as near to "e" as to another. */
+    for (size_t i = 0; i < COUNT_OF(constants); i++)
+        if (strlen(nearest->wanted) > 1 || strcasecmp(nearest->wanted, constants[i].name) == 0)
+            suggestion_offer(nearest, constants[i].name);
+}
+
+static expr_id refuse_unknown(struct lowering *lowering, const struct token *token,
+                              const char *name)
+{
+    struct excerpt safe = excerpt_of(name, strlen(name));
+    if (token_is(token, name) && lower_is_callable(name))
+        return refuse(lowering, token, "unknown name '%s'; the function needs parentheses: %s(...)",
+                      safe.text, safe.text);
+
+    struct suggestion nearest = {.wanted = name};
+    offer_known_names(lowering, &nearest);
+    if (!nearest.best[0])
+        return refuse(lowering, token, "unknown name '%s'", safe.text);
+    const char *quote = expr_is_name(nearest.best) ? "'" : "`";
+    return refuse(lowering, token, "unknown name '%s'; did you mean %s%s%s?", safe.text, quote,
+                  excerpt_of(nearest.best, strlen(nearest.best)).text, quote);
+}
+
+expr_id lower_resolve(struct lowering *lowering, const struct token *token, const char *name)
+{
+    expr_id value = lower_look_up(lowering, token, name);
+    return value != EXPR_NONE || has_failed(lowering) ? value
+                                                      : refuse_unknown(lowering, token, name);
+}
+
+expr_id lower_name(struct lowering *lowering, const struct syntax *name)
+{
+    const struct token *token = name->token;
+    expr_id value = name->children ? lower_subscripted(lowering, name)
+                                   : lower_resolve(lowering, token, token_name(token).text);
+    /* A definition may hold rows: what counts is where it is used. */
+    bool is_bare = !lowering->open_reducers && !lowering->open_definitions;
+    if (wants_reducers(lowering) && is_bare && expr_varies(lowering->builder->graph, value))
+        return refuse(lowering, token,
+                      "'%s' has a value for each row, so it must be inside a reducer, such as "
+                      "sum(...) or mean(...)",
+                      shown(token).text);
+    return value;
+}

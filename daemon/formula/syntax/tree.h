@@ -1,0 +1,41 @@
+/* A formula as it was written. Nothing here knows what a name means. */
+#ifndef GPUQ_FORMULA_SYNTAX_TREE_H
+#define GPUQ_FORMULA_SYNTAX_TREE_H
+
+#include "daemon/formula/syntax/lexer.h"
+
+/* Each with its token, and its children. */
+enum syntax_kind {
+    SYNTAX_NUMBER,     /* the number */
+    SYNTAX_NAME,       /* the name; its subscript, if it has one */
+    SYNTAX_PREFIX,     /* - + or !; the operand */
+    SYNTAX_CHAIN,      /* the first token; operands with operators of one precedence between */
+    SYNTAX_CALL,       /* the name; the arguments */
+    SYNTAX_BINDER,     /* the name in sum(i=LO:HI, BODY); a range and the body */
+    SYNTAX_RANGE,      /* the index; its bounds */
+    SYNTAX_BLOCK,      /* the first token; definitions, and then the value */
+    SYNTAX_DEFINITION, /* the name; the value */
+};
+
+/* Chains and blocks are lists, so a tree is only as deep as its formula is nested. */
+struct syntax {
+    enum syntax_kind kind;
+    int joint; /* in a chain, the kind of the operator before it */
+    const struct token *token;
+    struct syntax *children, *next;
+};
+
+struct syntax_tree {
+    const struct syntax *root;
+    struct token *tokens; /* which point into the text */
+    size_t token_count;
+    struct syntax *nodes;
+};
+
+/* A mistake fails with GPUQ_ERR_FORMULA or GPUQ_ERR_LIMIT, and a caret under its place. Release the
+ * tree in either case. */
+gpuq_status syntax_parse(const char *text, unsigned max_depth, struct syntax_tree *tree,
+                         gpuq_error *err);
+void syntax_release(struct syntax_tree *tree);
+
+#endif

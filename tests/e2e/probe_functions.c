@@ -1,0 +1,96 @@
+/* Shows the host's side of the language to test_functions.py.
+ *
+ *   probe_functions            a line of JSON for each descriptor
+ *   probe_functions FORMULA    for each line "offset, then x lower upper of x1, x2 and x3" that it
+ *                              reads: the formula at x in doubles; in wide numbers, with the offset
+ *                              added to x1; its enclosure over the box; whether that may be NaN;
+ *                              and whether the box may hold a listed break */
+#include "daemon/formula/passes/features.h"
+#include "tests/unit/expr_fixture.h"
+
+#include <stdio.h>
+
+static void print_texts(const char *key, const char *const *texts, size_t most)
+{
+    printf(", \"%s\": [", key);
+    for (size_t i = 0; i < most && texts[i]; i++)
+        printf("%s\"%s\"", i ? ", " : "", texts[i]);
+    printf("]");
+}
+
+static void print_descriptor(const struct function *f)
+{
+    const struct {
+        const char *name;
+        bool is_stated;
+    } properties[] = {
+        {"cost", f->cost > 0},
+        {"domain", f->domain.lower < f->domain.upper},
+        {"range", f->range.lower < f->range.upper},
+        {"variation", f->variation != 0},
+        {"zeros", f->zeros != 0},
+        {"breaks", f->breaks[0].g != NULL},
+        {"derivatives", f->derivatives[function_arity(f) - 1] != NULL},
+        {"value", f->value.of_one != NULL},
+        {"wide", f->wide.of_one != NULL},
+        {"enclose", f->enclose != NULL},
+        {"beside", f->beside != NULL},
+    };
+    const char *missing[COUNT_OF(properties)] = {0};
+    for (size_t i = 0, count = 0; i < COUNT_OF(properties) && !f->op && !f->definition; i++)
+        if (!properties[i].is_stated)
+            missing[count++] = properties[i].name;
+    printf("{\"name\": \"%s\", \"ulps\": %g, \"max_order\": %u, \"zeros\": \"%s\"", f->name,
+           f->ulps, f->max_order,
+           f->zeros == ZEROS_NONE           ? "none"
+           : f->zeros == ZEROS_OF_ARGUMENTS ? "of arguments"
+                                            : "elsewhere");
+    print_texts("parameters", f->parameters, MAX_ARITY);
+    print_texts("derivatives", f->derivatives, MAX_ARITY);
+    print_texts("missing", missing, COUNT_OF(missing));
+    printf("}\n");
+}
+
+static bool may_hold_break(struct formula *formula, const struct expr_features *features,
+                           const struct interval *box)
+{
+    for (size_t i = 0; i < features->break_count; i++) {
+        struct interval g = evaluate_interval(&formula->evaluator, features->items[i].g, box);
+        if (features->items[i].place == FEATURE_AT_ZERO ? contains(g, 0) : has_whole_number(g))
+            return true;
+    }
+    return false;
+}
+
+static void probe(struct formula *formula)
+{
+    struct expr_features features;
+    assert_int_equal(expr_find_features(&formula->graph, &formula->root, 1, &features, NULL), 0);
+    struct evaluator *evaluator = &formula->evaluator;
+    for (char line[512], *at; (at = fgets(line, sizeof line, stdin));) {
+        double offset = strtod(at, &at), x[MAX_ARITY];
+        struct interval box[MAX_ARITY] = {0};
+        for (int k = 0; k < MAX_ARITY; k++) {
+            x[k] = strtod(at, &at);
+            box[k].lower = strtod(at, &at);
+            box[k].upper = strtod(at, &at);
+        }
+        struct interval range = evaluate_interval(evaluator, formula->root, box);
+        printf("%.17g %.17g %.17g %.17g %d %d\n", evaluate_real(evaluator, formula->root, x),
+               (double)evaluate_wide(evaluator, formula->root, x, offset, false).value, range.lower,
+               range.upper, range.may_be_nan, may_hold_break(formula, &features, box));
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        for (size_t i = 0; function_at(i); i++)
+            print_descriptor(function_at(i));
+        return 0;
+    }
+    struct formula *formula = good_formula(argv[1], false);
+    probe(formula);
+    formula_destroy(formula);
+    return 0;
+}
