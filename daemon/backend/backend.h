@@ -17,7 +17,7 @@ struct backend_options {
 };
 
 /* One launch. The back end points frame's words, inputs and parameters at its own copies. */
-struct batch {
+struct tile_batch {
     struct frame frame; /* its pointers are to host memory, but for buffers and tables */
     const void *args;   /* readable for FRAME_MAX_ARGS_BYTES */
     size_t parameter_count;
@@ -45,7 +45,7 @@ struct backend_ops {
     void (*unload)(struct backend *backend, void *module);
 
     /* Adds to frame.words, which the caller has zeroed. frame.tile_output is in staging memory. */
-    gpuq_status (*run)(struct backend *backend, void *module, const struct batch *batch,
+    gpuq_status (*run)(struct backend *backend, void *module, const struct tile_batch *batch,
                        gpuq_error *err);
 
     /* Fails with GPUQ_ERR_NOMEM where there is no room. */

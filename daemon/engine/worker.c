@@ -165,13 +165,14 @@ static const void *take(const char **cursor, size_t size)
     return part;
 }
 
-static struct batch unpack_launch(struct worker *worker, const struct command *command, u64 *words)
+static struct tile_batch unpack_launch(struct worker *worker, const struct command *command,
+                                       u64 *words)
 {
     const struct wire_launch *launch = &command->launch;
     const char *cursor = command->payload;
     const struct tile_run *runs = take(&cursor, worker->setting.pool->workers * sizeof *runs);
     const struct tile_run *run = &runs[worker->index];
-    struct batch batch = {
+    struct tile_batch batch = {
         .frame = {.first_tile = run->first,
                   .end_tile = run->end,
                   .base_tile = run->base,
@@ -201,7 +202,7 @@ static gpuq_status launch(struct worker *worker, const struct command *command, 
                           gpuq_error *err)
 {
     u64 *own_words = words + STATUS_WORDS;
-    struct batch batch = unpack_launch(worker, command, own_words);
+    struct tile_batch batch = unpack_launch(worker, command, own_words);
     uint64_t tiles = batch.frame.end_tile - batch.frame.first_tile;
     if (!tiles)
         return GPUQ_OK;

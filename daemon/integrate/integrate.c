@@ -1,9 +1,58 @@
+/* Checks a request, and chooses its method. */
 #include "daemon/integrate/integrate.h"
 
-#include "daemon/integrate/methods.h"
+#include "daemon/integrate/batches.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+/* Tuned: beyond it, one region of the usual order has over four million nodes. */
+#define MOST_RACED_DIMS 10
+
+static const struct named_method {
+    const char *name;
+    const struct method *method;
+    bool takes_points;
+} methods[] = {
+    [GPUQ_METHOD_AUTO] = {"auto", &race_method, false},
+    [GPUQ_METHOD_MIDPOINT] = {"midpoint", &fixed_rule_method, true},
+    [GPUQ_METHOD_TRAPEZOID] = {"trapezoid", &fixed_rule_method, true},
+    [GPUQ_METHOD_SIMPSON] = {"simpson", &fixed_rule_method, true},
+    [GPUQ_METHOD_GAUSS] = {"gauss", &fixed_rule_method, true},
+    [GPUQ_METHOD_ADAPTIVE] = {"adaptive", &adaptive_method, false},
+    [GPUQ_METHOD_CUBATURE] = {"cubature", &cubature_method, false},
+    [GPUQ_METHOD_QMC] = {"qmc", &sampling_method, true},
+    [GPUQ_METHOD_VEGAS] = {"vegas", &sampling_method, true},
+};
+
+static bool method_is_fixed(gpuq_method method)
+{
+    return method < COUNT_OF(methods) && methods[method].method == &fixed_rule_method;
+}
+
+static gpuq_status choose_method(const struct integral *integral, const struct goal *goal,
+                                 const struct method **out, gpuq_error *err)
+{
+    if (goal->method >= COUNT_OF(methods))
+        return error_set(err, GPUQ_ERR_UNSUPPORTED, "this daemon has no method number %u",
+                         goal->method);
+    const struct named_method *named = &methods[goal->method];
+    if (named->method == &adaptive_method && integral->dims > 1)
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "the method %s is for one variable, and this integral has %u", named->name,
+                         integral->dims);
+    if (goal->points && !named->takes_points)
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "the method %s chooses its own points: bound them with max-evals, or "
+                         "choose a fixed rule such as midpoint",
+                         named->name);
+    *out = named->method;
+    if (goal->method == GPUQ_METHOD_AUTO && integral->dims == 1)
+        *out = &adaptive_method;
+    if (goal->method == GPUQ_METHOD_AUTO && integral->dims > MOST_RACED_DIMS)
+        *out = &sampling_method;
+    return GPUQ_OK;
+}
 
 static double default_rtol(unsigned dims)
 {
@@ -47,10 +96,9 @@ static gpuq_status solve(struct job *job, struct integral *integral,
         .seed = request->seed,
         .per_worker = answer->per_worker,
     };
-    TRY(method_check(integral, &goal, err));
-    if (request->sweep_count)
-        return sweep_integrate(job, integral, &goal, request, answer, err);
-    return method_integrate(job, integral, &goal, &answer->estimate, err);
+    const struct method *method = NULL;
+    TRY(choose_method(integral, &goal, &method, err));
+    return batches_integrate(job, integral, &goal, method, request, answer, err);
 }
 
 gpuq_status integrate_run(struct job *job, const struct integrate_request *request,

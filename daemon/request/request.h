@@ -6,6 +6,10 @@
 #include "daemon/engine/job.h"
 #include "daemon/formula/graph/graph.h"
 
+enum {
+    MAX_DIMS = 1000 /* the most that max_dimensions can be */
+};
+
 struct store;
 
 struct job_limits {

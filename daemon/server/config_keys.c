@@ -1,6 +1,7 @@
 #include "daemon/server/config_keys.h"
 
 #include "daemon/engine/engine.h"
+#include "daemon/request/request.h"
 #include "daemon/server/address.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
@@ -72,7 +73,7 @@ const struct config_key config_keys[] = {
     LIMIT("formula_nodes", QUANTITY_COUNT, formula_nodes, "100000", 1, 10000000),
     LIMIT("formula_cost", QUANTITY_COUNT, formula_cost, "1e7", 1, ANY),
     LIMIT("compile_time", QUANTITY_NS, compile_ns, "60s", NS_PER_MS, DAY_NS),
-    LIMIT("dimensions", QUANTITY_COUNT, dimensions, "1000", 1, 1000),
+    LIMIT("dimensions", QUANTITY_COUNT, dimensions, "1000", 1, MAX_DIMS),
     LIMIT("sweep_items", QUANTITY_COUNT, sweep_items, "1e7", 1, 1000000000),
     LIMIT("connections", QUANTITY_COUNT, connections, "4096", 1, 1000000),
     LIMIT("user_connections", QUANTITY_COUNT, user_connections, "2048", 1, 1000000),

@@ -1,5 +1,7 @@
 """The corpus of integrals under `auto`, with no hints, bounded by evaluations and not by time."""
 
+import math
+
 import pytest
 
 from corpus import ask_cases, judge_cases, read_cases
@@ -32,6 +34,27 @@ def test_one_variable_is_right(pool, name):
 @pytest.mark.parametrize("name", classes(HARD))
 def test_harder_cases_in_one_variable_are_right(pool, name):
     assert judge_cases(pool, of_class(HARD, name), 1e7) == {}
+
+
+def in_a_loop(case):
+    """Too long to unroll, and with the same value."""
+    return case | {"expr": f"sum(k_=1:300, k_*({case['expr']}))/45150",
+                   "rtol": max(float(case["rtol"]), 1e-10)}
+
+
+@pytest.mark.parametrize("cases", [
+    pytest.param(HARD[::6], id="some"),
+    pytest.param(ONE_VARIABLE + HARD, id="all", marks=pytest.mark.slow)])
+def test_a_loop_changes_few_outcomes_and_makes_none_wrong(pool, cases):
+    misses = judge_cases(pool, list(map(in_a_loop, cases)), 1e6)
+    assert {verdict for verdict, _ in misses.values()} <= {"flagged"}, misses
+    assert len(misses) <= 0.05 * len(cases), misses
+
+
+def test_a_long_loop_keeps_its_digits_beside_a_singular_point(pool):
+    answer = pool.ask("integrate", "sum(i=1:257, i*(1-x^2)^-0.9)", "x=0:1")
+    one = math.sqrt(math.pi) * math.gamma(0.1) / math.gamma(0.6) / 2
+    assert answer["value"] == pytest.approx(257 * 258 / 2 * one, rel=1e-10)
 
 
 @pytest.mark.parametrize("name", classes(SEVERAL_VARIABLES))

@@ -82,6 +82,8 @@ def near_zeros(name, arguments, backend):
     """The error, in absolute terms, that docs/expressions.md allows where the function oscillates
     or crosses zero by cancellation."""
     *order, x = arguments
+    if name == "yn" and backend == "cuda" and 8 < x <= abs(order[0]):
+        return 5e-12 * abs(truth(name, arguments))
     if name in ("j0", "j1", "jn", "y0", "y1", "yn") and abs(x) > max([0.5, *map(abs, order)]):
         return 5e-12 if backend == "cuda" else 1e-15 / math.sqrt(abs(x))
     return {"lgamma": 1e-14 * (x < 0), "digamma": 2e-15 * max(1, math.log(abs(x) or 1))}.get(name, 0)

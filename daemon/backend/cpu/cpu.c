@@ -158,17 +158,17 @@ static gpuq_status reserve_scratch(struct cpu *cpu, size_t size, gpuq_error *err
     return GPUQ_OK;
 }
 
-struct run {
+struct cpu_run {
     const struct cpu *cpu;
     const struct cpu_module *module;
-    const struct batch *batch;
+    const struct tile_batch *batch;
     u64 tile_batch;
     _Alignas(64) u64 next_tile;
 };
 
 static void run_member(void *context, unsigned member)
 {
-    struct run *run = context;
+    struct cpu_run *run = context;
     struct frame frame = run->batch->frame;
     frame.counter = &run->next_tile;
     frame.tile_batch = run->tile_batch;
@@ -177,13 +177,13 @@ static void run_member(void *context, unsigned member)
     run->module->entry(&frame, run->batch->args);
 }
 
-static gpuq_status cpu_run(struct backend *backend, void *module, const struct batch *batch,
+static gpuq_status cpu_run(struct backend *backend, void *module, const struct tile_batch *batch,
                            gpuq_error *err)
 {
     struct cpu *cpu = (struct cpu *)backend;
     TRY(reserve_scratch(cpu, batch->scratch_bytes, err));
     u64 tiles = batch->frame.end_tile - batch->frame.first_tile;
-    struct run run = {
+    struct cpu_run run = {
         .cpu = cpu,
         .module = module,
         .batch = batch,

@@ -85,7 +85,7 @@ static gpuq_status queue_copy(struct gpu *gpu, void *to, const void *from, size_
 }
 
 static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
-                          const struct batch *batch, bool publishes, gpuq_error *err)
+                          const struct tile_batch *batch, bool publishes, gpuq_error *err)
 {
     struct frame frame = batch->frame;
     double inline_parameters[FRAME_INLINE_PARAMETERS];
@@ -156,7 +156,7 @@ static gpuq_status fetch_words(struct gpu *gpu, u64 *words, size_t size, gpuq_er
     return status;
 }
 
-gpuq_status gpu_run(struct backend *backend, void *module, const struct batch *batch,
+gpuq_status gpu_run(struct backend *backend, void *module, const struct tile_batch *batch,
                     gpuq_error *err)
 {
     struct gpu *gpu = (struct gpu *)backend;

@@ -49,7 +49,7 @@ struct wide_value {
     long double value;
     long double change; /* the part of it that the offset made, if that is small */
     long double noise;  /* a rough bound on its error */
-    bool is_lost;       /* cancellation has left under three digits */
+    bool is_lost;       /* cancellation has left under three digits; tuned */
     bool out_of_range;  /* it is zero or not finite, and some step overflowed or underflowed */
 };
 

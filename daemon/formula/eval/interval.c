@@ -24,10 +24,11 @@ static bool has_finite_value(struct interval a)
 /* From a rounded value to the double on the side that `error` says the true one lies. */
 static inline struct interval rounded(double value, double error)
 {
-    double step = value * DBL_EPSILON;
-    if (error == 0 || !isfinite(error + step))
+    double step = fabs(value) * DBL_EPSILON;
+    if (!isfinite(error + step))
         return interval_of(value);
-    return between(value, value + copysign(step, error));
+    return (struct interval){error < 0 ? value - step : value, error > 0 ? value + step : value,
+                             false};
 }
 
 /* Exact results stay exact, so that 1 - x^2 does not seem negative at x = 1. */

@@ -1,21 +1,6 @@
 /* The operations that are written as calls, and rounding. */
 #include "daemon/formula/functions/functions.h"
 
-static double sign(double x)
-{
-    return isnan(x) ? x : (x > 0) - (x < 0);
-}
-
-static long double wide_sign(long double x)
-{
-    return isnan(x) ? x : (x > 0) - (x < 0);
-}
-
-static struct wide sign_beside(const struct wide_call *site, struct wide x)
-{
-    return wide_exact(wide_call_at(site, wide_value_of(x)));
-}
-
 static struct wide floor_beside(const struct wide_call *site, struct wide x)
 {
     return wide_floor(x, site->snaps);
@@ -40,18 +25,7 @@ static const struct function functions[] = {
     {.name = "where", .parameters = {"condition", "a", "b"}, .op = EXPR_WHERE},
     {.name = "sign",
      .parameters = {"x"},
-     .cost = 3,
-     .ulps = 0,
-     .domain = ALL_REALS,
-     .range = {-1, 1},
-     .variation = VARIES_SLOWLY,
-     .zeros = ZEROS_OF_ARGUMENTS,
-     .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_JUMP}},
-     .derivatives = {"0"},
-     .value.of_one = sign,
-     .wide.of_one = wide_sign,
-     .enclose = enclose_monotonic,
-     .beside = sign_beside},
+     .definition = "where(isnan(x), x, float((x > 0) - (x < 0)))"},
     {.name = "floor",
      .parameters = {"x"},
      .cost = 2,
@@ -83,5 +57,4 @@ static const struct function functions[] = {
      .beside = round_beside},
 };
 
-const struct function_family arithmetic_family = {"daemon/formula/functions/arithmetic.cuh",
-                                                  functions, COUNT_OF(functions)};
+const struct function_family arithmetic_family = {NULL, functions, COUNT_OF(functions)};

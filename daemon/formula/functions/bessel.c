@@ -4,7 +4,7 @@
 #include "daemon/formula/functions/bessel.cuh"
 
 #define Y_MAXIMUM 0.53     /* of any order */
-#define BESSEL_ERROR 1e-11 /* where they oscillate: CUDA states 5e-12, absolute */
+#define BESSEL_ERROR 1e-11 /* CUDA states 5e-12; yn magnifies that in step with its size */
 
 /* Bounds both kinds from x outwards, as it decreases (Nicholson's formula). */
 static double modulus(double order, double x)
@@ -31,6 +31,11 @@ static struct interval enclose_jn(const struct function *function, const struct 
     return clipped(between(middle - reach, middle + reach), -size, size);
 }
 
+static double y_error(double y)
+{
+    return BESSEL_ERROR * fmax(1, fmin(fabs(y), DBL_MAX));
+}
+
 /* It rises from -inf until beyond order + 2. */
 static struct interval enclose_yn(const struct function *function, const struct interval *nx)
 {
@@ -40,7 +45,8 @@ static struct interval enclose_yn(const struct function *function, const struct 
     struct interval x = nx[1], result;
     if (x.upper <= n + 2) {
         result = enclose_monotonic(function, (struct interval[]){interval_of(n), x});
-        result = between(result.lower - BESSEL_ERROR, result.upper + BESSEL_ERROR);
+        result =
+            between(result.lower - y_error(result.lower), result.upper + y_error(result.upper));
     } else {
         double size = modulus(n, x.lower);
         result = between(-size, fmin(size, Y_MAXIMUM));

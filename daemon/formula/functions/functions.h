@@ -94,7 +94,7 @@ struct function {
 // clang-format on
 
 struct function_family {
-    const char *kernel_file;
+    const char *kernel_file; /* NULL if every kernel has its maths */
     const struct function *functions;
     size_t count;
 };

@@ -38,9 +38,9 @@ gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
 expr_id build_formula(struct builder *builder, const char *text, const char *const *names,
                       const expr_id *arguments);
 
-/* The same with arguments named a, b and c, as in BUILD(builder, "a/(1 + b)", first, second). */
+/* The same with arguments named a to d, as in BUILD(builder, "a/(1 + b)", first, second). */
 #define BUILD(builder, text, ...)                                                                  \
-    build_formula(builder, text, (const char *const[]){"a", "b", "c", NULL},                       \
-                  (const expr_id[3]){__VA_ARGS__})
+    build_formula(builder, text, (const char *const[]){"a", "b", "c", "d", NULL},                  \
+                  (const expr_id[4]){__VA_ARGS__})
 
 #endif

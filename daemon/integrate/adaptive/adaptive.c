@@ -9,9 +9,7 @@
 #include "daemon/integrate/adaptive/tail.h"
 
 #include <float.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     DEFAULT_MAX_EVALUATIONS = 30000000,
@@ -22,6 +20,11 @@ enum {
 };
 
 #define HORIZON 0x1p1020
+/* Tuned: a run is at its floor once the fixed error takes this share of the tolerance, and the open
+ * error is this share of the fixed. */
+#define FLOOR_SHARE 0.99
+#define LAST_OPEN_SHARE 0.25
+#define SUM_ROUNDING (4 * DBL_EPSILON) /* of the magnitude; tuned */
 
 struct panel_totals {
     double value, magnitude;
@@ -31,12 +34,6 @@ struct panel_totals {
     const struct panel *worst_open, *worst_fixed;
     const struct panel *blind; /* one with samples that are not finite */
 };
-
-static int compare_doubles(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
 
 /* From a finite point, which is not on the other side of zero, to an infinite end. */
 static void cover_to_infinity(struct mesh *mesh, const struct panel *like, double from, double end)
@@ -57,7 +54,7 @@ static void cover_to_infinity(struct mesh *mesh, const struct panel *like, doubl
 
 static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gpuq_error *err)
 {
-    const struct integral *integral = mesh->method->integral;
+    const struct integral *integral = mesh->run->integral;
     const struct axis *axis = integral->axes;
     double *cuts = malloc((axis->break_count + 2) * sizeof *cuts);
     if (!cuts)
@@ -68,7 +65,7 @@ static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gp
             i < axis->break_count ? evaluate_real(integral->evaluator, axis->breaks[i], NULL) : 0;
         count += cuts[count] > lower && cuts[count] < upper;
     }
-    qsort(cuts, count, sizeof *cuts, compare_doubles);
+    sort_doubles(cuts, count);
     cuts[count++] = upper;
     const struct panel like = {.tail = NO_TAIL};
     for (size_t i = 0; i < count; i++) {
@@ -112,7 +109,7 @@ static struct panel_totals add_up(struct mesh *mesh)
         value += tail->limit.value;
         *(tail->limit.is_at_noise ? &totals.fixed : &totals.open) += tail->limit.error;
     }
-    totals.fixed += 2 * (double)sqrtl(noise_squared) + 4 * DBL_EPSILON * totals.magnitude;
+    totals.fixed += 2 * (double)sqrtl(noise_squared) + SUM_ROUNDING * totals.magnitude;
     totals.value = (double)value;
     return totals;
 }
@@ -159,7 +156,8 @@ static bool refine(struct mesh *mesh, const struct panel_totals *totals, double 
     if (!mesh_affords(mesh, USUAL_PARTS * (double)totals->open_count))
         least = affordable_share(mesh, share);
     bool has_moved = false;
-    for (size_t i = 0; i < mesh->first_fresh && !mesh->verdict && mesh_affords(mesh, 2); i++) {
+    for (size_t i = 0; i < mesh->first_fresh && !mesh->estimate->ending && mesh_affords(mesh, 2);
+         i++) {
         const struct panel *panel = &mesh->panels[i];
         if (panel->state != PANEL_OPEN || panel->error <= least)
             continue;
@@ -167,8 +165,6 @@ static bool refine(struct mesh *mesh, const struct panel_totals *totals, double 
             mesh->tails[panel->tail].is_busy = true;
         mesh_split_panel(mesh, i, panel->error / share);
         has_moved = true;
-        if (!mesh_pause(mesh))
-            break;
     }
     for (int i = 0; i < tails; i++) {
         const struct tail *tail = &mesh->tails[i];
@@ -179,35 +175,22 @@ static bool refine(struct mesh *mesh, const struct panel_totals *totals, double 
     return has_moved;
 }
 
-static double place_of(const struct panel *panel)
-{
-    if (panel->kind == PANEL_CAP)
-        return panel->upper < 0 ? panel->origin : copysign(INFINITY, panel->lower);
-    return panel->origin + panel_point(panel, 0.5);
-}
-
-static void conclude_at_floor(struct mesh *mesh, const struct panel_totals *totals)
+static void end_at_floor(struct mesh *mesh, const struct panel_totals *totals)
 {
     const struct panel *worst = totals->worst_fixed;
-    double error = totals->open + totals->fixed;
-    if (fabs(totals->value) <= error && error <= PANEL_ZERO_TO_ROUNDING * totals->magnitude)
-        mesh->verdict = GPUQ_CONVERGED; /* zero to rounding */
-    else if (worst && worst->report.cliff > worst->error / 2)
-        mesh_conclude(mesh, worst->report.events.non_finite ? GPUQ_NON_FINITE : GPUQ_ROUNDOFF,
-                      "the formula overflows, underflows or cancels near", place_of(worst),
-                      ", where the integrand still matters");
-    else if (worst && worst->kind == PANEL_CAP)
-        mesh_conclude(mesh, GPUQ_ROUNDOFF, "the integral converges too slowly, if at all, at",
-                      place_of(worst), "");
+    enum ending ending = worst && worst->kind == PANEL_CAP ? END_SLOW_CONVERGENCE : END_ROUNDING;
+    if (worst && worst->report.cliff > worst->error / 2)
+        ending = worst->report.events.non_finite ? END_BEYOND_DOUBLES : END_LOST_DIGITS;
+    if (is_zero_to_rounding(totals->value, totals->open + totals->fixed, totals->magnitude))
+        estimate_end(mesh->estimate, END_CONVERGED, NULL, NULL);
     else
-        mesh_conclude(mesh, GPUQ_ROUNDOFF, "rounding errors exceed the tolerance, most of all near",
-                      worst ? place_of(worst) : 0, "");
+        mesh_end(mesh, ending, worst ? panel_place(worst) : 0);
 }
 
 static double worst_open_place(const struct mesh *mesh, const struct panel_totals *totals)
 {
     double error = totals->worst_open ? totals->worst_open->error : 0;
-    double place = totals->worst_open ? place_of(totals->worst_open) : 0;
+    double place = totals->worst_open ? panel_place(totals->worst_open) : 0;
     for (int i = 0; i < mesh->tail_count; i++) {
         const struct tail *tail = &mesh->tails[i];
         if (tail->limit.error > error)
@@ -217,143 +200,111 @@ static double worst_open_place(const struct mesh *mesh, const struct panel_total
 }
 
 /* One round. The estimate is that of the panels as they stand before it splits any. */
-static gpuq_status run_round(struct mesh *mesh, const struct goal *goal, struct estimate *estimate,
-                             gpuq_error *err)
+static gpuq_status run_round(struct mesh *mesh, gpuq_error *err)
 {
+    struct estimate *estimate = mesh->estimate;
     TRY(mesh_sample_fresh(mesh, err));
-    mesh_assess_fresh(mesh);
-    if (!mesh_pause(mesh))
-        return mesh->interruption;
+    TRY(mesh_assess_fresh(mesh, err));
     struct panel_totals totals = add_up(mesh);
     if (!isfinite(totals.magnitude))
-        mesh_conclude(mesh, GPUQ_NON_FINITE, "the integral overflows by",
-                      mesh->method->integral->axes->upper_value, "");
+        estimate_end(estimate, END_TOO_LARGE, NULL, NULL);
     if (totals.magnitude == 0 && totals.blind && totals.open == 0)
-        mesh_conclude(mesh, GPUQ_NON_FINITE, "the formula overflows or cancels at",
-                      place_of(totals.blind), "");
-    if (mesh->verdict)
+        mesh_end(mesh, END_BEYOND_DOUBLES, panel_place(totals.blind));
+    if (estimate->ending)
         return GPUQ_OK;
-    estimate->value = mesh->sign * totals.value + 0.0; /* never -0 */
+    estimate->value = mesh->sign * totals.value;
     estimate->error = totals.open + totals.fixed;
     mesh->magnitude = totals.magnitude;
-    if (mesh->method->reports_progress)
-        job_progress(mesh->method->job,
-                     &(struct progress){-1, estimate->value, estimate->error, mesh->evaluations});
-    double tolerance = goal_tolerance(goal, totals.value);
+    estimate->evaluations = mesh->evaluations;
+    run_report(mesh->run, -1);
+    double tolerance = goal_tolerance(mesh->run->goal, totals.value);
     if (estimate->error <= tolerance) {
-        mesh->verdict = GPUQ_CONVERGED;
-    } else if (totals.fixed >= 0.99 * tolerance && totals.open <= totals.fixed / 4) {
-        conclude_at_floor(mesh, &totals);
+        estimate_end(estimate, END_CONVERGED, NULL, NULL);
+    } else if (totals.fixed >= FLOOR_SHARE * tolerance &&
+               totals.open <= LAST_OPEN_SHARE * totals.fixed) {
+        end_at_floor(mesh, &totals);
     } else {
-        double target =
-            totals.fixed < 0.99 * tolerance ? tolerance - totals.fixed : totals.fixed / 4;
+        double target = totals.fixed < FLOOR_SHARE * tolerance ? tolerance - totals.fixed
+                                                               : LAST_OPEN_SHARE * totals.fixed;
         double place = worst_open_place(mesh, &totals);
         if (!refine(mesh, &totals, target))
-            mesh_conclude(mesh, GPUQ_MAX_EVALS, "out of evaluations; the error is largest near",
-                          place, "");
+            mesh_end(mesh, END_OUT_OF_EVALUATIONS, place);
     }
-    mesh_pause(mesh);
-    return mesh->interruption;
+    return evaluator_check(mesh->run->integral->evaluator, err);
 }
 
-/* Leaves the value NaN if there is no estimate. */
-static gpuq_status run_mesh(struct mesh *mesh, const struct goal *goal, struct estimate *estimate,
-                            gpuq_error *err)
+static gpuq_status run_mesh(struct mesh *mesh, gpuq_error *err)
 {
-    const struct axis *axis = mesh->method->integral->axes;
+    const struct axis *axis = mesh->run->integral->axes;
     mesh->sign = axis->lower_value < axis->upper_value ? 1 : -1;
     mesh->audits_left = MAX_AUDITS;
-    mesh->err = err;
-    *estimate = (struct estimate){.value = NAN, .error = INFINITY, .method = GPUQ_METHOD_ADAPTIVE};
     gpuq_status status = cover_range(mesh, fmin(axis->lower_value, axis->upper_value),
                                      fmax(axis->lower_value, axis->upper_value), err);
-    if (status == GPUQ_OK)
-        status = mesh->interruption;
-    while (status == GPUQ_OK && !mesh->verdict)
-        status = run_round(mesh, goal, estimate, err);
+    while (status == GPUQ_OK && !mesh->estimate->ending)
+        status = run_round(mesh, err);
     free(mesh->panels);
     free(mesh->tails);
-    estimate->outcome = mesh->verdict;
-    estimate->evaluations = mesh->evaluations;
-    memcpy(estimate->note, mesh->note, sizeof estimate->note);
-    if (status == GPUQ_ERR_TIMEOUT) {
-        estimate_mark_timed_out(estimate);
-        return isnan(estimate->value) ? status : GPUQ_OK;
-    }
-    if (mesh->verdict == GPUQ_DIVERGENT || mesh->verdict == GPUQ_NON_FINITE) {
-        estimate->value = NAN;
-        estimate->error = INFINITY;
-    }
+    mesh->estimate->evaluations = mesh->evaluations;
     return status;
 }
 
-static uint64_t scaled_for_cost(const struct integral *integral, uint64_t evaluations)
+static double scaled_for_cost(const struct integral *integral, double evaluations)
 {
-    return (uint64_t)fmax(1e4, (double)evaluations * fmin(1, USUAL_COST / integral->cost));
+    return fmax(1e4, evaluations * fmin(1, USUAL_COST / integral->cost));
 }
 
 /* A result of nothing at all may be underflow, so that gets a second look too. */
-static bool precision_could_help(const struct mesh *mesh, const struct estimate *estimate)
+static bool precision_could_help(const struct mesh *mesh)
 {
+    const struct estimate *estimate = mesh->estimate;
     if (estimate->outcome == GPUQ_CONVERGED)
         return mesh->magnitude < DBL_MIN;
     return estimate->outcome == GPUQ_ROUNDOFF &&
-           estimate->error > 16 * DBL_EPSILON * mesh->magnitude;
+           estimate->error > 4 * SUM_ROUNDING * mesh->magnitude;
 }
 
-gpuq_status adaptive_run(struct adaptive *adaptive, const struct goal *goal,
-                         struct estimate *estimate, gpuq_error *err)
+static gpuq_status open_adaptive(struct run *run, gpuq_error *err)
 {
-    const struct integral *integral = adaptive->integral;
+    const struct integral *integral = run->integral;
+    run->estimate.method = GPUQ_METHOD_ADAPTIVE;
+    run_set_budget(run, scaled_for_cost(integral, DEFAULT_MAX_EVALUATIONS));
     if (integral->axes->lower_value == integral->axes->upper_value) {
-        *estimate = (struct estimate){.outcome = GPUQ_CONVERGED, .method = GPUQ_METHOD_ADAPTIVE};
-        return GPUQ_OK;
+        run->estimate.value = run->estimate.error = 0;
+        run_end(run, END_CONVERGED, NULL);
     }
-    uint64_t budget = goal->max_evaluations ? goal->max_evaluations
-                                            : scaled_for_cost(integral, DEFAULT_MAX_EVALUATIONS);
+    return analysis_find_features(run->analysis, err);
+}
+
+static gpuq_status run_meshes(struct run *run, uint64_t limit, gpuq_error *err)
+{
+    (void)limit;
+    struct estimate *estimate = &run->estimate, precise = NO_ESTIMATE;
     struct mesh first = {
-        .method = adaptive,
-        .max_evaluations = budget,
-        .precise_left = (int64_t)fmax((double)goal->max_evaluations / 16,
-                                      (double)scaled_for_cost(integral, MAX_PRECISE_EVALUATIONS))};
-    TRY(run_mesh(&first, goal, estimate, err));
-    if (!precision_could_help(&first, estimate) || 2 * first.evaluations > budget)
+        .run = run,
+        .estimate = estimate,
+        .max_evaluations = run->budget,
+        .precise_left = (int64_t)fmax((double)run->goal->max_evaluations / 16,
+                                      scaled_for_cost(run->integral, MAX_PRECISE_EVALUATIONS))};
+    TRY(run_mesh(&first, err));
+    if (!precision_could_help(&first) || 2 * first.evaluations > run->budget)
         return GPUQ_OK;
 
-    struct mesh second = {.method = adaptive,
+    precise.method = estimate->method;
+    struct mesh second = {.run = run,
+                          .estimate = &precise,
                           .is_precise = true,
-                          .max_evaluations = budget - first.evaluations,
+                          .max_evaluations = run->budget - first.evaluations,
                           .precise_left = first.precise_left};
-    struct estimate precise;
-    gpuq_status status = run_mesh(&second, goal, &precise, err);
-    if (status != GPUQ_OK && status != GPUQ_ERR_TIMEOUT)
-        return status;
-    bool is_final = precise.outcome == GPUQ_CONVERGED || precise.outcome == GPUQ_DIVERGENT ||
-                    precise.outcome == GPUQ_NON_FINITE;
+    gpuq_status status = run_mesh(&second, err);
+    bool is_final = status == GPUQ_OK &&
+                    (precise.ending == END_CONVERGED || estimate_rules_out_value(&precise));
     if (is_final || precise.error < estimate->error ||
         (first.magnitude < DBL_MIN && second.magnitude >= DBL_MIN) ||
         fabs(precise.value - estimate->value) > precise.error + estimate->error)
         *estimate = precise;
-    if (precise.outcome == GPUQ_TIMED_OUT)
-        estimate_mark_timed_out(estimate);
     estimate->evaluations = first.evaluations + second.evaluations;
-    return GPUQ_OK;
-}
-
-gpuq_status adaptive_open(struct job *job, struct integral *integral, struct adaptive *adaptive,
-                          gpuq_error *err)
-{
-    *adaptive = (struct adaptive){.job = job, .integral = integral};
-    return watch_create(integral, &adaptive->watch, err);
-}
-
-gpuq_status adaptive_integrate(struct job *job, struct integral *integral, const struct goal *goal,
-                               struct estimate *estimate, gpuq_error *err)
-{
-    struct adaptive adaptive;
-    gpuq_status status = adaptive_open(job, integral, &adaptive, err);
-    adaptive.reports_progress = true;
-    if (status == GPUQ_OK)
-        status = adaptive_run(&adaptive, goal, estimate, err);
     return status;
 }
+
+const struct method adaptive_method = {sizeof(struct run), .open = open_adaptive,
+                                       .advance = run_meshes};

@@ -1,6 +1,7 @@
 /* What a panel's samples are worth: its error, and whether splitting it would help. */
 #include "daemon/integrate/adaptive/mesh.h"
 
+/* Tuned, like every factor here: the splits in a row after which a panel is stuck. */
 enum {
     MAX_STALLS = 3,
     MAX_UNWATCHED_STALLS = 5,
@@ -14,12 +15,9 @@ static void check_defined(struct mesh *mesh, const struct panel *panel)
     if (undefined & (undefined - 1)) {
         double offset = panel_point(panel, rule_nodes[__builtin_ctz(undefined & (undefined - 1))]);
         bool is_nan = isnan(mesh_evaluate(mesh, panel->origin, offset, true).value);
-        mesh_conclude(mesh, GPUQ_NON_FINITE,
-                      is_nan ? "the integrand is undefined at" : "the integrand is infinite at",
-                      panel->origin + offset, "");
+        mesh_end(mesh, is_nan ? END_UNDEFINED : END_INFINITE, panel->origin + offset);
     } else if (!isfinite(panel->report.magnitude)) {
-        mesh_conclude(mesh, GPUQ_NON_FINITE, "the integral overflows near",
-                      panel->origin + panel_point(panel, 0.5), "");
+        mesh_end(mesh, END_TOO_LARGE, panel->origin + panel_point(panel, 0.5));
     }
 }
 
@@ -78,7 +76,7 @@ static void assess_panel(struct mesh *mesh, struct panel *panel)
     if (panel->kind == PANEL_PLAIN) {
         recheck_end(mesh, panel, 0);
         recheck_end(mesh, panel, 1);
-        if (!watch_sees_all_places(&mesh->method->watch))
+        if (!watch_sees_all_places(mesh->run->analysis))
             audit(mesh, panel);
     }
     panel->error = panel_error(report);
@@ -107,7 +105,7 @@ static bool has_stalled(const struct panel *panel, int siblings)
 /* A feature keeps the error up in one panel of a family. Noise keeps it up in most. */
 static void assess_family(const struct mesh *mesh, struct panel *family)
 {
-    const struct watch *watch = &mesh->method->watch;
+    const struct analysis *analysis = mesh->run->analysis;
     int siblings = family->lineage.siblings, stalled = 0;
     for (int i = 0; i < siblings; i++)
         stalled += has_stalled(&family[i], siblings);
@@ -115,7 +113,7 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
         struct lineage *lineage = &panel->lineage;
         const struct panel_report *report = &panel->report;
         bool is_noise = 2 * stalled > siblings && has_stalled(panel, siblings);
-        bool is_watched = watch_sees_all_places(watch) && !watch->features.misses_phases &&
+        bool is_watched = watch_sees_all_places(analysis) && !analysis->features.misses_phases &&
                           (panel->kind == PANEL_PLAIN || panel->tail != NO_TAIL);
         if (!is_watched && panel->error > 1e-7 * report->magnitude)
             is_noise = false;
@@ -130,17 +128,18 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
     }
 }
 
-void mesh_assess_fresh(struct mesh *mesh)
+gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err)
 {
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         if (mesh->panels[i].kind != PANEL_CAP)
             assess_panel(mesh, &mesh->panels[i]);
-        if (i % 16 == 15 && !mesh_pause(mesh))
-            return;
+        if (i % 1024 == 1023)
+            TRY(job_pause(mesh->run->job, err));
     }
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         if (mesh->panels[i].lineage.siblings > 0)
             assess_family(mesh, &mesh->panels[i]);
     }
     mesh->first_fresh = mesh->count;
+    return evaluator_check(mesh->run->integral->evaluator, err);
 }

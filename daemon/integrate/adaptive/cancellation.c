@@ -6,7 +6,7 @@ enum {
     SOUND_LEVELS = 8 /* that lie where the formula is still sound */
 };
 
-#define SOUND_NOISE 1e-9L
+#define SOUND_NOISE 1e-9L /* tuned */
 
 static struct wide_value evaluate_along(struct mesh *mesh, const struct tail *tail, double offset)
 {

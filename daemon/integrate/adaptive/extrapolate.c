@@ -1,7 +1,7 @@
 /* Wynn's epsilon algorithm (1956), in which each even column of the table removes one more
  * geometric sequence. It would as gladly remove a growing one, and so "sum" a divergent series or
  * step over a change that lies ahead. A column therefore counts only if it and all before it are
- * themselves settling. */
+ * themselves settling. The allowances for noise are tuned. */
 #include "daemon/integrate/adaptive/extrapolate.h"
 
 #include <math.h>

@@ -1,6 +1,5 @@
 #include "daemon/integrate/adaptive/mesh.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -27,8 +26,7 @@ static bool make_room(struct mesh *mesh)
 struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower, double upper)
 {
     if (!make_room(mesh)) {
-        mesh_conclude(mesh, GPUQ_OUT_OF_MEMORY, "no room for more panels near",
-                      like->origin + lower, "; integrate the range in parts");
+        mesh_end(mesh, END_OUT_OF_MEMORY, like->origin + lower);
         return NULL;
     }
     struct panel *panel = &mesh->panels[mesh->count++];
@@ -40,15 +38,6 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
                             .level = like->level};
     mesh->promised += PANEL_EVALUATIONS;
     return panel;
-}
-
-bool mesh_pause(struct mesh *mesh)
-{
-    if (mesh->interruption == GPUQ_OK)
-        mesh->interruption = job_pause(mesh->method->job, mesh->err);
-    if (mesh->interruption == GPUQ_OK)
-        mesh->interruption = evaluator_check(mesh->method->integral->evaluator, mesh->err);
-    return mesh->interruption == GPUQ_OK;
 }
 
 bool mesh_affords(const struct mesh *mesh, double panels)
@@ -83,7 +72,7 @@ void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, doubl
         cover_by_ladder(mesh, like, lower, upper);
         return;
     }
-    int parts = !watch_sees_all_places(&mesh->method->watch) ? UNWATCHED_FIRST_PARTS : FIRST_PARTS;
+    int parts = !watch_sees_all_places(mesh->run->analysis) ? UNWATCHED_FIRST_PARTS : FIRST_PARTS;
     if (!mesh_affords(mesh, 4 * parts) || panel_is_tiny(lower, lower + (upper - lower) / parts))
         parts = 1;
     double from = lower;
@@ -94,16 +83,9 @@ void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, doubl
     }
 }
 
-void mesh_conclude(struct mesh *mesh, gpuq_outcome verdict, const char *before, double x,
-                   const char *after)
+void mesh_end(struct mesh *mesh, enum ending ending, double x)
 {
-    if (mesh->verdict)
-        return;
-    char point[AXIS_NAME_BYTES + 32];
-    x += 0.0; /* never "-0" */
-    integral_describe_point(mesh->method->integral, &x, point, sizeof point);
-    (void)snprintf(mesh->note, sizeof mesh->note, "%s %s%s", before, point, after);
-    mesh->verdict = verdict;
+    estimate_end(mesh->estimate, ending, mesh->run->integral, &x);
 }
 
 static double point_between(double lower, double upper, double u)
@@ -117,6 +99,13 @@ static double point_between(double lower, double upper, double u)
 double panel_point(const struct panel *panel, double u)
 {
     return point_between(panel->lower, panel->upper, u);
+}
+
+double panel_place(const struct panel *panel)
+{
+    if (panel->kind == PANEL_CAP)
+        return panel->upper < 0 ? panel->origin : copysign(INFINITY, panel->lower);
+    return panel->origin + panel_point(panel, 0.5);
 }
 
 double panel_sample_point(const struct panel *panel, int sample)
@@ -133,7 +122,7 @@ struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double of
 {
     mesh->evaluations++;
     mesh->precise_left--;
-    const struct integral *integral = mesh->method->integral;
+    const struct integral *integral = mesh->run->integral;
     return evaluate_wide(integral->evaluator, integral->integrand, &origin, offset, snaps);
 }
 
@@ -146,8 +135,8 @@ double mesh_enclose(struct mesh *mesh, double lower, double upper, bool spread_o
     for (int part = 1; part <= parts; part++) {
         x.lower = x.upper;
         x.upper = point_between(lower, upper, (double)part / parts);
-        struct interval f = evaluate_interval(mesh->method->integral->evaluator,
-                                              mesh->method->integral->integrand, &x);
+        struct interval f =
+            evaluate_interval(mesh->run->integral->evaluator, mesh->run->integral->integrand, &x);
         double height = spread_only ? f.upper - f.lower : fmax(f.upper, -f.lower);
         bound += f.lower <= f.upper && height >= 0 ? height * (x.upper - x.lower) : INFINITY;
         if (may_be_nan && f.may_be_nan)

@@ -2,8 +2,9 @@
 #ifndef GPUQ_INTEGRATE_ADAPTIVE_MESH_H
 #define GPUQ_INTEGRATE_ADAPTIVE_MESH_H
 
-#include "daemon/integrate/adaptive/adaptive.h"
 #include "daemon/integrate/adaptive/panel.cuh"
+#include "daemon/integrate/adaptive/watch.h"
+#include "daemon/integrate/method/method.h"
 
 enum panel_kind {
     PANEL_PLAIN,  /* from `lower` to `upper`, sampled by the kernel */
@@ -49,7 +50,8 @@ struct panel {
 struct tail;
 
 struct mesh {
-    struct adaptive *method;
+    const struct run *run;
+    struct estimate *estimate;
     bool is_precise; /* every value comes from the host's precise arithmetic */
     uint64_t evaluations, max_evaluations;
     int64_t precise_left; /* of those evaluations, the slow ones have a budget of their own */
@@ -64,35 +66,28 @@ struct mesh {
     double sign;            /* -1 if the limits are reversed */
     double magnitude;       /* the integral of |f| so far */
     long double correction; /* for jumps that fall between two doubles */
-
-    gpuq_status interruption; /* see mesh_pause */
-    gpuq_error *err;
-    gpuq_outcome verdict; /* 0 until something ends the run */
-    char note[sizeof((struct estimate *)0)->note];
 };
 
 /* ---- mesh.c ---- */
 
 /* Appends a fresh panel with the kind, origin and tail of `like`, and returns it. Gives NULL and
- * sets the verdict if memory is short. Pointers to other panels do not survive it. */
+ * ends the estimate if memory is short. Pointers to other panels do not survive it. */
 struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower, double upper);
 
 /* Covers a stretch that does not have zero inside it with a few plain panels. */
 void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, double upper);
 
-/* Lets other jobs run. Once this is false, the job is to end: evaluations give zero at once, and
- * whatever the round then finds is void. */
-bool mesh_pause(struct mesh *mesh);
-
 bool mesh_affords(const struct mesh *mesh, double panels);
 
-/* Ends the run, with a note that reads "BEFORE x = 0.5AFTER". The first verdict stands. */
-void mesh_conclude(struct mesh *mesh, gpuq_outcome verdict, const char *before, double x,
-                   const char *after);
+/* Ends the estimate, at that place. */
+void mesh_end(struct mesh *mesh, enum ending ending, double x);
 
 /* The point at `u` in [0, 1] of the rule's map, and the place of one of its samples. */
 double panel_point(const struct panel *panel, double u);
 double panel_sample_point(const struct panel *panel, int sample);
+
+/* Where it lies, for a message: its middle, or the end that a cap reaches. */
+double panel_place(const struct panel *panel);
 
 /* The integrand at origin + offset. */
 struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps);
@@ -122,7 +117,7 @@ void mesh_sample_precisely(struct mesh *mesh, const struct stretch *stretch,
 /* ---- assess.c ---- */
 
 /* Gives each fresh panel its error and state. */
-void mesh_assess_fresh(struct mesh *mesh);
+gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err);
 
 /* ---- split.c ---- */
 

@@ -5,6 +5,7 @@
  * window still leaves out is the tail of the mean. That falls in powers of the distance, so with
  * the window at geometrically spaced levels it can be extrapolated away. */
 #include "daemon/integrate/adaptive/tail.h"
+#include "daemon/integrate/analysis/divergence.h"
 
 enum {
     LEAST_LEVEL_PARTS = 16, /* what the window itself needs */
@@ -12,13 +13,14 @@ enum {
     SCANNED_OCTAVES = 64, /* for places where a phase stands still */
 };
 
-#define LEVEL_PHASE 150.0 /* leaves exp(-(150/24)^2) = 1e-17: see fade_weight */
+#define LEVEL_PHASE 150.0 /* derived: leaves exp(-(150/24)^2) = 1e-17: see fade_weight */
 #define PANEL_PHASE 6.0
+#define ENDLESS_PHASE 1e4 /* over the last ten octaves; tuned */
 
 static long double phase_at(const struct mesh *mesh, const struct tail *tail,
                             const struct expr_feature *item, long double offset)
 {
-    return evaluate_wide(mesh->method->integral->evaluator, item->g, &tail->origin, offset, true)
+    return evaluate_wide(mesh->run->integral->evaluator, item->g, &tail->origin, offset, true)
                .value *
            (item->place == FEATURE_AT_INTEGERS ? 2 * M_PIl : 1);
 }
@@ -38,7 +40,7 @@ static bool is_endless(const struct mesh *mesh, const struct tail *tail,
     long double far =
         tail_is_inward(tail) ? copysign(PANEL_NEAREST, tail->start) : tail_horizon(tail);
     return phase_change(mesh, tail, item, far, far * (tail_is_inward(tail) ? 1024 : 0x1p-10L)) >
-           1e4;
+           ENDLESS_PHASE;
 }
 
 /* How far the endless phases advance between two offsets: the slowest, and the fastest. */
@@ -49,11 +51,11 @@ struct advance {
 static struct advance advance_over(const struct mesh *mesh, const struct tail *tail,
                                    long double from, long double to)
 {
-    const struct watch *watch = &mesh->method->watch;
+    const struct analysis *analysis = mesh->run->analysis;
     struct advance advance = {INFINITY, 0};
-    for (size_t i = 0; i < watch->features.count; i++) {
+    for (size_t i = 0; i < analysis->features.count; i++) {
         if (tail->is_endless[i]) {
-            long double change = phase_change(mesh, tail, &watch->features.items[i], from, to);
+            long double change = phase_change(mesh, tail, &analysis->features.items[i], from, to);
             advance = (struct advance){fminl(advance.least, change), fmaxl(advance.most, change)};
         }
     }
@@ -98,20 +100,21 @@ static double find_stationary_point(const struct mesh *mesh, const struct tail *
 
 static void pass_stationary_points(const struct mesh *mesh, struct tail *tail)
 {
-    const struct watch *watch = &mesh->method->watch;
-    const struct expr_feature *leader = watch->features.items;
+    const struct analysis *analysis = mesh->run->analysis;
+    const struct expr_feature *leader = analysis->features.items;
     long double far = tail->start * powl(tail->ratio, SCANNED_OCTAVES), most = -1;
-    for (size_t i = 0; i < watch->features.count; i++) {
-        long double change = tail->is_endless[i]
-                                 ? phase_change(mesh, tail, &watch->features.items[i], far, 2 * far)
-                                 : -1;
+    for (size_t i = 0; i < analysis->features.count; i++) {
+        long double change =
+            tail->is_endless[i]
+                ? phase_change(mesh, tail, &analysis->features.items[i], far, 2 * far)
+                : -1;
         if (change > most)
-            most = change, leader = &watch->features.items[i];
+            most = change, leader = &analysis->features.items[i];
     }
-    for (size_t i = 0; i < watch->features.count; i++) {
+    for (size_t i = 0; i < analysis->features.count; i++) {
         /* Every octave too far can cost several times the panels, so a find is made again finely.
          */
-        const struct expr_feature *item = &watch->features.items[i];
+        const struct expr_feature *item = &analysis->features.items[i];
         if (tail->is_endless[i] &&
             find_stationary_point(mesh, tail, item, leader, 1) != tail->start)
             tail_delay(tail, find_stationary_point(mesh, tail, item, leader, 4));
@@ -178,21 +181,20 @@ static void check_far_out(struct mesh *mesh, struct tail *tail)
         if (!isfinite(far.lobe))
             continue;
         struct envelope near = envelope_at(mesh, tail, octaves / 8);
-        tail->has_endless_mass = far.mass > near.mass / 2;
-        if (far.lobe > near.lobe / 2)
-            mesh_conclude(mesh, GPUQ_DIVERGENT,
-                          "the integrand's oscillations do not die down toward", tail_end(tail),
-                          "");
+        tail->has_endless_mass = shell_keeps_mass(near.mass, far.mass, DOUBT_OF_ENVELOPES);
+        if (shell_keeps_mass(near.lobe, far.lobe, DOUBT_OF_ENVELOPES))
+            mesh_end(mesh, END_ENDLESS_WAVES, tail_end(tail));
         return;
     }
 }
 
 bool oscillation_try(struct mesh *mesh, double from, double end, double *start)
 {
-    const struct watch *watch = &mesh->method->watch;
+    const struct analysis *analysis = mesh->run->analysis;
     struct tail tail = tail_toward(from, end);
-    for (size_t i = 0; i < watch->features.count; i++)
-        tail.oscillates |= tail.is_endless[i] = is_endless(mesh, &tail, &watch->features.items[i]);
+    for (size_t i = 0; i < analysis->features.count; i++)
+        tail.oscillates |= tail.is_endless[i] =
+            is_endless(mesh, &tail, &analysis->features.items[i]);
     if (!tail.oscillates)
         return false;
     pass_stationary_points(mesh, &tail);
@@ -220,5 +222,5 @@ bool oscillation_extend(struct mesh *mesh, int number)
     while (add_level(mesh, number) && tail->levels < TAIL_FIRST_LEVELS)
         ;
     tail->rest = bound_rest(mesh, tail);
-    return tail->levels > levels || mesh->verdict;
+    return tail->levels > levels || mesh->estimate->ending;
 }

@@ -1,18 +1,19 @@
 /* A panel: one stretch of one variable under one Gauss-Kronrod rule. This is what host code and
- * kernels share of it: where its samples lie, what they show, and how far that can be trusted. */
+ * kernels share of it: where its samples lie, what they show, and how far that can be trusted.
+ * Its factors of safety are tuned; the rest of its constants follow from doubles or the rule. */
 #ifndef GPUQ_INTEGRATE_ADAPTIVE_PANEL_CUH
 #define GPUQ_INTEGRATE_ADAPTIVE_PANEL_CUH
 
 #include "daemon/device/frame.cuh"
 #include "daemon/integrate/adaptive/panel_rule.cuh"
+#include "daemon/integrate/problem/rounding.cuh"
 
 #define PANEL_EPSILON 0x1p-52
 #define PANEL_NEAREST 0x1p-1000 /* to zero, where an end at zero is sampled */
 #define PANEL_END_GAP 0.0022    /* the share of a panel between an end and the nearest node */
-/* In log x, for what may follow a cut-off: enough for a tail that falls as x^-1.001. */
+/* Derived. In log x, for what may follow a cut-off: enough for a tail that falls as x^-1.001. */
 #define PANEL_UNSEEN_SPAN 1e4
-#define PANEL_FAR 1e6                /* from here on, a zero in a tail may come from underflow */
-#define PANEL_ZERO_TO_ROUNDING 1e-12 /* the most error, beside the integral of |f|, of a zero */
+#define PANEL_FAR 1e6 /* from here on, a zero in a tail may come from underflow; tuned */
 
 /* A window that falls smoothly from 1 at `from` to 0 at `to`. There is none if they are equal. */
 struct fade {
@@ -79,17 +80,6 @@ SHARED_FUNCTION double panel_nudge(double end, double width)
     if (end == 0 && nudge > PANEL_NEAREST)
         nudge = PANEL_NEAREST;
     return nudge < width * 0x1p-10 ? nudge : width * 0x1p-10;
-}
-
-/* Halves the doubles between two of one sign, so that a search by it ends within 64 steps. */
-SHARED_FUNCTION double panel_middle_double(double lower, double upper)
-{
-    union {
-        double number;
-        u64 bits;
-    } a = {panel_abs(lower) + 0.0}, b = {panel_abs(upper) + 0.0};
-    a.bits = (a.bits + b.bits) / 2;
-    return lower < 0 ? -a.number : a.number;
 }
 
 /* At a frequency w this leaves exp(-(w (to - from) / 24)^2) of an oscillation. */

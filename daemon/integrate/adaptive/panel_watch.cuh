@@ -25,10 +25,10 @@ enum {
     FIRST_WAVE = FIRST_GATE + WATCHED_STEEPS,
 };
 
-#define GATE_STEP 4.0   /* e^4: the nearest sample still shows 2% of a peak */
-#define GATE_SHUT 750.0 /* exp underflows */
-#define GATE_OUT_OF_RANGE 700.0
-#define WAVE_STEP 2.0
+#define GATE_STEP 4.0           /* derived: at e^-4 the nearest sample still shows 2% of a peak */
+#define GATE_SHUT 750.0         /* derived: exp underflows */
+#define GATE_OUT_OF_RANGE 700.0 /* derived: exp nearly overflows */
+#define WAVE_STEP 2.0           /* derived: below pi, from where samples alias a wave */
 
 /* Lane by lane, three samples in a row; `c` is the newest. */
 struct triple {

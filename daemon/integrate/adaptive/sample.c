@@ -9,19 +9,12 @@ enum {
     BATCH_PANELS = 1 << 14,
 };
 
-static gpuq_status find_kernel(struct adaptive *method, gpuq_error *err)
+static gpuq_status find_kernel(const struct run *run, gpuq_error *err)
 {
-    struct text generated = {0};
-    watch_emit(&method->watch, &generated);
-    gpuq_status status = text_check(&generated, "a kernel", err);
-    const struct kernel_recipe recipe = {.file = "daemon/integrate/adaptive/adaptive.cu",
-                                         .generated = generated.data,
-                                         .fuse_multiply_add = true,
-                                         .team = CUDA_TILE_PANELS};
-    if (status == GPUQ_OK)
-        status = pool_kernel(method->job, &recipe, &method->kernel, err);
-    text_free(&generated);
-    return status;
+    struct text code = {0};
+    watch_emit(run->analysis, &code);
+    return integral_compile(run->job, "daemon/integrate/adaptive/adaptive.cu", CUDA_TILE_PANELS,
+                            &code, &run->analysis->watching_kernel, err);
 }
 
 /* `orders` is zeroed, and both arrays have room for `count` and a tile's padding. */
@@ -29,7 +22,7 @@ static gpuq_status launch_batch(struct mesh *mesh, struct panel *panels, size_t 
                                 struct panel_order *orders, struct panel_report *reports,
                                 gpuq_error *err)
 {
-    struct adaptive *method = mesh->method;
+    const struct run *run = mesh->run;
     size_t ordered = 0;
     for (struct panel *panel = panels; panel < panels + count; panel++) {
         if (panel->kind == PANEL_PLAIN)
@@ -38,21 +31,21 @@ static gpuq_status launch_batch(struct mesh *mesh, struct panel *panels, size_t 
     }
     if (ordered == 0)
         return GPUQ_OK;
-    if (!method->kernel)
-        TRY(find_kernel(method, err));
-    size_t tile_panels = pool_of(method->job)->backend == BACKEND_CUDA ? CUDA_TILE_PANELS : 1;
+    if (!run->analysis->watching_kernel)
+        TRY(find_kernel(run, err));
+    size_t tile_panels = pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_TILE_PANELS : 1;
     const int no_args = 0;
-    const struct launch launch = {.kernel = method->kernel,
+    const struct launch launch = {.kernel = run->analysis->watching_kernel,
                                   .args = &no_args,
                                   .args_size = sizeof no_args,
-                                  .bindings = &method->integral->bindings,
+                                  .bindings = &run->integral->bindings,
                                   .tiles = (ordered + tile_panels - 1) / tile_panels,
                                   .tile_work = 1,
                                   .tile_input = orders,
                                   .tile_input_size = tile_panels * sizeof *orders,
                                   .tile_output = reports,
                                   .tile_output_size = tile_panels * sizeof *reports};
-    TRY(pool_launch(method->job, &launch, err));
+    TRY(pool_launch(run->job, &launch, err));
     mesh->evaluations += ordered * RULE_SAMPLES;
     for (struct panel *panel = panels; panel < panels + count; panel++) {
         if (panel->kind == PANEL_PLAIN)
@@ -196,7 +189,7 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
         TRY(sample_batch(mesh, mesh->panels + first, left < BATCH_PANELS ? left : BATCH_PANELS,
                          err));
     }
-    for (size_t i = mesh->first_fresh; i < mesh->count && mesh->interruption == GPUQ_OK; i++) {
+    for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         struct panel *panel = &mesh->panels[i];
         panel->has_overflow = panel->report.events.non_finite || !isfinite(panel->report.rounding);
         if (panel->kind == PANEL_CAP ||

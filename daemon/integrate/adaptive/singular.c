@@ -2,6 +2,7 @@
  * its logarithm. Panels follow that as far as doubles reach. What is left then, the cap, is mostly
  * nothing; where it is not, as for x^-0.99 or 1 / (x log^2 x), it is extrapolated. */
 #include "daemon/integrate/adaptive/tail.h"
+#include "daemon/integrate/analysis/divergence.h"
 
 #include <float.h>
 
@@ -11,8 +12,12 @@ enum {
     MAX_RUNGS = 32,
 };
 
+/* Tuned: the relative errors at which equal steps suffice, and at which growing ones are believed.
+ */
+#define EQUAL_STEPS_ERROR 1e-9
+#define GROWING_STEPS_ERROR 1e-6
 #define LOG_REACH 11000.0L /* about as far as long doubles go */
-#define FAST_DECAY 0.08    /* at this rate in log x, 1000 octaves leave under 1e-24 */
+#define FAST_DECAY 0.08    /* derived: at this rate in log x, 1000 octaves leave under 1e-24 */
 
 /* A cap keeps its start in `lower`, and in `upper` the way it runs in log x: 1 or -1. */
 static long double cap_offset(const struct panel *cap, long double depth)
@@ -71,7 +76,7 @@ static struct series sum_levels(struct mesh *mesh, const struct panel *cap,
     }
     struct series series = {
         extrapolate_limit(sums, (size_t)levels + 1, 4 * DBL_EPSILON * magnitude),
-        !isfinite(magnitude) || (last > 0 && last >= before * (1 - 1e-9))};
+        !isfinite(magnitude) || shell_keeps_mass(before, last, DOUBT_OF_QUADRATURE)};
     series.limit.error += residual;
     return series;
 }
@@ -94,12 +99,11 @@ void cap_refine(struct mesh *mesh, struct panel *cap)
     }
     cap->state = PANEL_STUCK;
     struct limit limit = sum_levels(mesh, cap, equal, CAP_LEVELS).limit;
-    if (!(limit.error < 1e-9 * fabsl(limit.value))) {
+    if (!(limit.error < EQUAL_STEPS_ERROR * fabsl(limit.value))) {
         struct series other = sum_levels(mesh, cap, growing, CAP_LEVELS);
         if (other.fails_to_fall)
-            mesh_conclude(mesh, GPUQ_DIVERGENT, "the integral diverges at",
-                          cap->upper < 0 ? cap->origin : copysign(INFINITY, cap->lower), "");
-        if (other.limit.error < 1e-6 * fabsl(other.limit.value))
+            mesh_end(mesh, END_DIVERGES, panel_place(cap));
+        if (other.limit.error < GROWING_STEPS_ERROR * fabsl(other.limit.value))
             limit = other.limit;
         else
             limit.error += (double)fabsl(limit.value - other.limit.value);

@@ -37,14 +37,14 @@ static void cut_evenly(struct panel_cuts *cuts, const struct panel *panel, int p
 /* A cut misses a jump by a rounding error, which counts beside a narrow support. */
 static void correct_for_jump(struct mesh *mesh, const struct expr_feature *watched, double x)
 {
-    const struct adaptive *method = mesh->method;
-    double remainder = watch_crossing_remainder(&method->watch, watched, x);
+    const struct run *run = mesh->run;
+    double remainder = watch_crossing_remainder(run->analysis, watched, x);
     if (remainder == 0)
         return;
     double step = fmax(panel_nudge(x, INFINITY), 4 * fabs(remainder)), f[4];
     const double points[] = {x - 2 * step, x - step, x + step, x + 2 * step};
     for (size_t i = 0; i < COUNT_OF(points); i++)
-        f[i] = evaluate_real(method->integral->evaluator, method->integral->integrand, &points[i]);
+        f[i] = evaluate_real(run->integral->evaluator, run->integral->integrand, &points[i]);
     mesh->evaluations += COUNT_OF(points);
     double drop = f[1] - f[2];
     bool is_level_beside = fabs(f[0] - f[1]) + fabs(f[2] - f[3]) < 1e-3 * fabs(drop);
@@ -55,11 +55,11 @@ static void correct_for_jump(struct mesh *mesh, const struct expr_feature *watch
 static void cut_at_crossings(struct mesh *mesh, struct panel_cuts *cuts, const struct panel *panel)
 {
     for (int i = 1; i <= RULE_LAST && mesh_affords(mesh, cuts->count + 2); i++) {
-        if (!(panel->report.events.crossings >> i & 1) || !mesh_pause(mesh))
+        if (!(panel->report.events.crossings >> i & 1))
             continue;
         double lower = panel_sample_point(panel, i - 1), upper = panel_sample_point(panel, i), x;
         const struct expr_feature *watched =
-            watch_find_crossing(&mesh->method->watch, lower, upper, &x);
+            watch_find_crossing(mesh->run->analysis, lower, upper, &x);
         int count = cuts->count;
         if (watched)
             cut_at(cuts, panel, x);
@@ -71,12 +71,12 @@ static void cut_at_crossings(struct mesh *mesh, struct panel_cuts *cuts, const s
 static void cut_at_dips(struct mesh *mesh, struct panel_cuts *cuts, const struct panel *panel)
 {
     for (int i = 1; i < RULE_LAST && mesh_affords(mesh, cuts->count + 2); i++) {
-        if (!(panel->report.events.dips >> i & 1) || !mesh_pause(mesh))
+        if (!(panel->report.events.dips >> i & 1))
             continue;
         const double around[] = {panel_sample_point(panel, i - 1), panel_sample_point(panel, i),
                                  panel_sample_point(panel, i + 1)};
         double x;
-        if (watch_find_turn(&mesh->method->watch, around, &x))
+        if (watch_find_turn(mesh->run->analysis, around, &x))
             cut_at(cuts, panel, x);
     }
 }

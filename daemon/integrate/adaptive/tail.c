@@ -1,5 +1,7 @@
 #include "daemon/integrate/adaptive/tail.h"
 
+#include "daemon/integrate/analysis/divergence.h"
+
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,18 +28,17 @@ void tail_delay(struct tail *tail, double offset)
 /* Landmarks show as a change of sign, a dip or a hump in what is watched. */
 void tail_pass_landmarks(struct mesh *mesh, struct tail *tail)
 {
-    const struct watch *watch = &mesh->method->watch;
+    const struct analysis *analysis = mesh->run->analysis;
     double fine = sqrt(tail->ratio), first = tail->start / (tail->ratio * tail->ratio);
-    for (const struct expr_feature *item = watch->features.items;
-         item < watch->features.items + watch->features.count; item++) {
-        if ((expr_node(watch->integral->graph, item->g)->uses & EXPR_USES_PERIODIC) ||
-            tail->is_endless[item - watch->features.items] || item->place == FEATURE_PHASE ||
-            !mesh_pause(mesh))
+    for (const struct expr_feature *item = analysis->features.items;
+         item < analysis->features.items + analysis->features.count; item++) {
+        if ((expr_node(analysis->integral->graph, item->g)->uses & EXPR_USES_PERIODIC) ||
+            tail->is_endless[item - analysis->features.items] || item->place == FEATURE_PHASE)
             continue;
         double a = NAN, b = NAN, offset = first;
         for (int step = 0;
              step < TAIL_MAX_STEPS && tail_is_before(tail, offset, tail_horizon(tail)); step++) {
-            double c = watch_value(watch, item, tail->origin + offset);
+            double c = watch_value(analysis, item, tail->origin + offset);
             bool crosses = item->place == FEATURE_AT_INTEGERS || item->place == FEATURE_AT_KNOTS
                                ? fabs(floor(b) - floor(c)) >= 1
                                : (fmin(a, b) < 0 && c > 0) || (fmax(a, b) > 0 && c < 0);
@@ -95,7 +96,7 @@ struct fade tail_fade(const struct mesh *mesh, const struct panel *panel)
                          tail->origin + tail_offset(tail, panel->level + 1)};
 }
 
-/* Whether the sums move by steps in a steady ratio of 1 or more. */
+/* Whether the sums move by steps in a steady ratio of 1 or more. Its margins are tuned. */
 static bool grows_steadily(const long double *sums, int count, double noise)
 {
     if (count < 5)
@@ -103,7 +104,8 @@ static bool grows_steadily(const long double *sums, int count, double noise)
     const long double *last = sums + count - 1;
     long double step = last[0] - last[-1], before = last[-1] - last[-2];
     long double ratio = step / before, ratio_before = before / (last[-2] - last[-3]);
-    return fabsl(step) > 1e3 * noise && ratio > 1 - 1e-4L && fabsl(ratio - ratio_before) < 1e-3L;
+    return fabsl(step) > 1e3 * noise && shell_keeps_mass(1, ratio, DOUBT_OF_PANELS) &&
+           fabsl(ratio - ratio_before) < 1e-3L;
 }
 
 static void find_limit(struct mesh *mesh, struct tail *tail)
@@ -120,7 +122,7 @@ static void find_limit(struct mesh *mesh, struct tail *tail)
         tail->limit = (struct limit){plain, tail->rest, false};
     tail->limit.is_at_noise |= tail->is_exhausted;
     if (tail->has_endless_mass && grows_steadily(sums, tail->levels, noise))
-        mesh_conclude(mesh, GPUQ_DIVERGENT, "the integral diverges at", tail_end(tail), "");
+        mesh_end(mesh, END_DIVERGES, tail_end(tail));
 }
 
 void tails_extrapolate(struct mesh *mesh)

@@ -8,23 +8,17 @@ enum {
     MAX_UNROLLED = 16
 };
 
-gpuq_status watch_create(struct integral *integral, struct watch *watch, gpuq_error *err)
-{
-    watch->integral = integral;
-    return expr_find_features(integral->graph, &integral->integrand, 1, &watch->features, err);
-}
-
 /* NAME gives roots[0] to roots[count - 1], of which the watched begin at `first_watched`. */
-static void emit_watching(const struct watch *watch, const char *name, const expr_id *roots,
+static void emit_watching(const struct analysis *analysis, const char *name, const expr_id *roots,
                           size_t count, size_t first_watched, struct text *out)
 {
     char inner[32];
     (void)snprintf(inner, sizeof inner, "raw_%s", name);
-    expr_emit_function(watch->integral->graph, inner, roots, count, out);
+    expr_emit_function(analysis->integral->graph, inner, roots, count, out);
     text_printf(out, "DEVICE void %s(const real *x, struct env env, real *out)\n{\n", name);
     text_printf(out, "    %s(x, env, out);\n", inner);
     for (size_t i = first_watched; i < count; i++) {
-        const struct expr_feature *item = &watch->features.items[i - first_watched];
+        const struct expr_feature *item = &analysis->features.items[i - first_watched];
         if (item->place == FEATURE_AT_KNOTS)
             text_printf(out, "    out[%zu] = real_knot_position(env.tables[%u], out[%zu]);\n", i,
                         item->table, i);
@@ -32,10 +26,10 @@ static void emit_watching(const struct watch *watch, const char *name, const exp
     text_add(out, "}\n");
 }
 
-void watch_emit(const struct watch *watch, struct text *out)
+void watch_emit(const struct analysis *analysis, struct text *out)
 {
-    const struct integral *integral = watch->integral;
-    const struct expr_features *features = &watch->features;
+    const struct integral *integral = analysis->integral;
+    const struct expr_features *features = &analysis->features;
     expr_id roots[1 + EXPR_MAX_FEATURES] = {integral->integrand};
     size_t counts[FEATURE_PHASE + 1] = {0}, levels = features->break_count;
     for (size_t i = 0; i < features->count; i++) {
@@ -50,7 +44,7 @@ void watch_emit(const struct watch *watch, struct text *out)
         "#define WATCHED %zu\n#define WATCH_UNROLL %s\n",
         counts[FEATURE_AT_ZERO], levels, counts[FEATURE_STEEP], features->count,
         features->count <= MAX_UNROLLED ? "UNROLL" : "NO_UNROLL");
-    emit_watching(watch, "watched_integrand", roots, 1 + features->count, 1, out);
+    emit_watching(analysis, "watched_integrand", roots, 1 + features->count, 1, out);
     if (levels > 0)
-        emit_watching(watch, "watched_levels", roots + 1, levels, 0, out);
+        emit_watching(analysis, "watched_levels", roots + 1, levels, 0, out);
 }

@@ -3,40 +3,31 @@
 #ifndef GPUQ_INTEGRATE_ADAPTIVE_WATCH_H
 #define GPUQ_INTEGRATE_ADAPTIVE_WATCH_H
 
-#include "daemon/formula/passes/features.h"
-#include "daemon/integrate/integral.h"
-
-struct watch {
-    const struct integral *integral;
-    struct expr_features features;
-};
-
-/* Adds nodes to the graph. */
-gpuq_status watch_create(struct integral *integral, struct watch *watch, gpuq_error *err);
+#include "daemon/integrate/analysis/analysis.h"
 
 /* Whether every kink, pole and peak would show. */
-static inline bool watch_sees_all_places(const struct watch *watch)
+static inline bool watch_sees_all_places(const struct analysis *analysis)
 {
-    return !watch->features.misses_breaks && !watch->features.misses_steep_arguments;
+    return !analysis->features.misses_breaks && !analysis->features.misses_steep_arguments;
 }
 
 /* Appends all that panel_watch.cuh needs from "generated.h", and for the WATCHED_LEVELS breaks
  * alone, watched_levels(x, env, out). */
-void watch_emit(const struct watch *watch, struct text *out);
+void watch_emit(const struct analysis *analysis, struct text *out);
 
 /* Of g, or of its position among a table's knots. */
-double watch_value(const struct watch *watch, const struct expr_feature *feature, double x);
+double watch_value(const struct analysis *analysis, const struct expr_feature *feature, double x);
 
 /* Finds a point in [lower, upper] at which a break crosses its level, to the last bit. Returns
  * that break, or NULL if each is on one side at both ends. */
-const struct expr_feature *watch_find_crossing(const struct watch *watch, double lower,
+const struct expr_feature *watch_find_crossing(const struct analysis *analysis, double lower,
                                                double upper, double *point);
 
 /* How far beyond `point` the crossing really lies, for the rounding in g and in the point. */
-double watch_crossing_remainder(const struct watch *watch, const struct expr_feature *feature,
+double watch_crossing_remainder(const struct analysis *analysis, const struct expr_feature *feature,
                                 double point);
 
 /* Finds where a break that is nearest its level at x[1] turns between x[0] and x[2]. */
-bool watch_find_turn(const struct watch *watch, const double x[3], double *point);
+bool watch_find_turn(const struct analysis *analysis, const double x[3], double *point);
 
 #endif

@@ -16,36 +16,16 @@ static struct interval side_of(const struct axis *axis, double *sign)
     return (struct interval){.lower = fmin(lower, upper), .upper = fmax(lower, upper)};
 }
 
-gpuq_status box_create(const struct integral *integral, struct box **out, gpuq_error *err)
+struct box box_of(const struct integral *integral, struct interval *sides)
 {
-    struct box *box = malloc(sizeof *box);
-    if (!box)
-        return error_no_memory(err, "the region");
-    *box = (struct box){.integral = integral, .dims = integral->dims, .sign = 1};
-    box->sides = calloc(2 * box->dims, sizeof *box->sides);
-    box->x = calloc(box->dims, sizeof *box->x);
-    if (!box->sides || !box->x) {
-        box_destroy(box);
-        return error_no_memory(err, "the region");
-    }
-    box->ranges = box->sides + box->dims;
-    for (unsigned k = 0; k < box->dims; k++) {
+    struct box box = {.integral = integral, .dims = integral->dims, .sides = sides, .sign = 1};
+    for (unsigned k = 0; k < box.dims; k++) {
         const struct axis *axis = &integral->axes[k];
-        struct interval side = box->sides[k] = side_of(axis, &box->sign);
-        box->is_empty |= side.lower == side.upper || axis->lower == axis->upper;
-        box->is_infinite |= !side_is_finite(side);
+        sides[k] = side_of(axis, &box.sign);
+        box.is_empty |= sides[k].lower == sides[k].upper || axis->lower == axis->upper;
+        box.is_infinite |= !side_is_finite(sides[k]);
     }
-    *out = box;
-    return GPUQ_OK;
-}
-
-void box_destroy(struct box *box)
-{
-    if (!box)
-        return;
-    free(box->sides);
-    free(box->x);
-    free(box);
+    return box;
 }
 
 /* The limit that a dependent axis of infinite length is measured from. */
@@ -107,21 +87,22 @@ double box_enclose(const struct box *box, const struct interval *t, struct inter
 
 double box_evaluate(const struct box *box, expr_id root, const double *t, double *log_jacobian)
 {
-    double own = box_place(box, t, box->x);
+    double x[MAX_DIMS], own = box_place(box, t, x);
     if (log_jacobian)
         *log_jacobian += own;
-    return evaluate_real(box->integral->evaluator, root, box->x);
+    return evaluate_real(box->integral->evaluator, root, x);
 }
 
 struct interval box_range(const struct box *box, expr_id root, const struct interval *part,
                           double *log_jacobian)
 {
-    double own = box_enclose(box, part, box->ranges);
+    struct interval x[MAX_DIMS];
+    double own = box_enclose(box, part, x);
     if (log_jacobian)
         *log_jacobian += own;
-    struct interval range = evaluate_interval(box->integral->evaluator, root, box->ranges);
+    struct interval range = evaluate_interval(box->integral->evaluator, root, x);
     for (unsigned k = 0; k < box->dims; k++)
-        range.may_be_nan |= box->ranges[k].may_be_nan;
+        range.may_be_nan |= x[k].may_be_nan;
     return range;
 }
 
@@ -129,6 +110,14 @@ double box_log_size(const struct box *box, const double *t)
 {
     double log_jacobian = 0, value = box_evaluate(box, box->integral->integrand, t, &log_jacobian);
     return log_jacobian + log(fabs(value));
+}
+
+double box_log_volume(const struct box *box, const struct interval *part)
+{
+    double sum = 0;
+    for (unsigned k = 0; k < box->dims; k++)
+        sum += log(side_length(part[k]));
+    return sum;
 }
 
 double side_middle(struct interval side)
@@ -139,4 +128,38 @@ double side_middle(struct interval side)
         return 0;
     double far = fmin(1 + 4 * fmin(fabs(side.lower), fabs(side.upper)), 1e308);
     return side_clamp(side, side.upper > 0 ? far : -far);
+}
+
+double side_at(struct interval side, double share)
+{
+    double offset = tan(M_PI * (share - 0.5));
+    return side_is_finite(side)   ? side.lower + share * side_length(side)
+           : isfinite(side.lower) ? side.lower + fabs(offset)
+           : isfinite(side.upper) ? side.upper - fabs(offset)
+                                  : offset;
+}
+
+double generic_fraction(unsigned point, unsigned axis)
+{
+    uint64_t bits = (((uint64_t)point << 32) + axis + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 31) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 29) * UINT64_C(0x94d049bb133111eb);
+    return ldexp((double)(bits >> 12) + 0.5, -52);
+}
+
+void box_generic_position(const struct box *box, unsigned number, double *t)
+{
+    for (unsigned k = 0; k < box->dims; k++)
+        t[k] = side_at(box->sides[k], 0.1 + 0.8 * generic_fraction(number, k));
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+void sort_doubles(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
 }

@@ -6,7 +6,7 @@
 #ifndef GPUQ_INTEGRATE_ANALYSIS_BOX_H
 #define GPUQ_INTEGRATE_ANALYSIS_BOX_H
 
-#include "daemon/integrate/integral.h"
+#include "daemon/integrate/problem/integral.h"
 
 #include <math.h>
 
@@ -17,12 +17,10 @@ struct box {
     double sign; /* -1 if an odd number of fixed or infinite limits are reversed */
     bool is_empty;
     bool is_infinite;
-    double *x;               /* the variables at the last position that was evaluated */
-    struct interval *ranges; /* and over the last part */
 };
 
-gpuq_status box_create(const struct integral *integral, struct box **out, gpuq_error *err);
-void box_destroy(struct box *box);
+/* `sides` has an entry for each axis, and becomes the box's. */
+struct box box_of(const struct integral *integral, struct interval *sides);
 
 /* Sets the variables at `t`, and returns the log of the size of the Jacobian. */
 double box_place(const struct box *box, const double *t, double *x);
@@ -38,6 +36,9 @@ struct interval box_range(const struct box *box, expr_id root, const struct inte
 
 /* The log of the size of the integrand times the Jacobian. */
 double box_log_size(const struct box *box, const double *t);
+
+/* Of the box, or of a part of it. */
+double box_log_volume(const struct box *box, const struct interval *part);
 
 static inline double side_length(struct interval side)
 {
@@ -56,5 +57,17 @@ static inline double side_clamp(struct interval side, double t)
 
 /* A finite point inside. Taken again and again on an infinite side, it moves out geometrically. */
 double side_middle(struct interval side);
+
+/* The point at a share in (0, 1) of the way. On an infinite side, half are within 1 of its end. */
+double side_at(struct interval side, double share);
+
+/* Positions along a side, none of them NaN. */
+void sort_doubles(double *values, size_t count);
+
+/* In (0, 1), and in step with no formula: one for each pair of arguments. */
+double generic_fraction(unsigned point, unsigned axis);
+
+/* One of a series of positions, well inside the box, that are special in no way. */
+void box_generic_position(const struct box *box, unsigned number, double *t);
 
 #endif

@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum {
-    MAX_SWEEPS = 32,
     MAX_REFINEMENTS = 4,
     MAX_BISECTIONS = 24,
     PLATEAU_PASSES = 3,
@@ -21,7 +20,7 @@ enum {
 #define MAX_SWEEP_WORK 2e8
 
 struct climber {
-    struct log_integrand *log_f;
+    const struct log_integrand *log_f;
     const struct interval *sides;
     unsigned dims;
     double *t, *steps;
@@ -31,14 +30,6 @@ struct climber {
 struct sample {
     double at, height;
 };
-
-double generic_fraction(unsigned point, unsigned axis)
-{
-    uint64_t bits = (((uint64_t)point << 32) + axis + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 31) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 29) * UINT64_C(0x94d049bb133111eb);
-    return ldexp((double)(bits >> 12) + 0.5, -52);
-}
 
 static double within_reach(struct interval side, double t)
 {
@@ -114,9 +105,10 @@ static bool refine(struct climber *c, unsigned k, unsigned tries)
     return false;
 }
 
-/* Follows a ridge that lies across the axes. Overwrites `from`. */
-static void extrapolate(struct climber *c, double *from, double *trial)
+/* Follows a ridge that lies across the axes.  */
+static void extrapolate(struct climber *c, const double *from)
 {
+    double trial[MAX_DIMS];
     for (unsigned moves = 0; moves < 16; moves++) {
         for (unsigned k = 0; k < c->dims; k++)
             trial[k] = within_reach(c->sides[k], 2 * c->t[k] - from[k]);
@@ -129,15 +121,18 @@ static void extrapolate(struct climber *c, double *from, double *trial)
 }
 
 /* Returns whether it came to rest. */
-static bool ascend(struct climber *c, double *from, double *trial)
+static bool ascend(struct climber *c, unsigned sweeps)
 {
+    double from[MAX_DIMS];
     const struct evaluator *evaluator = c->log_f->box->integral->evaluator;
     double work_limit = evaluator->work + MAX_SWEEP_WORK;
-    for (unsigned sweep = 0; sweep < MAX_SWEEPS && evaluator->work < work_limit; sweep++) {
+    for (unsigned sweep = 0; sweep < sweeps && evaluator->work < work_limit; sweep++) {
         double before = c->height;
         bool is_level = true;
         memcpy(from, c->t, c->dims * sizeof *from);
         for (unsigned k = 0; k < c->dims && c->height < INFINITY; k++) {
+            if (side_length(c->sides[k]) == 0)
+                continue;
             unsigned tries = 0;
             while (tries < MAX_REFINEMENTS && c->height < INFINITY && !refine(c, k, tries))
                 tries++;
@@ -147,7 +142,7 @@ static bool ascend(struct climber *c, double *from, double *trial)
             return false;
         if (is_level && c->height - before < LEVEL)
             return true;
-        extrapolate(c, from, trial);
+        extrapolate(c, from);
     }
     return false;
 }
@@ -215,8 +210,9 @@ static double ray_mass(struct climber *c, const double *ray, int halvings, doubl
 }
 
 /* A pole has no width of its own: it gets the distance at which most of its mass lies. */
-static void measure_pole(struct climber *c, struct peak *peak, double *ray)
+static void measure_pole(struct climber *c, struct peak *peak)
 {
+    double ray[MAX_DIMS];
     for (unsigned k = 0; k < c->dims; k++) {
         double up = c->sides[k].upper - c->t[k], down = c->t[k] - c->sides[k].lower;
         double reach = side_is_finite(c->sides[k]) ? fmax(up, down) : 1;
@@ -241,6 +237,7 @@ static void measure_pole(struct climber *c, struct peak *peak, double *ray)
     }
 }
 
+/* Tuned: a climb whose steps have shrunk so far, and that still rises, is at a pole. */
 static bool has_collapsed(const struct climber *c, const double *start)
 {
     for (unsigned k = 0; k < c->dims; k++)
@@ -282,8 +279,7 @@ static bool tidy_widths(struct climber *c, struct peak *peak)
         double least = fmax(2 * DBL_EPSILON * fabs(c->t[k]), DBL_MIN);
         double *widths[] = {&peak->below[k], &peak->above[k]};
         for (unsigned i = 0; i < 2; i++) {
-            if (!side_is_finite(c->sides[k]) &&
-                is_endless_along(c, k, i ? *widths[i] : -*widths[i])) {
+            if (is_unbounded(c->sides[k]) && is_endless_along(c, k, i ? *widths[i] : -*widths[i])) {
                 *widths[i] = 1 + fabs(c->t[k]);
                 is_endless = true;
             }
@@ -325,13 +321,22 @@ static void find_typical(struct climber *c, struct peak *peak)
     memcpy(peak->typical, c->t, c->dims * sizeof *c->t);
 }
 
-enum climb_end climb_to_peak(struct log_integrand *log_f, const double *start, double *scratch,
+void climb_within(const struct log_integrand *log_f, const struct interval *part, unsigned sweeps,
+                  double *t)
+{
+    double steps[MAX_DIMS];
+    struct climber c = {log_f, part, log_f->box->dims, t, steps, 0};
+    begin(&c, t);
+    ascend(&c, sweeps);
+}
+
+enum climb_end climb_to_peak(const struct log_integrand *log_f, const double *start,
                              struct peak *peak)
 {
-    unsigned dims = log_f->box->dims;
-    struct climber c = {log_f, log_f->box->sides, dims, peak->centre, scratch, 0};
+    double steps[MAX_DIMS];
+    struct climber c = {log_f, log_f->box->sides, log_f->box->dims, peak->centre, steps, 0};
     begin(&c, start);
-    bool is_at_rest = ascend(&c, scratch + dims, scratch + 2 * dims);
+    bool is_at_rest = ascend(&c, CLIMB_SWEEPS);
     bool ran_away = has_run_away(&c);
     if (ran_away)
         begin(&c, start);
@@ -340,7 +345,7 @@ enum climb_end climb_to_peak(struct log_integrand *log_f, const double *start, d
 
     peak->is_singular = c.height == INFINITY || (!is_at_rest && has_collapsed(&c, start));
     if (peak->is_singular) {
-        measure_pole(&c, peak, scratch + dims);
+        measure_pole(&c, peak);
         if (!(peak->log_height > LOG_INTEGRAND_FLOOR && peak->log_height < INFINITY))
             return CLIMB_FOUND_NOTHING;
     } else {

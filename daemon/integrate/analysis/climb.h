@@ -2,8 +2,11 @@
 #ifndef GPUQ_INTEGRATE_ANALYSIS_CLIMB_H
 #define GPUQ_INTEGRATE_ANALYSIS_CLIMB_H
 
-#include "daemon/integrate/analysis/log_integrand.h"
 #include "daemon/integrate/analysis/survey.h"
+
+enum {
+    CLIMB_SWEEPS = 32 /* enough to close in on a pole */
+};
 
 enum climb_end {
     CLIMB_FOUND_NOTHING,
@@ -11,15 +14,12 @@ enum climb_end {
     CLIMB_RAN_AWAY, /* it does not fall off along an infinite axis: those widths are made up */
 };
 
-enum {
-    CLIMB_SCRATCH_ARRAYS = 3
-};
-
-/* Fills in the peak but for x and is_narrow. `scratch` has room for that many doubles an axis. */
-enum climb_end climb_to_peak(struct log_integrand *log_f, const double *start, double *scratch,
+/* Fills in the peak but for is_narrow. */
+enum climb_end climb_to_peak(const struct log_integrand *log_f, const double *start,
                              struct peak *peak);
 
-/* In (0, 1), and in step with no formula: one for each pair of arguments. */
-double generic_fraction(unsigned point, unsigned axis);
+/* Moves `t` uphill, along each axis that many times, in a part whose sides may have no length. */
+void climb_within(const struct log_integrand *log_f, const struct interval *part, unsigned sweeps,
+                  double *t);
 
 #endif

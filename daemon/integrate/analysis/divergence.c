@@ -1,3 +1,6 @@
+/* Along a ray in n variables, the mass for each doubling of the distance r goes as r^n f. By
+ * Fubini's theorem it is enough that a slice through a generic point diverges, which is how a pole
+ * along a surface shows. */
 #include "daemon/integrate/analysis/divergence.h"
 
 #include "daemon/integrate/analysis/climb.h"
@@ -5,48 +8,30 @@
 #include <string.h>
 
 enum {
-    ALL_AXES = -1,
     WAVE_SAMPLES = 8,
+    THIN_SLICE_DIMS = 2, /* slices of more axes than this are not tried, but for that of all */
 };
 
-#define SLACK 0.02 /* in the log of a mass */
+#define MAX_WORK 5e8 /* in additions */
+/* Of a pole's place. Derived: the last shell is then 256 doubles from it, so rounding is under the
+ * doubt. */
+#define LEAST_UNIT 0x1p-8
 
-/* The ray moves along one axis, or along all for which `moves` holds. The others stay at the
- * peak's typical point. */
+/* From `origin`, by multiples of `units`, which are zero along the axes that it keeps to. */
 struct ray {
-    struct log_integrand *log_f;
-    const struct peak *peak;
-    int axis;
-    double direction; /* of an outward ray, where there is a choice; 0 for one towards the centre */
-    const struct interval *moves; /* inward: those of positive length; outward: infinite ones */
-    double *point;
+    const struct log_integrand *log_f;
+    double origin[MAX_DIMS], units[MAX_DIMS];
+    double point[MAX_DIMS]; /* the last that was weighed */
 };
 
-static bool moves_along(const struct ray *ray, unsigned k)
+static double log_mass_at(struct ray *ray, double distance)
 {
-    bool may_move =
-        ray->direction == 0 ? side_length(ray->moves[k]) > 0 : !side_is_finite(ray->moves[k]);
-    return may_move && (ray->axis == ALL_AXES || ray->axis == (int)k);
-}
-
-static double mass_at(const struct ray *ray, double distance)
-{
-    const struct peak *peak = ray->peak;
     double mass = 0;
     bool has_moved = false;
     for (unsigned k = 0; k < ray->log_f->box->dims; k++) {
-        ray->point[k] = peak->typical[k];
-        if (!moves_along(ray, k))
-            continue;
-        double unit = peak->typical[k] - peak->centre[k];
-        if (ray->direction != 0) {
-            struct interval side = ray->moves[k];
-            double outwards = isfinite(side.lower) ? 1 : isfinite(side.upper) ? -1 : ray->direction;
-            unit = outwards * (peak->below[k] + peak->above[k]) * (1 + generic_fraction(2, k));
-        }
-        ray->point[k] = peak->centre[k] + distance * unit;
-        mass += log(fabs(ray->point[k] - peak->centre[k]));
-        has_moved = true;
+        ray->point[k] = ray->origin[k] + distance * ray->units[k];
+        mass += ray->units[k] != 0 ? log(fabs(ray->point[k] - ray->origin[k])) : 0;
+        has_moved |= ray->units[k] != 0;
     }
     /* An infinite height is as likely an overflow in one factor. */
     mass += has_moved ? log_integrand_height(ray->log_f, ray->point) : NAN;
@@ -54,65 +39,125 @@ static double mass_at(const struct ray *ray, double distance)
 }
 
 /* Each distance gets several tries, in case the integrand is a wave that is near a zero there. */
-static bool keeps_its_mass(const struct ray *ray, const int *doublings, size_t count)
+static bool keeps_its_mass(struct ray *ray, const int *doublings, size_t count)
 {
-    double previous = mass_at(ray, ldexp(1, doublings[0]));
-    for (size_t i = 1; i < count && previous > LOG_INTEGRAND_FLOOR; i++) {
-        double mass = -INFINITY;
-        for (int sample = 0; sample < WAVE_SAMPLES && mass < previous - SLACK; sample++) {
-            mass = mass_at(ray, ldexp(1 + sample / (double)WAVE_SAMPLES, doublings[i]));
-            if (mass < previous - 10)
+    double first = log_mass_at(ray, ldexp(1, doublings[0]));
+    for (size_t i = 1; i < count && first > LOG_INTEGRAND_FLOOR; i++) {
+        double share = 0;
+        for (int sample = 0; !shell_keeps_mass(1, share, DOUBT_OF_RAYS); sample++) {
+            if (sample == WAVE_SAMPLES || (sample > 0 && share < exp(-10)))
                 return false;
+            share = exp(log_mass_at(ray, ldexp(1 + sample / (double)WAVE_SAMPLES, doublings[i])) -
+                        first);
         }
-        if (mass < previous - SLACK)
-            return false;
     }
-    return previous > LOG_INTEGRAND_FLOOR;
+    return first > LOG_INTEGRAND_FLOOR;
 }
 
-static bool some_ray_keeps_its_mass(struct ray ray, const int *doublings, size_t count)
+static bool may_be_pole(const struct log_integrand *log_f, const struct peak *peak, const double *t)
 {
-    for (ray.axis = ALL_AXES; ray.axis < (int)ray.log_f->box->dims; ray.axis++)
-        if (keeps_its_mass(&ray, doublings, count))
-            return true;
-    return false;
-}
-
-bool pole_diverges(struct log_integrand *log_f, const struct peak *peak, double *point,
-                   struct interval *sides)
-{
-    static const int doublings[] = {-12, -24, -36};
     const struct box *box = log_f->box;
+    struct interval near[MAX_DIMS];
     for (unsigned k = 0; k < box->dims; k++) {
-        double reach = 0x1p-40 * (fabs(peak->centre[k]) + peak->below[k] + peak->above[k]);
-        sides[k] = (struct interval){side_clamp(box->sides[k], peak->centre[k] - reach),
-                                     side_clamp(box->sides[k], peak->centre[k] + reach), false};
+        double reach = 0x1p-40 * (fabs(t[k]) + peak->below[k] + peak->above[k]);
+        near[k] = between(side_clamp(box->sides[k], t[k] - reach),
+                          side_clamp(box->sides[k], t[k] + reach));
     }
-    if (log_integrand_ceiling(log_f, sides) < INFINITY)
+    return log_integrand_ceiling(log_f, near) == INFINITY;
+}
+
+/* In the slice along the axes from `first` up to `end` through the peak's typical point. */
+static bool pole_diverges(struct ray *ray, const struct peak *peak, unsigned first, unsigned end)
+{
+    const struct box *box = ray->log_f->box;
+    struct interval slice[MAX_DIMS];
+    for (unsigned k = 0; k < box->dims; k++) {
+        bool is_free = k >= first && k < end;
+        ray->origin[k] = is_free ? peak->centre[k] : peak->typical[k];
+        slice[k] = is_free ? box->sides[k] : interval_of(peak->typical[k]);
+        double unit = peak->typical[k] - peak->centre[k];
+        ray->units[k] =
+            is_free ? copysign(fmax(fabs(unit), LEAST_UNIT * fabs(peak->centre[k])), unit) : 0;
+    }
+    if (end - first < box->dims)
+        climb_within(ray->log_f, slice, CLIMB_SWEEPS, ray->origin);
+    if (!may_be_pole(ray->log_f, peak, ray->origin))
         return false;
 
     /* An axis along which it is still a pole adds nothing to the count of variables. */
-    memcpy(point, peak->centre, box->dims * sizeof *point);
-    double top = log_integrand_height(log_f, point);
-    for (unsigned k = 0; k < box->dims; k++) {
-        point[k] = peak->typical[k];
-        if (log_integrand_height(log_f, point) >= top - 5 && top > LOG_INTEGRAND_FLOOR)
-            sides[k].upper = sides[k].lower;
-        point[k] = peak->centre[k];
+    double top = log_integrand_height(ray->log_f, ray->origin);
+    for (unsigned k = first; k < end && end - first > 1 && top > LOG_INTEGRAND_FLOOR; k++) {
+        double pole = ray->origin[k];
+        ray->origin[k] += ray->units[k];
+        if (log_integrand_height(ray->log_f, ray->origin) >= top - 5)
+            ray->units[k] = 0;
+        else
+            ray->origin[k] = pole;
     }
-    struct ray ray = {.log_f = log_f, .peak = peak, .moves = sides, .point = point};
-    return some_ray_keeps_its_mass(ray, doublings, COUNT_OF(doublings));
+    /* A pole such as that of 1/(1 - cos(x)) is infinite, in doubles, well before its centre. */
+    int step =
+        isinf(log_mass_at(ray, 0x1p-36)) && log_integrand_height(ray->log_f, ray->point) == INFINITY
+            ? -6
+            : -12;
+    return keeps_its_mass(ray, (const int[]){step, 2 * step, 3 * step}, 3);
 }
 
-bool tail_diverges(struct log_integrand *log_f, const struct peak *peak, double *point)
+static bool some_slice_diverges(struct ray *ray, const struct peak *peak, double last_work)
+{
+    const struct box *box = ray->log_f->box;
+    if (!peak->is_singular || !may_be_pole(ray->log_f, peak, peak->centre))
+        return false;
+    for (unsigned count = 1; count <= THIN_SLICE_DIMS && count < box->dims; count++)
+        for (unsigned k = 0; k + count <= box->dims && box->integral->evaluator->work < last_work;
+             k++)
+            if (pole_diverges(ray, peak, k, k + count))
+                return true;
+    return pole_diverges(ray, peak, 0, box->dims);
+}
+
+/* Along the infinite axes from `first` up to `end`; a whole line is taken in that direction. */
+static bool tail_diverges(struct ray *ray, const struct peak *peak, unsigned first, unsigned end,
+                          double direction)
 {
     static const int doublings[] = {12, 30, 60, 120, 240};
-    struct ray ray = {.log_f = log_f, .peak = peak, .moves = log_f->box->sides};
-    ray.point = point;
-    for (int direction = 1; log_f->box->is_infinite && direction >= -1; direction -= 2) {
-        ray.direction = direction;
-        if (some_ray_keeps_its_mass(ray, doublings, COUNT_OF(doublings)))
-            return true;
+    for (unsigned k = 0; k < ray->log_f->box->dims; k++) {
+        struct interval side = ray->log_f->box->sides[k];
+        bool is_free = k >= first && k < end && is_unbounded(side);
+        double outwards = isfinite(side.lower) ? 1 : isfinite(side.upper) ? -1 : direction;
+        ray->origin[k] = is_free ? peak->centre[k] : peak->typical[k];
+        ray->units[k] =
+            is_free ? outwards * (peak->below[k] + peak->above[k]) * (1 + generic_fraction(2, k))
+                    : 0;
     }
-    return false;
+    return keeps_its_mass(ray, doublings, COUNT_OF(doublings));
+}
+
+static bool some_tail_diverges(struct ray *ray, const struct peak *peak, double direction)
+{
+    unsigned dims = ray->log_f->box->dims;
+    bool diverges = tail_diverges(ray, peak, 0, dims, direction);
+    for (unsigned k = 0; k < dims && !diverges; k++)
+        diverges = tail_diverges(ray, peak, k, k + 1, direction);
+    return diverges;
+}
+
+enum ending divergence_find(const struct log_integrand *log_f, const struct survey *survey,
+                            double *t)
+{
+    const struct box *box = log_f->box;
+    double last_work = box->integral->evaluator->work + MAX_WORK;
+    struct ray ray;
+    ray.log_f = log_f;
+    for (unsigned i = 0; i < survey->peak_count; i++) {
+        if (some_slice_diverges(&ray, &survey->peaks[i], last_work)) {
+            memcpy(t, ray.origin, box->dims * sizeof *t);
+            return END_DIVERGENT_POLE;
+        }
+    }
+    if (!box->is_infinite || survey->peak_count == 0 ||
+        !(some_tail_diverges(&ray, survey->peaks, 1) ||
+          some_tail_diverges(&ray, survey->peaks, -1)))
+        return END_NOT_YET;
+    memcpy(t, ray.point, box->dims * sizeof *t);
+    return END_DIVERGENT_TAIL;
 }

@@ -1,16 +1,25 @@
-/* Telling from rays whether the size of an integrand has no integral. Along a ray in n variables
- * the mass for each doubling of the distance r goes as r^n f, which must die away. */
+/* When an integral diverges. Cut the way to a point, or to infinity, into shells: it diverges there
+ * if their masses do not die away. Each method weighs shells as it can, and this rule judges. */
 #ifndef GPUQ_INTEGRATE_ANALYSIS_DIVERGENCE_H
 #define GPUQ_INTEGRATE_ANALYSIS_DIVERGENCE_H
 
-#include "daemon/integrate/analysis/log_integrand.h"
 #include "daemon/integrate/analysis/survey.h"
 
-/* Towards a singular peak's centre. `point` and `sides` are scratch, with an entry an axis. */
-bool pole_diverges(struct log_integrand *log_f, const struct peak *peak, double *point,
-                   struct interval *sides);
+/* How far a shell may seem lighter than an earlier one that is really no heavier. Tuned. */
+#define DOUBT_OF_QUADRATURE 1e-9 /* a Kronrod rule in wide numbers */
+#define DOUBT_OF_PANELS 1e-4     /* panels that may not have converged */
+#define DOUBT_OF_RAYS 0.02       /* single points */
+#define DOUBT_OF_ROUNDS 0.2      /* what cubature's rounds add to the integral of |f| */
+#define DOUBT_OF_ENVELOPES 0.5   /* a few points of a wave */
 
-/* Outwards from a peak along the infinite axes. If so, `point` is left far out. */
-bool tail_diverges(struct log_integrand *log_f, const struct peak *peak, double *point);
+static inline bool shell_keeps_mass(long double earlier, long double later, double doubt)
+{
+    return later > 0 && later >= (1 - doubt) * earlier;
+}
+
+/* Weighs shells along rays, into the survey's poles and out from its heaviest peak. Gives
+ * END_DIVERGENT_POLE or END_DIVERGENT_TAIL and the position, or END_NOT_YET. */
+enum ending divergence_find(const struct log_integrand *log_f, const struct survey *survey,
+                            double *t);
 
 #endif

@@ -2,13 +2,13 @@
 
 double log_integrand_height(const struct log_integrand *log_f, const double *t)
 {
-    const struct box *box = log_f->box;
-    double log_jacobian = 0, height = box_evaluate(box, log_f->term.log_size, t, &log_jacobian);
+    struct evaluator *evaluator = log_f->box->integral->evaluator;
+    double x[MAX_DIMS], log_jacobian = box_place(log_f->box, t, x);
+    double height = evaluate_real(evaluator, log_f->term.log_size, x);
     if (height + log_jacobian > LOG_INTEGRAND_FLOOR)
         return height + log_jacobian;
     expr_id distance = log_f->term.shortfall;
-    double shortfall =
-        distance == EXPR_NONE ? 0 : evaluate_real(box->integral->evaluator, distance, box->x);
+    double shortfall = distance == EXPR_NONE ? 0 : evaluate_real(evaluator, distance, x);
     return shortfall > 0 ? LOG_INTEGRAND_FLOOR * (1000 + log(shortfall)) : -INFINITY;
 }
 

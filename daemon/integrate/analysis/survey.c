@@ -1,16 +1,17 @@
 /* Each term is probed at a few points and climbed from the highest. The rest of the box is then
  * cut into slabs around that peak. Where a slab's interval bound is more than the known peaks'
- * slopes account for, bisection follows the bound down to a point, and that is climbed in turn. */
+ * slopes account for, bisection follows the bound down to a point, and that is climbed in turn.
+ * The budgets, and the tests of what is narrow, one peak or a crowd, are tuned. */
 #include "daemon/integrate/analysis/survey.h"
 
+#include "daemon/integrate/analysis/bisect.h"
 #include "daemon/integrate/analysis/climb.h"
-#include "daemon/integrate/analysis/divergence.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    PEAK_ARRAYS = 5,
+    PEAK_ARRAYS = 4,
     PROBES = 24,
     MAX_TERM_CLIMBS = 8,
     VAIN_DIVES = 2, /* that may lead to no new peak, for each peak of a term */
@@ -21,13 +22,12 @@ enum {
     CORE_WIDTHS = 3,
 };
 
-#define MAX_WORK 5e8   /* in additions; after it, no further search is begun */
-#define CROWD_MASS 9.  /* in the log of a mass: lighter peaks are ripples in a tail */
-#define NEGLIGIBLE 40. /* in the log of a mass */
+#define MAX_WORK 5e8  /* in additions; after it, no further search is begun */
+#define CROWD_MASS 9. /* in the log of a mass: lighter peaks are ripples in a tail */
 
 struct peak_search {
     struct survey *survey;
-    struct box *box;
+    const struct box *box;
     unsigned dims;
     struct log_integrand whole, part;
     struct log_integrand *log_f;      /* one of those two */
@@ -35,14 +35,13 @@ struct peak_search {
     double log_background;            /* the term's mass, by its probes */
     struct peak own[MAX_TERM_CLIMBS]; /* the term's peaks */
     unsigned own_count, vain_dives;
-    double *point, *scratch;
-    struct interval *sides, *dive_sides;
+    double *point;
+    struct interval *sides;
 };
 
 static void peak_place(struct peak *peak, double *arrays, unsigned dims)
 {
-    double **fields[PEAK_ARRAYS] = {&peak->centre, &peak->x, &peak->typical, &peak->below,
-                                    &peak->above};
+    double **fields[PEAK_ARRAYS] = {&peak->centre, &peak->typical, &peak->below, &peak->above};
     for (unsigned i = 0; i < PEAK_ARRAYS; i++)
         *fields[i] = arrays + i * dims;
 }
@@ -86,19 +85,11 @@ static void record(struct survey *survey, const struct peak *peak, unsigned dims
     }
 }
 
-static double log_volume(const struct interval *sides, unsigned dims)
-{
-    double sum = 0;
-    for (unsigned k = 0; k < dims; k++)
-        sum += log(side_length(sides[k]));
-    return sum;
-}
-
 /* In many variables even the corner of a gentle slope has a tiny share of the volume. It counts as
  * narrow only if it also holds mass beside what the probes saw. */
 static bool is_narrow(const struct peak_search *s, const struct peak *peak)
 {
-    double log_share = peak->log_mass - peak->log_height - log_volume(s->box->sides, s->dims);
+    double log_share = peak->log_mass - peak->log_height - box_log_volume(s->box, s->box->sides);
     return log_share < log(1e-3) &&
            (log_share < s->dims * log(0.4) || peak->log_mass > s->log_background + log(0.01));
 }
@@ -126,14 +117,13 @@ static bool is_of_a_crowd(const struct peak_search *s, const struct peak *peak)
 static const struct peak *climb_to_new_peak(struct peak_search *s)
 {
     struct peak *peak = &s->own[s->own_count];
-    enum climb_end end = climb_to_peak(s->log_f, s->point, s->scratch, peak);
+    enum climb_end end = climb_to_peak(s->log_f, s->point, peak);
     if (end == CLIMB_FOUND_NOTHING)
         return NULL;
     for (unsigned i = 0; i < s->own_count; i++)
         if (are_one_peak(&s->own[i], peak, s->dims) || (peak->is_singular && s->own[i].is_singular))
             return NULL;
     s->own_count++;
-    box_place(s->box, peak->centre, peak->x);
     peak->is_narrow = is_narrow(s, peak);
     if (!belongs_to_whole(s, peak, end))
         return peak;
@@ -175,58 +165,44 @@ static void probe(struct peak_search *s)
         if (i >= 2)
             s->log_background = fmax(s->log_background, height);
     }
-    s->log_background += log_volume(s->box->sides, s->dims) - log(PROBES);
+    s->log_background += box_log_volume(s->box, s->box->sides) - log(PROBES);
     for (unsigned k = 0; k < s->dims; k++)
         s->point[k] = probe_at(s->box->sides[k], best, k);
 }
 
-static double height_in_middle(struct peak_search *s, const struct interval *sides)
+static double ceiling_of_part(struct bisection *search)
 {
-    for (unsigned k = 0; k < s->dims; k++)
-        s->point[k] = side_middle(sides[k]);
-    return log_integrand_height(s->log_f, s->point);
+    return log_integrand_ceiling(search->guide, search->part);
 }
 
-/* Keeps the more promising half along axis k, and returns its ceiling. */
-static double halve(struct peak_search *s, struct interval *sides, unsigned k)
+/* Asked after each round of the axes. Far out on an infinite range, a bound that stays infinite
+ * comes of an overflow. */
+static bool ends_dive(struct bisection *search, double ceiling, unsigned depth)
 {
-    struct interval low = sides[k], high = sides[k];
-    low.upper = high.lower = side_middle(sides[k]);
-    sides[k] = low;
-    double low_ceiling = log_integrand_ceiling(s->log_f, sides);
-    sides[k] = high;
-    double high_ceiling = log_integrand_ceiling(s->log_f, sides);
-    if (low_ceiling == high_ceiling) {
-        double high_height = height_in_middle(s, sides);
-        sides[k] = low;
-        if (high_height > height_in_middle(s, sides))
-            sides[k] = high;
-    } else if (low_ceiling > high_ceiling) {
-        sides[k] = low;
-    }
-    return fmax(low_ceiling, high_ceiling);
+    unsigned dims = search->box->dims, round = depth / dims;
+    if (depth % dims != 0)
+        return false;
+    bool is_lost = round >= 2 && ceiling == INFINITY && search->box->is_infinite;
+    return is_lost || round == MAX_DIVE_ROUNDS || depth > MAX_DIVE_SPLITS ||
+           log_integrand_height(search->guide, search->middle) >= ceiling - dims;
 }
 
 /* Leaves s->point where the bound over s->sides leads. */
 static void dive(struct peak_search *s, double ceiling)
 {
-    memcpy(s->dive_sides, s->sides, s->dims * sizeof *s->sides);
-    for (unsigned round = 0; height_in_middle(s, s->dive_sides) < ceiling - s->dims; round++) {
-        /* Far out on an infinite range, a bound that stays infinite comes of an overflow. */
-        bool is_lost = round >= 2 && ceiling == INFINITY && s->box->is_infinite;
-        if (is_lost || round == MAX_DIVE_ROUNDS || round * s->dims > MAX_DIVE_SPLITS)
-            return;
-        for (unsigned k = 0; k < s->dims; k++)
-            ceiling = halve(s, s->dive_sides, k);
-    }
+    unsigned depth = MAX_DIVE_SPLITS + s->dims;
+    struct bisection search = {
+        s->box,    s->sides, s->point,           ceiling_of_part,
+        ends_dive, s->log_f, .max_depth = depth, .promises_left = 2 * (int)depth};
+    bisect_find(&search, ceiling);
 }
 
 static bool is_accounted_for(struct peak_search *s, double ceiling)
 {
     if (ceiling == -INFINITY)
         return true;
-    if (s->survey->peak_count > 0 &&
-        ceiling + log_volume(s->sides, s->dims) < s->survey->peaks[0].log_mass - NEGLIGIBLE)
+    if (s->survey->peak_count > 0 && ceiling + box_log_volume(s->box, s->sides) <
+                                         s->survey->peaks[0].log_mass - NEGLIGIBLE_LOG_MASS)
         return true;
     for (unsigned i = 0; i < s->own_count; i++) {
         for (unsigned k = 0; k < s->dims; k++)
@@ -321,7 +297,7 @@ static void search_inner_term(struct peak_search *s)
     struct peak *peak = &s->own[0];
     s->log_f = &s->part;
     probe(s);
-    bool is_found = climb_to_peak(s->log_f, s->point, s->scratch, peak) == CLIMB_FOUND_PEAK;
+    bool is_found = climb_to_peak(s->log_f, s->point, peak) == CLIMB_FOUND_PEAK;
     if (!is_found || peak->is_singular || !is_narrow(s, peak))
         return;
     for (unsigned k = 0; k < s->dims; k++)
@@ -332,35 +308,37 @@ static void search_inner_term(struct peak_search *s)
         peak->log_mass += height - peak->log_height;
         peak->log_height = height;
         peak->is_narrow = true;
-        box_place(s->box, peak->centre, peak->x);
         record(s->survey, peak, s->dims);
     }
 }
 
-/* Whether intervals show the integrand to be zero over s->sides. Failing that, s->point is left in
- * the box where they did not. */
-static bool is_zero(struct peak_search *s, unsigned depth, unsigned *boxes_left)
+static double may_not_be_zero(struct bisection *search)
 {
-    struct interval values = box_range(s->box, s->box->integral->integrand, s->sides, NULL);
-    if (values.lower == 0 && values.upper == 0 && !values.may_be_nan)
-        return true;
-    if (height_in_middle(s, s->sides) > LOG_INTEGRAND_FLOOR || *boxes_left < 2 ||
-        depth == MAX_PROOF_DEPTH)
-        return false;
-    *boxes_left -= 2;
-    struct interval *side = &s->sides[depth % s->dims], whole = *side;
-    side->upper = side_middle(whole);
-    bool is_shown = is_zero(s, depth + 1, boxes_left);
-    *side = (struct interval){side->upper, whole.upper, false};
-    is_shown = is_shown && is_zero(s, depth + 1, boxes_left);
-    *side = whole;
-    return is_shown;
+    struct interval values =
+        box_range(search->box, search->box->integral->integrand, search->part, NULL);
+    return values.lower == 0 && values.upper == 0 && !values.may_be_nan ? -INFINITY : 0;
 }
 
-static bool shows_zero(struct peak_search *s, unsigned boxes)
+static bool ends_proof(struct bisection *search, double promise, unsigned depth)
+{
+    (void)promise;
+    return depth == search->max_depth || search->promises_left < 2 ||
+           log_integrand_height(search->guide, search->middle) > LOG_INTEGRAND_FLOOR;
+}
+
+/* Whether intervals show the integrand to be zero. If not, s->point is left where they fail to. */
+static bool shows_zero(struct peak_search *s, int boxes)
 {
     s->log_f = &s->whole;
-    return s->survey->is_zero = is_zero(s, 0, &boxes);
+    struct bisection search = {s->box,
+                               s->sides,
+                               s->point,
+                               may_not_be_zero,
+                               ends_proof,
+                               s->log_f,
+                               .max_depth = MAX_PROOF_DEPTH,
+                               .promises_left = boxes};
+    return s->survey->is_zero = !bisect_find(&search, may_not_be_zero(&search));
 }
 
 static void search_terms(struct peak_search *s, const struct terms *terms)
@@ -378,84 +356,54 @@ static void search_terms(struct peak_search *s, const struct terms *terms)
     search_term(s, &s->whole, terms->first_inner == 1);
     s->own_count = 0;
     if (s->survey->peak_count == 0 &&
-        !shows_zero(s, (unsigned)fmin(MAX_PROOF_BOXES, MAX_WORK / s->box->integral->cost)))
+        !shows_zero(s, (int)fmin(MAX_PROOF_BOXES, MAX_WORK / s->box->integral->cost)))
         climb_to_new_peak(s);
 }
 
-static void look_for_divergence(struct peak_search *s)
+/* Its peaks' arrays follow it. */
+static gpuq_status allocate(unsigned dims, struct survey **out, gpuq_error *err)
 {
-    struct survey *survey = s->survey;
-    for (unsigned i = 0; i < survey->peak_count; i++) {
-        const struct peak *peak = &survey->peaks[i];
-        survey->pole_diverges =
-            peak->is_singular && pole_diverges(&s->whole, peak, s->point, s->dive_sides);
-        if (survey->pole_diverges) {
-            box_place(s->box, peak->centre, survey->divergence_at);
-            return;
-        }
-    }
-    survey->tail_diverges =
-        survey->peak_count > 0 && tail_diverges(&s->whole, &survey->peaks[0], s->point);
-    if (survey->tail_diverges)
-        box_place(s->box, s->point, survey->divergence_at);
-}
-
-static gpuq_status search_box(struct integral *integral, struct peak_search *s, gpuq_error *err)
-{
-    struct terms terms;
-    TRY(terms_find(integral->graph, integral->integrand, &terms, err));
-    if (terms.count == 0)
-        return GPUQ_OK;
-    memcpy(s->sides, s->box->sides, s->dims * sizeof *s->sides);
-    s->whole = (struct log_integrand){s->box, terms.items[0]};
-    s->last_work = integral->evaluator->work + MAX_WORK;
-    search_terms(s, &terms);
-    look_for_divergence(s);
-    return evaluator_check(integral->evaluator, err);
-}
-
-/* The survey's arrays follow it in one block, and the search's follow `point` and `sides`. */
-static gpuq_status allocate(struct peak_search *s, gpuq_error *err)
-{
-    size_t dims = s->dims, peak_doubles = PEAK_ARRAYS * dims;
-    size_t survey_doubles = dims + SURVEY_MAX_PEAKS * peak_doubles;
-    s->survey = calloc(1, sizeof *s->survey + survey_doubles * sizeof(double));
-    s->point = calloc((1 + CLIMB_SCRATCH_ARRAYS) * dims + MAX_TERM_CLIMBS * peak_doubles,
-                      sizeof *s->point);
-    s->sides = calloc(2 * dims, sizeof *s->sides);
-    if (!s->survey || !s->point || !s->sides)
+    size_t peak_doubles = PEAK_ARRAYS * dims;
+    struct survey *survey = *out =
+        calloc(1, sizeof *survey + SURVEY_MAX_PEAKS * peak_doubles * sizeof(double));
+    if (!survey)
         return error_no_memory(err, "the survey");
-    s->scratch = s->point + dims;
-    s->dive_sides = s->sides + dims;
-    s->survey->divergence_at = (double *)(s->survey + 1);
     for (unsigned i = 0; i < SURVEY_MAX_PEAKS; i++)
-        peak_place(&s->survey->peaks[i], s->survey->divergence_at + dims + i * peak_doubles,
-                   s->dims);
-    for (unsigned i = 0; i < MAX_TERM_CLIMBS; i++)
-        peak_place(&s->own[i], s->scratch + CLIMB_SCRATCH_ARRAYS * dims + i * peak_doubles,
-                   s->dims);
+        peak_place(&survey->peaks[i], (double *)(survey + 1) + i * peak_doubles, dims);
     return GPUQ_OK;
 }
 
-gpuq_status survey_create(struct integral *integral, struct survey **out, gpuq_error *err)
+gpuq_status survey_create(const struct box *box, const struct terms *terms, struct survey **out,
+                          gpuq_error *err)
 {
-    struct peak_search s = {.dims = integral->dims};
-    gpuq_status status = allocate(&s, err);
-    if (status == GPUQ_OK)
-        status = box_create(integral, &s.box, err);
-    if (status == GPUQ_OK && !(s.survey->is_zero = s.box->is_empty))
-        status = search_box(integral, &s, err);
-    box_destroy(s.box);
-    free(s.point);
-    free(s.sides);
-    if (status == GPUQ_OK)
-        *out = s.survey;
-    else
-        free(s.survey);
-    return status;
+    TRY(allocate(box->dims, out, err));
+    (*out)->is_zero = box->is_empty;
+    if (box->is_empty || terms->count == 0)
+        return GPUQ_OK;
+    double point[MAX_DIMS], own_arrays[MAX_TERM_CLIMBS * PEAK_ARRAYS * MAX_DIMS];
+    struct interval sides[MAX_DIMS];
+    struct peak_search s = {.survey = *out,
+                            .box = box,
+                            .dims = box->dims,
+                            .whole = {box, terms->items[0]},
+                            .last_work = box->integral->evaluator->work + MAX_WORK,
+                            .point = point,
+                            .sides = sides};
+    memcpy(sides, box->sides, s.dims * sizeof *sides);
+    for (unsigned i = 0; i < MAX_TERM_CLIMBS; i++)
+        peak_place(&s.own[i], own_arrays + i * PEAK_ARRAYS * s.dims, s.dims);
+    search_terms(&s, terms);
+    return GPUQ_OK;
 }
 
-void survey_destroy(struct survey *survey)
+gpuq_status survey_copy(const struct survey *survey, unsigned dims, struct survey **out,
+                        gpuq_error *err)
 {
-    free(survey);
+    TRY(allocate(dims, out, err));
+    struct survey *copy = *out;
+    for (; copy->peak_count < survey->peak_count; copy->peak_count++)
+        peak_copy(&copy->peaks[copy->peak_count], &survey->peaks[copy->peak_count], dims);
+    copy->is_complete = survey->is_complete;
+    copy->is_crowded = survey->is_crowded;
+    return GPUQ_OK;
 }

@@ -5,18 +5,21 @@
 #ifndef GPUQ_INTEGRATE_ANALYSIS_SURVEY_H
 #define GPUQ_INTEGRATE_ANALYSIS_SURVEY_H
 
-#include "daemon/integrate/integral.h"
+#include "daemon/integrate/analysis/log_integrand.h"
 
 enum {
     SURVEY_MAX_PEAKS = 32,
     PEAK_MAX_TAIL_ORDER = 16,
 };
 
+/* So far below the heaviest peak, in the log of a mass, nothing counts. Derived: e^-40 is below a
+ * double's precision. */
+#define NEGLIGIBLE_LOG_MASS 40.
+
 /* A local maximum of the size of the integrand, or of one of the terms that it is the sum of. Each
  * array has an entry for each axis. */
 struct peak {
     double *centre;
-    double *x;       /* the centre as values of the variables */
     double *typical; /* a point well within the peak, and off any edge or pole */
     /* The distances to where it has fallen to 0.6 of its height (a Gaussian's sigma), or to the
      * edge of its support or of the box. Finite; one of the two may be zero. */
@@ -38,14 +41,13 @@ struct survey {
     bool is_zero;                        /* intervals show that it is zero everywhere */
     bool is_complete; /* they show that the peaks' slopes account for all the rest */
     bool is_crowded;  /* there seem to be more narrow peaks than are listed, or a thin ridge */
-    /* The integrand's size has no integral, because of a pole at the variables `divergence_at` or
-     * of a tail that reaches out through them. False promises nothing. */
-    bool pole_diverges, tail_diverges;
-    double *divergence_at;
 };
 
-/* Bounded by counts of evaluations, so the result depends on the integral alone. */
-gpuq_status survey_create(struct integral *integral, struct survey **out, gpuq_error *err);
-void survey_destroy(struct survey *survey);
+/* Bounded by counts of evaluations, so the result depends on the integral alone. Each gives one
+ * block, to be freed. */
+gpuq_status survey_create(const struct box *box, const struct terms *terms, struct survey **out,
+                          gpuq_error *err);
+gpuq_status survey_copy(const struct survey *survey, unsigned dims, struct survey **out,
+                        gpuq_error *err);
 
 #endif

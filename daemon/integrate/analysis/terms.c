@@ -241,7 +241,7 @@ gpuq_status terms_find(struct expr_graph *graph, expr_id root, struct terms *out
         r.is_gentle[id] = finds_gentle(&r, id);
 
     struct sum sum = split(&r, root, 0);
-    out->count = 0;
+    *out = (struct terms){.items[0] = {root, EXPR_NONE}};
     add_term(&r, sum.count == 1 ? sum.terms[0] : root, out);
     for (unsigned i = 0; sum.count > 1 && i < sum.count; i++)
         add_term(&r, sum.terms[i], out);

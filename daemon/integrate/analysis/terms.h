@@ -24,7 +24,8 @@ struct terms {
     unsigned first_inner, count;
 };
 
-/* Adds nodes to the graph. A graph that has no room for them gives no terms. */
+/* Adds nodes to the graph. A graph that has no room for them gives no terms, and
+ * items[0] is then the integrand itself, which a climb can still follow. */
 gpuq_status terms_find(struct expr_graph *graph, expr_id root, struct terms *out, gpuq_error *err);
 
 #endif

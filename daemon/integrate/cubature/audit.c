@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+/* Tuned, for what an audit finds against what it costs. */
 enum {
     FIRST_AUDIT_REGIONS = 1 << 10,
     USUAL_AUDIT_REGIONS = 1 << 12, /* beyond it, only if one has found something */
@@ -17,7 +18,7 @@ enum {
 
 struct auditor auditor_start(const struct setup *setup)
 {
-    bool is_crowded = setup->survey->is_crowded;
+    bool is_crowded = setup->analysis->survey->is_crowded;
     return (struct auditor){
         .setup = setup, .round_of_last_find = is_crowded, .has_doubts = is_crowded};
 }
@@ -28,20 +29,20 @@ bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessme
            (auditor->round_of_last_find > 0 || auditor->audited_regions < USUAL_AUDIT_REGIONS);
 }
 
-static gpuq_status hunt_in(struct job *job, struct regions *regions, bool fresh_only,
+static gpuq_status hunt_in(struct regions *regions, bool fresh_only,
                            struct missed_mass_search *hunt, gpuq_error *err)
 {
     struct region_list list = {0};
     gpuq_status status = regions_read(regions, fresh_only, &list, err);
     if (status == GPUQ_OK)
-        status = missed_mass_find(job, hunt, list, err);
+        status = missed_mass_find(hunt, list, err);
     if (status == GPUQ_OK && hunt->suspects > 0)
         status = regions_write(regions, list, err);
     free(list.data);
     return status;
 }
 
-gpuq_status auditor_review(struct auditor *auditor, struct job *job, struct regions *regions,
+gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
                            const struct assessment *now, double tolerance, bool seems_converged,
                            uint64_t *suspects, gpuq_error *err)
 {
@@ -56,8 +57,8 @@ gpuq_status auditor_review(struct auditor *auditor, struct job *job, struct regi
     if (!auditor_has_more_to_do(a, now) || !(is_of_all || is_vigilant))
         return GPUQ_OK;
 
-    struct missed_mass_search hunt = {a->setup->box, a->setup->rules.inset, tolerance, 0, 0};
-    TRY(hunt_in(job, regions, !is_of_all, &hunt, err));
+    struct missed_mass_search hunt = {a->setup->analysis, a->setup->rules.inset, tolerance, 0, 0};
+    TRY(hunt_in(regions, !is_of_all, &hunt, err));
     a->work += hunt.work;
     if (is_of_all)
         a->audited_regions = now->held;

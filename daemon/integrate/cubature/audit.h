@@ -19,7 +19,7 @@ struct auditor auditor_start(const struct setup *setup);
 bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessment *now);
 
 /* Call it once a round. Sets *suspects to the regions in which it found something. */
-gpuq_status auditor_review(struct auditor *auditor, struct job *job, struct regions *regions,
+gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
                            const struct assessment *now, double tolerance, bool seems_converged,
                            uint64_t *suspects, gpuq_error *err);
 

@@ -3,27 +3,24 @@
  *
  * Each round evaluates the fresh regions, sums over all, and refines those with the most error.
  * docs/integration-cubature.md has the whole method. */
-#include "daemon/integrate/cubature/cubature.h"
-
+#include "daemon/integrate/analysis/nonfinite.h"
 #include "daemon/integrate/cubature/audit.h"
 #include "daemon/integrate/cubature/budget.h"
 #include "daemon/integrate/cubature/history.h"
 
-#include <assert.h>
 #include <float.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 enum {
-    MAX_ROUNDS = 4000,
-    SUSPECTED_DIVERGENCE_ROUNDS = 8, /* when the run has to end anyway */
+    MAX_ROUNDS = 4000, /* derived: above the halvings from the largest double to the least */
+    SUSPECTED_DIVERGENCE_ROUNDS = 8, /* when the run has to end anyway; tuned */
 
     FRUGAL_PROPOSALS = 3,
-    FIRST_ROUND_CAUTION = 100,
+    FIRST_ROUND_CAUTION = 100, /* where some region is rough; tuned */
 };
 
-#define ROUNDING (8 * DBL_EPSILON) /* as a share of the size */
-#define DIVERGES_NEAR "the integral seems to diverge near"
+#define ROUNDING (8 * DBL_EPSILON) /* as a share of the size; tuned */
+#define NEGLIGIBLE_SHARE 1e-3      /* of the tolerance, for what an overflow may hide; tuned */
+#define FLOOR_SHARE 0.9            /* of the error that is fixed, at which refining stops; tuned */
 #define SKEW 0.0213
 
 /* The default budget, in additions, and what a node costs beside the formula. */
@@ -32,8 +29,7 @@ enum {
 #define NODE_COST 20
 
 struct cubature {
-    struct job *job;
-    struct goal goal;
+    struct run run;
     struct setup setup;
 
     struct regions *regions; /* NULL until the first round */
@@ -43,21 +39,7 @@ struct cubature {
     uint64_t next_round_evaluations;
     unsigned rounds;
     struct auditor auditor;
-
-    struct estimate estimate;
-    bool is_finished, has_missed_detail;
 };
-
-uint64_t cubature_budget(const struct job *job, const struct integral *integral,
-                         const struct goal *goal)
-{
-    if (goal->max_evaluations)
-        return goal->max_evaluations;
-    double work = pool_of(job)->backend == BACKEND_CUDA ? CUDA_WORK : CPU_WORK;
-    /* In few variables, regions are small and their upkeep outweighs their nodes. */
-    double upkeep = 6400 / pow(integral->dims, 4);
-    return (uint64_t)(work / (integral->cost + NODE_COST + upkeep)) + 1;
-}
 
 static double rounding_error(const struct cubature *c)
 {
@@ -68,101 +50,64 @@ static double rounding_error(const struct cubature *c)
 static double tolerance(const struct cubature *c)
 {
     double rounding = rounding_error(c);
-    return fmax(goal_tolerance(&c->goal, c->now.value) - rounding, rounding);
+    return fmax(goal_tolerance(c->run.goal, c->now.value) - rounding, rounding);
 }
 
 /* ---- Endings ---- */
 
-static void finish(struct cubature *c, gpuq_outcome outcome, const char *note)
+static void end_at(struct cubature *c, enum ending ending, const double *t)
 {
-    c->estimate.outcome = outcome;
-    (void)snprintf(c->estimate.note, sizeof c->estimate.note, "%s", note);
-    if (outcome == GPUQ_DIVERGENT || outcome == GPUQ_NON_FINITE)
-        c->estimate.error = INFINITY;
-    c->is_finished = true;
+    double x[CUBATURE_MAX_DIMS];
+    setup_place(&c->setup, t, x);
+    bool diverges =
+        ending != END_UNDEFINED && history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS);
+    run_end(&c->run, diverges ? END_SEEMS_TO_DIVERGE : ending, x);
 }
 
-static void finish_at(struct cubature *c, gpuq_outcome outcome, const char *what, const double *x)
-{
-    char point[160], note[sizeof c->estimate.note];
-    integral_describe_point(c->setup.box->integral, x, point, sizeof point);
-    (void)snprintf(note, sizeof note, "%s %s", what, point);
-    finish(c, outcome, note);
-}
-
-static bool survey_sees_divergence(const struct cubature *c)
-{
-    return c->setup.survey->pole_diverges || c->setup.survey->tail_diverges;
-}
-
-static bool seems_divergent(const struct cubature *c)
-{
-    return survey_sees_divergence(c) || history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS);
-}
-
-/* Ends as `outcome`, or as divergent if it seems so, naming the worst region. */
-static gpuq_status give_up(struct cubature *c, gpuq_outcome outcome, const char *what,
-                           gpuq_error *err)
+/* Names the worst region. */
+static gpuq_status give_up(struct cubature *c, enum ending ending, gpuq_error *err)
 {
     struct any_region worst;
     TRY(regions_locate(c->regions, c->now.words.worst_key, false, &worst, err));
-    double t[CUBATURE_MAX_DIMS], x[CUBATURE_MAX_DIMS], slope = 0;
-    for (unsigned k = 0; k < c->setup.box->dims; k++)
+    double t[CUBATURE_MAX_DIMS], slope = 0;
+    for (unsigned k = 0; k < c->run.integral->dims; k++)
         t[k] = side_position(&worst.sides[k], 0.5, &slope);
-    box_place(c->setup.box, t, x);
-    setup_restore(&c->setup, x);
-    if (seems_divergent(c))
-        finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, x);
-    else
-        finish_at(c, outcome, what, x);
+    end_at(c, ending, t);
     return GPUQ_OK;
 }
 
-static void finish_at_nonfinite(struct cubature *c, const struct nonfinite *nonfinite)
+/* Once the regions' errors are within tolerance(), and the audit has nothing to add. */
+static enum ending ending_at_rest(const struct cubature *c)
 {
-    if (nonfinite->kind == NONFINITE_UNDEFINED) {
-        c->estimate.value = NAN;
-        finish_at(c, GPUQ_NON_FINITE, "the integrand or a limit is undefined at", nonfinite->x);
-    } else if (seems_divergent(c)) {
-        finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, nonfinite->x);
-    } else {
-        finish_at(c, GPUQ_NON_FINITE, "the integrand is not finite in doubles at", nonfinite->x);
-    }
-}
-
-static void finish_short_of_detail(struct cubature *c, const char *note)
-{
-    finish(c, GPUQ_MAX_EVALS, note);
-    c->has_missed_detail = true;
-}
-
-/* The regions' errors are within tolerance(), and the audit has nothing to add. */
-static void finish_converged(struct cubature *c)
-{
-    const struct estimate *estimate = &c->estimate;
-    if (survey_sees_divergence(c) && c->now.words.rough > 0)
-        finish_at(c, GPUQ_DIVERGENT, DIVERGES_NEAR, c->setup.survey->divergence_at);
-    else if (c->auditor.has_doubts || c->setup.first.is_coarsened)
-        finish_short_of_detail(c, "the integrand has more fine detail than could be followed");
-    else if (c->now.size == 0 && c->setup.survey->peak_count == 0)
-        finish_short_of_detail(c, "the integrand was zero at every node, but may not be between");
-    else if (estimate->error <= goal_tolerance(&c->goal, estimate->value) ||
-             fabs(estimate->value) <= estimate->error)
-        finish(c, GPUQ_CONVERGED, "");
-    else
-        finish(c, GPUQ_ROUNDOFF, "rounding in the integrand's values exceeds the tolerance");
+    const struct estimate *estimate = &c->run.estimate;
+    if (c->auditor.has_doubts || c->setup.first.is_coarsened)
+        return END_MISSED_DETAIL;
+    if (c->now.size == 0 && c->setup.analysis->survey->peak_count == 0)
+        return END_ONLY_ZEROS;
+    bool converges = estimate->error <= goal_tolerance(c->run.goal, estimate->value) ||
+                     is_zero_to_rounding(estimate->value, estimate->error, c->now.size);
+    return converges ? END_CONVERGED : END_ROUNDING;
 }
 
 /* ---- A round ---- */
 
-static gpuq_status examine_nonfinite(struct cubature *c, struct nonfinite *nonfinite,
-                                     gpuq_error *err)
+/* Ends the run if the node matters. */
+static gpuq_status examine_nonfinite(struct cubature *c, enum nonfinite_kind *kind, gpuq_error *err)
 {
     struct any_region region;
     TRY(regions_locate(c->regions, c->now.words.nonfinite_key, true, &region, err));
-    struct nonfinite_setting setting = setup_nonfinite_setting(&c->setup, 1e-3 * tolerance(c));
-    TRY(nonfinite_examine(&setting, region.sides, nonfinite, err));
-    setup_restore(&c->setup, nonfinite->x);
+    double t[CUBATURE_MAX_DIMS], sizes[CUBATURE_MAX_DIMS], clearance[CUBATURE_MAX_DIMS];
+    for (unsigned k = 0; k < c->run.integral->dims; k++) {
+        const struct side *side = &region.sides[k];
+        double span = fabs(side->to - side->from), way = fabs(side->mark - side->from);
+        t[k] = side->mark;
+        sizes[k] = fmax(span, way);
+        clearance[k] = fmin(span, 100 * way); /* the side may start at a pole */
+    }
+    const struct nonfinite_point node = {t, sizes, clearance, log(NEGLIGIBLE_SHARE * tolerance(c))};
+    *kind = nonfinite_classify(c->setup.analysis, &node);
+    if (nonfinite_ending(*kind))
+        end_at(c, nonfinite_ending(*kind), t);
     return GPUQ_OK;
 }
 
@@ -176,38 +121,36 @@ static gpuq_status restart(struct cubature *c, gpuq_error *err)
 static void record_round(struct cubature *c)
 {
     const struct assessment *now = &c->now;
-    struct estimate *estimate = &c->estimate;
+    struct estimate *estimate = &c->run.estimate;
     if (now->evaluations > 0)
         history_add(&c->history,
                     (struct round){now->value, now->error, now->size, estimate->evaluations});
     c->caution = c->history.count == 1 && now->words.rough > 0 ? FIRST_ROUND_CAUTION
                                                                : history_caution(&c->history);
-    estimate->value = now->value == 0 ? 0 : c->setup.box->sign * now->value;
+    estimate->value = c->setup.analysis->box.sign * now->value;
     estimate->error = now->error * (now->error <= tolerance(c) ? c->caution : fmin(c->caution, 4));
     estimate->error += rounding_error(c);
-    job_progress(c->job,
-                 &(struct progress){-1, estimate->value, estimate->error, estimate->evaluations});
+    run_report(&c->run, -1);
 }
 
 static gpuq_status evaluate(struct cubature *c, gpuq_error *err)
 {
     TRY(regions_evaluate(c->regions, &c->setup.rule, &c->now, err));
-    c->estimate.evaluations += c->now.evaluations;
+    c->run.estimate.evaluations += c->now.evaluations;
     c->rounds++;
-    struct nonfinite nonfinite = {.kind = NONFINITE_HARMLESS};
+    enum nonfinite_kind nonfinite = NONFINITE_HARMLESS;
     if (c->now.words.nonfinite_key)
         TRY(examine_nonfinite(c, &nonfinite, err));
-    if (nonfinite.kind == NONFINITE_ISOLATED && c->setup.rule.skew == 0) {
+    if (nonfinite == NONFINITE_ISOLATED && c->setup.rule.skew == 0) {
         c->setup.rule.skew = SKEW;
         TRY(restart(c, err));
         return evaluate(c, err);
     }
-    if (nonfinite.kind == NONFINITE_OVERFLOW || nonfinite.kind == NONFINITE_UNDEFINED)
-        finish_at_nonfinite(c, &nonfinite);
-    else if (!isfinite(c->now.size + c->now.error))
-        return give_up(c, GPUQ_NON_FINITE, "the integral overflows near", err);
-    else
-        record_round(c);
+    if (c->run.estimate.ending)
+        return GPUQ_OK;
+    if (!isfinite(c->now.size + c->now.error))
+        return give_up(c, END_TOO_LARGE, err);
+    record_round(c);
     return GPUQ_OK;
 }
 
@@ -222,23 +165,22 @@ static gpuq_status judge(struct cubature *c, gpuq_error *err)
     const struct assessment *now = &c->now;
     bool is_within_tolerance = now->error * c->caution <= tolerance(c) && !now->words.suspects;
     uint64_t found = 0;
-    TRY(auditor_review(&c->auditor, c->job, c->regions, now, tolerance(c), is_within_tolerance,
-                       &found, err));
+    TRY(auditor_review(&c->auditor, c->regions, now, tolerance(c), is_within_tolerance, &found,
+                       err));
     c->now.words.suspects += found;
     if (found > 0)
         c->history.count = 0; /* the rounds so far were of another integrand, in effect */
     if (now->words.suspects > 0 && c->rounds < MAX_ROUNDS)
         return GPUQ_OK;
     if (is_within_tolerance && !now->words.suspects) {
-        finish_converged(c);
+        run_end(&c->run, ending_at_rest(c), NULL);
         return GPUQ_OK;
     }
     double fixed = fixed_error(c);
-    if (fixed * c->caution > tolerance(c) && fixed > 0.9 * now->error)
-        return give_up(c, GPUQ_ROUNDOFF, "doubles cannot resolve the integrand near", err);
-    if (c->rounds >= MAX_ROUNDS || history_diverges(&c->history, HISTORY_ROUNDS - 1) ||
-        (survey_sees_divergence(c) && history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS)))
-        return give_up(c, GPUQ_MAX_EVALS, "refinement makes no headway near", err);
+    if (fixed * c->caution > tolerance(c) && fixed > FLOOR_SHARE * now->error)
+        return give_up(c, END_UNRESOLVED, err);
+    if (c->rounds >= MAX_ROUNDS || history_diverges(&c->history, HISTORY_ROUNDS - 1))
+        return give_up(c, END_NO_HEADWAY, err);
     return GPUQ_OK;
 }
 
@@ -249,7 +191,7 @@ static struct refinement next_refinement(const struct cubature *c)
     struct error_budget budget = {.allowed = fmax(aim - fixed_error(c), aim / 16)};
     if (!auditor_has_more_to_do(&c->auditor, now)) {
         /* The value may yet shrink, and the tolerance with it. */
-        double least = goal_tolerance(&c->goal, fmax(0, fabs(now->value) - now->error));
+        double least = goal_tolerance(c->run.goal, fmax(0, fabs(now->value) - now->error));
         budget.retirable = fmax(DBL_TRUE_MIN, (least / 8 - now->retired_error) / 8);
     }
     struct refinement refinement = budget_refinement(now->words.bins, budget);
@@ -267,7 +209,7 @@ static gpuq_status refine(struct cubature *c, uint64_t limit, bool is_final, boo
         struct proposal proposal;
         TRY(regions_propose(c->regions, &refinement, &proposal, err));
         c->next_round_evaluations = proposal.evaluations;
-        *fits = c->estimate.evaluations + proposal.evaluations <= limit;
+        *fits = c->run.estimate.evaluations + proposal.evaluations <= limit;
         if (*fits && (i == 0 || proposal.fresh > 0))
             return regions_accept(c->regions, err);
         refinement.threshold *= 4;
@@ -277,117 +219,69 @@ static gpuq_status refine(struct cubature *c, uint64_t limit, bool is_final, boo
     return GPUQ_OK;
 }
 
-static gpuq_status run_rounds(struct cubature *c, uint64_t limit, bool is_final, gpuq_error *err)
+static gpuq_status run_rounds(struct run *run, uint64_t limit, gpuq_error *err)
 {
-    while (!c->is_finished) {
-        bool fits = c->setup.first.evaluations <= limit || is_final;
+    struct cubature *c = (struct cubature *)run;
+    bool is_final = limit >= run->budget;
+    limit = is_final ? run->budget : limit;
+    while (!c->run.estimate.ending) {
+        /* The first round always runs, unless another method has spent some of the budget. */
+        bool fits = c->setup.first.evaluations <= limit ||
+                    (is_final && run->budget >= run->goal->max_evaluations);
         if (c->regions) {
             TRY(refine(c, limit, is_final, &fits, err));
         } else if (fits) {
-            TRY(regions_create(c->job, c->setup.box, &c->setup.rules, &c->regions, err));
+            TRY(regions_create(c->run.job, &c->setup.analysis->box, &c->setup.rules, &c->regions,
+                               err));
             TRY(restart(c, err));
         }
-        if (!fits && is_final)
-            return give_up(c, GPUQ_MAX_EVALS, "out of evaluations, with the most error near", err);
+        if (!fits && is_final && c->regions)
+            return give_up(c, END_OUT_OF_EVALUATIONS, err);
         if (!fits)
             break;
         TRY(evaluate(c, err));
-        if (!c->is_finished)
+        if (!c->run.estimate.ending)
             TRY(judge(c, err));
     }
     return GPUQ_OK;
 }
 
-gpuq_status cubature_advance(struct cubature *cubature, uint64_t limit, struct estimate *estimate,
-                             gpuq_error *err)
+static double forecast(const struct run *run)
 {
-    struct cubature *c = cubature;
-    bool is_final = limit >= c->goal.max_evaluations;
-    gpuq_status status = run_rounds(c, is_final ? c->goal.max_evaluations : limit, is_final, err);
-    if (status == GPUQ_ERR_TIMEOUT && !isnan(c->estimate.value))
-        finish(c, GPUQ_TIMED_OUT, "out of time");
-    else if (status == GPUQ_ERR_NOMEM && !isnan(c->estimate.value))
-        finish(c, GPUQ_OUT_OF_MEMORY, "the workers have no memory for more regions");
-    else if (status != GPUQ_OK)
-        return status;
-    if (c->is_finished) {
-        regions_destroy(c->regions);
-        c->regions = NULL;
-    }
-    *estimate = c->estimate;
-    return GPUQ_OK;
-}
-
-bool cubature_has_narrow_peak(const struct cubature *cubature)
-{
-    return cubature->setup.survey->peak_count > 0 && cubature->setup.survey->peaks[0].is_narrow;
-}
-
-bool cubature_has_missed_detail(const struct cubature *cubature)
-{
-    return cubature->has_missed_detail;
-}
-
-double cubature_forecast(const struct cubature *cubature)
-{
-    const struct cubature *c = cubature;
-    if (c->is_finished || c->setup.first.is_coarsened)
+    const struct cubature *c = (const struct cubature *)run;
+    if (run->estimate.ending || c->setup.first.is_coarsened)
         return INFINITY;
-    double after_next_round = (double)(c->estimate.evaluations + c->next_round_evaluations);
+    double after_next_round = (double)(run->estimate.evaluations + c->next_round_evaluations);
     /* No other method can do better with an integral that diverges. */
     if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS))
         return after_next_round;
     return fmax(after_next_round, history_forecast(&c->history, tolerance(c)));
 }
 
-gpuq_status cubature_create(struct job *job, struct integral *integral, const struct goal *goal,
-                            struct cubature **out, gpuq_error *err)
+static gpuq_status open_cubature(struct run *run, gpuq_error *err)
 {
-    if (integral->dims < 2 || integral->dims > CUBATURE_MAX_DIMS)
+    struct cubature *c = (struct cubature *)run;
+    unsigned dims = run->integral->dims;
+    if (dims < 2 || dims > CUBATURE_MAX_DIMS)
         return error_set(err, GPUQ_ERR_INVALID, "cubature takes 2 to %d variables, not %u",
-                         CUBATURE_MAX_DIMS, integral->dims);
-    struct cubature *c = calloc(1, sizeof *c);
-    if (!c)
-        return error_no_memory(err, "cubature");
-    c->job = job;
-    c->goal = *goal;
-    c->goal.max_evaluations = cubature_budget(job, integral, goal);
-    c->estimate = (struct estimate){
-        NAN, INFINITY, GPUQ_MAX_EVALS, GPUQ_METHOD_CUBATURE, 0, "out of evaluations"};
-    gpuq_status status = setup_prepare(integral, &c->goal, &c->setup, err);
-    if (status != GPUQ_OK) {
-        cubature_destroy(c);
-        return status;
-    }
-    assert(c->setup.survey);
+                         CUBATURE_MAX_DIMS, dims);
+    run->estimate.method = GPUQ_METHOD_CUBATURE;
+    double work = pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_WORK : CPU_WORK;
+    /* In few variables, regions are small and their upkeep outweighs their nodes. */
+    run_set_budget(run, 1 + work / (run->integral->cost + NODE_COST + 6400 / pow(dims, 4)));
+    TRY(run_survey(run, err));
+    if (!run->estimate.ending)
+        TRY(setup_prepare(run, &c->setup, err));
     c->next_round_evaluations = c->setup.first.evaluations;
-    if (c->setup.survey->is_zero) {
-        c->estimate.value = c->estimate.error = 0;
-        finish(c, GPUQ_CONVERGED, "");
-    } else if (c->setup.nonfinite.kind == NONFINITE_UNDEFINED) {
-        finish_at_nonfinite(c, &c->setup.nonfinite);
-    }
-    *out = c;
     return GPUQ_OK;
 }
 
-void cubature_destroy(struct cubature *cubature)
+static void close_cubature(struct run *run)
 {
-    if (!cubature)
-        return;
-    regions_destroy(cubature->regions);
-    setup_release(&cubature->setup);
-    free(cubature);
+    struct cubature *c = (struct cubature *)run;
+    regions_destroy(c->regions);
+    setup_release(&c->setup);
 }
 
-gpuq_status cubature_integrate(struct job *job, struct integral *integral, const struct goal *goal,
-                               struct estimate *estimate, gpuq_error *err)
-{
-    struct cubature *cubature = NULL;
-    TRY(cubature_create(job, integral, goal, &cubature, err));
-    gpuq_status status = cubature_advance(cubature, UINT64_MAX, estimate, err);
-    if (cubature->has_missed_detail)
-        estimate->error = INFINITY;
-    cubature_destroy(cubature);
-    return status;
-}
+const struct method cubature_method = {sizeof(struct cubature), open_cubature, run_rounds, forecast,
+                                       close_cubature};

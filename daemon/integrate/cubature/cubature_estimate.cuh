@@ -6,21 +6,23 @@
 
 #include "daemon/integrate/cubature/cubature_layout.cuh"
 
-/* Null rules below this share of the integrand's size show only its rounding. */
+/* Null rules below this share of the integrand's size show only its rounding. Tuned. */
 #define NOISE 7e-15
 
 /* On a line, the Gauss rule's error is at most pi/4 of the first pair of null rules while they
- * decay fast, and is a third of the largest pair on average across a jump. */
+ * decay fast, and is a third of the largest pair on average across a jump. The margins over
+ * those, and the ratios that tell the two apart, are tuned. */
 #define SMOOTH_SAFETY 4.0
 #define ROUGH_SAFETY 1.25
 #define ROUGH_DECAY 0.45
 #define ROUGH_STEP 0.7
 #define LEAST_DECAY 1e-3
 
-/* Probes that explain less than this share of the check's difference have missed its cause. */
+/* Probes that explain less than this share of the check's difference have missed its cause.
+ * Tuned. */
 #define LEAST_EXPLAINED 0.05
 
-#define POLE_GROWTH 1.3
+#define POLE_GROWTH 1.3 /* tuned */
 
 DEVICE double larger(double a, double b)
 {

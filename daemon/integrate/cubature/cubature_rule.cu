@@ -23,23 +23,13 @@
  * NaN in its place. */
 DEVICE real integrand_at(const real *position, struct env env, real *jacobian_out)
 {
-    real x[DIMS], jacobian = splat(1);
+    real x[DIMS];
     UNROLL
-    for (int k = 0; k < DIMS; k++) {
-        int uses_lower = AXES_FROM_LOWER >> k & 1, uses_upper = AXES_FROM_UPPER >> k & 1;
-        real lower = splat(0), upper = splat(0);
-        if (uses_lower || uses_upper)
-            axis_limits(k, x, env, &lower, &upper);
+    for (int k = 0; k < DIMS; k++)
         x[k] = position[k];
-        if (uses_lower && uses_upper) {
-            x[k] = lower + position[k] * (upper - lower);
-            jacobian = jacobian * (upper - lower);
-        } else if (uses_lower || uses_upper) {
-            x[k] = position[k] + (uses_lower ? lower : upper);
-        }
-    }
+    real jacobian = box_place(x, env);
     real value = integrand(x, env);
-    if (AXES_FROM_LOWER & AXES_FROM_UPPER) {
+    if (HAS_JACOBIAN) {
         value = choose(jacobian == 0, splat(0), value);
         value = choose(is_finite(jacobian), value, splat(REAL_NAN));
         jacobian = choose(is_finite(jacobian), jacobian, splat(0));
@@ -78,7 +68,7 @@ DEVICE real height(const real *position, struct env env, mask reports_nonfinite,
 {
     real jacobian;
     *value = watched(integrand_at(position, env, &jacobian), position, reports_nonfinite, watch);
-    return AXES_FROM_LOWER & AXES_FROM_UPPER ? *value * jacobian : *value;
+    return HAS_JACOBIAN ? *value * jacobian : *value;
 }
 
 DEVICE double sum_of_lanes(real x)

@@ -1,10 +1,9 @@
 #include "daemon/integrate/cubature/cuts.h"
 
 #include "daemon/formula/functions/scalar.cuh"
-#include "daemon/formula/passes/features.h"
+#include "daemon/integrate/problem/rounding.cuh"
 
 #include <float.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -85,23 +84,6 @@ static void end_run(struct cut_search *s)
     s->since_place = 0;
 }
 
-/* Numbers the doubles in order, so that bisection ends in 64 steps at any scale. */
-static int64_t rank_of(double x)
-{
-    int64_t bits = 0;
-    double size = fabs(x);
-    memcpy(&bits, &size, sizeof bits);
-    return x < 0 ? -bits : bits;
-}
-
-static double of_rank(int64_t rank)
-{
-    int64_t bits = llabs(rank);
-    double size = 0;
-    memcpy(&size, &bits, sizeof size);
-    return rank < 0 ? -size : size;
-}
-
 /* As far as doubles can tell. */
 static bool is_level(const struct cut_search *s, struct interval part, struct interval g)
 {
@@ -115,34 +97,24 @@ static bool is_level(const struct cut_search *s, struct interval part, struct in
            evaluate_real(evaluator, s->feature->g, upper);
 }
 
-static void bisect(struct cut_search *s, int64_t first, int64_t last)
+static void bisect(struct cut_search *s, double lower, double upper)
 {
     s->is_incomplete |=
         ++s->enclosures > FEATURE_MAX_ENCLOSURES || ++s->since_place > PLACE_MAX_ENCLOSURES;
     if (s->is_incomplete)
         return;
     struct interval x[CUBATURE_MAX_DIMS];
-    struct interval part = x[s->axis] = (struct interval){of_rank(first), of_rank(last), false};
+    struct interval part = x[s->axis] = between(lower, upper);
+    double middle = lower < 0 && upper > 0 ? 0 : middle_double(lower, upper);
     struct interval g = evaluate_interval(s->box->integral->evaluator, s->feature->g, x);
     if (!holds_place(s, g)) {
         end_run(s);
-    } else if (last <= first + 1 || is_level(s, part, g)) {
+    } else if (!(middle > lower && middle < upper) || is_level(s, part, g)) {
         s->run = (struct interval){s->has_run ? s->run.lower : part.lower, part.upper, false};
         s->has_run = true;
     } else {
-        int64_t middle = first < 0 && last > 0 ? 0 : first + (last - first) / 2;
-        bisect(s, first, middle);
-        bisect(s, middle, last);
-    }
-}
-
-void cuts_generic_position(const struct box *box, unsigned number, double *t)
-{
-    for (unsigned k = 0; k < box->dims; k++) {
-        struct interval side = box->sides[k];
-        double share = 0.1 + 0.8 * fmod((k + 1 + number) * M_SQRT2, 1);
-        t[k] = side_is_finite(side) ? side.lower + share * side_length(side)
-                                    : side_middle(side) + share;
+        bisect(s, lower, middle);
+        bisect(s, middle, upper);
     }
 }
 
@@ -151,7 +123,7 @@ static bool vanishes_on_face(const struct cut_search *s, unsigned axis, double a
 {
     for (unsigned i = 0; i < FACE_POINTS; i++) {
         double t[CUBATURE_MAX_DIMS];
-        cuts_generic_position(s->box, i, t);
+        box_generic_position(s->box, i, t);
         double inside = fabs(box_evaluate(s->box, s->feature->g, t, NULL));
         t[axis] = at;
         if (!(inside > 0 && fabs(box_evaluate(s->box, s->feature->g, t, NULL)) <= 1e-13 * inside))
@@ -182,7 +154,7 @@ static void follow_feature(struct cut_search *s, struct cuts *cuts)
     s->is_incomplete = variables >> s->axis != 1 || box->integral->axes[s->axis].is_dependent;
     if (!s->is_incomplete) {
         s->cuts = &cuts->axes[s->axis];
-        bisect(s, rank_of(box->sides[s->axis].lower), rank_of(box->sides[s->axis].upper));
+        bisect(s, box->sides[s->axis].lower, box->sides[s->axis].upper);
         end_run(s);
     }
     if (s->is_incomplete && is_singular && s->feature->place == FEATURE_AT_ZERO)
@@ -201,12 +173,11 @@ static void add_user_breaks(const struct box *box, unsigned k, struct cuts *cuts
     }
 }
 
-gpuq_status cuts_find(const struct box *box, unsigned singular_axes, struct cuts *cuts,
-                      gpuq_error *err)
+void cuts_find(const struct analysis *analysis, unsigned singular_axes, struct cuts *cuts)
 {
-    struct expr_features features;
-    TRY(integral_find_features(box->integral, &features, err));
-    cuts->has_curved_breaks = cuts->has_singularities = features.misses_breaks;
+    const struct box *box = &analysis->box;
+    const struct expr_features *features = &analysis->features;
+    cuts->has_curved_breaks = cuts->has_singularities = features->misses_breaks;
     for (unsigned k = 0; k < box->dims; k++) {
         cuts->axes[k].count = 2;
         cuts->axes[k].items[0] = (struct cut){.at = box->sides[k].lower};
@@ -215,7 +186,6 @@ gpuq_status cuts_find(const struct box *box, unsigned singular_axes, struct cuts
         for (size_t i = 0; singular_axes >> k & 1 && i < cuts->axes[k].count; i++)
             cuts->axes[k].items[i].is_singular = true;
     }
-    for (size_t i = 0; i < features.break_count; i++)
-        follow_feature(&(struct cut_search){.box = box, .feature = &features.items[i]}, cuts);
-    return evaluator_check(box->integral->evaluator, err);
+    for (size_t i = 0; i < features->break_count; i++)
+        follow_feature(&(struct cut_search){.box = box, .feature = &features->items[i]}, cuts);
 }

@@ -3,7 +3,7 @@
 #ifndef GPUQ_INTEGRATE_CUBATURE_CUTS_H
 #define GPUQ_INTEGRATE_CUBATURE_CUTS_H
 
-#include "daemon/integrate/analysis/box.h"
+#include "daemon/integrate/analysis/analysis.h"
 #include "daemon/integrate/cubature/cubature_layout.cuh"
 
 enum {
@@ -28,12 +28,8 @@ struct cuts {
     struct axis_cuts axes[CUBATURE_MAX_DIMS];
 };
 
-/* One of a series of positions inside the box that are special in no way. */
-void cuts_generic_position(const struct box *box, unsigned number, double *t);
-
 /* Takes in the user's breaks as well, and marks as singular every cut on the axes whose bits are
- * set. Adds nodes to the graph. */
-gpuq_status cuts_find(const struct box *box, unsigned singular_axes, struct cuts *cuts,
-                      gpuq_error *err);
+ * set. */
+void cuts_find(const struct analysis *analysis, unsigned singular_axes, struct cuts *cuts);
 
 #endif

@@ -1,10 +1,12 @@
 #include "daemon/integrate/cubature/history.h"
 
+#include "daemon/integrate/analysis/divergence.h"
+
 #include <float.h>
 #include <math.h>
 
-#define CAUTION_MARGIN 1.5
-#define MOST_CAUTION 100.0
+#define CAUTION_MARGIN 1.5 /* tuned */
+#define MOST_CAUTION 100.0 /* tuned */
 
 /* A rate is measured over at least this growth in evaluations. */
 #define FORECAST_SPAN 16
@@ -41,10 +43,10 @@ bool history_diverges(const struct history *history, unsigned least_rounds)
     uint64_t half = oldest(history) / 2;
     const struct round *now = rounds_ago(history, 0), *middle = rounds_ago(history, half);
     const struct round *first = rounds_ago(history, 2 * half);
-    double late_growth = now->size - middle->size;
-    return now->error > 0.8 * middle->error &&
+    double late_growth = now->size - middle->size; /* the least that counts is tuned */
+    return now->error > (1 - DOUBT_OF_ROUNDS) * middle->error &&
            late_growth > fmin(0.1 * middle->error, 1e-3 * now->size) &&
-           late_growth > 0.8 * (middle->size - first->size);
+           shell_keeps_mass(middle->size - first->size, late_growth, DOUBT_OF_ROUNDS);
 }
 
 double history_forecast(const struct history *history, double tolerance)

@@ -1,30 +1,30 @@
 #include "daemon/integrate/cubature/missed_mass.h"
 
-#include "daemon/integrate/analysis/log_integrand.h"
+#include "daemon/integrate/analysis/bisect.h"
+#include "daemon/integrate/analysis/climb.h"
 
 #include <float.h>
 
-/* Budgets, in enclosures. Each region that needs a search has the same, so their order does not
- * matter. */
+/* Tuned budgets, in enclosures. Each region that needs a search has the same, so their order does
+ * not matter. */
 enum {
     REGION_MOST_ENCLOSURES = 512,
     REGION_LEAST_ENCLOSURES = 96,
     ASCENT_SWEEPS = 2,
-    GOLDEN_STEPS = 20,
     DESCENT_HALVINGS = 30, /* for each axis */
 };
 
+#define ENCLOSURE_ROUNDING 1e-13 /* derived: the functions' stated errors are at most this */
 #define ENCLOSURE_UPKEEP 40
 #define HUNT_WORK 4e6 /* in additions, over all regions */
 
 struct region_search {
-    const struct box *box;
-    struct log_integrand log_f;
+    struct bisection bisection;
+    const struct analysis *analysis;
     struct region *region;
-    double low, high;      /* what the values seen account for */
-    double log_negligible; /* a mass */
-    struct interval sides[CUBATURE_MAX_DIMS];
-    int enclosures_left;
+    double low, high;            /* what the values seen account for */
+    double log_negligible;       /* a mass */
+    double excess, least_excess; /* in logs: of the latest part, and of one that is worth a look */
     uint64_t enclosures;
 };
 
@@ -33,116 +33,60 @@ static double log_excess(const struct region_search *s, double lower, double upp
     return log(fmax(0, fmax(upper - s->high, s->low - lower)));
 }
 
-static double log_volume(const struct region_search *s)
+/* The log of the most mass that could hide in the part, if that matters. */
+static double hidden_bound(struct bisection *search)
 {
-    double sum = 0;
-    for (unsigned k = 0; k < s->box->dims; k++)
-        sum += log(side_length(s->sides[k]));
-    return sum;
-}
-
-/* The log of the most mass that could hide in s->sides. */
-static double hidden_bound(struct region_search *s)
-{
-    double log_jacobian = 0;
-    struct interval values =
-        box_range(s->box, s->box->integral->integrand, s->sides, &log_jacobian);
-    s->enclosures_left--;
+    struct region_search *s = (struct region_search *)search;
+    const struct box *box = search->box;
+    double bound = 0;
+    struct interval values = box_range(box, box->integral->integrand, search->part, &bound);
     s->enclosures++;
     if (values.lower >= s->low && values.upper <= s->high)
         return -INFINITY;
-    return log_excess(s, values.lower, values.upper) + log_jacobian + log_volume(s);
+    s->excess = log_excess(s, values.lower, values.upper);
+    bound += s->excess + box_log_volume(box, search->part);
+    return bound > s->log_negligible && s->excess > s->least_excess ? bound : -INFINITY;
 }
 
-static bool middle_was_missed(struct region_search *s)
+/* If so, marks the region. */
+static bool middle_was_missed(struct bisection *search, double promise, unsigned depth)
 {
-    double t[CUBATURE_MAX_DIMS], log_room = 0;
-    for (unsigned k = 0; k < s->box->dims; k++) {
-        t[k] = side_middle(s->sides[k]);
-        log_room += log(2 * fmin(t[k] - s->sides[k].lower, s->sides[k].upper - t[k]));
-    }
-    double value = box_evaluate(s->box, s->box->integral->integrand, t, &log_room);
+    (void)promise, (void)depth;
+    struct region_search *s = (struct region_search *)search;
+    const struct box *box = search->box;
+    double *t = search->middle, log_room = 0;
+    for (unsigned k = 0; k < box->dims; k++)
+        log_room += log(2 * fmin(t[k] - search->part[k].lower, search->part[k].upper - t[k]));
+    double value = box_evaluate(box, box->integral->integrand, t, &log_room);
     if (!isfinite(value) || !(log_excess(s, value, value) + log_room > s->log_negligible))
         return false;
     s->region->missed_value = value;
     s->region->flags = REGION_SUSPECT;
-    for (unsigned k = 0; k < s->box->dims; k++)
+    for (unsigned k = 0; k < box->dims; k++)
         SIDES_OF(s->region)[k].mark = t[k];
     return true;
 }
 
-/* Halves the axes in turn, and goes first into the half that could hide more. */
-static bool find_missed_point(struct region_search *s, double bound, unsigned depth)
-{
-    if (!(bound > s->log_negligible) || s->enclosures_left <= 0)
-        return false;
-    if (middle_was_missed(s))
-        return true;
-    struct interval *side = &s->sides[depth % s->box->dims], whole = *side;
-    double middle = side_middle(whole), bounds[2];
-    struct interval halves[2] = {{whole.lower, middle, false}, {middle, whole.upper, false}};
-    for (unsigned i = 0; i < 2; i++) {
-        *side = halves[i];
-        bounds[i] = hidden_bound(s);
-    }
-    unsigned first = bounds[1] > bounds[0] || (bounds[1] == bounds[0] && isinf(whole.lower));
-    bool is_found = false;
-    for (unsigned i = 0; i < 2 && !is_found; i++) {
-        *side = halves[i ^ first];
-        is_found = find_missed_point(s, bounds[i ^ first], depth + 1);
-    }
-    *side = whole;
-    return is_found;
-}
-
-/* ---- Where enclosures are too loose to lead anywhere ---- */
-
-static double height_along(struct region_search *s, double *t, unsigned axis, double share)
-{
-    double slope = 0;
-    t[axis] = side_clamp(s->sides[axis], side_position(&SIDES_OF(s->region)[axis], share, &slope));
-    return log_integrand_height(&s->log_f, t);
-}
-
-/* By golden section. The log of the size still has a slope where the size has underflowed. */
-static void ascend_along(struct region_search *s, double *t, unsigned axis)
-{
-    const double golden = (sqrt(5) - 1) / 2;
-    double near = 0, far = 1, best = golden, best_height = height_along(s, t, axis, best);
-    for (unsigned i = 0; i < GOLDEN_STEPS; i++) {
-        double other = far + golden * (near - far), height = height_along(s, t, axis, other);
-        if (height > best_height) {
-            far = best;
-            best = other;
-            best_height = height;
-        } else {
-            near = far;
-            far = other;
-        }
-    }
-    height_along(s, t, axis, best);
-}
-
+/* For where enclosures are too loose to lead anywhere. Spoils the part. */
 static bool climb_to_missed_point(struct region_search *s)
 {
-    unsigned dims = s->box->dims;
+    struct bisection *search = &s->bisection;
+    const struct box *box = search->box;
     double t[CUBATURE_MAX_DIMS];
-    for (unsigned k = 0; k < dims; k++)
-        t[k] = side_middle(s->sides[k]);
-    for (unsigned i = 0; i < ASCENT_SWEEPS * dims; i++)
-        ascend_along(s, t, i % dims);
-    double top = box_evaluate(s->box, s->box->integral->integrand, t, NULL);
-    for (unsigned i = 0; i < DESCENT_HALVINGS * dims && (top > s->high || top < s->low); i++) {
-        struct interval *side = &s->sides[i % dims];
-        double middle = side_middle(*side);
-        *(t[i % dims] < middle ? &side->upper : &side->lower) = middle;
-        if (middle_was_missed(s))
+    for (unsigned k = 0; k < box->dims; k++)
+        t[k] = search->middle[k] = side_middle(search->part[k]);
+    climb_within(&s->analysis->whole, search->part, ASCENT_SWEEPS, t);
+    double top = box_evaluate(box, box->integral->integrand, t, NULL);
+    for (unsigned i = 0; i < DESCENT_HALVINGS * box->dims && (top > s->high || top < s->low); i++) {
+        unsigned k = i % box->dims;
+        struct interval *side = &search->part[k];
+        *(t[k] < search->middle[k] ? &side->upper : &side->lower) = search->middle[k];
+        search->middle[k] = side_middle(*side);
+        if (middle_was_missed(search, 0, 0))
             return true;
     }
     return false;
 }
-
-/* ---- The regions ---- */
 
 /* Leaves out a hair at each end, where a jump may lie, and at a singular end all that the probes
  * do: the rule is made for the pole there. */
@@ -161,64 +105,58 @@ static double enter(struct region_search *s, struct region *region,
                     const struct missed_mass_search *hunt, double negligible)
 {
     s->region = region;
+    s->least_excess = -INFINITY;
     if (region->flags & (REGION_SUSPECT | REGION_STUCK))
         return -INFINITY;
-    double reach = region_reach(region, s->box->dims);
+    double reach = region_reach(region, s->analysis->box.dims);
     s->low = region->low - reach;
     s->high = region->high + reach;
     s->log_negligible = log(fmax(negligible, region->error));
-    for (unsigned k = 0; k < s->box->dims; k++)
-        s->sides[k] = inside_of(&SIDES_OF(region)[k], probe_inset_share(hunt->inset));
-    return hidden_bound(s);
+    for (unsigned k = 0; k < s->analysis->box.dims; k++)
+        s->bisection.part[k] = inside_of(&SIDES_OF(region)[k], probe_inset_share(hunt->inset));
+    return hidden_bound(&s->bisection);
 }
 
-static gpuq_status search_list(struct job *job, struct region_search *s, struct region_list list,
-                               struct missed_mass_search *hunt, gpuq_error *err)
+/* Where terms cancel, the rounding of their enclosures could use up the search, so it waits. */
+static bool search_region(struct region_search *s, double bound)
 {
-    double negligible = hunt->tolerance / (16 * sqrt((double)list.count));
+    s->least_excess = s->excess + log(ENCLOSURE_ROUNDING);
+    bool has_two_passes =
+        isfinite(s->excess) && bound + log(ENCLOSURE_ROUNDING) > s->log_negligible;
+    if (has_two_passes && bisect_find(&s->bisection, bound))
+        return true;
+    s->least_excess = -INFINITY;
+    return bisect_find(&s->bisection, bound) ||
+           (s->bisection.promises_left < 2 && climb_to_missed_point(s));
+}
+
+gpuq_status missed_mass_find(struct missed_mass_search *hunt, struct region_list list,
+                             gpuq_error *err)
+{
+    const struct box *box = &hunt->analysis->box;
+    struct interval part[CUBATURE_MAX_DIMS];
+    double middle[CUBATURE_MAX_DIMS],
+        negligible = hunt->tolerance / (16 * sqrt((double)list.count));
+    struct region_search s = {
+        {box, part, middle, hidden_bound, middle_was_missed, .max_depth = REGION_MOST_ENCLOSURES},
+        .analysis = hunt->analysis};
     struct text doubtful = {0};
-    gpuq_status status = GPUQ_OK;
-    for (size_t i = 0; i < list.count && status == GPUQ_OK; i++) {
-        struct region *region = REGION_AT(list.data, s->box->dims, i);
-        double bound = enter(s, region, hunt, negligible);
-        if (bound > s->log_negligible)
+    for (size_t i = 0; i < list.count; i++) {
+        struct region *region = REGION_AT(list.data, box->dims, i);
+        if (enter(&s, region, hunt, negligible) > -INFINITY)
             text_append(&doubtful, &region, sizeof region);
-        status = job_pause(job, err);
     }
-    if (status == GPUQ_OK)
-        status = text_check(&doubtful, "the audit", err);
+    gpuq_status status = text_check(&doubtful, "the audit", err);
     size_t count = doubtful.size / sizeof(struct region *);
-    double each = HUNT_WORK / ((double)count * s->box->integral->cost + 1);
+    double each = HUNT_WORK / ((double)count * box->integral->cost + 1);
     for (size_t i = 0; i < count && status == GPUQ_OK; i++) {
-        s->enclosures_left = (int)fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
-        double bound = enter(s, ((struct region **)doubtful.data)[i], hunt, negligible);
-        hunt->suspects +=
-            find_missed_point(s, bound, 0) || (s->enclosures_left <= 0 && climb_to_missed_point(s));
-        status = job_pause(job, err);
+        s.bisection.promises_left =
+            (int)fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
+        double bound = enter(&s, ((struct region **)doubtful.data)[i], hunt, negligible);
+        hunt->suspects += search_region(&s, bound);
+        status = evaluator_check(box->integral->evaluator, err);
     }
     text_free(&doubtful);
+    hunt->work = (double)s.enclosures * (box->integral->cost + ENCLOSURE_UPKEEP);
     return status;
-}
-
-/* A graph with no room for the log of the size leaves the integrand itself to be climbed. */
-static gpuq_status open_search(struct region_search *s, gpuq_error *err)
-{
-    const struct integral *integral = s->box->integral;
-    struct terms terms;
-    TRY(terms_find(integral->graph, integral->integrand, &terms, err));
-    if (terms.count == 0)
-        terms.items[0] = (struct term){.log_size = integral->integrand, .shortfall = EXPR_NONE};
-    s->log_f = (struct log_integrand){s->box, terms.items[0]};
-    return GPUQ_OK;
-}
-
-gpuq_status missed_mass_find(struct job *job, struct missed_mass_search *hunt,
-                             struct region_list list, gpuq_error *err)
-{
-    struct region_search s = {.box = hunt->box};
-    gpuq_status status = open_search(&s, err);
-    if (status == GPUQ_OK)
-        status = search_list(job, &s, list, hunt, err);
-    hunt->work = (double)s.enclosures * (s.box->integral->cost + ENCLOSURE_UPKEEP);
-    return status != GPUQ_OK ? status : evaluator_check(s.box->integral->evaluator, err);
 }

@@ -6,10 +6,11 @@
 #ifndef GPUQ_INTEGRATE_CUBATURE_MISSED_MASS_H
 #define GPUQ_INTEGRATE_CUBATURE_MISSED_MASS_H
 
+#include "daemon/integrate/analysis/analysis.h"
 #include "daemon/integrate/cubature/regions.h"
 
 struct missed_mass_search {
-    const struct box *box;
+    const struct analysis *analysis;
     enum probe_inset inset;
     double tolerance;
 
@@ -19,7 +20,7 @@ struct missed_mass_search {
 };
 
 /* Marks each region in which it finds such a point as REGION_SUSPECT. */
-gpuq_status missed_mass_find(struct job *job, struct missed_mass_search *hunt,
-                             struct region_list list, gpuq_error *err);
+gpuq_status missed_mass_find(struct missed_mass_search *hunt, struct region_list list,
+                             gpuq_error *err);
 
 #endif

@@ -2,7 +2,6 @@
 #ifndef GPUQ_INTEGRATE_CUBATURE_PARTITION_H
 #define GPUQ_INTEGRATE_CUBATURE_PARTITION_H
 
-#include "daemon/integrate/analysis/survey.h"
 #include "daemon/integrate/cubature/cuts.h"
 #include "daemon/integrate/cubature/regions.h"
 

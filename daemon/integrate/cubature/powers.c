@@ -21,7 +21,7 @@ static double power_at(const struct gauge *g, unsigned point, double at, double 
 {
     double t[CUBATURE_MAX_DIMS];
     double log_sizes[DISTANCES], log_distances[DISTANCES], slopes[DISTANCES - 1];
-    cuts_generic_position(g->box, point, t);
+    box_generic_position(g->box, point, t);
     for (int i = 0; i < DISTANCES; i++) {
         t[g->axis] = at + ldexp(span, -FIRST_DISTANCE_BITS - i);
         log_distances[i] = log(fabs(t[g->axis] - at));

@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     LEAST_BUFFER_BYTES = 1 << 18
@@ -32,16 +33,6 @@ struct regions {
     uint64_t *tile_starts;
 };
 
-static uint64_t max_u64(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static uint64_t min_u64(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Loses the buffer's contents if it has to grow. */
 static gpuq_status reserve(struct regions *r, unsigned which, uint64_t items, uint64_t item_bytes,
                            gpuq_error *err)
@@ -66,24 +57,10 @@ static gpuq_status reserve(struct regions *r, unsigned which, uint64_t items, ui
 
 static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
 {
-    const struct integral *integral = r->integral;
-    unsigned from_lower = 0, from_upper = 0;
-    for (unsigned k = 0; k < integral->dims; k++) {
-        const struct axis *axis = &integral->axes[k];
-        from_lower |= (unsigned)(axis->is_dependent && !isinf(axis->lower_value)) << k;
-        from_upper |= (unsigned)(axis->is_dependent && !isinf(axis->upper_value)) << k;
-    }
     struct text code = {0};
-    text_printf(&code, "#define AXES_FROM_LOWER %u\n#define AXES_FROM_UPPER %u\n", from_lower,
-                from_upper);
-    integral_emit(integral, &code);
-    gpuq_status status = text_check(&code, "the integrand's code", err);
-    struct kernel_recipe rule = {"daemon/integrate/cubature/cubature_rule.cu", code.data, true,
-                                 PART_TEAM};
-    if (status == GPUQ_OK)
-        status = pool_kernel(r->job, &rule, &r->rule_kernel, err);
-    text_free(&code);
-    TRY(status);
+    integral_emit(r->integral, &code);
+    TRY(integral_compile(r->job, "daemon/integrate/cubature/cubature_rule.cu", PART_TEAM, &code,
+                         &r->rule_kernel, err));
     struct kernel_recipe bookkeeping = {.file = "daemon/integrate/cubature/cubature_regions.cu"};
     return pool_kernel(r->job, &bookkeeping, &r->regions_kernel, err);
 }
@@ -102,22 +79,10 @@ static gpuq_status send_tables(struct regions *r, const struct rule_choice *rule
     return status;
 }
 
-static gpuq_status prepare(struct regions *r, const struct rule_choice *rules, gpuq_error *err)
-{
-    r->holdings = calloc(r->workers, sizeof *r->holdings);
-    r->schedules = calloc(r->workers, sizeof *r->schedules);
-    r->proposed = calloc(r->workers, sizeof *r->proposed);
-    r->tile_starts = calloc(r->workers + 1, sizeof *r->tile_starts);
-    if (!r->holdings || !r->schedules || !r->proposed || !r->tile_starts)
-        return error_no_memory(err, "the regions' counts");
-    TRY(compile_kernels(r, err));
-    return send_tables(r, rules, err);
-}
-
 gpuq_status regions_create(struct job *job, const struct box *box, const struct rule_choice *rules,
                            struct regions **out, gpuq_error *err)
 {
-    struct regions *r = malloc(sizeof *r);
+    struct regions *r = *out = malloc(sizeof *r);
     if (!r)
         return error_no_memory(err, "the regions");
     *r = (struct regions){.job = job,
@@ -127,13 +92,14 @@ gpuq_status regions_create(struct job *job, const struct box *box, const struct 
                           .args.dims = box->dims};
     for (unsigned k = 0; k < box->dims; k++)
         r->args.widths[k] = side_is_finite(box->sides[k]) ? side_length(box->sides[k]) : 1;
-    gpuq_status status = prepare(r, rules, err);
-    if (status != GPUQ_OK) {
-        regions_destroy(r);
-        return status;
-    }
-    *out = r;
-    return GPUQ_OK;
+    r->holdings = calloc(r->workers, sizeof *r->holdings);
+    r->schedules = calloc(r->workers, sizeof *r->schedules);
+    r->proposed = calloc(r->workers, sizeof *r->proposed);
+    r->tile_starts = calloc(r->workers + 1, sizeof *r->tile_starts);
+    if (!r->holdings || !r->schedules || !r->proposed || !r->tile_starts)
+        return error_no_memory(err, "the regions' counts");
+    TRY(compile_kernels(r, err));
+    return send_tables(r, rules, err);
 }
 
 void regions_destroy(struct regions *regions)
@@ -252,7 +218,7 @@ static gpuq_status schedule(struct regions *r, gpuq_error *err)
     uint64_t most_parts = 0;
     for (unsigned w = 0; w < r->workers; w++) {
         r->holdings[w].counters[COUNTER_PARTS] += r->schedules[w].parts;
-        most_parts = max_u64(most_parts, r->schedules[w].parts);
+        most_parts = MAX(most_parts, r->schedules[w].parts);
     }
     return reserve(r, BUFFER_PARTS, most_parts, PART_BYTES(r->args.dims), err);
 }
@@ -317,7 +283,7 @@ static gpuq_status try_refining(struct regions *r, uint64_t *most_fresh, gpuq_er
     for (unsigned w = 0; w < r->workers; w++) {
         r->holdings[w].counters[COUNTER_KEPT] += r->proposed[w].kept;
         r->holdings[w].counters[COUNTER_FRESH] += r->proposed[w].fresh;
-        *most_fresh = max_u64(w > 0 ? *most_fresh : 0, r->proposed[w].fresh);
+        *most_fresh = MAX(w > 0 ? *most_fresh : 0, r->proposed[w].fresh);
     }
     return GPUQ_OK;
 }
@@ -331,8 +297,8 @@ gpuq_status regions_propose(struct regions *regions, const struct refinement *re
     uint64_t most_fresh = 0;
     for (unsigned w = 0; w < r->workers; w++) {
         const struct holding *holding = &r->holdings[w];
-        r->args.next_fresh_at = max_u64(r->args.next_fresh_at, holding->kept + holding->fresh);
-        most_fresh = max_u64(most_fresh, 2 * holding->fresh);
+        r->args.next_fresh_at = MAX(r->args.next_fresh_at, holding->kept + holding->fresh);
+        most_fresh = MAX(most_fresh, 2 * holding->fresh);
     }
     TRY(try_refining(r, &most_fresh, err));
     if (r->args.next_fresh_at + most_fresh > r->args.next_capacity)
@@ -352,7 +318,7 @@ static gpuq_status balance(struct regions *r, gpuq_error *err)
     uint64_t total = 0, most = 0;
     for (unsigned w = 0; w < r->workers; w++) {
         total += r->holdings[w].fresh;
-        most = max_u64(most, r->holdings[w].fresh);
+        most = MAX(most, r->holdings[w].fresh);
     }
     assert(r->workers > 0);
     uint64_t share = (total + r->workers - 1) / r->workers;
@@ -364,7 +330,7 @@ static gpuq_status balance(struct regions *r, gpuq_error *err)
             while (r->holdings[to].fresh >= share)
                 to++;
             struct holding *taker = &r->holdings[to];
-            uint64_t count = min_u64(giver->fresh - share, share - taker->fresh);
+            uint64_t count = MIN(giver->fresh - share, share - taker->fresh);
             giver->fresh -= count;
             TRY(pool_copy(r->job, place_of(r, to, r->args.fresh_at + taker->fresh),
                           place_of(r, from, r->args.fresh_at + giver->fresh),

@@ -27,6 +27,7 @@ struct proposal {
     uint64_t fresh, evaluations;
 };
 
+/* Destroy them even if it fails. */
 gpuq_status regions_create(struct job *job, const struct box *box, const struct rule_choice *rules,
                            struct regions **out, gpuq_error *err);
 void regions_destroy(struct regions *regions);

@@ -1,6 +1,6 @@
 #include "daemon/integrate/cubature/rules.h"
 
-#include "daemon/integrate/gauss_legendre.h"
+#include "daemon/integrate/fixed/gauss_legendre.h"
 
 #include <math.h>
 #include <stdbool.h>

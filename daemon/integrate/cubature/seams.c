@@ -3,8 +3,6 @@
  * the axes before it. */
 #include "daemon/integrate/cubature/seams.h"
 
-#include "daemon/formula/passes/features.h"
-
 enum {
     MAX_SURFACES = 128,
     MAX_PIECES = 128, /* into which all seams together cut the box */
@@ -39,15 +37,9 @@ static void take_samples(struct seam_finder *f)
 {
     for (unsigned i = 0; i < SAMPLES; i++) {
         double t[SEAMS_MAX_DIMS];
-        for (unsigned k = 0; k < f->box->dims; k++) {
-            struct interval side = f->box->sides[k];
-            double share = (1 - cos(M_PI * fmod((i + 1) * sqrt(k + 1.7), 1))) / 2;
-            double offset = tan(M_PI * (share - 0.5)), origin = side_clamp(side, 0);
-            t[k] = side_is_finite(side)   ? side.lower + share * side_length(side)
-                   : isfinite(side.lower) ? side.lower + fabs(offset)
-                   : isfinite(side.upper) ? side.upper - fabs(offset)
-                                          : origin + offset;
-        }
+        for (unsigned k = 0; k < f->box->dims; k++)
+            t[k] =
+                side_at(f->box->sides[k], (1 - cos(M_PI * fmod((i + 1) * sqrt(k + 1.7), 1))) / 2);
         box_place(f->box, t, f->samples[i]);
     }
 }
@@ -198,14 +190,13 @@ static void add_meeting(struct seam_finder *f, expr_id a, expr_id b)
     add_surface(f, (struct expr_feature){.g = gap, .effect = FEATURE_KINK}, true);
 }
 
-void seams_find(struct builder *builder, const struct box *box, struct axis_seams *seams)
+void seams_find(struct builder *builder, const struct analysis *analysis, struct axis_seams *seams)
 {
+    const struct box *box = &analysis->box;
     const struct integral *integral = box->integral;
     struct seam_finder f = {.builder = builder, .box = box, .pieces = 1};
-    struct expr_features features = {0};
-    builder->status = integral_find_features(integral, &features, builder->err);
-    for (size_t i = 0; i < features.break_count; i++)
-        add_surface(&f, features.items[i], false);
+    for (size_t i = 0; i < analysis->features.break_count; i++)
+        add_surface(&f, analysis->features.items[i], false);
     seams[0] = (struct axis_seams){0};
     box_enclose(box, box->sides, f.ranges);
     take_samples(&f);

@@ -4,7 +4,7 @@
 #define GPUQ_INTEGRATE_CUBATURE_SEAMS_H
 
 #include "daemon/formula/passes/solve.h"
-#include "daemon/integrate/analysis/box.h"
+#include "daemon/integrate/analysis/analysis.h"
 
 enum {
     SEAMS_MAX_DIMS = 6,
@@ -19,6 +19,6 @@ struct axis_seams {
 };
 
 /* Fills in an entry for each axis. It finds those that it can: the rest cost time, not accuracy. */
-void seams_find(struct builder *builder, const struct box *box, struct axis_seams *seams);
+void seams_find(struct builder *builder, const struct analysis *analysis, struct axis_seams *seams);
 
 #endif

@@ -2,33 +2,25 @@
 #ifndef GPUQ_INTEGRATE_CUBATURE_SETUP_H
 #define GPUQ_INTEGRATE_CUBATURE_SETUP_H
 
-#include "daemon/integrate/cubature/nonfinite.h"
 #include "daemon/integrate/cubature/partition.h"
 #include "daemon/integrate/cubature/straighten.h"
-#include "daemon/integrate/methods.h"
+#include "daemon/integrate/method/method.h"
 
 struct setup {
     struct straightened *straightened; /* or NULL */
-    struct box *box;                   /* of the straightened integral, if there is one */
-    struct survey *survey;             /* with its peaks in that box */
-
-    /* If the integrand is found to be undefined somewhere, or the survey to be zero everywhere,
-     * the rest is left empty. */
-    struct nonfinite nonfinite;
+    struct analysis of_straightened;   /* with the original's peaks, moved */
+    const struct analysis *analysis;   /* that one, or else the run's */
 
     struct partition first;
     struct rule_choice rules;
     struct cubature_rule_args rule;
 };
 
-/* Call setup_release even if it fails. goal->max_evaluations must be set. */
-gpuq_status setup_prepare(struct integral *integral, const struct goal *goal, struct setup *setup,
-                          gpuq_error *err);
+/* Starts from zeros, for a run that has its survey and budget. Release it even if this fails. */
+gpuq_status setup_prepare(const struct run *run, struct setup *setup, gpuq_error *err);
 void setup_release(struct setup *setup);
 
-struct nonfinite_setting setup_nonfinite_setting(const struct setup *setup, double negligible);
-
-/* From the variables of setup->box to the user's, in place. */
-void setup_restore(const struct setup *setup, double *x);
+/* From a position in the box of setup->analysis to the user's variables. */
+void setup_place(const struct setup *setup, const double *t, double *x);
 
 #endif

@@ -1,6 +1,5 @@
 #include "daemon/integrate/cubature/straighten.h"
 
-#include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/lower/lower.h"
 
 #include <stdlib.h>
@@ -98,9 +97,7 @@ static void move_axis(struct rewriting *r, unsigned k, const struct axis_seams *
         unsigned from = ends[j] == EXPR_NONE ? j + 1 : j;
         expr_id width =
             is_tail ? build_real(b, 1) : build_binary(b, EXPR_SUBTRACT, ends[j + 1], ends[j]);
-        expr_id share = build_binary(b, EXPR_SUBTRACT, u, build_real(b, from));
-        expr_id own =
-            build_binary(b, EXPR_ADD, ends[from], build_binary(b, EXPR_MULTIPLY, share, width));
+        expr_id own = BUILD(b, "a + (b - c)*d", ends[from], u, build_real(b, from), width);
         expr_id is_earlier = build_binary(b, EXPR_LESS, u, build_real(b, j));
         position = j == 0 ? own : build_where(b, is_earlier, position, own);
         slope = j == 0 ? width : build_where(b, is_earlier, slope, width);
@@ -142,7 +139,7 @@ static gpuq_status rewrite(struct rewriting *r, const struct axis_seams *seams,
                            struct straightened *s)
 {
     struct builder *b = &r->builder;
-    expr_id zero = r->is_on_pole = build_real(b, 0);
+    r->is_on_pole = build_real(b, 0);
     r->jacobian = build_real(b, 1);
     for (unsigned j = 0; j < AXIS_MAX_SEAMS; j++)
         s->breaks[j] = build_real(b, j + 1);
@@ -156,27 +153,27 @@ static gpuq_status rewrite(struct rewriting *r, const struct axis_seams *seams,
     }
     s->integral = *r->box->integral;
     s->integral.axes = s->axes;
-    expr_id value =
-        build_binary(b, EXPR_MULTIPLY, r->jacobian, in_new_variables(r, s->integral.integrand));
-    value = build_where(b, r->is_on_pole, zero, value);
-    s->integral.integrand =
-        build_where(b, build_binary(b, EXPR_EQUAL, r->jacobian, zero), zero, value);
+    s->integral.integrand = BUILD(b, "where(a == 0.0, 0.0, where(c, 0.0, a*b))", r->jacobian,
+                                  in_new_variables(r, s->integral.integrand), r->is_on_pole);
     TRY(b->status);
-    s->integral.cost = fmax(s->integral.cost, expr_cost(b->graph, &s->integral.integrand, 1));
+    s->integral.roots = s->roots;
+    integral_list_roots(&s->integral);
     memcpy(s->old_variables, r->variables, sizeof r->variables);
     memcpy(s->old_positions, r->positions, sizeof r->positions);
     return GPUQ_OK;
 }
 
-gpuq_status straightened_create(const struct box *box, struct straightened **out, gpuq_error *err)
+gpuq_status straightened_create(const struct analysis *analysis, struct straightened **out,
+                                gpuq_error *err)
 {
+    const struct box *box = &analysis->box;
     const struct integral *integral = box->integral;
     *out = NULL;
     if (box->dims > SEAMS_MAX_DIMS || integral->cost > MAX_COST || integral->graph->has_binders)
         return GPUQ_OK;
     struct rewriting r = {.builder = {.graph = integral->graph, .err = err}, .box = box};
     struct axis_seams seams[SEAMS_MAX_DIMS];
-    seams_find(&r.builder, box, seams);
+    seams_find(&r.builder, analysis, seams);
     unsigned count = 0;
     for (unsigned k = 0; k < box->dims; k++)
         count += seams[k].count;

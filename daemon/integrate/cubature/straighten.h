@@ -5,7 +5,6 @@
 #ifndef GPUQ_INTEGRATE_CUBATURE_STRAIGHTEN_H
 #define GPUQ_INTEGRATE_CUBATURE_STRAIGHTEN_H
 
-#include "daemon/integrate/analysis/survey.h"
 #include "daemon/integrate/cubature/seams.h"
 
 struct straightened {
@@ -13,13 +12,14 @@ struct straightened {
     unsigned singular_axes;   /* a bit for each whose pieces may be singular at their ends */
 
     struct axis axes[SEAMS_MAX_DIMS];
-    expr_id breaks[AXIS_MAX_SEAMS];
+    expr_id breaks[AXIS_MAX_SEAMS], roots[1 + 2 * SEAMS_MAX_DIMS];
     /* Of the new variables; EXPR_NONE for an axis that is as it was. */
     expr_id old_variables[SEAMS_MAX_DIMS], old_positions[SEAMS_MAX_DIMS];
 };
 
 /* *out is NULL if there is nothing that it can straighten. Adds nodes to the graph. Free it. */
-gpuq_status straightened_create(const struct box *box, struct straightened **out, gpuq_error *err);
+gpuq_status straightened_create(const struct analysis *analysis, struct straightened **out,
+                                gpuq_error *err);
 
 /* From the new variables to the old. */
 void straightened_restore(const struct straightened *straightened, const double *x, double *old_x);

@@ -1,10 +1,9 @@
 /* The midpoint, trapezoid, Simpson and Gauss-Legendre rules: the host side of fixed_rule.cu. */
 #include "daemon/device/exact_sum.h"
-#include "daemon/integrate/gauss_legendre.h"
-#include "daemon/integrate/methods.h"
+#include "daemon/integrate/fixed/gauss_legendre.h"
+#include "daemon/integrate/method/method.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -22,7 +21,7 @@ _Static_assert(RULE_MIDPOINT == GPUQ_METHOD_MIDPOINT && RULE_TRAPEZOID == GPUQ_M
                "the kernel takes a method's number as its rule");
 
 struct fixed_rule {
-    struct job *job;
+    struct run *run;
     const struct integral *integral;
     gpuq_method method;
     bool is_mapped;
@@ -90,7 +89,7 @@ static gpuq_status lay_out_points(struct fixed_rule *rule, const struct goal *go
 /* This fixes the order of additions, so it may depend on the request and the back end alone. */
 static void lay_out_tiles(struct fixed_rule *rule)
 {
-    const struct pool_info *pool = pool_of(rule->job);
+    const struct pool_info *pool = pool_of(rule->run->job);
     uint64_t stride = (uint64_t)pool->team * pool->lanes;
     double run = (double)rule->args.points / (double)(stride * WANTED_TILES);
     run = fmax(run, pool->backend == BACKEND_CPU ? MIN_CPU_RUN : 1);
@@ -103,12 +102,13 @@ static void lay_out_tiles(struct fixed_rule *rule)
 
 static gpuq_status find_kernel(struct fixed_rule *rule, bool probes, gpuq_error *err)
 {
-    char definitions[96];
-    (void)snprintf(definitions, sizeof definitions,
-                   "#define RULE %d\n#define MAPPED %d\n#define IS_CHEAP %d\n#define PROBE %d\n",
-                   (int)rule->method, rule->is_mapped, rule->integral->cost <= CHEAP_COST, probes);
-    return integral_kernel(rule->job, rule->integral, "daemon/integrate/fixed/fixed_rule.cu",
-                           definitions, &rule->launch.kernel, err);
+    struct text code = {0};
+    text_printf(&code,
+                "#define RULE %d\n#define MAPPED %d\n#define IS_CHEAP %d\n#define PROBE %d\n",
+                (int)rule->method, rule->is_mapped, rule->integral->cost <= CHEAP_COST, probes);
+    integral_emit(rule->integral, &code);
+    return integral_compile(rule->run->job, "daemon/integrate/fixed/fixed_rule.cu", 0, &code,
+                            &rule->launch.kernel, err);
 }
 
 /* Applies the factors that the kernel leaves out, with the exponent apart, as their product may be
@@ -129,10 +129,9 @@ static double scale_sum(const struct fixed_rule *rule, const u64 *sum)
 }
 
 /* Evaluates again, one by one, the points of the first run that went wrong. */
-static gpuq_status name_bad_point(struct fixed_rule *rule, u64 first, struct estimate *estimate,
-                                  gpuq_error *err)
+static gpuq_status name_bad_point(struct fixed_rule *rule, u64 first, gpuq_error *err)
 {
-    const struct pool_info *pool = pool_of(rule->job);
+    const struct pool_info *pool = pool_of(rule->run->job);
     uint64_t left = (rule->args.points - first - 1) / ((uint64_t)pool->team * pool->lanes) + 1;
     size_t probe_doubles = 1 + rule->integral->dims;
     struct launch *launch = &rule->launch;
@@ -146,16 +145,11 @@ static gpuq_status name_bad_point(struct fixed_rule *rule, u64 first, struct est
     launch->words = NULL;
     launch->layout = (struct word_layout){0};
     launch->on_step = NULL;
-    gpuq_status status = pool_launch(rule->job, launch, err);
+    gpuq_status status = pool_launch(rule->run->job, launch, err);
     for (size_t i = 0; status == GPUQ_OK && i < launch->tiles; i++) {
         const double *probe = probes + i * probe_doubles;
-        if (isfinite(probe[0]))
-            continue;
-        char point[160];
-        integral_describe_point(rule->integral, probe + 1, point, sizeof point);
-        (void)snprintf(estimate->note, sizeof estimate->note, "the integrand is %s at %s",
-                       isnan(probe[0]) ? "not a number" : "infinite", point);
-        break;
+        if (!isfinite(probe[0]))
+            run_end(rule->run, isnan(probe[0]) ? END_UNDEFINED : END_INFINITE, probe + 1);
     }
     free(probes);
     return status;
@@ -165,14 +159,12 @@ static void on_step(void *context, uint64_t tiles_done)
 {
     const struct fixed_rule *rule = context;
     double fraction = (double)tiles_done / (double)rule->launch.tiles;
-    struct progress progress = {fraction, NAN, NAN,
-                                (uint64_t)(fraction * (double)rule->args.points)};
-    job_progress(rule->job, &progress);
+    rule->run->estimate.evaluations = (uint64_t)(fraction * (double)rule->args.points);
+    run_report(rule->run, fraction);
 }
 
 /* `words` has a set for each worker if their shares are wanted. */
-static gpuq_status sum_points(struct fixed_rule *rule, double *shares, u64 *words,
-                              struct estimate *estimate, gpuq_error *err)
+static gpuq_status sum_points(struct fixed_rule *rule, double *shares, u64 *words, gpuq_error *err)
 {
     TRY(find_kernel(rule, false, err));
     rule->launch.layout = (struct word_layout){.exact_sums = 1, .maxima = 1};
@@ -180,10 +172,10 @@ static gpuq_status sum_points(struct fixed_rule *rule, double *shares, u64 *word
     rule->launch.per_worker = shares != NULL;
     rule->launch.on_step = on_step;
     rule->launch.context = rule;
-    TRY(pool_launch(rule->job, &rule->launch, err));
+    TRY(pool_launch(rule->run->job, &rule->launch, err));
 
     u64 first_bad = words[FIXED_RULE_FIRST_BAD_RUN];
-    for (unsigned worker = 0; shares && worker < pool_of(rule->job)->workers; worker++) {
+    for (unsigned worker = 0; shares && worker < pool_of(rule->run->job)->workers; worker++) {
         const u64 *own = words + worker * FIXED_RULE_WORDS;
         shares[worker] = scale_sum(rule, own);
         if (worker > 0)
@@ -191,38 +183,44 @@ static gpuq_status sum_points(struct fixed_rule *rule, double *shares, u64 *word
         if (!first_bad)
             first_bad = own[FIXED_RULE_FIRST_BAD_RUN];
     }
-    estimate->value = scale_sum(rule, words);
-    estimate->evaluations = rule->args.points;
-    if (isfinite(estimate->value))
-        return GPUQ_OK;
-    estimate->outcome = GPUQ_NON_FINITE;
-    (void)snprintf(estimate->note, sizeof estimate->note, "the sum is too large for a double");
-    return first_bad ? name_bad_point(rule, ~first_bad, estimate, err) : GPUQ_OK;
+    double value = scale_sum(rule, words);
+    if (first_bad && !isfinite(value))
+        TRY(name_bad_point(rule, ~first_bad, err));
+    rule->run->estimate.value = value;
+    rule->run->estimate.evaluations = rule->args.points;
+    run_end(rule->run, isfinite(value) ? END_FIXED : END_TOO_LARGE, NULL);
+    return GPUQ_OK;
 }
 
-gpuq_status fixed_rule_integrate(struct job *job, struct integral *integral,
-                                 const struct goal *goal, struct estimate *estimate,
-                                 gpuq_error *err)
+static gpuq_status apply_rule(struct run *run, uint64_t limit, gpuq_error *err)
 {
+    (void)limit;
+    const struct integral *integral = run->integral;
+    const struct goal *goal = run->goal;
     struct gauss_node gauss[2 * MAX_PANEL_NODES + 1];
     struct fixed_rule rule = {
-        .job = job, .integral = integral, .method = goal->method, .gauss = gauss};
+        .run = run, .integral = integral, .method = goal->method, .gauss = gauss};
     rule.launch = (struct launch){
         .args = &rule.args, .args_size = sizeof rule.args, .bindings = &integral->bindings};
-    *estimate = (struct estimate){.error = NAN, .outcome = GPUQ_FIXED, .method = goal->method};
+    run->estimate.error = NAN;
     TRY(lay_out_points(&rule, goal, err));
     lay_out_tiles(&rule);
     for (const struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++) {
-        if (axis->lower_value == axis->upper_value)
+        if (axis->lower_value == axis->upper_value) {
+            run->estimate.value = 0;
+            run_end(run, END_FIXED, NULL);
             return GPUQ_OK;
+        }
         rule.is_mapped |= !isfinite(axis->lower_value) || !isfinite(axis->upper_value);
     }
 
-    size_t sets = goal->per_worker ? pool_of(job)->workers : 1;
+    size_t sets = goal->per_worker ? pool_of(run->job)->workers : 1;
     u64 *words = malloc(sets * FIXED_RULE_WORDS * sizeof *words);
     if (!words)
         return error_no_memory(err, "a rule's sums");
-    gpuq_status status = sum_points(&rule, goal->per_worker, words, estimate, err);
+    gpuq_status status = sum_points(&rule, goal->per_worker, words, err);
     free(words);
     return status;
 }
+
+const struct method fixed_rule_method = {sizeof(struct run), .advance = apply_rule};

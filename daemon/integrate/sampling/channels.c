@@ -1,6 +1,5 @@
 /* Which peaks get channels, and the maps that training starts from. A map follows the integrand
  * along a line through its peak, which is already the best map where the integrand is a product. */
-#include "daemon/integrate/analysis/climb.h"
 #include "daemon/integrate/sampling/profile.h"
 #include "daemon/integrate/sampling/sampling.h"
 
@@ -11,14 +10,14 @@ enum {
     MAX_MAPS = 2048, /* over channels and axes: 12 MB */
     TRIAL_POINTS = 48,
     RIDGE_POINTS = 5,
-    POINTS_ON_A_PEAK = 16, /* with fewer expected on each, some peaks of a crowd may be missed */
+    POINTS_ON_A_PEAK = 16, /* derived: each peak of a crowd is then missed at odds of e^-16 */
 };
 
 double sampling_log_tolerance(const struct sampling *s, double log_total)
 {
-    if (s->goal->atol > 0)
-        return fmin(log_total, log(s->goal->atol));
-    return log_total + log(fmin(fmax(s->goal->rtol, 1e-16), 1));
+    if (s->run.goal->atol > 0)
+        return fmin(log_total, log(s->run.goal->atol));
+    return log_total + log(fmin(fmax(s->run.goal->rtol, 1e-16), 1));
 }
 
 /* Whether a peak's mass could show within the tolerance. The survey's masses are rough. */
@@ -48,14 +47,16 @@ double sampling_least_even_points(const struct sampling *s)
     if (s->box->is_infinite)
         return INFINITY;
     double points = points_to_cover(s, NULL);
-    return points == 0 || (s->survey->is_crowded && points < s->budget / 256) ? points : INFINITY;
+    return points == 0 || (s->survey->is_crowded && points < (double)s->run.budget / 256)
+               ? points
+               : INFINITY;
 }
 
 /* The log of the weighted value at a trial point, with the channel's maps or without. */
 static double log_trial_value(struct sampling *s, const struct channels *channels, unsigned channel,
                               unsigned trial, bool is_mapped)
 {
-    double log_jacobian = 0, *position = scratch_point(s, SCRATCH_POINT);
+    double log_jacobian = 0, position[MAX_DIMS];
     for (unsigned k = 0; k < s->box->dims; k++) {
         const struct axis_map *map = &channels->maps[channel * s->box->dims + k];
         struct interval side = s->box->sides[k];
@@ -90,15 +91,13 @@ static struct hump hump_of(const struct sampling *s, const struct peak *peak, un
                          peak->above[k],   peak->is_singular, s->box->dims};
 }
 
-static gpuq_status follow_slices(struct sampling *s, struct channels *channels, unsigned channel,
-                                 gpuq_error *err)
+static void follow_slices(struct sampling *s, struct channels *channels, unsigned channel)
 {
     const struct peak *peak = &channels->owners[channel];
     unsigned dims = s->box->dims;
-    double *position =
-        memcpy(scratch_point(s, SCRATCH_POINT), peak->typical, dims * sizeof *position);
+    double position[MAX_DIMS];
+    memcpy(position, peak->typical, dims * sizeof *position);
     for (unsigned k = 0; k < dims; k++) {
-        TRY(job_pause(s->job, err));
         struct hump hump = hump_of(s, peak, k);
         struct profile profile;
         profile_begin(&profile, &hump);
@@ -110,25 +109,22 @@ static gpuq_status follow_slices(struct sampling *s, struct channels *channels, 
         profile_finish(&profile, &hump);
         map_from_profile(&channels->maps[channel * dims + k], hump.side, &profile);
     }
-    return GPUQ_OK;
 }
 
 /* A wide peak gets even maps unless slices are both safe and better: they would starve any peak
  * that the survey has missed. */
-static gpuq_status fit_maps(struct sampling *s, struct channels *channels, unsigned channel,
-                            gpuq_error *err)
+static void fit_maps(struct sampling *s, struct channels *channels, unsigned channel)
 {
     bool may_be_even = !channels->owners[channel].is_narrow && !s->box->is_infinite;
     bool is_even = may_be_even && !s->survey->is_complete;
     if (!is_even) {
-        TRY(follow_slices(s, channels, channel, err));
+        follow_slices(s, channels, channel);
         is_even = may_be_even &&
                   evenness(s, channels, channel, false) >= evenness(s, channels, channel, true);
     }
     for (unsigned k = 0; is_even && k < s->box->dims; k++)
         map_uniform(&channels->maps[channel * s->box->dims + k], s->box->sides[k]);
     channels->starts_even[channel] = is_even;
-    return GPUQ_OK;
 }
 
 static bool are_alike(const struct peak *a, const struct peak *b, unsigned dims)
@@ -147,8 +143,10 @@ static bool are_one_ridge(struct sampling *s, const struct peak *a, const struct
 {
     double lower = fmin(box_log_size(s->box, a->typical), box_log_size(s->box, b->typical));
     for (unsigned i = 0; i < RIDGE_POINTS; i++) {
-        double fraction = (i + generic_fraction(i, 0)) / RIDGE_POINTS;
-        if (!(log_size_between(s, a->typical, b->typical, fraction) > lower - 0.01))
+        double fraction = (i + generic_fraction(i, 0)) / RIDGE_POINTS, position[MAX_DIMS];
+        for (unsigned k = 0; k < s->box->dims; k++)
+            position[k] = a->typical[k] + fraction * (b->typical[k] - a->typical[k]);
+        if (!(box_log_size(s->box, position) > lower - 0.01))
             return false;
     }
     return are_alike(a, b, s->box->dims);
@@ -181,14 +179,11 @@ static bool serves(const struct channels *channels, unsigned channel, const stru
 }
 
 /* Stands in where the survey found nothing. */
-static struct peak guess_peak(const struct sampling *s)
+static struct peak guess_peak(struct sampling *s)
 {
-    struct peak peak = {.centre = scratch_point(s, SCRATCH_GUESSED_CENTRE),
-                        .below = scratch_point(s, SCRATCH_GUESSED_WIDTH),
-
-                        .tail_order = 1};
-    peak.typical = peak.centre;
-    peak.above = peak.below;
+    struct peak peak = {.tail_order = 1};
+    peak.centre = peak.typical = s->guessed_centre;
+    peak.below = peak.above = s->guessed_widths;
     for (unsigned k = 0; k < s->box->dims; k++) {
         struct interval side = s->box->sides[k];
         peak.centre[k] = side_middle(side);
@@ -197,13 +192,11 @@ static struct peak guess_peak(const struct sampling *s)
     return peak;
 }
 
-/* If `most` channels cannot serve all the peaks, only the first is kept. */
-static gpuq_status choose_owners(struct sampling *s, struct channels *channels, unsigned most,
-                                 bool *serves_all, gpuq_error *err)
+/* Returns whether `most` channels can serve all the peaks. If not, only the first is kept. */
+static bool choose_owners(struct sampling *s, struct channels *channels, unsigned most)
 {
     unsigned count = 1;
-    *serves_all = true;
-    for (unsigned i = 1; i < s->survey->peak_count && *serves_all; i++) {
+    for (unsigned i = 1; i < s->survey->peak_count; i++) {
         const struct peak *peak = &s->survey->peaks[i];
         if (!matters(s, peak))
             continue;
@@ -212,13 +205,15 @@ static gpuq_status choose_owners(struct sampling *s, struct channels *channels, 
             c++;
         if (c < count) {
             channels->also_serves[c] |= 1U << i;
-        } else if ((*serves_all = count < most)) {
+        } else if (count == most) {
+            return false;
+        } else {
             channels->owners[count] = *peak;
-            TRY(fit_maps(s, channels, count++, err));
+            fit_maps(s, channels, count++);
         }
     }
-    channels->count = *serves_all ? count : 1;
-    return GPUQ_OK;
+    channels->count = count;
+    return true;
 }
 
 /* How far apart the peaks lie, in the first one's widths. Others may lie as far off on any axis. */
@@ -276,7 +271,7 @@ static gpuq_status add_wide_channels(struct sampling *s, struct channels *channe
             break;
         channels->count++;
         channels_set_shapes(channels, s->box->dims);
-        TRY(fit_maps(s, channels, channels->count - 1, err));
+        fit_maps(s, channels, channels->count - 1);
     }
     return GPUQ_OK;
 }
@@ -302,7 +297,8 @@ gpuq_status channels_fit_mirrored(struct sampling *s, struct channels *channels,
 gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_error *err)
 {
     unsigned dims = s->box->dims;
-    double room = fmin(MAX_MAPS / (double)dims, s->budget / (SAMPLING_REPLICATES << MAX_LAG));
+    double room =
+        fmin(MAX_MAPS / (double)dims, (double)s->run.budget / (SAMPLING_REPLICATES << MAX_LAG));
     unsigned most = s->survey->is_crowded
                         ? 1
                         : (unsigned)fmax(1, fmin(s->survey->peak_count + MAX_WIDE_CHANNELS, room));
@@ -313,9 +309,9 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
     bool is_one_ridge = has_one_ridge(s), serves_all = true;
     if (is_one_ridge)
         TRY(channels_try_shear(s, channels, err));
-    TRY(fit_maps(s, channels, 0, err));
+    fit_maps(s, channels, 0);
     if (!channels->shear && (!is_one_ridge || s->survey->is_crowded))
-        TRY(choose_owners(s, channels, most, &serves_all, err));
+        serves_all = choose_owners(s, channels, most);
     for (unsigned i = 1; i < s->survey->peak_count && channels->count == 1 && !channels->shear; i++)
         channels->also_serves[0] |= (uint32_t)matters(s, &s->survey->peaks[i]) << i;
     if (!serves_all) {
@@ -333,7 +329,7 @@ gpuq_status channels_fit(struct sampling *s, struct channels *channels, gpuq_err
 
     for (unsigned c = 0; c < channels->count; c++) {
         if (channels->count > 1)
-            TRY(fit_maps(s, channels, c, err));
+            fit_maps(s, channels, c);
         TRY(channels_upload(s, channels, c, err));
     }
     return GPUQ_OK;
@@ -354,10 +350,10 @@ gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsig
     for (unsigned k = 0; k < dims; k++)
         channels->unresolved_shares[channel] += map_unresolved_share(&maps[k]);
     if (!channels->device_maps)
-        TRY(pool_alloc_each(s->job, channels->count * dims * sizeof *maps, &channels->device_maps,
-                            err));
+        TRY(pool_alloc_each(s->run.job, channels->count * dims * sizeof *maps,
+                            &channels->device_maps, err));
     struct place place = {channels->device_maps, POOL_ALL_WORKERS, channel * dims * sizeof *maps};
-    return pool_write(s->job, place, maps, dims * sizeof *maps, err);
+    return pool_write(s->run.job, place, maps, dims * sizeof *maps, err);
 }
 
 void channels_free(struct channels *channels)

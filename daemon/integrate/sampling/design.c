@@ -12,19 +12,19 @@ enum {
 double sampling_point_cost(const struct sampling *s, const struct channels *channels)
 {
     unsigned axis_cost = channels ? MAP_COST + SHARE_COST * (channels->count - 1) : EVEN_COST;
-    if (s->box->dims > SAMPLING_REGISTER_DIMS && pool_of(s->job)->backend == BACKEND_CUDA)
+    if (s->box->dims > SAMPLING_REGISTER_DIMS && pool_of(s->run.job)->backend == BACKEND_CUDA)
         axis_cost += MEMORY_COST;
     if (channels && channels->shear)
         axis_cost += s->box->dims;
-    return s->integral->cost + SUM_COST + axis_cost * s->box->dims;
+    return s->run.integral->cost + SUM_COST + axis_cost * s->box->dims;
 }
 
 double sampling_points_left(const struct sampling *s, const struct channels *channels)
 {
-    double budget = s->budget;
-    if (!s->goal->max_evaluations && !s->goal->points)
+    double budget = (double)s->run.budget;
+    if (!s->run.goal->max_evaluations && !s->run.goal->points)
         budget *= sampling_point_cost(s, NULL) / sampling_point_cost(s, channels);
-    return budget - (double)s->estimate->evaluations;
+    return fmin(budget, s->limit) - (double)s->run.estimate.evaluations;
 }
 
 /* Near the log of the integral's size, so that neither values nor their squares leave the range. */
@@ -53,7 +53,6 @@ void design_begin(struct sampling *s, struct design *design, gpuq_method method,
         .stream = s->streams++,
         .least_points = channels ? channels->least_points : sampling_least_even_points(s),
         .level = NO_LEVEL,
-        .first_level = NO_LEVEL,
         .shortfall = INFINITY,
     };
     for (unsigned i = 0; i < design->stratum_count; i++)
@@ -96,29 +95,26 @@ void design_read(const struct sampling *s, struct design *design)
         reading->unseen = INFINITY;
     for (unsigned c = 0; design->channels && c < design->channels->count; c++)
         reading->rounding += design->channels->unresolved_shares[c] * reading->size;
-    if (design->first_level == NO_LEVEL) {
-        design->first_level = design->level;
-        design->first_log_extreme = reading->log_extreme;
-    }
-    /* No sliver has gone unseen if every replicate cancels to rounding, as by a symmetry. */
+    /* No sliver has gone unseen if every replicate cancels to rounding (0.25 is tuned). */
     if (!may_jump && (reading->tail_power < 0.25 || !s->has_pole) && isfinite(reading->unseen) &&
         fabs(reading->value) + reading->scatter < reading->rounding)
         reading->unseen = 0;
     design->error = hypot(reading->scatter, reading->unseen) + reading->rounding +
                     design->lost_share * reading->size;
-    double tolerance =
-        fmax(ldexp(s->goal->atol, -design->power), fmax(s->goal->rtol, 0) * fabs(reading->value));
+    double tolerance = fmax(ldexp(s->run.goal->atol, -design->power),
+                            fmax(s->run.goal->rtol, 0) * fabs(reading->value));
     design->shortfall = design->error < INFINITY ? design->error / tolerance : INFINITY;
 }
 
 void design_offer(struct sampling *s, const struct design *design)
 {
-    struct estimate *estimate = s->estimate;
+    struct estimate *estimate = &s->run.estimate;
     double error = ldexp(design->error, design->power);
-    if (sampling_is_over(s) || (s->leader && s->leader != design && error >= estimate->error))
+    if (sampling_is_over(s) ||
+        (s->leader != design && !isnan(estimate->value) && error >= estimate->error))
         return;
     s->leader = design;
-    estimate->value = s->box->sign * ldexp(design->reading.value, design->power) + 0.0;
+    estimate->value = s->box->sign * ldexp(design->reading.value, design->power);
     estimate->error = error;
     estimate->method = design->method;
 }

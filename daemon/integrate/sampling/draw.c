@@ -1,10 +1,15 @@
 /* One launch of sampling.cu. */
+#include "daemon/integrate/analysis/nonfinite.h"
 #include "daemon/integrate/sampling/map.h"
 #include "daemon/integrate/sampling/sampling.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define MOST_POWER 900 /* in one factor, so that it can take a value without overflow */
+
+/* Tuned: points so many are not lone ones. Fewer are added to the error. */
+#define MOST_LOST_SHARE 0.25
 
 struct layout {
     struct sampling_args args;
@@ -12,25 +17,19 @@ struct layout {
     u64 tiles;
 };
 
-static int at_most(int value, int limit)
-{
-    return value < limit ? value : limit;
-}
-
 static int within_range(int power)
 {
-    return -at_most(-at_most(power, MOST_POWER), MOST_POWER);
+    return MAX(-MOST_POWER, MIN(power, MOST_POWER));
 }
 
 /* Enough tiles to fill a device, each long enough to pay for its sums, and aligned in every run. */
 static int choose_tile_bits(const struct sampling *s, const struct design *design, int level)
 {
     int size = ilogb(design_points(design, level)), lane_bits = s->tuning.lane_bits;
-    int bits = at_most(size - 8, 12);
-    bits = bits > size - 12 ? bits : size - 12;
-    bits = at_most(bits > lane_bits + 3 ? bits : at_most(lane_bits + 3, 8), s->tuning.tile_bits);
+    int bits = MAX(MIN(size - 8, 12), size - 12);
+    bits = MIN(bits > lane_bits + 3 ? bits : MIN(lane_bits + 3, 8), s->tuning.tile_bits);
     int aligned = design->level == NO_LEVEL ? level : design->level;
-    return at_most(bits, aligned - design_least_level(design));
+    return MIN(bits, aligned - design_least_level(design));
 }
 
 /* Without maps the Jacobian is the box's volume. Returns it as a fraction and a power of two. */
@@ -119,22 +118,20 @@ static void locate(const struct sampling *s, const struct design *design,
         channels_shear(design->channels, dims, position);
 }
 
-static gpuq_status judge_non_finite(struct sampling *s, struct design *design,
-                                    const double *position, double share, gpuq_error *err)
+/* `share` of the points were not finite, and that at `position` stands for them. */
+static void judge_non_finite(struct sampling *s, struct design *design, const double *position,
+                             double share)
 {
-    enum nonfinite_cause cause = sampling_explain_nonfinite(s, position);
-    bool is_undefined = isnan(box_log_size(s->box, position));
-    TRY(job_pause(s->job, err));
-    if (cause == NONFINITE_AT_LONE_POINT && share < 0.25) {
+    enum nonfinite_kind kind = nonfinite_classify_sample(s->run.analysis, position);
+    enum ending ending = nonfinite_ending(kind);
+    if (kind == NONFINITE_ISOLATED) {
         design->lost_share = fmax(design->lost_share, share);
-    } else if (cause != NONFINITE_IN_DEAD_TAIL) {
-        double *x = scratch_point(s, SCRATCH_VARIABLES);
-        box_place(s->box, position, x);
-        sampling_end_at(
-            s, GPUQ_NON_FINITE,
-            is_undefined ? "the integrand is undefined at" : "the integrand overflows at", x);
+        ending = share < MOST_LOST_SHARE ? END_NOT_YET : END_BEYOND_DOUBLES;
     }
-    return GPUQ_OK;
+    double x[MAX_DIMS];
+    box_place(s->box, position, x);
+    if (ending)
+        run_end(&s->run, ending, x);
 }
 
 struct draw_progress {
@@ -146,13 +143,11 @@ struct draw_progress {
 static void on_step(void *context, uint64_t tiles_done)
 {
     const struct draw_progress *watch = context;
-    struct estimate *estimate = watch->s->estimate;
+    struct estimate *estimate = &watch->s->run.estimate;
     estimate->evaluations = watch->evaluations_before + (tiles_done << watch->tile_bits);
     double expected = watch->s->expected_evaluations;
-    job_progress(
-        watch->s->job,
-        &(struct progress){expected > 0 ? fmin((double)estimate->evaluations / expected, 1) : -1,
-                           estimate->value, estimate->error, estimate->evaluations});
+    run_report(&watch->s->run,
+               expected > 0 ? fmin((double)estimate->evaluations / expected, 1) : -1);
 }
 
 gpuq_status design_draw(struct sampling *s, struct design *design, int level,
@@ -174,14 +169,14 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
     TRY(write_input(s, design, &layout, err));
 
     size_t histogram_words = options.cap > 0 ? 2 * MAP_BINS * s->box->dims : 0;
-    bool is_on_cpu = pool_of(s->job)->backend == BACKEND_CPU;
+    bool is_on_cpu = pool_of(s->run.job)->backend == BACKEND_CPU;
     double tile_points = ldexp(1, (int)layout.args.tile_bits);
-    struct draw_progress watch = {s, s->estimate->evaluations, layout.args.tile_bits};
+    struct draw_progress watch = {s, s->run.estimate.evaluations, layout.args.tile_bits};
     struct launch launch = {
         .kernel = s->kernels[is_sheared],
         .args = &layout.args,
         .args_size = sizeof layout.args,
-        .bindings = &s->integral->bindings,
+        .bindings = &s->run.integral->bindings,
         .buffers = channels ? &channels->device_maps : NULL,
         .buffer_count = channels ? 1 : 0,
         .scratch_bytes = is_on_cpu ? histogram_words * sizeof(u64) : 0,
@@ -197,17 +192,17 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
         .on_step = on_step,
         .context = &watch,
     };
-    TRY(pool_launch(s->job, &launch, err));
+    TRY(pool_launch(s->run.job, &launch, err));
 
     const u64 *maxima = s->words + WORD_HISTOGRAMS + histogram_words;
     tally_add(&design->tally, s->words, maxima);
     design->level = level;
-    locate(s, design, &layout, maxima[MAXIMUM_LARGEST_POINT], scratch_point(s, SCRATCH_LARGEST));
+    locate(s, design, &layout, maxima[MAXIMUM_LARGEST_POINT], s->largest);
     if (s->words[WORD_NON_FINITE]) {
-        double *position = scratch_point(s, SCRATCH_POINT);
+        double position[MAX_DIMS];
         locate(s, design, &layout, maxima[MAXIMUM_NON_FINITE_POINT], position);
         double share = (double)s->words[WORD_NON_FINITE] / (double)layout.tiles / tile_points;
-        TRY(judge_non_finite(s, design, position, share, err));
+        judge_non_finite(s, design, position, share);
     }
     design_read(s, design);
     return GPUQ_OK;

@@ -10,7 +10,7 @@ enum {
     BULK_POINTS = 8
 };
 
-#define MOST_RATIO 0.97 /* of one shell's mass to the one before, in the extrapolation */
+#define MOST_RATIO 0.97 /* of one shell's mass to the one before, in the extrapolation; tuned */
 
 struct axis_line {
     struct sampling *s;
@@ -60,21 +60,18 @@ static void add_shells(const struct axis_line *line, bool is_upper, double log_b
     }
 }
 
-gpuq_status channel_inspect_ends(struct sampling *s, struct channels *channels, unsigned channel,
-                                 gpuq_error *err)
+void channel_inspect_ends(struct sampling *s, struct channels *channels, unsigned channel)
 {
     const double *typical = channels->owners[channel].typical;
-    struct axis_line line = {s, channels, channel, 0, scratch_point(s, SCRATCH_POINT)};
+    double mapped[MAX_DIMS];
+    struct axis_line line = {s, channels, channel, 0, mapped};
     memcpy(line.mapped, typical, s->box->dims * sizeof *typical);
     for (; line.axis < s->box->dims; line.axis++) {
-
-        TRY(job_pause(s->job, err));
         double log_bulk = log_bulk_value(&line);
         add_shells(&line, false, log_bulk, channels->end_shells);
         add_shells(&line, true, log_bulk, channels->end_shells);
         line.mapped[line.axis] = typical[line.axis];
     }
-    return GPUQ_OK;
 }
 
 double channels_hidden_share(const struct channels *channels, double points)

@@ -1,7 +1,6 @@
 /* Integrals that are zero by symmetry. No number of ordinary points shows that to a relative
  * tolerance, but pairs of mirror images cancel to rounding. The host only proposes a mirror; the
  * kernel's sums decide. */
-#include "daemon/integrate/analysis/climb.h"
 #include "daemon/integrate/sampling/sampling.h"
 
 enum {
@@ -16,7 +15,7 @@ static bool is_symmetric(struct interval side)
 static double signed_value_at(struct sampling *s, const double *position)
 {
     double log_jacobian = 0;
-    double value = box_evaluate(s->box, s->integral->integrand, position, &log_jacobian);
+    double value = box_evaluate(s->box, s->run.integral->integrand, position, &log_jacobian);
     return value * exp(log_jacobian);
 }
 
@@ -35,7 +34,7 @@ static void place_trial(const struct sampling *s, unsigned trial, double *positi
 
 static bool is_odd(struct sampling *s, const bool *flips)
 {
-    double *position = scratch_point(s, SCRATCH_POINT), height = 0;
+    double position[MAX_DIMS], height = 0;
     for (unsigned trial = 0; trial < s->survey->peak_count + TRIAL_POINTS; trial++) {
         place_trial(s, trial, position);
         double value = signed_value_at(s, position);
@@ -49,15 +48,14 @@ static bool is_odd(struct sampling *s, const bool *flips)
     return height > 0;
 }
 
-gpuq_status mirror_find(struct sampling *s, bool *flips, bool *is_found, gpuq_error *err)
+bool mirror_find(struct sampling *s, bool *flips)
 {
     unsigned dims = s->box->dims;
-    *is_found = false;
-    for (unsigned only = 0; only <= dims && !*is_found && s->survey->peak_count > 0; only++) {
-        TRY(job_pause(s->job, err));
+    for (unsigned only = 0; only <= dims && s->survey->peak_count > 0; only++) {
         for (unsigned k = 0; k < dims; k++)
             flips[k] = (only == dims || k == only) && is_symmetric(s->box->sides[k]);
-        *is_found = is_odd(s, flips);
+        if (is_odd(s, flips))
+            return true;
     }
-    return GPUQ_OK;
+    return false;
 }

@@ -2,8 +2,6 @@
 
 #include "daemon/integrate/analysis/box.h"
 
-#include <stdlib.h>
-
 enum {
     POLE_NODES = 40,
     SIDE_NODES = (PROFILE_MAX_NODES - 3) / 2 - POLE_NODES,
@@ -100,12 +98,6 @@ void profile_finish(struct profile *profile, const struct hump *hump)
     }
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static double bell(double z)
 {
     double base = 1 + z * z / 4;
@@ -115,7 +107,7 @@ static double bell(double z)
 void profile_from_samples(struct profile *profile, struct hump hump, double *samples, size_t count,
                           double blur)
 {
-    qsort(samples, count, sizeof *samples, compare_doubles);
+    sort_doubles(samples, count);
     double spread = samples[count - 1 - count / 6] / 2 - samples[count / 6] / 2;
     spread = hump.below = hump.above = fmax(spread, fmax(hump.below, hump.above));
     hump.centre = samples[count / 2];

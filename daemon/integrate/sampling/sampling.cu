@@ -7,7 +7,7 @@
  * A tile is summed in a fixed order, and the tiles exactly. A value that is not finite counts as
  * zero and is reported. sampling_args.cuh gives the layout.
  *
- * Generated code adds IS_SHEARED, HAS_DEPENDENT_AXES and DEPENDENCE(axis) to the integral's. */
+ * Generated code adds IS_SHEARED to the integral's. */
 #include "daemon/device/kernel.cuh"
 
 #include "generated.h"
@@ -103,28 +103,6 @@ DEVICE real channel_share(const double *shape, u32 channel_count, u32 own, const
             mine = claim;
     }
     return mine / total;
-}
-
-/* From the coordinates of analysis/box.h to the variables. Returns the Jacobian. */
-DEVICE real follow_limits(real *x, struct env env)
-{
-    real jacobian = splat(1);
-#if HAS_DEPENDENT_AXES
-    UNROLL
-    for (int k = 0; k < DIMS; k++) {
-        if (DEPENDENCE(k) == FIXED_LIMITS)
-            continue;
-        real lower, upper;
-        axis_limits(k, x, env, &lower, &upper);
-        if (DEPENDENCE(k) == FROM_LOWER_TO_UPPER) {
-            x[k] = lower + x[k] * (upper - lower);
-            jacobian *= upper - lower;
-        } else {
-            x[k] += DEPENDENCE(k) == FROM_LOWER ? lower : upper;
-        }
-    }
-#endif
-    return jacobian;
 }
 
 DEVICE const struct sampling_run *find_run(const struct sampling_run *runs, u32 count, u64 tile)
@@ -255,7 +233,7 @@ KERNEL(struct sampling_args)
             real density = jacobian;
             if (args->channel_count > 1)
                 jacobian *= channel_share(shapes, args->channel_count, (u32)run.channel, x);
-            jacobian *= follow_limits(x, env);
+            jacobian *= box_place(x, env);
             real f = integrand(x, env);
             real value = choose(is_used, f * run.scale * jacobian, splat(0));
 

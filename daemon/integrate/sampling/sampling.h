@@ -6,9 +6,7 @@
 #ifndef GPUQ_INTEGRATE_SAMPLING_SAMPLING_H
 #define GPUQ_INTEGRATE_SAMPLING_SAMPLING_H
 
-#include "daemon/integrate/analysis/box.h"
-#include "daemon/integrate/analysis/survey.h"
-#include "daemon/integrate/methods.h"
+#include "daemon/integrate/method/method.h"
 #include "daemon/integrate/sampling/sobol.h"
 #include "daemon/integrate/sampling/tally.h"
 
@@ -41,6 +39,7 @@ struct channels {
     double *shear;  /* [dims][dims], for a lone channel; or NULL */
     double *wide_peak_arrays;
     bool has_walked;               /* before training */
+    bool is_half_trained;          /* it would have gone on with more points */
     double end_shells[END_SHELLS]; /* see ends.c */
     double least_points;           /* an estimate from fewer has no bound */
 };
@@ -67,8 +66,6 @@ struct design {
     double error;      /* the whole bound, in the sums' units */
     double shortfall;  /* the error over the tolerance */
     double lost_share; /* of the points, to lone values that were not finite */
-    int first_level;   /* these two show how the largest values grow */
-    double first_log_extreme;
 };
 
 /* What suits a back end. Sizes are logs of counts of points. */
@@ -81,52 +78,34 @@ struct tuning {
 };
 
 struct sampling {
-    struct job *job;
-    const struct integral *integral;
-    const struct goal *goal;
-    struct box *box;
-    struct survey *survey;
+    struct run run;
+    const struct box *box;
+    const struct survey *survey;
     struct sobol *sobol;
     struct kernel *kernels[2]; /* without a shear, and with one */
     struct tuning tuning;
     bool has_jumps, has_pole;
-    double budget;    /* of evaluations; by default less for points that cost more */
-    uint32_t streams; /* used so far */
+    double limit;     /* of evaluations, in the advance in hand */
+    uint32_t streams; /* used so far: one for each design that has begun */
 
-    struct estimate *estimate;   /* the best so far; it has an outcome once the job is over */
-    const struct design *leader; /* where it came from */
+    const struct design *leader; /* where the estimate, the best so far, came from; or NULL */
     double expected_evaluations; /* for progress reports */
 
     u64 *words; /* of the latest draw */
     struct text input;
-    double *points; /* see scratch_point */
+    double largest[MAX_DIMS]; /* the position of the largest value in the latest draw */
+    double guessed_centre[MAX_DIMS], guessed_widths[MAX_DIMS]; /* if the survey has no peak */
 };
-
-/* Each is a double for every axis. */
-enum scratch_point {
-    SCRATCH_POINT,
-    SCRATCH_POSITION,
-    SCRATCH_VARIABLES,
-    SCRATCH_GUESSED_CENTRE,
-    SCRATCH_GUESSED_WIDTH,
-    SCRATCH_LARGEST, /* the position of the largest value in the latest draw */
-    SCRATCH_POINTS,
-};
-
-static inline double *scratch_point(const struct sampling *s, enum scratch_point which)
-{
-    return s->points + which * s->box->dims;
-}
 
 static inline bool sampling_is_over(const struct sampling *s)
 {
-    return s->estimate->outcome != 0;
+    return s->run.estimate.ending != END_NOT_YET;
 }
 
 /* ---- setup.c ---- */
 
-/* Starts from job, integral, goal and estimate. Close it even on a failure. */
-gpuq_status sampling_open(struct sampling *s, struct integral *integral, gpuq_error *err);
+/* Close it even on a failure. */
+gpuq_status sampling_open(struct sampling *s, gpuq_error *err);
 gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *err);
 void sampling_close(struct sampling *s);
 
@@ -150,6 +129,7 @@ void design_begin(struct sampling *s, struct design *design, gpuq_method method,
 /* In additions. */
 double sampling_point_cost(const struct sampling *s, const struct channels *channels);
 
+/* By default the budget has fewer points where they cost more. */
 double sampling_points_left(const struct sampling *s, const struct channels *channels);
 
 double design_points(const struct design *design, int level);
@@ -212,8 +192,7 @@ gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels,
 
 /* ---- ends.c ---- */
 
-gpuq_status channel_inspect_ends(struct sampling *s, struct channels *channels, unsigned channel,
-                                 gpuq_error *err);
+void channel_inspect_ends(struct sampling *s, struct channels *channels, unsigned channel);
 
 /* A bound on the share of the mass that lies beyond the last of so many points in a channel. */
 double channels_hidden_share(const struct channels *channels, double points);
@@ -221,11 +200,12 @@ double channels_hidden_share(const struct channels *channels, double points);
 /* ---- mirror.c ---- */
 
 /* Looks for one axis, or else all, such that reflecting them changes the integrand's sign. */
-gpuq_status mirror_find(struct sampling *s, bool *flips, bool *is_found, gpuq_error *err);
+bool mirror_find(struct sampling *s, bool *flips);
 
 /* ---- training.c ---- */
 
-/* Adapts the maps in rounds that are then discarded, and begins a design on them. */
+/* Adapts the maps in rounds that are then discarded, and begins a design on them. It goes on from
+ * the maps as they are. */
 gpuq_status channels_train(struct sampling *s, struct channels *channels, gpuq_method method,
                            struct design *design, gpuq_error *err);
 
@@ -242,31 +222,10 @@ gpuq_status strata_measure(struct sampling *s, const struct design *model,
 
 /* ---- outcome.c ---- */
 
-void sampling_end(struct sampling *s, gpuq_outcome outcome, const char *note);
-
-/* The note gives the variables `x` after the words. */
-void sampling_end_at(struct sampling *s, gpuq_outcome outcome, const char *words, const double *x);
-
-/* Ends the job if the survey, or the lack of a budget, already decides it. */
-void sampling_settle_without_points(struct sampling *s);
-
 /* Offers the design's estimate, and ends the job if more points are of no use. */
 void sampling_assess(struct sampling *s, const struct design *design);
 
 /* Ends the job, saying what kept the design from the tolerance. */
 void sampling_give_up(struct sampling *s, const struct design *design);
-
-/* ---- nonfinite.c ---- */
-
-double log_size_between(struct sampling *s, const double *from, const double *to, double fraction);
-
-enum nonfinite_cause {
-    NONFINITE_IN_DEAD_TAIL, /* an overflow where the integrand has long been nothing */
-    NONFINITE_AT_LONE_POINT,
-    NONFINITE_IN_REGION,
-};
-
-/* Why the kernel's value at a position was not finite. */
-enum nonfinite_cause sampling_explain_nonfinite(struct sampling *s, const double *position);
 
 #endif

@@ -31,14 +31,6 @@ struct axis_map {
     struct map_piece pieces[MAP_PIECES][2]; /* for u below 1/2, and above */
 };
 
-/* How a variable follows from its coordinate in the box. */
-enum dependence {
-    FIXED_LIMITS,
-    FROM_LOWER_TO_UPPER,
-    FROM_LOWER, /* the upper limit is infinite */
-    FROM_UPPER,
-};
-
 /* Points in a row from one stratum. Its tiles go through the replicates in turn. */
 struct sampling_run {
     u64 first_tile;

@@ -54,7 +54,8 @@ double channel_log_size(struct sampling *s, const struct channels *channels, uns
                         const double *mapped)
 {
     unsigned dims = s->box->dims;
-    double *position = memcpy(scratch_point(s, SCRATCH_POSITION), mapped, dims * sizeof *mapped);
+    double position[MAX_DIMS];
+    memcpy(position, mapped, dims * sizeof *mapped);
     channels_shear(channels, dims, position);
     double log_size = box_log_size(s->box, position);
     return channels->count > 1 ? log_size + log(share_at(channels, channel, dims, position))

@@ -17,8 +17,8 @@ struct bowl {
     struct sampling *s;
     const struct peak *peak;
     unsigned dims;
-    double *curvature; /* [dims][dims], in steps: the lower triangle */
-    double *steps, *drops;
+    double curvature[MAX_SHEARED_DIMS * MAX_SHEARED_DIMS]; /* in steps: the lower triangle */
+    double steps[MAX_SHEARED_DIMS], drops[MAX_SHEARED_DIMS];
     double top;
 };
 
@@ -30,7 +30,7 @@ static bool is_whole_line(const struct bowl *bowl, unsigned k)
 static double drop_at(const struct bowl *bowl, unsigned j, double along_j, unsigned k,
                       double along_k)
 {
-    double *position = scratch_point(bowl->s, SCRATCH_POINT);
+    double position[MAX_DIMS];
     memcpy(position, bowl->peak->typical, bowl->dims * sizeof *position);
     position[j] += along_j * bowl->steps[j];
     position[k] += along_k * bowl->steps[k];
@@ -38,25 +38,23 @@ static double drop_at(const struct bowl *bowl, unsigned j, double along_j, unsig
 }
 
 /* By differences on one side, which stay in the box and are exact for a Gaussian. */
-static gpuq_status measure_curvature(struct bowl *bowl, gpuq_error *err)
+static void measure_curvature(struct bowl *bowl)
 {
     const struct peak *peak = bowl->peak;
     bowl->top = box_log_size(bowl->s->box, peak->typical);
     for (unsigned k = 0; k < bowl->dims; k++) {
         bowl->steps[k] = (peak->above[k] >= peak->below[k] ? peak->above[k] : -peak->below[k]) / 4;
         bowl->drops[k] = drop_at(bowl, k, 1, k, 0);
-        TRY(job_pause(bowl->s->job, err));
         for (unsigned j = 0; j <= k; j++)
             bowl->curvature[k * bowl->dims + j] =
                 drop_at(bowl, j, 1, k, 1) - bowl->drops[j] - bowl->drops[k];
     }
-    return GPUQ_OK;
 }
 
 /* Integrates the whole lines out, from the last. That leaves in each one's row the slopes of its
  * mean against the earlier variables, and on the diagonal its curvature given those alone. Returns
  * the log of the volume that slices through the peak would miss, or NaN if this is no bowl. */
-static double eliminate(const struct bowl *bowl)
+static double eliminate(struct bowl *bowl)
 {
     unsigned dims = bowl->dims;
     double *a = bowl->curvature, gain = 0;
@@ -128,32 +126,24 @@ gpuq_status channels_try_shear(struct sampling *s, struct channels *channels, gp
 {
     unsigned dims = s->box->dims;
     struct peak *peak = &channels->owners[0];
-    struct bowl bowl = {.s = s, .peak = peak, .dims = dims};
+    struct bowl bowl;
+    bowl.s = s, bowl.peak = peak, bowl.dims = dims;
     bool can_shear = false;
     for (unsigned k = 1; k < dims; k++)
         can_shear |= is_whole_line(&bowl, k);
     if (!can_shear || dims > MAX_SHEARED_DIMS || peak->is_singular)
         return GPUQ_OK;
 
-    bowl.curvature = calloc((dims + 2) * dims, sizeof *bowl.curvature);
+    measure_curvature(&bowl);
+    if (!(eliminate(&bowl) > LEAST_GAIN))
+        return GPUQ_OK;
     channels->shear = calloc((dims + 3) * dims, sizeof *channels->shear);
-    gpuq_status status = GPUQ_OK;
-    bool is_kept = false;
-    if (!bowl.curvature || !channels->shear) {
-        status = error_no_memory(err, "a shear");
-    } else {
-        bowl.steps = bowl.curvature + dims * dims;
-        bowl.drops = bowl.steps + dims;
-        status = measure_curvature(&bowl, err);
-    }
-    if (status == GPUQ_OK && eliminate(&bowl) > LEAST_GAIN) {
-        compose(&bowl, channels->shear);
-        is_kept = stand_upright(&bowl, channels, channels->shear + dims * dims);
-    }
-    if (!is_kept) {
+    if (!channels->shear)
+        return error_no_memory(err, "a shear");
+    compose(&bowl, channels->shear);
+    if (!stand_upright(&bowl, channels, channels->shear + dims * dims)) {
         free(channels->shear);
         channels->shear = NULL;
     }
-    free(bowl.curvature);
-    return status;
+    return GPUQ_OK;
 }

@@ -10,14 +10,17 @@ enum {
     R = SAMPLING_REPLICATES
 };
 
-/* Student's t for 15 degrees of freedom, two-sided, at 99.5%. Stopping at the first bound that is
- * small enough favours bounds that are small by chance, and uses up the other half per cent. */
+/* Derived: Student's t for 15 degrees of freedom, two-sided, at 99.5%. Stopping at the first bound
+ * that is small enough favours bounds that are small by chance, and uses up the other half per
+ * cent. */
 #define STUDENT_T 3.286
 _Static_assert(R == 16, "STUDENT_T is for 16 replicates");
 
-#define MISSED_POINTS 4.6       /* a set that should get this many is missed 1% of the time */
-#define GUMBEL_DEVIATION 1.2825 /* of the log of a maximum, for a tail of power 1 */
-#define TAIL_MARGIN 1.7         /* as 16 maxima give that power only roughly */
+#define MISSED_POINTS 4.6 /* derived: a set that should get this many is missed 1% of the time */
+#define GUMBEL_DEVIATION                                                                           \
+    1.2825 /* derived: pi/sqrt(6), of the log of a maximum for a tail of power 1 */
+/* Tuned, for coverage of 99% on the families of tests/e2e/test_sampling_coverage.py. */
+#define TAIL_MARGIN 1.7 /* as 16 maxima give that power only roughly */
 #define POLE_TAIL_POWER 0.8
 #define MOST_TAIL_POWER 0.9
 #define ROUNDING (32 * DBL_EPSILON)
@@ -68,9 +71,7 @@ static void bound_unseen(const struct replicate_sums *tally, int level, struct h
         least = fmin(least, tally->largest[r]);
         logs[r] = log(fmax(tally->largest[r], DBL_MIN));
     }
-    struct moments extremes = moments_of(logs);
-    out->log_extreme = extremes.mean;
-    out->tail_power = extremes.deviation / GUMBEL_DEVIATION;
+    out->tail_power = moments_of(logs).deviation / GUMBEL_DEVIATION;
     double power = fmax(TAIL_MARGIN * out->tail_power, hazards.has_pole ? POLE_TAIL_POWER : 0);
     double height = (hazards.may_jump ? most : most - least) / (1 - fmin(power, MOST_TAIL_POWER));
     out->unseen = most > 0 ? ldexp(MISSED_POINTS * height / R, -level) : INFINITY;

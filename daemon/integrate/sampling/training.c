@@ -5,6 +5,8 @@
 #include "daemon/integrate/sampling/map.h"
 #include "daemon/integrate/sampling/sampling.h"
 
+#include <string.h>
+
 enum {
     BINS = 2 * MAP_BINS,
     MAX_ROUNDS = 40,
@@ -72,7 +74,7 @@ static gpuq_status adapt(const struct sampling *s, struct axis_map *maps, double
     round->effective_points = units > 0 ? fmin(total * total / squares, points) : 0;
     round->improvement = 0;
     for (unsigned k = 0; units > 0 && k < s->box->dims; k++) {
-        TRY(job_pause(s->job, err));
+        TRY(job_pause(s->run.job, err));
         round->improvement += adapt_axis(&maps[k], s->box->sides[k], histograms + k * BINS,
                                          round->effective_points / units, round->effective_points,
                                          1 - round->effective_points / points);
@@ -93,7 +95,7 @@ static bool plan_next(const struct sampling *s, const struct design *design,
         double most = 16 * fmin(reading->square / reading->size, 1e9 * reading->size);
         round->cap = fmax(8 * reading->size, fmin(change * round->cap, most));
     }
-    double need = fmin(design_need(design), s->budget);
+    double need = fmin(design_need(design), (double)s->run.budget);
     if (need < 4 * points && !is_starved)
         return false;
     bool is_settled = round->improvement < 0.05 && reading->tail_power < 0.4;
@@ -152,8 +154,10 @@ static gpuq_status train_channel(struct sampling *s, struct channels *channels, 
     double tail_power = 0; /* of the latest rounds */
     int least_level = (int)fmax(round.level, 3);
     for (unsigned i = 0; i < MAX_ROUNDS; i++) {
-        round.level = (int)fmin(
-            round.level, design_level_within(design, fmin(allowance / 2, 1 << MAX_ROUND_SIZE)));
+        int affordable = design_level_within(design, allowance / 2);
+        channels->is_half_trained |= affordable < round.level;
+        round.level = (int)fmin(fmin(round.level, affordable),
+                                design_level_within(design, 1 << MAX_ROUND_SIZE));
         if (round.level < least_level)
             break;
         least_level = (int)fmax(least_level, round.level - 1);
@@ -192,9 +196,11 @@ gpuq_status channels_train(struct sampling *s, struct channels *channels, gpuq_m
 {
     double deviations[MAX_CHANNELS] = {0}, highest = -INFINITY;
     design->method = method;
+    channels->is_half_trained = false;
+    memset(channels->end_shells, 0, sizeof channels->end_shells);
     for (unsigned c = 0; c < channels->count && !sampling_is_over(s); c++) {
         TRY(train_channel(s, channels, c, design, &deviations[c], err));
-        TRY(channel_inspect_ends(s, channels, c, err));
+        channel_inspect_ends(s, channels, c);
         highest = fmax(highest, deviations[c]);
     }
     for (unsigned c = 0; c < channels->count; c++)

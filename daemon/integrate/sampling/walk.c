@@ -2,7 +2,6 @@
  * too narrow if it is round or slanted, and too wide if it is a ball, and training recovers slowly
  * from either. A walk shows how the mass really spreads along each axis. It only guides the maps,
  * so it need not be long or exact. */
-#include "daemon/integrate/analysis/climb.h"
 #include "daemon/integrate/sampling/profile.h"
 #include "daemon/integrate/sampling/sampling.h"
 
@@ -24,7 +23,7 @@ struct random_walk {
     const struct channels *channels;
     unsigned channel, dims, sweeps;
     const double *centre;
-    double *at, *trial, *steps;
+    double at[MAX_DIMS], trial[MAX_DIMS], steps[MAX_DIMS];
     double log_size;
     unsigned draws;
 };
@@ -72,8 +71,8 @@ static void step_outwards(struct random_walk *w)
 }
 
 /* Writes the first `count` of each row of samples[dims][SAMPLES]. */
-static gpuq_status walk_from(struct random_walk *w, const struct peak *peak, double *samples,
-                             unsigned count, gpuq_error *err)
+static void walk_from(struct random_walk *w, const struct peak *peak, double *samples,
+                      unsigned count)
 {
     for (unsigned k = 0; k < w->dims; k++) {
         w->at[k] = peak->typical[k];
@@ -82,14 +81,12 @@ static gpuq_status walk_from(struct random_walk *w, const struct peak *peak, dou
     w->log_size = channel_log_size(w->s, w->channels, w->channel, w->at);
     for (unsigned i = 0; i < (SETTLING_SAMPLES + count) * w->sweeps; i++) {
         bool is_settling = i / w->sweeps < SETTLING_SAMPLES;
-        TRY(job_pause(w->s->job, err));
         for (unsigned k = 0; k < w->dims; k++)
             step_along(w, k, is_settling);
         step_outwards(w);
         for (unsigned k = 0; k < w->dims && !is_settling; k++)
             samples[k * SAMPLES + i / w->sweeps - SETTLING_SAMPLES] = w->at[k];
     }
-    return GPUQ_OK;
 }
 
 /* Whether walks from different peaks have covered the same ground along one axis. */
@@ -113,16 +110,15 @@ static gpuq_status refit(struct random_walk *w, struct axis_map *maps, double *s
 {
     uint32_t others = w->channels->also_serves[w->channel];
     unsigned walks = 1 + (unsigned)__builtin_popcount(others), length = SAMPLES / walks;
-    TRY(walk_from(w, &w->channels->owners[w->channel], samples, length, err));
+    walk_from(w, &w->channels->owners[w->channel], samples, length);
     for (unsigned i = 1; others; others &= others - 1, i++)
-        TRY(walk_from(w, &w->s->survey->peaks[__builtin_ctz(others)], samples + i * length, length,
-                      err));
+        walk_from(w, &w->s->survey->peaks[__builtin_ctz(others)], samples + i * length, length);
     for (unsigned k = 0; k < w->dims; k++)
         if (!have_mixed(samples + k * SAMPLES, walks, length))
             return GPUQ_OK;
 
     for (unsigned k = 0; k < w->dims; k++) {
-        TRY(job_pause(w->s->job, err));
+        TRY(job_pause(w->s->run.job, err));
         struct hump hump = {
             .side = w->s->box->sides[k], .below = w->steps[k] / 16, .dims = w->dims};
         struct profile profile;
@@ -142,15 +138,12 @@ gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels,
     *is_refitted = false;
     if (sweeps < 1 || s->survey->peak_count == 0)
         return GPUQ_OK;
-    double *samples = calloc((SAMPLES + 3) * dims, sizeof *samples);
+    double *samples = calloc(SAMPLES * dims, sizeof *samples);
     if (!samples)
         return error_no_memory(err, "a random walk");
     struct random_walk w = {.s = s, .channels = channels, .channel = channel, .dims = dims};
     w.sweeps = (unsigned)sweeps;
     w.centre = channels->owners[channel].centre;
-    w.at = samples + SAMPLES * dims;
-    w.trial = w.at + dims;
-    w.steps = w.trial + dims;
     gpuq_status status = refit(&w, &channels->maps[channel * dims], samples, is_refitted, err);
     free(samples);
     return status;

@@ -1,7 +1,6 @@
 /* Mass round a peak that its maps would hardly ever reach: a plain that it stands on, or a tail
  * that is heavy along many axes at once. A point there needs every axis to be far out together, so
  * the replicates could all agree without it. A made-up wide peak gives it a channel. */
-#include "daemon/integrate/analysis/climb.h"
 #include "daemon/integrate/sampling/map.h"
 #include "daemon/integrate/sampling/sampling.h"
 

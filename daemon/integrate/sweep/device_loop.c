@@ -2,6 +2,7 @@
 
 #include "daemon/formula/emit/emit.h"
 #include "daemon/integrate/adaptive/panel_rule.cuh"
+#include "daemon/integrate/adaptive/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,25 +20,35 @@ enum {
 #define MAX_ITEM_COST 5e6 /* in additions, which keeps a tile to a few milliseconds at worst */
 #define LARGE_FACTOR 1e15
 
+struct device_loop {
+    struct run run;
+    const struct sweep_values *values;
+    struct kernel *kernel;
+    struct sweep_args args;
+    size_t tile_items;
+    double *input;
+    char *output;
+};
+
 static double affordable_panels(const struct integral *integral)
 {
     return fmin(MAX_ITEM_PANELS, MAX_ITEM_COST / (RULE_SAMPLES * fmax(integral->cost, 1)));
 }
 
-bool device_loop_suits(const struct adaptive *method)
+bool device_loop_suits(const struct analysis *analysis)
 {
-    return watch_sees_all_places(&method->watch) &&
-           method->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
-           affordable_panels(method->integral) >= LEAST_ITEM_PANELS;
+    return watch_sees_all_places(analysis) &&
+           analysis->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
+           affordable_panels(analysis->integral) >= LEAST_ITEM_PANELS;
 }
 
 /* Whether one factor of the integrand could underflow while another is huge. */
-static bool doubts_zero(const struct adaptive *method)
+static bool doubts_zero(const struct analysis *analysis)
 {
-    const struct integral *integral = method->integral;
+    const struct integral *integral = analysis->integral;
     size_t gates = 0;
-    for (size_t i = 0; i < method->watch.features.count; i++)
-        gates += method->watch.features.items[i].place == FEATURE_STEEP;
+    for (size_t i = 0; i < analysis->features.count; i++)
+        gates += analysis->features.items[i].place == FEATURE_STEEP;
     bool has_large_factor = gates > 1;
     for (expr_id id = 0; id <= integral->integrand; id++) {
         const struct expr_node *node = expr_node(integral->graph, id);
@@ -51,48 +62,38 @@ static bool doubts_zero(const struct adaptive *method)
 
 static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
 {
-    const struct integral *integral = loop->method->integral;
+    const struct integral *integral = loop->run.integral;
     const struct axis *axis = integral->axes;
     expr_id limits[2 + SWEEP_MAX_BREAKS] = {axis->lower, axis->upper};
     for (size_t i = 0; i < axis->break_count; i++)
         limits[2 + i] = axis->breaks[i];
     struct text generated = {0};
-    watch_emit(&loop->method->watch, &generated);
+    watch_emit(loop->run.analysis, &generated);
     text_printf(&generated,
                 "#define TILE_ITEMS %zu\n#define SWEPT %zu\n#define STREAMED %zu\n"
                 "#define SWEEP_BREAKS %zu\n",
                 loop->tile_items, loop->values->count, loop->values->streamed_count,
                 axis->break_count);
     expr_emit_function(integral->graph, "sweep_limits", limits, 2 + axis->break_count, &generated);
-    gpuq_status status = text_check(&generated, "a kernel", err);
-    const struct kernel_recipe recipe = {.file = "daemon/integrate/sweep/sweep.cu",
-                                         .generated = generated.data,
-                                         .fuse_multiply_add = true,
-                                         .team = CUDA_TILE_ITEMS};
-    if (status == GPUQ_OK)
-        status = pool_kernel(loop->method->job, &recipe, &loop->kernel, err);
-    text_free(&generated);
-    return status;
+    return integral_compile(loop->run.job, "daemon/integrate/sweep/sweep.cu", CUDA_TILE_ITEMS,
+                            &generated, &loop->kernel, err);
 }
 
-gpuq_status device_loop_open(const struct adaptive *method, const struct goal *goal,
-                             const struct sweep_values *values, struct device_loop *loop,
-                             gpuq_error *err)
+static gpuq_status open_loop(struct run *run, gpuq_error *err)
 {
-    double panels = affordable_panels(method->integral);
+    struct device_loop *loop = (struct device_loop *)run;
+    const struct goal *goal = run->goal;
+    const struct sweep_values *values = loop->values = run->batch->swept;
+    double panels = affordable_panels(run->integral);
     if (goal->max_evaluations) /* half is kept for the full method */
         panels = fmin(panels, (double)goal->max_evaluations / (2 * RULE_SAMPLES));
-    *loop = (struct device_loop){
-        .method = method,
-        .values = values,
-        .args = {.items = values->items,
-                 .rtol = goal->rtol,
-                 .atol = goal->atol,
-                 .max_panels = (u32)panels,
-                 .doubts_zero = doubts_zero(method)},
-        .tile_items =
-            pool_of(method->job)->backend == BACKEND_CUDA ? CUDA_TILE_ITEMS : CPU_TILE_ITEMS,
-    };
+    loop->args = (struct sweep_args){.items = values->items,
+                                     .rtol = goal->rtol,
+                                     .atol = goal->atol,
+                                     .max_panels = (u32)panels,
+                                     .doubts_zero = doubts_zero(run->analysis)};
+    loop->tile_items =
+        pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_TILE_ITEMS : CPU_TILE_ITEMS;
     size_t room = values->capacity + loop->tile_items;
     loop->input = calloc(room * values->streamed_count + 1, sizeof *loop->input);
     loop->output = malloc(room * ITEM_RESULT_BYTES);
@@ -101,8 +102,9 @@ gpuq_status device_loop_open(const struct adaptive *method, const struct goal *g
     return find_kernel(loop, err);
 }
 
-void device_loop_close(struct device_loop *loop)
+static void close_loop(struct run *run)
 {
+    struct device_loop *loop = (struct device_loop *)run;
     free(loop->input);
     free(loop->output);
 }
@@ -123,7 +125,7 @@ static void pack_columns(struct device_loop *loop, size_t count)
     }
 }
 
-static void unpack_results(const struct device_loop *loop, struct sweep_batch *batch)
+static void unpack_results(const struct device_loop *loop, struct batch *batch)
 {
     size_t column_bytes = loop->tile_items * sizeof(double);
     for (size_t first = 0; first < batch->count; first += loop->tile_items) {
@@ -135,9 +137,12 @@ static void unpack_results(const struct device_loop *loop, struct sweep_batch *b
     }
 }
 
-gpuq_status device_loop_run(struct device_loop *loop, struct sweep_batch *batch,
-                            uint64_t *evaluations, gpuq_error *err)
+static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err)
 {
+    (void)limit;
+    struct device_loop *loop = (struct device_loop *)run;
+    struct batch *batch = run->batch;
+    run->estimate.evaluations = 0;
     const struct sweep_values *values = loop->values;
     pack_columns(loop, batch->count);
     loop->args.first_item = batch->first;
@@ -147,7 +152,7 @@ gpuq_status device_loop_run(struct device_loop *loop, struct sweep_batch *batch,
         .kernel = loop->kernel,
         .args = &loop->args,
         .args_size = sizeof loop->args,
-        .bindings = &loop->method->integral->bindings,
+        .bindings = &loop->run.integral->bindings,
         .tiles = (batch->count + loop->tile_items - 1) / loop->tile_items,
         .tile_work = 1,
         .input = values->runs,
@@ -159,8 +164,11 @@ gpuq_status device_loop_run(struct device_loop *loop, struct sweep_batch *batch,
         .layout = {.sums = 1},
         .words = &panels,
     };
-    TRY(pool_launch(loop->method->job, &launch, err));
+    TRY(pool_launch(loop->run.job, &launch, err));
     unpack_results(loop, batch);
-    *evaluations += panels * RULE_SAMPLES;
+    run->estimate.evaluations = panels * RULE_SAMPLES;
     return GPUQ_OK;
 }
+
+const struct method device_loop_method = {sizeof(struct device_loop), .open = open_loop,
+                                          .advance = settle_batch, .close = close_loop};

@@ -97,7 +97,7 @@ DEVICE double find_crossing(double lower, double upper, struct env env)
         }
         upper = has_crossed ? x : upper;
         lower = has_crossed ? lower : x;
-        x = panel_middle_double(lower, upper);
+        x = middle_double(lower, upper);
     }
     return upper;
 }
@@ -296,8 +296,8 @@ DEVICE void judge_item(const struct item *item, const struct sweep_args *args,
     result->panels = item->panels;
     result->value = item->value + item->lost_digits;
     result->error = item->error + fixed;
-    int is_zero = panel_abs(result->value) <= result->error && item->error <= fixed &&
-                  result->error <= PANEL_ZERO_TO_ROUNDING * item->magnitude;
+    int is_zero =
+        item->error <= fixed && is_zero_to_rounding(result->value, result->error, item->magnitude);
     int may_have_vanished =
         item->magnitude < 0x1p-1000 && (item->has_overflow || args->doubts_zero);
     result->is_settled = !item->has_failed && !may_have_vanished && result->error < REAL_INFINITY &&

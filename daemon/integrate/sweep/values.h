@@ -3,7 +3,7 @@
 #define GPUQ_INTEGRATE_SWEEP_VALUES_H
 
 #include "daemon/engine/pool.h"
-#include "daemon/integrate/integrate.h"
+#include "daemon/integrate/problem/request.h"
 #include "daemon/integrate/sweep/sweep_args.cuh"
 
 struct sweep_values {

@@ -18,7 +18,7 @@ static ProtobufCBinaryData bytes_of(const void *data, size_t size)
     return (ProtobufCBinaryData){.len = size, .data = (uint8_t *)data};
 }
 
-static gpuq_status send_items(void *context, struct job *job, const struct sweep_items *items,
+static gpuq_status send_items(void *context, struct job *job, const struct batch *items,
                               gpuq_error *err)
 {
     (void)job;

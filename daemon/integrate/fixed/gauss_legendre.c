@@ -1,6 +1,6 @@
 /* Newton's method on the three-term recurrence, from Tricomi's estimate of each zero. Extended
  * precision keeps the digits of the nodes next to 0. */
-#include "daemon/integrate/gauss_legendre.h"
+#include "daemon/integrate/fixed/gauss_legendre.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The nodes and weights of the Gauss-Legendre rules. */
-#ifndef GPUQ_INTEGRATE_GAUSS_LEGENDRE_H
-#define GPUQ_INTEGRATE_GAUSS_LEGENDRE_H
+#ifndef GPUQ_INTEGRATE_FIXED_GAUSS_LEGENDRE_H
+#define GPUQ_INTEGRATE_FIXED_GAUSS_LEGENDRE_H
 
 #include "daemon/integrate/fixed/fixed_rule_args.cuh"
 

@@ -1,6 +1,4 @@
 /* qmc, vegas and the choice between them: which designs are tried, and when to stop. */
-#include "daemon/integrate/sampling/sampled.h"
-
 #include "daemon/integrate/sampling/sampling.h"
 
 #include <stdlib.h>
@@ -13,9 +11,13 @@ enum {
 
 #define BEST_RATE 1.5 /* the error falls no faster than n^-this, for long */
 #define USUAL_RATE 0.8
+#define CAUTIOUS_RATE 0.75
 
+/* A design that has no strata has not begun. All keep their points from one advance to the next. */
 struct contest {
+    struct sampling sampling;
     struct design even, mapped, stratified, paired;
+    double strata_gain;
     struct channels channels, mirrored_channels;
     struct sobol *cells, *pairs;
 };
@@ -34,11 +36,11 @@ static gpuq_status advance(struct sampling *s, struct design *design, int last, 
         double level =
             design->level + fmax(1, fmin(ceil(log2(design->shortfall) / BEST_RATE), MAX_LEAP));
         if (design->level == NO_LEVEL) {
-            double points = fmin(ldexp(1, s->tuning.first_size), s->budget / 64);
+            double points = fmin(ldexp(1, s->tuning.first_size), s->limit / 64);
             int filled = design_least_level(design) + (int)fmin(s->tuning.lane_bits + 3, 8);
             level = fmax(design_level_within(design, points), filled);
         }
-        double spent = (double)s->estimate->evaluations;
+        double spent = (double)s->run.estimate.evaluations;
         s->expected_evaluations =
             spent + fmin(2 * design_need(design), sampling_points_left(s, design->channels));
         TRY(design_draw(s, design, (int)fmin(level, last), (struct draw_options){0}, err));
@@ -97,34 +99,38 @@ static gpuq_status try_strata(struct sampling *s, struct contest *contest, struc
     if ((*leader)->stratum_count > 1 || s->box->dims > MAX_STRATIFIED_DIMS)
         return GPUQ_OK;
     TRY(pilot(s, *leader, err));
-    if (sampling_is_over(s) ||
-        design_points(*leader, (*leader)->level) < ldexp(1, STRATA_SURVEY_SIZE))
-        return GPUQ_OK;
-    double gain = 1;
-    TRY(sobol_create(s->box->dims, SOBOL_MAX_CELL_BITS, s->goal->seed, &contest->cells, err));
-    TRY(strata_measure(s, *leader, contest->cells, &contest->stratified, &gain, err));
-    return gain > 1.5 ? challenge(s, leader, &contest->stratified, err) : GPUQ_OK;
+    struct design *stratified = &contest->stratified;
+    if (stratified->stratum_count == 0 || stratified->channels != (*leader)->channels) {
+        double points = fmin(design_points(*leader, (*leader)->level),
+                             sampling_points_left(s, (*leader)->channels) / 4);
+        if (sampling_is_over(s) || points < ldexp(1, STRATA_SURVEY_SIZE))
+            return GPUQ_OK;
+        if (!contest->cells)
+            TRY(sobol_create(s->box->dims, SOBOL_MAX_CELL_BITS, s->run.goal->seed, &contest->cells,
+                             err));
+        s->leader = s->leader == stratified ? NULL : s->leader;
+        TRY(strata_measure(s, *leader, contest->cells, stratified, &contest->strata_gain, err));
+    }
+    return contest->strata_gain > 1.5 ? challenge(s, leader, stratified, err) : GPUQ_OK;
 }
 
 /* Ends the job if mirrored pairs of points cancel, and otherwise leaves no trace in its estimate.
  */
 static gpuq_status try_mirror(struct sampling *s, struct contest *contest, gpuq_error *err)
 {
-    bool flips[SOBOL_MAX_DIMS], is_found = false;
-    if (!s->has_jumps && !s->goal->points)
-        TRY(mirror_find(s, flips, &is_found, err));
-    if (!is_found)
+    bool flips[MAX_DIMS];
+    if (s->has_jumps || s->run.goal->points || !mirror_find(s, flips))
         return GPUQ_OK;
-    TRY(sobol_create(s->box->dims, 0, s->goal->seed, &contest->pairs, err));
+    TRY(sobol_create(s->box->dims, 0, s->run.goal->seed, &contest->pairs, err));
     sobol_add_mirror(contest->pairs, flips);
     struct channels *channels = s->box->is_infinite ? &contest->mirrored_channels : NULL;
     if (channels)
         TRY(channels_fit_mirrored(s, channels, flips, err));
     struct design *design = &contest->paired;
-    design_begin(s, design, s->estimate->method, channels);
+    design_begin(s, design, s->run.estimate.method, channels);
     design->sobol = contest->pairs;
     design->least_points = 0;
-    int level = design_level_within(design, fmin(ldexp(4, s->tuning.first_size), s->budget / 4));
+    int level = design_level_within(design, fmin(ldexp(4, s->tuning.first_size), s->limit / 4));
     if (level < 4)
         return GPUQ_OK;
     TRY(design_draw(s, design, level, (struct draw_options){0}, err));
@@ -133,24 +139,36 @@ static gpuq_status try_mirror(struct sampling *s, struct contest *contest, gpuq_
     return GPUQ_OK;
 }
 
+/* New maps cost the points that were drawn through the old, so they wait until those are few. */
 static gpuq_status adapt(struct sampling *s, struct contest *contest, gpuq_method method,
                          gpuq_error *err)
 {
-    TRY(channels_fit(s, &contest->channels, err));
-    return channels_train(s, &contest->channels, method, &contest->mapped, err);
+    struct channels *channels = &contest->channels;
+    if (channels->count == 0)
+        TRY(channels_fit(s, channels, err));
+    else if (!channels->is_half_trained ||
+             sampling_points_left(s, channels) < 2 * (double)s->run.estimate.evaluations)
+        return GPUQ_OK;
+    if (s->leader && s->leader->channels == channels)
+        s->leader = NULL;
+    if (contest->stratified.channels == channels)
+        contest->stratified.stratum_count = 0;
+    return channels_train(s, channels, method, &contest->mapped, err);
 }
 
-static gpuq_status choose_design(struct sampling *s, struct contest *contest, gpuq_method method,
+static gpuq_status choose_design(struct sampling *s, struct contest *contest,
                                  struct design **chosen, gpuq_error *err)
 {
+    gpuq_method method = s->run.goal->method;
     if (method == GPUQ_METHOD_VEGAS || isinf(sampling_least_even_points(s))) {
         *chosen = &contest->mapped;
         TRY(adapt(s, contest, method == GPUQ_METHOD_QMC ? method : GPUQ_METHOD_VEGAS, err));
     } else {
         *chosen = &contest->even;
-        design_begin(s, *chosen, GPUQ_METHOD_QMC, NULL);
+        if (contest->even.stratum_count == 0)
+            design_begin(s, *chosen, GPUQ_METHOD_QMC, NULL);
     }
-    if (method == GPUQ_METHOD_QMC || s->goal->points)
+    if (method == GPUQ_METHOD_QMC || s->run.goal->points)
         return GPUQ_OK;
     if (*chosen == &contest->even) {
         TRY(pilot(s, *chosen, err));
@@ -162,70 +180,63 @@ static gpuq_status choose_design(struct sampling *s, struct contest *contest, gp
     return try_strata(s, contest, chosen, err);
 }
 
-static gpuq_status run(struct sampling *s, struct contest *contest, gpuq_method method,
-                       gpuq_error *err)
+static gpuq_status run_contest(struct run *run, uint64_t limit, gpuq_error *err)
 {
+    struct contest *contest = (struct contest *)run;
+    struct sampling *s = &contest->sampling;
     struct design *design = NULL;
-
-    TRY(try_mirror(s, contest, err));
+    s->limit = fmin((double)limit, (double)run->budget);
+    if (s->limit < LEAST_POINTS) {
+        if (limit >= run->budget)
+            run_end(run, END_OUT_OF_EVALUATIONS, NULL);
+        return GPUQ_OK;
+    }
+    if (s->streams == 0)
+        TRY(try_mirror(s, contest, err));
     if (sampling_is_over(s))
         return GPUQ_OK;
-    TRY(choose_design(s, contest, method, &design, err));
-    if (!s->goal->points) {
+    TRY(choose_design(s, contest, &design, err));
+    if (!s->run.goal->points) {
         TRY(advance(s, design, MAX_LEVEL, err));
     } else if (!sampling_is_over(s)) {
-        int level = design_level_within(design, 2 * (double)s->goal->points - 1);
+        int level = design_level_within(design, 2 * (double)s->run.goal->points - 1);
         level = (int)fmax(fmin(level, highest_level(s, design)), design_least_level(design));
-        s->expected_evaluations = (double)s->estimate->evaluations + design_points(design, level);
+        s->expected_evaluations =
+            (double)s->run.estimate.evaluations + design_points(design, level);
         TRY(design_draw(s, design, level, (struct draw_options){0}, err));
         sampling_assess(s, design);
     }
-    if (!sampling_is_over(s))
+    if (limit >= run->budget)
         sampling_give_up(s, design);
     return GPUQ_OK;
 }
 
-static gpuq_status integrate(struct job *job, struct integral *integral, const struct goal *goal,
-                             gpuq_method method, struct estimate *estimate, gpuq_error *err)
+static double forecast(const struct run *run)
 {
-    *estimate = (struct estimate){.value = NAN, .error = INFINITY};
-    estimate->method = method == GPUQ_METHOD_AUTO ? GPUQ_METHOD_QMC : method;
-    struct contest *contest = calloc(1, sizeof *contest);
-    if (!contest)
-        return error_no_memory(err, "sampling");
-    struct sampling s = {.job = job, .integral = integral, .goal = goal, .estimate = estimate};
-    gpuq_status status = sampling_open(&s, integral, err);
-    if (status == GPUQ_OK)
-        sampling_settle_without_points(&s);
-    if (status == GPUQ_OK && !sampling_is_over(&s))
-        status = run(&s, contest, method, err);
-    if (status == GPUQ_ERR_TIMEOUT && s.leader) {
-        sampling_end(&s, GPUQ_TIMED_OUT, "the time ran out");
-        status = GPUQ_OK;
-    }
-    sampling_close(&s);
+    const struct estimate *now = &run->estimate;
+    double shortfall = now->error / goal_tolerance(run->goal, now->value);
+    if (now->ending || !(shortfall < INFINITY))
+        return INFINITY;
+    return (double)now->evaluations * pow(fmax(shortfall, 1), 1 / CAUTIOUS_RATE);
+}
+
+static gpuq_status open_contest(struct run *run, gpuq_error *err)
+{
+    if (run->goal->method == GPUQ_METHOD_AUTO)
+        run->estimate.method = GPUQ_METHOD_QMC;
+    return sampling_open((struct sampling *)run, err);
+}
+
+static void close_contest(struct run *run)
+{
+    struct contest *contest = (struct contest *)run;
+    sampling_close(&contest->sampling);
     channels_free(&contest->channels);
     channels_free(&contest->mirrored_channels);
     free(contest->cells);
     free(contest->pairs);
-    free(contest);
-    return status;
 }
 
-gpuq_status qmc_integrate(struct job *job, struct integral *integral, const struct goal *goal,
-                          struct estimate *estimate, gpuq_error *err)
-{
-    return integrate(job, integral, goal, GPUQ_METHOD_QMC, estimate, err);
-}
-
-gpuq_status vegas_integrate(struct job *job, struct integral *integral, const struct goal *goal,
-                            struct estimate *estimate, gpuq_error *err)
-{
-    return integrate(job, integral, goal, GPUQ_METHOD_VEGAS, estimate, err);
-}
-
-gpuq_status sampled_integrate(struct job *job, struct integral *integral, const struct goal *goal,
-                              struct estimate *estimate, gpuq_error *err)
-{
-    return integrate(job, integral, goal, GPUQ_METHOD_AUTO, estimate, err);
-}
+/* For `auto` it is the better of qmc and vegas, by a pilot run. The estimate says which. */
+const struct method sampling_method = {sizeof(struct contest), open_contest, run_contest, forecast,
+                                       close_contest};

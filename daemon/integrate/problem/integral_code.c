@@ -1,9 +1,8 @@
 /* From a checked integral to the code that its kernels include. */
 #include "daemon/formula/emit/emit.h"
-#include "daemon/integrate/integral.h"
+#include "daemon/integrate/problem/integral.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 static bool limits_are_arguments(const struct integral *integral, const struct axis *axis)
 {
@@ -53,15 +52,35 @@ static void emit_axis_limits(const struct integral *integral, const expr_id *lim
                   "}\n");
 }
 
+static void emit_box_place(const struct integral *integral, struct text *out)
+{
+    bool has_jacobian = false;
+    text_add(out, "DEVICE real box_place(real *x, struct env env)\n"
+                  "{\n"
+                  "    real jacobian = splat(1), both[2];\n");
+    for (unsigned k = 0; k < integral->dims; k++) {
+        const struct axis *axis = &integral->axes[k];
+        if (!axis->is_dependent)
+            continue;
+        text_printf(out, "    limits_%u(x, env, both);\n", k);
+        if (isinf(axis->lower_value) || isinf(axis->upper_value)) {
+            text_printf(out, "    x[%u] += both[%d];\n", k, isinf(axis->lower_value) != 0);
+            continue;
+        }
+        text_printf(out,
+                    "    x[%u] = both[0] + x[%u] * (both[1] - both[0]);\n"
+                    "    jacobian *= both[1] - both[0];\n",
+                    k, k);
+        has_jacobian = true;
+    }
+    text_printf(out, "    return jacobian;\n}\n#define HAS_JACOBIAN %d\n", has_jacobian);
+}
+
 void integral_emit(const struct integral *integral, struct text *out)
 {
-    expr_id *roots;
-    size_t count;
-    if (integral_roots(integral, &roots, &count, NULL) != GPUQ_OK) {
-        out->failed = true;
-        return;
-    }
-    expr_emit_prologue(integral->graph, roots, count, integral->bindings.parameter_count, out);
+    const expr_id *roots = integral->roots;
+    expr_emit_prologue(integral->graph, roots, integral_root_count(integral),
+                       integral->bindings.parameter_count, out);
     text_printf(out, "#define DIMS %u\n", integral->dims);
     expr_emit_function(integral->graph, "evaluate_integrand", roots, 1, out);
     text_add(out, "DEVICE real integrand(const real *x, struct env env)\n"
@@ -71,19 +90,16 @@ void integral_emit(const struct integral *integral, struct text *out)
                   "    return value;\n"
                   "}\n");
     emit_axis_limits(integral, roots + 1, out);
-    free(roots);
+    emit_box_place(integral, out);
 }
 
-gpuq_status integral_kernel(struct job *job, const struct integral *integral, const char *file,
-                            const char *definitions, struct kernel **out, gpuq_error *err)
+gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,
+                             struct kernel **out, gpuq_error *err)
 {
-    struct text code = {0};
-    text_add(&code, definitions ? definitions : "");
-    integral_emit(integral, &code);
-    struct kernel_recipe recipe = {.file = file, .generated = code.data, .fuse_multiply_add = true};
-    gpuq_status status = text_check(&code, "a kernel's source", err);
+    struct kernel_recipe recipe = {file, code->data, .fuse_multiply_add = true, .team = team};
+    gpuq_status status = text_check(code, "a kernel's source", err);
     if (status == GPUQ_OK)
         status = pool_kernel(job, &recipe, out, err);
-    text_free(&code);
+    text_free(code);
     return status;
 }

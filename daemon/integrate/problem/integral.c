@@ -1,5 +1,5 @@
 /* From a request's text to a checked integral. */
-#include "daemon/integrate/integral.h"
+#include "daemon/integrate/problem/integral.h"
 
 #include "daemon/formula/graph/build.h"
 #include "daemon/formula/graph/schedule.h"
@@ -69,7 +69,8 @@ static gpuq_status allocate_axes(struct integral *integral, const struct integra
         return error_set(err, GPUQ_ERR_LIMIT, "the integral has %llu variables; the limit is %u",
                          (unsigned long long)dims, request->setting.limits->max_dimensions);
     integral->axes = calloc(dims, sizeof *integral->axes);
-    return integral->axes ? GPUQ_OK : error_no_memory(err, "an integral");
+    integral->roots = calloc(1 + 2 * dims, sizeof *integral->roots);
+    return integral->axes && integral->roots ? GPUQ_OK : error_no_memory(err, "an integral");
 }
 
 /* Only the variables of earlier ranges are known yet, which is just what a limit may use. */
@@ -163,31 +164,14 @@ static gpuq_status add_breaks(struct integral *integral, const struct breaks *br
     return GPUQ_OK;
 }
 
-gpuq_status integral_roots(const struct integral *integral, expr_id **out, size_t *count,
-                           gpuq_error *err)
+void integral_list_roots(struct integral *integral)
 {
-    *count = 1 + 2 * (size_t)integral->dims;
-    expr_id *roots = malloc(*count * sizeof *roots);
-    if (!roots)
-        return error_no_memory(err, "an integral");
-    roots[0] = integral->integrand;
+    integral->roots[0] = integral->integrand;
     for (unsigned k = 0; k < integral->dims; k++) {
-        roots[1 + 2 * k] = integral->axes[k].lower;
-        roots[2 + 2 * k] = integral->axes[k].upper;
+        integral->roots[1 + 2 * k] = integral->axes[k].lower;
+        integral->roots[2 + 2 * k] = integral->axes[k].upper;
     }
-    *out = roots;
-    return GPUQ_OK;
-}
-
-gpuq_status integral_find_features(const struct integral *integral, struct expr_features *out,
-                                   gpuq_error *err)
-{
-    expr_id *roots;
-    size_t count;
-    TRY(integral_roots(integral, &roots, &count, err));
-    gpuq_status status = expr_find_features(integral->graph, roots, count, out, err);
-    free(roots);
-    return status;
+    integral->cost = expr_cost(integral->graph, integral->roots, integral_root_count(integral));
 }
 
 static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
@@ -220,12 +204,7 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
         }
     }
     integral->bindings = names_bindings(integral->names);
-
-    expr_id *roots;
-    size_t root_count;
-    TRY(integral_roots(integral, &roots, &root_count, err));
-    integral->cost = expr_cost(integral->graph, roots, root_count);
-    free(roots);
+    integral_list_roots(integral);
     return GPUQ_OK;
 }
 
@@ -251,43 +230,24 @@ void integral_destroy(struct integral *integral)
     for (unsigned k = 0; k < integral->dims; k++)
         free(integral->axes[k].breaks);
     free(integral->axes);
+    free(integral->roots);
     names_destroy(integral->names);
     free(integral);
 }
 
-static gpuq_status update_limit(const struct integral *integral, const struct axis *axis,
-                                expr_id root, double *value, gpuq_error *err)
+static bool update_limit(const struct integral *integral, expr_id root, double *value)
 {
     if (expr_varies(integral->graph, root))
-        return GPUQ_OK;
+        return true;
     *value = evaluate_real(integral->evaluator, root, NULL);
-    TRY(evaluator_check(integral->evaluator, err));
-    if (isnan(*value))
-        return error_set(err, GPUQ_ERR_INVALID, "a limit of %s is not a number", axis->name);
-    return GPUQ_OK;
+    return !isnan(*value);
 }
 
-gpuq_status integral_select_item(struct integral *integral, const double *swept, gpuq_error *err)
+bool integral_update_limits(struct integral *integral)
 {
-    memcpy(integral->parameters, swept, integral->swept_count * sizeof *swept);
-    for (struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++) {
-        TRY(update_limit(integral, axis, axis->lower, &axis->lower_value, err));
-        TRY(update_limit(integral, axis, axis->upper, &axis->upper_value, err));
-    }
-    return GPUQ_OK;
-}
-
-void integral_describe_point(const struct integral *integral, const double *x, char *out,
-                             size_t size)
-{
-    size_t used = 0;
-    for (unsigned k = 0; k < integral->dims; k++) {
-        int length = snprintf(out + used, size - used, "%s%s = %.15g", k ? ", " : "",
-                              integral->axes[k].name, x[k]);
-        if (length < 0 || used + (size_t)length + sizeof ", ..." > size) {
-            (void)snprintf(out + used, size - used, k ? ", ..." : "...");
-            return;
-        }
-        used += (size_t)length;
-    }
+    for (struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++)
+        if (!update_limit(integral, axis->lower, &axis->lower_value) ||
+            !update_limit(integral, axis->upper, &axis->upper_value))
+            return false;
+    return true;
 }

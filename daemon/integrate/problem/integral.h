@@ -1,11 +1,10 @@
 /* A checked integral, as every method receives it. */
-#ifndef GPUQ_INTEGRATE_INTEGRAL_H
-#define GPUQ_INTEGRATE_INTEGRAL_H
+#ifndef GPUQ_INTEGRATE_PROBLEM_INTEGRAL_H
+#define GPUQ_INTEGRATE_PROBLEM_INTEGRAL_H
 
 #include "daemon/engine/pool.h"
 #include "daemon/formula/eval/evaluate.h"
-#include "daemon/formula/passes/features.h"
-#include "daemon/integrate/integrate.h"
+#include "daemon/integrate/problem/request.h"
 #include "proto/common/text.h"
 
 enum {
@@ -30,7 +29,8 @@ struct integral {
     expr_id integrand;
     unsigned dims;
     struct axis *axes;
-    double cost; /* expr_cost of the integrand and limits */
+    expr_id *roots; /* the integrand, then each axis's lower and upper limit */
+    double cost;    /* expr_cost of the integrand and limits */
 
     /* The swept parameters come first, in the request's order. */
     double *parameters;
@@ -45,30 +45,29 @@ gpuq_status integral_create(struct job *job, const struct integrate_request *req
                             struct integral **out, gpuq_error *err);
 void integral_destroy(struct integral *integral);
 
-/* Sets the swept parameters, and the axes' values with them. Fails if a limit is then NaN. */
-gpuq_status integral_select_item(struct integral *integral, const double *swept, gpuq_error *err);
+/* After a change to the swept parameters. Returns whether all the limits are numbers. */
+bool integral_update_limits(struct integral *integral);
 
-/* The integrand, then each axis's lower and upper limit. The caller frees *out. */
-gpuq_status integral_roots(const struct integral *integral, expr_id **out, size_t *count,
-                           gpuq_error *err);
+/* Sets the roots and the cost from the integrand and the axes. */
+void integral_list_roots(struct integral *integral);
 
-/* Of the integrand and the limits together. Adds nodes to the graph. */
-gpuq_status integral_find_features(const struct integral *integral, struct expr_features *out,
-                                   gpuq_error *err);
+static inline size_t integral_root_count(const struct integral *integral)
+{
+    return 1 + 2 * (size_t)integral->dims;
+}
 
-/* Appends what a kernel needs from "generated.h":
+/* Appends this, for a kernel's "generated.h":
  *     #define DIMS
  *     DEVICE real integrand(const real *x, struct env env)
  *     DEVICE void axis_limits(int axis, const real *x, struct env env, real *lower, real *upper)
- * axis_limits reads x[0] to x[axis - 1], and is meant for a loop that is unrolled. */
+ *     DEVICE real box_place(real *x, struct env env)
+ *     #define HAS_JACOBIAN
+ * axis_limits reads x[0] to x[axis - 1], and is meant for a loop that is unrolled. box_place turns
+ * a position of analysis/box.h into the variables, and returns the Jacobian. */
 void integral_emit(const struct integral *integral, struct text *out);
 
-/* pool_kernel for `file`, with `definitions` (or NULL) and then integral_emit as generated code. */
-gpuq_status integral_kernel(struct job *job, const struct integral *integral, const char *file,
-                            const char *definitions, struct kernel **out, gpuq_error *err);
-
-/* Writes "x = 0.5, y = 2" for a note, cut short if need be. */
-void integral_describe_point(const struct integral *integral, const double *x, char *out,
-                             size_t size);
+/* pool_kernel with `code` for "generated.h", which it frees. */
+gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,
+                             struct kernel **out, gpuq_error *err);
 
 #endif

@@ -1,0 +1,68 @@
+#include "daemon/integrate/analysis/analysis.h"
+
+#include "daemon/integrate/analysis/divergence.h"
+#include "daemon/integrate/analysis/nonfinite.h"
+
+#include <stdlib.h>
+
+gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err)
+{
+    const struct integral *integral = analysis->integral;
+    if (!analysis->has_features)
+        TRY(expr_find_features(integral->graph, integral->roots, integral_root_count(integral),
+                               &analysis->features, err));
+    analysis->has_features = true;
+    return GPUQ_OK;
+}
+
+gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err)
+{
+    const struct integral *integral = analysis->integral;
+    if (analysis->box.sides)
+        return GPUQ_OK;
+    TRY(analysis_find_features(analysis, err));
+    if (analysis->terms.count == 0)
+        TRY(terms_find(integral->graph, integral->integrand, &analysis->terms, err));
+    struct interval *sides = calloc(integral->dims, sizeof *sides);
+    if (!sides)
+        return error_no_memory(err, "the region");
+    analysis->box = box_of(integral, sides);
+    analysis->whole = (struct log_integrand){&analysis->box, analysis->terms.items[0]};
+    return GPUQ_OK;
+}
+
+/* Leaves `t` at the position that it is about. */
+static enum ending find_verdict(const struct analysis *analysis, double *t)
+{
+    if (analysis->survey->is_zero)
+        return END_CONVERGED;
+    if (nonfinite_find_undefined(analysis, t))
+        return END_UNDEFINED;
+    return divergence_find(&analysis->whole, analysis->survey, t);
+}
+
+gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err)
+{
+    if (analysis->survey)
+        return GPUQ_OK;
+    TRY(analysis_lay_out(analysis, err));
+    TRY(survey_create(&analysis->box, &analysis->terms, &analysis->survey, err));
+    double t[MAX_DIMS];
+    analysis->verdict = find_verdict(analysis, t);
+    if (analysis->verdict && analysis->verdict != END_CONVERGED) {
+        if (!(analysis->verdict_at = malloc(analysis->box.dims * sizeof *t)))
+            return error_no_memory(err, "the survey");
+        box_place(&analysis->box, t, analysis->verdict_at);
+    }
+    return evaluator_check(analysis->integral->evaluator, err);
+}
+
+void analysis_forget_item(struct analysis *analysis)
+{
+    free(analysis->box.sides);
+    free(analysis->survey);
+    free(analysis->verdict_at);
+    analysis->box.sides = NULL;
+    analysis->survey = NULL;
+    analysis->verdict_at = NULL;
+}

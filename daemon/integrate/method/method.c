@@ -1,0 +1,71 @@
+#include "daemon/integrate/method/method.h"
+
+#include <stdlib.h>
+
+gpuq_status run_open(const struct method *method, const struct run *like, struct run **out,
+                     gpuq_error *err)
+{
+    struct run *run = *out = calloc(1, method->run_bytes);
+    if (!run)
+        return error_no_memory(err, "an integral");
+    *run = *like;
+    run->method = method;
+    run->estimate = NO_ESTIMATE;
+    run->estimate.method = run->goal->method;
+    if (method->open)
+        TRY(method->open(run, err));
+    return evaluator_check(run->integral->evaluator, err);
+}
+
+gpuq_status run_advance(struct run *run, uint64_t limit, gpuq_error *err)
+{
+    if (!run->estimate.ending)
+        TRY(run->method->advance(run, limit, err));
+    return evaluator_check(run->integral->evaluator, err);
+}
+
+void run_close(struct run *run)
+{
+    if (run && run->method->close)
+        run->method->close(run);
+    free(run);
+}
+
+gpuq_status run_to_end(const struct method *method, const struct run *like,
+                       struct estimate *estimate, gpuq_error *err)
+{
+    struct run *run;
+    gpuq_status status = run_open(method, like, &run, err);
+    if (status == GPUQ_OK)
+        status = run_advance(run, UINT64_MAX, err);
+    *estimate = run ? run->estimate : NO_ESTIMATE;
+    run_close(run);
+    if ((status == GPUQ_ERR_TIMEOUT || status == GPUQ_ERR_NOMEM) && !isnan(estimate->value)) {
+        estimate_overrule(estimate,
+                          status == GPUQ_ERR_TIMEOUT ? END_OUT_OF_TIME : END_OUT_OF_MEMORY);
+        status = GPUQ_OK;
+    }
+    estimate_publish(estimate);
+    return status;
+}
+
+gpuq_status run_survey(struct run *run, gpuq_error *err)
+{
+    struct analysis *analysis = run->analysis;
+    TRY(analysis_survey(analysis, err));
+    if (analysis->verdict == END_CONVERGED) {
+        run->estimate.value = run->estimate.error = 0;
+        run_end(run, END_CONVERGED, NULL);
+    } else if (analysis->verdict) {
+        run_end(run, analysis->verdict, analysis->verdict_at);
+    }
+    return GPUQ_OK;
+}
+
+void run_report(const struct run *run, double fraction)
+{
+    const struct estimate *now = &run->estimate;
+    if (run->integral->swept_count == 0) /* a sweep reports its count of items */
+        job_progress(run->job,
+                     &(struct progress){fraction, now->value, now->error, now->evaluations});
+}

@@ -1,0 +1,96 @@
+#include "daemon/integrate/problem/estimate.h"
+
+#include "daemon/integrate/problem/integral.h"
+
+#include <stdio.h>
+
+static const struct ending_text {
+    gpuq_outcome outcome;
+    const char *words, *before_point;
+} endings[] = {
+    [END_CONVERGED] = {GPUQ_CONVERGED, "", ""},
+    [END_FIXED] = {GPUQ_FIXED, "", ""},
+    [END_OUT_OF_TIME] = {GPUQ_TIMED_OUT, "out of time", ""},
+    [END_OUT_OF_MEMORY] = {GPUQ_OUT_OF_MEMORY, "no memory to divide the range further", " near"},
+    [END_OUT_OF_EVALUATIONS] = {GPUQ_MAX_EVALS, "out of evaluations", ", with the most error near"},
+    [END_NO_HEADWAY] = {GPUQ_MAX_EVALS, "refinement makes no headway", " near"},
+    [END_LARGE_VALUES] = {GPUQ_MAX_EVALS, "a few large values dominate", ", as near"},
+    [END_MAYBE_ZERO] = {GPUQ_MAX_EVALS,
+                        "the integral may be zero, which only an absolute tolerance can settle",
+                        ""},
+    [END_ONLY_ZEROS] =
+        {GPUQ_MAX_EVALS,
+         "the integrand was zero at every point tried, but may not be zero everywhere", ""},
+    [END_MISSED_DETAIL] = {GPUQ_MAX_EVALS,
+                           "the integrand has more fine detail than could be followed", ""},
+    [END_DISAGREEMENT] = {GPUQ_MAX_EVALS, "the methods disagree", ""},
+    [END_ROUNDING] = {GPUQ_ROUNDOFF, "rounding errors exceed the tolerance", ", most of all near"},
+    [END_UNRESOLVED] = {GPUQ_ROUNDOFF, "doubles cannot resolve the integrand", " near"},
+    [END_SLOW_CONVERGENCE] = {GPUQ_ROUNDOFF, "the integral converges too slowly, if at all",
+                              ", at"},
+    [END_LOST_DIGITS] = {GPUQ_ROUNDOFF,
+                         "the formula overflows, underflows or cancels where the integrand matters",
+                         ", near"},
+    [END_DIVERGES] = {GPUQ_DIVERGENT, "the integral diverges", " at"},
+    [END_SEEMS_TO_DIVERGE] = {GPUQ_DIVERGENT, "the integral seems to diverge", " near"},
+    [END_DIVERGENT_POLE] = {GPUQ_DIVERGENT, "the integrand has a pole with no integral", " near"},
+    [END_DIVERGENT_TAIL] = {GPUQ_DIVERGENT, "the integrand's size falls off too slowly", ", as at"},
+    [END_ENDLESS_WAVES] = {GPUQ_DIVERGENT, "the integrand's oscillations do not die down",
+                           " toward"},
+    [END_UNDEFINED] = {GPUQ_NON_FINITE, "the integrand or a limit is undefined", " at"},
+    [END_INFINITE] = {GPUQ_NON_FINITE, "the integrand is infinite", " at"},
+    [END_BEYOND_DOUBLES] = {GPUQ_NON_FINITE,
+                            "the formula is not finite in doubles where the integrand matters",
+                            ", near"},
+    [END_TOO_LARGE] = {GPUQ_NON_FINITE, "the integral is too large for a double", " near"},
+    [END_UNDEFINED_LIMIT] = {GPUQ_NON_FINITE, "a limit is not a number", ""},
+};
+
+/* Appends " x = 0.5, y = 2", cut short if need be. */
+static void add_point(struct estimate *estimate, size_t used, const struct integral *integral,
+                      const double *x)
+{
+    char *note = estimate->note;
+    size_t size = sizeof estimate->note;
+    for (unsigned k = 0; k < integral->dims; k++) {
+        int length = snprintf(note + used, size - used, "%s %s = %.15g", k ? "," : "",
+                              integral->axes[k].name, x[k] + 0.0 /* never -0 */);
+        if (length < 0 || used + (size_t)length + sizeof ", ..." > size) {
+            (void)snprintf(note + used, size - used, ", ...");
+            return;
+        }
+        used += (size_t)length;
+    }
+}
+
+void estimate_end(struct estimate *estimate, enum ending ending, const struct integral *integral,
+                  const double *x)
+{
+    if (estimate->ending)
+        return;
+    const struct ending_text *text = &endings[ending];
+    estimate->ending = ending;
+    estimate->outcome = text->outcome;
+    int length = snprintf(estimate->note, sizeof estimate->note, "%s%s", text->words,
+                          x ? text->before_point : "");
+    if (x)
+        add_point(estimate, (size_t)length, integral, x);
+}
+
+void estimate_overrule(struct estimate *estimate, enum ending ending)
+{
+    estimate->ending = END_NOT_YET;
+    estimate_end(estimate, ending, NULL, NULL);
+}
+
+void estimate_publish(struct estimate *estimate)
+{
+    estimate->value += 0.0; /* never -0 */
+    if (isnan(estimate->error))
+        return; /* a fixed rule gives its sum, whatever that is */
+    if (estimate_rules_out_value(estimate))
+        estimate->value = NAN;
+    if (isnan(estimate->value) || estimate->ending == END_ONLY_ZEROS ||
+        estimate->ending == END_MISSED_DETAIL)
+        estimate->error = INFINITY;
+}

@@ -1,0 +1,91 @@
+"""Every method draws on one analysis of the integrand, and ends in the same way."""
+
+import math
+import re
+
+import pytest
+
+SQUARE = "x=0:1 y=0:1"
+IN_SEVERAL = ["auto", "cubature", "qmc", "vegas"]
+in_several = pytest.mark.parametrize("method", IN_SEVERAL)
+
+
+def integrate(pool, formula, limits, method, *options, exit=0):
+    return pool.ask("integrate", formula, *limits.split(), "--method", method, *options, exit=exit)
+
+
+def point_of(answer):
+    return [float(x) for x in re.findall(r"\w+ = ([^,\s]+)", answer["message"])]
+
+
+@pytest.mark.parametrize("formula, limits, method", [
+    *(("1/x", "x=0:1", method) for method in ["adaptive", "qmc", "vegas"]),
+    *(("y/x", SQUARE, method) for method in IN_SEVERAL),
+    # Only the run of its rounds shows this one, so cubature has a sum in hand by then.
+    ("1/(1+(x-y)^2)", "x=-inf:inf y=-inf:inf", "cubature")])
+def test_a_divergent_integral_has_no_value(pool, formula, limits, method):
+    answer = integrate(pool, formula, limits, method, "--max-evals", 1e8, exit=3)
+    assert (answer["status"], answer["value"], answer["error"]) == ("divergent", "nan", "inf")
+
+
+@in_several
+@pytest.mark.parametrize("formula, distance", [
+    ("1/abs(x-y)", lambda x, y: x - y),
+    ("1/(x^2+y^2-0.5)^2", lambda x, y: x * x + y * y - 0.5),
+    ("1/(2-cos(x)-cos(y))", math.hypot)])
+def test_a_pole_with_no_integral_is_found_before_any_kernel_runs(pool, method, formula, distance):
+    answer = integrate(pool, formula, SQUARE, method, exit=3)
+    assert (answer["status"], answer["evaluations"]) == ("divergent", 0)
+    assert abs(distance(*point_of(answer))) < 1e-6
+
+
+@in_several
+@pytest.mark.parametrize("formula, limits, value", [
+    ("abs(x-y)^-0.5", SQUARE, 8 / 3),
+    ("1/hypot(x,y)", SQUARE, 2 * math.asinh(1)),
+    ("y/(1+x^2)^0.75", "x=0:inf y=0:1", math.sqrt(math.pi) * math.gamma(0.25) / math.gamma(0.75) / 4),
+    ("exp(x)/(1+exp(x))^2*y", "x=-inf:inf y=0:1", 0.5)])
+def test_poles_and_tails_that_have_an_integral_get_it(pool, method, formula, limits, value):
+    answer = integrate(pool, formula, limits, method, "--rtol", 0.02)
+    assert answer["value"] == pytest.approx(value, rel=0.02)
+
+
+def test_a_range_too_long_for_a_double_is_not_taken_for_a_tail(pool):
+    answer = integrate(pool, "1e-300*exp(-y)", "x=-1.5e308:1.5e308 y=0:inf", "cubature")
+    assert answer["value"] == pytest.approx(3e8, rel=1e-6)
+
+
+@in_several
+def test_an_undefined_corner_that_no_point_falls_in_is_named(pool, method):
+    answer = integrate(pool, "sqrt(x+y-1e-5)", SQUARE, method, "--rtol", 0.01, exit=3)
+    assert (answer["status"], answer["value"], answer["error"]) == ("non_finite", "nan", "inf")
+    assert sum(point_of(answer)) < 1e-5
+
+
+@in_several
+def test_overflow_in_a_live_tail_is_not_dropped(pool, method):
+    answer = integrate(pool, "y*exp(x)/(exp(x)*x^2+1)", "x=1:inf y=0:1", method, exit=3)
+    assert (answer["status"], answer["value"]) == ("non_finite", "nan")
+
+
+@pytest.mark.parametrize("method", ["adaptive", *IN_SEVERAL])
+def test_a_value_that_is_zero_to_rounding_converges(pool, method):
+    limits = "x=-1:1" if method == "adaptive" else "x=-1:1 y=0:1"
+    answer = integrate(pool, "sin(3*x)", limits, method)
+    assert abs(answer["value"]) <= answer["error"] < 1e-12
+
+
+def test_a_thin_slanted_step_is_not_taken_for_zero(pool):
+    """Everywhere else its terms cancel, but their enclosures do so only to rounding."""
+    formula = "x = w-u/4; tanh(1e9*(x-0.4)) - tanh(1e9*(x-0.400001))"
+    answer = integrate(pool, formula, "u=0:1 w=u/4:1+u/4", "cubature", "--max-evals", 1e6,
+                       exit=(0, 3))
+    assert answer["status"] != "converged" or answer["value"] == pytest.approx(2e-6, rel=1e-6)
+
+
+@pytest.mark.parametrize("limit", [1e3, 1e5, 3e6])
+def test_the_race_keeps_to_one_budget_for_both_methods(pool, limit):
+    answer = integrate(pool, "x^3+y^3+z^3<1", "x=0:1 y=0:1 z=0:1", "auto", "--rtol", 1e-9,
+                       "--max-evals", limit, exit=3)
+    assert answer["status"] == "max_evals" and limit / 8 < answer["evaluations"] <= limit
+    assert abs(answer["value"] - math.gamma(4 / 3) ** 3) <= answer["error"]
