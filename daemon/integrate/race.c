@@ -130,14 +130,13 @@ static void choose_result(struct race *race)
     run_end(&race->run, END_OUT_OF_EVALUATIONS, NULL);
 }
 
-/* A map fitted to a narrow peak in many variables often meets a loose tolerance for less than
- * cubature's first round would cost. */
+/* A map fitted to a narrow peak often meets the tolerance for less than cubature's first round
+ * would cost. docs/integration-cubature.md has the measurements. */
 static bool sampling_opens(const struct race *race)
 {
     const struct survey *survey = race->run.analysis->survey;
     double first_round = cubature_method.forecast(race->rule.run);
-    return race->run.integral->dims >= 5 && race->run.goal->rtol >= 1e-5 &&
-           survey->peak_count > 0 && survey->peaks[0].is_narrow && isfinite(first_round) &&
+    return survey->peak_count > 0 && survey->peaks[0].is_narrow && isfinite(first_round) &&
            first_round > OPENING_SAMPLES / 2.0;
 }
 
