@@ -164,7 +164,7 @@ gpuq_status batches_integrate(struct job *job, struct integral *integral, const 
                               struct integrate_answer *answer, gpuq_error *err)
 {
     struct analysis analysis = {.integral = integral};
-    struct batcher b = {.asked = {job, integral, &analysis, goal},
+    struct batcher b = {.asked = {job, integral, &analysis, .goal = goal},
                         .method = method,
                         .integral = integral,
                         .answer = answer};

@@ -8,6 +8,7 @@
 enum {
     PILOT_SHARE = 512, /* of the budget */
     LEAST_PILOT = 1 << 15,
+    LEAST_SAMPLES = 128,
     OPENING_SAMPLES = 1 << 21,
     GROWTH = 4,
     SAMPLE_COST = 4, /* in nodes of a product rule, which share much of their work */
@@ -65,7 +66,8 @@ static gpuq_status advance_sampler(struct race *race, gpuq_error *err)
     double wanted = GROWTH * fmax((double)sampler->limit, sampler->work_left / SAMPLE_COST);
     if (!sampler->run) {
         TRY(run_open(&sampling_method, &race->run, &sampler->run, err));
-        wanted = race->rule.limit > 0 ? (double)race->pilot / SAMPLE_COST + 1 : OPENING_SAMPLES;
+        wanted = race->rule.limit > 0 ? fmax((double)race->pilot / SAMPLE_COST, LEAST_SAMPLES)
+                                      : OPENING_SAMPLES;
     }
     return advance_runner(race, sampler, at_most(wanted, UINT64_MAX), err);
 }

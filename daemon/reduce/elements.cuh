@@ -9,7 +9,7 @@
  * runs of RUN neighbours, in up to 16 bytes. Arrays are padded to whole tiles, so loads need no
  * bounds, and what lies past the end is merely not kept.
  *
- * jobs/reduce/walk.c writes what this needs in "generated.h". */
+ * walk.c writes what this needs in "generated.h". */
 #ifndef GPUQ_REDUCE_ELEMENTS_CUH
 #define GPUQ_REDUCE_ELEMENTS_CUH
 

@@ -5,7 +5,7 @@
  *   K_add(&state, site, &value)
  *   K_end(&state, site)                   the whole team; the result goes to the launch's words
  *
- * jobs/reduce/tally.h says which words each kind takes, and what they come to hold. */
+ * tally.h says which words each kind takes, and what they come to hold. */
 #ifndef GPUQ_REDUCE_TALLY_CUH
 #define GPUQ_REDUCE_TALLY_CUH
 

@@ -96,12 +96,13 @@ gpuq_status names_create(struct job *job, const struct formula_setting *setting,
     struct formula_names *names = malloc(sizeof *names + FRAME_MAX_PARAMETERS * sizeof(double));
     if (!names)
         return error_no_memory(err, "a request's names");
-    *names = (struct formula_names){
-        .job = job,
-        .setting = setting,
-        .arrays_are_variables = arrays_are_variables,
-        .graph.limits = setting->limits->formula,
-        .evaluator = {&names->graph, names->parameters, names->host_tables, pause_job, job}};
+    *names =
+        (struct formula_names){.job = job,
+                               .setting = setting,
+                               .arrays_are_variables = arrays_are_variables,
+                               .graph.limits = setting->limits->formula,
+                               .evaluator = {&names->graph, names->parameters, names->host_tables,
+                                             .pause = pause_job, .context = job}};
     for (size_t i = 0; i < setting->parameter_count; i++) {
         struct expr_symbol symbol = {.op = EXPR_PARAMETER, .slot = NO_SLOT};
         gpuq_status status =

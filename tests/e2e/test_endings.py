@@ -22,9 +22,12 @@ def point_of(answer):
     *(("1/x", "x=0:1", method) for method in ["adaptive", "qmc", "vegas"]),
     *(("y/x", SQUARE, method) for method in IN_SEVERAL),
     # Only the run of its rounds shows this one, so cubature has a sum in hand by then.
-    ("1/(1+(x-y)^2)", "x=-inf:inf y=-inf:inf", "cubature")])
+    ("1/(1+(x-y)^2)", "x=-inf:inf y=-inf:inf", "cubature"),
+    # The same for sampling: no ray follows this pole's shape.
+    ("1/(x+y^2)^1.5", SQUARE, "qmc")])
 def test_a_divergent_integral_has_no_value(pool, formula, limits, method):
-    answer = integrate(pool, formula, limits, method, "--max-evals", 1e8, exit=3)
+    answer = integrate(pool, formula, limits, method, "--max-evals", 1e8 if method == "cubature" else 1e7,
+                       exit=3)
     assert (answer["status"], answer["value"], answer["error"]) == ("divergent", "nan", "inf")
 
 
@@ -43,11 +46,42 @@ def test_a_pole_with_no_integral_is_found_before_any_kernel_runs(pool, method, f
 @pytest.mark.parametrize("formula, limits, value", [
     ("abs(x-y)^-0.5", SQUARE, 8 / 3),
     ("1/hypot(x,y)", SQUARE, 2 * math.asinh(1)),
-    ("y/(1+x^2)^0.75", "x=0:inf y=0:1", math.sqrt(math.pi) * math.gamma(0.25) / math.gamma(0.75) / 4),
+    ("y/(1+x^2)^0.75", "x=0:inf y=0:1",
+     math.sqrt(math.pi) * math.gamma(0.25) / math.gamma(0.75) / 4),
     ("exp(x)/(1+exp(x))^2*y", "x=-inf:inf y=0:1", 0.5)])
 def test_poles_and_tails_that_have_an_integral_get_it(pool, method, formula, limits, value):
     answer = integrate(pool, formula, limits, method, "--rtol", 0.02)
     assert answer["value"] == pytest.approx(value, rel=0.02)
+
+
+@pytest.mark.parametrize("formula, limits, method, value", [
+    ("exp(-(x-1e7)-y)/sqrt(x-1e7)", "x=1e7:inf y=0:inf", "auto", math.sqrt(math.pi)),
+    ("y*exp(-(x-1000)*1e4)/sqrt(x-1000)", "x=1000:1001 y=0:1", "auto", math.sqrt(math.pi) / 200),
+    # 2 + d^2/6 + d^4/120 + ..., where d = x - y has the moments 1/6 and 1/15.
+    ("(x-y)^2/(1-cos(x-y))", SQUARE, "qmc", 2 + 1 / 36 + 1 / 1800)])
+def test_rounding_beside_a_singular_point_gives_no_verdict(pool, formula, limits, method, value):
+    answer = integrate(pool, formula, limits, method, "--rtol", 1e-3)
+    assert answer["value"] == pytest.approx(value, rel=1e-3)
+
+
+def test_a_pole_that_only_cancellation_makes_is_not_called_divergent(pool):
+    answer = integrate(pool, "(cos(x-y)-1+(x-y)^2/2)/(x-y)^4", SQUARE, "qmc", "--max-evals", 32,
+                       exit=(0, 3))
+    assert answer["status"] != "divergent"
+
+
+@pytest.mark.parametrize("method", ["qmc", "vegas"])
+def test_thin_undefined_strips_are_not_taken_for_lone_points(pool, method):
+    answer = integrate(pool, "sqrt(sin(x)+0.9999)*y", "x=0:1e7 y=0:1", method, "--rtol", 0.01,
+                       exit=3)
+    assert answer["status"] == "non_finite" and math.sin(point_of(answer)[0]) < -0.9999
+
+
+def test_a_ball_costs_no_more_for_touching_its_box(pool):
+    answers = [integrate(pool, "x^2+y^2+z^2<1", f"x={side} y={side} z={side}", "cubature")
+               for side in ("-1:1", "-2:2")]
+    assert [answer["value"] for answer in answers] == pytest.approx([4 * math.pi / 3] * 2, rel=1e-6)
+    assert answers[0]["evaluations"] <= answers[1]["evaluations"]
 
 
 def test_a_range_too_long_for_a_double_is_not_taken_for_a_tail(pool):
@@ -81,6 +115,12 @@ def test_a_thin_slanted_step_is_not_taken_for_zero(pool):
     answer = integrate(pool, formula, "u=0:1 w=u/4:1+u/4", "cubature", "--max-evals", 1e6,
                        exit=(0, 3))
     assert answer["status"] != "converged" or answer["value"] == pytest.approx(2e-6, rel=1e-6)
+
+
+def test_a_budget_below_the_first_round_of_cubature_goes_to_sampling(pool):
+    answer = integrate(pool, "sum(i=1:8, x[i]^3)", "x1..x8=0:1", "auto", "--rtol", 1e-9,
+                       "--max-evals", 400, exit=3)
+    assert answer["evaluations"] <= 400 and abs(answer["value"] - 2) <= answer["error"] < 1
 
 
 @pytest.mark.parametrize("limit", [1e3, 1e5, 3e6])

@@ -91,7 +91,7 @@ def test_exact_operations_match_numpy(pool, tmp_path):
         np.testing.assert_array_equal(row, wanted * 1.0, err_msg=text)
 
 
-def test_wide_integers_are_exact(pool, tmp_path):
+def test_large_integers_are_exact(pool, tmp_path):
     values = [0, 1, -1, 7, 2**53, 2**53 + 1, -2**53 - 1, 2**62 + 3, 2**63 - 1, -2**63]
     pairs = list(itertools.product(values, values))
     np.save(tmp_path / "a.npy", np.array([a for a, _ in pairs], "i8"))
@@ -109,6 +109,48 @@ def test_wide_integers_are_exact(pool, tmp_path):
     assert [int(result["value"]) for result in answer["results"]] == [
         sum(term(a, b) for a, b in pairs) for term in terms.values()]
     assert "overflow" in pool.ask("reduce", "sum(a*a*b)", *files, exit=2)["message"]
+
+
+def values_of(pool, *formulas):
+    return [result["value"] for result in pool.ask("reduce", *formulas, "n=1:3")["results"]]
+
+
+def test_constants_are_exact_to_the_edge_of_128_bits(pool):
+    formulas = ["13043817825332782212^2", "(-2)^127+1", "(2^63)*(-2^64)+1", "7^0", "2^127"]
+    *exact, rounded = values_of(pool, *formulas)
+    assert list(map(int, exact)) == [13043817825332782212**2, 1 - 2**127, 1 - 2**127, 1]
+    assert rounded == 2.0**127
+
+
+def test_functions_take_large_integers_as_doubles(pool):
+    formulas = ["1/ceil(count(n>9))", "min(ceil(-n*2^125))", "max(digamma(n*2^100))"]
+    assert values_of(pool, *formulas) == [
+        "inf", -3 * 2.0**125, pytest.approx(math.log(3 * 2**100))]
+
+
+def test_a_long_loop_over_results_is_exact_only_while_that_is_safe(pool):
+    assert values_of(pool, "prod(i=1:2000, count())^2", "sum(i=1:300, count()%(i-1))",
+                     "prod(i=1:300, count())", "sum(i=1:300, count()*i)") == [
+        "inf", "nan", pytest.approx(3.0**300), 3 * 150 * 301]
+
+
+@pytest.mark.parametrize("formula, words", [
+    ("sum(i=1:sum(j=1:1e15, 0), i)", "a loop's bound may use only"),
+    ("sum(sum(i=1:4000000, n*i))", "too costly"),
+    ("mean n", "needs parentheses")])
+def test_a_refusal_names_its_cause_and_shows_the_formula(pool, formula, words):
+    message = pool.ask("reduce", formula, "n=1:3", exit=2)["message"]
+    assert words in message and formula in message
+
+
+def test_a_function_counts_as_one_operation_against_the_limits(pool, tmp_path):
+    path = tmp_path / "formula"
+    path.write_text("+".join(f"{k}^7" for k in range(25000)))
+    answer = pool.ask("reduce", "-f", path, "n=1:1")
+    assert int(answer["results"][0]["value"]) == sum(k**7 for k in range(25000))
+    answer = pool.ask("reduce", "sum(sum(i=1:1400000, sign(n-i)))",
+                      "sum(sum(i=1:1800000, ceil(n*i)))", "sum(sum(i=1:45000, j0(0*n*i)))", "n=1:1")
+    assert [result["value"] for result in answer["results"]] == [-1399999, 900000 * 1800001, 45000]
 
 
 def test_long_loops_pick_variables_and_parameters(pool):

@@ -86,7 +86,8 @@ def near_zeros(name, arguments, backend):
         return 5e-12 * abs(truth(name, arguments))
     if name in ("j0", "j1", "jn", "y0", "y1", "yn") and abs(x) > max([0.5, *map(abs, order)]):
         return 5e-12 if backend == "cuda" else 1e-15 / math.sqrt(abs(x))
-    return {"lgamma": 1e-14 * (x < 0), "digamma": 2e-15 * max(1, math.log(abs(x) or 1))}.get(name, 0)
+    allowed = {"lgamma": 1e-14 * (x < 0), "digamma": 2e-15 * max(1, math.log(abs(x) or 1))}
+    return allowed.get(name, 0)
 
 
 @functools.cache

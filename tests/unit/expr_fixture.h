@@ -98,10 +98,11 @@ static inline struct formula *try_formula_within(struct expr_limits limits, cons
     struct formula *formula = malloc(sizeof *formula);
     if (!formula)
         abort();
-    *formula = (struct formula){.graph.limits = limits,
-                                .evaluator = {&formula->graph, formula->parameters, &fixture_table},
-                                .parameters = {4, 300, 0.5},
-                                .parameter_count = FIXTURE_PARAMETERS};
+    *formula = (struct formula){
+        .graph.limits = limits,
+        .evaluator = {&formula->graph, formula->parameters, .tables = &fixture_table},
+        .parameters = {4, 300, 0.5},
+        .parameter_count = FIXTURE_PARAMETERS};
     formula->status = expr_parse(&formula->evaluator, text, &scope, &formula->root, &formula->err);
     return formula;
 }

@@ -267,8 +267,7 @@ void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, si
     const struct function_family *last = NULL; /* the JIT drops any other repeat */
     for (const struct expr_node *step = schedule->steps; step < schedule->steps + schedule->count;
          step++) {
-        if (step->op == EXPR_CALL && function_family_of(step->function) != last &&
-            function_family_of(step->function)->kernel_file) {
+        if (step->op == EXPR_CALL && function_family_of(step->function) != last) {
             last = function_family_of(step->function);
             emit_text(&emitter, "#include \"%s\"\n", last->kernel_file);
         }

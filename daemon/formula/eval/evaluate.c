@@ -1,5 +1,6 @@
 #include "daemon/formula/eval/walk.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,15 +70,26 @@ static const struct schedule *find_program(struct evaluator *evaluator, expr_id 
     return is_made ? program : NULL;
 }
 
+/* Other jobs raise flags too, which wide numbers must not take for their own. */
+bool evaluator_pause(struct evaluator *evaluator)
+{
+    gpuq_error *failure = &evaluator->failure;
+    evaluator->paused_at = evaluator->work;
+    if (failure->status == GPUQ_OK && evaluator->pause) {
+        fexcept_t flags;
+        (void)fegetexceptflag(&flags, FE_ALL_EXCEPT); /* these two cannot fail */
+        failure->status = evaluator->pause(evaluator->context, failure);
+        (void)fesetexceptflag(&flags, FE_ALL_EXCEPT);
+    }
+    return failure->status == GPUQ_OK;
+}
+
 const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
                                          double cost)
 {
     gpuq_error *failure = &evaluator->failure;
-    if (failure->status == GPUQ_OK && evaluator->pause &&
-        evaluator->work > evaluator->paused_at + WORK_BETWEEN_PAUSES) {
-        evaluator->paused_at = evaluator->work;
-        failure->status = evaluator->pause(evaluator->context, failure);
-    }
+    if (evaluator->work > evaluator->paused_at + WORK_BETWEEN_PAUSES)
+        evaluator_pause(evaluator);
     if (failure->status != GPUQ_OK)
         return NULL;
     const struct schedule *program = find_program(evaluator, root);

@@ -25,18 +25,23 @@ static double get_whole(const void *number)
     return number_to_double(number);
 }
 
-static void load(void *result, const struct expr_node *leaf, double value, void *point)
+static void load_number(struct number *out, const struct expr_node *leaf, double value)
 {
-    struct number *out = result;
     const u64 digits[] = {(u32)leaf->exact.low, leaf->exact.low >> 32, (u64)leaf->exact.high};
-    if (leaf->op == EXPR_REDUCE) {
-        number_copy(out, ((const struct exact_point *)point)->reduced[leaf->slot]);
-    } else if (expr_is_integer(leaf)) {
+    if (expr_is_integer(leaf)) {
         number_set_integer(out, 0);
         dyadic_set_digits(&out->exact, digits, COUNT_OF(digits), 32, 0);
     } else {
         number_set_double(out, value);
     }
+}
+
+static void load(void *out, const struct expr_node *leaf, double value, void *point)
+{
+    if (leaf->op == EXPR_REDUCE)
+        number_copy(out, ((const struct exact_point *)point)->reduced[leaf->slot]);
+    else
+        load_number(out, leaf, value);
 }
 
 /* Says whether the operation is one that is done exactly. An integer modulo 0 is not finite. */
@@ -78,11 +83,13 @@ static void apply(void *out, const struct expr_node *step, const void *first, co
     const struct number *a = first, *b = second, *c = third;
     struct exact_point *point = context;
     struct number result;
-    bool is_exact = a->is_integer && b->is_integer;
+    /* A series' terms and a long product are no data to keep exact. */
+    bool is_in_loop = step->free_indices || step_closes_binder(step);
+    bool is_exact = a->is_integer && b->is_integer &&
+                    (!is_in_loop || (expr_is_integer(step) && step->bits <= MAX_SAFE_INTEGER_BITS));
     if (is_exact && step->op == EXPR_MULTIPLY &&
         dyadic_length(&a->exact) + dyadic_length(&b->exact) > MAX_INTEGER_BITS) {
-        /* A series' terms and a long product are no data to keep exact. */
-        point->has_overflowed |= !step->free_indices && !step_closes_binder(step);
+        point->has_overflowed = true;
         is_exact = false;
     }
     if (step->op == EXPR_WHERE) {
@@ -103,13 +110,20 @@ bool exact_fold(const struct expr_node *node, const struct expr_node *a, const s
 {
     struct number first, second, result;
     struct exact_point point = {0};
-    load(&first, a, a->number, &point);
-    load(&second, b, b->number, &point);
-    apply(&result, node, &first, &second, &second, &point);
+    const struct expr_node product = {.op = EXPR_MULTIPLY, .d = EXPR_NONE};
+    load_number(&first, a, a->number);
+    load_number(&second, b, b->number);
+    if (node->op != EXPR_POWER)
+        apply(&result, node, &first, &second, &second, &point);
+    else
+        number_set_integer(&result, 1);
+    for (int i = 0; node->op == EXPR_POWER && i < b->number && result.is_integer; i++)
+        apply(&result, &product, &result, &first, &first, &point);
     const struct dyadic *exact = &result.exact;
     *out = int128_negate_if(exact->negative,
                             int128_make((i64)dyadic_bits(exact, 64), dyadic_bits(exact, 0)));
-    if (result.is_integer && number_is_finite(&result) && dyadic_length(exact) < 128)
+    bool is_least = exact->negative && out->high == INT64_MIN && out->low == 0;
+    if (result.is_integer && number_is_finite(&result) && dyadic_length(exact) < 128 + is_least)
         return true;
     *out = int128_from_i64(0);
     return false;

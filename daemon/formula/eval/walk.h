@@ -25,6 +25,10 @@ struct number_kind {
 const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
                                          double cost);
 
+/* False if the evaluator has failed. */
+bool evaluator_pause(struct evaluator *evaluator);
+
+#define TURNS_BETWEEN_PAUSES 1024
 #define WALKER static inline __attribute__((always_inline))
 
 WALKER void walk_leaf(const struct number_kind *kind, const struct evaluator *evaluator, void *out,
@@ -46,6 +50,7 @@ WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator
 #define VALUE(step_number) (values + (step_number) * (ptrdiff_t)kind->size)
     kind->set_whole(VALUE(EXPR_NONE), 0);
     const struct expr_node *steps = program->steps;
+    unsigned turns = 0;
     for (expr_id at = 0, count = program->count; at < count; at++) {
         const struct expr_node *step = &steps[at];
         if (step->op <= EXPR_PARAMETER || step->op == EXPR_REDUCE) {
@@ -54,6 +59,8 @@ WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator
             kind->apply(VALUE(at), step, VALUE(step->a), VALUE(step->b), VALUE(step->c), point);
             if (!step_closes_binder(step))
                 continue;
+            if (++turns % TURNS_BETWEEN_PAUSES == 0 && !evaluator_pause(evaluator))
+                return NULL;
             double index = kind->get_whole(VALUE(step->d)) + 1;
             kind->set_whole(VALUE(step->d), index);
             if (index <= kind->get_whole(VALUE(steps[step->d].c)))

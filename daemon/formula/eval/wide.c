@@ -310,9 +310,7 @@ struct wide_value evaluate_wide(struct evaluator *evaluator, expr_id root, const
                              false};
     out.is_lost |= !isfinite(out.value) && point.fails_on_lost_digits;
     if (out.value == 0 || !isfinite(out.value)) {
-        /* Clearing the flags costs more than most formulas, so it waits until they are wanted. A
-         * pause comes first, if one is due, as other jobs raise flags too. */
-        evaluator_prepare(evaluator, root, wide.size, 0);
+        /* Clearing the flags costs more than most formulas, so it waits until they are wanted. */
         feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
         walk_formula(&wide, evaluator, root, &point);
         out.out_of_range = fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0;

@@ -1,9 +1,29 @@
 /* The operations that are written as calls, and rounding. */
 #include "daemon/formula/functions/functions.h"
 
+static double sign(double x)
+{
+    return isnan(x) ? x : (x > 0) - (x < 0);
+}
+
+static long double wide_sign(long double x)
+{
+    return isnan(x) ? x : (x > 0) - (x < 0);
+}
+
+static struct wide sign_beside(const struct wide_call *site, struct wide x)
+{
+    return wide_exact(wide_call_at(site, wide_value_of(x)));
+}
+
 static struct wide floor_beside(const struct wide_call *site, struct wide x)
 {
     return wide_floor(x, site->snaps);
+}
+
+static struct wide ceil_beside(const struct wide_call *site, struct wide x)
+{
+    return wide_negate(wide_floor(wide_negate(x), site->snaps));
 }
 
 /* The change decides a half, and without one it goes to even. */
@@ -25,22 +45,26 @@ static const struct function functions[] = {
     {.name = "where", .parameters = {"condition", "a", "b"}, .op = EXPR_WHERE},
     {.name = "sign",
      .parameters = {"x"},
-     .definition = "where(isnan(x), x, float((x > 0) - (x < 0)))"},
-    {.name = "floor",
-     .parameters = {"x"},
-     .cost = 2,
+     .cost = 3,
      .ulps = 0,
      .domain = ALL_REALS,
-     .range = ALL_REALS,
-     .variation = VARIES_IN_STEPS,
-     .zeros = ZEROS_ELSEWHERE,
-     .breaks = {{"x", FEATURE_AT_INTEGERS, FEATURE_JUMP}},
+     .range = {-1, 1, false},
+     .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_JUMP}},
      .derivatives = {"0"},
-     .value.of_one = floor,
-     .wide.of_one = floorl,
+     .value.of_one = sign,
+     .wide.of_one = wide_sign,
      .enclose = enclose_monotonic,
-     .beside = floor_beside},
-    {.name = "ceil", .parameters = {"x"}, .definition = "-floor(-x)"},
+     .beside = sign_beside},
+    {FROM_LIBM(floor), .cost = 2, .ulps = 0, .domain = ALL_REALS, .range = ALL_REALS,
+     .variation = VARIES_IN_STEPS, .zeros = ZEROS_ELSEWHERE,
+     .breaks = {{"x", FEATURE_AT_INTEGERS, FEATURE_JUMP}}, .derivatives = {"0"},
+     .enclose = enclose_monotonic, .beside = floor_beside},
+    {FROM_LIBM(ceil), .cost = 2, .ulps = 0, .domain = ALL_REALS, .range = ALL_REALS,
+     .variation = VARIES_IN_STEPS, .zeros = ZEROS_ELSEWHERE,
+     .breaks = {{"x", FEATURE_AT_INTEGERS, FEATURE_JUMP}}, .derivatives = {"0"},
+     .enclose = enclose_monotonic, .beside = ceil_beside},
     {.name = "round",
      .parameters = {"x"},
      .cost = 4,
@@ -57,4 +81,5 @@ static const struct function functions[] = {
      .beside = round_beside},
 };
 
-const struct function_family arithmetic_family = {NULL, functions, COUNT_OF(functions)};
+const struct function_family arithmetic_family = {"daemon/formula/functions/arithmetic.cuh",
+                                                  functions, COUNT_OF(functions)};

@@ -89,12 +89,15 @@ struct function {
 };
 
 // clang-format off
-#define ALL_REALS {-INFINITY, INFINITY}
-#define NO_BREAKS {{""}}
+#define ALL_REALS {-INFINITY, INFINITY, false}
+#define NO_BREAKS {{.g = ""}}
 // clang-format on
 
+/* The name, parameter and implementations of a function of one argument that C has too. */
+#define FROM_LIBM(f) .name = #f, .parameters = {"x"}, .value.of_one = (f), .wide.of_one = f##l
+
 struct function_family {
-    const char *kernel_file; /* NULL if every kernel has its maths */
+    const char *kernel_file;
     const struct function *functions;
     size_t count;
 };

@@ -99,7 +99,7 @@ static const struct function functions[] = {
        DLMF 5.5.4, 5.5.2, 5.11.2. */
     {.name = "digamma",
      .parameters = {"x"},
-     .definition = "m = min(x, 0); y = abs(x) + (x < 0); z = y + 10; w = 1/z^2;"
+     .definition = "m = min(x, 0.0); y = abs(float(x)) + (x < 0); z = y + 10; w = 1/z^2;"
                    "tail = 1/240 - w*(1/132 - w*(691/32760 - w/12));"
                    "series = w*(1/12 - w*(1/120 - w*(1/252 - w*tail)));"
                    "reflection = where(x < 0, pi/tan(pi*(m - round(m))), 0);"

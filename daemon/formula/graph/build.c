@@ -157,13 +157,20 @@ static void find_type(const struct expr_graph *graph, struct expr_node *node)
     node->bits = is_integer ? bits_for(node->bound) : 0;
 }
 
+static bool is_integer_power(const struct expr_node *base, const struct expr_node *exponent)
+{
+    return expr_is_integer(base) && expr_is_integer(exponent) &&
+           expr_is_number_in(exponent, 0, 127);
+}
+
 /* The number that an operation on numbers gives. */
 static struct expr_node folded(const struct expr_node *node, const struct expr_node *a,
                                const struct expr_node *b, const struct expr_node *c)
 {
     struct expr_node result = {.op = EXPR_NUMBER};
     result.number = real_apply(node, a->number, b->number, c->number, NULL);
-    if (expr_is_integer(node) && exact_fold(node, a, b, &result.exact)) {
+    bool may_be_integer = node->op == EXPR_POWER ? is_integer_power(a, b) : expr_is_integer(node);
+    if (may_be_integer && exact_fold(node, a, b, &result.exact)) {
         result.type = TYPE_INTEGER;
         if (int128_to_double(result.exact) != result.number) /* or else a zero keeps its sign */
             result.number = int128_to_double(result.exact);
@@ -174,19 +181,15 @@ static struct expr_node folded(const struct expr_node *node, const struct expr_n
 /* A square of an integer is exact as x*x is, and so is any higher power that cannot overflow. */
 static bool stays_integer(const struct expr_node *base, const struct expr_node *exponent)
 {
-    if (!expr_is_integer(base) || !expr_is_integer(exponent) ||
-        !expr_is_number_in(exponent, 0, 127))
-        return false;
-    if (base->op == EXPR_NUMBER)
-        return fabs(pow(base->number, exponent->number)) < 0x1p127;
-    return exponent->number >= 1 && (base->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER)) &&
+    return is_integer_power(base, exponent) && exponent->number >= 1 &&
+           (base->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER)) &&
            (exponent->number <= 2 || exponent->number * base->bits <= MAX_SAFE_INTEGER_BITS);
 }
 
 static expr_id build_integer_power(struct builder *builder, expr_id base, unsigned exponent)
 {
     if (exponent <= 1)
-        return exponent ? base : build_integer(builder, int128_from_i64(1));
+        return base;
     expr_id half = build_integer_power(builder, base, exponent / 2);
     expr_id square = build_binary(builder, EXPR_MULTIPLY, half, half);
     return exponent % 2 ? build_binary(builder, EXPR_MULTIPLY, square, base) : square;

@@ -17,8 +17,9 @@ static double power_cost(const struct expr_node *exponent)
 
 static double call_cost(const struct function *function, const struct expr_node *order)
 {
-    double size = order->op == EXPR_NUMBER ? fabs(order->number) : INFINITY;
-    return function->cost + COST_PER_ORDER * fmin(size, function->max_order);
+    double size =
+        fmin(order->op == EXPR_NUMBER ? fabs(order->number) : INFINITY, function->max_order);
+    return function->cost + (size > 1 ? RECURRENCE_COST + COST_PER_ORDER * size : 0);
 }
 
 double expr_node_cost(const struct expr_graph *graph, const struct expr_node *node)

@@ -36,7 +36,8 @@ enum {
     MODULO_COST = 20,
     INTERP_COST = 100,
     POW_COST = 100,
-    COST_PER_ORDER = 40,
+    RECURRENCE_COST = 750, /* of an order above 1, besides */
+    COST_PER_ORDER = 20,
 };
 
 /* Roughly the additions that one evaluation of all the roots is worth, loops included. */

@@ -100,11 +100,13 @@ static expr_id lower_function(struct lowering *lowering, const struct syntax *ca
                              .function = function->op ? NULL : function};
     if (!lower_arguments(lowering, call, function->parameters, function->takes_more, &node))
         return EXPR_NONE;
-    if (function->definition)
+    if (function->definition) {
+        lowering->visits_left -= (double)strlen(function->definition) / 2;
         return build_formula(lowering->builder, function->definition, function->parameters,
                              node.operands);
+    }
     const struct expr_node *order = node_at(lowering, node.a);
-    if (function->max_order > 0 && order->op == EXPR_NUMBER &&
+    if (function->max_order > 0 && call->children && order->op == EXPR_NUMBER &&
         (fabs(order->number) > function->max_order || order->number != floor(order->number)))
         return refuse(lowering, call->children->token,
                       "the order in %s(n, x) must be a whole number from -%u to %u", function->name,

@@ -28,14 +28,14 @@ static void check_is_known(const struct index_scan *scan)
 {
     struct lowering *lowering = scan->lowering;
     unsigned uses = node_at(lowering, scan->id)->uses;
-    if (uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER))
+    unsigned free_indices = node_at(lowering, scan->id)->free_indices;
+    if (uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER | (free_indices ? 0 : EXPR_USES_BINDER)))
         refuse(lowering, scan->token, "%s may use only numbers, parameters and loop indices",
                scan->what);
     if (uses & EXPR_USES_SWEPT)
         refuse(lowering, scan->token, "%s cannot depend on a parameter that is swept", scan->what);
     /* The evaluator would take a binder inside for one of those around it. */
-    unsigned free_indices = node_at(lowering, scan->id)->free_indices;
-    if (free_indices && (uses & EXPR_USES_BINDER))
+    if (uses & EXPR_USES_BINDER)
         lower_demand_unrolling(lowering, free_indices, scan->token);
 }
 

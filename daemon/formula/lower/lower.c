@@ -125,7 +125,7 @@ static expr_id lower_text(struct lowering *lowering, const char *text, unsigned 
     expr_id root = EXPR_NONE;
     lowering->mistake = (struct mistake){&builder->status, builder->err, NULL};
     if (!has_failed(lowering))
-        builder->status = syntax_parse(text, max_depth, &tree, builder->err);
+        builder->status = syntax_parse(text, max_depth, lower_is_callable, &tree, builder->err);
     if (tree.root) {
         lowering->visits_left += (double)tree.token_count;
         root = lower_node(lowering, tree.root);
@@ -169,11 +169,15 @@ gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
 
     bool may_be_costly = graph->has_binders || graph->total_cost > limits->max_cost;
     double cost = may_be_costly ? expr_cost(graph, &lowered, 1) : 0;
-    if (cost > limits->max_cost)
-        return error_set(err, GPUQ_ERR_LIMIT,
-                         "the formula is too costly: one evaluation is worth %.0f additions, and "
-                         "the limit is %.0f",
-                         cost, limits->max_cost);
+    if (cost > limits->max_cost) {
+        gpuq_status status =
+            error_set(err, GPUQ_ERR_LIMIT,
+                      "the formula is too costly: one evaluation is worth %.0f additions, and "
+                      "the limit is %.0f",
+                      cost, limits->max_cost);
+        mistake_point_at(err, text, text);
+        return status;
+    }
     *root = lowered;
     return GPUQ_OK;
 }

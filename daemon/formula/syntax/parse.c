@@ -8,7 +8,6 @@
  *   binder     = name "(" name "=" expression ":" expression "," block ")"
  *
  * The first failure sticks. No token is accepted after it, so the descent unwinds. */
-#include "daemon/formula/functions/functions.h"
 #include "daemon/formula/syntax/tree.h"
 
 #include <stdlib.h>
@@ -19,6 +18,7 @@ enum {
 
 struct parser {
     struct mistake mistake;
+    bool (*is_callable)(const char *name);
     const struct token *next;
     struct syntax *unused;  /* each node takes up a token, so there are enough */
     struct syntax stand_in; /* for what could not be read */
@@ -52,7 +52,7 @@ static void refuse_juxtaposition(struct parser *parser)
                token_is(next, "or") ? "||" : "&&");
     else if (token_is(last, "not"))
         refuse(parser, last, "'not' is written !");
-    else if (function_named(shown(last).text))
+    else if (parser->is_callable(shown(last).text))
         refuse(parser, last, "the function needs parentheses: %s(...)", shown(last).text);
     else
         refuse(parser, next, "an operator is missing before '%s'; to multiply, write %s*%s",
@@ -231,7 +231,8 @@ static struct syntax *parse_chain(struct parser *parser, int precedence)
     return last == first ? first : add_node(parser, SYNTAX_CHAIN, start, first);
 }
 
-gpuq_status syntax_parse(const char *text, unsigned max_depth, struct syntax_tree *tree,
+gpuq_status syntax_parse(const char *text, unsigned max_depth,
+                         bool (*is_callable)(const char *name), struct syntax_tree *tree,
                          gpuq_error *err)
 {
     *tree = (struct syntax_tree){0};
@@ -240,7 +241,8 @@ gpuq_status syntax_parse(const char *text, unsigned max_depth, struct syntax_tre
     if (!tree->nodes)
         return error_no_memory(err, "a formula");
     gpuq_status status = GPUQ_OK;
-    struct parser parser = {.mistake = {&status, err},
+    struct parser parser = {.mistake = {&status, err, NULL},
+                            .is_callable = is_callable,
                             .next = tree->tokens,
                             .unused = tree->nodes,
                             .max_depth = max_depth < DEEPEST_NESTING ? max_depth : DEEPEST_NESTING};

@@ -32,9 +32,10 @@ struct syntax_tree {
     struct syntax *nodes;
 };
 
-/* A mistake fails with GPUQ_ERR_FORMULA or GPUQ_ERR_LIMIT, and a caret under its place. Release the
- * tree in either case. */
-gpuq_status syntax_parse(const char *text, unsigned max_depth, struct syntax_tree *tree,
+/* A mistake fails with GPUQ_ERR_FORMULA or GPUQ_ERR_LIMIT, and a caret under its place. Only such a
+ * message asks `is_callable`. Release the tree in either case. */
+gpuq_status syntax_parse(const char *text, unsigned max_depth,
+                         bool (*is_callable)(const char *name), struct syntax_tree *tree,
                          gpuq_error *err);
 void syntax_release(struct syntax_tree *tree);
 

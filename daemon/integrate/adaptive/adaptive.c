@@ -13,7 +13,7 @@
 
 enum {
     DEFAULT_MAX_EVALUATIONS = 30000000,
-    MAX_PRECISE_EVALUATIONS = 2000000,
+    MAX_WIDE_EVALUATIONS = 2000000,
     MAX_AUDITS = 2048,
     USUAL_PARTS = 8,  /* of a split, at most, but for cuts at features */
     USUAL_COST = 200, /* formulas that cost more get fewer evaluations by default */
@@ -40,7 +40,7 @@ static void cover_to_infinity(struct mesh *mesh, const struct panel *like, doubl
 {
     double to;
     bool has_tail = oscillation_try(mesh, from, end, &to) ||
-                    (mesh->is_precise && cancellation_try(mesh, from, end, &to));
+                    (mesh->is_wide && cancellation_try(mesh, from, end, &to));
     if (!has_tail)
         to = copysign(fmax(HORIZON, fabs(from)), end);
     if (from == 0) {
@@ -254,7 +254,7 @@ static double scaled_for_cost(const struct integral *integral, double evaluation
 }
 
 /* A result of nothing at all may be underflow, so that gets a second look too. */
-static bool precision_could_help(const struct mesh *mesh)
+static bool wide_numbers_could_help(const struct mesh *mesh)
 {
     const struct estimate *estimate = mesh->estimate;
     if (estimate->outcome == GPUQ_CONVERGED)
@@ -278,30 +278,30 @@ static gpuq_status open_adaptive(struct run *run, gpuq_error *err)
 static gpuq_status run_meshes(struct run *run, uint64_t limit, gpuq_error *err)
 {
     (void)limit;
-    struct estimate *estimate = &run->estimate, precise = NO_ESTIMATE;
-    struct mesh first = {
-        .run = run,
-        .estimate = estimate,
-        .max_evaluations = run->budget,
-        .precise_left = (int64_t)fmax((double)run->goal->max_evaluations / 16,
-                                      scaled_for_cost(run->integral, MAX_PRECISE_EVALUATIONS))};
+    struct estimate *estimate = &run->estimate, wide = NO_ESTIMATE;
+    struct mesh first = {.run = run,
+                         .estimate = estimate,
+                         .max_evaluations = run->budget,
+                         .wide_left =
+                             (int64_t)fmax((double)run->goal->max_evaluations / 16,
+                                           scaled_for_cost(run->integral, MAX_WIDE_EVALUATIONS))};
     TRY(run_mesh(&first, err));
-    if (!precision_could_help(&first) || 2 * first.evaluations > run->budget)
+    if (!wide_numbers_could_help(&first) || 2 * first.evaluations > run->budget)
         return GPUQ_OK;
 
-    precise.method = estimate->method;
+    wide.method = estimate->method;
     struct mesh second = {.run = run,
-                          .estimate = &precise,
-                          .is_precise = true,
+                          .estimate = &wide,
+                          .is_wide = true,
                           .max_evaluations = run->budget - first.evaluations,
-                          .precise_left = first.precise_left};
+                          .wide_left = first.wide_left};
     gpuq_status status = run_mesh(&second, err);
-    bool is_final = status == GPUQ_OK &&
-                    (precise.ending == END_CONVERGED || estimate_rules_out_value(&precise));
-    if (is_final || precise.error < estimate->error ||
+    bool is_final =
+        status == GPUQ_OK && (wide.ending == END_CONVERGED || estimate_rules_out_value(&wide));
+    if (is_final || wide.error < estimate->error ||
         (first.magnitude < DBL_MIN && second.magnitude >= DBL_MIN) ||
-        fabs(precise.value - estimate->value) > precise.error + estimate->error)
-        *estimate = precise;
+        fabs(wide.value - estimate->value) > wide.error + estimate->error)
+        *estimate = wide;
     estimate->evaluations = first.evaluations + second.evaluations;
     return status;
 }

@@ -43,10 +43,10 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
 bool mesh_affords(const struct mesh *mesh, double panels)
 {
     double wanted = (double)mesh->promised + panels * PANEL_EVALUATIONS;
-    if (mesh->precise_left < 0 || (mesh->is_precise && wanted > (double)mesh->precise_left))
+    if (mesh->wide_left < 0 || (mesh->is_wide && wanted > (double)mesh->wide_left))
         return false;
-    /* A precise run samples each panel twice: in the kernel for the watchers, then on the host. */
-    return (double)mesh->evaluations + wanted * (mesh->is_precise ? 2 : 1) <=
+    /* A wide run samples each panel twice: in the kernel for the watchers, then on the host. */
+    return (double)mesh->evaluations + wanted * (mesh->is_wide ? 2 : 1) <=
            (double)mesh->max_evaluations;
 }
 
@@ -121,7 +121,7 @@ double panel_sample_point(const struct panel *panel, int sample)
 struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps)
 {
     mesh->evaluations++;
-    mesh->precise_left--;
+    mesh->wide_left--;
     const struct integral *integral = mesh->run->integral;
     return evaluate_wide(integral->evaluator, integral->integrand, &origin, offset, snaps);
 }

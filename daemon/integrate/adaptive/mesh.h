@@ -52,9 +52,9 @@ struct tail;
 struct mesh {
     const struct run *run;
     struct estimate *estimate;
-    bool is_precise; /* every value comes from the host's precise arithmetic */
+    bool is_wide; /* every value comes from the host's wide numbers */
     uint64_t evaluations, max_evaluations;
-    int64_t precise_left; /* of those evaluations, the slow ones have a budget of their own */
+    int64_t wide_left;    /* of those evaluations, the slow ones have a budget of their own */
     uint64_t promised;    /* the evaluations that fresh panels will take */
     unsigned audits_left; /* splits on the word of interval arithmetic alone */
 
@@ -111,8 +111,8 @@ struct stretch {
     struct fade fade;
 };
 
-void mesh_sample_precisely(struct mesh *mesh, const struct stretch *stretch,
-                           struct panel_report *report);
+void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch,
+                      struct panel_report *report);
 
 /* ---- assess.c ---- */
 
@@ -131,7 +131,7 @@ void cap_add(struct mesh *mesh, const struct panel *like, double origin, double 
              bool is_inward);
 void cap_refine(struct mesh *mesh, struct panel *cap);
 
-/* Covers a plain panel with panels beside one of its ends, if precise arithmetic can reach there.
+/* Covers a plain panel with panels beside one of its ends, if wide numbers can reach there.
  */
 bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side);
 

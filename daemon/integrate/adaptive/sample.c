@@ -67,12 +67,12 @@ static gpuq_status sample_batch(struct mesh *mesh, struct panel *panels, size_t 
 }
 
 /* Sample by sample, what panel_sample.cuh does in blocks. */
-struct precise_sums {
+struct wide_sums {
     long double value, faded, magnitude, even, odd, edge[2], variation, cliff;
     long double last_x, last_y, last_live;
 };
 
-static void add_sample(struct precise_sums *sums, int i, long double y)
+static void add_sample(struct wide_sums *sums, int i, long double y)
 {
     sums->value += rule_weights[i] * y;
     sums->magnitude += rule_weights[i] * fabsl(y);
@@ -85,7 +85,7 @@ static void add_sample(struct precise_sums *sums, int i, long double y)
     sums->last_y = y;
 }
 
-static void add_cliff(struct precise_sums *sums, long double x, struct wide_value f)
+static void add_cliff(struct wide_sums *sums, long double x, struct wide_value f)
 {
     bool is_blind = f.out_of_range || f.is_lost;
     long double live = is_blind ? -1 : isfinite(f.value) ? fabsl(f.value) : 0;
@@ -106,15 +106,14 @@ static struct wide_value evaluate_in(struct mesh *mesh, const struct stretch *st
     return mesh_evaluate(mesh, nearest, offset - (nearest - stretch->origin), false);
 }
 
-void mesh_sample_precisely(struct mesh *mesh, const struct stretch *stretch,
-                           struct panel_report *report)
+void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch, struct panel_report *report)
 {
     long double lower = stretch->lower, upper = stretch->upper;
     bool is_geometric = (lower > 0 && upper > 4 * lower) || (upper < 0 && lower < 4 * upper);
     long double growth = is_geometric ? logl(fabsl(upper)) - logl(fabsl(lower)) : 0;
     if (is_geometric && isnormal(upper / lower))
         growth = logl(upper / lower);
-    struct precise_sums sums = {0};
+    struct wide_sums sums = {0};
     report->events.non_finite = report->events.undefined = 0;
     for (int i = 0; i < RULE_SAMPLES; i++) {
         long double offset = i == 0           ? lower + stretch->nudge[0]
@@ -166,7 +165,7 @@ static void resample(struct mesh *mesh, struct panel *panel)
     long double shift = panel->kind == PANEL_PLAIN ? stretch.origin : 0;
     stretch.lower = panel->lower - shift;
     stretch.upper = panel->upper - shift;
-    mesh_sample_precisely(mesh, &stretch, &panel->report);
+    mesh_sample_wide(mesh, &stretch, &panel->report);
 }
 
 /* Far out in a tail, long doubles overflow too, and slowly. Three samples tell if all would. */
@@ -193,7 +192,7 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
         struct panel *panel = &mesh->panels[i];
         panel->has_overflow = panel->report.events.non_finite || !isfinite(panel->report.rounding);
         if (panel->kind == PANEL_CAP ||
-            !(panel->kind == PANEL_BESIDE || mesh->is_precise || panel->has_overflow))
+            !(panel->kind == PANEL_BESIDE || mesh->is_wide || panel->has_overflow))
             continue;
         if (is_beyond_reach(mesh, panel)) {
             panel->report.events.undefined = 0;

@@ -67,7 +67,7 @@ static struct series sum_levels(struct mesh *mesh, const struct panel *cap,
                                         .upper = fmaxl(a, b),
                                         .snaps = cap->upper < 0};
         struct panel_report report = {0};
-        mesh_sample_precisely(mesh, &stretch, &report);
+        mesh_sample_wide(mesh, &stretch, &report);
         sums[level + 1] = sums[level] + report.value;
         magnitude += report.magnitude;
         residual += report.residual;

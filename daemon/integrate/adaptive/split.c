@@ -6,7 +6,7 @@ enum {
     MAX_CUTS = RULE_SAMPLES,
     ZOOM_PARTS = 8,
     DIPS_BEFORE_SEARCH = 2, /* most dips turn out shallow once they are seen closely */
-    ROUGH_BEFORE_PRECISE = 3,
+    ROUGH_BEFORE_WIDE = 3,
 };
 
 struct panel_cuts {
@@ -98,7 +98,7 @@ static void cut_toward_ends(struct panel_cuts *cuts, const struct panel *panel,
     for (int side = 0; side < 2; side++) {
         int splits = panel->lineage.rough_ends[side];
         if (is_rough[side])
-            cuts->lineage.rough_ends[side] = (uint8_t)(splits + (splits < ROUGH_BEFORE_PRECISE));
+            cuts->lineage.rough_ends[side] = (uint8_t)(splits + (splits < ROUGH_BEFORE_WIDE));
     }
 }
 
@@ -136,7 +136,7 @@ static bool try_singular_end(struct mesh *mesh, const struct panel *panel, int s
     bool doubles_fail =
         panel->cancels_at[side] ||
         panel->upper - panel->lower < fabs(side ? panel->upper : panel->lower) / 256;
-    bool is_due = doubles_fail || splits >= ROUGH_BEFORE_PRECISE ||
+    bool is_due = doubles_fail || splits >= ROUGH_BEFORE_WIDE ||
                   (splits > 0 && panel_end_is_unbounded(report, side));
     return is_due && panel_end_is_rough(report, side) && singular_end_cover(mesh, panel, side);
 }

@@ -3,6 +3,7 @@
 #include "daemon/integrate/analysis/divergence.h"
 #include "daemon/integrate/analysis/nonfinite.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err)
@@ -34,6 +35,7 @@ gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err)
 /* Leaves `t` at the position that it is about. */
 static enum ending find_verdict(const struct analysis *analysis, double *t)
 {
+    assert(analysis->survey);
     if (analysis->survey->is_zero)
         return END_CONVERGED;
     if (nonfinite_find_undefined(analysis, t))

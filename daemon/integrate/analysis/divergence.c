@@ -38,20 +38,36 @@ static double log_mass_at(struct ray *ray, double distance)
     return isfinite(mass) ? mass : -INFINITY;
 }
 
-/* Each distance gets several tries, in case the integrand is a wave that is near a zero there. */
-static bool keeps_its_mass(struct ray *ray, const int *doublings, size_t count)
+/* Cancellation can leave a pole or a tail in doubles that the integrand does not have. */
+static bool is_rounding(const struct ray *ray)
 {
-    double first = log_mass_at(ray, ldexp(1, doublings[0]));
-    for (size_t i = 1; i < count && first > LOG_INTEGRAND_FLOOR; i++) {
-        double share = 0;
-        for (int sample = 0; !shell_keeps_mass(1, share, DOUBT_OF_RAYS); sample++) {
-            if (sample == WAVE_SAMPLES || (sample > 0 && share < exp(-10)))
+    const struct integral *integral = ray->log_f->box->integral;
+    double x[MAX_DIMS];
+    box_place(ray->log_f->box, ray->point, x);
+    double value = evaluate_real(integral->evaluator, integral->integrand, x);
+    long double better = evaluate_wide(integral->evaluator, integral->integrand, x, 0, false).value;
+    return isnormal(value) && fabsl(value - better) > DOUBT_OF_RAYS * fabsl(better);
+}
+
+/* No shell may be lighter than the first, nor by more than `doubt` than the one before. Each gets
+ * several tries, in case the integrand is a wave that is near a zero there. */
+static bool keeps_its_mass(struct ray *ray, const int *doublings, size_t count, double doubt)
+{
+    double first = log_mass_at(ray, ldexp(1, doublings[0])), before = first;
+    for (size_t i = 1; i < count; i++) {
+        if (!(before > LOG_INTEGRAND_FLOOR) || is_rounding(ray))
+            return false;
+        double mass = -INFINITY;
+        for (int sample = 0; !shell_keeps_mass(1, exp(mass - first), DOUBT_OF_RAYS) ||
+                             !shell_keeps_mass(1, exp(mass - before), doubt);
+             sample++) {
+            if (sample == WAVE_SAMPLES || (sample > 0 && mass < before - 10))
                 return false;
-            share = exp(log_mass_at(ray, ldexp(1 + sample / (double)WAVE_SAMPLES, doublings[i])) -
-                        first);
+            mass = log_mass_at(ray, ldexp(1 + sample / (double)WAVE_SAMPLES, doublings[i]));
         }
+        before = mass;
     }
-    return first > LOG_INTEGRAND_FLOOR;
+    return true;
 }
 
 static bool may_be_pole(const struct log_integrand *log_f, const struct peak *peak, const double *t)
@@ -76,8 +92,11 @@ static bool pole_diverges(struct ray *ray, const struct peak *peak, unsigned fir
         ray->origin[k] = is_free ? peak->centre[k] : peak->typical[k];
         slice[k] = is_free ? box->sides[k] : interval_of(peak->typical[k]);
         double unit = peak->typical[k] - peak->centre[k];
-        ray->units[k] =
-            is_free ? copysign(fmax(fabs(unit), LEAST_UNIT * fabs(peak->centre[k])), unit) : 0;
+        ray->units[k] = is_free
+                            ? copysign(fmax(fabs(unit), LEAST_UNIT * (1 + generic_fraction(2, k)) *
+                                                            fabs(peak->centre[k])),
+                                       unit)
+                            : 0;
     }
     if (end - first < box->dims)
         climb_within(ray->log_f, slice, CLIMB_SWEEPS, ray->origin);
@@ -99,7 +118,8 @@ static bool pole_diverges(struct ray *ray, const struct peak *peak, unsigned fir
         isinf(log_mass_at(ray, 0x1p-36)) && log_integrand_height(ray->log_f, ray->point) == INFINITY
             ? -6
             : -12;
-    return keeps_its_mass(ray, (const int[]){step, 2 * step, 3 * step}, 3);
+    return keeps_its_mass(ray, (const int[]){step, 2 * step, 3 * step + 3, 3 * step}, 4,
+                          DOUBT_OF_RAYS);
 }
 
 static bool some_slice_diverges(struct ray *ray, const struct peak *peak, double last_work)
@@ -129,7 +149,7 @@ static bool tail_diverges(struct ray *ray, const struct peak *peak, unsigned fir
             is_free ? outwards * (peak->below[k] + peak->above[k]) * (1 + generic_fraction(2, k))
                     : 0;
     }
-    return keeps_its_mass(ray, doublings, COUNT_OF(doublings));
+    return keeps_its_mass(ray, doublings, COUNT_OF(doublings), DOUBT_OF_ENVELOPES);
 }
 
 static bool some_tail_diverges(struct ray *ray, const struct peak *peak, double direction)

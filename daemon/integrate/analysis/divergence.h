@@ -9,6 +9,7 @@
 #define DOUBT_OF_QUADRATURE 1e-9 /* a Kronrod rule in wide numbers */
 #define DOUBT_OF_PANELS 1e-4     /* panels that may not have converged */
 #define DOUBT_OF_RAYS 0.02       /* single points */
+#define DOUBT_OF_SAMPLES 0.067   /* the largest value, over each doubling of the points */
 #define DOUBT_OF_ROUNDS 0.2      /* what cubature's rounds add to the integral of |f| */
 #define DOUBT_OF_ENVELOPES 0.5   /* a few points of a wave */
 

@@ -35,25 +35,28 @@ static bool is_isolated(const struct box *box, const double *t, const double *cl
     return true;
 }
 
-/* Whether it is only rounding that puts the node outside a domain, as at the rim of a disc. */
-static bool is_on_edge(const struct box *box, const double *x)
+/* The integrand's values within rounding of a position. They are empty inside a part where it or a
+ * limit is undefined, however thin, and not at 0/0 or where rounding crosses a domain's edge. */
+static struct interval values_near(const struct box *box, const double *t)
 {
     const struct integral *integral = box->integral;
     struct interval near[MAX_DIMS];
+    double x[MAX_DIMS];
+    box_place(box, t, x);
     for (unsigned k = 0; k < box->dims; k++) {
-        if (!isfinite(x[k])) {
+        if (!isfinite(x[k]) && integral->axes[k].is_dependent) {
             struct interval lower =
                 evaluate_interval(integral->evaluator, integral->axes[k].lower, near);
             struct interval upper =
                 evaluate_interval(integral->evaluator, integral->axes[k].upper, near);
-            return !is_empty(lower) && !is_empty(upper) &&
-                   side_is_finite(hull(lower, upper)) == side_is_finite(box->sides[k]);
+            bool has_limits = !is_empty(lower) && !is_empty(upper) &&
+                              side_is_finite(hull(lower, upper)) == side_is_finite(box->sides[k]);
+            return interval_of(has_limits ? 0 : NAN);
         }
-        double ulps = 8 * DBL_EPSILON * fabs(x[k]);
-        near[k] = (struct interval){x[k] - ulps, x[k] + ulps, false};
+        double blur = 8 * DBL_EPSILON * fabs(x[k]) + DBL_MIN;
+        near[k] = between(x[k] - blur, x[k] + blur);
     }
-    struct interval values = evaluate_interval(integral->evaluator, integral->integrand, near);
-    return values.lower <= values.upper && side_is_finite(values);
+    return evaluate_interval(integral->evaluator, integral->integrand, near);
 }
 
 /* Where the integrand should be finite. */
@@ -112,13 +115,15 @@ enum nonfinite_kind nonfinite_classify(const struct analysis *analysis,
                                        const struct nonfinite_point *point)
 {
     const struct box *box = &analysis->box;
-    double at_point = log_mass_at(analysis, point->t, point->sizes), x[MAX_DIMS], border[MAX_DIMS];
+    double at_point = log_mass_at(analysis, point->t, point->sizes), border[MAX_DIMS];
     if (at_point < point->log_negligible && is_finite_at(box, point->t))
         return NONFINITE_HARMLESS; /* it was the kernel's own factors that overflowed */
+    struct interval near = values_near(box, point->t);
+    if (isnan(at_point) && is_empty(near))
+        return NONFINITE_UNDEFINED;
     if (is_isolated(box, point->t, point->clearance))
         return NONFINITE_ISOLATED;
-    box_place(box, point->t, x);
-    if (isnan(at_point) && is_on_edge(box, x))
+    if (isnan(at_point) && side_is_finite(near))
         return NONFINITE_HARMLESS;
     find_border(analysis, point->t, border);
     double at_border = log_mass_at(analysis, border, point->sizes);
@@ -143,36 +148,30 @@ enum nonfinite_kind nonfinite_classify_sample(const struct analysis *analysis, c
         analysis, &(struct nonfinite_point){t, sizes, sizes, log_total - NEGLIGIBLE_LOG_MASS});
 }
 
-struct nan_search {
-    struct bisection bisection;
-    double *sizes; /* of the part in hand */
-};
-
 static double may_be_nan(struct bisection *search)
 {
     const struct box *box = search->box;
     return box_range(box, box->integral->integrand, search->part, NULL).may_be_nan ? 0 : -INFINITY;
 }
 
-static bool is_in_nonfinite_part(struct bisection *search, double promise, unsigned depth)
+static bool has_no_values(struct bisection *search, double promise, unsigned depth)
 {
     (void)promise, (void)depth;
-    const double *t = search->middle;
-    double *sizes = ((struct nan_search *)search)->sizes;
-    for (unsigned k = 0; k < search->box->dims; k++)
-        sizes[k] = fmin(fmin(t[k] - search->part[k].lower, search->part[k].upper - t[k]), DBL_MAX);
-    return !is_finite_at(search->box, t) && !is_isolated(search->box, t, sizes);
+    return !is_finite_at(search->box, search->middle) &&
+           is_empty(values_near(search->box, search->middle));
 }
 
 bool nonfinite_find_undefined(const struct analysis *analysis, double *t)
 {
     struct interval part[MAX_DIMS];
-    double sizes[MAX_DIMS];
     memcpy(part, analysis->box.sides, analysis->box.dims * sizeof *part);
-    struct nan_search search = {{&analysis->box, part, t, may_be_nan, is_in_nonfinite_part,
-                                 .max_depth = SEARCH_DEPTH, .promises_left = SEARCH_BOXES},
-                                sizes};
-    return bisect_find(&search.bisection, may_be_nan(&search.bisection)) &&
-           nonfinite_classify(analysis, &(struct nonfinite_point){t, sizes, sizes, -INFINITY}) ==
-               NONFINITE_UNDEFINED;
+    struct bisection search = {&analysis->box,
+                               part,
+                               t,
+                               may_be_nan,
+                               has_no_values,
+                               .max_depth = SEARCH_DEPTH,
+                               .promises_left = SEARCH_BOXES};
+    return bisect_find(&search, may_be_nan(&search)) &&
+           nonfinite_classify_sample(analysis, t) == NONFINITE_UNDEFINED;
 }

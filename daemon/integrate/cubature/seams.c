@@ -56,6 +56,12 @@ static struct formula_over_box profile_of(struct seam_finder *f, expr_id formula
     return profile;
 }
 
+/* By more than rounding. */
+static bool crosses_zero(double least, double most)
+{
+    return fmin(-least, most) > (isinf(most - least) ? 0 : 1e-9 * (most - least));
+}
+
 static bool samples_change_sign(const struct formula_over_box *profile)
 {
     double least = 0, most = 0;
@@ -63,7 +69,7 @@ static bool samples_change_sign(const struct formula_over_box *profile)
         least = fmin(least, profile->values[i]);
         most = fmax(most, profile->values[i]);
     }
-    return fmin(-least, most) > 1e-9 * fmax(-least, most);
+    return crosses_zero(least, most);
 }
 
 static void add_surface(struct seam_finder *f, struct expr_feature feature, bool is_derived)
@@ -85,7 +91,8 @@ static bool is_crossed(const struct seam_finder *f, const struct surface *surfac
     bool trusts_intervals = surface->is_derived || surface->feature.effect != FEATURE_SINGULAR;
     for (unsigned k = 0; k <= surface->axis; k++)
         trusts_intervals &= !f->box->integral->axes[k].is_dependent;
-    return samples_change_sign(g) || (trusts_intervals && g->range.lower < 0 && g->range.upper > 0);
+    return samples_change_sign(g) ||
+           (trusts_intervals && crosses_zero(g->range.lower, g->range.upper));
 }
 
 static bool comes_between_limits(struct seam_finder *f, unsigned k, expr_id root)
@@ -93,7 +100,8 @@ static bool comes_between_limits(struct seam_finder *f, unsigned k, expr_id root
     const struct axis *axis = &f->box->integral->axes[k];
     struct formula_over_box at = profile_of(f, root);
     if (!axis->is_dependent)
-        return at.range.upper > f->ranges[k].lower && at.range.lower < f->ranges[k].upper;
+        return crosses_zero(at.range.lower - f->ranges[k].upper,
+                            at.range.upper - f->ranges[k].lower);
     struct formula_over_box lower = profile_of(f, axis->lower), upper = profile_of(f, axis->upper);
     for (unsigned i = 0; i < SAMPLES; i++) {
         double margin = 1e-9 * fabs(at.values[i]);

@@ -77,8 +77,15 @@ void estimate_end(struct estimate *estimate, enum ending ending, const struct in
         add_point(estimate, (size_t)length, integral, x);
 }
 
+static bool has_no_bound(const struct estimate *estimate)
+{
+    return estimate->ending == END_ONLY_ZEROS || estimate->ending == END_MISSED_DETAIL;
+}
+
 void estimate_overrule(struct estimate *estimate, enum ending ending)
 {
+    if (has_no_bound(estimate))
+        estimate->error = INFINITY;
     estimate->ending = END_NOT_YET;
     estimate_end(estimate, ending, NULL, NULL);
 }
@@ -90,7 +97,6 @@ void estimate_publish(struct estimate *estimate)
         return; /* a fixed rule gives its sum, whatever that is */
     if (estimate_rules_out_value(estimate))
         estimate->value = NAN;
-    if (isnan(estimate->value) || estimate->ending == END_ONLY_ZEROS ||
-        estimate->ending == END_MISSED_DETAIL)
+    if (isnan(estimate->value) || has_no_bound(estimate))
         estimate->error = INFINITY;
 }

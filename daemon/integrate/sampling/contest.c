@@ -206,8 +206,7 @@ static gpuq_status run_contest(struct run *run, uint64_t limit, gpuq_error *err)
         TRY(design_draw(s, design, level, (struct draw_options){0}, err));
         sampling_assess(s, design);
     }
-    if (limit >= run->budget)
-        sampling_give_up(s, design);
+    sampling_give_up(s, design, limit >= run->budget);
     return GPUQ_OK;
 }
 

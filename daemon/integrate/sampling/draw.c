@@ -196,6 +196,7 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
 
     const u64 *maxima = s->words + WORD_HISTOGRAMS + histogram_words;
     tally_add(&design->tally, s->words, maxima);
+    bool is_first = design->level == NO_LEVEL;
     design->level = level;
     locate(s, design, &layout, maxima[MAXIMUM_LARGEST_POINT], s->largest);
     if (s->words[WORD_NON_FINITE]) {
@@ -205,5 +206,9 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
         judge_non_finite(s, design, position, share);
     }
     design_read(s, design);
+    if (is_first) {
+        design->first_level = level;
+        design->first_log_extreme = design->reading.log_extreme;
+    }
     return GPUQ_OK;
 }

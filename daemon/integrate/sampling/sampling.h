@@ -66,6 +66,8 @@ struct design {
     double error;      /* the whole bound, in the sums' units */
     double shortfall;  /* the error over the tolerance */
     double lost_share; /* of the points, to lone values that were not finite */
+    int first_level;   /* these two show how the largest values grow */
+    double first_log_extreme;
 };
 
 /* What suits a back end. Sizes are logs of counts of points. */
@@ -225,7 +227,8 @@ gpuq_status strata_measure(struct sampling *s, const struct design *model,
 /* Offers the design's estimate, and ends the job if more points are of no use. */
 void sampling_assess(struct sampling *s, const struct design *design);
 
-/* Ends the job, saying what kept the design from the tolerance. */
-void sampling_give_up(struct sampling *s, const struct design *design);
+/* When the points have run out: ends the job if it seems to diverge, or if there will be no more.
+ */
+void sampling_give_up(struct sampling *s, const struct design *design, bool is_final);
 
 #endif

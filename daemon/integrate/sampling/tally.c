@@ -71,7 +71,9 @@ static void bound_unseen(const struct replicate_sums *tally, int level, struct h
         least = fmin(least, tally->largest[r]);
         logs[r] = log(fmax(tally->largest[r], DBL_MIN));
     }
-    out->tail_power = moments_of(logs).deviation / GUMBEL_DEVIATION;
+    struct moments extremes = moments_of(logs);
+    out->log_extreme = extremes.mean;
+    out->tail_power = extremes.deviation / GUMBEL_DEVIATION;
     double power = fmax(TAIL_MARGIN * out->tail_power, hazards.has_pole ? POLE_TAIL_POWER : 0);
     double height = (hazards.may_jump ? most : most - least) / (1 - fmin(power, MOST_TAIL_POWER));
     out->unseen = most > 0 ? ldexp(MISSED_POINTS * height / R, -level) : INFINITY;

@@ -19,7 +19,8 @@ struct reading {
     double scatter;      /* the bound from the replicates' disagreement */
     double unseen;       /* the bound on what they may all have missed */
     double rounding;
-    double tail_power; /* p, if the largest of n values grows as n^p; from 1 on there is no mean */
+    double log_extreme; /* the mean log of the replicates' largest values */
+    double tail_power;  /* p, if the largest of n values grows as n^p; from 1 on there is no mean */
 };
 
 void tally_add(struct replicate_sums *tally, const u64 *words, const u64 *maxima);
