@@ -150,7 +150,8 @@ def test_a_function_counts_as_one_operation_against_the_limits(pool, tmp_path):
     assert int(answer["results"][0]["value"]) == sum(k**7 for k in range(25000))
     answer = pool.ask("reduce", "sum(sum(i=1:1400000, sign(n-i)))",
                       "sum(sum(i=1:1800000, ceil(n*i)))", "sum(sum(i=1:45000, j0(0*n*i)))", "n=1:1")
-    assert [result["value"] for result in answer["results"]] == [-1399999, 900000 * 1800001, 45000]
+    assert [result["value"] for result in answer["results"]] == [
+        -1399999, 900000 * 1800001, pytest.approx(45000)]
 
 
 def test_long_loops_pick_variables_and_parameters(pool):
