@@ -26,8 +26,8 @@ def point_of(answer):
     # The same for sampling: no ray follows this pole's shape.
     ("1/(x+y^2)^1.5", SQUARE, "qmc")])
 def test_a_divergent_integral_has_no_value(pool, formula, limits, method):
-    answer = integrate(pool, formula, limits, method, "--max-evals", 1e8 if method == "cubature" else 1e7,
-                       exit=3)
+    budget = 1e8 if method == "cubature" else 1e7
+    answer = integrate(pool, formula, limits, method, "--max-evals", budget, exit=3)
     assert (answer["status"], answer["value"], answer["error"]) == ("divergent", "nan", "inf")
 
 

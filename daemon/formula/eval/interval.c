@@ -159,7 +159,7 @@ static struct interval interp(const struct expr_table *table, struct interval a)
     return result;
 }
 
-static struct interval operate(const struct expr_node *step, struct interval a, struct interval b,
+WALKER struct interval operate(const struct expr_node *step, struct interval a, struct interval b,
                                struct interval c, const struct expr_table *tables)
 {
     struct interval result = INTERVAL_NOTHING;
@@ -208,8 +208,12 @@ static struct interval operate(const struct expr_node *step, struct interval a, 
             result = hull(result, interval_of(1)); /* NaN^0 and 1^NaN */
         break;
     case EXPR_MIN:
+        result = has_numbers ? clipped(hull(a, b), -INFINITY, a.upper < b.upper ? a.upper : b.upper)
+                             : result;
+        break;
     case EXPR_MAX:
-        result = has_numbers ? corners(step->op, a, b) : result;
+        result = has_numbers ? clipped(hull(a, b), a.lower > b.lower ? a.lower : b.lower, INFINITY)
+                             : result;
         break;
     case EXPR_INTERP:
         result = has_numbers ? interp(&tables[step->slot], a) : result;
@@ -237,15 +241,20 @@ static void load(void *out, const struct expr_node *leaf, double value, void *po
     *(struct interval *)out = leaf->op == EXPR_VARIABLE ? x[leaf->slot] : interval_of(value);
 }
 
-static void apply(void *out, const struct expr_node *step, const void *first, const void *second,
+WALKER void apply(void *out, const struct expr_node *step, const void *first, const void *second,
                   const void *third, void *point)
 {
     const struct interval *a = first, *b = second, *c = third;
     const struct expr_table *tables = ((const struct interval_point *)point)->tables;
     bool is_constant = !step->variables && is_point(*a) && is_point(*b) && is_point(*c);
-    *(struct interval *)out =
+    struct interval result =
         is_constant ? interval_of(real_apply(step, a->lower, b->lower, c->lower, tables))
                     : operate(step, *a, *b, *c, tables);
+    /* By fields: a copy of the whole would wait on the stores of its parts. */
+    struct interval *stored = out;
+    stored->lower = result.lower;
+    stored->upper = result.upper;
+    stored->may_be_nan = result.may_be_nan;
 }
 
 struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,

@@ -14,7 +14,7 @@ enum {
     VIGILANT_ROUNDS = 3, /* after a find, in which the fresh regions are audited */
 };
 
-#define MOST_WORK 3e8 /* in additions */
+#define MOST_WORK 7e8 /* as the evaluator counts it */
 
 struct auditor auditor_start(const struct setup *setup)
 {
@@ -57,9 +57,11 @@ gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
     if (!auditor_has_more_to_do(a, now) || !(is_of_all || is_vigilant))
         return GPUQ_OK;
 
-    struct missed_mass_search hunt = {a->setup->analysis, a->setup->rules.inset, tolerance, 0, 0};
+    struct missed_mass_search hunt = {a->setup->analysis, a->setup->rules.inset, tolerance, 0};
+    const struct evaluator *evaluator = hunt.analysis->integral->evaluator;
+    double work_before = evaluator->work;
     TRY(hunt_in(regions, !is_of_all, &hunt, err));
-    a->work += hunt.work;
+    a->work += evaluator->work - work_before;
     if (is_of_all)
         a->audited_regions = now->held;
     if (hunt.suspects > 0)

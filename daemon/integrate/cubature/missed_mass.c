@@ -15,8 +15,7 @@ enum {
 };
 
 #define ENCLOSURE_ROUNDING 1e-13 /* derived: the functions' stated errors are at most this */
-#define ENCLOSURE_UPKEEP 40
-#define HUNT_WORK 4e6 /* in additions, over all regions */
+#define HUNT_WORK 4e6            /* in additions, over all regions */
 
 struct region_search {
     struct bisection bisection;
@@ -25,7 +24,6 @@ struct region_search {
     double low, high;            /* what the values seen account for */
     double log_negligible;       /* a mass */
     double excess, least_excess; /* in logs: of the latest part, and of one that is worth a look */
-    uint64_t enclosures;
 };
 
 static double log_excess(const struct region_search *s, double lower, double upper)
@@ -40,7 +38,6 @@ static double hidden_bound(struct bisection *search)
     const struct box *box = search->box;
     double bound = 0;
     struct interval values = box_range(box, box->integral->integrand, search->part, &bound);
-    s->enclosures++;
     if (values.lower >= s->low && values.upper <= s->high)
         return -INFINITY;
     s->excess = log_excess(s, values.lower, values.upper);
@@ -157,6 +154,5 @@ gpuq_status missed_mass_find(struct missed_mass_search *hunt, struct region_list
         status = evaluator_check(box->integral->evaluator, err);
     }
     text_free(&doubtful);
-    hunt->work = (double)s.enclosures * (box->integral->cost + ENCLOSURE_UPKEEP);
     return status;
 }

@@ -13,10 +13,7 @@ struct missed_mass_search {
     const struct analysis *analysis;
     enum probe_inset inset;
     double tolerance;
-
-    /* Results. */
-    uint64_t suspects;
-    double work; /* in additions */
+    uint64_t suspects; /* the result */
 };
 
 /* Marks each region in which it finds such a point as REGION_SUSPECT. */

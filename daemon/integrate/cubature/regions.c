@@ -58,7 +58,7 @@ static gpuq_status reserve(struct regions *r, unsigned which, uint64_t items, ui
 static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
 {
     struct text code = {0};
-    integral_emit(r->integral, &code);
+    integral_emit_box_place(r->integral, &code);
     TRY(integral_compile(r->job, "daemon/integrate/cubature/cubature_rule.cu", PART_TEAM, &code,
                          &r->rule_kernel, err));
     struct kernel_recipe bookkeeping = {.file = "daemon/integrate/cubature/cubature_regions.cu"};

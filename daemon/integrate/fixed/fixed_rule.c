@@ -106,7 +106,7 @@ static gpuq_status find_kernel(struct fixed_rule *rule, bool probes, gpuq_error 
     text_printf(&code,
                 "#define RULE %d\n#define MAPPED %d\n#define IS_CHEAP %d\n#define PROBE %d\n",
                 (int)rule->method, rule->is_mapped, rule->integral->cost <= CHEAP_COST, probes);
-    integral_emit(rule->integral, &code);
+    integral_emit_axis_limits(rule->integral, &code);
     return integral_compile(rule->run->job, "daemon/integrate/fixed/fixed_rule.cu", 0, &code,
                             &rule->launch.kernel, err);
 }

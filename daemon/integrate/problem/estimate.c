@@ -3,6 +3,7 @@
 #include "daemon/integrate/problem/integral.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static const struct ending_text {
     gpuq_outcome outcome;
@@ -71,10 +72,10 @@ void estimate_end(struct estimate *estimate, enum ending ending, const struct in
     const struct ending_text *text = &endings[ending];
     estimate->ending = ending;
     estimate->outcome = text->outcome;
-    int length = snprintf(estimate->note, sizeof estimate->note, "%s%s", text->words,
-                          x ? text->before_point : "");
+    char *end = stpcpy(estimate->note, text->words);
     if (x)
-        add_point(estimate, (size_t)length, integral, x);
+        add_point(estimate, (size_t)(stpcpy(end, text->before_point) - estimate->note), integral,
+                  x);
 }
 
 static bool has_no_bound(const struct estimate *estimate)

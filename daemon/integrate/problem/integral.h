@@ -56,15 +56,13 @@ static inline size_t integral_root_count(const struct integral *integral)
     return 1 + 2 * (size_t)integral->dims;
 }
 
-/* Appends this, for a kernel's "generated.h":
- *     #define DIMS
- *     DEVICE real integrand(const real *x, struct env env)
- *     DEVICE void axis_limits(int axis, const real *x, struct env env, real *lower, real *upper)
- *     DEVICE real box_place(real *x, struct env env)
- *     #define HAS_JACOBIAN
- * axis_limits reads x[0] to x[axis - 1], and is meant for a loop that is unrolled. box_place turns
- * a position of analysis/box.h into the variables, and returns the Jacobian. */
-void integral_emit(const struct integral *integral, struct text *out);
+/* Each appends, for a kernel's "generated.h", DIMS, integrand(x, env), and one of these.
+ *
+ * axis_limits(axis, x, env, &lower, &upper) reads x[0] to x[axis - 1], in a loop that is unrolled.
+ * box_place(x, env) turns a position of analysis/box.h into the variables, and returns the
+ * Jacobian, which is 1 unless HAS_JACOBIAN. */
+void integral_emit_axis_limits(const struct integral *integral, struct text *out);
+void integral_emit_box_place(const struct integral *integral, struct text *out);
 
 /* pool_kernel with `code` for "generated.h", which it frees. */
 gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,

@@ -10,16 +10,31 @@ static bool limits_are_arguments(const struct integral *integral, const struct a
            expr_node(integral->graph, axis->upper)->op == EXPR_PARAMETER;
 }
 
-static void emit_axis_limits(const struct integral *integral, const expr_id *limits,
-                             struct text *out)
+static void emit_formulas(const struct integral *integral, struct text *out)
 {
+    const expr_id *roots = integral->roots;
+    expr_emit_prologue(integral->graph, roots, integral_root_count(integral),
+                       integral->bindings.parameter_count, out);
+    text_printf(out, "#define DIMS %u\n", integral->dims);
+    expr_emit_function(integral->graph, "evaluate_integrand", roots, 1, out);
+    text_add(out, "DEVICE real integrand(const real *x, struct env env)\n"
+                  "{\n"
+                  "    real value;\n"
+                  "    evaluate_integrand(x, env, &value);\n"
+                  "    return value;\n"
+                  "}\n");
     for (unsigned k = 0; k < integral->dims; k++) {
         if (limits_are_arguments(integral, &integral->axes[k]))
             continue;
         char name[32];
         (void)snprintf(name, sizeof name, "limits_%u", k);
-        expr_emit_function(integral->graph, name, limits + 2 * k, 2, out);
+        expr_emit_function(integral->graph, name, roots + 1 + 2 * k, 2, out);
     }
+}
+
+void integral_emit_axis_limits(const struct integral *integral, struct text *out)
+{
+    emit_formulas(integral, out);
     text_add(out, "DEVICE void axis_limits(int axis, const real *x, struct env env, real *lower,\n"
                   "                        real *upper)\n"
                   "{\n"
@@ -52,8 +67,9 @@ static void emit_axis_limits(const struct integral *integral, const expr_id *lim
                   "}\n");
 }
 
-static void emit_box_place(const struct integral *integral, struct text *out)
+void integral_emit_box_place(const struct integral *integral, struct text *out)
 {
+    emit_formulas(integral, out);
     bool has_jacobian = false;
     text_add(out, "DEVICE real box_place(real *x, struct env env)\n"
                   "{\n"
@@ -74,23 +90,6 @@ static void emit_box_place(const struct integral *integral, struct text *out)
         has_jacobian = true;
     }
     text_printf(out, "    return jacobian;\n}\n#define HAS_JACOBIAN %d\n", has_jacobian);
-}
-
-void integral_emit(const struct integral *integral, struct text *out)
-{
-    const expr_id *roots = integral->roots;
-    expr_emit_prologue(integral->graph, roots, integral_root_count(integral),
-                       integral->bindings.parameter_count, out);
-    text_printf(out, "#define DIMS %u\n", integral->dims);
-    expr_emit_function(integral->graph, "evaluate_integrand", roots, 1, out);
-    text_add(out, "DEVICE real integrand(const real *x, struct env env)\n"
-                  "{\n"
-                  "    real value;\n"
-                  "    evaluate_integrand(x, env, &value);\n"
-                  "    return value;\n"
-                  "}\n");
-    emit_axis_limits(integral, roots + 1, out);
-    emit_box_place(integral, out);
 }
 
 gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,

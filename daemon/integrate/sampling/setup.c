@@ -29,7 +29,7 @@ gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *er
 {
     struct text code = {0};
     text_printf(&code, "#define IS_SHEARED %d\n", is_sheared);
-    integral_emit(s->run.integral, &code);
+    integral_emit_box_place(s->run.integral, &code);
     return integral_compile(s->run.job, "daemon/integrate/sampling/sampling.cu", 0, &code,
                             &s->kernels[is_sheared], err);
 }
