@@ -166,8 +166,7 @@ enum ending divergence_find(const struct log_integrand *log_f, const struct surv
 {
     const struct box *box = log_f->box;
     double last_work = box->integral->evaluator->work + MAX_WORK;
-    struct ray ray;
-    ray.log_f = log_f;
+    struct ray ray = {.log_f = log_f};
     for (unsigned i = 0; i < survey->peak_count; i++) {
         if (some_slice_diverges(&ray, &survey->peaks[i], last_work)) {
             memcpy(t, ray.origin, box->dims * sizeof *t);
