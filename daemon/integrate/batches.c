@@ -172,7 +172,7 @@ gpuq_status batches_integrate(struct job *job, struct integral *integral, const 
                              ? run_sweep(&b, request, err)
                              : run_to_end(b.method, &b.asked, &answer->estimate, err);
     run_close(b.loop);
-    analysis_forget_item(&analysis);
+    analysis_release(&analysis);
     sweep_values_close(&b.values);
     free(b.batch.values);
     free(b.batch.errors);

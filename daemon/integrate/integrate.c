@@ -107,7 +107,7 @@ gpuq_status integrate_run(struct job *job, const struct integrate_request *reque
     *answer = (struct integrate_answer){0};
     struct integral *integral;
     TRY(check_request(request, err));
-    TRY(integral_create(job, request, &integral, err));
+    TRY(integral_create(job, request, method_is_fixed(request->method), &integral, err));
     gpuq_status status = solve(job, integral, request, answer, err);
     integral_destroy(integral);
     return status;

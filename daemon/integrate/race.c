@@ -1,7 +1,8 @@
 /* `auto` in a few variables races cubature against sampling: whichever is forecast to need less
  * work goes on, for a few times as long as before, and is forecast anew. Work is counted in
- * evaluations, so the clock never decides. */
-#include "daemon/integrate/method/method.h"
+ * evaluations, so the clock never decides. A product of separate integrals that the first runs do
+ * not settle is integrated factor by factor. */
+#include "daemon/integrate/separate.h"
 
 #include <stdio.h>
 
@@ -28,6 +29,8 @@ struct race {
     struct run run;
     uint64_t pilot;
     struct runner rule, sampler;
+    struct estimate product; /* of the factors */
+    bool has_tried_factors;
 };
 
 static uint64_t at_most(double wanted, uint64_t most)
@@ -40,7 +43,8 @@ static gpuq_status advance_runner(struct race *race, struct runner *runner, uint
                                   gpuq_error *err)
 {
     struct run *run = runner->run;
-    uint64_t spent = (runner == &race->rule ? &race->sampler : &race->rule)->estimate.evaluations;
+    uint64_t spent = (runner == &race->rule ? &race->sampler : &race->rule)->estimate.evaluations +
+                     race->product.evaluations;
     if (race->run.goal->max_evaluations)
         run->budget = race->run.budget > spent ? race->run.budget - spent : 0;
     runner->limit = limit;
@@ -67,7 +71,7 @@ static gpuq_status advance_sampler(struct race *race, gpuq_error *err)
     if (!sampler->run) {
         TRY(run_open(&sampling_method, &race->run, &sampler->run, err));
         wanted = race->rule.limit > 0 ? fmax((double)race->pilot / SAMPLE_COST, LEAST_SAMPLES)
-                                      : OPENING_SAMPLES;
+                                      : fmin(OPENING_SAMPLES, (double)race->run.budget / 2);
     }
     return advance_runner(race, sampler, at_most(wanted, UINT64_MAX), err);
 }
@@ -119,8 +123,11 @@ static void choose_result(struct race *race)
     const struct estimate *other = is_better(rule, sampled) ? sampled : rule;
     struct estimate *result = &race->run.estimate;
     *result = other == rule ? *sampled : *rule;
-    result->evaluations += other->evaluations;
-    if (!estimate_rules_out_value(result) && disagree(rule, sampled)) {
+    uint64_t evaluations = rule->evaluations + sampled->evaluations + race->product.evaluations;
+    if (race->product.ending)
+        *result = race->product;
+    result->evaluations = evaluations;
+    if (!race->product.ending && !estimate_rules_out_value(result) && disagree(rule, sampled)) {
         result->error = fabs(rule->value - sampled->value) + other->error;
         if (result->error > goal_tolerance(race->run.goal, result->value)) {
             estimate_overrule(result, END_DISAGREEMENT);
@@ -142,14 +149,32 @@ static bool sampling_opens(const struct race *race)
            first_round > OPENING_SAMPLES / 2.0;
 }
 
+/* Once the race has been lost, or has taken more than a pilot's work. */
+static gpuq_status try_factors(struct race *race, gpuq_error *err)
+{
+    uint64_t spent = race->rule.estimate.evaluations + race->sampler.estimate.evaluations;
+    const struct estimate *rule = &race->rule.estimate, *sampled = &race->sampler.estimate;
+    bool is_won = (rule->ending == END_CONVERGED || sampled->ending == END_CONVERGED) &&
+                  !disagree(rule, sampled);
+    bool is_due =
+        !next_runner(race) || race->rule.is_out || race->rule.limit > 0 || spent >= race->pilot / 2;
+    if (race->has_tried_factors || is_won || !is_due)
+        return GPUQ_OK;
+    race->has_tried_factors = true;
+    return separate_factors(&race->run, spent, &race->product, err);
+}
+
 static gpuq_status run_race(struct run *run, uint64_t limit, gpuq_error *err)
 {
     (void)limit;
     struct race *race = (struct race *)run;
     gpuq_status status = GPUQ_OK;
     const struct runner *next = sampling_opens(race) ? &race->sampler : &race->rule;
-    for (; next && status == GPUQ_OK; next = next_runner(race))
+    for (; next && status == GPUQ_OK && !race->product.ending; next = next_runner(race)) {
         status = next == &race->rule ? advance_rule(race, err) : advance_sampler(race, err);
+        if (status == GPUQ_OK)
+            status = try_factors(race, err);
+    }
     choose_result(race);
     return status;
 }
@@ -158,7 +183,7 @@ static gpuq_status open_race(struct run *run, gpuq_error *err)
 {
     struct race *race = (struct race *)run;
     TRY(run_open(&cubature_method, run, &race->rule.run, err));
-    run->estimate = race->rule.estimate = race->rule.run->estimate;
+    race->rule.estimate = race->rule.run->estimate;
     run->budget = race->rule.run->budget;
     double pilot = fmax((double)race->rule.run->usual_budget / PILOT_SHARE, LEAST_PILOT);
     race->pilot = at_most(pilot, run->budget / GROWTH + 1);

@@ -291,12 +291,23 @@ unsigned names_variable_count(const struct formula_names *names)
     return names->variable_count;
 }
 
-const char *names_variable(const struct formula_names *names, unsigned slot)
+static const char *name_in_slot(const struct formula_names *names, enum expr_op op, unsigned slot)
 {
     for (const struct name *name = names->by_text; name; name = name->hh.next)
-        if (name->symbol.op == EXPR_VARIABLE && name->symbol.slot == slot)
+        if (name->symbol.op == op && name->symbol.slot == slot)
             return name->text;
-    return "";
+    return NULL;
+}
+
+const char *names_variable(const struct formula_names *names, unsigned slot)
+{
+    const char *name = name_in_slot(names, EXPR_VARIABLE, slot);
+    return name ? name : "";
+}
+
+const char *names_parameter(const struct formula_names *names, unsigned slot)
+{
+    return name_in_slot(names, EXPR_PARAMETER, slot);
 }
 
 const struct array *names_array(const struct formula_names *names, unsigned slot)

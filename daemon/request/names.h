@@ -33,6 +33,8 @@ unsigned names_variable_count(const struct formula_names *names);
 
 const char *names_variable(const struct formula_names *names, unsigned slot);
 
+/* NULL for an argument. */
+const char *names_parameter(const struct formula_names *names, unsigned slot);
 /* NULL where the slot is a plain variable. */
 const struct array *names_array(const struct formula_names *names, unsigned slot);
 

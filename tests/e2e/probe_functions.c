@@ -25,6 +25,8 @@ static void print_descriptor(const struct function *f)
         bool is_stated;
     } properties[] = {
         {"cost", f->cost > 0},
+        {"ulps", f->ulps[MATHS_OF_CPU] != 0 && f->ulps[MATHS_OF_CUDA] != 0},
+        {"levels", f->levels[0].at != NULL},
         {"domain", f->domain.lower < f->domain.upper},
         {"range", f->range.lower < f->range.upper},
         {"variation", f->variation != 0},
@@ -40,13 +42,16 @@ static void print_descriptor(const struct function *f)
     for (size_t i = 0, count = 0; i < COUNT_OF(properties) && !f->op && !f->definition; i++)
         if (!properties[i].is_stated)
             missing[count++] = properties[i].name;
-    printf("{\"name\": \"%s\", \"ulps\": %g, \"max_order\": %u, \"zeros\": \"%s\"", f->name,
-           f->ulps, f->max_order,
+    printf("{\"name\": \"%s\", \"ulps\": {\"cpu\": %g, \"cuda\": %g}, \"ulps_per_order\": %g, "
+           "\"max_order\": %u, \"zeros\": \"%s\"",
+           f->name, f->ulps[MATHS_OF_CPU], f->ulps[MATHS_OF_CUDA], f->ulps_per_order, f->max_order,
            f->zeros == ZEROS_NONE           ? "none"
            : f->zeros == ZEROS_OF_ARGUMENTS ? "of arguments"
                                             : "elsewhere");
     print_texts("parameters", f->parameters, MAX_ARITY);
     print_texts("derivatives", f->derivatives, MAX_ARITY);
+    print_texts("levels", (const char *[]){f->levels[0].at, f->levels[1].at}, 2);
+    print_texts("rests", (const char *[]){f->levels[0].rest, f->levels[1].rest}, 2);
     print_texts("missing", missing, COUNT_OF(missing));
     printf("}\n");
 }

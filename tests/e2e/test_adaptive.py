@@ -15,6 +15,10 @@ HARD_SAMPLE = {
     "third-order-cancellation", "tail-hidden-by-overflow", "needle-that-vanishes-at-centre",
     "needles-in-a-loop", "five-thousand-steps", "narrow-box", "fresnel", "peak-beyond-the-window",
     "sine-of-reciprocal-inside", "underflow-times-huge", "undefined-in-dead-tail",
+    "sine-cosine-beat-1e-9", "beat-bessel", "sinc-squared-gauss-cutoff", "damping-toward-zero",
+    "slow-tail-beside-a-lost-term", "lost-root-cancels-a-harmonic-tail", "cosh-ratio-0-9999",
+    "gamma-ratio", "undefined-in-the-other-branch", "log-times-power-0-99999",
+    "smooth-mixture-in-a-long-loop", "needle-in-a-mixture", "bump-in-a-mixture",
 }
 
 
@@ -30,11 +34,53 @@ def named_point(answer):
 
 @pytest.mark.parametrize("formula, limits, point", [
     ("tan(x)^2", "x=0:pi", math.pi / 2), ("1/x", "x=-1:1", 0), ("1/x", "x=-inf:-1", -math.inf),
-    ("sin(x)", "x=0:inf", math.inf)])
+    ("sin(x)", "x=0:inf", math.inf), ("1/x+(1-tanh(x))", "x=1:inf", math.inf),
+    ("log(2*x)/x", "x=1:inf", math.inf), ("sin(x)^2/x", "x=1:inf", math.inf)])
 def test_a_divergent_integral_names_its_point(pool, formula, limits, point):
     answer = pool.ask("integrate", formula, limits, exit=3)
     assert (answer["status"], answer["value"]) == ("divergent", "nan")
     assert named_point(answer) == pytest.approx(point)
+
+
+@pytest.mark.parametrize("formula, limits", [
+    ("x^-0.99999*log(2*x)", "x=0:1"), ("1/(x*(log(x)+1e5)^2)", "x=1:inf"),
+    ("sin(log(x))/(x*log(x))", "x=1:inf"), ("sin(x)/x^0.001", "x=0:inf")])
+def test_an_integral_that_barely_exists_is_not_called_divergent(pool, formula, limits):
+    answer = pool.ask("integrate", formula, limits, exit=3)
+    assert answer["status"] == "roundoff"
+    assert "too slowly" in answer["message"]
+
+
+def test_damping_that_cannot_be_followed_is_owned_up_to(pool):
+    answer = pool.ask("integrate", "abs(sin(x))/x^1.5*exp(-x/1e9)", "x=1:inf", "--rtol", 1e-6,
+                      "--max-evals", 1e6, exit=3)
+    assert answer["status"] == "max_evals"
+
+
+def test_a_pole_is_removable_though_the_value_there_is_rounded(pool):
+    # 3.49 w is near pi, so the sine has lost three digits.
+    answer = pool.ask("integrate", "(sin(3.49*x)^2-sin(3.49*w)^2)/(sin(3.49*x)-sin(3.49*w))",
+                      "x=0.5:1.2", "--param", "w=0.9", "--rtol", 1e-12)
+    exact = (math.cos(3.49 * 0.5) - math.cos(3.49 * 1.2)) / 3.49 + 0.7 * math.sin(3.49 * 0.9)
+    assert answer["value"] == pytest.approx(exact, rel=1e-12)
+    answer = pool.ask("integrate", "(log(x/0.9001)-log(w/0.9001))/(x-w)", "x=0:2*w",
+                      "--param", "w=0.9", "--rtol", 1e-12)
+    assert answer["value"] == pytest.approx(math.pi**2 / 4, rel=1e-12)
+
+
+def test_a_pole_over_a_table_is_removable(pool):
+    put(pool, "removable_xs", np.array([0, 0.7, 2]))
+    put(pool, "removable_ys", np.array([0.3, 1.1, 0.4]))
+    formula = "(interp(x,removable_xs,removable_ys)-interp(w,removable_xs,removable_ys))/(x-w)"
+    answer = pool.ask("integrate", formula, "x=0:2", "--param", "w=0.9", "--rtol", 1e-13)
+    left, right = 0.8 / 0.7, -0.7 / 1.3
+    exact = 0.7 * left + 1.3 * right + (left - right) * 0.2 * math.log(0.2 / 0.9)
+    assert answer["value"] == pytest.approx(exact, rel=1e-12)
+
+
+def test_the_first_round_runs_on_any_budget(pool):
+    answer = pool.ask("integrate", "exp(x)", "x=0:1", "--max-evals", 1)
+    assert answer["evaluations"] == 23
 
 
 def test_an_undefined_integrand_names_a_point(pool):

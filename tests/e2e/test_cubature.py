@@ -11,7 +11,8 @@ PI, E = math.pi, math.e
 SQUARE = "x=0:1 y=0:1"
 PLANE = "x=-inf:inf y=-inf:inf"
 DISC = "x=-1:1 y=-sqrt(1-x^2):sqrt(1-x^2)"
-CUBIC, CUBIC_AREA = "x^3+y^3<a^3", math.gamma(4 / 3)**2 / math.gamma(5 / 3)  # not straightened
+# Written so, it is not solved for y.
+CUBIC, CUBIC_AREA = "x^3+y*y*y<a^3", math.gamma(4 / 3)**2 / math.gamma(5 / 3)
 SPIKE = "exp(-((x-a)^2+(y-b)^2)/s^2)"
 
 
@@ -101,10 +102,9 @@ def test_an_integral_of_zero_converges(pool, formula, limits):
 @pytest.mark.parametrize("limits", ["y=0:1 x=0:1", "y=0:1 x=0*y:1"])
 def test_a_break_spares_the_search_for_a_bend(pool, limits):
     formula, value = "sqrt((x-a)^2+1e-30)+y", 0.29 + 0.5
-    plain = integrate(pool, formula, limits, "--rtol", 1e-11, a=0.3)
-    helped = integrate(pool, formula, limits, "--rtol", 1e-11, "--breaks", "x=a", a=0.3)
-    assert_meets(helped, value, 1e-11)
-    assert helped["evaluations"] < plain["evaluations"] / 4
+    options = "--rtol", 1e-11, "--max-evals", 1000
+    assert integrate(pool, formula, limits, *options, exit=3, a=0.3)["status"] == "max_evals"
+    assert_meets(integrate(pool, formula, limits, *options, "--breaks", "x=a", a=0.3), value, 1e-11)
 
 
 @pytest.mark.parametrize("formula, limits, parameters", [
@@ -176,6 +176,11 @@ def test_stops_when_memory_runs_short_and_frees_it(start_daemon):
     assert rounded_corner(daemon, "--rtol", 1e-9, exit=3)["evaluations"] == first["evaluations"]
 
 
+def test_a_jump_along_a_power_is_straightened(pool):
+    answer = integrate(pool, "x^3+y^3<a^3", SQUARE, "--rtol", 1e-12, "--max-evals", 1e5, a=0.7)
+    assert_meets(answer, 0.49 * CUBIC_AREA, 1e-12)
+
+
 def test_refuses_one_variable_and_too_many(pool):
     for limits in ("x1=0:1", "x1..x13=0:1"):
         assert "2 to 12 variables" in integrate(pool, "x1", limits, exit=2)["message"]
@@ -200,7 +205,7 @@ def test_auto_keeps_to_cubature_where_it_is_smooth(pool):
 
 
 def test_auto_turns_to_sampling_where_cubature_stalls(pool):
-    answer = integrate(pool, "sum(i=1:6,x[i]^3)<1", "x1..x6=0:1", method="auto")
+    answer = integrate(pool, "sum(i=1:6,x[i]*x[i]^2)<1", "x1..x6=0:1", method="auto")
     assert answer["method"] in ("qmc", "vegas")
     assert answer["value"] == pytest.approx(math.gamma(4 / 3)**6 / 2, rel=1e-3)
 

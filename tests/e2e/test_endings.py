@@ -21,14 +21,28 @@ def point_of(answer):
 @pytest.mark.parametrize("formula, limits, method", [
     *(("1/x", "x=0:1", method) for method in ["adaptive", "qmc", "vegas"]),
     *(("y/x", SQUARE, method) for method in IN_SEVERAL),
-    # Only the run of its rounds shows this one, so cubature has a sum in hand by then.
-    ("1/(1+(x-y)^2)", "x=-inf:inf y=-inf:inf", "cubature"),
-    # The same for sampling: no ray follows this pole's shape.
-    ("1/(x+y^2)^1.5", SQUARE, "qmc")])
+    *(("exp(x)*y+1e-13/abs(x-0.37)", SQUARE, method) for method in IN_SEVERAL)])
 def test_a_divergent_integral_has_no_value(pool, formula, limits, method):
-    budget = 1e8 if method == "cubature" else 1e7
-    answer = integrate(pool, formula, limits, method, "--max-evals", budget, exit=3)
+    answer = integrate(pool, formula, limits, method, "--max-evals", 1e7, exit=3)
     assert (answer["status"], answer["value"], answer["error"]) == ("divergent", "nan", "inf")
+
+
+@pytest.mark.parametrize("formula, limits, method, words", [
+    # The first two diverge, and the rest do not.
+    ("exp(-(x-y)^2)", "x=-inf:inf y=-inf:inf", "cubature", "too slowly to tell"),
+    ("1/(x+y^2)^1.5", SQUARE, "qmc", "too slowly to tell"),
+    ("(1+x*y)*x^-0.9999", SQUARE, "auto", "too slowly to tell"),
+    ("sin(x)/(x+y)", "x=1:inf y=0:1", "auto", "only by cancellation")])
+def test_what_is_not_sure_to_diverge_is_not_said_to(pool, formula, limits, method, words):
+    answer = integrate(pool, formula, limits, method, "--max-evals", 1e7, exit=3)
+    assert (answer["status"], answer["value"], answer["error"]) == ("roundoff", "nan", "inf")
+    assert words in answer["message"]
+
+
+def test_a_pole_that_gains_at_first_and_fades_in_the_end_is_not_called_divergent(pool):
+    answer = integrate(pool, "log(x)*(1+x*y)*x^-0.98", SQUARE, "vegas", "--max-evals", 1e7, exit=3)
+    assert answer["status"] == "max_evals"
+    assert abs(answer["value"] + 0.02 ** -2 + 1.02 ** -2 / 2) <= answer["error"]
 
 
 @in_several
@@ -98,7 +112,7 @@ def test_an_undefined_corner_that_no_point_falls_in_is_named(pool, method):
 
 @in_several
 def test_overflow_in_a_live_tail_is_not_dropped(pool, method):
-    answer = integrate(pool, "y*exp(x)/(exp(x)*x^2+1)", "x=1:inf y=0:1", method, exit=3)
+    answer = integrate(pool, "exp(x)/(exp(x)*x^2+y)", "x=1:inf y=0:1", method, exit=3)
     assert (answer["status"], answer["value"]) == ("non_finite", "nan")
 
 
@@ -125,7 +139,7 @@ def test_a_budget_below_the_first_round_of_cubature_goes_to_sampling(pool):
 
 @pytest.mark.parametrize("limit", [1e3, 1e5, 3e6])
 def test_the_race_keeps_to_one_budget_for_both_methods(pool, limit):
-    answer = integrate(pool, "x^3+y^3+z^3<1", "x=0:1 y=0:1 z=0:1", "auto", "--rtol", 1e-9,
+    answer = integrate(pool, "x^3+y^3+z*z*z<1", "x=0:1 y=0:1 z=0:1", "auto", "--rtol", 1e-9,
                        "--max-evals", limit, exit=3)
     assert answer["status"] == "max_evals" and limit / 8 < answer["evaluations"] <= limit
     assert abs(answer["value"] - math.gamma(4 / 3) ** 3) <= answer["error"]

@@ -76,18 +76,21 @@ SIZES = [1e-300, 1e-100, 1e-20, 1e-9, 1e-5, 0.03, 0.25, 0.26, 0.5, 0.5 + 1e-12, 
 ARGUMENTS = [0, 5e-324, *SIZES, *(-size for size in SIZES)]
 FEW_ARGUMENTS = [0, 1e-300, 1e-9, 0.7, -0.7, 1, 2, -3, 7.7, 1e5, 1e300, -1e300]
 ORDERS = [0, 1, 2, 5, -3, 40]
+BESSEL = ("j0", "j1", "jn", "y0", "y1", "yn")
 
 
-def near_zeros(name, arguments, backend):
-    """The error, in absolute terms, that docs/expressions.md allows where the function oscillates
-    or crosses zero by cancellation."""
-    *order, x = arguments
-    if name == "yn" and backend == "cuda" and 8 < x <= abs(order[0]):
-        return 5e-12 * abs(truth(name, arguments))
-    if name in ("j0", "j1", "jn", "y0", "y1", "yn") and abs(x) > max([0.5, *map(abs, order)]):
-        return 5e-12 if backend == "cuda" else 1e-15 / math.sqrt(abs(x))
+def near_zeros(name, arguments):
+    """The error, in absolute terms, that docs/expressions.md allows where the function crosses zero
+    by cancellation."""
+    x = arguments[-1]
     allowed = {"lgamma": 1e-14 * (x < 0), "digamma": 2e-15 * max(1, math.log(abs(x) or 1))}
     return allowed.get(name, 0)
+
+
+def height_of_wave(name, arguments):
+    *order, x = arguments
+    is_wave = name in BESSEL and abs(x) > max([0.5, *map(abs, order)])
+    return math.sqrt(2 / math.pi / abs(x)) if is_wave else 0
 
 
 @functools.cache
@@ -144,14 +147,16 @@ def probe(formula, cases, reach=lambda x: 0, offset=0):
 
 def misses(name, cases, values, expected, backend="cpu"):
     """A derived function states no error of its own, and may have that of a few operations."""
-    descriptor = descriptors()[name]
-    ulps = descriptor["ulps"] if descriptor["derivatives"] else 6
+    descriptor = descriptors()[f"{name[0]}n" if name in BESSEL else name]
+    ulps = max(descriptor["ulps"][backend], 0) if descriptor["derivatives"] else 6
 
     def agrees(arguments, value, true):
         if not math.isfinite(true):
             return value == true or math.isnan(value) and math.isnan(true)
-        return abs(value - true) <= (ulps * max(EPSILON * abs(true), 5e-324)
-                                     + near_zeros(name, arguments, backend))
+        unit = max(EPSILON * max(abs(true), height_of_wave(name, arguments)), 5e-324)
+        order = abs(arguments[0]) if len(arguments) > 1 else 0
+        return abs(value - true) <= ((ulps + descriptor["ulps_per_order"] * order) * unit
+                                     + near_zeros(name, arguments))
     return [(name, *row) for row in zip(cases, values, expected, strict=True) if not agrees(*row)]
 
 
@@ -205,7 +210,34 @@ def test_kernel_values_are_accurate_and_enclosed(pool, backend):
 def test_a_bessel_function_sums_from_zero(pool):
     expected = float(mp.fsum(mp.besselj(2, mp.mpf(n) / 10) for n in range(101)))
     answer = pool.ask("reduce", "sum(jn(2,n/10))", "n=0:100")
-    assert answer["results"][0]["value"] == pytest.approx(expected, abs=101 * 5e-12)
+    assert answer["results"][0]["value"] == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize("name", ["jn", "yn"])
+def test_bessel_kernels_keep_their_stated_accuracy_at_every_order(pool, backend, name):
+    draws = np.random.default_rng(1)
+    cases = [(n, float(x)) for n in (0, 1, 2, 9, 100, 1000)
+             for x in (n + 12) * draws.uniform(0.6 if n > 9 else 0, 2.5, 4 if n > 100 else 40)]
+    for column, values in zip(["order", "argument"], np.array(cases).T):
+        put(pool, column, values, "--no-persist")
+    pool.ask("eval", "computed", f"{name}(order, argument)", "--no-persist")
+    computed = get(pool, "computed").tolist()
+    for column in "order", "argument", "computed":
+        pool.ask("rm", column)
+    assert misses(name, cases, computed, [truth(name, case) for case in cases], backend) == []
+
+
+@pytest.mark.parametrize("name", TRUTH)
+def test_a_level_and_its_rest_make_up_the_function_with_no_digits_lost(name):
+    descriptor = descriptors()[name]
+    cases = [(x,) for x in (-25, -3.1415, -1.57, -0.6, -1e-9, 1e-9, 0.3, 0.999, 1.57, 3.1415, 25)]
+    for level, rest in zip(descriptor["levels"], descriptor["rests"]):
+        at = {"pi/2": mp.pi / 2, "-pi/2": -mp.pi / 2}.get(level) or mp.mpf(level)
+        for (x,), found in zip(cases, probe(f"x = x1; {rest}", cases), strict=True):
+            with mp.workdps(400):
+                expected = TRUTH[name](mp.mpf(x)) - at
+            if not expected.imag:
+                assert found.real == pytest.approx(float(expected), rel=1e-12, abs=0), (level, x)
 
 
 def ordinary_cases(name, last_arguments):

@@ -40,6 +40,16 @@ KINDS = {
     "singular-at-one": ("1/sqrt((1-x^2)*(1-a*x^2))", "x=0:1", "0:0.999", elliptic_k, 600),
     "slow-tail": ("x^-a", "x=1:inf", "1.001:3", lambda a: 1 / (a - 1), 2000),
     "oscillating-tail": ("sin(a*x)/x", "x=0:inf", "1:50", lambda a: np.pi / 2 + 0 * a, 50000),
+    "slow-tail-beside-a-zero": ("a/x^1.01+abs(erfc(x))", "x=1:inf", "1:2",
+                                lambda a: 100 * a + np.exp(-1) / np.sqrt(np.pi) - math.erfc(1),
+                                4000),
+    "tail-that-cancels-to-zero": ("x*(1-1/(1+x^(-a)))", "x=0:inf", "4.5:5.2",
+                                  lambda a: np.pi / (a * np.sin(2 * np.pi / a)), 10000),
+    "undefined-in-the-other-branch": ("where(x<a,cos(sqrt(a-x)),exp(a-x))", "x=0:inf", "1:2",
+                                      lambda a: 2 * (a**0.5 * np.sin(a**0.5) + np.cos(a**0.5)) - 1,
+                                      1000),
+    "overflow-beyond-long-doubles": ("cosh(a*x)/cosh(x)", "x=0:inf", "0.99:0.9999",
+                                     lambda a: np.pi / 2 / np.sin(np.pi * (1 - a) / 2), 4000),
 }
 
 
@@ -61,6 +71,12 @@ def test_a_needle_is_found_at_any_scale(pool, tmp_path, formula, area):
 def test_a_slow_tail_that_overflows_is_not_cut_short_at_a_loose_tolerance(pool, tmp_path):
     got = sweep(pool, tmp_path, "x/(1+x)^(2+a)", "x=0:inf", "--rtol", 1e-4, a="0.015:0.04:20")
     assert_close(got, 1 / (got.a * (1 + got.a)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("term", ["max(erfc(x),0)", "(1-tanh(x))"])
+def test_a_divergent_tail_shows_beside_a_term_that_rounds_to_zero(pool, term):
+    answer = pool.ask("integrate", f"a/x+{term}", "x=1:inf", "--sweep", "a=1:2:2", exit=3)
+    assert answer["statuses"] == ["divergent"] * 2
 
 
 def test_limits_may_be_swept_through_equal_and_reversed(pool, tmp_path):

@@ -57,9 +57,9 @@ static void fixed_parts_become_parameters(void **state)
     struct formula *formula =
         good_formula("sum(i=1:m, x*i*(sqrt(m+100) + n)) + gamma(p)*x + (m+1)*y", false);
     double *parameters = formula->parameters;
-    assert_int_equal(
-        expr_precompute(&formula->evaluator, &formula->root, formula_add_parameter, formula, NULL),
-        GPUQ_OK);
+    assert_int_equal(expr_precompute(&formula->evaluator, &formula->root, 1, formula_add_parameter,
+                                     formula, NULL),
+                     GPUQ_OK);
     assert_true(formula->parameter_count == 4 && parameters[3] == 24);
     parameters[2] = 5;
     parameters[3] = 1; /* to show that this is what is read */

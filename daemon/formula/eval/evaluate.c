@@ -84,12 +84,18 @@ bool evaluator_pause(struct evaluator *evaluator)
     return failure->status == GPUQ_OK;
 }
 
+void evaluator_charge(struct evaluator *evaluator, double work)
+{
+    evaluator->work += work;
+    if (evaluator->work > evaluator->paused_at + WORK_BETWEEN_PAUSES)
+        evaluator_pause(evaluator);
+}
+
 const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
                                          double cost)
 {
     gpuq_error *failure = &evaluator->failure;
-    if (evaluator->work > evaluator->paused_at + WORK_BETWEEN_PAUSES)
-        evaluator_pause(evaluator);
+    evaluator_charge(evaluator, 0);
     if (failure->status != GPUQ_OK)
         return NULL;
     const struct schedule *program = find_program(evaluator, root);

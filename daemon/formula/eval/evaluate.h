@@ -38,6 +38,9 @@ struct evaluator {
 void evaluator_release(struct evaluator *evaluator);
 gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err);
 
+/* For other work on formulas, in additions: it pauses when that is due. */
+void evaluator_charge(struct evaluator *evaluator, double work);
+
 /* In doubles. `x` may be NULL if there are no variables. */
 double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x);
 
@@ -45,12 +48,20 @@ double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x)
 struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
                                   const struct interval *x);
 
+/* The same, showing each operation to `observe`: in a loop, once for each turn. */
+typedef void interval_observer(void *context, const struct expr_node *step,
+                               const struct interval *operands, struct interval result);
+struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id root,
+                                           const struct interval *x, interval_observer *observe,
+                                           void *context);
+
 struct wide_value {
     long double value;
     long double change; /* the part of it that the offset made, if that is small */
     long double noise;  /* a rough bound on its error */
     bool is_lost;       /* cancellation has left under three digits; tuned */
     bool out_of_range;  /* it is zero or not finite, and some step overflowed or underflowed */
+    bool has_dropped;   /* see evaluate_wide_without_lost_terms */
 };
 
 /* In wide numbers (wide.h), at x with `offset` added to its first coordinate. That is for where
@@ -59,6 +70,11 @@ struct wide_value {
  * zero there but for rounding, such as cos(x) at the double nearest pi/2, is exactly zero. */
 struct wide_value evaluate_wide(struct evaluator *evaluator, expr_id root, const double *x,
                                 long double offset, bool snaps);
+
+/* The same, but each part of the formula that has cancelled to nothing but rounding, such as
+ * 1 - tanh(x) far out, is taken for exactly zero. That shows what the other parts do. */
+struct wide_value evaluate_wide_without_lost_terms(struct evaluator *evaluator, expr_id root,
+                                                   const double *x, long double offset);
 
 /* With exact integers, for a formula without variables. `reduced` has its reducers' values, by node
  * number. *out lasts until the next evaluation. */

@@ -11,6 +11,12 @@ struct interval_point {
     const struct expr_table *tables;
 };
 
+struct observed_point {
+    struct interval_point point;
+    interval_observer *observe;
+    void *context;
+};
+
 static bool is_point(struct interval a)
 {
     return a.lower == a.upper && !a.may_be_nan;
@@ -183,6 +189,8 @@ WALKER struct interval operate(const struct expr_node *step, struct interval a, 
     case EXPR_OR:
         return truth(contains(a, 0) && contains(b, 0), may_be_true(a) || may_be_true(b));
     case EXPR_WHERE:
+        if (step->is_seamless)
+            return contains(a, 0) ? c : b;
         return hull(may_be_true(a) ? b : INTERVAL_NOTHING, contains(a, 0) ? c : INTERVAL_NOTHING);
     case EXPR_CALL:
         return function_enclose(step->function, (struct interval[]){a, b, c});
@@ -264,5 +272,25 @@ struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
         sizeof(struct interval), 4, set_whole, get_whole, load, apply};
     const struct interval *range =
         walk_formula(&intervals, evaluator, root, &(struct interval_point){x, evaluator->tables});
+    return range ? *range : interval_of(NAN);
+}
+
+static void apply_observed(void *out, const struct expr_node *step, const void *first,
+                           const void *second, const void *third, void *point)
+{
+    const struct interval *a = first, *b = second, *c = third, operands[] = {*a, *b, *c};
+    struct observed_point *observed = point;
+    apply(out, step, a, b, c, &observed->point);
+    observed->observe(observed->context, step, operands, *(struct interval *)out);
+}
+
+struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id root,
+                                           const struct interval *x, interval_observer *observe,
+                                           void *context)
+{
+    static const struct number_kind intervals = {
+        sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed};
+    struct observed_point point = {{x, evaluator->tables}, observe, context};
+    const struct interval *range = walk_formula(&intervals, evaluator, root, &point);
     return range ? *range : interval_of(NAN);
 }

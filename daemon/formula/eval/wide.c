@@ -1,12 +1,17 @@
 #include "daemon/formula/eval/wide.h"
 
 #include "daemon/formula/eval/walk.h"
+#include "daemon/formula/eval/wide_step.h"
 #include "daemon/formula/functions/functions.h"
 
 #include <fenv.h>
 
 /* Below this share of its base, a change goes through a function by its slope. */
 #define SMALL_CHANGE 0x1p-22L
+/* The rounding of a base this large would show in a wave that has it for its phase. Tuned. */
+#define LARGE_BASE 0x1p10L
+/* However badly a base is conditioned, no more than this share of it is rounding. Tuned. */
+#define MOST_SNAP 1e-6L
 
 static bool can_split(long double base, long double change)
 {
@@ -46,22 +51,42 @@ static long double compare(struct wide a, struct wide b, bool snaps)
     return wide_value_of(wide_add(a, wide_negate(b), snaps));
 }
 
-static struct wide multiply(struct wide a, struct wide b)
+static long double upper_half(long double a)
+{
+    long double spread = a * (ldexpl(1, (LDBL_MANT_DIG + 1) / 2) + 1);
+    return spread - (spread - a);
+}
+
+/* Dekker's product: fmal is done in software, and is far slower. */
+long double wide_product_excess(long double a, long double b, long double near)
+{
+    long double a_high = upper_half(a), a_low = a - a_high;
+    long double b_high = upper_half(b), b_low = b - b_high, product = a * b;
+    long double excess = (a_high * b_high - product + a_high * b_low + a_low * b_high) +
+                         a_low * b_low + (product - near);
+    return isfinite(excess) ? excess : 0;
+}
+
+struct wide wide_multiply(struct wide a, struct wide b, bool snaps)
 {
     long double x = wide_value_of(a), y = wide_value_of(b);
     long double noise = a.noise * (fabsl(y) + b.noise) + b.noise * fabsl(x);
     long double base = a.base * b.base, change = a.base * b.change + a.change * y;
+    if (fabsl(base) > LARGE_BASE && !snaps)
+        change += wide_product_excess(a.base, b.base, base);
     return with_noise(
         base != 0 && can_split(base, change) ? wide_of(base, change) : wide_plain(x * y), noise);
 }
 
-struct wide wide_divide(struct wide a, struct wide b)
+struct wide wide_divide(struct wide a, struct wide b, bool snaps)
 {
     long double y = wide_value_of(b), quotient = wide_value_of(a) / y;
     long double noise = (a.noise + fabsl(quotient) * b.noise) / fabsl(y);
     if (a.base == 0 || b.base == 0)
         return with_noise(wide_plain(quotient), noise);
     long double base = a.base / b.base, change = (a.change - base * b.change) / y;
+    if (fabsl(base) > LARGE_BASE && !snaps)
+        change -= wide_product_excess(base, b.base, a.base) / y;
     return with_noise(can_split(base, change) ? wide_of(base, change) : wide_plain(quotient),
                       noise);
 }
@@ -92,28 +117,32 @@ static struct wide call(const struct function *function, const struct wide *argu
     return out;
 }
 
-static struct wide whole_power(struct wide a, unsigned exponent)
+struct wide wide_call_named(const char *name, struct wide x)
+{
+    return call(function_named(name), &x, false);
+}
+
+static struct wide whole_power(struct wide a, unsigned exponent, bool snaps)
 {
     struct wide power = wide_exact(1);
     for (; exponent > 0; exponent /= 2) {
         if (exponent % 2)
-            power = multiply(power, a);
+            power = wide_multiply(power, a, snaps);
         if (exponent > 1)
-            a = multiply(a, a);
+            a = wide_multiply(a, a, snaps);
     }
     return power;
 }
 
-static struct wide raise_to(struct wide a, struct wide b)
+static struct wide raise_to(struct wide a, struct wide b, bool snaps)
 {
     long double x = wide_value_of(a), y = wide_value_of(b);
     if (b.change == 0 && fabsl(y) <= 16 && y == (int)y) {
-        struct wide power = whole_power(a, (unsigned)fabsl(y));
-        return y < 0 ? wide_divide(wide_exact(1), power) : power;
+        struct wide power = whole_power(a, (unsigned)fabsl(y), snaps);
+        return y < 0 ? wide_divide(wide_exact(1), power, snaps) : power;
     }
     if (a.base != 0 && b.change != 0 && x > 0) {
-        struct wide exponent = multiply(b, call(function_named("log"), &a, false));
-        return call(function_named("exp"), &exponent, false);
+        return wide_call_named("exp", wide_multiply(b, wide_call_named("log", a), snaps));
     }
     struct wide power;
     long double growth = a.base != 0 ? y * log1pl(a.change / a.base) : 0;
@@ -145,8 +174,8 @@ static struct wide modulo(struct wide a, struct wide b, bool snaps)
     struct wide rest = wide_of(fmodl(a.base, b.base), a.change);
     if (b.change == 0 && !snaps)
         a = with_noise(rest, a.noise); /* fmodl is exact, however large the quotient */
-    struct wide times = wide_floor(wide_divide(a, b), snaps);
-    return wide_add(a, wide_negate(multiply(times, b)), snaps);
+    struct wide times = wide_floor(wide_divide(a, b, snaps), snaps);
+    return wide_add(a, wide_negate(wide_multiply(times, b, snaps)), snaps);
 }
 
 struct wide wide_at_value(const struct wide_call *site, struct wide x)
@@ -196,19 +225,12 @@ static struct wide interp(const struct expr_table *table, struct wide a, bool sn
         return wide_exact(isnan(x) ? x : ys[above > 0 ? above - 1 : 0]);
     long double slope =
         ((long double)ys[above] - ys[above - 1]) / ((long double)xs[above] - xs[above - 1]);
-    struct wide rise = multiply(wide_add(a, wide_exact(-xs[above - 1]), snaps), wide_exact(slope));
+    struct wide rise =
+        wide_multiply(wide_add(a, wide_exact(-xs[above - 1]), snaps), wide_exact(slope), snaps);
     return wide_add(wide_exact(ys[above - 1]), rise, snaps);
 }
 
-struct wide_point {
-    const double *x;
-    long double offset;
-    bool snaps;
-    const struct expr_table *tables;
-    bool fails_on_lost_digits; /* as when a denominator has cancelled to zero */
-};
-
-static struct wide operate(const struct expr_node *step, struct wide a, struct wide b,
+WALKER struct wide operate(const struct expr_node *step, struct wide a, struct wide b,
                            struct wide c, const struct wide_point *point)
 {
     bool snaps = point->snaps;
@@ -238,13 +260,13 @@ static struct wide operate(const struct expr_node *step, struct wide a, struct w
     case EXPR_SUBTRACT:
         return wide_add(a, step->op == EXPR_ADD ? b : wide_negate(b), snaps);
     case EXPR_MULTIPLY:
-        return multiply(a, b);
+        return wide_multiply(a, b, snaps);
     case EXPR_DIVIDE:
-        return wide_divide(a, b);
+        return wide_divide(a, b, snaps);
     case EXPR_MODULO:
         return modulo(a, b, snaps);
     case EXPR_POWER:
-        return raise_to(a, b);
+        return raise_to(a, b, snaps);
     case EXPR_MIN:
     case EXPR_MAX:
         return extreme(a, b, step->op == EXPR_MAX, snaps);
@@ -262,58 +284,170 @@ static struct wide operate(const struct expr_node *step, struct wide a, struct w
 
 static bool is_lost(struct wide a)
 {
-    return a.noise > 1e-3L * fabsl(wide_value_of(a));
-}
-
-static void set_whole(void *out, double whole)
-{
-    *(struct wide *)out = wide_exact(whole);
-}
-
-static double get_whole(const void *number)
-{
-    return (double)rintl(wide_value_of(*(const struct wide *)number));
+    long double size = fabsl(wide_value_of(a));
+    return a.noise > 1e-3L * size ||
+           (isnan(a.noise) && isnormal(size)); /* infinite noise times 0 */
 }
 
 /* A constant with all its digits is itself rounded. Near a singular point, snapping sees to that.
  * Far out, it leaves nothing of a difference such as pi/2 - atan(x). */
-static void load(void *result, const struct expr_node *leaf, double value, void *context)
+WALKER struct wide load_leaf(const struct expr_node *leaf, double value,
+                             const struct wide_point *point)
 {
-    const struct wide_point *point = context;
-    struct wide *out = result;
-    *out = wide_exact(value);
     if (leaf->op == EXPR_VARIABLE)
-        *out = wide_of(point->x[leaf->slot], leaf->slot == 0 ? point->offset : 0);
-    else if (fabsl(point->offset) > 1e3 * fmax(fabs(value), 1) && (double)(float)value != value)
-        out->noise = DBL_EPSILON * fabs(value);
+        return wide_of(point->x[leaf->slot], leaf->slot == 0 ? point->offset : 0);
+    bool is_rounded =
+        fabsl(point->offset) > 1e3 * fmax(fabs(value), 1) && (double)(float)value != value;
+    long double residue = point->snaps ? 0 : leaf->residue;
+    return (struct wide){value + residue, 0, is_rounded ? DBL_EPSILON * fabs(value) : 0};
+}
+
+WALKER struct wide take_step(const struct expr_node *step, struct wide a, struct wide b,
+                             struct wide c, struct wide_point *point)
+{
+    struct wide result = operate(step, a, b, c, point);
+    point->fails_on_lost_digits |= !isfinite(wide_value_of(result)) && (is_lost(a) || is_lost(b));
+    bool is_sum = step->op == EXPR_ADD || step->op == EXPR_SUBTRACT;
+    if (!point->drops_lost_terms || !(is_sum || step->op == EXPR_CALL) ||
+        !(fabsl(wide_value_of(result)) < result.noise) || is_lost(a) || is_lost(b))
+        return result;
+    point->has_dropped = true;
+    return wide_exact(0);
+}
+
+struct wide wide_load(const struct expr_node *leaf, double value, const struct wide_point *point)
+{
+    return load_leaf(leaf, value, point);
+}
+
+struct wide wide_operate(const struct expr_node *step, const struct wide *a, const struct wide *b,
+                         const struct wide *c, struct wide_point *point)
+{
+    return take_step(step, *a, *b, *c, point);
+}
+
+/* For snapping: in doubles, the base would be rounded like a number of the size of `span`. That is
+ * far more than itself in sin(3.14), and a constant that was worked out in doubles is off by that.
+ */
+struct spanned {
+    struct wide wide;
+    long double span;
+};
+
+static long double larger(long double a, long double b)
+{
+    return a > b ? a : b; /* fmaxl is a call */
+}
+
+WALKER long double span_of(const struct expr_node *step, const struct spanned *a,
+                           const struct spanned *b, struct wide result)
+{
+    long double span = 0;
+    if (step->op == EXPR_ADD || step->op == EXPR_SUBTRACT || step->op == EXPR_NEGATE ||
+        step->op == EXPR_ABS) {
+        span = larger(a->span, b->span);
+    } else if (step->op == EXPR_MULTIPLY || step->op == EXPR_DIVIDE) {
+        span = fabsl(result.base) *
+               larger(a->span / fabsl(a->wide.base), b->span / fabsl(b->wide.base));
+    } else if ((a->wide.change == 0) != (b->wide.change == 0) && step->op != EXPR_WHERE) {
+        const struct spanned *moving = a->wide.change != 0 ? a : b;
+        span = moving->span * fabsl(result.change / moving->wide.change);
+    }
+    return larger(span, fabsl(result.base));
+}
+
+static bool is_rounded_zero(const struct expr_node *step, const struct spanned *a,
+                            const struct spanned *b)
+{
+    if ((step->op != EXPR_ADD && step->op != EXPR_SUBTRACT) || a->span == 0 || b->span == 0)
+        return false;
+    long double base = a->wide.base + (step->op == EXPR_ADD ? b->wide.base : -b->wide.base);
+    return fabsl(base) < WIDE_SNAP * larger(a->span, b->span) &&
+           fabsl(base) < MOST_SNAP * fabsl(a->wide.base);
+}
+
+/* By fields: a copy of the whole would wait on the stores of its parts. */
+WALKER void store(struct wide *out, struct wide a)
+{
+    out->base = a.base;
+    out->change = a.change;
+    out->noise = a.noise;
+}
+
+static void set_whole(void *out, double whole)
+{
+    *(struct spanned *)out = (struct spanned){wide_exact(whole), fabs(whole)};
+}
+
+static double get_whole(const void *number)
+{
+    return (double)rintl(wide_value_of(((const struct spanned *)number)->wide));
+}
+
+static void load(void *out, const struct expr_node *leaf, double value, void *point)
+{
+    struct wide loaded = load_leaf(leaf, value, point);
+    struct spanned *stored = out;
+    stored->span = fabsl(loaded.base);
+    store(&stored->wide, loaded);
 }
 
 static void apply(void *out, const struct expr_node *step, const void *first, const void *second,
                   const void *third, void *context)
 {
-    const struct wide *a = first, *b = second, *c = third;
+    const struct spanned *a = first, *b = second, *c = third;
     struct wide_point *point = context;
-    struct wide result = operate(step, *a, *b, *c, point);
-    point->fails_on_lost_digits |= !isfinite(wide_value_of(result)) && (is_lost(*a) || is_lost(*b));
-    *(struct wide *)out = result;
+    struct wide result = take_step(step, a->wide, b->wide, c->wide, point);
+    if (point->snaps && is_rounded_zero(step, a, b))
+        result = with_noise(
+            wide_plain(a->wide.change + (step->op == EXPR_ADD ? b->wide.change : -b->wide.change)),
+            a->wide.noise + b->wide.noise);
+    struct spanned *stored = out;
+    stored->span = point->snaps && result.base != 0 ? span_of(step, a, b, result) : 0;
+    store(&stored->wide, result);
+}
+
+static struct wide_value describe(struct wide a, const struct wide_point *point)
+{
+    long double value = wide_value_of(a);
+    return (struct wide_value){value, a.change, a.noise,
+                               .is_lost =
+                                   is_lost(a) || (!isfinite(value) && point->fails_on_lost_digits),
+                               .has_dropped = point->has_dropped};
+}
+
+static struct wide_value evaluate_at(struct evaluator *evaluator, expr_id root,
+                                     struct wide_point point)
+{
+    static const struct number_kind wide = {
+        sizeof(struct spanned), 30, set_whole, get_whole, load, apply};
+    const struct spanned *found = walk_formula(&wide, evaluator, root, &point);
+    struct wide_value out = describe(found ? found->wide : wide_plain(NAN), &point);
+    if (isnormal(out.value) && isfinite(out.noise))
+        return out;
+    /* Clearing the flags costs more than most formulas, so it waits until they are wanted. */
+    feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
+    point.fails_on_lost_digits = false;
+    struct wide further = wide_through_logarithms(evaluator, root, &point);
+    if (!fetestexcept(FE_OVERFLOW | FE_UNDERFLOW))
+        return out;
+    if (!isnan(wide_value_of(further)))
+        out = describe(further, &point);
+    out.out_of_range = out.value == 0 || !isfinite(out.value);
+    return out;
 }
 
 struct wide_value evaluate_wide(struct evaluator *evaluator, expr_id root, const double *x,
                                 long double offset, bool snaps)
 {
-    static const struct number_kind wide = {sizeof(struct wide), 30,   set_whole,
-                                            get_whole,           load, apply};
-    struct wide_point point = {x, offset, snaps, evaluator->tables, false};
-    const struct wide *found = walk_formula(&wide, evaluator, root, &point);
-    struct wide result = found ? *found : wide_plain(NAN);
-    struct wide_value out = {wide_value_of(result), result.change, result.noise, is_lost(result),
-                             false};
-    out.is_lost |= !isfinite(out.value) && point.fails_on_lost_digits;
-    if (out.value == 0 || !isfinite(out.value)) {
-        /* Clearing the flags costs more than most formulas, so it waits until they are wanted. */
-        feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
-        walk_formula(&wide, evaluator, root, &point);
-        out.out_of_range = fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0;
-    }
-    return out;
+    return evaluate_at(evaluator, root,
+                       (struct wide_point){x, offset, snaps, .tables = evaluator->tables});
+}
+
+struct wide_value evaluate_wide_without_lost_terms(struct evaluator *evaluator, expr_id root,
+                                                   const double *x, long double offset)
+{
+    return evaluate_at(
+        evaluator, root,
+        (struct wide_point){x, offset, .tables = evaluator->tables, .drops_lost_terms = true});
 }

@@ -42,8 +42,12 @@ struct wide wide_of(long double base, long double change);
 
 /* For `snaps`, see evaluate_wide. */
 struct wide wide_add(struct wide a, struct wide b, bool snaps);
-struct wide wide_divide(struct wide a, struct wide b);
+struct wide wide_multiply(struct wide a, struct wide b, bool snaps);
+struct wide wide_divide(struct wide a, struct wide b, bool snaps);
 struct wide wide_floor(struct wide a, bool snaps);
+
+/* a * b - near, without the rounding of the product. */
+long double wide_product_excess(long double a, long double b, long double near);
 
 /* A function with all but its last argument in place. */
 struct wide_call {

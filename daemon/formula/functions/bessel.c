@@ -3,8 +3,10 @@
 
 #include "daemon/formula/functions/bessel.cuh"
 
-#define Y_MAXIMUM 0.53     /* of any order */
-#define BESSEL_ERROR 1e-11 /* CUDA states 5e-12; yn magnifies that in step with its size */
+#define Y_MAXIMUM 0.53 /* of any order */
+#define BESSEL_ERROR                                                                               \
+    3e-13 /* the descriptors' at the highest order; of yn, in step with its size                   \
+           */
 
 /* Bounds both kinds from x outwards, as it decreases (Nicholson's formula). */
 static double modulus(double order, double x)
@@ -64,12 +66,32 @@ static long double wide_yn(long double n, long double x)
     return bessel_is_order((double)n) ? ynl((int)n, x) : NAN;
 }
 
+/* Far out, J and Y are the cosine and sine of one phase under one modulus (DLMF 10.18.17 and
+ * 10.18.18), so the change turns them, however large the base is. */
+static struct wide bessel_beside(const struct wide_call *site, struct wide x)
+{
+    long double n = site->arguments[0], base = fabsl(x.base);
+    long double change = x.base < 0 ? -x.change : x.change, bend = (4 * n * n - 1) / 8;
+    bool is_first_kind = site->function->wide.of_two == wide_jn;
+    if (site->snaps || base < 1024 + 4 * fabsl(n) || (x.base < 0 && !is_first_kind) ||
+        !((1 + n * n) * (1 + n * n / base) * fabsl(change) < LDBL_EPSILON * base * base * base))
+        return wide_by_slope(site, x);
+    if (change == 0)
+        return wide_at_value(site, x);
+    long double turn = change - bend * change / (base * (base + change));
+    long double ahead = is_first_kind ? -wide_yn(n, base) : wide_jn(n, base);
+    long double value = wide_call_at(site, base) * cosl(turn) + ahead * sinl(turn);
+    return wide_plain(value * sqrtl(base / (base + change)) * (x.base < 0 ? powl(-1, n) : 1));
+}
+
 static const struct function functions[] = {
     {.name = "jn",
      .parameters = {"n", "x"},
      .max_order = BESSEL_MAX_ORDER,
      .cost = 200,
-     .ulps = 500,
+     .ulps = {8, 8},
+     .ulps_per_order = 1,
+     .levels = NO_LEVELS,
      .domain = ALL_REALS,
      .range = {-1, 1, false},
      .variation = VARIES_AS_DAMPED_WAVE,
@@ -79,12 +101,14 @@ static const struct function functions[] = {
      .value.of_two = scalar_jn,
      .wide.of_two = wide_jn,
      .enclose = enclose_jn,
-     .beside = wide_by_slope},
+     .beside = bessel_beside},
     {.name = "yn",
      .parameters = {"n", "x"},
      .max_order = BESSEL_MAX_ORDER,
      .cost = 250,
-     .ulps = 500,
+     .ulps = {8, 8},
+     .ulps_per_order = 1,
+     .levels = NO_LEVELS,
      .domain = {0, INFINITY, false},
      .range = ALL_REALS,
      .variation = VARIES_AS_DAMPED_WAVE,
@@ -94,7 +118,7 @@ static const struct function functions[] = {
      .value.of_two = scalar_yn,
      .wide.of_two = wide_yn,
      .enclose = enclose_yn,
-     .beside = wide_by_slope},
+     .beside = bessel_beside},
     {.name = "j0", .parameters = {"x"}, .definition = "jn(0, x)"},
     {.name = "j1", .parameters = {"x"}, .definition = "jn(1, x)"},
     {.name = "y0", .parameters = {"x"}, .definition = "yn(0, x)"},

@@ -3,12 +3,15 @@
 
 #include "daemon/formula/functions/error.cuh"
 
-/* Only where it is beyond doubles does this take more than they give. */
+/* As scalar_erfcx. */
 static long double wide_erfcx(long double x)
 {
-    return x > 1e100L ? 1 / (x * sqrtl(M_PIl))
-           : x < -26  ? 2 * expl(x * x)
-                      : scalar_erfcx((double)x);
+    long double square = x * x, series = 1;
+    if (x < 50)
+        return expl(square) * erfcl(x) * (1 + (x > -110 ? wide_product_excess(x, x, square) : 0));
+    for (int k = 8; k > 0; k--)
+        series = 1 - series * (k - 0.5L) / square;
+    return series / sqrtl(M_PIl) / x;
 }
 
 static long double wide_normcdf(long double x)
@@ -16,13 +19,15 @@ static long double wide_normcdf(long double x)
     return erfcl(-x * M_SQRT1_2l) / 2;
 }
 
-/* Below the range of doubles, by Newton's method on the log of the distribution. */
+/* In the tails, by Newton's method on the log of the distribution. */
 static long double wide_norminv(long double p)
 {
-    if (!(p > 0 && p < DBL_MIN))
-        return p > 0.5 ? -scalar_norminv((double)(1 - p)) : scalar_norminv((double)p);
-    long double x = -sqrtl(-2 * logl(p));
-    for (int i = 0; i < 4; i++) {
+    if (p > 0.75)
+        return -wide_norminv(1 - p);
+    long double x = p > 0 && p < DBL_MIN ? -sqrtl(-2 * logl(p)) : scalar_norminv((double)p);
+    if (p >= 0.25)
+        return x - (erfl(x * M_SQRT1_2l) / 2 - (p - 0.5L)) * sqrtl(2 * M_PIl) * expl(x * x / 2);
+    for (int i = 0; p > 0 && i < (p < DBL_MIN ? 5 : 1); i++) {
         long double scaled = wide_erfcx(-x * M_SQRT1_2l) / 2;
         x -= (logl(scaled) - x * x / 2 - logl(p)) * scaled * sqrtl(2 * M_PIl);
     }
@@ -35,18 +40,19 @@ static struct wide norminv_beside(const struct wide_call *site, struct wide p)
 }
 
 static const struct function functions[] = {
-    {FROM_LIBM(erf), .cost = 50, .ulps = 4, .domain = ALL_REALS, .range = {-1, 1, false},
-     .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS,
-     .derivatives = {"2/sqrt(pi)*exp(-x^2)"}, .enclose = enclose_monotonic,
-     .beside = wide_by_slope},
-    {FROM_LIBM(erfc), .cost = 70, .ulps = 6, .domain = ALL_REALS, .range = {0, 2, false},
-     .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_NONE, .breaks = NO_BREAKS,
-     .derivatives = {"-2/sqrt(pi)*exp(-x^2)"}, .enclose = enclose_monotonic,
-     .beside = wide_by_slope},
+    {FROM_LIBM(erf), .cost = 50, .ulps = {4, 2}, .levels = {{"1", "-erfc(x)"}, {"-1", "erfc(-x)"}},
+     .domain = ALL_REALS, .range = {-1, 1, false}, .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS, .derivatives = {"2/sqrt(pi)*exp(-x^2)"},
+     .enclose = enclose_monotonic, .beside = wide_by_slope},
+    {FROM_LIBM(erfc), .cost = 70, .ulps = {6, 5}, .levels = {{"2", "-erfc(-x)"}, {"1", "-erf(x)"}},
+     .domain = ALL_REALS, .range = {0, 2, false}, .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_NONE, .breaks = NO_BREAKS, .derivatives = {"-2/sqrt(pi)*exp(-x^2)"},
+     .enclose = enclose_monotonic, .beside = wide_by_slope},
     {.name = "erfcx",
      .parameters = {"x"},
      .cost = 150,
-     .ulps = 6,
+     .ulps = {6, 4},
+     .levels = NO_LEVELS,
      .domain = ALL_REALS,
      .range = {0, INFINITY, false},
      .variation = VARIES_NEAR_ZERO,
@@ -60,7 +66,8 @@ static const struct function functions[] = {
     {.name = "normcdf",
      .parameters = {"x"},
      .cost = 100,
-     .ulps = 6,
+     .ulps = {6, 5},
+     .levels = {{"1", "-normcdf(-x)"}, {"0.5", "erf(x/sqrt(2))/2"}},
      .domain = ALL_REALS,
      .range = {0, 1, false},
      .variation = VARIES_NEAR_ZERO,
@@ -74,7 +81,8 @@ static const struct function functions[] = {
     {.name = "norminv",
      .parameters = {"p"},
      .cost = 300,
-     .ulps = 8,
+     .ulps = {8, 8},
+     .levels = NO_LEVELS,
      .domain = {0, 1, false},
      .range = ALL_REALS,
      .variation = VARIES_SLOWLY,

@@ -56,7 +56,9 @@ struct interval enclose_monotonic(const struct function *function, const struct 
             x[i] = corner >> i & 1 ? arguments[i].upper : arguments[i].lower;
         double value = function_value(function, x);
         bool is_exact = x[0] == 0 && value == 1; /* or 1 - exp(-x) would seem negative at 0 */
-        result = hull(result, blurred(value, is_exact ? 0 : function->ulps));
+        double ulps = fmax(function_ulps(function, MATHS_OF_CPU, x[0]),
+                           function_ulps(function, MATHS_OF_CUDA, x[0]));
+        result = hull(result, blurred(value, is_exact ? 0 : ulps));
     }
     return result;
 }

@@ -53,6 +53,17 @@ struct function_break {
     enum feature_effect effect;
 };
 
+/* A value that the function comes very close to, and a formula for the function less that value
+ * which loses no digits there. */
+struct function_level {
+    const char *at, *rest;
+};
+
+enum maths_library {
+    MATHS_OF_CPU,
+    MATHS_OF_CUDA,
+};
+
 struct function {
     const char *name;
     const char *parameters[MAX_ARITY + 1];
@@ -64,12 +75,16 @@ struct function {
     const char *definition; /* in the formula language */
 
     double cost; /* in additions */
-    double ulps; /* its largest error on any back end, where it is not near a zero of its own */
+    /* By maths_library: the most units in the last place by which it misses the nearest double. Of
+     * a damped wave, they are units of its height there. */
+    double ulps[2];
+    double ulps_per_order;  /* besides */
     struct interval domain; /* of the last argument; the ends count as singular */
     struct interval range;
     enum variation variation;
     enum zeros zeros;
-    struct function_break breaks[2];    /* inside the domain */
+    struct function_break breaks[2]; /* inside the domain */
+    struct function_level levels[2];
     const char *derivatives[MAX_ARITY]; /* formulas, one for each parameter */
 
     union {
@@ -91,6 +106,8 @@ struct function {
 // clang-format off
 #define ALL_REALS {-INFINITY, INFINITY, false}
 #define NO_BREAKS {{.g = ""}}
+#define NO_LEVELS {{.at = ""}}
+#define NO_ROUNDING {-1, -1}
 // clang-format on
 
 /* The name, parameter and implementations of a function of one argument that C has too. */
@@ -119,6 +136,21 @@ static inline unsigned function_arity(const struct function *function)
 static inline bool function_repeats(const struct function *function)
 {
     return function->variation >= VARIES_AS_WAVE;
+}
+
+static inline bool function_is_exact(const struct function *function)
+{
+    return function->ulps[MATHS_OF_CPU] < 0;
+}
+
+/* Its largest error in units of DBL_EPSILON. An order that is not known is NaN. */
+static inline double function_ulps(const struct function *function, enum maths_library library,
+                                   double order)
+{
+    return function_is_exact(function)
+               ? 0
+               : function->ulps[library] + 0.5 +
+                     function->ulps_per_order * fmin(fabs(order), function->max_order);
 }
 
 static inline double function_value(const struct function *function, const double *x)

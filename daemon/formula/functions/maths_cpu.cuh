@@ -4,9 +4,9 @@
 #define GPUQ_FORMULA_FUNCTIONS_MATHS_CPU_CUH
 
 double exp(double), log(double), sqrt(double), fabs(double), erf(double), erfc(double);
-double tgamma(double), j0(double), j1(double), y0(double), y1(double);
+double sin(double), cos(double), tgamma(double), j0(double), j1(double), y0(double), y1(double);
 double fmod(double, double), copysign(double, double), fma(double, double, double);
-double jn(int, double), yn(int, double), lgamma_r(double, int *);
+double lgamma_r(double, int *);
 
 #define BY_LANE(name, function)                                                                    \
     OUTLINED __attribute__((const)) real real_##name(real x)                                       \

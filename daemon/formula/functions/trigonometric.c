@@ -80,7 +80,13 @@ static struct wide cos_beside(const struct wide_call *site, struct wide x)
 
 static struct wide tan_beside(const struct wide_call *site, struct wide x)
 {
-    return wide_divide(sin_beside(site, x), cos_beside(site, x));
+    return wide_divide(sin_beside(site, x), cos_beside(site, x), site->snaps);
+}
+
+static struct wide sinc_beside(const struct wide_call *site, struct wide x)
+{
+    return fabsl(x.base) > 1 ? wide_divide(sin_beside(site, x), x, site->snaps)
+                             : wide_by_slope(site, x);
 }
 
 /* For asin and acos, which move as a square root from the ends of their domain. */
@@ -93,20 +99,24 @@ static struct wide arc_beside(const struct wide_call *site, struct wide x)
 }
 
 static const struct function functions[] = {
-    {FROM_LIBM(sin), .cost = 30, .ulps = 4, .domain = ALL_REALS, .range = {-1, 1, false},
-     .variation = VARIES_AS_WAVE, .zeros = ZEROS_ELSEWHERE, .breaks = NO_BREAKS,
-     .derivatives = {"cos(x)"}, .enclose = enclose_wave, .beside = sin_beside},
-    {FROM_LIBM(cos), .cost = 30, .ulps = 4, .domain = ALL_REALS, .range = {-1, 1, false},
-     .variation = VARIES_AS_WAVE, .zeros = ZEROS_ELSEWHERE, .breaks = NO_BREAKS,
-     .derivatives = {"-sin(x)"}, .enclose = enclose_wave, .beside = cos_beside},
-    {FROM_LIBM(tan), .cost = 50, .ulps = 4, .domain = ALL_REALS, .range = ALL_REALS,
-     .variation = VARIES_IN_STEPS, .zeros = ZEROS_ELSEWHERE,
+    {FROM_LIBM(sin), .cost = 30, .ulps = {4, 2},
+     .levels = {{"1", "-2*sin(x/2 - pi/4)^2"}, {"-1", "2*sin(x/2 + pi/4)^2"}}, .domain = ALL_REALS,
+     .range = {-1, 1, false}, .variation = VARIES_AS_WAVE, .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS, .derivatives = {"cos(x)"}, .enclose = enclose_wave, .beside = sin_beside},
+    {FROM_LIBM(cos), .cost = 30, .ulps = {4, 2},
+     .levels = {{"1", "-2*sin(x/2)^2"}, {"-1", "2*cos(x/2)^2"}}, .domain = ALL_REALS,
+     .range = {-1, 1, false}, .variation = VARIES_AS_WAVE, .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS, .derivatives = {"-sin(x)"}, .enclose = enclose_wave,
+     .beside = cos_beside},
+    {FROM_LIBM(tan), .cost = 50, .ulps = {4, 2}, .levels = NO_LEVELS, .domain = ALL_REALS,
+     .range = ALL_REALS, .variation = VARIES_IN_STEPS, .zeros = ZEROS_ELSEWHERE,
      .breaks = {{"x/pi - 0.5", FEATURE_AT_INTEGERS, FEATURE_SINGULAR}},
      .derivatives = {"1/cos(x)^2"}, .enclose = enclose_tan, .beside = tan_beside},
     {.name = "sinc",
      .parameters = {"x"},
      .cost = 40,
-     .ulps = 5,
+     .ulps = {5, 3},
+     .levels = NO_LEVELS,
      .domain = ALL_REALS,
      .range = {-0.21724, 1, false},
      .variation = VARIES_AS_DAMPED_WAVE,
@@ -116,22 +126,25 @@ static const struct function functions[] = {
      .value.of_one = sinc,
      .wide.of_one = wide_sinc,
      .enclose = enclose_sinc,
+     .beside = sinc_beside},
+    {FROM_LIBM(asin), .cost = 40, .ulps = {4, 2}, .levels = {{"pi/2", "-acos(x)"}},
+     .domain = {-1, 1, false}, .range = {-M_PI_2, M_PI_2, false}, .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS, .derivatives = {"1/sqrt((1 - x)*(1 + x))"},
+     .enclose = enclose_monotonic, .beside = arc_beside},
+    {FROM_LIBM(acos), .cost = 40, .ulps = {4, 2}, .levels = {{"pi/2", "-asin(x)"}},
+     .domain = {-1, 1, false}, .range = {0, M_PI, false}, .variation = VARIES_SLOWLY,
+     .zeros = ZEROS_ELSEWHERE, .breaks = NO_BREAKS, .derivatives = {"-1/sqrt((1 - x)*(1 + x))"},
+     .enclose = enclose_monotonic, .beside = arc_beside},
+    {FROM_LIBM(atan), .cost = 40, .ulps = {4, 2},
+     .levels = {{"pi/2", "-atan2(1, x)"}, {"-pi/2", "atan2(1, -x)"}}, .domain = ALL_REALS,
+     .range = {-M_PI_2, M_PI_2, false}, .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_OF_ARGUMENTS,
+     .breaks = NO_BREAKS, .derivatives = {"1/(1 + x^2)"}, .enclose = enclose_monotonic,
      .beside = wide_by_slope},
-    {FROM_LIBM(asin), .cost = 40, .ulps = 4, .domain = {-1, 1, false},
-     .range = {-M_PI_2, M_PI_2, false}, .variation = VARIES_SLOWLY, .zeros = ZEROS_OF_ARGUMENTS,
-     .breaks = NO_BREAKS, .derivatives = {"1/sqrt((1 - x)*(1 + x))"}, .enclose = enclose_monotonic,
-     .beside = arc_beside},
-    {FROM_LIBM(acos), .cost = 40, .ulps = 4, .domain = {-1, 1, false}, .range = {0, M_PI, false},
-     .variation = VARIES_SLOWLY, .zeros = ZEROS_ELSEWHERE, .breaks = NO_BREAKS,
-     .derivatives = {"-1/sqrt((1 - x)*(1 + x))"}, .enclose = enclose_monotonic,
-     .beside = arc_beside},
-    {FROM_LIBM(atan), .cost = 40, .ulps = 4, .domain = ALL_REALS, .range = {-M_PI_2, M_PI_2, false},
-     .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS,
-     .derivatives = {"1/(1 + x^2)"}, .enclose = enclose_monotonic, .beside = wide_by_slope},
     {.name = "atan2",
      .parameters = {"y", "x"},
      .cost = 60,
-     .ulps = 4,
+     .ulps = {4, 2},
+     .levels = NO_LEVELS,
      .domain = ALL_REALS,
      .range = {-M_PI, M_PI, false},
      .variation = VARIES_SLOWLY,

@@ -2,8 +2,8 @@
  * way that would change an IEEE result, so there is no algebra here. */
 #include "daemon/formula/graph/build.h"
 
+#include "daemon/formula/eval/compensated.h"
 #include "daemon/formula/eval/exact.h"
-#include "daemon/formula/eval/real.h"
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/graph/schedule.h"
 
@@ -163,15 +163,22 @@ static bool is_integer_power(const struct expr_node *base, const struct expr_nod
            expr_is_number_in(exponent, 0, 127);
 }
 
+static struct expr_node number_node(struct compensated value)
+{
+    return (struct expr_node){
+        .op = EXPR_NUMBER, .number = value.value, .residue = value.residue, .doubt = value.doubt};
+}
+
 /* The number that an operation on numbers gives. */
 static struct expr_node folded(const struct expr_node *node, const struct expr_node *a,
                                const struct expr_node *b, const struct expr_node *c)
 {
-    struct expr_node result = {.op = EXPR_NUMBER};
-    result.number = real_apply(node, a->number, b->number, c->number, NULL);
+    const struct compensated operands[] = {compensated_of(a), compensated_of(b), compensated_of(c)};
+    struct expr_node result = number_node(compensated_apply(node, operands, NULL));
     bool may_be_integer = node->op == EXPR_POWER ? is_integer_power(a, b) : expr_is_integer(node);
     if (may_be_integer && exact_fold(node, a, b, &result.exact)) {
         result.type = TYPE_INTEGER;
+        result.residue = result.doubt = 0;
         if (int128_to_double(result.exact) != result.number) /* or else a zero keeps its sign */
             result.number = int128_to_double(result.exact);
     }
@@ -248,6 +255,11 @@ expr_id build_call(struct builder *builder, const char *function, expr_id a)
 expr_id build_real(struct builder *builder, double value)
 {
     return build_node(builder, (struct expr_node){.op = EXPR_NUMBER, .number = value});
+}
+
+expr_id build_compensated(struct builder *builder, struct compensated value)
+{
+    return build_node(builder, number_node(value));
 }
 
 expr_id build_integer(struct builder *builder, struct int128 value)

@@ -2,6 +2,7 @@
 #ifndef GPUQ_FORMULA_GRAPH_BUILD_H
 #define GPUQ_FORMULA_GRAPH_BUILD_H
 
+#include "daemon/formula/eval/compensated.h"
 #include "daemon/formula/graph/graph.h"
 
 /* The first failure sticks, and every later call gives EXPR_NONE, so calls can be nested. */
@@ -20,6 +21,7 @@ expr_id build_binary(struct builder *builder, enum expr_op op, expr_id a, expr_i
 expr_id build_where(struct builder *builder, expr_id condition, expr_id then, expr_id otherwise);
 expr_id build_call(struct builder *builder, const char *function, expr_id a);
 expr_id build_real(struct builder *builder, double value);
+expr_id build_compensated(struct builder *builder, struct compensated value);
 expr_id build_integer(struct builder *builder, struct int128 value);
 
 /* `root`, with each node for which `replace` gives another exchanged for that. `replace` sees users

@@ -21,7 +21,7 @@ void expr_graph_release(struct expr_graph *graph)
 
 /* What makes a node itself. Numbers go by their bits, so that -0 is not 0 and NaN is NaN. */
 struct node_key {
-    uint64_t words[8];
+    uint64_t words[10];
 };
 
 static uint64_t pair(int64_t high, int64_t low)
@@ -32,11 +32,13 @@ static uint64_t pair(int64_t high, int64_t low)
 static struct node_key key_of(const struct expr_node *node)
 {
     int64_t kind = node->op | node->combine << 8 | node->reducer << 16 | node->type << 24 |
-                   (unsigned)node->skips_nan << 28;
+                   (unsigned)node->skips_nan << 28 | (unsigned)node->is_seamless << 29;
     struct node_key key = {{0, pair(kind, node->bits), pair(node->a, node->b),
                             pair(node->c, node->d), node->slot, (uintptr_t)node->function,
                             node->exact.low, (uint64_t)node->exact.high}};
     memcpy(&key.words[0], &node->number, sizeof node->number);
+    memcpy(&key.words[8], &node->residue, sizeof node->residue);
+    memcpy(&key.words[9], &node->doubt, sizeof node->doubt);
     return key;
 }
 
@@ -122,7 +124,7 @@ gpuq_status graph_add_pick(struct expr_graph *graph, const struct pick *pick, ui
 }
 
 gpuq_status graph_reach(const struct expr_graph *graph, const expr_id *roots, size_t count,
-                        bool **out, gpuq_error *err)
+                        enum reach reach, bool **out, gpuq_error *err)
 {
     bool *reached = calloc(graph->size, sizeof *reached);
     if (!reached)
@@ -131,7 +133,8 @@ gpuq_status graph_reach(const struct expr_graph *graph, const expr_id *roots, si
         reached[roots[i]] = true;
     for (expr_id id = (expr_id)graph->size - 1; id >= 0; id--) {
         const struct expr_node *node = &graph->nodes[id];
-        for (int i = 0; reached[id] && i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
+        int first = node->is_seamless && reach == REACH_PLAIN_FORMS ? 2 : 0;
+        for (int i = first; reached[id] && i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
             reached[node->operands[i]] = true;
     }
     *out = reached;

@@ -119,11 +119,15 @@ struct expr_node {
     };
     uint32_t slot;
     double number;
-    struct int128 exact; /* of an EXPR_NUMBER that is an integer; `number` is this, rounded */
+    struct int128 exact;   /* of an EXPR_NUMBER that is an integer; `number` is this, rounded */
+    double residue, doubt; /* of one that is not: see eval/compensated.h */
     const struct function *function;
     enum expr_op combine;
     enum expr_reducer reducer;
     bool skips_nan; /* nansum and its kin */
+    /* An EXPR_WHERE whose branches are equal but for rounding: c is the formula, and b a form of it
+     * that keeps more digits where a holds. So it has no jump. */
+    bool is_seamless;
 
     /* The builder works these out. */
     enum expr_type type;
@@ -181,6 +185,11 @@ static inline bool expr_is_number_in(const struct expr_node *node, double lowest
     return node->op == EXPR_NUMBER && node->number >= lowest && node->number <= highest;
 }
 
+static inline bool expr_is_sum(const struct expr_node *node)
+{
+    return node->op == EXPR_ADD || node->op == EXPR_SUBTRACT;
+}
+
 static inline bool expr_is_comparison(const struct expr_node *node)
 {
     return node->op >= EXPR_LESS && node->op <= EXPR_NOT_EQUAL;
@@ -204,8 +213,13 @@ gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node,
 gpuq_status graph_add_pick(struct expr_graph *graph, const struct pick *pick, uint32_t *number,
                            gpuq_error *err);
 
+enum reach {
+    REACH_ALL,
+    REACH_PLAIN_FORMS, /* of a seamless choice, only its last branch */
+};
+
 /* Says for each node whether the roots need it. Free the array. */
 gpuq_status graph_reach(const struct expr_graph *graph, const expr_id *roots, size_t count,
-                        bool **out, gpuq_error *err);
+                        enum reach reach, bool **out, gpuq_error *err);
 
 #endif

@@ -77,10 +77,15 @@ static expr_id fold_if_constant(struct lowering *lowering, expr_id id)
     if (2 * cost > lowering->work_left || cost > graph->limits.max_cost)
         return id;
     lowering->work_left -= cost;
-    double value = evaluate_real(lowering->evaluator, id, NULL);
-    return expr_is_integer(node) && fabs(value) <= node->bound && !expr_needs_int128(node)
-               ? whole_number(lowering, value)
-               : build_real(lowering->builder, value);
+    /* Only an integrand needs to know what was lost, which takes longer. */
+    struct compensated total = {0};
+    if (wants_reducers(lowering))
+        total.value = evaluate_real(lowering->evaluator, id, NULL);
+    else
+        total = evaluate_compensated(lowering->evaluator, id);
+    return expr_is_integer(node) && fabs(total.value) <= node->bound && !expr_needs_int128(node)
+               ? whole_number(lowering, total.value)
+               : build_compensated(lowering->builder, total);
 }
 
 /* Gives EXPR_NONE without failing if the body needs the loop unrolled. */

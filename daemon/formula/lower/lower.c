@@ -76,8 +76,9 @@ static expr_id lower_by_kind(struct lowering *lowering, const struct syntax *nod
     expr_id value = EXPR_NONE;
     switch (node->kind) {
     case SYNTAX_NUMBER:
-        return token_integer(node->token, &integer) ? build_integer(builder, integer)
-                                                    : build_real(builder, node->token->number);
+        return token_integer(node->token, &integer)
+                   ? build_integer(builder, integer)
+                   : build_compensated(builder, compensated_decimal(node->token->number));
     case SYNTAX_NAME:
         return lower_name(lowering, node);
     case SYNTAX_PREFIX:

@@ -7,8 +7,11 @@
 
 static const struct constant {
     const char *name;
-    double value;
-} constants[] = {{"pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"nan", NAN}};
+    struct compensated value;
+} constants[] = {{"pi", {M_PI, 1.2246467991473532e-16, 1e-32}},
+                 {"e", {M_E, 1.4456468917292502e-16, 1e-32}},
+                 {"inf", {INFINITY, 0, 0}},
+                 {"nan", {NAN, 0, 0}}};
 
 static const struct constant *find_constant(const char *name)
 {
@@ -78,7 +81,7 @@ expr_id lower_look_up(struct lowering *lowering, const struct token *token, cons
         scope ? scope->find(scope->context, name, constant != NULL, &symbol, lowering->builder->err)
               : GPUQ_ERR_NOT_FOUND;
     if (status == GPUQ_ERR_NOT_FOUND)
-        return constant ? build_real(lowering->builder, constant->value) : EXPR_NONE;
+        return constant ? build_compensated(lowering->builder, constant->value) : EXPR_NONE;
     if (!lower_check(lowering, status, token))
         return EXPR_NONE;
     struct expr_node leaf = {.op = symbol.op,

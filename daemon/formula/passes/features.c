@@ -26,6 +26,13 @@ static void note_missed(struct expr_features *found, enum feature_place place)
     found->misses_phases |= place == FEATURE_PHASE;
 }
 
+static void note_in_loop(struct expr_features *found, struct expr_feature feature)
+{
+    bool is_pole = feature.place == FEATURE_AT_ZERO && feature.effect == FEATURE_SINGULAR;
+    if ((is_pole || feature.place == FEATURE_STEEP) && found->loop_count < EXPR_MAX_LOOP_FEATURES)
+        found->in_loops[found->loop_count++] = feature;
+}
+
 static void add_feature(struct feature_finder *finder, struct expr_feature feature)
 {
     struct expr_features *found = finder->found;
@@ -37,6 +44,8 @@ static void add_feature(struct feature_finder *finder, struct expr_feature featu
             return;
         }
     }
+    if (feature.g != EXPR_NONE && node_of(finder, feature.g)->free_indices == 1)
+        note_in_loop(found, feature);
     finder->is_full |= found->count == EXPR_MAX_FEATURES || feature.g == EXPR_NONE;
     if (found->count == EXPR_MAX_FEATURES || feature.g == EXPR_NONE ||
         node_of(finder, feature.g)->free_indices)
@@ -48,7 +57,7 @@ static void add_feature(struct feature_finder *finder, struct expr_feature featu
 static void add(struct feature_finder *finder, expr_id g, enum feature_place place,
                 enum feature_effect effect)
 {
-    add_feature(finder, (struct expr_feature){g, place, effect, 0});
+    add_feature(finder, (struct expr_feature){g, place, effect, 0, g});
 }
 
 /* Where a and b meet. The side that varies comes first, so x < 1 and 1 < x give one feature. */
@@ -130,8 +139,8 @@ static void read_breaks_and_phases(struct feature_finder *finder, const struct e
         read_call(finder, node);
         break;
     case EXPR_INTERP:
-        add_feature(finder,
-                    (struct expr_feature){node->a, FEATURE_AT_KNOTS, FEATURE_KINK, node->slot});
+        add_feature(finder, (struct expr_feature){node->a, FEATURE_AT_KNOTS, FEATURE_KINK,
+                                                  node->slot, node->a});
         break;
     case EXPR_NEGATE:
     case EXPR_FLOAT:
@@ -151,8 +160,10 @@ static void read_steep_arguments(struct feature_finder *finder, const struct exp
             FEATURE_SMOOTH);
     if (node->op == EXPR_POWER &&
         !expr_is_number_in(node_of(finder, node->b), -GENTLE_POWER, GENTLE_POWER))
-        add(finder, BUILD(&finder->builder, "log(abs(a))*b", node->a, node->b), FEATURE_STEEP,
-            FEATURE_SMOOTH);
+        add_feature(finder,
+                    (struct expr_feature){
+                        BUILD(&finder->builder, "log(abs(a))*b", node->a, node->b), FEATURE_STEEP,
+                        FEATURE_SMOOTH, 0, build_node(&finder->builder, *node)});
 }
 
 /* Says whether it came to the end before the list was full. */
@@ -161,7 +172,7 @@ static bool read_nodes(struct feature_finder *finder, const bool *reached, expr_
 {
     for (expr_id id = 0; id <= last && !finder->is_full; id++) {
         const struct expr_node node = *node_of(finder, id); /* the graph may grow */
-        if (reached[id] && node.variables)
+        if (reached[id] && node.variables && !node.is_seamless)
             read(finder, &node);
     }
     return !finder->is_full;
@@ -205,6 +216,10 @@ static void factor_zeros(struct feature_finder *finder)
         if (!effects[id])
             continue;
         const struct expr_node *node = node_of(finder, id);
+        if (node->is_seamless) {
+            raise_effect(&effects[node->c], effects[id]);
+            continue;
+        }
         int factors = factor_count(node);
         if (factors < 0)
             add(finder, id, FEATURE_AT_ZERO, effects[id]);
@@ -227,8 +242,8 @@ gpuq_status expr_find_features(struct expr_graph *graph, const expr_id *roots, s
 {
     bool *reached;
     expr_id last = (expr_id)graph->size - 1;
-    TRY(graph_reach(graph, roots, count, &reached, err));
-    out->count = out->break_count = 0;
+    TRY(graph_reach(graph, roots, count, REACH_PLAIN_FORMS, &reached, err));
+    out->count = out->break_count = out->loop_count = 0;
     out->misses_breaks = out->misses_steep_arguments = out->misses_phases = false;
     struct feature_finder finder = {{.graph = graph}, out, false};
     if (!read_nodes(&finder, reached, last, read_breaks_and_phases))

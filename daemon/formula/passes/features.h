@@ -9,14 +9,16 @@
 
 /* A g that has several effects at one place is listed once, with the most severe. */
 struct expr_feature {
-    expr_id g; /* depends on a variable, and on no loop's index */
+    expr_id g; /* depends on a variable; in `items`, on no loop's index */
     enum feature_place place;
     enum feature_effect effect;
     uint32_t table; /* for FEATURE_AT_KNOTS */
+    expr_id source; /* g, or the high power that it is the logarithm of */
 };
 
 enum {
-    EXPR_MAX_FEATURES = 256
+    EXPR_MAX_FEATURES = 256,
+    EXPR_MAX_LOOP_FEATURES = 16,
 };
 
 struct expr_features {
@@ -24,6 +26,10 @@ struct expr_features {
     struct expr_feature items[EXPR_MAX_FEATURES]; /* by place, and then inner ones first */
     /* Some are not listed, as they are in a kept loop, or there was no room for them. */
     bool misses_breaks, misses_steep_arguments, misses_phases;
+    /* Some of those: the poles and steep arguments that move with the index of an outermost loop.
+     */
+    size_t loop_count;
+    struct expr_feature in_loops[EXPR_MAX_LOOP_FEATURES];
 };
 
 /* Adds to the graph such nodes as a - b for a < b. The zeros of a product, power, quotient or abs

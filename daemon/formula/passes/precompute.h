@@ -9,8 +9,8 @@
 typedef gpuq_status add_parameter_fn(void *context, double value, uint32_t *slot, gpuq_error *err);
 
 /* Makes a parameter of each costly subexpression that depends on fixed parameters alone, as far as
- * there is room. The new *root has the same structure whatever their values. */
-gpuq_status expr_precompute(struct evaluator *evaluator, expr_id *root, add_parameter_fn *add,
-                            void *context, gpuq_error *err);
+ * there is room. The new roots have the same structure whatever their values. */
+gpuq_status expr_precompute(struct evaluator *evaluator, expr_id *roots, size_t count,
+                            add_parameter_fn *add, void *context, gpuq_error *err);
 
 #endif

@@ -185,6 +185,21 @@ static bool solve_call(struct solver *s, const struct expr_node *node, expr_id o
            solve(s, own, build_call(s->builder, expr_calls(node, "exp") ? "log" : "exp", target));
 }
 
+static bool solve_power(struct solver *s, expr_id base, expr_id exponent, expr_id target)
+{
+    const struct expr_node power = *expr_node(s->builder->graph, exponent);
+    if (!expr_is_number_in(&power, 0.1, 64))
+        return false;
+    if (power.number == 1)
+        return solve(s, base, target);
+    bool is_whole = power.number == floor(power.number), is_odd = fmod(power.number, 2) == 1;
+
+    expr_id root =
+        BUILD(s->builder, is_odd ? "sign(a)*abs(a)^(1/b)" : "max(a, 0.0)^(1/b)", target, exponent);
+    add_unique(s->roots->radicands, &s->roots->radicand_count, target);
+    return is_whole && !is_odd ? solve_for_size(s, base, root) : solve(s, base, root);
+}
+
 static bool solve(struct solver *s, expr_id id, expr_id target)
 {
     if (!may_step(s))
@@ -205,6 +220,8 @@ static bool solve(struct solver *s, expr_id id, expr_id target)
     switch (node.op) {
     case EXPR_CALL:
         return solve_call(s, &node, own, other, target);
+    case EXPR_POWER:
+        return is_left && solve_power(s, own, other, target);
     case EXPR_ABS:
         return solve_for_size(s, own, target);
     case EXPR_NEGATE:

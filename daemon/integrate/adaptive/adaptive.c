@@ -39,8 +39,10 @@ struct panel_totals {
 static void cover_to_infinity(struct mesh *mesh, const struct panel *like, double from, double end)
 {
     double to;
-    bool has_tail = oscillation_try(mesh, from, end, &to) ||
-                    (mesh->is_wide && cancellation_try(mesh, from, end, &to));
+    bool has_tail = oscillation_try(mesh, from, end, &to);
+    double unseen = has_tail ? 0 : cancellation_drop_terms(mesh, end);
+    has_tail = has_tail || (mesh->is_wide && cancellation_try(mesh, from, end, &to));
+    mesh->unseen += has_tail ? 0 : unseen;
     if (!has_tail)
         to = copysign(fmax(HORIZON, fabs(from)), end);
     if (from == 0) {
@@ -81,9 +83,16 @@ static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gp
     return evaluator_check(integral->evaluator, err);
 }
 
+static double rounding_share(const struct mesh *mesh)
+{
+    const struct integral *integral = mesh->run->integral;
+    return SUM_ROUNDING +
+           (mesh->is_wide ? integral->axes->length_error : integral_relative_rounding(integral));
+}
+
 static struct panel_totals add_up(struct mesh *mesh)
 {
-    struct panel_totals totals = {0};
+    struct panel_totals totals = {.fixed = mesh->unseen + mesh->cancellation};
     long double value = mesh->correction, noise_squared = 0;
 
     for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
@@ -109,7 +118,7 @@ static struct panel_totals add_up(struct mesh *mesh)
         value += tail->limit.value;
         *(tail->limit.is_at_noise ? &totals.fixed : &totals.open) += tail->limit.error;
     }
-    totals.fixed += 2 * (double)sqrtl(noise_squared) + SUM_ROUNDING * totals.magnitude;
+    totals.fixed += 2 * (double)sqrtl(noise_squared) + rounding_share(mesh) * totals.magnitude;
     totals.value = (double)value;
     return totals;
 }
@@ -183,6 +192,8 @@ static void end_at_floor(struct mesh *mesh, const struct panel_totals *totals)
         ending = worst->report.events.non_finite ? END_BEYOND_DOUBLES : END_LOST_DIGITS;
     if (is_zero_to_rounding(totals->value, totals->open + totals->fixed, totals->magnitude))
         estimate_end(mesh->estimate, END_CONVERGED, NULL, NULL);
+    else if (mesh->cancellation > totals->fixed / 2)
+        mesh_end(mesh, END_ROUNDING, mesh->cancels_near);
     else
         mesh_end(mesh, ending, worst ? panel_place(worst) : 0);
 }
@@ -199,6 +210,12 @@ static double worst_open_place(const struct mesh *mesh, const struct panel_total
     return place;
 }
 
+static bool is_at_floor(const struct panel_totals *totals, double tolerance)
+{
+    return totals->fixed >= FLOOR_SHARE * tolerance &&
+           totals->open <= LAST_OPEN_SHARE * totals->fixed;
+}
+
 /* One round. The estimate is that of the panels as they stand before it splits any. */
 static gpuq_status run_round(struct mesh *mesh, gpuq_error *err)
 {
@@ -212,16 +229,21 @@ static gpuq_status run_round(struct mesh *mesh, gpuq_error *err)
         mesh_end(mesh, END_BEYOND_DOUBLES, panel_place(totals.blind));
     if (estimate->ending)
         return GPUQ_OK;
+    mesh->magnitude = totals.magnitude;
+    double tolerance = goal_tolerance(mesh->run->goal, totals.value);
+    if (totals.open + totals.fixed <= tolerance || is_at_floor(&totals, tolerance)) {
+        totals.fixed -= mesh->cancellation;
+        mesh_weigh_cancellation(mesh);
+        totals.fixed = fmax(totals.fixed, 0) + mesh->cancellation;
+    }
     estimate->value = mesh->sign * totals.value;
     estimate->error = totals.open + totals.fixed;
-    mesh->magnitude = totals.magnitude;
     estimate->evaluations = mesh->evaluations;
     run_report(mesh->run, -1);
-    double tolerance = goal_tolerance(mesh->run->goal, totals.value);
     if (estimate->error <= tolerance) {
         estimate_end(estimate, END_CONVERGED, NULL, NULL);
-    } else if (totals.fixed >= FLOOR_SHARE * tolerance &&
-               totals.open <= LAST_OPEN_SHARE * totals.fixed) {
+        TRY(mesh_is_exactly_zero(mesh, &estimate->is_exactly_zero, err));
+    } else if (is_at_floor(&totals, tolerance)) {
         end_at_floor(mesh, &totals);
     } else {
         double target = totals.fixed < FLOOR_SHARE * tolerance ? tolerance - totals.fixed
@@ -253,14 +275,19 @@ static double scaled_for_cost(const struct integral *integral, double evaluation
     return fmax(1e4, evaluations * fmin(1, USUAL_COST / integral->cost));
 }
 
-/* A result of nothing at all may be underflow, so that gets a second look too. */
+/* A result of nothing at all may be underflow, so that gets a second look too. So does one that is
+ * zero to rounding, if an absolute tolerance asks for more. */
 static bool wide_numbers_could_help(const struct mesh *mesh)
 {
     const struct estimate *estimate = mesh->estimate;
+    const struct goal *goal = mesh->run->goal;
     if (estimate->outcome == GPUQ_CONVERGED)
-        return mesh->magnitude < DBL_MIN;
+        return (mesh->magnitude < DBL_MIN && !estimate->is_exactly_zero) ||
+               (goal->atol > SUM_ROUNDING * mesh->magnitude &&
+                estimate->error > goal_tolerance(goal, estimate->value));
     return estimate->outcome == GPUQ_ROUNDOFF &&
-           estimate->error > 4 * SUM_ROUNDING * mesh->magnitude;
+           estimate->error >
+               4 * (SUM_ROUNDING + mesh->run->integral->axes->length_error) * mesh->magnitude;
 }
 
 static gpuq_status open_adaptive(struct run *run, gpuq_error *err)
@@ -268,10 +295,8 @@ static gpuq_status open_adaptive(struct run *run, gpuq_error *err)
     const struct integral *integral = run->integral;
     run->estimate.method = GPUQ_METHOD_ADAPTIVE;
     run_set_budget(run, scaled_for_cost(integral, DEFAULT_MAX_EVALUATIONS));
-    if (integral->axes->lower_value == integral->axes->upper_value) {
-        run->estimate.value = run->estimate.error = 0;
-        run_end(run, END_CONVERGED, NULL);
-    }
+    if (integral->axes->lower_value == integral->axes->upper_value)
+        run_end_at_zero(run);
     return analysis_find_features(run->analysis, err);
 }
 

@@ -38,6 +38,21 @@ static void recheck_end(struct mesh *mesh, struct panel *panel, int side)
     report->end[side] = f.is_lost || f.out_of_range ? NAN : (double)(f.value * scale);
 }
 
+/* The kernel allows for a slow fall beyond the place where the integrand cancels to zero. The few
+ * digits that wide numbers have left there may show a fast one. */
+static void recheck_cancelled(struct mesh *mesh, struct panel *panel)
+{
+    const double stride = 1.0625;
+    u32 zeros = panel->report.events.cancelled;
+    double x = panel_sample_point(panel, panel->upper > 0 ? __builtin_ctz(zeros)
+                                                          : 31 - __builtin_clz(zeros));
+    struct wide_value near = mesh_evaluate(mesh, 0, x, false);
+    struct wide_value far = mesh_evaluate(mesh, 0, stride * x, false);
+    long double fall = (fabsl(near.value) - near.noise) / (fabsl(far.value) + far.noise) / stride;
+    if (fall > 1 && isfinite(fall))
+        panel->report.cliff *= fmin(1, 2 * log(stride) / (double)logl(fall) / PANEL_CANCELLED_SPAN);
+}
+
 static double enclosed_spread(struct mesh *mesh, const struct panel *panel, bool *may_be_nan)
 {
     return mesh_enclose(mesh, panel_sample_point(panel, 0), panel_sample_point(panel, RULE_LAST),
@@ -58,17 +73,6 @@ static double hidden_error(struct mesh *mesh, const struct panel *panel)
     return bound;
 }
 
-/* For a formula that is not fully watched: could it rise far above what its samples show? */
-static void audit(struct mesh *mesh, struct panel *panel)
-{
-    struct panel_report *report = &panel->report;
-    if (mesh->audits_left > 0 && !panel_may_hide(report) &&
-        enclosed_spread(mesh, panel, NULL) > 16 * report->variation + report->rounding) {
-        report->events.steeps = 1 << RULE_LAST / 2;
-        mesh->audits_left--;
-    }
-}
-
 static void assess_panel(struct mesh *mesh, struct panel *panel)
 {
     struct panel_report *report = &panel->report;
@@ -76,8 +80,10 @@ static void assess_panel(struct mesh *mesh, struct panel *panel)
     if (panel->kind == PANEL_PLAIN) {
         recheck_end(mesh, panel, 0);
         recheck_end(mesh, panel, 1);
+        if (report->events.cancelled && report->cliff > 0)
+            recheck_cancelled(mesh, panel);
         if (!watch_sees_all_places(mesh->run->analysis))
-            audit(mesh, panel);
+            mesh_audit(mesh, panel);
     }
     panel->error = panel_error(report);
     bool is_doubtful = panel_may_hide(report) || report->events.waves;

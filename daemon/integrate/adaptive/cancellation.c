@@ -7,10 +7,44 @@ enum {
 };
 
 #define SOUND_NOISE 1e-9L /* tuned */
+/* Tuned. A term has died away if, where it is lost, its rounding over this span of log x is at most
+ * this share of the others' mass. The wide run asks for more, as it can extrapolate instead. */
+#define DEAD_TERM_SPAN 8
+#define DEAD_TERM_SHARE 1e-6L
+#define DEAD_TERM_SHARE_IF_WIDE 1e-11L
 
 static struct wide_value evaluate_along(struct mesh *mesh, const struct tail *tail, double offset)
 {
     return mesh_evaluate(mesh, tail->origin, offset, tail_is_inward(tail));
+}
+
+static struct wide_value evaluate_sound_part(struct mesh *mesh, double x)
+{
+    const struct integral *integral = mesh->run->integral;
+    mesh->evaluations++;
+    return evaluate_wide_without_lost_terms(integral->evaluator, integral->integrand, &(double){0},
+                                            x);
+}
+
+double cancellation_drop_terms(struct mesh *mesh, double end)
+{
+    const struct tail tail = tail_toward(0, end);
+    double horizon = tail_horizon(&tail), sound = 1, lost = fabs(horizon);
+    struct wide_value others = evaluate_sound_part(mesh, horizon);
+    if (!others.has_dropped || others.is_lost || others.value == 0 || isnan(others.value) ||
+        !evaluate_along(mesh, &tail, horizon).is_lost)
+        return 0;
+    while (lost > 1.1 * sound) {
+        double middle = middle_double(sound, lost);
+        *(evaluate_sound_part(mesh, copysign(middle, end)).has_dropped ? &lost : &sound) = middle;
+    }
+    struct wide_value whole = evaluate_along(mesh, &tail, copysign(lost, end));
+    long double share = mesh->is_wide ? DEAD_TERM_SHARE_IF_WIDE : DEAD_TERM_SHARE;
+    if (!(DEAD_TERM_SPAN * whole.noise < share * fabsl(whole.value)))
+        return (double)fminl(PANEL_UNSEEN_SPAN * fabsl(others.value * horizon), DBL_MAX);
+    mesh->drops_from[end > 0] = lost;
+    mesh->unseen += (double)(DEAD_TERM_SPAN * whole.noise * lost);
+    return 0;
 }
 
 bool cancellation_try(struct mesh *mesh, double from, double end, double *start)

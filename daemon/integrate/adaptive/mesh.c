@@ -1,4 +1,4 @@
-#include "daemon/integrate/adaptive/mesh.h"
+#include "daemon/integrate/adaptive/tail.h"
 
 #include <stdlib.h>
 
@@ -35,15 +35,19 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
                             .upper = upper,
                             .kind = like->kind,
                             .tail = like->tail,
-                            .level = like->level};
-    mesh->promised += PANEL_EVALUATIONS;
+                            .level = like->level,
+                            .mean_of = like->mean_of};
+    int cost = like->kind == PANEL_MEAN ? mean_cost(&mesh->tails[like->mean_of].filter) : 1;
+    mesh->promised += (uint64_t)cost * PANEL_EVALUATIONS;
+    mesh->promised_wide += like->kind == PANEL_MEAN ? cost * RULE_SAMPLES : 0;
     return panel;
 }
 
 bool mesh_affords(const struct mesh *mesh, double panels)
 {
     double wanted = (double)mesh->promised + panels * PANEL_EVALUATIONS;
-    if (mesh->wide_left < 0 || (mesh->is_wide && wanted > (double)mesh->wide_left))
+    if (mesh->wide_left < mesh->promised_wide ||
+        (mesh->is_wide && wanted > (double)mesh->wide_left))
         return false;
     /* A wide run samples each panel twice: in the kernel for the watchers, then on the host. */
     return (double)mesh->evaluations + wanted * (mesh->is_wide ? 2 : 1) <=
@@ -123,7 +127,14 @@ struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double of
     mesh->evaluations++;
     mesh->wide_left--;
     const struct integral *integral = mesh->run->integral;
-    return evaluate_wide(integral->evaluator, integral->integrand, &origin, offset, snaps);
+    double drops_from = mesh->drops_from[origin + offset > 0];
+    if (drops_from > 0 && fabsl(origin + offset) >= drops_from)
+        return evaluate_wide_without_lost_terms(integral->evaluator, integral->integrand, &origin,
+                                                offset);
+    /* A wide run is for digits that doubles lose, in the formula's constants too. */
+    return evaluate_wide(integral->evaluator,
+                         mesh->is_wide ? integral->formula : integral->integrand, &origin, offset,
+                         snaps);
 }
 
 double mesh_enclose(struct mesh *mesh, double lower, double upper, bool spread_only,

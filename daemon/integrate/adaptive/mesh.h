@@ -9,6 +9,7 @@
 enum panel_kind {
     PANEL_PLAIN,  /* from `lower` to `upper`, sampled by the kernel */
     PANEL_BESIDE, /* the same as offsets from a singular `origin`, sampled on the host */
+    PANEL_MEAN,   /* offsets too, and of the local mean of the integrand: see mean.c */
     PANEL_CAP,    /* all that is left of an infinite range or beside a singular point */
 };
 
@@ -43,20 +44,23 @@ struct panel {
     enum panel_kind kind;
     enum panel_state state;
     int16_t tail, level; /* where it lies in a tail: see tail.h */
+    uint8_t mean_of;     /* the tail whose filter a PANEL_MEAN takes */
     bool cancels_at[2];  /* doubles gave nothing to go by at that end */
     bool has_overflow;   /* doubles gave no number at some of its samples */
 };
 
 struct tail;
+struct mean_filter;
 
 struct mesh {
     const struct run *run;
     struct estimate *estimate;
     bool is_wide; /* every value comes from the host's wide numbers */
     uint64_t evaluations, max_evaluations;
-    int64_t wide_left;    /* of those evaluations, the slow ones have a budget of their own */
-    uint64_t promised;    /* the evaluations that fresh panels will take */
-    unsigned audits_left; /* splits on the word of interval arithmetic alone */
+    int64_t wide_left;     /* of those evaluations, the slow ones have a budget of their own */
+    uint64_t promised;     /* the evaluations that fresh panels will take */
+    int64_t promised_wide; /* and those of them that are for means */
+    unsigned audits_left;  /* splits on the word of interval arithmetic alone */
 
     struct panel *panels;
     size_t count, capacity;
@@ -65,7 +69,10 @@ struct mesh {
     int tail_count;
     double sign;            /* -1 if the limits are reversed */
     double magnitude;       /* the integral of |f| so far */
-    long double correction; /* for jumps that fall between two doubles */
+    long double correction; /* for jumps and singular points that fall between two doubles */
+    double drops_from[2];   /* below and above zero: see cancellation_drop_terms; or 0 */
+    double unseen;          /* a bound on what lost terms leave out */
+    double cancellation, cancels_near; /* see formula_error.c */
 };
 
 /* ---- mesh.c ---- */
@@ -109,6 +116,7 @@ struct stretch {
     double nudge[2];
     bool snaps;
     struct fade fade;
+    const struct mean_filter *filter; /* for the local mean, with a fade in offsets; or NULL */
 };
 
 void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch,
@@ -118,6 +126,19 @@ void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch,
 
 /* Gives each fresh panel its error and state. */
 gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err);
+
+/* ---- audit.c ---- */
+
+/* Marks a plain panel as steep if a part of the formula that is not watched could hide in it. */
+void mesh_audit(struct mesh *mesh, struct panel *panel);
+
+/* ---- formula_error.c ---- */
+
+/* Sets the mesh's `cancellation`, and the place of the worst, from the panels as they are now. */
+void mesh_weigh_cancellation(struct mesh *mesh);
+
+/* Whether a run has found nothing, and no underflow can have hidden anything from it. */
+gpuq_status mesh_is_exactly_zero(const struct mesh *mesh, bool *is_zero, gpuq_error *err);
 
 /* ---- split.c ---- */
 

@@ -3,7 +3,8 @@
  * Cutting such a tail off with a smooth window, rather than sharply, removes its oscillating part
  * to rounding, whatever frequencies that has, once the window spans a few dozen periods. What the
  * window still leaves out is the tail of the mean. That falls in powers of the distance, so with
- * the window at geometrically spaced levels it can be extrapolated away. */
+ * the window at geometrically spaced levels it can be extrapolated away. Where the mean
+ * changes its law far out (foresight.c), it is integrated as a function of its own (mean.c). */
 #include "daemon/integrate/adaptive/tail.h"
 #include "daemon/integrate/analysis/divergence.h"
 
@@ -13,12 +14,12 @@ enum {
     SCANNED_OCTAVES = 64, /* for places where a phase stands still */
 };
 
-#define LEVEL_PHASE 150.0 /* derived: leaves exp(-(150/24)^2) = 1e-17: see fade_weight */
 #define PANEL_PHASE 6.0
+#define COSTLY_PHASE 2e4  /* over a level; tuned */
 #define ENDLESS_PHASE 1e4 /* over the last ten octaves; tuned */
 
-static long double phase_at(const struct mesh *mesh, const struct tail *tail,
-                            const struct expr_feature *item, long double offset)
+long double oscillation_phase(const struct mesh *mesh, const struct tail *tail,
+                              const struct expr_feature *item, long double offset)
 {
     return evaluate_wide(mesh->run->integral->evaluator, item->g, &tail->origin, offset, true)
                .value *
@@ -28,7 +29,8 @@ static long double phase_at(const struct mesh *mesh, const struct tail *tail,
 static long double phase_change(const struct mesh *mesh, const struct tail *tail,
                                 const struct expr_feature *item, long double from, long double to)
 {
-    long double change = phase_at(mesh, tail, item, to) - phase_at(mesh, tail, item, from);
+    long double change =
+        oscillation_phase(mesh, tail, item, to) - oscillation_phase(mesh, tail, item, from);
     return isnan(change) ? INFINITY : fabsl(change);
 }
 
@@ -39,6 +41,10 @@ static bool is_endless(const struct mesh *mesh, const struct tail *tail,
         return false;
     long double far =
         tail_is_inward(tail) ? copysign(PANEL_NEAREST, tail->start) : tail_horizon(tail);
+    struct wide_value phase =
+        evaluate_wide(mesh->run->integral->evaluator, item->g, &tail->origin, far, true);
+    if (isnan(phase.value) && !phase.out_of_range)
+        return false; /* undefined, as it may be in a branch that is not taken */
     return phase_change(mesh, tail, item, far, far * (tail_is_inward(tail) ? 1024 : 0x1p-10L)) >
            ENDLESS_PHASE;
 }
@@ -85,9 +91,10 @@ static double find_stationary_point(const struct mesh *mesh, const struct tail *
     long double final_share = phase_change(mesh, tail, item, far, 2 * far) /
                               phase_change(mesh, tail, leader, far, 2 * far);
     double stride = pow(tail->ratio, 1.0 / strides_per_octave), past = tail->start;
-    long double from = tail->start, phase = phase_at(mesh, tail, item, from);
+    long double from = tail->start, phase = oscillation_phase(mesh, tail, item, from);
     for (int i = 0; i < SCANNED_OCTAVES * strides_per_octave && isfinite(phase); i++) {
-        long double to = from * stride, next = phase_at(mesh, tail, item, to), step = next - phase;
+        long double to = from * stride, next = oscillation_phase(mesh, tail, item, to),
+                    step = next - phase;
         long double share =
             item == leader ? 0 : fabsl(step) / phase_change(mesh, tail, leader, from, to);
         bool slows = fabsl(before) > LEVEL_PHASE / 4 && step / before < 0.95L;
@@ -138,9 +145,9 @@ static void place_levels(const struct mesh *mesh, struct tail *tail)
     reach_enough_periods(mesh, tail);
 }
 
-static double bound_rest(struct mesh *mesh, const struct tail *tail)
+double oscillation_bound_rest(struct mesh *mesh, const struct tail *tail, double offset)
 {
-    double offset = tail_offset(tail, tail->levels), bound = 0;
+    double bound = 0;
     if (tail_is_inward(tail)) {
         double x = tail->origin + offset;
         double end = tail->origin + tail_horizon(tail);
@@ -173,6 +180,20 @@ static struct envelope envelope_at(struct mesh *mesh, const struct tail *tail, i
     return (struct envelope){mass, isfinite(phase) ? mass / phase : NAN};
 }
 
+/* An envelope's few samples cannot show a slight fall, as in sin(x)/x^0.001. An enclosure can. */
+static bool lobes_may_shrink(struct mesh *mesh, const struct tail *tail, int octaves)
+{
+    long double lobes[2];
+    for (int i = 0; i < 2; i++) {
+        double from = tail_octave(tail, octaves >> (1 - i)), to = 1.01 * from;
+        lobes[i] = mesh_enclose(mesh, tail->origin + fmin(from, to), tail->origin + fmax(from, to),
+                                false, NULL) /
+                   advance_over(mesh, tail, from, to).most;
+    }
+    return isnormal(lobes[0]) && isnormal(lobes[1]) &&
+           !shell_keeps_mass(lobes[0], lobes[1], DOUBT_OF_QUADRATURE);
+}
+
 /* The window gives sin(x) itself an integral, so it takes a look far out to see if lobes shrink. */
 static void check_far_out(struct mesh *mesh, struct tail *tail)
 {
@@ -183,7 +204,10 @@ static void check_far_out(struct mesh *mesh, struct tail *tail)
         struct envelope near = envelope_at(mesh, tail, octaves / 8);
         tail->has_endless_mass = shell_keeps_mass(near.mass, far.mass, DOUBT_OF_ENVELOPES);
         if (shell_keeps_mass(near.lobe, far.lobe, DOUBT_OF_ENVELOPES))
-            mesh_end(mesh, END_ENDLESS_WAVES, tail_end(tail));
+            mesh_end(mesh,
+                     lobes_may_shrink(mesh, tail, octaves) ? END_SLOW_CONVERGENCE
+                                                           : END_ENDLESS_WAVES,
+                     tail_end(tail));
         return;
     }
 }
@@ -200,27 +224,57 @@ bool oscillation_try(struct mesh *mesh, double from, double end, double *start)
     pass_stationary_points(mesh, &tail);
     tail_pass_landmarks(mesh, &tail);
     place_levels(mesh, &tail);
-    tail.rest = bound_rest(mesh, &tail);
+    tail.rest = oscillation_bound_rest(mesh, &tail, tail.start);
     return tail_add(mesh, &tail, start);
 }
 
 static bool add_level(struct mesh *mesh, int number)
 {
     const struct tail *tail = &mesh->tails[number];
+    if (tail->is_of_mean) {
+        double phase = tail->ahead.mean_phase * exp2(tail->ahead.mean_power * tail->levels);
+        return tail_add_level(mesh, number,
+                              fmax(LEAST_LEVEL_PARTS, ceil(phase / MEAN_PANEL_PHASE)));
+    }
     long double phase = advance_over(mesh, tail, tail_offset(tail, tail->levels),
                                      tail_offset(tail, tail->levels + 1))
                             .most;
     return tail_add_level(mesh, number, fmax(LEAST_LEVEL_PARTS, ceil((double)phase / PANEL_PHASE)));
 }
 
+static void bound_unforeseen(struct mesh *mesh, struct tail *tail)
+{
+    const struct foresight *ahead = &tail->ahead;
+    double last = tail_offset(tail, tail->levels - 1);
+    tail->unforeseen = 0;
+    if (ahead->onset != 0 && tail_is_before(tail, last, ahead->visible))
+        tail->unforeseen = oscillation_bound_rest(
+            mesh, tail, tail_is_before(tail, last, ahead->onset) ? ahead->onset : last);
+}
+
+/* A change that the levels cannot show yet matters, or one that they show is costly to follow. */
+static bool wants_mean(const struct mesh *mesh, const struct tail *tail)
+{
+    double last = tail_offset(tail, tail->levels - 1);
+    return tail->unforeseen > goal_tolerance(mesh->run->goal, mesh->estimate->value) / 16 ||
+           (tail->ahead.onset != 0 && tail_is_before(tail, tail->ahead.onset, last) &&
+            tail_is_before(tail, last, tail->ahead.settled) &&
+            advance_over(mesh, tail, last, last * tail->ratio).most > COSTLY_PHASE);
+}
+
 bool oscillation_extend(struct mesh *mesh, int number)
 {
     struct tail *tail = &mesh->tails[number];
     int levels = tail->levels;
-    if (levels == 0)
+    if (levels == 0 && !tail->is_of_mean) {
         check_far_out(mesh, tail);
+        tail->ahead = foresight_find(mesh, tail);
+    }
+    if (levels > 0 && wants_mean(mesh, tail) && mean_take_over(mesh, number))
+        return true;
     while (add_level(mesh, number) && tail->levels < TAIL_FIRST_LEVELS)
         ;
-    tail->rest = bound_rest(mesh, tail);
+    tail->rest = oscillation_bound_rest(mesh, tail, tail_offset(tail, tail->levels));
+    bound_unforeseen(mesh, tail);
     return tail->levels > levels || mesh->estimate->ending;
 }

@@ -13,6 +13,8 @@
 #define PANEL_END_GAP 0.0022    /* the share of a panel between an end and the nearest node */
 /* Derived. In log x, for what may follow a cut-off: enough for a tail that falls as x^-1.001. */
 #define PANEL_UNSEEN_SPAN 1e4
+/* The same where it cancels to zero short of PANEL_FAR, and so has been falling fast. Tuned. */
+#define PANEL_CANCELLED_SPAN 4.0
 #define PANEL_FAR 1e6 /* from here on, a zero in a tail may come from underflow; tuned */
 
 /* A window that falls smoothly from 1 at `from` to 0 at `to`. There is none if they are equal. */
@@ -34,6 +36,7 @@ struct panel_events {
     u32 waves;      /* a phase does the same */
     u32 non_finite; /* the integrand was not finite, and counted as zero */
     u32 undefined;  /* and no overflow explains that */
+    u32 cancelled;  /* it was zero from there outward, and no overflow or watcher explains that */
 };
 
 /* All in the units of the integral. */
@@ -44,7 +47,7 @@ struct panel_report {
     double residual;  /* the size of the two null rules */
     double variation; /* the sum of the steps from node to node */
     double rounding;  /* the most residual that rounding could cause */
-    double cliff;     /* what may be lost where overflow or underflow cuts the integrand off */
+    double cliff;     /* what may be lost where the limits of doubles cut the integrand off */
     double slack;     /* how far an end may differ from its edge for being sampled inside */
     double edge[2];   /* the lower and upper end as the nodes predict them */
     double end[2];    /* and as sampled; NaN if the sample means nothing */

@@ -17,6 +17,7 @@ enum {
     RULE_SAMPLES = 23,
     RULE_LAST = RULE_SAMPLES - 1,
     RULE_SLOTS = 24,
+    FEW_NODES = 4,
 };
 
 /* In ascending order. */
@@ -46,6 +47,11 @@ RULE_TABLE double rule_nodes[RULE_SLOTS] = {
     1.0,
     1.0,
 };
+
+/* Some of those, each with the weight of its neighbours, for what is needed only roughly. */
+RULE_TABLE double few_nodes[FEW_NODES] = {0.01304673574141414, 0.2833023029353764,
+                                          0.7166976970646236, 0.9869532642585859};
+RULE_TABLE double few_weights[FEW_NODES] = {0.05, 0.45, 0.45, 0.05};
 
 /* Exact to degree 31. */
 RULE_TABLE double rule_weights[RULE_SLOTS] = {

@@ -20,7 +20,7 @@ struct panel_shape {
 };
 
 struct panel_sums {
-    real value, faded, magnitude, even, odd, edge[2], variation, cliff;
+    real value, faded, magnitude, even, odd, edge[2], variation, cliff, fall_to_zero;
 };
 
 DEVICE real rule_block(const double *table, int first)
@@ -126,14 +126,14 @@ struct samples {
 };
 
 /* Where the integrand turns blind, this is its mass in one unit of log x. */
-DEVICE real cliff_mass(const struct samples *before, const struct samples *now)
+DEVICE real cliff_mass(const struct samples *before, mask blind_before, const struct samples *now,
+                       mask is_blind)
 {
     real zero = splat(0), one = splat(1);
-    mask was_blind =
-        shift_in(choose(before->is_blind, one, zero), choose(now->is_blind, one, zero)) > 0.0;
+    mask was_blind = shift_in(choose(blind_before, one, zero), choose(is_blind, one, zero)) > 0.0;
     real live = real_abs(choose(was_blind, now->f, shift_in(before->f, now->f)));
     real length = smaller(real_abs(now->x), real_abs(shift_in(before->x, now->x)));
-    return choose(differ(was_blind, now->is_blind) & is_finite(live), live * length, zero);
+    return choose(differ(was_blind, is_blind) & is_finite(live), live * length, zero);
 }
 
 DEVICE void add_faded(struct panel_sums *sums, struct fade fade, int first, real x, real y)
@@ -143,18 +143,37 @@ DEVICE void add_faded(struct panel_sums *sums, struct fade fade, int first, real
             rule_weights[first + lane] * LANE(y, lane) * fade_weight(fade, LANE(x, lane));
 }
 
+/* A tail such as 1 - 1/(1 + x^-5) falls to zero and stays there, with no watcher to say why. A zero
+ * at the outer end alone counts if the nodes do not lead to it. */
+DEVICE void note_cancelled(const struct panel_shape *shape, u32 zeros, u32 end_zeros, double fall,
+                           struct panel_report *report)
+{
+    int side = shape->upper > 0;
+    u32 end = side ? 1U << RULE_LAST : 1U, node = side ? end >> 1 : end << 1;
+    double span = shape->growth != 0 ? panel_abs(shape->growth)
+                                     : shape->width / (side ? shape->upper : -shape->lower);
+    int is_abrupt = !(end_zeros & (side ? end : end << 2)) &&
+                    4 * panel_abs(side ? report->edge[1] : report->edge[0]) > fall * span;
+    if ((zeros & end) && ((zeros & node) || is_abrupt)) {
+        report->cliff = PANEL_CANCELLED_SPAN * fall;
+        report->events.cancelled = zeros;
+    }
+}
+
 DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, struct env env,
                          struct panel_report *report)
 {
     const struct panel_shape shape = panel_shape_of(order->lower, order->upper, map);
     const real zero = splat(0);
     const mask none = zero > 0.0;
-    struct panel_sums sums = {zero, zero, zero, zero, zero, {zero, zero}, zero, zero};
-    struct panel_events events = {0, 0, 0, 0, 0, 0};
+    struct panel_sums sums = {zero, zero, zero, zero, zero, {zero, zero}, zero, zero, zero};
+    struct panel_events events = {0, 0, 0, 0, 0, 0, 0};
     struct triple triples[WATCHED + 1];
     struct samples before = {zero, zero, none};
     real y_before = zero;
     int had_losses = 0;
+    u32 zeros = 0;     /* bit i: sample i is zero */
+    u32 end_zeros = 0; /* end_zero, by the newest sample of a triple */
 
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
@@ -170,6 +189,8 @@ DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, st
             note_sightings(&seen, first, &events);
             as_end = choose(seen.on_level, splat(REAL_NAN), y);
             out_of_range = seen.out_of_range;
+            if (block.holds_end && any_lane(seen.end_zero))
+                end_zeros |= lane_bits(seen.end_zero, first);
         }
         if (first == 0)
             report->end[0] = LANE(as_end, 0);
@@ -183,7 +204,9 @@ DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, st
             events.non_finite |= lane_bits(fails, first) & PANEL_NODES;
             events.undefined |= lane_bits(fails & mask_not(out_of_range), first) & PANEL_NODES;
             now.is_blind = is_lost & (out_of_range | (real_abs(x) > PANEL_FAR));
-            sums.cliff += cliff_mass(&before, &now);
+            sums.cliff += cliff_mass(&before, before.is_blind, &now, now.is_blind);
+            sums.fall_to_zero += cliff_mass(&before, before.f == 0.0, &now, now.f == 0.0);
+            zeros |= lane_bits(now.f == 0.0, first);
             y = choose(fails, zero, y);
         }
         panel_accumulate(&sums, first, y);
@@ -195,6 +218,8 @@ DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, st
     }
     report->events = events;
     panel_finish(&shape, &sums, report);
+    if (zeros && !events.crossings && report->cliff == 0)
+        note_cancelled(&shape, zeros, end_zeros, lanes_total(sums.fall_to_zero), report);
 }
 
 #endif

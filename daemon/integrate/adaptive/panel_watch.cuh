@@ -40,6 +40,7 @@ struct sightings {
     mask crossing, dip, steep_gap, steep_turn, wave;
     mask end_dip, end_steep; /* in the lane whose triple holds an end */
     mask on_level, out_of_range;
+    mask end_zero; /* a watched zero is at the end itself, but for rounding */
 };
 
 /* Where a block lies in its panel. */
@@ -104,8 +105,11 @@ DEVICE void watch_zero(struct triple t, const struct sample_block *block, struct
     seen->dip |= dips(t) | has_knee(t, block);
     seen->on_level |= t.c == 0.0;
     seen->out_of_range |= real_abs(t.c) == REAL_INFINITY;
-    if (block->holds_end)
-        seen->end_dip |= dips_at_end(from_end(t, block), block);
+    if (block->holds_end) {
+        struct triple end = from_end(t, block);
+        seen->end_dip |= dips_at_end(end, block);
+        seen->end_zero |= real_abs(end.a) <= block->closeness * real_abs(end.b - end.a);
+    }
 }
 
 DEVICE struct triple beside_whole(struct triple t, real near)
@@ -182,7 +186,7 @@ DEVICE struct sightings watch_closely(const struct triple *triples,
                                       const struct sample_block *block)
 {
     mask none = splat(1) < 0.0;
-    struct sightings seen = {none, none, none, none, none, none, none, none, none};
+    struct sightings seen = {none, none, none, none, none, none, none, none, none, none};
     WATCH_UNROLL
     for (int k = 0; k < WATCHED; k++) {
         if (k < FIRST_STAIR)

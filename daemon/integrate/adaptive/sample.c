@@ -69,6 +69,8 @@ static gpuq_status sample_batch(struct mesh *mesh, struct panel *panels, size_t 
 /* Sample by sample, what panel_sample.cuh does in blocks. */
 struct wide_sums {
     long double value, faded, magnitude, even, odd, edge[2], variation, cliff;
+    long double omitted; /* samples with too few digits to use, but enough to show their size */
+
     long double last_x, last_y, last_live;
 };
 
@@ -100,6 +102,8 @@ static void add_cliff(struct wide_sums *sums, long double x, struct wide_value f
 static struct wide_value evaluate_in(struct mesh *mesh, const struct stretch *stretch,
                                      long double offset)
 {
+    if (stretch->filter)
+        return mean_at(mesh, stretch->filter, offset);
     if (stretch->snaps || stretch->origin == 0)
         return mesh_evaluate(mesh, stretch->origin, offset, stretch->snaps);
     double nearest = (double)(stretch->origin + offset);
@@ -114,7 +118,7 @@ void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch, struct p
     if (is_geometric && isnormal(upper / lower))
         growth = logl(upper / lower);
     struct wide_sums sums = {0};
-    report->events.non_finite = report->events.undefined = 0;
+    report->events.non_finite = report->events.undefined = report->events.cancelled = 0;
     for (int i = 0; i < RULE_SAMPLES; i++) {
         long double offset = i == 0           ? lower + stretch->nudge[0]
                              : i == RULE_LAST ? upper - stretch->nudge[1]
@@ -131,18 +135,22 @@ void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch, struct p
             report->events.non_finite |= 1U << i;
             report->events.undefined |= f.out_of_range || f.is_lost ? 0 : 1U << i;
         }
+        if (f.is_lost && f.noise < fabsl(f.value) && isfinite(y))
+            sums.omitted += rule_weights[i] * fabsl(y);
         y = isfinite(f.value) && !f.is_lost ? y : 0;
         add_sample(&sums, i, y);
         if (stretch->fade.from != stretch->fade.to)
-            sums.faded += rule_weights[i] * y *
-                          fade_weight(stretch->fade, (double)(stretch->origin + offset));
+            sums.faded +=
+                rule_weights[i] * y *
+                fade_weight(stretch->fade,
+                            (double)(stretch->filter ? offset : stretch->origin + offset));
     }
     report->value = (double)sums.value;
     report->faded = (double)sums.faded;
     report->magnitude = (double)sums.magnitude;
     report->residual = (double)(fabsl(sums.even) + fabsl(sums.odd));
     report->variation = (double)sums.variation;
-    report->cliff = PANEL_UNSEEN_SPAN * (double)sums.cliff;
+    report->cliff = (double)(PANEL_UNSEEN_SPAN * sums.cliff + sums.omitted);
     report->edge[0] = (double)sums.edge[0];
     report->edge[1] = (double)sums.edge[1];
     double nudge = fmax(stretch->nudge[0], stretch->nudge[1]);
@@ -154,6 +162,8 @@ static void resample(struct mesh *mesh, struct panel *panel)
     struct stretch stretch = {.origin = panel->origin,
                               .snaps = panel->kind == PANEL_BESIDE,
                               .fade = tail_fade(mesh, panel)};
+    if (panel->kind == PANEL_MEAN)
+        stretch.filter = &mesh->tails[panel->mean_of].filter;
     if (panel->kind == PANEL_PLAIN) {
         double width = panel->upper - panel->lower;
         stretch.nudge[0] = panel_nudge(panel->lower, width);
@@ -192,7 +202,7 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
         struct panel *panel = &mesh->panels[i];
         panel->has_overflow = panel->report.events.non_finite || !isfinite(panel->report.rounding);
         if (panel->kind == PANEL_CAP ||
-            !(panel->kind == PANEL_BESIDE || mesh->is_wide || panel->has_overflow))
+            !(panel->kind != PANEL_PLAIN || mesh->is_wide || panel->has_overflow))
             continue;
         if (is_beyond_reach(mesh, panel)) {
             panel->report.events.undefined = 0;
@@ -202,5 +212,6 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
         }
     }
     mesh->promised = 0;
+    mesh->promised_wide = 0;
     return GPUQ_OK;
 }

@@ -16,8 +16,12 @@ enum {
  */
 #define EQUAL_STEPS_ERROR 1e-9
 #define GROWING_STEPS_ERROR 1e-6
+#define SHORT_REACH 0.01   /* of the origin; derived: beyond it the shift is ordinary rounding */
+#define MOST_SHIFT 0x1p-32 /* likewise; more than snapping can do */
 #define LOG_REACH 11000.0L /* about as far as long doubles go */
 #define FAST_DECAY 0.08    /* derived: at this rate in log x, 1000 octaves leave under 1e-24 */
+#define LEAST_RATE                                                                                 \
+    (16 * DBL_EPSILON) /* derived: less may be the rounding of exponents that add to -1 */
 
 /* A cap keeps its start in `lower`, and in `upper` the way it runs in log x: 1 or -1. */
 static long double cap_offset(const struct panel *cap, long double depth)
@@ -31,6 +35,10 @@ static long double cap_density(struct mesh *mesh, const struct panel *cap, long 
 {
     long double offset = cap_offset(cap, depth);
     struct wide_value f = mesh_evaluate(mesh, cap->origin, offset, cap->upper < 0);
+    /* With no bound on its noise, a value at the start is neither to be used nor passed over. */
+    if (depth == 0 && isnan(f.noise) && isnormal(f.value))
+        mesh->unseen += (double)fminl(LOG_REACH * fabsl(f.value * offset), DBL_MAX);
+
     return isfinite(f.value) && !f.is_lost ? f.value * fabsl(offset) : 0;
 }
 
@@ -52,6 +60,7 @@ static void cap_settle(const struct mesh *mesh, struct panel *cap, long double v
 struct series {
     struct limit limit;
     bool fails_to_fall;
+    bool cancels; /* the last level has both signs, so its mass does not show that it diverges */
 };
 
 /* Sums the levels between `depths`, and extrapolates. */
@@ -76,9 +85,59 @@ static struct series sum_levels(struct mesh *mesh, const struct panel *cap,
     }
     struct series series = {
         extrapolate_limit(sums, (size_t)levels + 1, 4 * DBL_EPSILON * magnitude),
-        !isfinite(magnitude) || shell_keeps_mass(before, last, DOUBT_OF_QUADRATURE)};
+        !isfinite(magnitude) || shell_keeps_mass(before, last, DOUBT_OF_QUADRATURE),
+        fabsl(sums[levels] - sums[levels - 1]) < 0.99 * last};
     series.limit.error += residual;
     return series;
+}
+
+/* A density of exp(scale) t^power exp(-rate t), where t = |log x|. */
+struct law {
+    long double scale, power, rate;
+};
+
+/* Through three points, of which each is `ratio` times as far in t as the one before. */
+static struct law fit_law(const long double *logs, long double t, long double ratio)
+{
+    long double rate = (2 * logs[1] - logs[0] - logs[2]) / (t * (ratio - 1) * (ratio - 1));
+    long double power = (logs[1] - logs[0] + rate * t * (ratio - 1)) / logl(ratio);
+    return (struct law){logs[0] + rate * t - power * logl(t), power, rate};
+}
+
+/* From t on: the gamma function less its lower part, by DLMF 8.7.1. NaN where that would cancel. */
+static long double law_mass(struct law law, long double t)
+{
+    long double order = law.power + 1, z = law.rate * t, lower = 0;
+    if (!(order > 0.1L && z < 1))
+        return NAN;
+    long double term = powl(z, order) * expl(-z) / order;
+    for (int n = 1; term > LDBL_EPSILON * lower; n++) {
+        lower += term;
+        term *= z / (order + n);
+    }
+    return expl(law.scale - order * logl(law.rate)) * (tgammal(order) - lower);
+}
+
+/* The density of x^-0.99999 log(x) still grows where long doubles end, but its law shows the fall
+ * to come. Returns whether there is one, and lowers the limit's error if the law is exact. */
+static bool falls_in_the_end(struct mesh *mesh, const struct panel *cap, long double start,
+                             long double reach, struct limit *limit)
+{
+    long double ratio = cbrtl(1 + reach / start), logs[4], density = 0;
+    for (int i = 0; i < 4; i++) {
+        density = cap_density(mesh, cap, start * (powl(ratio, i) - 1));
+        logs[i] = logl(fabsl(density));
+    }
+    struct law near = fit_law(logs, start, ratio), far = fit_law(logs + 1, start * ratio, ratio);
+    /* A shift of t, as in log(2 x), passes for a rate that falls as 1/t^2. */
+    long double drift = far.rate - near.rate;
+    if (!(far.rate + drift / (ratio * ratio - 1) > LEAST_RATE + fabsl(drift) / 16))
+        return false;
+    long double mass = law_mass(far, start);
+    double error = (double)(16 * fabsl(mass - law_mass(near, start)) + DBL_EPSILON * mass);
+    if (error < fminl(limit->error, GROWING_STEPS_ERROR * mass))
+        *limit = (struct limit){copysignl(mass, density), error, true};
+    return true;
 }
 
 /* Equal steps in log x turn powers, with or without logarithms, into geometric series. Steps that
@@ -101,12 +160,15 @@ void cap_refine(struct mesh *mesh, struct panel *cap)
     struct limit limit = sum_levels(mesh, cap, equal, CAP_LEVELS).limit;
     if (!(limit.error < EQUAL_STEPS_ERROR * fabsl(limit.value))) {
         struct series other = sum_levels(mesh, cap, growing, CAP_LEVELS);
-        if (other.fails_to_fall)
-            mesh_end(mesh, END_DIVERGES, panel_place(cap));
         if (other.limit.error < GROWING_STEPS_ERROR * fabsl(other.limit.value))
             limit = other.limit;
         else
             limit.error += (double)fabsl(limit.value - other.limit.value);
+        if (other.fails_to_fall)
+            limit.error = INFINITY;
+        if (!other.cancels && !falls_in_the_end(mesh, cap, start, reach, &limit) &&
+            other.fails_to_fall)
+            mesh_end(mesh, END_DIVERGES, panel_place(cap));
     }
     cap_settle(mesh, cap, limit.value, limit.error);
 }
@@ -130,6 +192,47 @@ void cap_add(struct mesh *mesh, const struct panel *like, double origin, double 
     } else {
         cap_refine(mesh, cap);
     }
+}
+
+/* How far snapping seems to move the integrand, as seen from an offset. */
+static long double shift_by_snapping(struct mesh *mesh, double origin, long double offset)
+{
+    long double step = offset / 1024;
+    long double rise = mesh_evaluate(mesh, origin, offset + step, true).value -
+                       mesh_evaluate(mesh, origin, offset - step, true).value;
+    long double gap = mesh_evaluate(mesh, origin, offset, true).value -
+                      mesh_evaluate(mesh, origin, offset, false).value;
+    return gap / rise * (2 * step);
+}
+
+/* The integrand beside an inner origin that is no singular point after all; or else 0. */
+static long double height_if_level(struct mesh *mesh, double origin, double reach)
+{
+    const struct axis *axis = mesh->run->integral->axes;
+    if (origin == axis->lower_value || origin == axis->upper_value)
+        return 0;
+    long double step = copysign(DBL_EPSILON * origin, reach);
+    long double near = mesh_evaluate(mesh, origin, step / 1024, true).value;
+    long double far = mesh_evaluate(mesh, origin, step, true).value;
+    return fabsl(near - far) < 1e-3L * fabsl(near) ? near : 0;
+}
+
+/* Snapping measures from the formula's own singular point, which may lie a rounding error from the
+ * origin. The panels then lie that much too far out or in, which counts if they are short. What is
+ * no plain shift is an error. */
+static void correct_for_snapping(struct mesh *mesh, double origin, double reach)
+{
+    if (fabs(reach) > SHORT_REACH * fabs(origin))
+        return;
+    long double shift = shift_by_snapping(mesh, origin, reach / 64.0L);
+    long double height = mesh_evaluate(mesh, origin, reach, true).value;
+    if (!(fabsl(shift) < MOST_SHIFT * fabs(origin)) || !isfinite(height))
+        return;
+    long double drift = fabsl(shift_by_snapping(mesh, origin, reach / 2.0L) - shift);
+    long double start = height_if_level(mesh, origin, reach);
+    mesh->correction -= copysignl(1, reach) * shift * (height - start);
+    mesh->unseen +=
+        (double)(fminl(4 * drift, 2 * fabsl(shift)) * fabsl(height) + fabsl(shift * start) / 64);
 }
 
 bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
@@ -159,6 +262,8 @@ bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
             needed = count;
     }
     needed += needed < count - 1;
+    if (panel->tail == NO_TAIL)
+        correct_for_snapping(mesh, like.origin, rungs[0]);
     if (is_shared)
         mesh_add(mesh, panel, fmin(from, far), fmax(from, far));
     for (int i = 0; i < needed; i++)

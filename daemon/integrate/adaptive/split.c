@@ -146,7 +146,7 @@ static bool choose_cuts(struct mesh *mesh, const struct panel *panel, double exc
                         struct panel_cuts *cuts)
 {
     const struct panel_events *events = &panel->report.events;
-    if (panel->kind == PANEL_BESIDE) {
+    if (panel->kind != PANEL_PLAIN) {
         cut_evenly(cuts, panel, 2);
         return true;
     }

@@ -8,8 +8,12 @@
 
 enum {
     MAX_TAILS = 64,
-    FINE_STEPS = 128, /* of half an octave, since a start later than need be is costly */
+    FINE_STEPS = 128,     /* of half an octave, since a start later than need be is costly */
+    UNDECIDED_LEVELS = 9, /* of steady steps, after which more would not tell; tuned */
 };
+
+/* Tuned: steps that cannot be told from equal ones to this share are taken for equal. */
+#define EQUAL_STEPS 1e-6
 
 struct tail tail_toward(double from, double end)
 {
@@ -70,17 +74,22 @@ bool tail_add_level(struct mesh *mesh, int number, double parts)
 {
     struct tail *tail = &mesh->tails[number];
     double near = tail_offset(tail, tail->levels), far = tail_offset(tail, tail->levels + 1);
+    double cost = tail->is_of_mean ? parts * mean_cost(&tail->filter) : parts;
     if (tail->levels == EXTRAPOLATE_MAX_TERMS || !tail_is_before(tail, far, tail_horizon(tail)) ||
-        !mesh_affords(mesh, parts) || 4 * parts > MAX_PANELS)
+        !mesh_affords(mesh, cost) || 4 * parts > MAX_PANELS ||
+        (tail->is_of_mean && cost * RULE_SAMPLES > (double)(mesh->wide_left - mesh->promised_wide)))
         return false;
     bool is_beside = !tail->oscillates && tail_is_inward(tail);
-    double shift = is_beside ? 0 : tail->origin;
+    double shift = is_beside || tail->is_of_mean ? 0 : tail->origin;
     const struct panel level = {.origin = tail->origin - shift,
                                 .lower = shift + fmin(near, far),
                                 .upper = shift + fmax(near, far),
-                                .kind = is_beside ? PANEL_BESIDE : PANEL_PLAIN,
+                                .kind = tail->is_of_mean ? PANEL_MEAN
+                                        : is_beside      ? PANEL_BESIDE
+                                                         : PANEL_PLAIN,
                                 .tail = (int16_t)number,
-                                .level = (int16_t)tail->levels++};
+                                .level = (int16_t)tail->levels++,
+                                .mean_of = (uint8_t)number};
     for (int part = 0; part < (int)parts; part++)
         mesh_add(mesh, &level, panel_point(&level, part / parts),
                  panel_point(&level, (part + 1) / parts));
@@ -92,8 +101,9 @@ struct fade tail_fade(const struct mesh *mesh, const struct panel *panel)
     if (panel->tail == NO_TAIL || !mesh->tails[panel->tail].oscillates)
         return (struct fade){0, 0};
     const struct tail *tail = &mesh->tails[panel->tail];
-    return (struct fade){tail->origin + tail_offset(tail, panel->level),
-                         tail->origin + tail_offset(tail, panel->level + 1)};
+    double origin = tail->is_of_mean ? 0 : tail->origin;
+    return (struct fade){origin + tail_offset(tail, panel->level),
+                         origin + tail_offset(tail, panel->level + 1)};
 }
 
 /* Whether the sums move by steps in a steady ratio of 1 or more. Its margins are tuned. */
@@ -105,7 +115,29 @@ static bool grows_steadily(const long double *sums, int count, double noise)
     long double step = last[0] - last[-1], before = last[-1] - last[-2];
     long double ratio = step / before, ratio_before = before / (last[-2] - last[-3]);
     return fabsl(step) > 1e3 * noise && shell_keeps_mass(1, ratio, DOUBT_OF_PANELS) &&
-           fabsl(ratio - ratio_before) < 1e-3L;
+           fabsl(ratio - ratio_before) < 1e-2L;
+}
+
+/* Steps that are nearly equal may still fall in the end, as those of log(x)/x^1.001 do. So the
+ * verdict goes by the limit of their ratios. */
+static enum ending judge_growth(const struct tail *tail, const long double *sums, double noise)
+{
+    long double ratios[EXTRAPOLATE_MAX_TERMS];
+    int count = tail->levels - 2;
+    for (int i = 0; i < count; i++)
+        ratios[i] = (sums[i + 2] - sums[i + 1]) / (sums[i + 1] - sums[i]);
+    double blur = 4 * noise / (double)fabsl(sums[count + 1] - sums[count]);
+    struct limit ratio = extrapolate_limit(ratios, (size_t)count, blur);
+    double doubt = 2 * (ratio.error + blur);
+    if (tail->has_endless_mass &&
+        (ratio.value - doubt > 1 || (ratio.value + doubt >= 1 && doubt < EQUAL_STEPS)))
+        return END_DIVERGES;
+    bool has_value = tail->limit.error < fabsl(tail->limit.value);
+    bool may_tell = !tail->is_exhausted &&
+                    (tail->levels < UNDECIDED_LEVELS || !tail->oscillates ||
+                     (tail->ahead.onset != 0 &&
+                      tail_is_before(tail, tail_offset(tail, tail->levels), tail->ahead.settled)));
+    return has_value || may_tell ? END_NOT_YET : END_SLOW_CONVERGENCE;
 }
 
 static void find_limit(struct mesh *mesh, struct tail *tail)
@@ -117,12 +149,21 @@ static void find_limit(struct mesh *mesh, struct tail *tail)
     }
     double noise =
         4 * DBL_EPSILON * tail->magnitude + (double)sqrtl(tail->noise_squared) + tail->lost;
+    if (tail->has_handed_over) {
+        tail->limit = (struct limit){sums[tail->last_level] + tail->window_change, noise, true};
+        return;
+    }
     tail->limit = extrapolate_limit(sums, (size_t)tail->levels, noise);
+    tail->limit.is_at_noise &= tail->unforeseen <= tail->limit.error;
+    tail->limit.error += tail->unforeseen;
     if (tail->limit.error > tail->rest)
         tail->limit = (struct limit){plain, tail->rest, false};
     tail->limit.is_at_noise |= tail->is_exhausted;
-    if (tail->has_endless_mass && grows_steadily(sums, tail->levels, noise))
-        mesh_end(mesh, END_DIVERGES, tail_end(tail));
+    if (tail->unforeseen > 0 || !grows_steadily(sums, tail->levels, noise))
+        return;
+    enum ending ending = judge_growth(tail, sums, noise);
+    if (ending)
+        mesh_end(mesh, ending, tail_end(tail));
 }
 
 void tails_extrapolate(struct mesh *mesh)

@@ -12,6 +12,25 @@ enum {
     TAIL_MAX_STEPS = 2200, /* of any walk along a tail: more than the octaves of doubles */
 };
 
+#define LEVEL_PHASE 150.0    /* derived: leaves exp(-(150/24)^2) = 1e-17: see fade_weight */
+#define MEAN_PANEL_PHASE 9.0 /* derived: the null rules are then near 1e-11 of the wave */
+
+/* How the mean of an oscillating tail changes its law further out. All zero if it does not. */
+struct foresight {
+    double onset;   /* the offset from which the law may fail */
+    double visible; /* by here every change has shown in the sums, */
+    double settled; /* and by here the mean is a power again, but for waves that a window removes */
+    double kernel_phase, mean_phase;        /* over the octave there: the fastest, and the mean's */
+    double mean_power;                      /* of the distance, with which the mean's phase grows */
+    double power;                           /* in |offset|^power, the fast waves are steady, */
+    double least_frequency, most_frequency; /* and have these */
+};
+
+/* A Gaussian in |offset|^power, and the step between its samples. */
+struct mean_filter {
+    double origin, power, width, step;
+};
+
 struct tail {
     double origin; /* the end itself, or 0 if that is infinite */
     double start;  /* the offset from there of the first level */
@@ -23,6 +42,16 @@ struct tail {
     double rest;       /* a bound on all that lies beyond the levels */
     double lost;       /* what cancellation may have cost the last level */
     bool is_exhausted; /* a further level would do no good */
+
+    struct foresight ahead;
+    double
+        unforeseen; /* a bound on what extrapolation may miss, until the levels show the change */
+    struct mean_filter filter;
+    bool is_of_mean;      /* its integrand is the local mean of an earlier tail */
+    bool has_no_mean;     /* that was tried, and could not be had */
+    bool has_handed_over; /* to its mean: it then counts up to the window of `last_level` */
+    int last_level;
+    long double window_change; /* from that window to the one that suits the filter */
 
     /* Of the round in hand. */
     long double sums[EXTRAPOLATE_MAX_TERMS], faded[EXTRAPOLATE_MAX_TERMS], noise_squared;
@@ -58,6 +87,11 @@ static inline double tail_offset(const struct tail *tail, int level)
     return tail->start * pow(tail->ratio, level);
 }
 
+static inline double tail_octave(const struct tail *tail, double octaves)
+{
+    return tail->start * exp2(tail_is_inward(tail) ? -octaves : octaves);
+}
+
 /* ---- tail.c ---- */
 
 /* A tail in octaves, from just past `from` to `end`, which may be infinite. */
@@ -90,5 +124,28 @@ bool cancellation_try(struct mesh *mesh, double from, double end, double *start)
 /* Each adds levels, or finds that the tail diverges or is exhausted. False if it can do neither. */
 bool oscillation_extend(struct mesh *mesh, int number);
 bool cancellation_extend(struct mesh *mesh, int number);
+
+long double oscillation_phase(const struct mesh *mesh, const struct tail *tail,
+                              const struct expr_feature *item, long double offset);
+
+/* Of the integral of |f| from `offset` on. */
+double oscillation_bound_rest(struct mesh *mesh, const struct tail *tail, double offset);
+
+/* Where one term cancels away on the way to an infinite `end`, its rounding would hide the tail of
+ * the others. If it has died away by then, wide numbers leave it out from there on. If it has not,
+ * this returns a bound on the tail that a cap would miss. */
+double cancellation_drop_terms(struct mesh *mesh, double end);
+
+/* ---- foresight.c and mean.c ---- */
+
+struct foresight foresight_find(struct mesh *mesh, const struct tail *tail);
+
+/* Covers the rest of a tail by panels of its local mean and a further tail, if that is of use. */
+bool mean_take_over(struct mesh *mesh, int number);
+
+struct wide_value mean_at(struct mesh *mesh, const struct mean_filter *filter, long double offset);
+
+/* In evaluations of the integrand. */
+int mean_cost(const struct mean_filter *filter);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "daemon/integrate/analysis/divergence.h"
 #include "daemon/integrate/analysis/nonfinite.h"
+#include "daemon/integrate/analysis/underflow.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -16,6 +17,11 @@ gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err)
     return GPUQ_OK;
 }
 
+gpuq_status analysis_factor(struct analysis *analysis, gpuq_error *err)
+{
+    return analysis->factors ? GPUQ_OK : factors_find(analysis->integral, &analysis->factors, err);
+}
+
 gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err)
 {
     const struct integral *integral = analysis->integral;
@@ -28,8 +34,10 @@ gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err)
     if (!sides)
         return error_no_memory(err, "the region");
     analysis->box = box_of(integral, sides);
-    analysis->whole = (struct log_integrand){&analysis->box, analysis->terms.items[0]};
-    return GPUQ_OK;
+    analysis->whole = (struct log_integrand){&analysis->box, analysis->terms.items[0], false};
+    if (!(analysis->gates = malloc(sizeof *analysis->gates)))
+        return error_no_memory(err, "the gates");
+    return gates_find(&analysis->box, &analysis->features, analysis->gates, err);
 }
 
 /* Leaves `t` at the position that it is about. */
@@ -40,6 +48,8 @@ static enum ending find_verdict(const struct analysis *analysis, double *t)
         return END_CONVERGED;
     if (nonfinite_find_undefined(analysis, t))
         return END_UNDEFINED;
+    if (underflow_takes_all(analysis))
+        return END_TOO_SMALL;
     return divergence_find(&analysis->whole, analysis->survey, t);
 }
 
@@ -51,7 +61,9 @@ gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err)
     TRY(survey_create(&analysis->box, &analysis->terms, &analysis->survey, err));
     double t[MAX_DIMS];
     analysis->verdict = find_verdict(analysis, t);
-    if (analysis->verdict && analysis->verdict != END_CONVERGED) {
+    analysis->lost_mass = analysis->verdict ? 0 : underflow_lost_mass(analysis);
+    if (analysis->verdict && analysis->verdict != END_CONVERGED &&
+        analysis->verdict != END_TOO_SMALL) {
         if (!(analysis->verdict_at = malloc(analysis->box.dims * sizeof *t)))
             return error_no_memory(err, "the survey");
         box_place(&analysis->box, t, analysis->verdict_at);
@@ -62,9 +74,17 @@ gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err)
 void analysis_forget_item(struct analysis *analysis)
 {
     free(analysis->box.sides);
+    free(analysis->gates);
     free(analysis->survey);
     free(analysis->verdict_at);
     analysis->box.sides = NULL;
     analysis->survey = NULL;
+    analysis->gates = NULL;
     analysis->verdict_at = NULL;
+}
+
+void analysis_release(struct analysis *analysis)
+{
+    analysis_forget_item(analysis);
+    free(analysis->factors);
 }

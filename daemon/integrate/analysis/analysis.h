@@ -2,8 +2,9 @@
 #ifndef GPUQ_INTEGRATE_ANALYSIS_ANALYSIS_H
 #define GPUQ_INTEGRATE_ANALYSIS_ANALYSIS_H
 
-#include "daemon/formula/passes/features.h"
+#include "daemon/integrate/analysis/gates.h"
 #include "daemon/integrate/analysis/survey.h"
+#include "daemon/integrate/problem/factors.h"
 
 /* Start from the integral alone. Each group is filled in by the function that it names, which does
  * nothing a second time, and may add nodes to the graph. */
@@ -15,26 +16,34 @@ struct analysis {
     struct expr_features features;
     struct kernel *watching_kernel; /* one that watches them, once a method has compiled it */
 
+    /* analysis_factor: likewise. */
+    struct factors *factors;
+
     /* analysis_lay_out */
     struct box box;
     struct terms terms;
     struct log_integrand whole;
+    struct gates *gates;
 
     /* analysis_survey */
     struct survey *survey;
-    /* END_CONVERGED for an integrand that is zero, or why there is no integral. END_NOT_YET
-     * promises nothing. */
+    /* END_CONVERGED for an integrand that is zero, END_TOO_SMALL for one that is as good as that,
+     * or why there is no integral. END_NOT_YET promises nothing. */
     enum ending verdict;
     double *verdict_at; /* the variables */
+    double lost_mass;   /* of the peaks, what overflow or underflow on the way takes from them */
 };
 
 gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err);
 
-/* Each of these does the one above as well. */
+gpuq_status analysis_factor(struct analysis *analysis, gpuq_error *err);
+
+/* The first of these also finds the features, and the second does the first. */
 gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err);
 gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err);
 
-/* Frees all that depends on the parameters, which is all that needs it. */
+/* Frees all that depends on the parameters. */
 void analysis_forget_item(struct analysis *analysis);
+void analysis_release(struct analysis *analysis);
 
 #endif

@@ -79,7 +79,7 @@ double box_enclose(const struct box *box, const struct interval *t, struct inter
             x[k].may_be_nan = a.may_be_nan || b.may_be_nan;
             log_jacobian += log(fmax(0, fmax(b.upper - a.lower, a.upper - b.lower)));
         }
-        if (isnan(x[k].lower) || isnan(x[k].upper))
+        if (!(x[k].lower < INFINITY && x[k].upper > -INFINITY))
             x[k] = (struct interval){-INFINITY, INFINITY, true};
     }
     return log_jacobian;

@@ -17,6 +17,7 @@ enum {
 #define ENDLESS_PLATEAU 1e30
 #define LEVEL 0.1     /* a change of height that does not matter */
 #define PEAK_DROP 0.5 /* at a peak's width */
+
 #define MAX_SWEEP_WORK 2e8
 
 struct climber {
@@ -148,16 +149,16 @@ static bool ascend(struct climber *c, unsigned sweeps)
 }
 
 /* How far one can go along the axis, in one direction, before the height has dropped. */
-static double width(struct climber *c, unsigned k, double direction)
+static double width(struct climber *c, unsigned k, double direction, double wanted)
 {
     double room = fabs(within_reach(c->sides[k], direction * INFINITY) - c->t[k]);
     double near = 0, far = INFINITY, reach = fmin(2 * c->steps[k], room), factor = 2;
     for (unsigned tries = 0; tries < MAX_BISECTIONS && near < room && far > 1.2 * near; tries++) {
         struct sample sample = look(c, k, direction * reach);
         double drop = sample.at == c->t[k] ? 0 : c->height - sample.height;
-        if (fabs(drop - PEAK_DROP) < LEVEL)
+        if (fabs(drop - wanted) < LEVEL * wanted / PEAK_DROP)
             return reach;
-        *(drop < PEAK_DROP ? &near : &far) = reach;
+        *(drop < wanted ? &near : &far) = reach;
         reach = near == 0    ? fmax(far / factor, DBL_MIN)
                 : isinf(far) ? fmin(near * factor, room)
                              : sqrt(near) * sqrt(far);
@@ -188,8 +189,8 @@ static void measure(struct climber *c, struct peak *peak)
     for (unsigned pass = 0; has_moved && pass <= PLATEAU_PASSES; pass++) {
         has_moved = false;
         for (unsigned k = 0; k < c->dims; k++) {
-            peak->below[k] = width(c, k, -1);
-            peak->above[k] = width(c, k, 1);
+            peak->below[k] = width(c, k, -1, PEAK_DROP);
+            peak->above[k] = width(c, k, 1, PEAK_DROP);
             has_moved |= pass < PLATEAU_PASSES && centre_on_plateau(c, k, peak);
         }
     }
@@ -328,6 +329,22 @@ void climb_within(const struct log_integrand *log_f, const struct interval *part
     struct climber c = {log_f, part, log_f->box->dims, t, steps, 0};
     begin(&c, t);
     ascend(&c, sweeps);
+}
+
+double climb_to_top(const struct log_integrand *log_f, const struct interval *part, double drop,
+                    double *t, double *below, double *above)
+{
+    double steps[MAX_DIMS];
+    struct climber c = {log_f, part, log_f->box->dims, t, steps, 0};
+    begin(&c, t);
+    ascend(&c, CLIMB_SWEEPS);
+    if (!(c.height > LOG_INTEGRAND_FLOOR && c.height < INFINITY))
+        return NAN;
+    for (unsigned k = 0; k < c.dims; k++) {
+        below[k] = width(&c, k, -1, drop);
+        above[k] = width(&c, k, 1, drop);
+    }
+    return c.height;
 }
 
 enum climb_end climb_to_peak(const struct log_integrand *log_f, const double *start,

@@ -18,6 +18,12 @@ enum climb_end {
 enum climb_end climb_to_peak(const struct log_integrand *log_f, const double *start,
                              struct peak *peak);
 
+/* Moves `t` to a top within a part, and measures how far it is from there until the height has
+ * fallen by `drop`, or the part ends. Returns the height, or NaN at a pole or where there is none.
+ */
+double climb_to_top(const struct log_integrand *log_f, const struct interval *part, double drop,
+                    double *t, double *below, double *above);
+
 /* Moves `t` uphill, along each axis that many times, in a part whose sides may have no length. */
 void climb_within(const struct log_integrand *log_f, const struct interval *part, unsigned sweeps,
                   double *t);

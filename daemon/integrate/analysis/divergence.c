@@ -9,6 +9,8 @@
 
 enum {
     WAVE_SAMPLES = 8,
+    NEAREST_DOUBLING = 60,
+    FARTHEST_DOUBLING = 900,
     THIN_SLICE_DIMS = 2, /* slices of more axes than this are not tried, but for that of all */
 };
 
@@ -20,8 +22,10 @@ enum {
 /* From `origin`, by multiples of `units`, which are zero along the axes that it keeps to. */
 struct ray {
     const struct log_integrand *log_f;
+    expr_id value; /* whose logarithm that is */
     double origin[MAX_DIMS], units[MAX_DIMS];
     double point[MAX_DIMS]; /* the last that was weighed */
+    const int *doublings;   /* of the last three shells that kept their mass */
 };
 
 static double log_mass_at(struct ray *ray, double distance)
@@ -44,8 +48,8 @@ static bool is_rounding(const struct ray *ray)
     const struct integral *integral = ray->log_f->box->integral;
     double x[MAX_DIMS];
     box_place(ray->log_f->box, ray->point, x);
-    double value = evaluate_real(integral->evaluator, integral->integrand, x);
-    long double better = evaluate_wide(integral->evaluator, integral->integrand, x, 0, false).value;
+    double value = evaluate_real(integral->evaluator, ray->value, x);
+    long double better = evaluate_wide(integral->evaluator, ray->value, x, 0, false).value;
     return isnormal(value) && fabsl(value - better) > DOUBT_OF_RAYS * fabsl(better);
 }
 
@@ -67,19 +71,82 @@ static bool keeps_its_mass(struct ray *ray, const int *doublings, size_t count, 
         }
         before = mass;
     }
+    ray->doublings = doublings + count - 3;
     return true;
+}
+
+/* The most mass among a shell's samples, in wide numbers, and the signs that they have. */
+struct shell {
+    long double log_mass;
+    bool has_positive, has_negative, is_level;
+};
+
+static struct shell weigh_shell(const struct ray *ray, int doublings)
+{
+    const struct box *box = ray->log_f->box;
+    struct shell shell = {-INFINITY, false, false, false};
+    long double least = INFINITY;
+    for (unsigned i = 0; i < 4 * WAVE_SAMPLES; i++) {
+        double t[MAX_DIMS], x[MAX_DIMS], distance = ldexp(1 + generic_fraction(i, 0), doublings);
+        long double log_mass = 0;
+        for (unsigned k = 0; k < box->dims; k++) {
+            t[k] = ray->origin[k] + distance * ray->units[k];
+            log_mass += ray->units[k] != 0 ? logl(fabsl(t[k] - ray->origin[k])) : 0;
+        }
+        log_mass += box_place(box, t, x);
+        long double value = evaluate_wide(box->integral->evaluator, ray->value, x, 0, false).value;
+        log_mass += logl(fabsl(value));
+        shell.log_mass = fmaxl(shell.log_mass, log_mass);
+        least = fminl(least, log_mass);
+        shell.has_positive |= value > 0;
+        shell.has_negative |= value < 0;
+    }
+    shell.is_level = shell.log_mass - least < DOUBT_OF_RAYS;
+    return shell;
+}
+
+static bool starts_at_zero(const struct ray *ray)
+{
+    for (unsigned k = 0; k < ray->log_f->box->dims; k++)
+        if (ray->units[k] != 0 &&
+            (ray->origin[k] != 0 || ray->log_f->box->integral->axes[k].is_dependent))
+            return false;
+    return true;
+}
+
+/* From the gains in the log of the mass over two equal stretches. Shells of x^-0.9999 also seem to
+ * keep their mass, and those of log(x) x^-0.99 to gain. The margins are tuned. */
+static bool surely_diverges(long double early, long double late, bool is_wave)
+{
+    if (late > 0.9L * early && late > (is_wave ? 1 : 0))
+        return true;
+    bool falls_steadily = late < -1e-12L && fabsl(late - early) < 0.1L * fabsl(late);
+    bool is_level = fabsl(late) < DOUBT_OF_LEVEL_RAYS && !falls_steadily;
+    bool gains_as_logarithm = late > 0 && fabsl(expl(late) - 2 + expl(-early)) < 1e-9L * late;
+    return !is_wave && (is_level || gains_as_logarithm);
+}
+
+/* Weighs the ray again, in wide numbers and as far as doubles reach. */
+static enum ending judge_ray(const struct ray *ray, enum ending if_sure)
+{
+    bool is_tail = if_sure == END_DIVERGENT_TAIL, goes_far = is_tail || starts_at_zero(ray);
+    int first = goes_far ? (is_tail ? 1 : -1) * NEAREST_DOUBLING : ray->doublings[0];
+    int last = goes_far ? (is_tail ? 1 : -1) * FARTHEST_DOUBLING : ray->doublings[2];
+    const struct shell shells[] = {weigh_shell(ray, first), weigh_shell(ray, (first + last) / 2),
+                                   weigh_shell(ray, last)};
+    if (shells[0].has_positive && shells[0].has_negative)
+        return END_CANCELS_IF_ANYTHING;
+    long double early = shells[1].log_mass - shells[0].log_mass,
+                late = shells[2].log_mass - shells[1].log_mass;
+    if (shells[2].log_mass == INFINITY || surely_diverges(early, late, !shells[2].is_level))
+        return if_sure;
+    /* Something may cut it off, or it may die away in the end. */
+    return late < -2 || shells[2].log_mass == -INFINITY ? END_NOT_YET : END_SEEMS_TO_DIVERGE;
 }
 
 static bool may_be_pole(const struct log_integrand *log_f, const struct peak *peak, const double *t)
 {
-    const struct box *box = log_f->box;
-    struct interval near[MAX_DIMS];
-    for (unsigned k = 0; k < box->dims; k++) {
-        double reach = 0x1p-40 * (fabs(t[k]) + peak->below[k] + peak->above[k]);
-        near[k] = between(side_clamp(box->sides[k], t[k] - reach),
-                          side_clamp(box->sides[k], t[k] + reach));
-    }
-    return log_integrand_ceiling(log_f, near) == INFINITY;
+    return log_integrand_may_be_infinite(log_f, t, peak->below, peak->above);
 }
 
 /* In the slice along the axes from `first` up to `end` through the peak's typical point. */
@@ -149,7 +216,14 @@ static bool tail_diverges(struct ray *ray, const struct peak *peak, unsigned fir
             is_free ? outwards * (peak->below[k] + peak->above[k]) * (1 + generic_fraction(2, k))
                     : 0;
     }
-    return keeps_its_mass(ray, doublings, COUNT_OF(doublings), DOUBT_OF_ENVELOPES);
+    if (keeps_its_mass(ray, doublings, COUNT_OF(doublings), DOUBT_OF_ENVELOPES))
+        return true;
+    /* As 1 / (x log x) does. */
+    double halfway = log_mass_at(ray, ldexp(1, FARTHEST_DOUBLING / 2));
+    double last = log_mass_at(ray, ldexp(1, FARTHEST_DOUBLING));
+    ray->doublings = doublings + 2;
+    return fmin(halfway, last) > LOG_INTEGRAND_FLOOR && !is_rounding(ray) &&
+           isinf(shells_remainder(exp(halfway - last), 1, 1));
 }
 
 static bool some_tail_diverges(struct ray *ray, const struct peak *peak, double direction)
@@ -166,17 +240,27 @@ enum ending divergence_find(const struct log_integrand *log_f, const struct surv
 {
     const struct box *box = log_f->box;
     double last_work = box->integral->evaluator->work + MAX_WORK;
-    struct ray ray = {.log_f = log_f};
+    struct ray ray = {0};
     for (unsigned i = 0; i < survey->peak_count; i++) {
+        const struct term *lone = survey->peaks[i].lone_term;
+        const struct log_integrand own = {box, lone ? *lone : log_f->term, false};
+        ray.log_f = &own;
+        ray.value = lone ? lone->value : box->integral->integrand;
         if (some_slice_diverges(&ray, &survey->peaks[i], last_work)) {
             memcpy(t, ray.origin, box->dims * sizeof *t);
-            return END_DIVERGENT_POLE;
+            return judge_ray(&ray, END_DIVERGENT_POLE);
         }
     }
-    if (!box->is_infinite || survey->peak_count == 0 ||
-        !(some_tail_diverges(&ray, survey->peaks, 1) ||
-          some_tail_diverges(&ray, survey->peaks, -1)))
+    ray.log_f = log_f;
+    ray.value = box->integral->integrand;
+    if (box->is_infinite && survey->peak_count > 0 &&
+        (some_tail_diverges(&ray, survey->peaks, 1) ||
+         some_tail_diverges(&ray, survey->peaks, -1))) {
+        memcpy(t, ray.point, box->dims * sizeof *t);
+        return judge_ray(&ray, END_DIVERGENT_TAIL);
+    }
+    if (!survey->has_endless_crest)
         return END_NOT_YET;
-    memcpy(t, ray.point, box->dims * sizeof *t);
-    return END_DIVERGENT_TAIL;
+    memcpy(t, survey->endless_crest.at, box->dims * sizeof *t);
+    return END_SEEMS_TO_DIVERGE;
 }

@@ -12,6 +12,7 @@
 struct log_integrand {
     const struct box *box;
     struct term term;
+    bool is_bare; /* the Jacobian is left out */
 };
 
 /* Never NaN. Once the evaluator has failed every height is the lowest, so searches run out. */
@@ -19,5 +20,10 @@ double log_integrand_height(const struct log_integrand *log_f, const double *t);
 
 /* No point of `part` is higher. */
 double log_integrand_ceiling(const struct log_integrand *log_f, const struct interval *part);
+
+/* Whether intervals allow a pole within rounding of `t`, for a peak that is so wide on each axis.
+ */
+bool log_integrand_may_be_infinite(const struct log_integrand *log_f, const double *t,
+                                   const double *below, const double *above);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "daemon/integrate/analysis/bisect.h"
 #include "daemon/integrate/analysis/climb.h"
+#include "daemon/integrate/analysis/crests.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,8 @@ struct peak_search {
     struct survey *survey;
     const struct box *box;
     unsigned dims;
+    const struct terms *terms;
+    const struct term *term; /* the one that `part` is */
     struct log_integrand whole, part;
     struct log_integrand *log_f;      /* one of those two */
     double last_work;                 /* the evaluator's, beyond which no search is begun */
@@ -94,6 +97,21 @@ static bool is_narrow(const struct peak_search *s, const struct peak *peak)
            (log_share < s->dims * log(0.4) || peak->log_mass > s->log_background + log(0.01));
 }
 
+static bool has_pole_alone(const struct peak_search *s, const struct peak *peak)
+{
+    if (s->log_f == &s->whole || !peak->is_singular)
+        return false;
+    for (const struct term *term = s->terms->items; term < s->terms->items + s->terms->first_inner;
+         term++) {
+        const struct log_integrand log_f = {s->box, *term, false};
+        bool must_have_it = term == s->term || term == s->terms->items;
+        if (log_integrand_may_be_infinite(&log_f, peak->centre, peak->below, peak->above) !=
+            must_have_it)
+            return false;
+    }
+    return true;
+}
+
 /* A term may have a pole, or no end, that another term cancels. */
 static bool belongs_to_whole(struct peak_search *s, const struct peak *peak, enum climb_end end)
 {
@@ -101,7 +119,7 @@ static bool belongs_to_whole(struct peak_search *s, const struct peak *peak, enu
         return true;
     if (end == CLIMB_RAN_AWAY)
         return false;
-    if (!peak->is_singular)
+    if (!peak->is_singular || peak->lone_term)
         return true;
     for (unsigned k = 0; k < s->dims; k++)
         s->point[k] = peak->centre[k] + 1e-6 * (peak->typical[k] - peak->centre[k]);
@@ -125,6 +143,7 @@ static const struct peak *climb_to_new_peak(struct peak_search *s)
             return NULL;
     s->own_count++;
     peak->is_narrow = is_narrow(s, peak);
+    peak->lone_term = has_pole_alone(s, peak) ? s->term : NULL;
     if (!belongs_to_whole(s, peak, end))
         return peak;
     s->survey->is_crowded |= s->survey->peak_count == SURVEY_MAX_PEAKS && is_of_a_crowd(s, peak);
@@ -272,6 +291,14 @@ static void explore(struct peak_search *s)
         s->vain_dives++;
 }
 
+static const struct peak *highest_own_peak(const struct peak_search *s)
+{
+    const struct peak *highest = s->own;
+    for (const struct peak *peak = s->own; peak < s->own + s->own_count; peak++)
+        highest = peak->log_height > highest->log_height ? peak : highest;
+    return highest;
+}
+
 static void search_term(struct peak_search *s, struct log_integrand *log_f, bool explores)
 {
     s->log_f = log_f;
@@ -282,6 +309,8 @@ static void search_term(struct peak_search *s, struct log_integrand *log_f, bool
         explore(s);
     else if (explores)
         explore_around(s, peak, 0);
+    if (explores && s->own_count > 0 && has_work_left(s))
+        crests_follow(&s->whole, log_f, highest_own_peak(s), s->survey);
     s->survey->is_complete &= s->vain_dives == 0 && has_work_left(s);
 
     /* A search that was cut short after several narrow peaks has probably left others. */
@@ -308,15 +337,23 @@ static void search_inner_term(struct peak_search *s)
         peak->log_mass += height - peak->log_height;
         peak->log_height = height;
         peak->is_narrow = true;
+        peak->lone_term = NULL;
         record(s->survey, peak, s->dims);
     }
 }
 
 static double may_not_be_zero(struct bisection *search)
 {
-    struct interval values =
-        box_range(search->box, search->box->integral->integrand, search->part, NULL);
-    return values.lower == 0 && values.upper == 0 && !values.may_be_nan ? -INFINITY : 0;
+    const struct box *box = search->box;
+    struct interval values = box_range(box, box->integral->integrand, search->part, NULL);
+    if (values.lower != 0 || values.upper != 0 || values.may_be_nan)
+        return 0;
+    /* Intervals leave an underflow as doubles have it. */
+    expr_id condition = EXPR_NONE;
+    bool is_proved = integral_may_be_nonzero(box->integral, &condition, NULL) == GPUQ_OK &&
+                     condition != EXPR_NONE &&
+                     box_range(box, condition, search->part, NULL).upper == 0;
+    return is_proved ? -INFINITY : 0;
 }
 
 static bool ends_proof(struct bisection *search, double promise, unsigned depth)
@@ -347,7 +384,8 @@ static void search_terms(struct peak_search *s, const struct terms *terms)
         return;
     s->survey->is_complete = true;
     for (unsigned i = 1; i < terms->count && has_work_left(s); i++) {
-        s->part = (struct log_integrand){s->box, terms->items[i]};
+        s->term = &terms->items[i];
+        s->part = (struct log_integrand){s->box, *s->term, false};
         if (i < terms->first_inner)
             search_term(s, &s->part, true);
         else
@@ -385,7 +423,8 @@ gpuq_status survey_create(const struct box *box, const struct terms *terms, stru
     struct peak_search s = {.survey = *out,
                             .box = box,
                             .dims = box->dims,
-                            .whole = {box, terms->items[0]},
+                            .terms = terms,
+                            .whole = {box, terms->items[0], false},
                             .last_work = box->integral->evaluator->work + MAX_WORK,
                             .point = point,
                             .sides = sides};
@@ -405,5 +444,7 @@ gpuq_status survey_copy(const struct survey *survey, unsigned dims, struct surve
         peak_copy(&copy->peaks[copy->peak_count], &survey->peaks[copy->peak_count], dims);
     copy->is_complete = survey->is_complete;
     copy->is_crowded = survey->is_crowded;
+    copy->crest_count = survey->crest_count;
+    memcpy(copy->crests, survey->crests, survey->crest_count * sizeof *copy->crests);
     return GPUQ_OK;
 }

@@ -10,6 +10,8 @@
 enum {
     SURVEY_MAX_PEAKS = 32,
     PEAK_MAX_TAIL_ORDER = 16,
+    SURVEY_MAX_CRESTS = 64,
+    CREST_MAX_DIMS = 8,
 };
 
 /* So far below the heaviest peak, in the log of a mass, nothing counts. Derived: e^-40 is below a
@@ -33,6 +35,13 @@ struct peak {
     bool is_narrow;
     /* It rises without bound. The widths and height are then those at which most mass lies. */
     bool is_singular;
+    const struct term *lone_term; /* the only one with that pole, however faint it is; or NULL */
+};
+
+/* A stretch of a ridge that lies across the axes: a point on it, and how far it reaches. */
+struct crest {
+    double at[CREST_MAX_DIMS], below[CREST_MAX_DIMS], above[CREST_MAX_DIMS];
+    double log_mass;
 };
 
 struct survey {
@@ -41,6 +50,10 @@ struct survey {
     bool is_zero;                        /* intervals show that it is zero everywhere */
     bool is_complete; /* they show that the peaks' slopes account for all the rest */
     bool is_crowded;  /* there seem to be more narrow peaks than are listed, or a thin ridge */
+    unsigned crest_count;
+    struct crest crests[SURVEY_MAX_CRESTS];
+    bool has_endless_crest; /* whose mass does not die away, as far as doubles can follow it */
+    struct crest endless_crest;
 };
 
 /* Bounded by counts of evaluations, so the result depends on the integral alone. Each gives one

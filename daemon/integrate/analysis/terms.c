@@ -146,6 +146,8 @@ static struct sum split(struct rewriter *r, expr_id id, unsigned depth)
         struct sum first = split(r, node.a, depth);
         return multiplied(r, first, split(r, node.b, depth), id);
     }
+    if (node.is_seamless)
+        return whole;
     if (node.op == EXPR_WHERE)
         return split_where(r, id, depth);
     if (keeps_size(&node))
@@ -225,7 +227,7 @@ static expr_id shortfall(struct rewriter *r, expr_id id, bool wants_zero, unsign
 static void add_term(struct rewriter *r, expr_id id, struct terms *terms)
 {
     r->visits = 0;
-    struct term term = {.log_size = log_size(r, id, 0)};
+    struct term term = {.log_size = log_size(r, id, 0), .value = id};
     term.shortfall = shortfall(r, id, false, 0);
     if (r->builder.status == GPUQ_OK)
         terms->items[terms->count++] = term;
@@ -241,7 +243,7 @@ gpuq_status terms_find(struct expr_graph *graph, expr_id root, struct terms *out
         r.is_gentle[id] = finds_gentle(&r, id);
 
     struct sum sum = split(&r, root, 0);
-    *out = (struct terms){.items[0] = {root, EXPR_NONE}};
+    *out = (struct terms){.items[0] = {root, EXPR_NONE, root}};
     add_term(&r, sum.count == 1 ? sum.terms[0] : root, out);
     for (unsigned i = 0; sum.count > 1 && i < sum.count; i++)
         add_term(&r, sum.terms[i], out);

@@ -15,6 +15,7 @@ struct term {
     expr_id log_size;
     /* Where conditions make the term zero, how far they are from being met; or EXPR_NONE. */
     expr_id shortfall;
+    expr_id value; /* the term itself, but for its sign */
 };
 
 struct terms {

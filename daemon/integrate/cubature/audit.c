@@ -1,8 +1,11 @@
 #include "daemon/integrate/cubature/audit.h"
 
+#include "daemon/device/exact_sum.h"
 #include "daemon/integrate/cubature/missed_mass.h"
+#include "daemon/integrate/cubature/region_errors.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Tuned, for what an audit finds against what it costs. */
 enum {
@@ -14,7 +17,17 @@ enum {
     VIGILANT_ROUNDS = 3, /* after a find, in which the fresh regions are audited */
 };
 
-#define MOST_WORK 7e8 /* as the evaluator counts it */
+#define MOST_WORK 7e8             /* as the evaluator counts it, for each of the two searches */
+#define UNSEEN_SHARE (1.0 / 16.0) /* of the tolerance, that may stay unseen; tuned */
+
+/* One look at some regions. */
+struct audit {
+    struct auditor *auditor;
+    struct region_list list;
+    double tolerance;
+    bool trusts_errors; /* a region's error will be looked at again if it falls */
+    uint64_t finds;
+};
 
 struct auditor auditor_start(const struct setup *setup)
 {
@@ -23,23 +36,106 @@ struct auditor auditor_start(const struct setup *setup)
         .setup = setup, .round_of_last_find = is_crowded, .has_doubts = is_crowded};
 }
 
-bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessment *now)
+static bool hunts_for_values(const struct auditor *a)
 {
-    return now->held <= MOST_AUDIT_REGIONS && auditor->work < MOST_WORK &&
-           (auditor->round_of_last_find > 0 || auditor->audited_regions < USUAL_AUDIT_REGIONS);
+    return a->value_work < MOST_WORK &&
+           (a->round_of_last_find > 0 || a->audited_regions < USUAL_AUDIT_REGIONS);
 }
 
-static gpuq_status hunt_in(struct regions *regions, bool fresh_only,
-                           struct missed_mass_search *hunt, gpuq_error *err)
+static bool examines_regions(const struct auditor *a)
 {
-    struct region_list list = {0};
-    gpuq_status status = regions_read(regions, fresh_only, &list, err);
-    if (status == GPUQ_OK)
-        status = missed_mass_find(hunt, list, err);
-    if (status == GPUQ_OK && hunt->suspects > 0)
-        status = regions_write(regions, list, err);
-    free(list.data);
-    return status;
+    return a->region_work < MOST_WORK && region_errors_can_arise(a->setup);
+}
+
+bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessment *now)
+{
+    return now->held <= MOST_AUDIT_REGIONS &&
+           (hunts_for_values(auditor) || examines_regions(auditor));
+}
+
+static struct region *region_of(const struct audit *audit, size_t i)
+{
+    return REGION_AT(audit->list.data, audit->auditor->setup->analysis->box.dims, i);
+}
+
+static bool lies_beyond(const double *a, const double *b)
+{
+    unsigned k = 0;
+    while (k + 1 < CUBATURE_MAX_DIMS && a[k] == b[k])
+        k++;
+    return a[k] > b[k];
+}
+
+/* The list's order depends on the workers, so sums over it are exact and ties go by position. */
+static void add_up_rounding(struct audit *audit)
+{
+    struct auditor *a = audit->auditor;
+    u64 sum[EXACT_WORDS] = {0};
+    double worst = 0;
+    for (size_t i = 0; i < audit->list.count; i++) {
+        double t[CUBATURE_MAX_DIMS] = {0};
+        double error = fmin(region_rounding(a->setup, region_of(audit, i), t), DBL_MAX);
+        exact_sum_add(sum, error);
+        if (error > worst || (error == worst && lies_beyond(t, a->rounding_at))) {
+            worst = error;
+            memcpy(a->rounding_at, t, sizeof t);
+        }
+    }
+    a->rounding = exact_sum_round(sum);
+}
+
+/* What may stay unseen is shared among the regions that hold any to speak of. */
+static gpuq_status mark_unseen_mass(struct audit *audit, uint64_t held, gpuq_error *err)
+{
+    struct auditor *a = audit->auditor;
+    struct unseen_mass *found = calloc(audit->list.count + 1, sizeof *found);
+    if (!found)
+        return error_no_memory(err, "the audit");
+    double allowed = UNSEEN_SHARE * audit->tolerance, negligible = allowed / (double)held;
+    double holders = 0;
+    for (size_t i = 0; i < audit->list.count; i++) {
+        const struct region *region = region_of(audit, i);
+        double excused = fmax(negligible, audit->trusts_errors ? region->error : 0);
+        if (!(region->flags & (REGION_SUSPECT | REGION_STUCK)))
+            found[i] = region_unseen_mass(a->setup, region, excused);
+        found[i].mass = found[i].mass > excused ? found[i].mass : 0;
+        holders += found[i].mass > 0;
+    }
+    for (size_t i = 0; i < audit->list.count; i++) {
+        struct region *region = region_of(audit, i);
+        if (found[i].mass == 0 || found[i].mass <= allowed / holders)
+            continue;
+        region->blind_axes = found[i].axes;
+        /* That stands if the region cannot be halved. */
+        region->error = fmax(region->error, fmin(found[i].mass, DBL_MAX / MOST_AUDIT_REGIONS));
+        a->unseen = fmax(a->unseen, region->error);
+        audit->finds++;
+    }
+    free(found);
+    return GPUQ_OK;
+}
+
+static gpuq_status search_list(struct audit *audit, uint64_t held, gpuq_error *err)
+{
+    struct auditor *a = audit->auditor;
+    const struct evaluator *evaluator = a->setup->analysis->integral->evaluator;
+    double work_before = evaluator->work;
+    if (hunts_for_values(a)) {
+        struct missed_mass_search hunt = {a->setup->analysis, a->setup->rules.inset,
+                                          audit->tolerance, 0};
+        TRY(missed_mass_find(&hunt, audit->list, err));
+        audit->finds += hunt.suspects;
+    }
+    a->value_work += evaluator->work - work_before;
+    work_before = evaluator->work;
+    if (examines_regions(a)) {
+        if (!audit->list.is_fresh_only)
+            add_up_rounding(audit);
+        audit->tolerance = fmax(audit->tolerance, a->rounding);
+        TRY(mark_unseen_mass(audit, held, err));
+    }
+    a->region_work += evaluator->work - work_before;
+    return evaluator_check(evaluator, err);
 }
 
 gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
@@ -52,21 +148,28 @@ gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
     bool has_grown =
         now->held >= FIRST_AUDIT_REGIONS && now->held >= AUDIT_GROWTH * a->audited_regions;
     bool is_adrift = a->round % ADRIFT_ROUNDS == 0 && now->error > now->size;
-    bool is_of_all = seems_converged || has_grown || is_adrift;
+    bool may_be_noise =
+        a->round == 2 && a->setup->analysis->integral->rounding.absolute != EXPR_NONE;
+    bool is_of_all = may_be_noise || seems_converged || has_grown || is_adrift;
     bool is_vigilant = a->round_of_last_find && a->round <= a->round_of_last_find + VIGILANT_ROUNDS;
     if (!auditor_has_more_to_do(a, now) || !(is_of_all || is_vigilant))
         return GPUQ_OK;
 
-    struct missed_mass_search hunt = {a->setup->analysis, a->setup->rules.inset, tolerance, 0};
-    const struct evaluator *evaluator = hunt.analysis->integral->evaluator;
-    double work_before = evaluator->work;
-    TRY(hunt_in(regions, !is_of_all, &hunt, err));
-    a->work += evaluator->work - work_before;
+    struct audit audit = {a, .tolerance = tolerance,
+                          .trusts_errors =
+                              seems_converged || now->held <= MOST_AUDIT_REGIONS / AUDIT_GROWTH};
+    a->unseen = 0;
+    gpuq_status status = regions_read(regions, !is_of_all, &audit.list, err);
+    if (status == GPUQ_OK)
+        status = search_list(&audit, now->held, err);
+    if (status == GPUQ_OK && audit.finds > 0)
+        status = regions_write(regions, audit.list, err);
+    free(audit.list.data);
     if (is_of_all)
         a->audited_regions = now->held;
-    if (hunt.suspects > 0)
+    if (audit.finds > 0)
         a->round_of_last_find = a->round;
-    a->has_doubts = hunt.suspects > 0 || (a->has_doubts && !is_of_all);
-    *suspects = hunt.suspects;
-    return GPUQ_OK;
+    a->has_doubts = audit.finds > 0 || (a->has_doubts && !is_of_all);
+    *suspects = audit.finds;
+    return status;
 }

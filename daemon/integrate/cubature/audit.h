@@ -9,7 +9,9 @@ struct auditor {
     const struct setup *setup;
     unsigned round, round_of_last_find; /* counted from 1 */
     uint64_t audited_regions;           /* how many there were at the last audit of all */
-    double work;
+    double value_work, region_work;     /* of the hunt for values, and of region_errors.h */
+    double rounding, rounding_at[CUBATURE_MAX_DIMS]; /* over all regions, and where it is worst */
+    double unseen;   /* the most mass that the latest audit found a region to miss */
     bool has_doubts; /* no audit of all has come up empty since the last find */
 };
 

@@ -4,6 +4,7 @@
  * Each round evaluates the fresh regions, sums over all, and refines those with the most error.
  * docs/integration-cubature.md has the whole method. */
 #include "daemon/integrate/analysis/nonfinite.h"
+#include "daemon/integrate/analysis/underflow.h"
 #include "daemon/integrate/cubature/audit.h"
 #include "daemon/integrate/cubature/budget.h"
 #include "daemon/integrate/cubature/history.h"
@@ -28,6 +29,13 @@ enum {
 #define CUDA_WORK 4e13
 #define NODE_COST 20
 
+/* The check's points for a formula of the usual cost, and its share of a longer run. */
+#define CPU_CHECK_POINTS 16384.0
+#define CUDA_CHECK_POINTS 1048576.0
+#define USUAL_COST 200
+#define CHECK_SHARE 0.125
+#define MOST_CHECK_TILES 65536.0
+
 struct cubature {
     struct run run;
     struct setup setup;
@@ -37,13 +45,14 @@ struct cubature {
     struct history history;
     double caution;
     uint64_t next_round_evaluations;
-    unsigned rounds;
+    unsigned rounds, failed_checks;
     struct auditor auditor;
 };
 
 static double rounding_error(const struct cubature *c)
 {
-    return ROUNDING * c->now.size;
+    return (ROUNDING + integral_relative_rounding(c->run.integral)) * c->now.size +
+           c->auditor.rounding + c->run.analysis->lost_mass;
 }
 
 /* What the regions' errors may add up to. */
@@ -82,11 +91,22 @@ static enum ending ending_at_rest(const struct cubature *c)
     const struct estimate *estimate = &c->run.estimate;
     if (c->auditor.has_doubts || c->setup.first.is_coarsened)
         return END_MISSED_DETAIL;
-    if (c->now.size == 0 && c->setup.analysis->survey->peak_count == 0)
+    if (c->now.size == 0 && estimate->error == 0 && !underflow_takes_peaks(c->setup.analysis))
         return END_ONLY_ZEROS;
     bool converges = estimate->error <= goal_tolerance(c->run.goal, estimate->value) ||
                      is_zero_to_rounding(estimate->value, estimate->error, c->now.size);
-    return converges ? END_CONVERGED : END_ROUNDING;
+    return converges                                          ? END_CONVERGED
+           : c->run.analysis->lost_mass > estimate->error / 2 ? END_LOST_DIGITS
+                                                              : END_ROUNDING;
+}
+
+static void end_at_rest(struct cubature *c)
+{
+    enum ending ending = ending_at_rest(c);
+    double x[CUBATURE_MAX_DIMS];
+    setup_place(&c->setup, c->auditor.rounding_at, x);
+    run_end(&c->run, ending,
+            ending == END_ROUNDING && c->auditor.rounding > rounding_error(c) / 4 ? x : NULL);
 }
 
 /* ---- A round ---- */
@@ -118,6 +138,12 @@ static gpuq_status restart(struct cubature *c, gpuq_error *err)
     return regions_seed(c->regions, c->setup.first.list, err);
 }
 
+static void set_error(struct cubature *c)
+{
+    double caution = c->now.error <= tolerance(c) ? c->caution : fmin(c->caution, 4);
+    c->run.estimate.error = c->now.error * caution + rounding_error(c) + c->auditor.unseen;
+}
+
 static void record_round(struct cubature *c)
 {
     const struct assessment *now = &c->now;
@@ -128,8 +154,7 @@ static void record_round(struct cubature *c)
     c->caution = c->history.count == 1 && now->words.rough > 0 ? FIRST_ROUND_CAUTION
                                                                : history_caution(&c->history);
     estimate->value = c->setup.analysis->box.sign * now->value;
-    estimate->error = now->error * (now->error <= tolerance(c) ? c->caution : fmin(c->caution, 4));
-    estimate->error += rounding_error(c);
+    set_error(c);
     run_report(&c->run, -1);
 }
 
@@ -160,6 +185,29 @@ static double fixed_error(const struct cubature *c)
     return fmax(c->now.retired_error, c->now.error - budget_most_error(c->now.words.bins));
 }
 
+/* At points that the rules did not choose: as many as cost little beside the run, and after a find
+ * more, so that it is not lost again. */
+static gpuq_status check_regions(struct cubature *c, uint64_t *failures, gpuq_error *err)
+{
+    struct run *run = &c->run;
+    double spent = (double)run->estimate.evaluations;
+    double least =
+        pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_CHECK_POINTS : CPU_CHECK_POINTS;
+    least *= fmin(1, USUAL_COST / run->integral->cost) * pow(4, fmin(c->failed_checks, 3));
+    double points = fmin(fmax(least, CHECK_SHARE * spent), (double)run->budget - spent);
+    double tile_points = (double)c->now.words.probe_nodes * CHECK_STRETCHES;
+    struct cubature_rule_args check = {.check_seed = c->rounds,
+                                       .check_negligible =
+                                           tolerance(c) / (16 * sqrt((double)c->now.held))};
+    if (c->now.held == 0 || !(points >= tile_points))
+        return GPUQ_OK;
+    check.check_tiles = (u64)fmin(points / tile_points, MOST_CHECK_TILES);
+    TRY(regions_check(c->regions, check, failures, err));
+    run->estimate.evaluations += check.check_tiles * (uint64_t)tile_points;
+    c->failed_checks += *failures > 0;
+    return GPUQ_OK;
+}
+
 static gpuq_status judge(struct cubature *c, gpuq_error *err)
 {
     const struct assessment *now = &c->now;
@@ -167,13 +215,17 @@ static gpuq_status judge(struct cubature *c, gpuq_error *err)
     uint64_t found = 0;
     TRY(auditor_review(&c->auditor, c->regions, now, tolerance(c), is_within_tolerance, &found,
                        err));
+    set_error(c);
+    is_within_tolerance &= now->error * c->caution <= tolerance(c);
+    if (is_within_tolerance && found == 0)
+        TRY(check_regions(c, &found, err));
     c->now.words.suspects += found;
     if (found > 0)
         c->history.count = 0; /* the rounds so far were of another integrand, in effect */
     if (now->words.suspects > 0 && c->rounds < MAX_ROUNDS)
         return GPUQ_OK;
     if (is_within_tolerance && !now->words.suspects) {
-        run_end(&c->run, ending_at_rest(c), NULL);
+        end_at_rest(c);
         return GPUQ_OK;
     }
     double fixed = fixed_error(c);
@@ -225,9 +277,9 @@ static gpuq_status run_rounds(struct run *run, uint64_t limit, gpuq_error *err)
     bool is_final = limit >= run->budget;
     limit = is_final ? run->budget : limit;
     while (!c->run.estimate.ending) {
-        /* The first round always runs, unless another method has spent some of the budget. */
+        /* The first round always runs, unless a race has another method to turn to. */
         bool fits = c->setup.first.evaluations <= limit ||
-                    (is_final && run->budget >= run->goal->max_evaluations);
+                    (is_final && run->goal->method == GPUQ_METHOD_CUBATURE);
         if (c->regions) {
             TRY(refine(c, limit, is_final, &fits, err));
         } else if (fits) {

@@ -25,6 +25,10 @@ enum {
     REGION_MAX_PROBING_PARTS = 32,
     REGION_MAX_POINTS = 1 << 28,
 
+    CHECK_STRETCHES = 32, /* along each axis, in a tile of cubature_check.cuh */
+    CHECK_ALARM = 1 << 24,
+    CHECK_AXIS_MASK = 15,
+
     ERROR_BINS = 2100, /* bin 0 is for zero, and bin b for errors from 2^(b - 1075) */
 };
 
@@ -61,6 +65,10 @@ struct region {
     double size;      /* the integral of the absolute value */
     double low, high; /* the range of values that the value and the error account for */
     double missed_value;
+    u64 blind_axes; /* a bit for each along which something lies between or beyond the nodes */
+    /* From the check: what it missed, with CHECK_ALARM for too much; and in the low bits, the axis.
+     */
+    u64 check_units, check_key;
     u32 first_part;
     u32 flags;
 };
@@ -75,6 +83,21 @@ struct any_region {
     struct region head;
     struct side sides[CUBATURE_MAX_DIMS];
 };
+
+SHARED_FUNCTION u64 region_hash(const struct region *region, u32 dims)
+{
+    u64 hash = 0;
+    for (u32 k = 0; k < 2 * dims; k++) {
+        const struct side *side = SIDES_OF(region) + k / 2;
+        union {
+            double number;
+            u64 bits;
+        } end = {k % 2 ? side->from : side->to};
+        hash = (hash ^ end.bits) * 0x9e3779b97f4a7c15ULL;
+        hash ^= hash >> 29;
+    }
+    return hash | 1;
+}
 
 /* The position at t, and in *slope its derivative over the span. */
 SHARED_FUNCTION double side_position(const struct side *side, double t, double *slope)
@@ -222,6 +245,9 @@ struct cubature_rule_args {
     double skew; /* bends each axis differently, so that nodes miss the diagonals */
     /* Some probes run beside the edges, so far inside and with this weight. */
     double edge_inset, edge_weight;
+    /* If `check_tiles` is not 0, the kernel gives each held region that many tiles of the check. */
+    u64 check_tiles, check_seed, fresh_at;
+    double check_negligible; /* a mass */
 };
 
 /* frame->input has one for each worker. */
@@ -229,6 +255,12 @@ struct holding {
     u64 kept, fresh;
     u64 counters[COUNTERS];
 };
+
+/* Counts the fresh regions and then the kept ones. */
+SHARED_FUNCTION u64 held_index(const struct holding *holding, u64 fresh_at, u64 number)
+{
+    return number < holding->fresh ? fresh_at + number : number - holding->fresh;
+}
 
 enum region_task {
     TASK_SCHEDULE,
@@ -266,8 +298,8 @@ struct schedule_words {
 
 struct assess_words {
     struct region_sums sums;
-    u64 suspects, rough;
-    u64 bins[ERROR_BINS]; /* count the regions that can be refined */
+    u64 suspects, rough, probe_nodes; /* the last of one line along each axis of each region */
+    u64 bins[ERROR_BINS];             /* count the regions that can be refined */
     u64 worst_key, nonfinite_key;
 };
 

@@ -22,6 +22,17 @@ struct region_plan {
     int changes;
 };
 
+DEVICE u64 blind_axes_of(const struct region *region)
+{
+    u64 has_alarm = region->check_units >= CHECK_ALARM;
+    return region->blind_axes | has_alarm << (region->check_key & CHECK_AXIS_MASK);
+}
+
+DEVICE int region_is_suspect(const struct region *region)
+{
+    return (region->flags & REGION_SUSPECT) || blind_axes_of(region);
+}
+
 /* The probes' ends must stay a few doubles inside the side. */
 DEVICE int can_halve(const struct side *side)
 {
@@ -51,11 +62,13 @@ DEVICE int roughest_side(const struct region *region, const struct cubature_regi
                          const struct region_plan *plan, double least_share)
 {
     const struct side *sides = SIDES_OF(region);
-    int is_suspect = (region->flags & REGION_SUSPECT) != 0, best = -1;
+    int is_suspect = region_is_suspect(region), best = -1;
     double best_share = 0, best_width = 0;
     NO_UNROLL
     for (u32 k = 0; k < args->dims; k++) {
-        double share = is_suspect ? 1 : sides[k].decay == 1 ? sides[k].share : 0;
+        double share = is_suspect ? !blind_axes_of(region) || blind_axes_of(region) >> k & 1
+                       : sides[k].decay == 1 ? sides[k].share
+                                             : 0;
         if ((plan->halved >> k & 1) || share <= least_share || !can_halve(sides + k))
             continue;
         double width = magnitude(sides[k].to - sides[k].from) / args->widths[k];
@@ -74,7 +87,7 @@ DEVICE void halve_rough_sides(const struct region *region, const struct cubature
                               double roughest, double allowed, struct region_plan *plan)
 {
     double least_share = larger(HALVING_SHARE * roughest, allowed);
-    if (region->flags & REGION_SUSPECT)
+    if (region_is_suspect(region))
         least_share = 0;
     NO_UNROLL
     while (plan->halved_count < MAX_HALVED_SIDES) {
@@ -133,7 +146,7 @@ DEVICE struct region_plan plan_region(const struct region *region,
     /* As a share of the region's error, for each side; the largest share is always above it. */
     double allowed = smaller(0.5, args->refinement.target / region->error) / dims;
     halve_rough_sides(region, args, roughest, allowed, &plan);
-    if (region->flags & REGION_SUSPECT)
+    if (region_is_suspect(region))
         return plan;
 
     allowed = larger(allowed, roughest / (HALVING_GAIN * dims));
@@ -154,6 +167,7 @@ DEVICE void write_child(const struct region *parent, u32 dims, const struct regi
 {
     *child = *parent;
     child->flags &= REGION_SUSPECT;
+    child->blind_axes = child->check_units = child->check_key = 0;
     NO_UNROLL
     for (u32 k = 0; k < dims; k++) {
         struct side side = SIDES_OF(parent)[k];

@@ -14,13 +14,13 @@ struct region_store {
     const struct holding *holding;
 };
 
-/* Counts the fresh regions and then the kept ones; NULL beyond those. */
+/* NULL beyond those that are held. */
 DEVICE struct region *region_number(const struct region_store *store, u64 number)
 {
     const struct holding *holding = store->holding;
     if (number >= holding->fresh + holding->kept)
         return 0;
-    u64 index = number < holding->fresh ? store->args->fresh_at + number : number - holding->fresh;
+    u64 index = held_index(holding, store->args->fresh_at, number);
     return REGION_AT(store->frame->buffers[BUFFER_REGIONS], store->args->dims, index);
 }
 
@@ -40,18 +40,6 @@ DEVICE void add_count(u64 *word, u64 count)
 {
     if (count)
         atomic_add(word, count);
-}
-
-OUTLINED u64 region_hash(const struct region *region, u32 dims)
-{
-    u64 hash = 0;
-    NO_UNROLL
-    for (u32 k = 0; k < 2 * dims; k++) {
-        const struct side *side = SIDES_OF(region) + k / 2;
-        hash = (hash ^ double_bits(k % 2 ? side->from : side->to)) * 0x9e3779b97f4a7c15ULL;
-        hash ^= hash >> 29;
-    }
-    return hash | 1;
 }
 
 DEVICE u64 nonfinite_key(const struct region *region, u32 dims)
@@ -151,7 +139,7 @@ DEVICE void assess(const struct frame *frame, const struct region_store *store,
     for (int i = team_rank(); i < ERROR_BINS; i += TEAM)
         bins[i] = 0;
     struct region_totals totals = totals_begin(digits);
-    u64 suspects = 0, rough = 0, worst = 0, nonfinite = 0;
+    u64 suspects = 0, rough = 0, probe_nodes = 0, worst = 0, nonfinite = 0;
     FOR_BATCHES (first) {
         struct region_batch batch = {splat(0), splat(0), splat(0)};
         NO_UNROLL
@@ -167,6 +155,9 @@ DEVICE void assess(const struct frame *frame, const struct region_store *store,
             worst = later_key(worst, worst_key(region, dims));
             suspects += (region->flags & REGION_SUSPECT) != 0;
             rough += (region->flags & REGION_ROUGH) != 0;
+            NO_UNROLL
+            for (u32 k = 0; k < dims; k++)
+                probe_nodes += PROBE_NODES((u32)SIDES_OF(region)[k].order);
             if (!(region->flags & REGION_STUCK))
                 team_add(bins + error_bin(region->error), 1);
         }
@@ -178,6 +169,7 @@ DEVICE void assess(const struct frame *frame, const struct region_store *store,
         add_count(words->bins + i, bins[i]);
     add_count(&words->suspects, suspects);
     add_count(&words->rough, rough);
+    add_count(&words->probe_nodes, probe_nodes);
     if (worst)
         atomic_max(&words->worst_key, worst);
     if (nonfinite)
@@ -196,6 +188,7 @@ DEVICE void keep(const struct region_store *store, const struct region *region, 
                                     take_places(store, COUNTER_KEPT, 1));
     *copy = *region;
     copy->flags = flags;
+    copy->blind_axes = copy->check_units = copy->check_key = 0;
     NO_UNROLL
     for (u32 k = 0; k < dims; k++)
         SIDES_OF(copy)[k] = SIDES_OF(region)[k];
@@ -228,7 +221,7 @@ DEVICE void keep_or_replace(const struct region_store *store, const struct regio
                             struct refine_counts *counts)
 {
     int is_wanted = region->error >= store->args->refinement.threshold;
-    if (!(region->flags & REGION_SUSPECT) && (!is_wanted || region->flags & REGION_STUCK)) {
+    if (!region_is_suspect(region) && (!is_wanted || region->flags & REGION_STUCK)) {
         keep(store, region, region->flags, counts);
         return;
     }
@@ -253,8 +246,7 @@ DEVICE void refine(const struct frame *frame, const struct region_store *store,
             const struct region *region = region_number(store, first + lane);
             if (!region)
                 break;
-            if (region->error < store->args->refinement.retire_below &&
-                !(region->flags & REGION_SUSPECT))
+            if (region->error < store->args->refinement.retire_below && !region_is_suspect(region))
                 batch_set(&batch, lane, region);
             else
                 keep_or_replace(store, region, &counts);

@@ -343,21 +343,51 @@ DEVICE void report_nonfinite(const struct extremes_seen *watch, struct part *fou
     }
 }
 
+#include "daemon/integrate/cubature/cubature_check.cuh"
+
+DEVICE void share_sides(struct side *sides, const struct region *region)
+{
+    team_sync();
+    for (int k = team_rank(); k < DIMS; k += TEAM)
+        sides[k] = SIDES_OF(region)[k];
+    team_sync();
+}
+
+/* Word 0 counts the regions that fail. */
+DEVICE void run_check(const struct frame *frame, const struct cubature_rule_args *args,
+                      struct side *sides, struct env env)
+{
+    const struct holding *holding = (const struct holding *)frame->input + frame->worker;
+    FOR_TILES (tile) {
+        u64 own = tile - frame->base_tile;
+        struct region *region =
+            REGION_AT(frame->buffers[BUFFER_REGIONS], DIMS,
+                      held_index(holding, args->fresh_at, own / args->check_tiles));
+        share_sides(sides, region);
+        u64 seed = region_hash(region, DIMS) +
+                   ((args->check_seed << 32 | own % args->check_tiles) + 1) * 0xd1342543de82ef95ULL;
+        if (check_region(region, sides, seed, args,
+                         (const struct cubature_tables *)frame->buffers[BUFFER_TABLES], env))
+            atomic_add(frame->words, 1);
+    }
+}
+
 KERNEL(struct cubature_rule_args)
 {
     TEAM_SHARED struct grid grid;
     TEAM_SHARED struct side sides[DIMS];
     const struct cubature_tables *tables =
         (const struct cubature_tables *)frame->buffers[BUFFER_TABLES];
+    if (args->check_tiles) {
+        run_check(frame, args, sides, env);
+        return;
+    }
     FOR_TILES (tile) {
         u32 index = (u32)(tile - frame->base_tile);
         u64 owner = ((const u32 *)frame->buffers[BUFFER_OWNERS])[index];
         const struct region *region = REGION_AT(frame->buffers[BUFFER_REGIONS], DIMS, owner);
         struct part *found = PART_AT(frame->buffers[BUFFER_PARTS], DIMS, (u64)index);
-        team_sync();
-        for (int k = team_rank(); k < DIMS; k += TEAM)
-            sides[k] = SIDES_OF(region)[k];
-        team_sync();
+        share_sides(sides, region);
 
         struct region_work work = region_work(sides, DIMS);
         u32 part = index - region->first_part;

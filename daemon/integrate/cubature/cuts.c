@@ -36,6 +36,7 @@ static bool add_cut(struct axis_cuts *cuts, struct cut cut)
     for (size_t near = at > 0 ? at - 1 : 0; near <= at; near++) {
         if (fabs(cuts->items[near].at - cut.at) <= 8 * DBL_EPSILON * fabs(cut.at)) {
             cuts->items[near].is_singular |= cut.is_singular;
+            cuts->items[near].is_jump |= cut.is_jump && near > 0 && near + 1 < cuts->count;
             return true;
         }
     }
@@ -57,7 +58,9 @@ static bool holds_place(const struct cut_search *s, struct interval g)
 
 static void cut_at(struct cut_search *s, double at)
 {
-    struct cut cut = {.at = at, .is_singular = s->feature->effect == FEATURE_SINGULAR};
+    struct cut cut = {.at = at,
+                      .is_singular = s->feature->effect == FEATURE_SINGULAR,
+                      .is_jump = s->feature->effect == FEATURE_JUMP};
     if (fabs(at) < FARTHEST_CUT && !add_cut(s->cuts, cut))
         s->is_incomplete = true;
 }
@@ -178,6 +181,7 @@ void cuts_find(const struct analysis *analysis, unsigned singular_axes, struct c
     const struct box *box = &analysis->box;
     const struct expr_features *features = &analysis->features;
     cuts->has_curved_breaks = cuts->has_singularities = features->misses_breaks;
+    cuts->has_jumps = false;
     for (unsigned k = 0; k < box->dims; k++) {
         cuts->axes[k].count = 2;
         cuts->axes[k].items[0] = (struct cut){.at = box->sides[k].lower};
@@ -188,4 +192,15 @@ void cuts_find(const struct analysis *analysis, unsigned singular_axes, struct c
     }
     for (size_t i = 0; i < features->break_count; i++)
         follow_feature(&(struct cut_search){.box = box, .feature = &features->items[i]}, cuts);
+    for (const struct axis_cuts *axis = cuts->axes; axis < cuts->axes + box->dims; axis++)
+        for (size_t i = 0; i < axis->count; i++)
+            cuts->has_jumps |= axis->items[i].is_jump;
+}
+
+bool cuts_have_jump_at(const struct axis_cuts *cuts, double at)
+{
+    size_t first = 0;
+    for (size_t count = cuts->count; count > 1; count -= count / 2)
+        first += cuts->items[first + count / 2].at <= at ? count / 2 : 0;
+    return cuts->items[first].at == at && cuts->items[first].is_jump;
 }

@@ -12,7 +12,7 @@ enum {
 
 struct cut {
     double at;
-    bool is_singular;
+    bool is_singular, is_jump;
     unsigned char rule_below, rule_above; /* the rule_set of a side that starts from it */
 };
 
@@ -24,9 +24,11 @@ struct axis_cuts {
 
 struct cuts {
     bool has_curved_breaks; /* kinks or jumps that the cuts leave inside regions */
-    bool has_singularities;
+    bool has_singularities, has_jumps;
     struct axis_cuts axes[CUBATURE_MAX_DIMS];
 };
+
+bool cuts_have_jump_at(const struct axis_cuts *cuts, double at);
 
 /* Takes in the user's breaks as well, and marks as singular every cut on the axes whose bits are
  * set. */

@@ -108,8 +108,11 @@ static void carve_cell(struct partitioner *b, size_t i, const struct nest *nest,
 {
     for (unsigned k = 0; k < b->box->dims; k++) {
         struct cell_side *piece = &cell_at(b, i)->pieces[k];
+        double radius = side_length(nest->box[k]) / 2;
         piece->centre = nest->peak->centre[k];
-        piece->scale = side_length(nest->box[k]) / 2;
+        /* A nest that is deep for the sake of a thin axis says nothing of another's tail. */
+        bool is_tail = isinf(piece->upper.at - piece->lower.at);
+        piece->scale = is_tail ? fmin(radius, fmax(nest->radii[k], piece->scale)) : radius;
         piece->core = 0;
     }
     for (unsigned k = 0; k < b->box->dims; k++) {

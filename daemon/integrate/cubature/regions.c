@@ -246,6 +246,33 @@ static gpuq_status apply_rules(struct regions *r, const struct cubature_rule_arg
     return pool_launch(r->job, &launch, err);
 }
 
+gpuq_status regions_check(struct regions *regions, struct cubature_rule_args check,
+                          uint64_t *failures, gpuq_error *err)
+{
+    struct regions *r = regions;
+    for (unsigned w = 0; w < r->workers; w++)
+        r->tile_starts[w + 1] =
+            r->tile_starts[w] + (r->holdings[w].fresh + r->holdings[w].kept) * check.check_tiles;
+    check.fresh_at = r->args.fresh_at;
+    u64 failed = 0;
+    const struct launch launch = {.kernel = r->rule_kernel,
+                                  .args = &check,
+                                  .args_size = sizeof check,
+                                  .bindings = &r->integral->bindings,
+                                  .buffers = r->buffers,
+                                  .buffer_count = CUBATURE_BUFFERS,
+                                  .tiles = r->tile_starts[r->workers],
+                                  .tile_starts = r->tile_starts,
+                                  .tile_work = 2048,
+                                  .input = r->holdings,
+                                  .input_size = r->workers * sizeof *r->holdings,
+                                  .layout.sums = 1,
+                                  .words = &failed};
+    TRY(pool_launch(r->job, &launch, err));
+    *failures = failed;
+    return GPUQ_OK;
+}
+
 static void add_sums(struct region_sums *to, const struct region_sums *from)
 {
     exact_sum_merge(to->value, from->value);

@@ -38,6 +38,11 @@ gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_
 gpuq_status regions_evaluate(struct regions *regions, const struct cubature_rule_args *rule,
                              struct assessment *assessment, gpuq_error *err);
 
+/* Runs cubature_check.cuh on all that are held, once between two generations, and counts those that
+ * fail. The next generation halves them. */
+gpuq_status regions_check(struct regions *regions, struct cubature_rule_args check,
+                          uint64_t *failures, gpuq_error *err);
+
 /* Works out the next generation, and leaves the present one as it is. */
 gpuq_status regions_propose(struct regions *regions, const struct refinement *refinement,
                             struct proposal *proposal, gpuq_error *err);

@@ -3,6 +3,8 @@
  * the axes before it. */
 #include "daemon/integrate/cubature/seams.h"
 
+#include "daemon/integrate/analysis/layer.h"
+
 enum {
     MAX_SURFACES = 128,
     MAX_PIECES = 128, /* into which all seams together cut the box */
@@ -15,6 +17,7 @@ struct surface {
     unsigned axis; /* the last that g depends on */
     bool is_curved;
     bool is_derived; /* from the seams of a later axis */
+    bool is_layer;   /* smooth, but thin: g may only come near zero */
 };
 
 struct seam_finder {
@@ -80,7 +83,8 @@ static void add_surface(struct seam_finder *f, struct expr_feature feature, bool
     unsigned axis = 63 - (unsigned)__builtin_clzll(variables);
     bool is_curved = variables != 1U << axis || f->box->integral->axes[axis].is_dependent;
     if (axis > 0 && f->surface_count < MAX_SURFACES)
-        f->surfaces[f->surface_count++] = (struct surface){feature, axis, is_curved, is_derived};
+        f->surfaces[f->surface_count++] =
+            (struct surface){feature, axis, is_curved, is_derived, false};
 }
 
 /* Intervals are too loose to be believed between dependent limits, and a pole's g, such as a sum of
@@ -140,13 +144,14 @@ static bool add_seams_of(struct seam_finder *f, const struct surface *surface,
     struct axis_seams more = *seams;
     for (unsigned i = 0; i < roots.count; i++) {
         if (!comes_between_limits(f, surface->axis, roots.items[i]) ||
-            is_known(f, &more, roots.items[i], roots.radicand_count > 0))
+            is_known(f, &more, roots.items[i], roots.radicand_count > 0 && !surface->is_layer))
             continue;
         if (more.count + 1 >= AXIS_MAX_SEAMS || (more.count + 2) * f->pieces > MAX_PIECES)
             return false;
         more.items[more.count++] = roots.items[i];
     }
-    for (unsigned i = 0; more.count > seams->count && i < roots.radicand_count; i++)
+    for (unsigned i = 0;
+         more.count > seams->count && !surface->is_layer && i < roots.radicand_count; i++)
         add_surface(f, (struct expr_feature){.g = roots.radicands[i], .effect = FEATURE_SINGULAR},
                     true);
     more.has_pole |= surface->feature.effect == FEATURE_SINGULAR && !surface->is_derived;
@@ -177,7 +182,7 @@ static struct axis_seams seams_of_axis(struct seam_finder *f, unsigned k)
         bool is_at_zero = surface->feature.place == FEATURE_AT_ZERO;
         seams.is_singular |=
             surface->feature.effect == FEATURE_SINGULAR && g.range.lower <= 0 && g.range.upper >= 0;
-        if (is_at_zero && !is_crossed(f, surface, &g))
+        if (is_at_zero && !surface->is_layer && !is_crossed(f, surface, &g))
             continue;
         unsigned before = seams.count;
         if (!add_seams_of(f, surface, &seams))
@@ -198,6 +203,20 @@ static void add_meeting(struct seam_finder *f, expr_id a, expr_id b)
     add_surface(f, (struct expr_feature){.g = gap, .effect = FEATURE_KINK}, true);
 }
 
+/* With the middle of a layer for a seam, halving closes in on all of it at once. */
+static void add_layers(struct seam_finder *f, struct gates *gates)
+{
+    for (struct gate *gate = gates->items; gate < gates->items + gates->count; gate++) {
+        if (gate_is_of_support(gate) || !(gate->axes & (gate->axes - 1)) ||
+            !layer_is_thin_sheet(f->box, gate))
+            continue;
+        unsigned before = f->surface_count;
+        add_surface(f, (struct expr_feature){.g = gate->feature.g, .effect = FEATURE_KINK}, false);
+        if (f->surface_count > before)
+            f->surfaces[before].is_layer = true;
+    }
+}
+
 void seams_find(struct builder *builder, const struct analysis *analysis, struct axis_seams *seams)
 {
     const struct box *box = &analysis->box;
@@ -205,6 +224,7 @@ void seams_find(struct builder *builder, const struct analysis *analysis, struct
     struct seam_finder f = {.builder = builder, .box = box, .pieces = 1};
     for (size_t i = 0; i < analysis->features.break_count; i++)
         add_surface(&f, analysis->features.items[i], false);
+    add_layers(&f, analysis->gates);
     seams[0] = (struct axis_seams){0};
     box_enclose(box, box->sides, f.ranges);
     take_samples(&f);

@@ -3,6 +3,7 @@
 #include "daemon/integrate/cubature/powers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Near enough to a corner to feel a pole there, and not so near as to be swamped by it. */
 #define POLE_EDGE_INSET (1.0 / 64)
@@ -26,6 +27,14 @@ static gpuq_status straighten_box(struct setup *setup, gpuq_error *err)
     TRY(survey_copy(setup->analysis->survey, own->box.dims, &own->survey, err));
     for (unsigned i = 0; i < own->survey->peak_count; i++)
         straightened_move_peak(setup->straightened, &own->box, &own->survey->peaks[i]);
+    for (struct crest *crest = own->survey->crests;
+         crest < own->survey->crests + own->survey->crest_count; crest++) {
+        double typical[CREST_MAX_DIMS];
+        memcpy(typical, crest->at, sizeof typical);
+        straightened_move_peak(
+            setup->straightened, &own->box,
+            &(struct peak){crest->at, typical, crest->below, .above = crest->above});
+    }
     setup->analysis = own;
     return GPUQ_OK;
 }
@@ -50,20 +59,19 @@ gpuq_status setup_prepare(const struct run *run, struct setup *setup, gpuq_error
     setup->analysis = run->analysis;
     TRY(straighten_box(setup, err));
     const struct analysis *analysis = setup->analysis;
-    struct cuts *cuts = malloc(sizeof *cuts);
+    struct cuts *cuts = setup->cuts = malloc(sizeof *cuts);
     if (!cuts)
         return error_no_memory(err, "the first regions");
     cuts_find(analysis, setup->straightened ? setup->straightened->singular_axes : 0, cuts);
     powers_find(&analysis->box, cuts, &setup->rules);
     choose_probes(setup, cuts);
-    gpuq_status status = partition_create(&analysis->box, cuts, analysis->survey, run->goal->rtol,
-                                          run->budget, &setup->first, err);
-    free(cuts);
-    return status;
+    return partition_create(&analysis->box, cuts, analysis->survey, run->goal->rtol, run->budget,
+                            &setup->first, err);
 }
 
 void setup_release(struct setup *setup)
 {
+    free(setup->cuts);
     free(setup->first.list.data);
     analysis_forget_item(&setup->of_straightened);
     free(setup->straightened);

@@ -11,6 +11,7 @@ struct setup {
     struct analysis of_straightened;   /* with the original's peaks, moved */
     const struct analysis *analysis;   /* that one, or else the run's */
 
+    struct cuts *cuts;
     struct partition first;
     struct rule_choice rules;
     struct cubature_rule_args rule;

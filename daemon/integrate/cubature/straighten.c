@@ -155,7 +155,12 @@ static gpuq_status rewrite(struct rewriting *r, const struct axis_seams *seams,
     s->integral.axes = s->axes;
     s->integral.integrand = BUILD(b, "where(a == 0.0, 0.0, where(c, 0.0, a*b))", r->jacobian,
                                   in_new_variables(r, s->integral.integrand), r->is_on_pole);
+    expr_id *error = &s->integral.rounding.absolute;
+    if (*error != EXPR_NONE)
+        *error = BUILD(b, "where(c, 0.0, abs(a)*b)", r->jacobian, in_new_variables(r, *error),
+                       r->is_on_pole);
     TRY(b->status);
+    s->integral.formula = s->integral.integrand;
     s->integral.roots = s->roots;
     integral_list_roots(&s->integral);
     memcpy(s->old_variables, r->variables, sizeof r->variables);

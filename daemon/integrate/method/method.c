@@ -45,8 +45,27 @@ gpuq_status run_to_end(const struct method *method, const struct run *like,
                           status == GPUQ_ERR_TIMEOUT ? END_OUT_OF_TIME : END_OUT_OF_MEMORY);
         status = GPUQ_OK;
     }
-    estimate_publish(estimate);
+    estimate_publish(estimate, like->goal);
     return status;
+}
+
+void run_end_at_zero(struct run *run)
+{
+    struct estimate *estimate = &run->estimate;
+    estimate->value = estimate->error = 0;
+    estimate->is_exactly_zero = true;
+    if (isfinite(integral_relative_rounding(run->integral))) {
+        run_end(run, END_CONVERGED, NULL);
+        return;
+    }
+    estimate->error = INFINITY;
+    run_end(run, END_LIMITS_MERGE, NULL);
+}
+
+void run_end_in_underflow(struct run *run)
+{
+    run->estimate.value = run->estimate.error = 0;
+    run_end(run, END_CONVERGED, NULL); /* estimate_publish holds that to the tolerance */
 }
 
 gpuq_status run_survey(struct run *run, gpuq_error *err)
@@ -54,8 +73,9 @@ gpuq_status run_survey(struct run *run, gpuq_error *err)
     struct analysis *analysis = run->analysis;
     TRY(analysis_survey(analysis, err));
     if (analysis->verdict == END_CONVERGED) {
-        run->estimate.value = run->estimate.error = 0;
-        run_end(run, END_CONVERGED, NULL);
+        run_end_at_zero(run);
+    } else if (analysis->verdict == END_TOO_SMALL) {
+        run_end_in_underflow(run);
     } else if (analysis->verdict) {
         run_end(run, analysis->verdict, analysis->verdict_at);
     }
@@ -65,7 +85,8 @@ gpuq_status run_survey(struct run *run, gpuq_error *err)
 void run_report(const struct run *run, double fraction)
 {
     const struct estimate *now = &run->estimate;
-    if (run->integral->swept_count == 0) /* a sweep reports its count of items */
+    if (run->integral->swept_count == 0 &&
+        !run->integral->is_factor) /* a sweep reports its count of items */
         job_progress(run->job,
                      &(struct progress){fraction, now->value, now->error, now->evaluations});
 }

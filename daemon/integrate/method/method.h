@@ -67,6 +67,12 @@ static inline void run_end(struct run *run, enum ending ending, const double *x)
     estimate_end(&run->estimate, ending, run->integral, x);
 }
 
+/* For an empty region, or an integrand that is zero. */
+void run_end_at_zero(struct run *run);
+
+/* For an integral that is too small for a double. */
+void run_end_in_underflow(struct run *run);
+
 /* Surveys the integrand, and ends the run if that decides it. */
 gpuq_status run_survey(struct run *run, gpuq_error *err);
 

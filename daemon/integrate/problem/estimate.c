@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    MOST_LOSS_BYTES = 72
+};
+
 static const struct ending_text {
     gpuq_outcome outcome;
     const char *words, *before_point;
@@ -27,13 +31,21 @@ static const struct ending_text {
     [END_DISAGREEMENT] = {GPUQ_MAX_EVALS, "the methods disagree", ""},
     [END_ROUNDING] = {GPUQ_ROUNDOFF, "rounding errors exceed the tolerance", ", most of all near"},
     [END_UNRESOLVED] = {GPUQ_ROUNDOFF, "doubles cannot resolve the integrand", " near"},
+    [END_LIMITS_MERGE] = {GPUQ_ROUNDOFF, "two limits differ by less than doubles can tell", ""},
+    [END_TOO_SMALL] = {GPUQ_ROUNDOFF, "the integral is too small for a double, but may not be zero",
+                       ""},
+    [END_CANCELS_IF_ANYTHING] =
+        {GPUQ_ROUNDOFF,
+         "the integrand's size has no integral, so it converges only by cancellation, if at all",
+         ", as at"},
     [END_SLOW_CONVERGENCE] = {GPUQ_ROUNDOFF, "the integral converges too slowly, if at all",
                               ", at"},
     [END_LOST_DIGITS] = {GPUQ_ROUNDOFF,
                          "the formula overflows, underflows or cancels where the integrand matters",
                          ", near"},
     [END_DIVERGES] = {GPUQ_DIVERGENT, "the integral diverges", " at"},
-    [END_SEEMS_TO_DIVERGE] = {GPUQ_DIVERGENT, "the integral seems to diverge", " near"},
+    [END_SEEMS_TO_DIVERGE] = {GPUQ_ROUNDOFF,
+                              "the integral diverges, or converges too slowly to tell", ", near"},
     [END_DIVERGENT_POLE] = {GPUQ_DIVERGENT, "the integrand has a pole with no integral", " near"},
     [END_DIVERGENT_TAIL] = {GPUQ_DIVERGENT, "the integrand's size falls off too slowly", ", as at"},
     [END_ENDLESS_WAVES] = {GPUQ_DIVERGENT, "the integrand's oscillations do not die down",
@@ -64,6 +76,24 @@ static void add_point(struct estimate *estimate, size_t used, const struct integ
     }
 }
 
+/* Returns the end of the words, or NULL if nothing loses many digits at x. */
+static char *blame_loss(char *note, const struct integral *integral, const double *x)
+{
+    expr_id id = rounding_worst_loss(integral->evaluator, &integral->rounding, x);
+    if (id == EXPR_NONE)
+        return NULL;
+    enum expr_op op = expr_node(integral->graph, id)->op;
+    struct text text = {0};
+    text_add(&text, op == EXPR_NUMBER   ? "a constant that comes to "
+                    : op == EXPR_BINDER ? "the loop "
+                                        : "the subtraction ");
+    integral_describe(integral, id, MOST_LOSS_BYTES, &text);
+    char *end =
+        text.failed ? NULL : note + sprintf(note, "%.150s loses too many digits", text.data);
+    text_free(&text);
+    return end;
+}
+
 void estimate_end(struct estimate *estimate, enum ending ending, const struct integral *integral,
                   const double *x)
 {
@@ -72,10 +102,14 @@ void estimate_end(struct estimate *estimate, enum ending ending, const struct in
     const struct ending_text *text = &endings[ending];
     estimate->ending = ending;
     estimate->outcome = text->outcome;
-    char *end = stpcpy(estimate->note, text->words);
+    bool is_of_rounding =
+        x && (ending == END_ROUNDING || ending == END_UNRESOLVED || ending == END_LOST_DIGITS);
+    char *blame = is_of_rounding ? blame_loss(estimate->note, integral, x) : NULL;
+    char *end = blame ? blame : stpcpy(estimate->note, text->words);
     if (x)
-        add_point(estimate, (size_t)(stpcpy(end, text->before_point) - estimate->note), integral,
-                  x);
+        add_point(estimate,
+                  (size_t)(stpcpy(end, blame ? " near" : text->before_point) - estimate->note),
+                  integral, x);
 }
 
 static bool has_no_bound(const struct estimate *estimate)
@@ -91,11 +125,17 @@ void estimate_overrule(struct estimate *estimate, enum ending ending)
     estimate_end(estimate, ending, NULL, NULL);
 }
 
-void estimate_publish(struct estimate *estimate)
+void estimate_publish(struct estimate *estimate, const struct goal *goal)
 {
     estimate->value += 0.0; /* never -0 */
     if (isnan(estimate->error))
         return; /* a fixed rule gives its sum, whatever that is */
+    if (estimate->ending == END_CONVERGED && !estimate->is_exactly_zero &&
+        fabs(estimate->value) + estimate->error < DBL_MIN) {
+        estimate->error = fmax(estimate->error, DBL_MIN);
+        if (goal->atol < DBL_MIN)
+            estimate_overrule(estimate, END_TOO_SMALL);
+    }
     if (estimate_rules_out_value(estimate))
         estimate->value = NAN;
     if (isnan(estimate->value) || has_no_bound(estimate))

@@ -37,6 +37,9 @@ enum ending {
     END_DISAGREEMENT,
     END_ROUNDING,
     END_UNRESOLVED,
+    END_TOO_SMALL,
+    END_LIMITS_MERGE,
+    END_CANCELS_IF_ANYTHING,
     END_SLOW_CONVERGENCE,
     END_LOST_DIGITS,
     END_DIVERGES,
@@ -57,14 +60,16 @@ struct estimate {
     gpuq_outcome outcome; /* 0 until it has ended */
     gpuq_method method;
     uint64_t evaluations;
-    char note[256]; /* why the tolerance was not met */
+    bool is_exactly_zero; /* and not just too small for a double */
+    char note[256];       /* why the tolerance was not met */
 };
 
 #define NO_ESTIMATE ((struct estimate){.value = NAN, .error = INFINITY})
 
 struct integral;
 
-/* The first ending stands. The note names the variables `x`, unless that is NULL. */
+/* The first ending stands. The note names the variables `x`, unless that is NULL, and for an ending
+ * that rounding causes, what loses the digits there. */
 void estimate_end(struct estimate *estimate, enum ending ending, const struct integral *integral,
                   const double *x);
 
@@ -74,10 +79,11 @@ void estimate_overrule(struct estimate *estimate, enum ending ending);
 /* Whether it has ended by saying that there is no value to be had. */
 static inline bool estimate_rules_out_value(const struct estimate *estimate)
 {
-    return estimate->outcome == GPUQ_DIVERGENT || estimate->outcome == GPUQ_NON_FINITE;
+    return estimate->outcome == GPUQ_DIVERGENT || estimate->outcome == GPUQ_NON_FINITE ||
+           estimate->ending == END_SEEMS_TO_DIVERGE || estimate->ending == END_CANCELS_IF_ANYTHING;
 }
 
 /* Takes out what its ending makes meaningless, before a user sees it. */
-void estimate_publish(struct estimate *estimate);
+void estimate_publish(struct estimate *estimate, const struct goal *goal);
 
 #endif

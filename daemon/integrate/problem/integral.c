@@ -1,9 +1,10 @@
 /* From a request's text to a checked integral. */
 #include "daemon/integrate/problem/integral.h"
 
-#include "daemon/formula/graph/build.h"
+#include "daemon/formula/emit/describe.h"
 #include "daemon/formula/graph/schedule.h"
-#include "daemon/formula/passes/precompute.h"
+#include "daemon/formula/passes/nonzero.h"
+#include "daemon/integrate/problem/prepare.h"
 #include "daemon/request/names.h"
 
 #include <ctype.h>
@@ -74,23 +75,12 @@ static gpuq_status allocate_axes(struct integral *integral, const struct integra
 }
 
 /* Only the variables of earlier ranges are known yet, which is just what a limit may use. */
-static gpuq_status read_limit(struct integral *integral, const char *text, expr_id *root,
-                              double *value, gpuq_error *err)
+static gpuq_status read_limit(struct integral *integral, const char *text, expr_id *as_written,
+                              expr_id *root, double *value, gpuq_error *err)
 {
     TRY(names_parse(integral->names, text, false, root, err));
-    *value = NAN;
-    if (expr_node(integral->graph, *root)->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT))
-        return GPUQ_OK;
-
-    *value = evaluate_real(integral->evaluator, *root, NULL);
-    TRY(evaluator_check(integral->evaluator, err));
-    if (isnan(*value))
-        return error_set(err, GPUQ_ERR_INVALID, "it is not a number");
-    struct expr_node argument = {.op = EXPR_PARAMETER};
-    TRY(names_add_argument(integral->names, *value, &argument.slot, err));
-    struct builder builder = {.graph = integral->graph, .err = err};
-    *root = build_node(&builder, argument);
-    return builder.status;
+    *as_written = *root;
+    return integral_settle_limit(integral, root, value, err);
 }
 
 /* A copy of `axis` for each variable of a range. */
@@ -125,10 +115,12 @@ static gpuq_status add_range(struct integral *integral, const struct range *rang
                              const struct range *end, gpuq_error *err)
 {
     struct axis axis = {0};
-    gpuq_status status = read_limit(integral, range->lower, &axis.lower, &axis.lower_value, err);
+    gpuq_status status = read_limit(integral, range->lower, &axis.as_written[0], &axis.lower,
+                                    &axis.lower_value, err);
     bool has_lower = status == GPUQ_OK;
     if (has_lower)
-        status = read_limit(integral, range->upper, &axis.upper, &axis.upper_value, err);
+        status = read_limit(integral, range->upper, &axis.as_written[1], &axis.upper,
+                            &axis.upper_value, err);
     if (status != GPUQ_OK) {
         bool is_misplaced =
             status == GPUQ_ERR_FORMULA &&
@@ -174,11 +166,6 @@ void integral_list_roots(struct integral *integral)
     integral->cost = expr_cost(integral->graph, integral->roots, integral_root_count(integral));
 }
 
-static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
-{
-    return names_add_argument(names, value, slot, err);
-}
-
 static gpuq_status read_request(struct job *job, const struct integrate_request *request,
                                 struct integral *integral, gpuq_error *err)
 {
@@ -194,8 +181,7 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
         TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
     }
     TRY(names_parse(integral->names, request->formula, false, &integral->integrand, err));
-    TRY(expr_precompute(integral->evaluator, &integral->integrand, add_argument, integral->names,
-                        err));
+
     for (size_t i = 0; i < request->breaks_count; i++) {
         gpuq_status status = add_breaks(integral, &request->breaks[i], err);
         if (status != GPUQ_OK) {
@@ -203,18 +189,20 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
             return status;
         }
     }
-    integral->bindings = names_bindings(integral->names);
-    integral_list_roots(integral);
     return GPUQ_OK;
 }
 
 gpuq_status integral_create(struct job *job, const struct integrate_request *request,
-                            struct integral **out, gpuq_error *err)
+                            bool is_literal, struct integral **out, gpuq_error *err)
 {
     struct integral *integral = calloc(1, sizeof *integral);
     if (!integral)
         return error_no_memory(err, "an integral");
+    integral->library = pool_of(job)->backend == BACKEND_CUDA ? MATHS_OF_CUDA : MATHS_OF_CPU;
+    integral->rounding.absolute = EXPR_NONE;
     gpuq_status status = read_request(job, request, integral, err);
+    if (status == GPUQ_OK)
+        status = is_literal ? integral_finish(integral, err) : integral_stabilize(integral, err);
     if (status != GPUQ_OK) {
         integral_destroy(integral);
         return status;
@@ -250,4 +238,47 @@ bool integral_update_limits(struct integral *integral)
             !update_limit(integral, axis->upper, &axis->upper_value))
             return false;
     return true;
+}
+
+double integral_relative_rounding(const struct integral *integral)
+{
+    double share = integral->rounding.relative;
+    for (unsigned k = 0; k < integral->dims; k++)
+        share += integral->axes[k].length_error;
+    return share;
+}
+
+double integral_cancellation_at(const struct integral *integral, const double *x)
+{
+    expr_id bound = integral->rounding.absolute;
+    double error = bound == EXPR_NONE ? 0 : evaluate_real(integral->evaluator, bound, x);
+    /* What is not finite is judged as such. */
+    bool is_known =
+        error < INFINITY ||
+        (error == INFINITY && isfinite(evaluate_real(integral->evaluator, integral->integrand, x)));
+    return is_known ? error : 0;
+}
+
+gpuq_status integral_may_be_nonzero(const struct integral *integral, expr_id *out, gpuq_error *err)
+{
+    struct builder builder = {.graph = integral->graph, .err = err};
+    *out = expr_may_be_nonzero(&builder, integral->formula);
+    if (builder.status != GPUQ_ERR_LIMIT)
+        return builder.status;
+    *out = EXPR_NONE;
+    return GPUQ_OK;
+}
+
+static const char *name_of_leaf(const void *context, const struct expr_node *leaf)
+{
+    const struct integral *integral = context;
+    return leaf->op == EXPR_VARIABLE ? integral->axes[leaf->slot].name
+                                     : names_parameter(integral->names, leaf->slot);
+}
+
+void integral_describe(const struct integral *integral, expr_id id, size_t most_bytes,
+                       struct text *out)
+{
+    const struct leaf_names names = {name_of_leaf, integral, integral->parameters};
+    expr_describe(integral->graph, id, &names, most_bytes, out);
 }

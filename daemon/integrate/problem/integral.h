@@ -3,7 +3,7 @@
 #define GPUQ_INTEGRATE_PROBLEM_INTEGRAL_H
 
 #include "daemon/engine/pool.h"
-#include "daemon/formula/eval/evaluate.h"
+#include "daemon/formula/passes/rounding.h"
 #include "daemon/integrate/problem/request.h"
 #include "proto/common/text.h"
 
@@ -20,13 +20,19 @@ struct axis {
     bool is_dependent; /* a limit depends on earlier variables */
     /* The limits under the current parameters; NaN for one that depends on variables. */
     double lower_value, upper_value;
-    expr_id *breaks; /* the user's, which depend on parameters alone */
+    expr_id as_written[2]; /* the same limits, before constants became parameters */
+    double length_error;   /* the share of its length that rounding those to doubles has cost */
+    expr_id *breaks;       /* the user's, which depend on parameters alone */
     size_t break_count;
 };
 
 struct integral {
     struct expr_graph *graph;
     expr_id integrand;
+    expr_id formula; /* the same, before costly constants became parameters */
+    enum maths_library library;
+    struct rounding_bound rounding; /* of the integrand; all zero for a fixed rule */
+    bool is_factor;                 /* of the integral that was asked for */
     unsigned dims;
     struct axis *axes;
     expr_id *roots; /* the integrand, then each axis's lower and upper limit */
@@ -41,8 +47,9 @@ struct integral {
     struct formula_names *names;
 };
 
+/* With `is_literal` the formula is left as it was written, for a rule that promises no accuracy. */
 gpuq_status integral_create(struct job *job, const struct integrate_request *request,
-                            struct integral **out, gpuq_error *err);
+                            bool is_literal, struct integral **out, gpuq_error *err);
 void integral_destroy(struct integral *integral);
 
 /* After a change to the swept parameters. Returns whether all the limits are numbers. */
@@ -50,6 +57,20 @@ bool integral_update_limits(struct integral *integral);
 
 /* Sets the roots and the cost from the integrand and the axes. */
 void integral_list_roots(struct integral *integral);
+
+/* The part of the error that is a fixed share of the integral of the integrand's size. */
+double integral_relative_rounding(const struct integral *integral);
+
+/* The rest of the integrand's rounding, at these variables. */
+double integral_cancellation_at(const struct integral *integral, const double *x);
+
+/* A condition that fails only where the integrand is truly zero, or EXPR_NONE if the graph has no
+ * room for its nodes. */
+gpuq_status integral_may_be_nonzero(const struct integral *integral, expr_id *out, gpuq_error *err);
+
+/* Appends a node of its graph, in the user's names and about so many bytes. */
+void integral_describe(const struct integral *integral, expr_id id, size_t most_bytes,
+                       struct text *out);
 
 static inline size_t integral_root_count(const struct integral *integral)
 {

@@ -99,6 +99,9 @@ void design_read(const struct sampling *s, struct design *design)
     if (!may_jump && (reading->tail_power < 0.25 || !s->has_pole) && isfinite(reading->unseen) &&
         fabs(reading->value) + reading->scatter < reading->rounding)
         reading->unseen = 0;
+    design_add_unseen(design, reading);
+    reading->rounding += integral_relative_rounding(s->run.integral) * reading->size +
+                         ldexp(s->run.analysis->lost_mass, -design->power);
     design->error = hypot(reading->scatter, reading->unseen) + reading->rounding +
                     design->lost_share * reading->size;
     double tolerance = fmax(ldexp(s->run.goal->atol, -design->power),

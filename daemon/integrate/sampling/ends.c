@@ -12,6 +12,8 @@ enum {
 
 #define MOST_RATIO 0.97 /* of one shell's mass to the one before, in the extrapolation; tuned */
 
+#define ENDLESS_RATIO 0.995 /* beyond it, a tail's mass has no bound, however faint; tuned */
+
 struct axis_line {
     struct sampling *s;
     const struct channels *channels;
@@ -55,8 +57,10 @@ static void add_shells(const struct axis_line *line, bool is_upper, double log_b
             return;
     }
     if (may_rise && previous_mass > 0) {
-        double ratio = fmin(mass / previous_mass, MOST_RATIO);
-        shells[END_SHELLS - 1] += mass * ratio / (1 - ratio);
+        double ratio = mass / previous_mass;
+        bool is_endless = ratio > ENDLESS_RATIO && !side_is_finite(line->s->box->sides[line->axis]);
+        ratio = fmin(ratio, MOST_RATIO);
+        shells[END_SHELLS - 1] += is_endless ? INFINITY : mass * ratio / (1 - ratio);
     }
 }
 

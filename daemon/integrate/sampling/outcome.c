@@ -1,5 +1,6 @@
 /* How a sampling run ends. */
 #include "daemon/integrate/analysis/divergence.h"
+#include "daemon/integrate/analysis/underflow.h"
 #include "daemon/integrate/sampling/sampling.h"
 
 /* Of the tail's power. Derived: from 0.5 on there is no variance, and it is measured roughly. */
@@ -45,8 +46,12 @@ void sampling_give_up(struct sampling *s, const struct design *design, bool is_f
         run_end(&s->run, END_OUT_OF_EVALUATIONS, NULL);
 }
 
-void sampling_assess(struct sampling *s, const struct design *design)
+void sampling_assess(struct sampling *s, struct design *design)
 {
+    if (!design->is_inspected) {
+        design_inspect(s, design);
+        design_read(s, design);
+    }
     const struct reading *reading = &design->reading;
     bool is_at_rounding = design->error < 2 * reading->rounding;
     if (design->shortfall <= 1 || is_at_rounding)
@@ -54,11 +59,17 @@ void sampling_assess(struct sampling *s, const struct design *design)
     design_offer(s, design);
     if (!isfinite(s->run.estimate.value))
         run_end(&s->run, END_TOO_LARGE, NULL);
+    else if (reading->size == 0 && design_points(design, design->level) >= design->least_points &&
+             underflow_takes_peaks(s->run.analysis))
+        run_end_in_underflow(&s->run);
     else if (design->shortfall <= 1 ||
              (is_at_rounding && is_zero_to_rounding(reading->value, design->error, reading->size)))
         run_end(&s->run, END_CONVERGED, NULL);
     else if (is_at_rounding)
-        run_end(&s->run, END_ROUNDING, NULL);
+        run_end(&s->run,
+                s->run.analysis->lost_mass > s->run.estimate.error / 4 ? END_LOST_DIGITS
+                                                                       : END_ROUNDING,
+                s->worst_cancellation > 0 ? s->cancels_at : NULL);
     else if (seems_divergent(s, design, SURE_LEVELS))
         sampling_give_up(s, design, true);
 }

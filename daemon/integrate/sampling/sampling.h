@@ -20,7 +20,8 @@ enum {
     MAX_LEVEL = SOBOL_CELL_SHIFT - 1,
     NO_LEVEL = -1,
     FIRST_END_SHELL = 3,
-    END_SHELLS = 26, /* as far as the 52 bits of u go */
+    END_SHELLS = 26,      /* as far as the 52 bits of u go */
+    POINT_DOUBLINGS = 48, /* more than any design has */
     LEAST_POINTS = 2 * SAMPLING_REPLICATES,
 };
 
@@ -68,6 +69,10 @@ struct design {
     double lost_share; /* of the points, to lone values that were not finite */
     int first_level;   /* these two show how the largest values grow */
     double first_log_extreme;
+
+    /* From unseen.c, by the doublings of the points at which each stops or starts to count. */
+    bool is_inspected;
+    double thin_mass[POINT_DOUBLINGS], cancellation[POINT_DOUBLINGS];
 };
 
 /* What suits a back end. Sizes are logs of counts of points. */
@@ -95,6 +100,7 @@ struct sampling {
 
     u64 *words; /* of the latest draw */
     struct text input;
+    double worst_cancellation, cancels_at[MAX_DIMS]; /* the last has the variables */
     double largest[MAX_DIMS]; /* the position of the largest value in the latest draw */
     double guessed_centre[MAX_DIMS], guessed_widths[MAX_DIMS]; /* if the survey has no peak */
 };
@@ -175,6 +181,8 @@ void channels_set_shapes(struct channels *channels, unsigned dims);
 /* From what the maps give to a position in the box. */
 void channels_shear(const struct channels *channels, unsigned dims, double *position);
 
+void channels_unshear(const struct channels *channels, unsigned dims, double *position);
+
 /* The log of the size of a channel's share of the integrand, where its maps give `mapped`. */
 double channel_log_size(struct sampling *s, const struct channels *channels, unsigned channel,
                         const double *mapped);
@@ -198,6 +206,12 @@ void channel_inspect_ends(struct sampling *s, struct channels *channels, unsigne
 
 /* A bound on the share of the mass that lies beyond the last of so many points in a channel. */
 double channels_hidden_share(const struct channels *channels, double points);
+
+/* ---- unseen.c ---- */
+
+/* Once, before a design's error is believed. */
+void design_inspect(struct sampling *s, struct design *design);
+void design_add_unseen(const struct design *design, struct reading *reading);
 
 /* ---- mirror.c ---- */
 
@@ -225,7 +239,7 @@ gpuq_status strata_measure(struct sampling *s, const struct design *model,
 /* ---- outcome.c ---- */
 
 /* Offers the design's estimate, and ends the job if more points are of no use. */
-void sampling_assess(struct sampling *s, const struct design *design);
+void sampling_assess(struct sampling *s, struct design *design);
 
 /* When the points have run out: ends the job if it seems to diverge, or if there will be no more.
  */

@@ -50,6 +50,14 @@ void channels_shear(const struct channels *channels, unsigned dims, double *posi
             position[k] += channels->shear[k * dims + j] * (position[j] - centre[j]);
 }
 
+void channels_unshear(const struct channels *channels, unsigned dims, double *position)
+{
+    const double *centre = channels->owners[0].centre;
+    for (unsigned k = 1; channels->shear && k < dims; k++)
+        for (unsigned j = 0; j < k; j++)
+            position[k] -= channels->shear[k * dims + j] * (position[j] - centre[j]);
+}
+
 double channel_log_size(struct sampling *s, const struct channels *channels, unsigned channel,
                         const double *mapped)
 {

@@ -16,7 +16,6 @@ enum {
 #define STUDENT_T 3.286
 _Static_assert(R == 16, "STUDENT_T is for 16 replicates");
 
-#define MISSED_POINTS 4.6 /* derived: a set that should get this many is missed 1% of the time */
 #define GUMBEL_DEVIATION                                                                           \
     1.2825 /* derived: pi/sqrt(6), of the log of a maximum for a tail of power 1 */
 /* Tuned, for coverage of 99% on the families of tests/e2e/test_sampling_coverage.py. */

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 /* All zero before any point. */
+#define MISSED_POINTS 4.6 /* derived: a set that should get this many is missed 1% of the time */
+
 struct replicate_sums {
     u64 sums[SAMPLING_SUMS][EXACT_WORDS];
     double largest[SAMPLING_REPLICATES];

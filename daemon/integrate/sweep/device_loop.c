@@ -60,6 +60,20 @@ static bool doubts_zero(const struct analysis *analysis)
     return gates > 0 && has_large_factor;
 }
 
+static void emit_formula_errors(const struct integral *integral, expr_id may_be_nonzero,
+                                struct text *out)
+{
+    const expr_id roots[] = {may_be_nonzero, integral->rounding.absolute};
+    expr_emit_prologue(integral->graph, roots, COUNT_OF(roots), integral->bindings.parameter_count,
+                       out);
+    text_printf(out, "#define SWEEP_KNOWS_ZEROS %d\n#define SWEEP_CANCELS %d\n",
+                roots[0] != EXPR_NONE, roots[1] != EXPR_NONE);
+    if (roots[0] != EXPR_NONE)
+        expr_emit_function(integral->graph, "sweep_may_be_nonzero", &roots[0], 1, out);
+    if (roots[1] != EXPR_NONE)
+        expr_emit_function(integral->graph, "sweep_cancellation", &roots[1], 1, out);
+}
+
 static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
 {
     const struct integral *integral = loop->run.integral;
@@ -67,8 +81,11 @@ static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
     expr_id limits[2 + SWEEP_MAX_BREAKS] = {axis->lower, axis->upper};
     for (size_t i = 0; i < axis->break_count; i++)
         limits[2 + i] = axis->breaks[i];
+    expr_id may_be_nonzero = EXPR_NONE;
+    TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
     struct text generated = {0};
     watch_emit(loop->run.analysis, &generated);
+    emit_formula_errors(integral, may_be_nonzero, &generated);
     text_printf(&generated,
                 "#define TILE_ITEMS %zu\n#define SWEPT %zu\n#define STREAMED %zu\n"
                 "#define SWEEP_BREAKS %zu\n",
@@ -90,6 +107,7 @@ static gpuq_status open_loop(struct run *run, gpuq_error *err)
     loop->args = (struct sweep_args){.items = values->items,
                                      .rtol = goal->rtol,
                                      .atol = goal->atol,
+                                     .rounding_share = integral_relative_rounding(run->integral),
                                      .max_panels = (u32)panels,
                                      .doubts_zero = doubts_zero(run->analysis)};
     loop->tile_items =

@@ -2,8 +2,9 @@
  * parameters. An item's bits depend on nothing but its own values.
  *
  * Generated code defines TILE_ITEMS, SWEPT, STREAMED, SWEEP_BREAKS, and sweep_limits(x, env, out),
- * which gives the lower limit, the upper, and the breaks. A tile's input is a column of TILE_ITEMS
- * values for each streamed parameter. Word 0 counts panels. */
+ * which gives the lower limit, the upper, and the breaks. If SWEEP_KNOWS_ZEROS and SWEEP_CANCELS,
+ * it has sweep_may_be_nonzero and sweep_cancellation as well: see problem/integral.h. A tile's
+ * input is a column of TILE_ITEMS values for each streamed parameter. Word 0 counts panels. */
 #include "daemon/device/kernel.cuh"
 
 #include "daemon/integrate/sweep/sweep_item.cuh"

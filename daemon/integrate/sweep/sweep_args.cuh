@@ -20,8 +20,9 @@ struct sweep_args {
     u64 first_item, end_item; /* of this launch */
     u64 items;                /* of the whole sweep */
     double rtol, atol;
-    u32 max_panels;  /* for each item */
-    u32 doubts_zero; /* underflow in the formula could hide a value that is not tiny */
+    double rounding_share; /* of the integral of the integrand's size */
+    u32 max_panels;        /* for each item */
+    u32 doubts_zero;       /* underflow in the formula could hide a value that is not tiny */
 };
 
 /* `product` is item * step, rounded: the same bits as the library's gpuq_sweep_value. */

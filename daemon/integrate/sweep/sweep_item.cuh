@@ -15,6 +15,9 @@ enum {
 
 #define ITEM_NEAREST 0x1p-990 /* to a singular zero */
 #define ITEM_FARTHEST 0x1p990
+/* Tuned: the share of its distance from zero to which a cliff that matters is closed in on. Going
+ * on would only lose it between two pieces. */
+#define ITEM_CLIFF_WIDTH 0x1p-6
 
 struct piece {
     double lower, upper;
@@ -23,16 +26,17 @@ struct piece {
     unsigned char map; /* an enum panel_map: its own, and once it is sampled, its end piece's */
     unsigned char is_noisy;     /* its error is rounding alone */
     unsigned char skips_to_cut; /* a cap stands for the side of the cut that ends at zero */
+    unsigned char has_cliff;    /* where it cancels to zero, which is most of its error */
 };
 
 struct item {
     int count, sampled; /* of pieces; those on top are not sampled yet */
     u32 panels, retired;
-    int has_failed, has_overflow;
+    int has_failed, has_overflow, may_underflow;
     double tolerance; /* 0 while it follows the estimate */
     double cap;
     /* Sums over the pieces that are done with. */
-    double value, lost_digits, magnitude, error, noise;
+    double value, lost_digits, magnitude, error, noise, cancellation;
 };
 
 DEVICE void push_piece(struct item *item, struct piece *pieces, double lower, double upper, int map)
@@ -172,7 +176,8 @@ DEVICE void note_caps(struct item *item, const struct piece *piece,
         if (end != ITEM_NEAREST && end != ITEM_FARTHEST)
             continue;
         double span = panel_abs(LANE(real_log(splat(piece->upper / piece->lower)), 0));
-        double cap = PANEL_UNSEEN_SPAN * panel_abs(report->end[side]) / span;
+        double last = panel_knows_end(report, side) ? report->end[side] : report->edge[side];
+        double cap = PANEL_UNSEEN_SPAN * panel_abs(last) / span;
         item->cap = cap > item->cap ? cap : item->cap;
     }
 }
@@ -212,10 +217,40 @@ DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
     piece->magnitude = report.magnitude;
     piece->error = panel_may_hide(&report) || undefined || error != error ? REAL_INFINITY : error;
     piece->is_noisy = piece->error <= report.rounding && !report.events.waves;
+    piece->has_cliff = report.events.cancelled && report.cliff > piece->error / 2;
     piece->noise = panel_noise(&report, error, piece->is_noisy);
     plan_split(piece, &report, env);
     if (report.events.crossings)
         add_noise(item, jump_noise(piece, &report));
+}
+
+/* What adaptive/formula_error.c does on the host. */
+DEVICE void note_formula_error(struct item *item, const struct piece *piece, struct env env)
+{
+    int is_blank = item->magnitude == 0 && !item->may_underflow;
+    if (!SWEEP_CANCELS && !is_blank)
+        return;
+    const struct panel_shape shape = panel_shape_of(piece->lower, piece->upper, MAP_PLAIN);
+    NO_UNROLL
+    for (int first = 0; first < FEW_NODES; first += LANES) {
+        real u = splat(0), weights = splat(0), stretch, found = splat(1);
+        FOR_LANES (lane) {
+            LANE(u, lane) = few_nodes[(first + lane) % FEW_NODES];
+            LANE(weights, lane) = first + lane < FEW_NODES ? few_weights[first + lane] : 0;
+        }
+        real x = panel_points(&shape, u, &stretch);
+#if SWEEP_KNOWS_ZEROS
+        if (is_blank)
+            sweep_may_be_nonzero(&x, env, &found);
+#endif
+        item->may_underflow |= is_blank && any_lane(found != 0.0);
+#if SWEEP_CANCELS
+        sweep_cancellation(&x, env, &found);
+        found = found * stretch * weights;
+        item->cancellation += (shape.growth != 0 ? panel_abs(shape.growth) : shape.width) *
+                              lanes_total(choose(found > 0.0, found, splat(0)));
+#endif
+    }
 }
 
 DEVICE void retire_piece(struct item *item, const struct piece *piece)
@@ -252,7 +287,8 @@ DEVICE void split_piece(struct item *item, struct piece *pieces)
 {
     const struct piece piece = pieces[--item->count];
     item->sampled = item->count;
-    if (panel_is_tiny(piece.lower, piece.upper))
+    if (panel_is_tiny(piece.lower, piece.upper) ||
+        (piece.has_cliff && piece.upper - piece.lower < ITEM_CLIFF_WIDTH * panel_abs(piece.lower)))
         item->has_failed = 1;
     if (!(piece.skips_to_cut && piece.lower == 0))
         push_piece(item, pieces, piece.lower, piece.cut,
@@ -263,7 +299,8 @@ DEVICE void split_piece(struct item *item, struct piece *pieces)
 }
 
 /* Retires pieces from the top until one has to be split. False when the item is over. */
-DEVICE int find_work(struct item *item, struct piece *pieces, const struct sweep_args *args)
+DEVICE int find_work(struct item *item, struct piece *pieces, const struct sweep_args *args,
+                     struct env env)
 {
     while (item->sampled == item->count && item->count > 0 && !item->has_failed) {
         struct piece *top = &pieces[item->count - 1];
@@ -274,6 +311,7 @@ DEVICE int find_work(struct item *item, struct piece *pieces, const struct sweep
         }
         if (top->is_noisy || top->error <= allowance(item, pieces, args)) {
             retire_piece(item, top);
+            note_formula_error(item, top, env);
             item->sampled = --item->count;
         } else {
             split_piece(item, pieces);
@@ -292,14 +330,17 @@ struct item_result {
 DEVICE void judge_item(const struct item *item, const struct sweep_args *args,
                        struct item_result *result)
 {
-    double fixed = item->cap + 2 * item->noise + 4 * PANEL_EPSILON * item->magnitude;
+    double fixed = item->cap + 2 * item->noise + item->cancellation +
+                   (4 * PANEL_EPSILON + args->rounding_share) * item->magnitude;
     result->panels = item->panels;
     result->value = item->value + item->lost_digits;
     result->error = item->error + fixed;
-    int is_zero =
-        item->error <= fixed && is_zero_to_rounding(result->value, result->error, item->magnitude);
+    int is_zero = item->error <= fixed && args->atol <= 4 * PANEL_EPSILON * item->magnitude &&
+                  is_zero_to_rounding(result->value, result->error, item->magnitude);
     int may_have_vanished =
-        item->magnitude < 0x1p-1000 && (item->has_overflow || args->doubts_zero);
+        item->magnitude < 0x1p-1000 &&
+        (item->has_overflow || args->doubts_zero ||
+         (args->atol < 0x1p-1000 && (item->may_underflow || item->magnitude > 0)));
     result->is_settled = !item->has_failed && !may_have_vanished && result->error < REAL_INFINITY &&
                          (result->error <= item_tolerance(args, result->value) || is_zero);
 }
@@ -312,14 +353,14 @@ DEVICE struct item_result integrate_item(const double *limits, const struct swee
     struct piece pieces[MAX_PIECES];
     struct item_result result = {0, 0, 0, 0};
     for (double tolerance = 0;;) {
-        struct item item = {0, 0, result.panels, 0, 0, 0, tolerance, 0, 0, 0, 0, 0, 0};
+        struct item item = {0, 0, result.panels, 0, 0, 0, 0, tolerance, 0, 0, 0, 0, 0, 0, 0};
         cover_item(&item, pieces, limits);
-        while (find_work(&item, pieces, args))
+        while (find_work(&item, pieces, args, env))
             sample_piece(&item, &pieces[item.sampled++], env);
         judge_item(&item, args, &result);
         tolerance = item_tolerance(args, result.value) / 4;
         if (result.is_settled || item.has_failed || item.tolerance > 0 || !(tolerance > 0) ||
-            item.error <= item.noise + item.cap)
+            item.error <= item.noise + item.cap + item.cancellation)
             return result;
     }
 }

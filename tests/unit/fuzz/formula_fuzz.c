@@ -20,7 +20,7 @@ static double evaluate(struct formula *formula)
 static void check_precomputing(struct formula *formula)
 {
     double before = evaluate(formula);
-    if (accepted(expr_precompute(&formula->evaluator, &formula->root, formula_add_parameter,
+    if (accepted(expr_precompute(&formula->evaluator, &formula->root, 1, formula_add_parameter,
                                  formula, &formula->err),
                  &formula->err)) {
         double after = evaluate(formula);

@@ -1,0 +1,232 @@
+#include "daemon/formula/eval/compensated.h"
+
+#include "daemon/formula/eval/real.h"
+#include "daemon/formula/eval/walk.h"
+#include "daemon/formula/functions/functions.h"
+
+enum {
+    MOST_MULTIPLIED_POWER = 64
+};
+
+#define SLOPE_STEP 0x1p-40L /* of an argument: its effect stands well clear of rounding */
+
+struct compensated compensated_decimal(double value)
+{
+    /* Powers of ten are exact up to 1e22. */
+    double scale = 1;
+    for (int digits = 0; digits < 22 && fabs(value) * scale < 1e14; digits++)
+        scale *= 10;
+    double whole = rint(value * scale);
+    double residue = scale > 1 && whole / scale == value ? fma(-value, scale, whole) / scale : 0;
+    return (struct compensated){value, residue + 0.0, DBL_EPSILON * fabs(residue)};
+}
+
+static double sum_error(double a, double b)
+{
+    double sum = a + b, b_taken = sum - a; /* Knuth's two-sum */
+    return (a - (sum - b_taken)) + (b - b_taken);
+}
+
+struct compensated compensated_settled(struct compensated a)
+{
+    if (a.residue == 0)
+        return a;
+    return (struct compensated){a.value + a.residue, sum_error(a.value, a.residue), a.doubt};
+}
+
+static double size_of(struct compensated a)
+{
+    return fabs(a.value + a.residue);
+}
+
+static struct compensated add(struct compensated a, struct compensated b)
+{
+    double own = sum_error(a.value, b.value), carried = fabs(a.residue) + fabs(b.residue);
+    return (struct compensated){a.value + b.value, own + (a.residue + b.residue),
+                                a.doubt + b.doubt +
+                                    (carried > 0 ? DBL_EPSILON * (carried + fabs(own)) : 0)};
+}
+
+/* An underflow leaves a doubt, so that its zero is not taken for a true one. */
+static double underflow_of(double result, bool may_be_nonzero)
+{
+    return fabs(result) < DBL_MIN && may_be_nonzero ? DBL_TRUE_MIN : 0;
+}
+
+static bool may_be_nonzero(struct compensated a)
+{
+    return size_of(a) + a.doubt > 0;
+}
+
+static struct compensated multiply(struct compensated a, struct compensated b)
+{
+    double product = a.value * b.value, own = fma(a.value, b.value, -product);
+    double first = a.residue * b.value, second = b.residue * (a.value + a.residue);
+    return (struct compensated){product, own + first + second,
+                                a.doubt * (size_of(b) + b.doubt) + b.doubt * size_of(a) +
+                                    2 * DBL_EPSILON * (fabs(first) + fabs(second)) +
+                                    underflow_of(product, may_be_nonzero(a) && may_be_nonzero(b))};
+}
+
+static struct compensated divide(struct compensated a, struct compensated b)
+{
+    double quotient = a.value / b.value, own = fma(-quotient, b.value, a.value);
+    double carried = quotient * b.residue;
+    double residue = (own + a.residue - carried) / (b.value + b.residue);
+    double doubt = a.doubt + fabs(quotient + residue) * b.doubt +
+                   2 * DBL_EPSILON * (fabs(own) + fabs(a.residue) + fabs(carried));
+    return (struct compensated){quotient, residue,
+                                doubt / size_of(b) + underflow_of(quotient, may_be_nonzero(a))};
+}
+
+/* The same number as `a`, about another value. */
+static struct compensated about(double value, struct compensated a)
+{
+    double shift = a.value - value;
+    return (struct compensated){value, shift + a.residue, a.doubt + DBL_EPSILON * fabs(shift)};
+}
+
+static struct compensated whole_power(struct compensated a, int exponent)
+{
+    struct compensated one = {1, 0, 0}, power = one;
+    for (int i = 0; i < exponent || i < -exponent; i++)
+        power = multiply(power, a);
+    return exponent < 0 ? divide(one, power) : power;
+}
+
+static long double in_long_doubles(const struct expr_node *node, const long double *x)
+{
+    if (node->op == EXPR_POWER)
+        return powl(x[0], x[1]);
+    unsigned last = function_arity(node->function) - 1;
+    return wide_call_at(&(struct wide_call){node->function, {x[0], x[1]}, false}, x[last]);
+}
+
+/* What an operand's doubt, and its rounding to a long double, can do to the result. */
+static long double spread_from(const struct expr_node *node, const long double *x,
+                               long double result, struct compensated operand, int which)
+{
+    long double blur = operand.doubt + (operand.residue != 0 ? LDBL_EPSILON * fabsl(x[which]) : 0);
+    if (blur == 0)
+        return 0;
+    long double moved[] = {x[0], x[1], x[2]}, step = fmaxl(blur, SLOPE_STEP * fabsl(x[which]));
+    moved[which] -= copysignl(step, x[which]);
+    long double spread = fabsl(in_long_doubles(node, moved) - result) * (blur / step);
+    return isnan(spread) ? 0 : spread;
+}
+
+static struct compensated call(const struct expr_node *node, double value,
+                               const struct compensated *operands)
+{
+    long double x[3], doubt = 0;
+    for (int i = 0; i < 3; i++)
+        x[i] = (long double)operands[i].value + operands[i].residue;
+    long double result = in_long_doubles(node, x);
+    bool is_of_order = node->op == EXPR_CALL && node->function->max_order;
+    for (int i = is_of_order; i < 3; i++)
+        doubt += spread_from(node, x, result, operands[i], i);
+    /* As cos(0), log(1) and sqrt(4) are. */
+    bool is_exact = result == value && (x[0] == 0 || x[0] == 1 || fma(value, value, 0) == x[0]);
+    if (!is_exact)
+        doubt += 2 * LDBL_EPSILON * fabsl(result) + underflow_of(value, true);
+    return (struct compensated){value, (double)(result - value), (double)doubt};
+}
+
+static struct compensated operate(const struct expr_node *node, double value,
+                                  const struct compensated *operands)
+{
+    const struct compensated a = operands[0], b = operands[1], plain = {value, 0, 0};
+    switch (node->op) {
+    case EXPR_NEGATE:
+    case EXPR_ABS:
+    case EXPR_FLOAT:
+        return (struct compensated){
+            value, signbit(value) == signbit(a.value) ? a.residue : -a.residue, a.doubt};
+    case EXPR_ADD:
+        return add(a, b);
+    case EXPR_SUBTRACT:
+        return add(a, (struct compensated){-b.value, -b.residue, b.doubt});
+    case EXPR_MULTIPLY:
+        return multiply(a, b);
+    case EXPR_DIVIDE:
+        return divide(a, b);
+    case EXPR_POWER:
+        if (fabs(b.value) <= MOST_MULTIPLIED_POWER && b.value == rint(b.value))
+            return about(value, whole_power(a, (int)b.value));
+        return call(node, value, operands);
+    case EXPR_CALL:
+        return function_is_exact(node->function) ? plain : call(node, value, operands);
+    case EXPR_MIN:
+    case EXPR_MAX:
+        return value == a.value ? a : b;
+    case EXPR_WHERE:
+        return operands[a.value != 0 ? 1 : 2];
+    /* A choice stands as doubles make it, and a table is only as good as they are. */
+    case EXPR_NOT:
+    case EXPR_IS_NAN:
+    case EXPR_LESS:
+    case EXPR_LESS_EQUAL:
+    case EXPR_EQUAL:
+    case EXPR_NOT_EQUAL:
+    case EXPR_AND:
+    case EXPR_OR:
+    case EXPR_MODULO:
+    case EXPR_INTERP:
+    case NOT_OPERATIONS:
+        break;
+    }
+    return plain;
+}
+
+struct compensated compensated_apply(const struct expr_node *node,
+                                     const struct compensated operands[3],
+                                     const struct expr_table *tables)
+{
+    double value =
+        real_apply(node, operands[0].value, operands[1].value, operands[2].value, tables);
+    struct compensated result = operate(node, value, operands);
+    if (!isfinite(value + result.residue) || isnan(result.doubt))
+        return (struct compensated){value, 0, 0};
+    return (struct compensated){value, result.residue + 0.0, result.doubt};
+}
+
+static void set_whole(void *out, double whole)
+{
+    *(struct compensated *)out = (struct compensated){whole, 0, 0};
+}
+
+static double get_whole(const void *number)
+{
+    return ((const struct compensated *)number)->value;
+}
+
+static void load(void *out, const struct expr_node *leaf, double value, void *tables)
+{
+    (void)tables;
+    *(struct compensated *)out =
+        leaf->op == EXPR_NUMBER ? compensated_of(leaf) : compensated_decimal(value);
+}
+
+static void apply(void *out, const struct expr_node *step, const void *a, const void *b,
+                  const void *c, void *tables)
+{
+    const struct compensated operands[] = {*(const struct compensated *)a,
+                                           *(const struct compensated *)b,
+                                           *(const struct compensated *)c};
+    *(struct compensated *)out = compensated_apply(step, operands, tables);
+}
+
+struct compensated evaluate_compensated(struct evaluator *evaluator, expr_id root)
+{
+    static const struct number_kind compensated = {
+        sizeof(struct compensated), 10, set_whole, get_whole, load, apply};
+    const struct expr_node *node = expr_node(evaluator->graph, root);
+    struct compensated leaf = {NAN, 0, 0};
+    if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) {
+        walk_leaf(&compensated, evaluator, &leaf, node, NULL);
+        return leaf;
+    }
+    const struct compensated *value =
+        walk_formula(&compensated, evaluator, root, (void *)evaluator->tables);
+    return value ? *value : leaf;
+}

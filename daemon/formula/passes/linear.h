@@ -1,0 +1,55 @@
+/* A sum read as a constant and multiples of other nodes. A constant here is anything that is the
+ * same at every point and for every item of a sweep. */
+#ifndef GPUQ_FORMULA_PASSES_LINEAR_H
+#define GPUQ_FORMULA_PASSES_LINEAR_H
+
+#include "daemon/formula/eval/compensated.h"
+#include "daemon/formula/graph/build.h"
+
+enum {
+    MOST_SUMMANDS = 16
+};
+
+/* A sum this small beside its parts has lost digits to cancellation. Tuned. */
+#define CANCELLED_SHARE (1.0 / 64)
+
+struct algebra {
+    struct builder builder;
+    struct evaluator *evaluator;
+};
+
+struct summand {
+    expr_id factor, node;
+};
+
+struct linear {
+    expr_id constant;
+    unsigned count;
+    struct summand items[MOST_SUMMANDS]; /* no node comes twice, and no factor is zero */
+    bool has_cancelled;                  /* like terms, or constants, nearly or wholly did */
+};
+
+static inline bool expr_is_constant(const struct expr_node *node)
+{
+    return !(node->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT)) && !node->free_indices;
+}
+
+/* A copy, as the graph may grow. After a failure, which gives EXPR_NONE, it is the number 0. */
+struct expr_node algebra_node(const struct algebra *algebra, expr_id id);
+
+/* A constant, to the nearest double; zero if it is within its doubt of that. */
+double algebra_value(struct algebra *algebra, expr_id constant);
+
+/* Leaves out a factor of 1. */
+expr_id algebra_times(struct algebra *algebra, expr_id factor, expr_id node);
+
+/* See `is_seamless` in graph.h. */
+expr_id algebra_choose(struct algebra *algebra, expr_id condition, expr_id better, expr_id plain);
+
+/* False if it has too many summands. Any node but a sum or a multiple is one summand. */
+bool linear_read(struct algebra *algebra, expr_id root, struct linear *out);
+
+/* The constant is added last, unless it is zero. */
+expr_id linear_build(struct algebra *algebra, const struct linear *sum);
+
+#endif

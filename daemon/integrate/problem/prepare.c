@@ -1,0 +1,161 @@
+#include "daemon/integrate/problem/prepare.h"
+
+#include "daemon/formula/lower/lower.h"
+#include "daemon/integrate/problem/shift.h"
+#include "daemon/request/names.h"
+
+/* Further limits are compiled in, which leaves the formula slots of its own. */
+#define MOST_LIMIT_SLOTS (FRAME_MAX_PARAMETERS / 2)
+
+static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
+{
+    return names_add_argument(names, value, slot, err);
+}
+
+static struct stabilizer stabilizer_of(struct integral *integral, gpuq_error *err)
+{
+    return (struct stabilizer){{{.graph = integral->graph, .err = err}, integral->evaluator},
+                               add_argument,
+                               integral->names,
+                               integral->roots + 1};
+}
+
+gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, double *value,
+                                  gpuq_error *err)
+{
+    *value = NAN;
+    if (!expr_is_constant(expr_node(integral->graph, *root)))
+        return GPUQ_OK;
+    *value = evaluate_real(integral->evaluator, *root, NULL);
+    TRY(evaluator_check(integral->evaluator, err));
+    if (isnan(*value))
+        return error_set(err, GPUQ_ERR_INVALID, "it is not a number");
+    struct expr_node argument = {.op = EXPR_PARAMETER};
+    if (names_bindings(integral->names).parameter_count >= MOST_LIMIT_SLOTS)
+        argument = (struct expr_node){.op = EXPR_NUMBER, .number = *value};
+    else
+        TRY(names_add_argument(integral->names, *value, &argument.slot, err));
+    struct builder builder = {.graph = integral->graph, .err = err};
+    *root = build_node(&builder, argument);
+    return builder.status;
+}
+
+/* The true limit less the double that stands for it, which is corrected if it has lost digits. */
+static double correct_limit(struct integral *integral, expr_id written, expr_id root, double *value)
+{
+    const struct expr_node *node = expr_node(integral->graph, root);
+    if (!isfinite(*value) || !expr_is_constant(expr_node(integral->graph, written)))
+        return 0;
+    struct compensated found = evaluate_compensated(integral->evaluator, written);
+    if (node->op == EXPR_PARAMETER && fabs(found.residue) > ROUNDED_SHARE * fabs(*value)) {
+        found = compensated_settled(found);
+        *value = integral->parameters[node->slot] = found.value;
+    }
+    return found.residue;
+}
+
+static void correct_limits(struct integral *integral, struct axis *axis)
+{
+    double lower = correct_limit(integral, axis->as_written[0], axis->lower, &axis->lower_value);
+    double upper = correct_limit(integral, axis->as_written[1], axis->upper, &axis->upper_value);
+    double share = fabs((upper - lower) / (axis->upper_value - axis->lower_value));
+    axis->length_error = isnan(share) ? 0 : share;
+}
+
+static gpuq_status settle_shifted(struct integral *integral, struct axis *axis, gpuq_error *err)
+{
+    axis->as_written[0] = axis->lower;
+    axis->as_written[1] = axis->upper;
+    TRY(integral_settle_limit(integral, &axis->lower, &axis->lower_value, err));
+    TRY(integral_settle_limit(integral, &axis->upper, &axis->upper_value, err));
+    axis->is_dependent =
+        expr_varies(integral->graph, axis->lower) || expr_varies(integral->graph, axis->upper);
+    correct_limits(integral, axis);
+    return GPUQ_OK;
+}
+
+static gpuq_status rewrite(struct integral *integral, gpuq_error *err)
+{
+    struct stabilizer stabilizer = stabilizer_of(integral, err);
+    for (unsigned k = 0; k < integral->dims; k++) {
+        struct axis *axis = &integral->axes[k];
+        correct_limits(integral, axis);
+        if (isnan(axis->lower_value))
+            axis->lower = expr_stabilize(&stabilizer, axis->lower);
+        if (isnan(axis->upper_value))
+            axis->upper = expr_stabilize(&stabilizer, axis->upper);
+        integral->roots[1 + 2 * k] = axis->lower;
+        integral->roots[2 + 2 * k] = axis->upper;
+    }
+    integral->integrand = expr_stabilize(&stabilizer, integral->integrand);
+    integral_shift_axes(integral, &stabilizer);
+    TRY(stabilizer.algebra.builder.status);
+    for (unsigned k = 0; k < integral->dims; k++) {
+        struct axis *axis = &integral->axes[k];
+        if (axis->lower != integral->roots[1 + 2 * k] || axis->upper != integral->roots[2 + 2 * k])
+            TRY(settle_shifted(integral, axis, err));
+    }
+    return evaluator_check(integral->evaluator, err);
+}
+
+/* The limit on a graph's size is for what the client wrote. */
+static gpuq_status with_room(struct integral *integral,
+                             gpuq_status (*pass)(struct integral *, gpuq_error *), gpuq_error *err)
+{
+    struct expr_graph *graph = integral->graph;
+    size_t room = graph->limits.max_nodes - graph->size;
+    graph->limits.max_nodes = SIZE_MAX;
+    gpuq_status status = pass(integral, err);
+    graph->limits.max_nodes = graph->size + room;
+    return status;
+}
+
+gpuq_status integral_stabilize(struct integral *integral, gpuq_error *err)
+{
+    TRY(with_room(integral, rewrite, err));
+    return integral_bound_rounding(integral, err);
+}
+
+/* An error in the length between dependent limits is one in the integrand. */
+static void bound_length(struct integral *integral, struct builder *builder,
+                         const struct axis *axis)
+{
+    struct rounding_bound *whole = &integral->rounding, own;
+    expr_id length = build_binary(builder, EXPR_SUBTRACT, axis->upper, axis->lower);
+    expr_bound_rounding(builder, length, integral->library, &own);
+    whole->relative += own.relative;
+    if (own.absolute == EXPR_NONE)
+        return;
+    expr_id error = BUILD(builder, "abs(a/b)*c", integral->integrand, length, own.absolute);
+    whole->absolute = whole->absolute == EXPR_NONE
+                          ? error
+                          : build_binary(builder, EXPR_ADD, whole->absolute, error);
+}
+
+static gpuq_status bound_rounding(struct integral *integral, gpuq_error *err)
+{
+    struct builder builder = {.graph = integral->graph, .err = err};
+    expr_bound_rounding(&builder, integral->integrand, integral->library, &integral->rounding);
+    for (const struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++)
+        if (axis->is_dependent && !isinf(axis->lower_value) && !isinf(axis->upper_value))
+            bound_length(integral, &builder, axis);
+    return builder.status;
+}
+
+gpuq_status integral_bound_rounding(struct integral *integral, gpuq_error *err)
+{
+    TRY(with_room(integral, bound_rounding, err));
+    return integral_finish(integral, err);
+}
+
+gpuq_status integral_finish(struct integral *integral, gpuq_error *err)
+{
+    expr_id roots[] = {integral->formula = integral->integrand, integral->rounding.absolute};
+    TRY(expr_precompute(integral->evaluator, roots, 1 + (roots[1] != EXPR_NONE), add_argument,
+                        integral->names, err));
+    integral->integrand = roots[0];
+    integral->rounding.absolute = roots[1];
+    integral->bindings = names_bindings(integral->names);
+    integral_list_roots(integral);
+    return GPUQ_OK;
+}

@@ -1,0 +1,20 @@
+/* From an integral as it was written to the one that methods are given. */
+#ifndef GPUQ_INTEGRATE_PROBLEM_PREPARE_H
+#define GPUQ_INTEGRATE_PROBLEM_PREPARE_H
+
+#include "daemon/integrate/problem/integral.h"
+
+/* Gives a limit that is a constant its value and a parameter's slot, and any other NaN. */
+gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, double *value,
+                                  gpuq_error *err);
+
+/* Rewrites the integrand and the limits in forms that keep more digits, and then does the next. */
+gpuq_status integral_stabilize(struct integral *integral, gpuq_error *err);
+
+/* Bounds the integrand's rounding, and then does the next. */
+gpuq_status integral_bound_rounding(struct integral *integral, gpuq_error *err);
+
+/* Works out what is the same at every point, and sets the bindings, the roots and the cost. */
+gpuq_status integral_finish(struct integral *integral, gpuq_error *err);
+
+#endif

@@ -1,0 +1,180 @@
+/* The errors of a design that its replicates cannot show, worked out on the host: layers that too
+ * few of its points fall in, and cancellation in the formula. */
+#include "daemon/integrate/analysis/layer.h"
+#include "daemon/integrate/sampling/map.h"
+#include "daemon/integrate/sampling/sampling.h"
+
+#include <string.h>
+
+enum {
+    BULK_POINTS = 32,
+    MOST_INSPECTED_AXES = 16,
+    POINTS_ON_A_CREST = 16,
+    POINTS_ON_A_LAYER = 64, /* tuned: four for each replicate */
+};
+
+#define MOST_WORK 2e8    /* in additions; after it, no further search is begun */
+#define LAYER_MARGIN 4.0 /* for a gate's other layers, and its height elsewhere; tuned */
+
+static const struct axis_map *map_of(const struct sampling *s, const struct design *design,
+                                     unsigned channel, unsigned k)
+{
+    return design->channels ? &design->channels->maps[channel * s->box->dims + k] : NULL;
+}
+
+static unsigned channel_count(const struct design *design)
+{
+    return design->channels && design->channels->count > 1 ? design->channels->count : 1;
+}
+
+/* ---- Layers ---- */
+
+/* How a design's points lie round something thin, in the channel that puts the most on it. */
+struct coverage {
+    double shares[MAX_DIMS]; /* of them, along each axis, that are within its reach */
+    double log_share;        /* of all of them */
+    double log_volume;       /* that they are spread over, in the sums' units */
+};
+
+static void cover_in(const struct sampling *s, const struct design *design, unsigned channel,
+                     const struct layer *layer, struct coverage *out)
+{
+    double mapped[MAX_DIMS];
+    for (unsigned k = 0; k < s->box->dims; k++) {
+        double lean = layer->above[k] - layer->below[k];
+        mapped[k] = layer->at[k] + (layer->below[k] + layer->above[k] < 1e300 ? lean / 4 : 0);
+    }
+    if (design->channels)
+        channels_unshear(design->channels, s->box->dims, mapped);
+    out->log_share = 0;
+    out->log_volume = -design->power * M_LN2;
+    for (unsigned k = 0; k < s->box->dims; k++) {
+        const struct axis_map *map = map_of(s, design, channel, k);
+        double length = map ? map_jacobian_at(map, mapped[k]) : side_length(s->box->sides[k]);
+        out->shares[k] = fmin(1, (layer->below[k] + layer->above[k]) / length);
+        out->log_share += log(out->shares[k]);
+        out->log_volume += log(length);
+    }
+}
+
+static void cover(const struct sampling *s, const struct design *design, const struct layer *layer,
+                  struct coverage *out)
+{
+    unsigned best = 0;
+    double most = -INFINITY;
+    for (unsigned channel = 0; channel < channel_count(design); channel++) {
+        cover_in(s, design, channel, layer, out);
+        if (out->log_share > most)
+            most = out->log_share, best = channel;
+    }
+    cover_in(s, design, best, layer, out);
+}
+
+/* The doublings of the points until enough fall in a share of them. */
+static int doublings_to_see(const struct design *design, double share, double wanted)
+{
+    return (int)fmin(ceil(log2(wanted * channel_count(design) / share)), POINT_DOUBLINGS - 1);
+}
+
+static void note_layer(const struct sampling *s, struct design *design, struct gate *gate,
+                       struct layer *layer)
+{
+    struct coverage coverage;
+    cover(s, design, layer, &coverage);
+    double share = layer_weigh(s->box, gate, s->box->sides, coverage.shares, layer);
+    if (!(share > 0 && isfinite(coverage.log_volume)))
+        return;
+    int last = doublings_to_see(design, share, POINTS_ON_A_LAYER);
+    design->thin_mass[last] +=
+        LAYER_MARGIN * gate->turns * exp(layer->log_height + log(share) + coverage.log_volume);
+    /* Until then a step is a jump, beside which a sliver may have had no point. */
+    for (int i = 0; i <= last; i++)
+        design->thin_mass[i] +=
+            ldexp(MISSED_POINTS * exp(layer->log_step + coverage.log_volume), -i);
+}
+
+/* Each gate is searched from where the mass is, and from anywhere. */
+static void inspect_layers(const struct sampling *s, struct design *design)
+{
+    struct gates *gates = s->run.analysis->gates;
+    const struct evaluator *evaluator = s->run.integral->evaluator;
+    double last_work = evaluator->work + MOST_WORK, at[MAX_DIMS], below[MAX_DIMS], above[MAX_DIMS];
+    for (unsigned i = 0; i < 2 * gates->watched_count && evaluator->work < last_work; i++) {
+        struct layer layer = {.at = at, .below = below, .above = above};
+        box_generic_position(s->box, i, at);
+        if (i % 2 == 0 && s->survey->peak_count > 0)
+            memcpy(at, s->survey->peaks[0].typical, s->box->dims * sizeof *at);
+        if (layer_find(s->box, &gates->items[i / 2], s->box->sides, &layer))
+            note_layer(s, design, &gates->items[i / 2], &layer);
+    }
+}
+
+static void inspect_crests(const struct sampling *s, struct design *design)
+{
+    for (unsigned i = 0; i < s->survey->crest_count; i++) {
+        struct crest crest = s->survey->crests[i];
+        struct coverage coverage;
+        cover(s, design, &(struct layer){crest.at, crest.below, .above = crest.above}, &coverage);
+        design->thin_mass[doublings_to_see(design, exp(coverage.log_share), POINTS_ON_A_CREST)] +=
+            exp(crest.log_mass - design->power * M_LN2);
+    }
+}
+
+/* ---- Cancellation ---- */
+
+/* At a trial point, whose coordinate along `axis` is `u` if that is a number. */
+static double cancellation_at(struct sampling *s, struct design *design, unsigned trial,
+                              unsigned axis, double u, double weight)
+{
+    unsigned dims = s->box->dims, channel = trial % channel_count(design);
+    double t[MAX_DIMS], x[MAX_DIMS], log_weight = log(weight) - design->power * M_LN2;
+    for (unsigned k = 0; k < dims; k++) {
+        const struct axis_map *map = map_of(s, design, channel, k);
+        double own = k == axis && !isnan(u) ? u : generic_fraction(trial, k);
+        t[k] = map ? map_position(map, own) : side_at(s->box->sides[k], own);
+        log_weight += log(map ? map_jacobian(map, own) : side_length(s->box->sides[k]));
+    }
+    if (design->channels)
+        channels_shear(design->channels, dims, t);
+    log_weight += box_place(s->box, t, x);
+    double error = exp(log(integral_cancellation_at(s->run.integral, x)) + log_weight);
+    if (isnan(error))
+        return 0;
+    if (ldexp(error, design->power) > s->worst_cancellation && (isnan(u) || weight > 1e-4)) {
+        s->worst_cancellation = ldexp(error, design->power);
+        memcpy(s->cancels_at, x, dims * sizeof *x);
+    }
+    return error;
+}
+
+/* Shells towards the ends of the axes count once points begin to fall in them. */
+static void inspect_cancellation(struct sampling *s, struct design *design)
+{
+    for (unsigned trial = 0; trial < BULK_POINTS; trial++)
+        design->cancellation[0] += cancellation_at(s, design, trial, 0, NAN, 1.0 / BULK_POINTS);
+    for (unsigned end = 0; end < 2 * s->box->dims && end < 2 * MOST_INSPECTED_AXES; end++) {
+        for (int doublings = 6; doublings < POINT_DOUBLINGS; doublings += 3) {
+            double gap = ldexp(1, -doublings);
+            design->cancellation[doublings] +=
+                cancellation_at(s, design, end, end / 2, end % 2 ? 1 - gap : gap, 2 * gap);
+        }
+    }
+}
+
+void design_inspect(struct sampling *s, struct design *design)
+{
+    design->is_inspected = true;
+    inspect_layers(s, design);
+    inspect_crests(s, design);
+    if (s->run.integral->rounding.absolute != EXPR_NONE)
+        inspect_cancellation(s, design);
+}
+
+void design_add_unseen(const struct design *design, struct reading *reading)
+{
+    double doublings = log2(design_points(design, design->level));
+    for (int i = 0; i < POINT_DOUBLINGS; i++) {
+        reading->unseen += i > doublings ? design->thin_mass[i] : 0;
+        reading->rounding += i <= doublings ? design->cancellation[i] : 0;
+    }
+}

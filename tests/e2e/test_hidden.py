@@ -1,0 +1,124 @@
+"""What nodes can step over in several variables: layers, dips, far tails and ridges."""
+
+import math
+
+import pytest
+
+from corpus import judge_cases, read_cases
+
+CASES = read_cases("hidden.tsv")
+# Too much work for a short test.
+COSTLY = {"quad2d-fast-lattice-wave", "watson-octant", "mayer-lennard-jones-3d", "two-scale-3d"}
+SQUARE = "x=0:1 y=0:1"
+PLANE = "x=-inf:inf y=-inf:inf"
+ROOT_PI = math.sqrt(math.pi)
+
+
+def integrate(pool, formula, limits, *options, exit=0):
+    return pool.ask("integrate", formula, *limits.split(), *options, exit=exit)
+
+
+def assert_honest(answer, value):
+    assert abs(float(answer["value"]) - value) <= float(answer["error"])
+
+
+@pytest.mark.parametrize("name", sorted({case["class"] for case in CASES}))
+def test_auto_is_right(pool, name):
+    cases = [case for case in CASES if case["class"] == name and case["id"] not in COSTLY]
+    assert judge_cases(pool, cases, 1e8) == {}
+
+
+@pytest.mark.slow
+def test_auto_is_right_on_the_costly_ones(pool):
+    assert judge_cases(pool, [case for case in CASES if case["id"] in COSTLY], 2e9) == {}
+
+
+@pytest.mark.parametrize("method", ["cubature", "qmc", "vegas"])
+@pytest.mark.parametrize("formula, limits, value", [
+    ("tanh(1e7*x)*(1+y)", SQUARE, 1.5 * (1 - math.log(2) / 1e7)),
+    ("y*(1-(erf((x-0.37)*1e12)-erf((x-0.370001)*1e12))/2)", SQUARE, 0.5 - 5e-7),
+    ("y*tanh((x-0.37)/2e-7)^2", SQUARE, 0.5 - 2e-7),
+    ("exp(-x-y)+1e-15*exp(-(x+y)/1e4)", "x=0:inf y=0:inf", 1 + 1e-7),
+    # The second term lies far out along a slanted line.
+    ("u=0.6*x+0.8*y; v=0.6*y-0.8*x; (exp(-u^2)+1e-9*exp(-(u/1e3)^2))*exp(-v^2)", PLANE,
+     math.pi * (1 + 1e-6))])
+def test_every_method_finds_it_or_says_that_it_may_have_missed_it(pool, formula, limits, value,
+                                                                  method):
+    answer = integrate(pool, formula, limits, "--method", method, "--rtol", 1e-8,
+                       "--max-evals", 2e6, exit=(0, 3))
+    assert_honest(answer, value)
+
+
+@pytest.mark.parametrize("formula, value", [
+    ("x+tanh((x+y-0.5)/1e-9)", 0.5 + 0.75),
+    ("x+0.1*exp(-((x+y-0.5)/1e-4)^2)", 0.5 + 0.1 * 0.5e-4 * ROOT_PI),
+    ("x*y-0.1*exp(-((x-0.3)^2+(y-0.6)^2)/1e-5)", 0.25 - 1e-6 * math.pi)])
+def test_cubature_follows_thin_slanted_layers_and_spots(pool, formula, value):
+    answer = integrate(pool, formula, SQUARE, "--method", "cubature", "--rtol", 1e-8,
+                       "--max-evals", 3e6)
+    assert answer["value"] == pytest.approx(value, rel=1e-8)
+
+
+def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):
+    formula = "y*(1-sum(i=1:300, exp(-((x-0.37*i)/1e-6)^2))/2)"
+    answer = integrate(pool, formula, SQUARE, "--method", "cubature", "--rtol", 1e-8)
+    assert answer["value"] == pytest.approx((1 - 1e-6 * ROOT_PI) / 2, rel=1e-8)
+
+
+def test_points_that_the_rule_did_not_choose_find_what_the_formula_does_not_show(pool):
+    """No place is watched in a loop within a loop, and the dip is no deeper than the slope."""
+    formula = "y-0.1*sum(j=1:300, sum(k=j:j, exp(-((x-0.37*k^2)/1e-3)^2)))"
+    answer = integrate(pool, formula, SQUARE, "--method", "cubature")
+    assert answer["value"] == pytest.approx(0.5 - 1e-4 * ROOT_PI, rel=1e-6)
+
+
+@pytest.mark.parametrize("method", ["cubature", "vegas"])
+@pytest.mark.parametrize("formula, limits", [
+    ("(exp(-x)+1e-10/((2+x)*log(2+x)))*(1+y)", "x=0:inf y=0:1"),
+    ("u=0.6*x+0.8*y; v=0.6*y-0.8*x; (exp(-u^2)+1e-11/sqrt(1+u^2))/cosh(v)", PLANE)])
+def test_a_faint_tail_with_no_end_is_not_passed_over(pool, formula, limits, method):
+    answer = integrate(pool, formula, limits, "--method", method, "--rtol", 1e-3, exit=3)
+    assert answer["status"] in ("divergent", "roundoff")
+
+
+@pytest.mark.parametrize("formula, limits, value", [
+    ("u*exp(-(w-u)^2)", "u=0:1 w=-inf+u:inf+u", ROOT_PI / 2),
+    ("(1+u*(w-2*u))*(w-2*u)^-0.9", "u=0:1 w=2*u:2*u+1", 10 + 1 / 2.2),
+    ("u*w", "u=1e6:1e6+1 w=u:u+1e-12", 1e-12 * (1e12 + 1e6 + 1 / 3))])
+def test_limits_that_move_together_lose_nothing(pool, formula, limits, value):
+    assert integrate(pool, formula, limits)["value"] == pytest.approx(value, rel=1e-6)
+
+
+@pytest.mark.parametrize("formula, limits, value", [
+    ("sin(x)/x*exp(-y-z)", "x=0:inf y=0:inf z=0:y", math.pi / 4),
+    ("-x^-0.999/(1+y^2)", "x=0:1 y=0:inf", -500 * math.pi)])
+def test_auto_integrates_a_hard_product_factor_by_factor(pool, formula, limits, value):
+    answer = integrate(pool, formula, limits)
+    assert answer["value"] == pytest.approx(value, rel=1e-6)
+    assert_honest(answer, value)
+
+
+def test_the_items_of_a_sweep_share_their_factors(pool):
+    answer = integrate(pool, "gamma(2.5)*sin(x)/x*y^a", "x=0:inf y=0:b", "--sweep", "a=1:3:3",
+                       "--sweep", "b=1:2:3")
+    values = [math.gamma(2.5) * math.pi / 2 * b ** (a + 1) / (a + 1)
+              for a, b in ((1, 1), (2, 1.5), (3, 2))]
+    assert answer["value"] == pytest.approx(values, rel=1e-6)
+
+
+def test_the_checks_give_the_same_bits_on_any_number_of_workers(pools):
+    request = ("y*exp(-z-3*exp(-((x-0.37)/1e-4)^2))+(x-sin(x))/x^3/(1+z)^3", SQUARE + " z=0:inf",
+               "--method", "cubature")
+    answers = [integrate(pools(workers), *request) for workers in (1, 2, 3, 4)]
+    assert len({(a["value"], a["error"], a["evaluations"]) for a in answers}) == 1
+
+
+@pytest.mark.parametrize("limit", [1, 11, 12, 200])
+def test_auto_keeps_to_the_smallest_budgets(pool, limit):
+    answer = integrate(pool, "x^3+y*y*y<1", SQUARE, "--max-evals", limit, exit=3)
+    assert answer["status"] == "max_evals" and answer["evaluations"] <= limit
+
+
+def test_every_range_may_be_written_out(pool):
+    limits = " ".join(f"x{k}=0:{1 + (k == 1000)}" for k in range(1, 1001))
+    assert integrate(pool, "x1*x1000", limits)["value"] == pytest.approx(1, rel=1e-3)
