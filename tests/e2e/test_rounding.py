@@ -71,6 +71,13 @@ def test_the_error_counts_samples_that_keep_too_few_digits_to_be_used(pool):
     assert abs(answer["value"] - math.log(2)) <= answer["error"]
 
 
+def test_a_tiny_difference_is_not_erased_beside_a_singular_point(pool):
+    answer = integrate(pool, "u=(x-4e-7)/2e-7; (sqrt(1+a*u)-1)/a-log(abs(u-0.4))", "x=4e-7:6e-7",
+                       "--sweep", "a=2e-17:2e-17:1", exit=(0, 3))
+    value = 2e-7 * (1.25 - 0.4 * math.log(0.4) - 0.6 * math.log(0.6))
+    assert abs(answer["value"][0] - value) <= answer["error"][0]
+
+
 def test_the_error_counts_a_long_loop(pool):
     answer = integrate(pool, "sum(i=1:100000, 0.1+0*i*x)", ONE)
     assert abs(answer["value"] - 1e4) <= answer["error"]

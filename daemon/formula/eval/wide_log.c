@@ -91,8 +91,9 @@ static struct signed_log add(struct signed_log a, struct signed_log b)
         return in_range((struct wide){0, 0, fabsl(wide_value_of(value_of(large))) + LDBL_MIN});
     struct wide growth = wide_plain(log1pl(wide_value_of(share)));
     /* Without cancellation, a sum's logarithm is no less sure than the worse of its terms'. */
-    growth.noise +=
-        rest < 1 ? share.noise / rest : fmaxl(0, log_of(small).noise - log_of(large).noise);
+    growth.noise += rest < 1
+                        ? share.noise / rest
+                        : fminl(share.noise, fmaxl(0, log_of(small).noise - log_of(large).noise));
     return from_log(sign_of(large), log_sum(log_of(large), growth));
 }
 

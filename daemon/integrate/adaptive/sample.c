@@ -69,7 +69,7 @@ static gpuq_status sample_batch(struct mesh *mesh, struct panel *panels, size_t 
 /* Sample by sample, what panel_sample.cuh does in blocks. */
 struct wide_sums {
     long double value, faded, magnitude, even, odd, edge[2], variation, cliff;
-    long double omitted; /* samples with too few digits to use, but enough to show their size */
+    long double omitted; /* lost samples that are not known to be mere noise */
 
     long double last_x, last_y, last_live;
 };
@@ -135,7 +135,7 @@ void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch, struct p
             report->events.non_finite |= 1U << i;
             report->events.undefined |= f.out_of_range || f.is_lost ? 0 : 1U << i;
         }
-        if (f.is_lost && f.noise < fabsl(f.value) && isfinite(y))
+        if (f.is_lost && (f.noise < fabsl(f.value) || !isfinite(f.noise)) && isfinite(y))
             sums.omitted += rule_weights[i] * fabsl(y);
         y = isfinite(f.value) && !f.is_lost ? y : 0;
         add_sample(&sums, i, y);

@@ -205,6 +205,19 @@ static long double shift_by_snapping(struct mesh *mesh, double origin, long doub
     return gap / rise * (2 * step);
 }
 
+/* Snapping also takes a true difference for zero if it is small enough, as in sqrt(1 + 1e-17) - 1.
+ * This is the mass that it changes, unless a shift explains that. */
+static double mass_erased_by_snapping(struct mesh *mesh, double origin, double reach)
+{
+    struct wide_value plain = mesh_evaluate(mesh, origin, reach / 2.0L, false);
+    long double gap = fabsl(mesh_evaluate(mesh, origin, reach / 2.0L, true).value - plain.value);
+    if (!(gap > 2 * plain.noise + DBL_EPSILON * fabsl(plain.value)) ||
+        fabsl(shift_by_snapping(mesh, origin, reach / 2.0L)) <
+            MOST_SHIFT * fmax(fabs(origin), fabs(reach)))
+        return 0;
+    return (double)fminl(4 * gap * fabs(reach), DBL_MAX);
+}
+
 /* The integrand beside an inner origin that is no singular point after all; or else 0. */
 static long double height_if_level(struct mesh *mesh, double origin, double reach)
 {
@@ -262,8 +275,10 @@ bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
             needed = count;
     }
     needed += needed < count - 1;
-    if (panel->tail == NO_TAIL)
+    if (panel->tail == NO_TAIL) {
         correct_for_snapping(mesh, like.origin, rungs[0]);
+        mesh->unseen += mass_erased_by_snapping(mesh, like.origin, rungs[0]);
+    }
     if (is_shared)
         mesh_add(mesh, panel, fmin(from, far), fmax(from, far));
     for (int i = 0; i < needed; i++)
