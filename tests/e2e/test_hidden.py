@@ -59,6 +59,24 @@ def test_cubature_follows_thin_slanted_layers_and_spots(pool, formula, value):
     assert answer["value"] == pytest.approx(value, rel=1e-8)
 
 
+def test_a_layer_is_weighed_where_its_region_has_mass(pool):
+    formula = ("exp(-(x-1.903)^2/2)*tanh(y/2.898e-5)*exp(-y-0.6342*z^2)-0.09099*exp(-(x-1.501)^2/2"
+               "-4.551*y-2.353*z^2)*(1+137400*exp(-((y-0.6546)/4.684e-6)^2))")
+    first = (1 - 2.898e-5 * math.log(2)) / math.sqrt(0.6342)
+    second = (1 / 4.551 + 137400 * 4.684e-6 * ROOT_PI * math.exp(-4.551 * 0.6546)) / 2.353 ** 0.5
+    answer = integrate(pool, formula, "x=-inf:inf y=0:inf z=0:inf", "--method", "cubature")
+    assert answer["value"] == pytest.approx(math.pi / 2 ** 0.5 * (first - 0.09099 * second), 1e-6)
+
+
+@pytest.mark.parametrize("method", ["qmc", "vegas"])
+def test_a_narrow_support_along_a_singular_face_is_found(pool, method):
+    formula = ("u=(z-7)/5e-7; (exp(-z^2)+1e6*where(abs(u)<1,sqrt(1-u^2),0))"
+               "*exp(-v^2-w^2)*y/sqrt(x)")
+    answer = integrate(pool, formula, SQUARE + " z=-inf:inf v=-inf:inf w=-inf:inf", "--method",
+                       method, "--rtol", 5e-3)
+    assert answer["value"] == pytest.approx(math.pi * (ROOT_PI + math.pi / 4), rel=5e-3)
+
+
 def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):
     formula = "y*(1-sum(i=1:300, exp(-((x-0.37*i)/1e-6)^2))/2)"
     answer = integrate(pool, formula, SQUARE, "--method", "cubature", "--rtol", 1e-8)

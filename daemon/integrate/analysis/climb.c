@@ -10,6 +10,7 @@ enum {
     MAX_BISECTIONS = 24,
     PLATEAU_PASSES = 3,
     RAY_HALVINGS = 40,
+    NARROW_HALVINGS = 4,
     TAIL_WIDTHS = 12,
 };
 
@@ -210,6 +211,26 @@ static double ray_mass(struct climber *c, const double *ray, int halvings, doubl
     return mass < INFINITY ? mass : -INFINITY;
 }
 
+/* What is narrow along one axis need not be along the others. Doubles each offset of the point from
+ * the pole while that gains mass. */
+static void stretch_axes(struct climber *c, double *point)
+{
+    double height = log_integrand_height(c->log_f, point);
+    for (unsigned k = 0; k < c->dims; k++) {
+        for (int doublings = 0; doublings < RAY_HALVINGS; doublings++) {
+            double from = point[k];
+            point[k] = c->t[k] + 2 * (from - c->t[k]);
+            double next =
+                contains(c->sides[k], point[k]) ? log_integrand_height(c->log_f, point) : NAN;
+            if (!(next + M_LN2 > height + LEVEL && next < INFINITY)) {
+                point[k] = from;
+                break;
+            }
+            height = next;
+        }
+    }
+}
+
 /* A pole has no width of its own: it gets the distance at which most of its mass lies. */
 static void measure_pole(struct climber *c, struct peak *peak)
 {
@@ -230,6 +251,9 @@ static void measure_pole(struct climber *c, struct peak *peak)
         }
     }
     ray_mass(c, ray, best, peak->typical);
+    if (best >= NARROW_HALVINGS && best < RAY_HALVINGS)
+        stretch_axes(c, peak->typical);
+
     peak->log_height = log_integrand_height(c->log_f, peak->typical);
     for (unsigned k = 0; k < c->dims; k++) {
         double distance = 2 * fabs(peak->typical[k] - c->t[k]);

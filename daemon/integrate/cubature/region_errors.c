@@ -15,6 +15,7 @@
 
 enum {
     PROBED_OCTAVES = 10, /* out along a tail; twice as many in to a face */
+    WEIGHED_PEAKS = 3,
     FINE_SHELLS = 16,
     MOST_SHELLS = 45,
     LEAST_SHELLS = 5, /* that show a trend */
@@ -127,10 +128,13 @@ static struct unseen_mass mass_of_crest(const struct box *box, const struct cres
     return (struct unseen_mass){axes ? exp(crest->log_mass) : 0, axes};
 }
 
-/* A layer's height varies along it, so one that is too thin is weighed in several places. */
-static struct unseen_mass mass_of_gate(const struct box *box, struct gate *gate,
+/* A layer's height varies along it, so one that is too thin is weighed in several places: towards
+ * the corners, and nearest to the heaviest peaks. */
+static struct unseen_mass mass_of_gate(const struct analysis *analysis, struct gate *gate,
                                        const struct region *region, const struct interval *part)
 {
+    const struct box *box = &analysis->box;
+    const struct survey *survey = analysis->survey;
     struct unseen_mass most = {0, 0};
     double at[CUBATURE_MAX_DIMS], slope = 1;
     place_generically(region, box->dims, at);
@@ -141,6 +145,12 @@ static struct unseen_mass mass_of_gate(const struct box *box, struct gate *gate,
             at[k] = side_position(&SIDES_OF(region)[k], start >> k % 2 & 1 ? 0.88 : 0.09, &slope);
         keep_larger(&most, mass_of_layer(box, gate, region, part, at));
     }
+    for (unsigned i = 0; i < survey->peak_count && i < WEIGHED_PEAKS && most.axes; i++) {
+        for (unsigned k = 0; k < box->dims; k++)
+            at[k] = side_clamp(part[k], survey->peaks[i].typical[k]);
+        keep_larger(&most, mass_of_layer(box, gate, region, part, at));
+    }
+
     return most;
 }
 
@@ -254,7 +264,7 @@ struct unseen_mass region_unseen_mass(const struct setup *setup, const struct re
     struct unseen_mass most = mass_of_rays(box, region);
     for (struct gate *gate = gates->items; gate < gates->items + gates_to_watch(setup->analysis);
          gate++)
-        keep_larger(&most, mass_of_gate(box, gate, region, part));
+        keep_larger(&most, mass_of_gate(setup->analysis, gate, region, part));
     const struct survey *survey = setup->analysis->survey;
     for (unsigned i = 0; i < survey->crest_count; i++)
         keep_larger(&most, mass_of_crest(box, &survey->crests[i], region, part));
