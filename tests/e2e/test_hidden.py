@@ -60,8 +60,9 @@ def test_cubature_follows_thin_slanted_layers_and_spots(pool, formula, value):
 
 
 def test_a_layer_is_weighed_where_its_region_has_mass(pool):
-    formula = ("exp(-(x-1.903)^2/2)*tanh(y/2.898e-5)*exp(-y-0.6342*z^2)-0.09099*exp(-(x-1.501)^2/2"
-               "-4.551*y-2.353*z^2)*(1+137400*exp(-((y-0.6546)/4.684e-6)^2))")
+    formula = ("exp(-(x-1.903)^2/2)*(tanh(y/2.898e-5)*exp(-y))*exp(-0.6342*z^2)"
+               "-0.09099*exp(-(x-1.501)^2/2)*exp(-2.353*z^2)"
+               "*(exp(-4.551*y)*(1+137400*exp(-((y-0.6546)/4.684e-6)^2)))")
     first = (1 - 2.898e-5 * math.log(2)) / math.sqrt(0.6342)
     second = (1 / 4.551 + 137400 * 4.684e-6 * ROOT_PI * math.exp(-4.551 * 0.6546)) / 2.353 ** 0.5
     answer = integrate(pool, formula, "x=-inf:inf y=0:inf z=0:inf", "--method", "cubature")
@@ -75,6 +76,16 @@ def test_a_narrow_support_along_a_singular_face_is_found(pool, method):
     answer = integrate(pool, formula, SQUARE + " z=-inf:inf v=-inf:inf w=-inf:inf", "--method",
                        method, "--rtol", 5e-3)
     assert answer["value"] == pytest.approx(math.pi * (ROOT_PI + math.pi / 4), rel=5e-3)
+
+
+@pytest.mark.parametrize("factor, share", [
+    ("1+16*(abs((x+y-z)/6e-4)<1)", 1 + 16 * math.erf(6e-4 / math.sqrt(3))),
+    ("(0.3*x+0.3*y-0.3*z<0.3)*(x+y-z>-1)", math.erf(1 / math.sqrt(3))),
+    ("x+y+z<1e15", 1)])
+def test_seams_that_are_parallel_or_far_away_lose_no_mass(pool, factor, share):
+    answer = integrate(pool, f"exp(-x^2-y^2-z^2)*({factor})", PLANE + " z=-inf:inf", "--method",
+                       "cubature")
+    assert answer["value"] == pytest.approx(share * ROOT_PI ** 3, rel=1e-6)
 
 
 def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):

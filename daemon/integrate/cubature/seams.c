@@ -197,8 +197,26 @@ static struct axis_seams seams_of_axis(struct seam_finder *f, unsigned k)
     return seams;
 }
 
+/* Solving for where such seams meet would divide by a rounding error. */
+static bool are_parallel(struct seam_finder *f, expr_id a, expr_id b)
+{
+    struct formula_over_box first = profile_of(f, a), second = profile_of(f, b);
+    double least = INFINITY, most = -INFINITY, size = 0;
+    for (unsigned i = 0; i < SAMPLES; i++) {
+        double gap = first.values[i] - second.values[i];
+        if (!isfinite(gap))
+            return false;
+        least = fmin(least, gap);
+        most = fmax(most, gap);
+        size = fmax(size, fabs(first.values[i]) + fabs(second.values[i]));
+    }
+    return most - least <= 16 * DBL_EPSILON * size;
+}
+
 static void add_meeting(struct seam_finder *f, expr_id a, expr_id b)
 {
+    if (are_parallel(f, a, b))
+        return;
     expr_id gap = build_binary(f->builder, EXPR_SUBTRACT, a, b);
     add_surface(f, (struct expr_feature){.g = gap, .effect = FEATURE_KINK}, true);
 }

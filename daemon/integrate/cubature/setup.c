@@ -25,8 +25,13 @@ static gpuq_status straighten_box(struct setup *setup, gpuq_error *err)
     own->integral = &setup->straightened->integral;
     TRY(analysis_lay_out(own, err));
     TRY(survey_copy(setup->analysis->survey, own->box.dims, &own->survey, err));
-    for (unsigned i = 0; i < own->survey->peak_count; i++)
-        straightened_move_peak(setup->straightened, &own->box, &own->survey->peaks[i]);
+    for (unsigned i = 0; i < own->survey->peak_count; i++) {
+        if (!straightened_move_peak(setup->straightened, &own->box, &own->survey->peaks[i])) {
+            free(setup->straightened);
+            setup->straightened = NULL;
+            return GPUQ_OK;
+        }
+    }
     for (struct crest *crest = own->survey->crests;
          crest < own->survey->crests + own->survey->crest_count; crest++) {
         double typical[CREST_MAX_DIMS];

@@ -219,17 +219,30 @@ static double invert(const struct straightened *s, const struct box *box, const 
     return side_middle(range);
 }
 
-void straightened_move_peak(const struct straightened *straightened, const struct box *box,
+/* As by a piece that reaches to a seam very far away. The bounds are tuned. */
+static bool is_squeezed(double old_centre, double old_width, double new_width)
+{
+    return new_width < 1e-7 && old_width > 1e6 * new_width &&
+           old_width > 1e-6 * (1 + fabs(old_centre));
+}
+
+bool straightened_move_peak(const struct straightened *straightened, const struct box *box,
                             struct peak *peak)
 {
     const struct straightened *s = straightened;
+    bool keeps_width = true;
     for (unsigned k = 0; k < box->dims; k++) {
         if (s->old_positions[k] == EXPR_NONE)
             continue;
         double old = peak->centre[k], centre = invert(s, box, peak->centre, k, old);
-        peak->below[k] = centre - invert(s, box, peak->centre, k, old - peak->below[k]);
-        peak->above[k] = invert(s, box, peak->centre, k, old + peak->above[k]) - centre;
+        double below = centre - invert(s, box, peak->centre, k, old - peak->below[k]);
+        double above = invert(s, box, peak->centre, k, old + peak->above[k]) - centre;
+        keeps_width &=
+            !is_squeezed(old, peak->below[k], below) && !is_squeezed(old, peak->above[k], above);
+        peak->below[k] = below;
+        peak->above[k] = above;
         peak->centre[k] = centre;
         peak->typical[k] = invert(s, box, peak->typical, k, peak->typical[k]);
     }
+    return keeps_width;
 }

@@ -24,8 +24,9 @@ gpuq_status straightened_create(const struct analysis *analysis, struct straight
 /* From the new variables to the old. */
 void straightened_restore(const struct straightened *straightened, const double *x, double *old_x);
 
-/* Moves a peak of the original to `box`, the new integral's. */
-void straightened_move_peak(const struct straightened *straightened, const struct box *box,
+/* Moves a peak of the original to `box`, the new integral's. False if it is too narrow there for a
+ * rule to resolve, and was not before. */
+bool straightened_move_peak(const struct straightened *straightened, const struct box *box,
                             struct peak *peak);
 
 #endif
