@@ -33,6 +33,12 @@ def normal_tail_integral(a):
     ("log(x+1)-log(x)", "x=1e15:2e15", math.log(2)),
     ("3*log(x^2)-3*log(x^2+2)", "x=1e9:inf", -6e-9),
     ("sqrt(4+x/1e18)-2", ONE, 1.25e-19),
+    ("sqrt(1+2e-16*((x+4)/6))-1", ONE, 7.5e-17),
+    ("sqrt(2+1e-40*(2*x+3))-sqrt(2)", ONE, math.sqrt(2) * 1e-40),
+    ("sqrt(2+1e-40*((x+4)/6))-sqrt(2)", ONE, 0.375e-40 / math.sqrt(2)),
+    ("log(1+1e-20*(2*x+3))", ONE, 4e-20),
+    ("log(1+3e-20+2e-20*x)", ONE, 4e-20),
+    ("(1+3e-17*(2*x+3))^x-1", ONE, 6.5e-17),
     ("(sqrt(x^2+1)-x)^2", "x=1e9:inf", 0.25e-9),
     ("pi/2-atan(x)-1/x", "x=1:inf", 1 - math.pi / 4 - math.log(2) / 2),
     ("(x+1e20)-1e20", ONE, 0.5),
@@ -54,6 +60,8 @@ def test_constants_that_cancel_keep_their_digits_as_parameters_too(pool, r):
     *(("k*x*y-sin(k*x*y)", SQUARE, method, "the subtraction k*x*y - sin(k*x*y)")
       for method in IN_SEVERAL),
     ("x*(1-erf(7))", ONE, "auto", "a constant"),
+    ("x/1e30+1-erf(7)", ONE, "auto", "a constant"),
+    ("sqrt(2+3e-20+x/1e20)-sqrt(2)", ONE, "auto", "the subtraction sqrt("),
     ("sum(i=1:400, 1e15+i*x*y)-4e17", SQUARE, "cubature", "sum(...)")])
 def test_a_loss_that_cannot_be_avoided_is_named(pool, formula, limits, method, culprit):
     answer = integrate(pool, formula, limits, "--method", method, "--param", "k=1e-7", exit=3)

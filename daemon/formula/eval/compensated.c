@@ -9,6 +9,7 @@ enum {
 };
 
 #define SLOPE_STEP 0x1p-40L /* of an argument: its effect stands well clear of rounding */
+#define SLOPE_ERROR 0x1p-16L /* a share: rounding gives 2^-23, and the rest is for curvature */
 
 struct compensated compensated_decimal(double value)
 {
@@ -102,34 +103,43 @@ static long double in_long_doubles(const struct expr_node *node, const long doub
     return wide_call_at(&(struct wide_call){node->function, {x[0], x[1]}, false}, x[last]);
 }
 
-/* What an operand's doubt, and its rounding to a long double, can do to the result. */
-static long double spread_from(const struct expr_node *node, const long double *x,
-                               long double result, struct compensated operand, int which)
+/* What a result lacks because an operand was rounded to a long double, and its doubt from that
+ * operand. Its value is zero. */
+static struct compensated effect_of(const struct expr_node *node, const long double *x,
+                                    long double result, struct compensated operand, int which)
 {
-    long double blur = operand.doubt + (operand.residue != 0 ? LDBL_EPSILON * fabsl(x[which]) : 0);
+    long double lost = operand.residue - (x[which] - operand.value);
+    long double blur = operand.doubt + SLOPE_ERROR * fabsl(lost);
     if (blur == 0)
-        return 0;
-    long double moved[] = {x[0], x[1], x[2]}, step = fmaxl(blur, SLOPE_STEP * fabsl(x[which]));
-    moved[which] -= copysignl(step, x[which]);
-    long double spread = fabsl(in_long_doubles(node, moved) - result) * (blur / step);
-    return isnan(spread) ? 0 : spread;
+        return (struct compensated){0};
+    long double moved[] = {x[0], x[1], x[2]};
+    long double step = copysignl(fmaxl(blur, SLOPE_STEP * fabsl(x[which])), x[which]);
+    moved[which] -= step;
+    long double slope = (result - in_long_doubles(node, moved)) / step;
+    if (isnan(slope))
+        return (struct compensated){0};
+    return (struct compensated){0, lost == 0 ? 0 : (double)(slope * lost),
+                                (double)(fabsl(slope) * blur)};
 }
 
 static struct compensated call(const struct expr_node *node, double value,
                                const struct compensated *operands)
 {
-    long double x[3], doubt = 0;
+    long double x[3], residue = 0, doubt = 0;
     for (int i = 0; i < 3; i++)
         x[i] = (long double)operands[i].value + operands[i].residue;
     long double result = in_long_doubles(node, x);
     bool is_of_order = node->op == EXPR_CALL && node->function->max_order;
-    for (int i = is_of_order; i < 3; i++)
-        doubt += spread_from(node, x, result, operands[i], i);
+    for (int i = is_of_order; i < 3; i++) {
+        struct compensated effect = effect_of(node, x, result, operands[i], i);
+        residue += effect.residue;
+        doubt += effect.doubt;
+    }
     /* As cos(0), log(1) and sqrt(4) are. */
     bool is_exact = result == value && (x[0] == 0 || x[0] == 1 || fma(value, value, 0) == x[0]);
     if (!is_exact)
         doubt += 2 * LDBL_EPSILON * fabsl(result) + underflow_of(value, true);
-    return (struct compensated){value, (double)(result - value), (double)doubt};
+    return (struct compensated){value, (double)(result - value + residue), (double)doubt};
 }
 
 static struct compensated operate(const struct expr_node *node, double value,

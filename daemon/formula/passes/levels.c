@@ -34,7 +34,7 @@ static void add_near(struct level_finder *f, struct levels *levels, expr_id id,
                      const struct level *inner, expr_id at, expr_id near)
 {
     for (struct level *old = levels->items; old < levels->items + levels->count; old++) {
-        if (algebra_value(f->algebra, old->at) == algebra_value(f->algebra, at)) {
+        if (algebra_are_equal(f->algebra, old->at, at, 1)) {
             old->rest = level_choose(f->algebra, inner, near, old->rest);
             return;
         }
@@ -88,7 +88,9 @@ static struct levels of_sum(struct level_finder *f, const struct linear *sum)
             level.rest = rest.items[i].node = its->rest;
             level.is_asymptote &= its->is_asymptote;
         }
-        if (level.rest != EXPR_NONE)
+        /* One that rounds to the constant could be taken for it once it has passed a function. */
+        if (level.rest != EXPR_NONE &&
+            algebra_value(f->algebra, level.at) != algebra_value(f->algebra, sum->constant))
             add(f, &levels,
                 (struct level){level.at, linear_build(f->algebra, &rest), level.is_asymptote});
     }
@@ -144,8 +146,7 @@ static struct levels of_power(struct level_finder *f, expr_id id, expr_id base, 
     struct expr_node power = algebra_node(f->algebra, exponent);
     bool is_square = expr_is_number_in(&power, 2, 2);
     if (is_square && inner.count == 2 &&
-        algebra_value(f->algebra, inner.items[0].at) ==
-            -algebra_value(f->algebra, inner.items[1].at)) {
+        algebra_are_equal(f->algebra, inner.items[0].at, inner.items[1].at, -1)) {
         const struct level *one = &inner.items[0], *other = &inner.items[1];
         add(f, &levels,
             (struct level){build_binary(f->builder, EXPR_MULTIPLY, one->at, one->at),
@@ -154,7 +155,7 @@ static struct levels of_power(struct level_finder *f, expr_id id, expr_id base, 
         return levels;
     }
     for (const struct level *a = inner.items; a < inner.items + inner.count; a++) {
-        bool is_one = algebra_value(f->algebra, a->at) == 1;
+        bool is_one = algebra_is(f->algebra, a->at, 1);
         if (!is_one && !expr_is_constant(&power))
             continue;
         expr_id at = is_one ? a->at : build_binary(f->builder, EXPR_POWER, a->at, exponent);

@@ -4,10 +4,16 @@ enum {
     MOST_VISITS = 4 * MOST_SUMMANDS
 };
 
+/* What a long chain of compensated arithmetic may lose, as a share. Tuned. */
+#define ARITHMETIC_DOUBT 1e-28
+/* A function of two constants' sum keeps 19 digits, and so 13 of one this much smaller. */
+#define SLIGHT_SHARE 1e-6
+
 struct linear_reader {
     struct algebra *algebra;
     struct linear *sum;
     unsigned visits;
+    expr_id slight; /* the sum of constants that are slight beside the others */
 };
 
 struct expr_node algebra_node(const struct algebra *algebra, expr_id id)
@@ -21,8 +27,38 @@ double algebra_value(struct algebra *algebra, expr_id constant)
     if (constant == EXPR_NONE)
         return 0;
     struct compensated found = evaluate_compensated(algebra->evaluator, constant);
-    double value = found.value + found.residue;
-    return fabs(value) <= 2 * found.doubt ? 0 : value;
+    return found.value + found.residue;
+}
+
+/* A function's doubt is too wide to pass for zero, but the same call made twice cancels to the last
+ * bit of its residue. */
+static bool are_equal(struct compensated a, struct compensated b)
+{
+    double gap = (a.value - b.value) + (a.residue - b.residue), doubt = a.doubt + b.doubt;
+    return (gap == 0 && a.residue != 0) ||
+           (fabs(gap) <= 2 * doubt && doubt <= ARITHMETIC_DOUBT * fabs(a.value));
+}
+
+bool algebra_are_equal(struct algebra *algebra, expr_id a, expr_id b, double sign)
+{
+    if (a == EXPR_NONE || b == EXPR_NONE)
+        return false;
+    struct compensated second = evaluate_compensated(algebra->evaluator, b);
+    second.value *= sign;
+    second.residue *= sign;
+    return are_equal(evaluate_compensated(algebra->evaluator, a), second);
+}
+
+bool algebra_is(struct algebra *algebra, expr_id constant, double value)
+{
+    return constant == EXPR_NONE || are_equal(evaluate_compensated(algebra->evaluator, constant),
+                                              (struct compensated){value, 0, 0});
+}
+
+expr_id algebra_add(struct algebra *algebra, expr_id a, expr_id b)
+{
+    return algebra_are_equal(algebra, a, b, -1) ? build_real(&algebra->builder, 0)
+                                                : build_binary(&algebra->builder, EXPR_ADD, a, b);
 }
 
 static bool is_number(const struct algebra *algebra, expr_id id, double value)
@@ -51,10 +87,29 @@ static expr_id add_constants(struct linear_reader *r, expr_id a, expr_id b)
 {
     if (is_number(r->algebra, a, 0))
         return b;
-    expr_id total = build_binary(&r->algebra->builder, EXPR_ADD, a, b);
+    expr_id total = algebra_add(r->algebra, a, b);
     r->sum->has_cancelled |= fabs(algebra_value(r->algebra, total)) <
                              CANCELLED_SHARE * fabs(algebra_value(r->algebra, b));
     return total;
+}
+
+static bool is_slight(struct algebra *algebra, expr_id constant, expr_id beside)
+{
+    double size = fabs(algebra_value(algebra, constant)), other = algebra_value(algebra, beside);
+    return size > 0 && isfinite(other) && size < SLIGHT_SHARE * fabs(other);
+}
+
+static void take_constant(struct linear_reader *r, expr_id constant)
+{
+    expr_id *total = &r->sum->constant;
+    if (is_slight(r->algebra, constant, *total)) {
+        r->slight = add_constants(r, r->slight, constant);
+    } else if (is_slight(r->algebra, *total, constant)) {
+        r->slight = add_constants(r, r->slight, *total);
+        *total = constant;
+    } else {
+        *total = add_constants(r, *total, constant);
+    }
 }
 
 static bool add_summand(struct linear_reader *r, expr_id factor, expr_id node)
@@ -64,7 +119,7 @@ static bool add_summand(struct linear_reader *r, expr_id factor, expr_id node)
         if (old->node != node)
             continue;
         old->factor = add_constants(r, old->factor, factor);
-        if (algebra_value(r->algebra, old->factor) == 0)
+        if (algebra_is(r->algebra, old->factor, 0))
             *old = sum->items[--sum->count];
         return true;
     }
@@ -96,7 +151,7 @@ static bool read(struct linear_reader *r, expr_id factor, expr_id id)
     if (r->visits++ == MOST_VISITS)
         return false;
     if (expr_is_constant(&node)) {
-        r->sum->constant = add_constants(r, r->sum->constant, algebra_times(algebra, factor, id));
+        take_constant(r, algebra_times(algebra, factor, id));
         return true;
     }
     bool is_scaled = !is_number(algebra, factor, 1) && !is_number(algebra, factor, -1);
@@ -118,9 +173,14 @@ bool linear_read(struct algebra *algebra, expr_id root, struct linear *out)
     out->constant = build_real(&algebra->builder, 0);
     out->count = 0;
     out->has_cancelled = false;
-    struct linear_reader reader = {algebra, out, 0};
-    return read(&reader, build_real(&algebra->builder, 1), root) &&
-           algebra->builder.status == GPUQ_OK;
+    struct linear_reader reader = {algebra, out, 0, out->constant};
+    expr_id one = build_real(&algebra->builder, 1);
+    bool is_read = read(&reader, one, root);
+    if (is_slight(algebra, reader.slight, out->constant))
+        is_read = is_read && add_summand(&reader, reader.slight, one);
+    else if (!is_number(algebra, reader.slight, 0))
+        out->constant = add_constants(&reader, out->constant, reader.slight);
+    return is_read && algebra->builder.status == GPUQ_OK;
 }
 
 expr_id linear_build(struct algebra *algebra, const struct linear *sum)
@@ -134,7 +194,7 @@ expr_id linear_build(struct algebra *algebra, const struct linear *sum)
                     ? build_binary(builder, EXPR_SUBTRACT, total, item->node)
                     : build_binary(builder, EXPR_ADD, total,
                                    algebra_times(algebra, item->factor, item->node));
-    return algebra_value(algebra, sum->constant) == 0
+    return algebra_is(algebra, sum->constant, 0)
                ? total
                : build_binary(builder, EXPR_ADD, total, sum->constant);
 }

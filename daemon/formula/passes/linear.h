@@ -37,8 +37,16 @@ static inline bool expr_is_constant(const struct expr_node *node)
 /* A copy, as the graph may grow. After a failure, which gives EXPR_NONE, it is the number 0. */
 struct expr_node algebra_node(const struct algebra *algebra, expr_id id);
 
-/* A constant, to the nearest double; zero if it is within its doubt of that. */
+/* A constant, to the nearest double. That is too coarse to tell whether two are equal: once a
+ * sum has cancelled, what it hides may be all that is left. */
 double algebra_value(struct algebra *algebra, expr_id constant);
+
+/* Whether constant `a` is `sign` times `b`, to all the digits that are known of them. */
+bool algebra_are_equal(struct algebra *algebra, expr_id a, expr_id b, double sign);
+bool algebra_is(struct algebra *algebra, expr_id constant, double value);
+
+/* Of constants. Opposite ones give a zero with no doubt. */
+expr_id algebra_add(struct algebra *algebra, expr_id a, expr_id b);
 
 /* Leaves out a factor of 1. */
 expr_id algebra_times(struct algebra *algebra, expr_id factor, expr_id node);
@@ -46,7 +54,8 @@ expr_id algebra_times(struct algebra *algebra, expr_id factor, expr_id node);
 /* See `is_seamless` in graph.h. */
 expr_id algebra_choose(struct algebra *algebra, expr_id condition, expr_id better, expr_id plain);
 
-/* False if it has too many summands. Any node but a sum or a multiple is one summand. */
+/* False if it has too many summands. Any node but a sum or a multiple is one summand.
+ * So is a constant that is slight beside the others, whose digits it would lose among theirs. */
 bool linear_read(struct algebra *algebra, expr_id root, struct linear *out);
 
 /* The constant is added last, unless it is zero. */

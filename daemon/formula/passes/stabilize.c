@@ -38,7 +38,7 @@ static expr_id build_sum(struct stabilizer *s, struct linear sum)
 {
     for (unsigned i = 0; i < sum.count; i++)
         sum.items[i].factor = corrected(s, sum.items[i].factor);
-    if (sum.count == 0 || algebra_value(&s->algebra, sum.constant) != 0)
+    if (sum.count == 0 || !algebra_is(&s->algebra, sum.constant, 0))
         sum.constant = corrected(s, sum.constant);
     return linear_build(&s->algebra, &sum);
 }
@@ -48,8 +48,7 @@ static void take_level(struct algebra *algebra, struct linear *sum, unsigned whi
                        const struct level *level)
 {
     struct summand *item = &sum->items[which];
-    sum->constant = build_binary(&algebra->builder, EXPR_ADD, sum->constant,
-                                 algebra_times(algebra, item->factor, level->at));
+    sum->constant = algebra_add(algebra, sum->constant, algebra_times(algebra, item->factor, level->at));
     item->node = level->rest;
 }
 
@@ -138,7 +137,7 @@ static expr_id cancel_asymptotes(struct stabilizer *s, const struct linear *sum,
     for (unsigned i = 0; i < firsts.count && i < seconds.count; i++) {
         const struct level *a = &firsts.items[i], *b = &seconds.items[i];
         if (!a->is_asymptote || !b->is_asymptote ||
-            algebra_value(algebra, a->at) != algebra_value(algebra, b->at))
+            !algebra_are_equal(algebra, a->at, b->at, 1))
             continue;
         struct linear rests = *sum;
         rests.items[0].node = a->rest;
@@ -205,7 +204,7 @@ static expr_id stable_difference(struct stabilizer *s, const struct linear *sum,
 {
     const struct summand *items = sum->items;
     if (sum->count != 2 ||
-        algebra_value(&s->algebra, items[0].factor) != -algebra_value(&s->algebra, items[1].factor))
+        !algebra_are_equal(&s->algebra, items[0].factor, items[1].factor, -1))
         return plain;
     expr_id better = cancel_root(s, &items[0], items[1].node, plain);
     better = better != plain ? better : cancel_root(s, &items[1], items[0].node, plain);
@@ -221,14 +220,16 @@ static expr_id stable_sum(struct stabilizer *s, expr_id id)
     double written = algebra_value(&s->algebra, sum.constant);
     if (!isfinite(written))
         return id;
-    if (written == 0 || sum.count == 0)
+    if (algebra_is(&s->algebra, sum.constant, 0) || sum.count == 0)
         return stable_difference(s, &sum, sum.has_cancelled ? build_sum(s, sum) : id);
-    bool changes = cancel_levels(&s->algebra, &sum, written) || cancel_limit(s, &sum, written);
+    bool changes = written != 0 &&
+                   (cancel_levels(&s->algebra, &sum, written) || cancel_limit(s, &sum, written));
     return changes || sum.has_cancelled ? build_sum(s, sum) : id;
 }
 
-static expr_id stable_logarithm(struct algebra *algebra, expr_id id, expr_id argument)
+static expr_id stable_logarithm(struct stabilizer *s, expr_id id, expr_id argument)
 {
+    struct algebra *algebra = &s->algebra;
     struct levels levels = levels_find(algebra, argument);
     struct linear sum;
     bool starts_at_one =
@@ -236,7 +237,10 @@ static expr_id stable_logarithm(struct algebra *algebra, expr_id id, expr_id arg
     for (const struct level *level = levels.items; level < levels.items + levels.count; level++) {
         if (algebra_value(algebra, level->at) != 1 || !(starts_at_one || level->is_asymptote))
             continue;
-        expr_id near = build_call(&algebra->builder, "log1p", level->rest);
+        struct linear excess = {
+            algebra_add(algebra, level->at, build_real(&algebra->builder, -1)), 1,
+            .items = {{build_real(&algebra->builder, 1), level->rest}}};
+        expr_id near = build_call(&algebra->builder, "log1p", build_sum(s, excess));
         /* Where 1 + y is near zero, it was no better than y. */
         return starts_at_one ? near : level_choose(algebra, level, near, id);
     }
@@ -257,7 +261,7 @@ static expr_id stable_node(struct stabilizer *s, expr_id id, const expr_id *imag
     node = algebra_node(&s->algebra, id);
     if (expr_is_sum(&node) && !expr_is_integer(&node) && !expr_is_constant(&node))
         return stable_sum(s, id);
-    return expr_calls(&node, "log") ? stable_logarithm(&s->algebra, id, node.a) : id;
+    return expr_calls(&node, "log") ? stable_logarithm(s, id, node.a) : id;
 }
 
 expr_id expr_stabilize(struct stabilizer *stabilizer, expr_id root)
