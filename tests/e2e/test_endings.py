@@ -28,8 +28,10 @@ def test_a_divergent_integral_has_no_value(pool, formula, limits, method):
 
 
 @pytest.mark.parametrize("formula, limits, method, words", [
-    # The first two diverge, and the rest do not.
+    # The first three diverge, and the rest do not.
     ("exp(-(x-y)^2)", "x=-inf:inf y=-inf:inf", "cubature", "too slowly to tell"),
+    ("v=(x^2+y^2+z^2)^1.5; exp(-v)+1e-7/((2+v)*log(2+v))", "x=0:inf y=0:inf z=0:inf", "vegas",
+     "too slowly to tell"),
     ("1/(x+y^2)^1.5", SQUARE, "qmc", "too slowly to tell"),
     ("(1+x*y)*x^-0.9999", SQUARE, "auto", "too slowly to tell"),
     ("sin(x)/(x+y)", "x=1:inf y=0:1", "auto", "only by cancellation")])

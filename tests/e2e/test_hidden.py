@@ -1,6 +1,8 @@
 """What nodes can step over in several variables: layers, dips, far tails and ridges."""
 
+import itertools
 import math
+import operator
 
 import pytest
 
@@ -47,6 +49,31 @@ def test_every_method_finds_it_or_says_that_it_may_have_missed_it(pool, formula,
     answer = integrate(pool, formula, limits, "--method", method, "--rtol", 1e-8,
                        "--max-evals", 2e6, exit=(0, 3))
     assert_honest(answer, value)
+
+
+@pytest.mark.parametrize("method", ["cubature", "qmc", "vegas"])
+@pytest.mark.parametrize("formula, limits, value", [
+    ("x^2*y+1e-8*x^-0.99*(1+y)", SQUARE, 1 / 6 + 1.5e-6),
+    ("x^2*y+1e-8*abs(x-y)^-0.99", SQUARE, 1 / 6 + 2e-6 / 1.01),
+    ("exp(-x^2-y^2)*(1+1e-6*(x^2+y^2)^-0.99)", "x=0:inf y=0:inf",
+     math.pi / 4 * (1 + 1e-6 * math.gamma(0.01))),
+    ("exp(-x^2-y^2)+1e-7*(1+x^2+y^2)^-1.01", PLANE, math.pi * (1 + 1e-5))])
+def test_a_faint_pole_or_tail_that_fades_slowly_is_counted(pool, formula, limits, value, method):
+    answer = integrate(pool, formula, limits, "--method", method, "--max-evals", 5e6, exit=(0, 3))
+    if answer["error"] == "inf":
+        assert answer["status"] not in ("converged", "divergent")
+    else:
+        assert_honest(answer, value)
+
+
+def test_a_step_is_resolved_on_both_sides_where_its_limits_meet(pool):
+    slopes, width = (1.3, 0.5, -0.6), 2e-8
+    answer = integrate(pool, f"erfc((1.3*x+0.5*y-0.6*z-0.7)/{width})", SQUARE + " z=0:1",
+                       "--method", "cubature", "--rtol", 1e-10)
+    # Twice the volume below the plane. The width changes that by its square.
+    corners = sum((-1) ** sum(corner) * max(0, 0.7 - sum(map(operator.mul, slopes, corner))) ** 3
+                  for corner in itertools.product((0, 1), repeat=3))
+    assert answer["value"] == pytest.approx(corners / (3 * math.prod(slopes)), rel=1e-10)
 
 
 @pytest.mark.parametrize("formula, value", [

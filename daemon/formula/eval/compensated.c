@@ -8,7 +8,7 @@ enum {
     MOST_MULTIPLIED_POWER = 64
 };
 
-#define SLOPE_STEP 0x1p-40L /* of an argument: its effect stands well clear of rounding */
+#define SLOPE_STEP 0x1p-40L  /* of an argument: its effect stands well clear of rounding */
 #define SLOPE_ERROR 0x1p-16L /* a share: rounding gives 2^-23, and the rest is for curvature */
 
 struct compensated compensated_decimal(double value)

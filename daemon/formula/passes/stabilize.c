@@ -48,7 +48,8 @@ static void take_level(struct algebra *algebra, struct linear *sum, unsigned whi
                        const struct level *level)
 {
     struct summand *item = &sum->items[which];
-    sum->constant = algebra_add(algebra, sum->constant, algebra_times(algebra, item->factor, level->at));
+    sum->constant =
+        algebra_add(algebra, sum->constant, algebra_times(algebra, item->factor, level->at));
     item->node = level->rest;
 }
 
@@ -136,8 +137,7 @@ static expr_id cancel_asymptotes(struct stabilizer *s, const struct linear *sum,
     struct levels seconds = firsts.count > 0 ? levels_find(algebra, sum->items[1].node) : firsts;
     for (unsigned i = 0; i < firsts.count && i < seconds.count; i++) {
         const struct level *a = &firsts.items[i], *b = &seconds.items[i];
-        if (!a->is_asymptote || !b->is_asymptote ||
-            !algebra_are_equal(algebra, a->at, b->at, 1))
+        if (!a->is_asymptote || !b->is_asymptote || !algebra_are_equal(algebra, a->at, b->at, 1))
             continue;
         struct linear rests = *sum;
         rests.items[0].node = a->rest;
@@ -203,8 +203,7 @@ static expr_id cancel_logarithms(struct stabilizer *s, const struct summand *ite
 static expr_id stable_difference(struct stabilizer *s, const struct linear *sum, expr_id plain)
 {
     const struct summand *items = sum->items;
-    if (sum->count != 2 ||
-        !algebra_are_equal(&s->algebra, items[0].factor, items[1].factor, -1))
+    if (sum->count != 2 || !algebra_are_equal(&s->algebra, items[0].factor, items[1].factor, -1))
         return plain;
     expr_id better = cancel_root(s, &items[0], items[1].node, plain);
     better = better != plain ? better : cancel_root(s, &items[1], items[0].node, plain);
@@ -237,9 +236,8 @@ static expr_id stable_logarithm(struct stabilizer *s, expr_id id, expr_id argume
     for (const struct level *level = levels.items; level < levels.items + levels.count; level++) {
         if (algebra_value(algebra, level->at) != 1 || !(starts_at_one || level->is_asymptote))
             continue;
-        struct linear excess = {
-            algebra_add(algebra, level->at, build_real(&algebra->builder, -1)), 1,
-            .items = {{build_real(&algebra->builder, 1), level->rest}}};
+        struct linear excess = {algebra_add(algebra, level->at, build_real(&algebra->builder, -1)),
+                                1, .items = {{build_real(&algebra->builder, 1), level->rest}}};
         expr_id near = build_call(&algebra->builder, "log1p", build_sum(s, excess));
         /* Where 1 + y is near zero, it was no better than y. */
         return starts_at_one ? near : level_choose(algebra, level, near, id);

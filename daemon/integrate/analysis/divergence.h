@@ -28,9 +28,8 @@ static inline double shells_remainder(double halfway, double last, double octave
     return last == 0 ? 0 : power > 1.15 ? last * octaves / (power - 1) : INFINITY;
 }
 
-/* Weighs shells along rays, into the survey's poles and out from its heaviest peak. If they keep
- * their mass it gives the position, and an ending that says how sure the divergence is. Else
- * END_NOT_YET. */
+/* Weighs shells along the survey's rays. If they keep their mass it gives the position, and an
+ * ending that says how sure the divergence is. Else END_NOT_YET. */
 enum ending divergence_find(const struct log_integrand *log_f, const struct survey *survey,
                             double *t);
 

@@ -45,12 +45,28 @@ static bool is_blunted_pole(const struct box *box, const struct gate *gate,
     return false;
 }
 
+/* Along the last axis alone. An earlier one may lead to where dependent limits meet, and there any
+ * layer fills the range. */
+static void approach(const struct log_integrand *nearness, const struct interval *sides, double *t)
+{
+    struct interval line[MAX_DIMS];
+    unsigned free_axes = 0;
+    for (unsigned k = nearness->box->dims; k-- > 0;) {
+        line[k] = free_axes == 0 ? sides[k] : interval_of(t[k]);
+        free_axes += sides[k].lower < sides[k].upper;
+    }
+    if (free_axes > 1)
+        climb_within(nearness, line, CLIMB_SWEEPS, t);
+}
+
 bool layer_find(const struct box *box, const struct gate *gate, const struct interval *part,
                 struct layer *layer)
 {
     struct interval sides[MAX_DIMS];
     pin_idle_axes(box, gate, part, layer->at, sides);
     const struct log_integrand nearness = nearness_from(box, gate, layer->at);
+    if (!gate_is_of_support(gate))
+        approach(&nearness, sides, layer->at);
     double height =
         climb_to_top(&nearness, sides, GATE_DROP, layer->at, layer->below, layer->above);
     if (isnan(height) || is_blunted_pole(box, gate, layer))

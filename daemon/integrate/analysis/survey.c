@@ -68,11 +68,13 @@ static bool are_one_peak(const struct peak *a, const struct peak *b, unsigned di
     return true;
 }
 
-/* Keeps the list in order of mass. When it is full, the lightest goes. */
+/* Keeps the list in order of mass. When it is full, the lightest goes. A faint pole is listed
+ * beside the peak that it stands on. */
 static void record(struct survey *survey, const struct peak *peak, unsigned dims)
 {
     for (unsigned i = 0; i < survey->peak_count; i++)
-        if (are_one_peak(&survey->peaks[i], peak, dims))
+        if (are_one_peak(&survey->peaks[i], peak, dims) &&
+            (survey->peaks[i].is_singular || !peak->lone_term))
             return;
     survey->is_complete &= survey->peak_count < SURVEY_MAX_PEAKS;
     if (survey->peak_count < SURVEY_MAX_PEAKS)

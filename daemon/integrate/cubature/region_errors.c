@@ -245,6 +245,26 @@ static struct unseen_mass mass_of_rays(const struct box *box, const struct regio
     return most;
 }
 
+/* Nearly all of it lies nearer than any node. */
+static struct unseen_mass mass_of_pole(const struct slow_pole *pole, unsigned dims,
+                                       const struct region *region, const struct interval *part)
+{
+    double log_mass = pole->log_mass, reach = INFINITY;
+    u32 axes = 0;
+    for (unsigned k = 0; k < dims; k++) {
+        double span = fabs(SIDES_OF(region)[k].to - SIDES_OF(region)[k].from);
+        if (pole->units[k] == 0) {
+            log_mass += log(span);
+            continue;
+        }
+        if (!contains(part[k], pole->at[k]))
+            return (struct unseen_mass){0, 0};
+        reach = fmin(reach, span / pole->units[k]);
+        axes |= 1U << k;
+    }
+    return (struct unseen_mass){exp(log_mass) * pow(reach, pole->fading), axes};
+}
+
 struct unseen_mass region_unseen_mass(const struct setup *setup, const struct region *region,
                                       double negligible)
 {
@@ -262,6 +282,8 @@ struct unseen_mass region_unseen_mass(const struct setup *setup, const struct re
     if (log_bound < INFINITY && log(values.upper - values.lower) + log_bound < log(negligible))
         return (struct unseen_mass){0, 0};
     struct unseen_mass most = mass_of_rays(box, region);
+    for (unsigned i = 0; i < setup->pole_count; i++)
+        keep_larger(&most, mass_of_pole(&setup->poles[i], box->dims, region, part));
     for (struct gate *gate = gates->items; gate < gates->items + gates_to_watch(setup->analysis);
          gate++)
         keep_larger(&most, mass_of_gate(setup->analysis, gate, region, part));

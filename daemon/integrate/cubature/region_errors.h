@@ -13,8 +13,8 @@ struct unseen_mass {
 /* Whether any region of this integral can have either. */
 bool region_errors_can_arise(const struct setup *setup);
 
-/* In layers that are too thin, far out in a tail, or close beside a singular face. It may leave out
- * what is below `negligible`. */
+/* In layers that are too thin, far out in a tail, or close beside a singular face or point. It may
+ * leave out what is below `negligible`. */
 struct unseen_mass region_unseen_mass(const struct setup *setup, const struct region *region,
                                       double negligible);
 

@@ -1,5 +1,6 @@
 #include "daemon/integrate/cubature/setup.h"
 
+#include "daemon/integrate/analysis/rays.h"
 #include "daemon/integrate/cubature/powers.h"
 
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 
 /* Near enough to a corner to feel a pole there, and not so near as to be swamped by it. */
 #define POLE_EDGE_INSET (1.0 / 64)
+#define POLE_MASS_OCTAVES 24 /* in from a pole's units, where it is weighed */
 
 void setup_place(const struct setup *setup, const double *t, double *x)
 {
@@ -26,6 +28,7 @@ static gpuq_status straighten_box(struct setup *setup, gpuq_error *err)
     TRY(analysis_lay_out(own, err));
     TRY(survey_copy(setup->analysis->survey, own->box.dims, &own->survey, err));
     for (unsigned i = 0; i < own->survey->peak_count; i++) {
+        own->survey->peaks[i].lone_term = NULL; /* which is in the old variables */
         if (!straightened_move_peak(setup->straightened, &own->box, &own->survey->peaks[i])) {
             free(setup->straightened);
             setup->straightened = NULL;
@@ -59,6 +62,26 @@ static void choose_probes(struct setup *setup, const struct cuts *cuts)
         setup->rule.edge_inset = POLE_EDGE_INSET;
 }
 
+static bool note_slow_pole(struct ray *ray, void *context)
+{
+    struct setup *setup = context;
+    if (ray->is_tail)
+        return true;
+    struct slow_pole pole = {.fading = ray_slow_fading(ray)};
+    double free_axes = 0;
+    for (unsigned k = 0; k < ray->log_f->box->dims; k++) {
+        pole.at[k] = ray->origin[k];
+        pole.units[k] = fabs(ray->units[k]);
+        free_axes += ray->units[k] != 0;
+    }
+    if (isnan(pole.fading) || free_axes < 2)
+        return false;
+    pole.log_mass = ray_log_mass_after(ray, POLE_MASS_OCTAVES) + log(free_axes / pole.fading) +
+                    pole.fading * POLE_MASS_OCTAVES * M_LN2;
+    setup->poles[setup->pole_count++] = pole;
+    return setup->pole_count == MOST_SLOW_POLES;
+}
+
 gpuq_status setup_prepare(const struct run *run, struct setup *setup, gpuq_error *err)
 {
     setup->analysis = run->analysis;
@@ -70,6 +93,8 @@ gpuq_status setup_prepare(const struct run *run, struct setup *setup, gpuq_error
     cuts_find(analysis, setup->straightened ? setup->straightened->singular_axes : 0, cuts);
     powers_find(&analysis->box, cuts, &setup->rules);
     choose_probes(setup, cuts);
+    if (cuts->has_singularities)
+        rays_visit(&analysis->whole, analysis->survey, note_slow_pole, setup);
     return partition_create(&analysis->box, cuts, analysis->survey, run->goal->rtol, run->budget,
                             &setup->first, err);
 }

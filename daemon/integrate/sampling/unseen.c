@@ -1,6 +1,8 @@
 /* The errors of a design that its replicates cannot show, worked out on the host: layers that too
- * few of its points fall in, and cancellation in the formula. */
+ * few of its points fall in, poles and tails that fade too slowly for them, and cancellation in the
+ * formula. */
 #include "daemon/integrate/analysis/layer.h"
+#include "daemon/integrate/analysis/rays.h"
 #include "daemon/integrate/sampling/map.h"
 #include "daemon/integrate/sampling/sampling.h"
 
@@ -11,10 +13,14 @@ enum {
     MOST_INSPECTED_AXES = 16,
     POINTS_ON_A_CREST = 16,
     POINTS_ON_A_LAYER = 64, /* tuned: four for each replicate */
+    POINTS_IN_A_SHELL = 4,
+    FIRST_SHELLS_OCTAVES = 24, /* in which a shell with no mass does not end a ray */
+    MOST_OCTAVES = 900,
 };
 
-#define MOST_WORK 2e8    /* in additions; after it, no further search is begun */
-#define LAYER_MARGIN 4.0 /* for a gate's other layers, and its height elsewhere; tuned */
+#define MOST_WORK 2e8        /* in additions; after it, no further search is begun */
+#define LAYER_MARGIN 4.0     /* for a gate's other layers, and its height elsewhere; tuned */
+#define UNFORESEEN_LEVEL 4.0 /* of a shell's values, over their mean everywhere; tuned */
 
 static const struct axis_map *map_of(const struct sampling *s, const struct design *design,
                                      unsigned channel, unsigned k)
@@ -120,6 +126,65 @@ static void inspect_crests(const struct sampling *s, struct design *design)
     }
 }
 
+/* ---- Poles and tails ---- */
+
+struct inspection {
+    const struct sampling *s;
+    struct design *design;
+};
+
+/* The shell at the ray's point, `length` long in the log of the distance. Points that have not
+ * reached it take its values to be like the others, so only the excess is an error. */
+static void note_shell(const struct inspection *in, struct ray *ray, double log_mass, double length)
+{
+    double reach[MAX_DIMS], free_axes = 0;
+    for (unsigned k = 0; k < in->s->box->dims; k++) {
+        double width = ray->peak->below[k] + ray->peak->above[k];
+        reach[k] = (ray->units[k] != 0 ? fabs(ray->point[k] - ray->origin[k]) : width) / 2;
+        log_mass += ray->units[k] != 0 ? 0 : log(width);
+        free_axes += ray->units[k] != 0;
+    }
+    struct coverage coverage;
+    cover(in->s, in->design, &(struct layer){ray->point, reach, .above = reach}, &coverage);
+    double share = exp(coverage.log_share), copies = length * free_axes * exp2(free_axes);
+    double excess = exp(log_mass - in->design->power * M_LN2) -
+                    UNFORESEEN_LEVEL * share * in->design->reading.size;
+    if (excess > 0)
+        in->design->thin_mass[doublings_to_see(in->design, share, POINTS_IN_A_SHELL)] +=
+            copies * excess;
+}
+
+/* Nearer a pole than this, the distance itself is mostly rounding. */
+static bool is_blurred(const struct ray *ray, int octaves)
+{
+    for (unsigned k = 0; k < ray->log_f->box->dims && !ray->is_tail; k++)
+        if (ray->units[k] != 0 &&
+            fabs(ldexp(ray->units[k], -octaves)) < 256 * DBL_EPSILON * fabs(ray->origin[k]))
+            return true;
+    return false;
+}
+
+static bool inspect_ray(struct ray *ray, void *context)
+{
+    double fading = ray_slow_fading(ray);
+    if (isnan(fading))
+        return false;
+    double log_mass = ray_log_mass_after(ray, 0);
+    int octaves = 0;
+    for (int step = 4; octaves < MOST_OCTAVES; step = 4 + octaves / 8) {
+        note_shell(context, ray, log_mass, step * M_LN2);
+        double next = ray_log_mass_after(ray, octaves + step);
+        if (is_blurred(ray, octaves + step) ||
+            (next < LOG_INTEGRAND_FLOOR && octaves > FIRST_SHELLS_OCTAVES))
+            break;
+        fading = (log_mass - next) / (step * M_LN2);
+        log_mass = next;
+        octaves += step;
+    }
+    note_shell(context, ray, ray_log_mass_after(ray, octaves), 1 / fmax(fading, SLOWEST_FADING));
+    return false;
+}
+
 /* ---- Cancellation ---- */
 
 /* At a trial point, whose coordinate along `axis` is `u` if that is a number. */
@@ -166,6 +231,7 @@ void design_inspect(struct sampling *s, struct design *design)
     design->is_inspected = true;
     inspect_layers(s, design);
     inspect_crests(s, design);
+    rays_visit(&s->run.analysis->whole, s->survey, inspect_ray, &(struct inspection){s, design});
     if (s->run.integral->rounding.absolute != EXPR_NONE)
         inspect_cancellation(s, design);
 }
