@@ -4,6 +4,7 @@ import itertools
 import math
 import operator
 
+import numpy
 import pytest
 
 from corpus import judge_cases, read_cases
@@ -55,6 +56,9 @@ def test_every_method_finds_it_or_says_that_it_may_have_missed_it(pool, formula,
 @pytest.mark.parametrize("formula, limits, value", [
     ("x^2*y+1e-8*x^-0.99*(1+y)", SQUARE, 1 / 6 + 1.5e-6),
     ("x^2*y+1e-8*abs(x-y)^-0.99", SQUARE, 1 / 6 + 2e-6 / 1.01),
+    ("1+1e-9*(x*y)^-0.99", SQUARE, 1 + 1e-5),
+    ("1+1e-7*(x+y+z)^-2.99", SQUARE + " z=0:1",
+     1 + 1e-7 * (3 ** 0.01 - 3 * 2 ** 0.01 + 3) / (1.99 * 0.99 * 0.01)),
     ("exp(-x^2-y^2)*(1+1e-6*(x^2+y^2)^-0.99)", "x=0:inf y=0:inf",
      math.pi / 4 * (1 + 1e-6 * math.gamma(0.01))),
     ("exp(-x^2-y^2)+1e-7*(1+x^2+y^2)^-1.01", PLANE, math.pi * (1 + 1e-5))])
@@ -113,6 +117,20 @@ def test_seams_that_are_parallel_or_far_away_lose_no_mass(pool, factor, share):
     answer = integrate(pool, f"exp(-x^2-y^2-z^2)*({factor})", PLANE + " z=-inf:inf", "--method",
                        "cubature")
     assert answer["value"] == pytest.approx(share * ROOT_PI ** 3, rel=1e-6)
+
+
+def test_the_kinks_where_a_thin_slab_crosses_another_seam_are_cut(pool):
+    answer = integrate(pool, "exp(-x^2-y^2)*(1+2e5*(abs(0.6*x-0.8*y-0.3)<1e-6))", PLANE,
+                       "--method", "cubature", "--rtol", 1e-8, "--max-evals", 2e6)
+    assert answer["value"] == pytest.approx(math.pi + 0.4 * ROOT_PI * math.exp(-0.09), rel=1e-8)
+
+
+@pytest.mark.parametrize("limits, options", [
+    ("x=0:inf y=0:inf", ["--param=a=1000"]), ("x=0:inf", ["--param=a=1234", "--param=y=0"]),
+    ("x=0:2000", ["--sweep=a=1500:1500:1", "--param=y=0"])])
+def test_a_peak_that_overflows_on_a_background_that_underflows_is_found(pool, limits, options):
+    answer = integrate(pool, "exp(-x-y)*(1+exp(a-100*(x-a)^2)/1000)", limits, *options)
+    assert numpy.ravel(answer["value"]) == pytest.approx([1 + 1e-4 * ROOT_PI * math.exp(0.0025)])
 
 
 def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):

@@ -68,6 +68,8 @@ static double hidden_error(struct mesh *mesh, const struct panel *panel)
     bool is_crowded = events->waves || __builtin_popcount(events->crossings) > 2;
     if (events->crossings && !is_crowded && may_be_nan)
         return INFINITY; /* it may be the edge of the integrand's domain */
+    if (events->steeps & PANEL_NODES && !is_crowded && may_be_nan)
+        return INFINITY; /* it may be an underflow times a peak that overflows */
     if (isinf(bound) && is_crowded && panel->has_overflow)
         return panel->report.variation; /* the bound overflows too, and splitting would never end */
     return bound;

@@ -45,6 +45,20 @@ static bool is_blunted_pole(const struct box *box, const struct gate *gate,
     return false;
 }
 
+/* On a face that follows the support's edge, rounding alone puts some points inside. */
+static bool is_rounding_of_edge(const struct box *box, const struct gate *gate,
+                                const struct interval *part, const struct layer *layer)
+{
+    struct interval middle[MAX_DIMS];
+    for (unsigned k = 0; k < box->dims; k++) {
+        double lean = (layer->above[k] - layer->below[k]) / 2;
+        bool is_bounded = layer->above[k] + layer->below[k] < ENDLESS;
+        middle[k] = interval_of(side_clamp(part[k], layer->at[k] + (is_bounded ? lean : 0)));
+    }
+    struct interval g = box_range(box, gate->feature.g, middle, NULL);
+    return contains(g, 0) && g.lower < g.upper;
+}
+
 /* Along the last axis alone. An earlier one may lead to where dependent limits meet, and there any
  * layer fills the range. */
 static void approach(const struct log_integrand *nearness, const struct interval *sides, double *t)
@@ -80,7 +94,8 @@ bool layer_find(const struct box *box, const struct gate *gate, const struct int
         }
         is_enclosed |= ends_inside(layer, part, k);
     }
-    return !gate_is_of_support(gate) || (height > INSIDE_SUPPORT && is_enclosed);
+    return !gate_is_of_support(gate) ||
+           (height > INSIDE_SUPPORT && is_enclosed && !is_rounding_of_edge(box, gate, part, layer));
 }
 
 struct freezing {

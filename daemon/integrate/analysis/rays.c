@@ -59,6 +59,12 @@ double ray_slow_fading(struct ray *ray)
     return fading < SLOW_FADING && !ray_is_rounding(ray) ? fmax(fading, SLOWEST_FADING) : NAN;
 }
 
+/* Derived for (x + y + ...)^-n along its diagonal, and doubled as a ray is not quite on that. */
+double ray_log_breadth(double free_axes)
+{
+    return log(2) + free_axes * log(free_axes) - lgamma(free_axes);
+}
+
 static bool may_be_pole(const struct log_integrand *log_f, const struct peak *peak, const double *t)
 {
     return log_integrand_may_be_infinite(log_f, t, peak->below, peak->above);

@@ -35,6 +35,10 @@ double ray_log_mass_after(struct ray *ray, int octaves);
  * are, it may hold much of the mass. */
 double ray_slow_fading(struct ray *ray);
 
+/* The log of the most mass that a pole or tail in so many variables is taken to have in an orthant,
+ * for each unit of r^n f and of the log of the distance. */
+double ray_log_breadth(double free_axes);
+
 /* Into the survey's poles and then out from its heaviest peak, until `visit` gives true, as this
  * then does. */
 bool rays_visit(const struct log_integrand *log_f, const struct survey *survey,

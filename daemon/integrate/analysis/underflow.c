@@ -30,8 +30,10 @@ static double lost_share(const struct box *box, const double *t)
     box_place(box, t, x);
     (void)feclearexcept(FE_OVERFLOW | FE_UNDERFLOW); /* which cannot fail */
     double value = evaluate_real(integral->evaluator, integral->integrand, x);
-    if (!fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) || !isfinite(value))
+    if (!fetestexcept(FE_OVERFLOW | FE_UNDERFLOW))
         return 0;
+    if (!isfinite(value))
+        return 1;
     struct wide_value wide = evaluate_wide(integral->evaluator, integral->integrand, x, 0, false);
     if (!isnormal(wide.value))
         return value == 0;

@@ -176,7 +176,7 @@ static void add_user_breaks(const struct box *box, unsigned k, struct cuts *cuts
     }
 }
 
-void cuts_find(const struct analysis *analysis, unsigned singular_axes, struct cuts *cuts)
+void cuts_find(const struct analysis *analysis, const struct axis_seams *seams, struct cuts *cuts)
 {
     const struct box *box = &analysis->box;
     const struct expr_features *features = &analysis->features;
@@ -187,11 +187,17 @@ void cuts_find(const struct analysis *analysis, unsigned singular_axes, struct c
         cuts->axes[k].items[0] = (struct cut){.at = box->sides[k].lower};
         cuts->axes[k].items[1] = (struct cut){.at = box->sides[k].upper};
         add_user_breaks(box, k, cuts);
-        for (size_t i = 0; singular_axes >> k & 1 && i < cuts->axes[k].count; i++)
+        for (size_t i = 0; seams && seams[k].is_singular && i < cuts->axes[k].count; i++)
             cuts->axes[k].items[i].is_singular = true;
     }
     for (size_t i = 0; i < features->break_count; i++)
         follow_feature(&(struct cut_search){.box = box, .feature = &features->items[i]}, cuts);
+    for (unsigned k = 0; seams && k < box->dims; k++) {
+        for (unsigned i = 0; i < seams[k].meeting_count; i++) {
+            const struct expr_feature kink = {.g = seams[k].meetings[i], .effect = FEATURE_KINK};
+            follow_feature(&(struct cut_search){.box = box, .feature = &kink}, cuts);
+        }
+    }
     for (const struct axis_cuts *axis = cuts->axes; axis < cuts->axes + box->dims; axis++)
         for (size_t i = 0; i < axis->count; i++)
             cuts->has_jumps |= axis->items[i].is_jump;

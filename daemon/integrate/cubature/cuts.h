@@ -3,8 +3,8 @@
 #ifndef GPUQ_INTEGRATE_CUBATURE_CUTS_H
 #define GPUQ_INTEGRATE_CUBATURE_CUTS_H
 
-#include "daemon/integrate/analysis/analysis.h"
 #include "daemon/integrate/cubature/cubature_layout.cuh"
+#include "daemon/integrate/cubature/seams.h"
 
 enum {
     AXIS_MAX_CUTS = 1024
@@ -30,8 +30,8 @@ struct cuts {
 
 bool cuts_have_jump_at(const struct axis_cuts *cuts, double at);
 
-/* Takes in the user's breaks as well, and marks as singular every cut on the axes whose bits are
- * set. */
-void cuts_find(const struct analysis *analysis, unsigned singular_axes, struct cuts *cuts);
+/* Takes in the user's breaks as well. `seams` has those of each axis that the box was straightened
+ * along, or is NULL. */
+void cuts_find(const struct analysis *analysis, const struct axis_seams *seams, struct cuts *cuts);
 
 #endif

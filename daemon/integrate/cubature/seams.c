@@ -82,7 +82,7 @@ static void add_surface(struct seam_finder *f, struct expr_feature feature, bool
     uint64_t variables = expr_node(f->builder->graph, feature.g)->variables;
     unsigned axis = 63 - (unsigned)__builtin_clzll(variables);
     bool is_curved = variables != 1U << axis || f->box->integral->axes[axis].is_dependent;
-    if (axis > 0 && f->surface_count < MAX_SURFACES)
+    if ((axis > 0 || is_derived) && f->surface_count < MAX_SURFACES)
         f->surfaces[f->surface_count++] =
             (struct surface){feature, axis, is_curved, is_derived, false};
 }
@@ -235,6 +235,18 @@ static void add_layers(struct seam_finder *f, struct gates *gates)
     }
 }
 
+/* The sorted seams have these kinks too, but in a form that intervals may not lead to. */
+static void list_meetings(const struct seam_finder *f, struct axis_seams *seams)
+{
+    for (const struct surface *surface = f->surfaces; surface < f->surfaces + f->surface_count;
+         surface++) {
+        struct axis_seams *own = &seams[surface->axis];
+        if (surface->is_derived && !surface->is_curved && surface->feature.effect == FEATURE_KINK &&
+            own->count == 0 && own->meeting_count < AXIS_MAX_MEETINGS)
+            own->meetings[own->meeting_count++] = surface->feature.g;
+    }
+}
+
 void seams_find(struct builder *builder, const struct analysis *analysis, struct axis_seams *seams)
 {
     const struct box *box = &analysis->box;
@@ -259,4 +271,5 @@ void seams_find(struct builder *builder, const struct analysis *analysis, struct
                 add_meeting(&f, seams[k].items[i], seams[k].items[j]);
         }
     }
+    list_meetings(&f, seams);
 }

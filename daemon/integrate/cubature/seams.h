@@ -9,6 +9,7 @@
 enum {
     SEAMS_MAX_DIMS = 6,
     AXIS_MAX_SEAMS = 8,
+    AXIS_MAX_MEETINGS = 32,
 };
 
 struct axis_seams {
@@ -16,6 +17,9 @@ struct axis_seams {
     expr_id items[AXIS_MAX_SEAMS];
     bool is_singular; /* it may be, at a seam */
     bool has_pole;    /* the integrand itself may be infinite on one */
+    /* If it is left as it is: formulas of it alone, that are zero where later axes' seams meet. */
+    unsigned meeting_count;
+    expr_id meetings[AXIS_MAX_MEETINGS];
 };
 
 /* Fills in an entry for each axis. It finds those that it can: the rest cost time, not accuracy. */

@@ -76,8 +76,8 @@ static bool note_slow_pole(struct ray *ray, void *context)
     }
     if (isnan(pole.fading) || free_axes < 2)
         return false;
-    pole.log_mass = ray_log_mass_after(ray, POLE_MASS_OCTAVES) + log(free_axes / pole.fading) +
-                    pole.fading * POLE_MASS_OCTAVES * M_LN2;
+    pole.log_mass = ray_log_mass_after(ray, POLE_MASS_OCTAVES) + ray_log_breadth(free_axes) -
+                    log(pole.fading) + pole.fading * POLE_MASS_OCTAVES * M_LN2;
     setup->poles[setup->pole_count++] = pole;
     return setup->pole_count == MOST_SLOW_POLES;
 }
@@ -90,7 +90,7 @@ gpuq_status setup_prepare(const struct run *run, struct setup *setup, gpuq_error
     struct cuts *cuts = setup->cuts = malloc(sizeof *cuts);
     if (!cuts)
         return error_no_memory(err, "the first regions");
-    cuts_find(analysis, setup->straightened ? setup->straightened->singular_axes : 0, cuts);
+    cuts_find(analysis, setup->straightened ? setup->straightened->seams : NULL, cuts);
     powers_find(&analysis->box, cuts, &setup->rules);
     choose_probes(setup, cuts);
     if (cuts->has_singularities)

@@ -147,7 +147,7 @@ static gpuq_status rewrite(struct rewriting *r, const struct axis_seams *seams,
         r->variables[k] = r->positions[k] = EXPR_NONE;
     for (unsigned k = 0; k < r->box->dims; k++) {
         s->axes[k] = new_axis(r, k, seams[k].count, s->breaks);
-        s->singular_axes |= (unsigned)seams[k].is_singular << k;
+        s->seams[k] = seams[k];
         if (seams[k].count > 0)
             move_axis(r, k, &seams[k]);
     }

@@ -9,7 +9,7 @@
 
 struct straightened {
     struct integral integral; /* with the same value; it borrows from the original */
-    unsigned singular_axes;   /* a bit for each whose pieces may be singular at their ends */
+    struct axis_seams seams[SEAMS_MAX_DIMS];
 
     struct axis axes[SEAMS_MAX_DIMS];
     expr_id breaks[AXIS_MAX_SEAMS], roots[1 + 2 * SEAMS_MAX_DIMS];

@@ -18,8 +18,10 @@ enum {
     MOST_OCTAVES = 900,
 };
 
-#define MOST_WORK 2e8        /* in additions; after it, no further search is begun */
-#define LAYER_MARGIN 4.0     /* for a gate's other layers, and its height elsewhere; tuned */
+#define MOST_WORK 2e8    /* in additions; after it, no further search is begun */
+#define LAYER_MARGIN 4.0 /* for a gate's other layers, and its height elsewhere; tuned */
+#define LEVEL_FADING 1e-4
+#define SLOWING_MARGIN 1.15  /* for steps that grow; tuned */
 #define UNFORESEEN_LEVEL 4.0 /* of a shell's values, over their mean everywhere; tuned */
 
 static const struct axis_map *map_of(const struct sampling *s, const struct design *design,
@@ -131,27 +133,30 @@ static void inspect_crests(const struct sampling *s, struct design *design)
 struct inspection {
     const struct sampling *s;
     struct design *design;
+    /* Where slow rays cross, as those of 1/(x y)^0.99 do, their masses multiply. */
+    const struct peak *peak; /* of the last one */
+    double log_crossing;
 };
 
 /* The shell at the ray's point, `length` long in the log of the distance. Points that have not
  * reached it take its values to be like the others, so only the excess is an error. */
 static void note_shell(const struct inspection *in, struct ray *ray, double log_mass, double length)
 {
-    double reach[MAX_DIMS], free_axes = 0;
+    double reach[MAX_DIMS], n = 0;
     for (unsigned k = 0; k < in->s->box->dims; k++) {
         double width = ray->peak->below[k] + ray->peak->above[k];
         reach[k] = (ray->units[k] != 0 ? fabs(ray->point[k] - ray->origin[k]) : width) / 2;
         log_mass += ray->units[k] != 0 ? 0 : log(width);
-        free_axes += ray->units[k] != 0;
+        n += ray->units[k] != 0;
     }
     struct coverage coverage;
     cover(in->s, in->design, &(struct layer){ray->point, reach, .above = reach}, &coverage);
-    double share = exp(coverage.log_share), copies = length * free_axes * exp2(free_axes);
+    double share = exp(coverage.log_share);
     double excess = exp(log_mass - in->design->power * M_LN2) -
                     UNFORESEEN_LEVEL * share * in->design->reading.size;
     if (excess > 0)
         in->design->thin_mass[doublings_to_see(in->design, share, POINTS_IN_A_SHELL)] +=
-            copies * excess;
+            excess * length * exp(ray_log_breadth(n) + in->log_crossing);
 }
 
 /* Nearer a pole than this, the distance itself is mostly rounding. */
@@ -166,22 +171,30 @@ static bool is_blurred(const struct ray *ray, int octaves)
 
 static bool inspect_ray(struct ray *ray, void *context)
 {
+    struct inspection *in = context;
     double fading = ray_slow_fading(ray);
     if (isnan(fading))
         return false;
-    double log_mass = ray_log_mass_after(ray, 0);
+    in->log_crossing = in->peak == ray->peak ? in->log_crossing : 0;
+    in->peak = ray->peak;
+    double log_mass = ray_log_mass_after(ray, 0), slowing = 0;
     int octaves = 0;
     for (int step = 4; octaves < MOST_OCTAVES; step = 4 + octaves / 8) {
-        note_shell(context, ray, log_mass, step * M_LN2);
-        double next = ray_log_mass_after(ray, octaves + step);
+        note_shell(in, ray, log_mass, step * M_LN2);
+        double next = ray_log_mass_after(ray, octaves + step), earlier = fading;
         if (is_blurred(ray, octaves + step) ||
             (next < LOG_INTEGRAND_FLOOR && octaves > FIRST_SHELLS_OCTAVES))
             break;
         fading = (log_mass - next) / (step * M_LN2);
+        slowing = fading > LEVEL_FADING ? (1 / fading - 1 / earlier) / (step * M_LN2) : 0;
         log_mass = next;
         octaves += step;
     }
-    note_shell(context, ray, ray_log_mass_after(ray, octaves), 1 / fmax(fading, SLOWEST_FADING));
+    /* For shells that fall as a power of the depth, `slowing` is one over that power. */
+    fading =
+        fmax(fading, SLOWEST_FADING) * fmax(LEVEL_FADING, fmin(1, 1 - SLOWING_MARGIN * slowing));
+    note_shell(in, ray, ray_log_mass_after(ray, octaves), 1 / fading);
+    in->log_crossing += log1p(1 / fading);
     return false;
 }
 
@@ -231,7 +244,8 @@ void design_inspect(struct sampling *s, struct design *design)
     design->is_inspected = true;
     inspect_layers(s, design);
     inspect_crests(s, design);
-    rays_visit(&s->run.analysis->whole, s->survey, inspect_ray, &(struct inspection){s, design});
+    rays_visit(&s->run.analysis->whole, s->survey, inspect_ray,
+               &(struct inspection){.s = s, design});
     if (s->run.integral->rounding.absolute != EXPR_NONE)
         inspect_cancellation(s, design);
 }

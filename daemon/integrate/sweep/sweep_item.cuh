@@ -37,6 +37,9 @@ struct item {
     double cap;
     /* Sums over the pieces that are done with. */
     double value, lost_digits, magnitude, error, noise, cancellation;
+    /* Distances above zero and below it: where the first piece that overflows ends, or 0, and where
+     * the last that does not begins. */
+    double overflow_ends[2], finite_begins[2];
 };
 
 DEVICE void push_piece(struct item *item, struct piece *pieces, double lower, double upper, int map)
@@ -200,13 +203,30 @@ DEVICE double jump_noise(const struct piece *piece, const struct panel_report *r
     return PANEL_EPSILON * drop * (panel_is_geometric(piece->lower, piece->upper) ? 1 : spread);
 }
 
+/* An overflow that ends again is a peak, whatever the integrand has fallen to before it. */
+DEVICE void note_overflow(struct item *item, const struct piece *piece, u32 non_finite)
+{
+    item->has_overflow |= non_finite != 0;
+    UNROLL
+    for (int side = 0; side < 2; side++) {
+        double near = side ? -piece->upper : piece->lower,
+               far = side ? -piece->lower : piece->upper;
+        double *ends = &item->overflow_ends[side], *begins = &item->finite_begins[side];
+        if (non_finite & (non_finite - 1) && far > 0 && (*ends == 0 || far < *ends))
+            *ends = far;
+        if (!non_finite && near > *begins)
+            *begins = near;
+        item->has_failed |= *ends > 0 && *ends <= *begins;
+    }
+}
+
 DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
 {
     const struct panel_order order = {piece->lower, piece->upper, {0, 0}};
     struct panel_report report;
     panel_sample(&order, (enum panel_map)piece->map, env, &report);
     item->panels++;
-    item->has_overflow |= report.events.non_finite != 0;
+    note_overflow(item, piece, report.events.non_finite);
     u32 undefined = report.events.undefined;
     if ((undefined & (undefined - 1)) || !(report.rounding < REAL_INFINITY))
         item->has_failed = 1;
@@ -353,7 +373,8 @@ DEVICE struct item_result integrate_item(const double *limits, const struct swee
     struct piece pieces[MAX_PIECES];
     struct item_result result = {0, 0, 0, 0};
     for (double tolerance = 0;;) {
-        struct item item = {0, 0, result.panels, 0, 0, 0, 0, tolerance, 0, 0, 0, 0, 0, 0, 0};
+        struct item item = {0, 0, result.panels, 0,     0, 0, 0, tolerance, 0, 0, 0, 0, 0,
+                            0, 0, {0, 0},        {0, 0}};
         cover_item(&item, pieces, limits);
         while (find_work(&item, pieces, args, env))
             sample_piece(&item, &pieces[item.sampled++], env);
