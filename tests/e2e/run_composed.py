@@ -161,10 +161,13 @@ def main():
             home = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuq-composed-"))
             daemons.append(Daemon(home, options.backend, workers=0).start())
             stack.callback(daemons[-1].stop)
-        for outcome in judge(daemons, options.seed, numbers, budget, options.threads):
-            outcomes.append(outcome)
-            if outcome.verdict in shown:
-                print(describe(outcome, budget), flush=True)
+        try:
+            for outcome in judge(daemons, options.seed, numbers, budget, options.threads):
+                outcomes.append(outcome)
+                if outcome.verdict in shown:
+                    print(describe(outcome, budget), flush=True)
+        except KeyboardInterrupt:
+            print(f"Interrupted after {len(outcomes)} of {len(numbers)}")
     if options.only is None:
         tally = functools.partial(print_tally, outcomes=outcomes)
         tally("kind", labels_of=lambda outcome: outcome.case.kinds)
@@ -173,7 +176,7 @@ def main():
         tally("status", labels_of=lambda outcome: [outcome.answer["status"]])
         tally("", labels_of=lambda outcome: ["all"])
         print(f"\nseed {options.seed}, {time.monotonic() - started:.0f} s")
-    return int(any(outcome.verdict == "wrong" for outcome in outcomes))
+    return int(len(outcomes) < len(numbers) or any(o.verdict == "wrong" for o in outcomes))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,10 @@ enum {
 
 #define MOST_WORK 7e8             /* as the evaluator counts it, for each of the two searches */
 #define UNSEEN_SHARE (1.0 / 16.0) /* of the tolerance, that may stay unseen; tuned */
+/* Tuned: with an error of more tolerances than the first, regions get only that share of the work.
+ * The run may yet lose a race, and the rest is needed for the audit that decides. */
+#define FAR_FROM_DONE 100.0
+#define EARLY_SHARE (1.0 / 32.0)
 
 /* One look at some regions. */
 struct audit {
@@ -26,6 +30,7 @@ struct audit {
     struct region_list list;
     double tolerance;
     bool trusts_errors; /* a region's error will be looked at again if it falls */
+    bool is_early;
     uint64_t finds;
 };
 
@@ -132,7 +137,8 @@ static gpuq_status search_list(struct audit *audit, uint64_t held, gpuq_error *e
         if (!audit->list.is_fresh_only)
             add_up_rounding(audit);
         audit->tolerance = fmax(audit->tolerance, a->rounding);
-        TRY(mark_unseen_mass(audit, held, err));
+        if (!audit->is_early || a->region_work < EARLY_SHARE * MOST_WORK)
+            TRY(mark_unseen_mass(audit, held, err));
     }
     a->region_work += evaluator->work - work_before;
     return evaluator_check(evaluator, err);
@@ -155,9 +161,10 @@ gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
     if (!auditor_has_more_to_do(a, now) || !(is_of_all || is_vigilant))
         return GPUQ_OK;
 
-    struct audit audit = {a, .tolerance = tolerance,
-                          .trusts_errors =
-                              seems_converged || now->held <= MOST_AUDIT_REGIONS / AUDIT_GROWTH};
+    bool is_last = now->held > MOST_AUDIT_REGIONS / AUDIT_GROWTH;
+    struct audit audit = {a, .tolerance = tolerance, .trusts_errors = seems_converged || !is_last,
+                          .is_early =
+                              !is_last && !is_adrift && now->error > FAR_FROM_DONE * tolerance};
     a->unseen = 0;
     gpuq_status status = regions_read(regions, !is_of_all, &audit.list, err);
     if (status == GPUQ_OK)

@@ -42,7 +42,8 @@ struct cubature {
 
     struct regions *regions; /* NULL until the first round */
     struct assessment now;
-    struct history history;
+    struct history history;       /* since the audit or the check last found something */
+    struct history whole_history; /* for the forecast */
     double caution;
     uint64_t next_round_evaluations;
     unsigned rounds, failed_checks;
@@ -133,7 +134,7 @@ static gpuq_status examine_nonfinite(struct cubature *c, enum nonfinite_kind *ki
 
 static gpuq_status restart(struct cubature *c, gpuq_error *err)
 {
-    c->history.count = 0;
+    c->history.count = c->whole_history.count = 0;
     c->auditor = auditor_start(&c->setup);
     return regions_seed(c->regions, c->setup.first.list, err);
 }
@@ -148,9 +149,11 @@ static void record_round(struct cubature *c)
 {
     const struct assessment *now = &c->now;
     struct estimate *estimate = &c->run.estimate;
-    if (now->evaluations > 0)
-        history_add(&c->history,
-                    (struct round){now->value, now->error, now->size, estimate->evaluations});
+    if (now->evaluations > 0) {
+        const struct round round = {now->value, now->error, now->size, estimate->evaluations};
+        history_add(&c->history, round);
+        history_add(&c->whole_history, round);
+    }
     c->caution = c->history.count == 1 && now->words.rough > 0 ? FIRST_ROUND_CAUTION
                                                                : history_caution(&c->history);
     estimate->value = c->setup.analysis->box.sign * now->value;
@@ -307,7 +310,9 @@ static double forecast(const struct run *run)
     /* No other method can do better with an integral that diverges. */
     if (history_diverges(&c->history, SUSPECTED_DIVERGENCE_ROUNDS))
         return after_next_round;
-    return fmax(after_next_round, history_forecast(&c->history, tolerance(c)));
+    /* Finds keep the history too short to tell, and raise the error without making it hopeless. */
+    double overall = fmin(history_forecast(&c->whole_history, tolerance(c)), (double)run->budget);
+    return fmax(fmax(after_next_round, overall), history_forecast(&c->history, tolerance(c)));
 }
 
 static gpuq_status open_cubature(struct run *run, gpuq_error *err)
