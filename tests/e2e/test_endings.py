@@ -28,7 +28,9 @@ def test_a_divergent_integral_has_no_value(pool, formula, limits, method):
 
 
 @pytest.mark.parametrize("formula, limits, method, words", [
-    # The first three diverge, and the rest do not.
+    # The first four diverge, and the rest do not.
+    ("u=x+y/20; (exp(-u^2)+1e-9/sqrt(1+u^2))/cosh(y-x/20)", "x=-inf:inf y=-inf:inf", "auto",
+     "too slowly to tell"),
     ("exp(-(x-y)^2)", "x=-inf:inf y=-inf:inf", "cubature", "too slowly to tell"),
     ("v=(x^2+y^2+z^2)^1.5; exp(-v)+1e-7/((2+v)*log(2+v))", "x=0:inf y=0:inf z=0:inf", "vegas",
      "too slowly to tell"),

@@ -133,6 +133,52 @@ def test_a_peak_that_overflows_on_a_background_that_underflows_is_found(pool, li
     assert numpy.ravel(answer["value"]) == pytest.approx([1 + 1e-4 * ROOT_PI * math.exp(0.0025)])
 
 
+def test_a_step_at_a_limit_is_found_though_its_denominator_is_a_factor(pool):
+    answer = integrate(pool, "z=1e7*x; y*z/sqrt(z^2+1)", SQUARE, "--method", "cubature", "--rtol",
+                       1e-9)
+    assert answer["value"] == pytest.approx((1 - 1e-7) / 2, rel=1e-9)
+
+
+SIX = "x1..x6=-inf:inf"
+ROTATION = "u=0.28*y-0.96*x; v=-0.96*y-0.28*x; "
+
+
+@pytest.mark.parametrize("formula, limits, value", [
+    # A sheet that cuts the axes far from where its mass is.
+    ("exp(-sum(i=1:6, x[i]^2))*(1+1e5*exp(-((x1+x2+x3+x4+x5+x6/2-2)/1e-5)^2))", SIX,
+     math.pi ** 3 * (1 + math.exp(-4 / 5.25) / math.sqrt(5.25))),
+    # A slanted needle, which a climb meets far from its top.
+    (ROTATION + "exp(-u^2-v^2-z^2)+1e8*max(0,1-((u+6.5)/2e-5)^2)*exp(-2*v^2-((z+8)/1e-4)^2)",
+     PLANE + " z=-inf:inf", ROOT_PI ** 3 + 0.8 / 3 * math.pi / math.sqrt(2)),
+    # The first term underflows wherever the search begins.
+    ("u=(y-6e6)/1e6; exp(-u^2)*(exp(-x^2)*erfc(-u/0.02)+1e5*exp(-((x+7)/1e-6)^2))", PLANE,
+     1.1e6 * math.pi),
+    ("u=(y-6e6)/1e6; exp(-u^2)*(exp(-x^2)*2/(1+exp(-u/1e-3))+1e5*exp(-((x+7)/1e-6)^2))", PLANE,
+     1.1e6 * math.pi),
+    # The second cancels to zero in doubles.
+    ("x/cosh(y)+1e30*(1e-8*x-sin(1e-8*x))*max(0,1-((y+4)/3e-6)^2)", "x=0:1 y=-inf:inf",
+     math.pi / 2 + 1 / 6)])
+def test_sampling_counts_the_mass_that_its_maps_leave_out(pool, formula, limits, value):
+    assert_honest(integrate(pool, formula, limits, "--method", "vegas", "--rtol", 1e-3,
+                            "--max-evals", 1e6, exit=(0, 3)), value)
+
+
+def test_the_flank_of_a_peak_is_followed_out_along_a_second_scale(pool):
+    formula = ("2.607/cosh((x-2.706)/0.008157)^2*(exp(-z)+3.362e-12*exp(-(z/2.242e11)^2))"
+               "+0.2602*x*exp(-0.373*x)*(1+2.991*y)*(abs((z-71.96)/0.002452)<1)")
+    value = (2.607 * 2 * 0.008157 * (1 + 3.362e-12 * 2.242e11 * ROOT_PI / 2)
+             + 0.2602 / 0.373 ** 2 * (1 + 2.991 / 2) * 2 * 0.002452)
+    answer = integrate(pool, formula, "x=0:inf y=0:1 z=0:inf", "--method", "cubature")
+    assert answer["value"] == pytest.approx(value, rel=1e-6)
+
+
+@pytest.mark.parametrize("tail", ["1/(1+x)", "1/sqrt(1+x^2)"])
+def test_a_sweep_finds_a_divergent_tail_that_is_fainter_than_the_tolerance(pool, tail):
+    answer = integrate(pool, f"exp(-x)+a*{tail}", "x=0:inf", "--sweep=a=0:1e-12:2", "--rtol", 1e-6,
+                       exit=3)
+    assert answer["statuses"] == ["converged", "divergent"]
+
+
 def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):
     formula = "y*(1-sum(i=1:300, exp(-((x-0.37*i)/1e-6)^2))/2)"
     answer = integrate(pool, formula, SQUARE, "--method", "cubature", "--rtol", 1e-8)

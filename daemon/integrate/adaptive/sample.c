@@ -210,6 +210,7 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
         } else {
             resample(mesh, panel);
         }
+        TRY(job_pause(mesh->run->job, err));
     }
     mesh->promised = 0;
     mesh->promised_wide = 0;

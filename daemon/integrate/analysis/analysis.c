@@ -1,6 +1,7 @@
 #include "daemon/integrate/analysis/analysis.h"
 
 #include "daemon/integrate/analysis/divergence.h"
+#include "daemon/integrate/analysis/layer.h"
 #include "daemon/integrate/analysis/nonfinite.h"
 #include "daemon/integrate/analysis/underflow.h"
 
@@ -60,6 +61,7 @@ gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err)
     TRY(analysis_lay_out(analysis, err));
     TRY(survey_create(&analysis->box, &analysis->terms, &analysis->survey, err));
     double t[MAX_DIMS];
+    layers_watch_unsurveyed(&analysis->box, analysis->survey, analysis->gates);
     analysis->verdict = find_verdict(analysis, t);
     analysis->lost_mass = analysis->verdict ? 0 : underflow_lost_mass(analysis);
     if (analysis->verdict && analysis->verdict != END_CONVERGED &&

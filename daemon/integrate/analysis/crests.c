@@ -81,32 +81,58 @@ static double cross_section(const struct ridge *r, unsigned k, double distance, 
     return height;
 }
 
+struct station {
+    double offset, height;
+};
+
+/* A climb along the axes stops short of the top, and the steps may pass it. Three of them show
+ * where it is, by the parabola that a Gaussian's logarithm would be. `last` is at the third. */
+static void visit_top(const struct ridge *r, unsigned k, const struct station *s, struct crest last)
+{
+    if (!(s[1].height > s[0].height + 1 && s[1].height > s[2].height))
+        return;
+    double rise = (s[1].height - s[0].height) / (s[1].offset - s[0].offset);
+    double fall = (s[2].height - s[1].height) / (s[2].offset - s[1].offset);
+    double bend = (fall - rise) / (s[2].offset - s[0].offset);
+    double share = ((s[0].offset + s[1].offset) / 2 - rise / (2 * bend)) / s[2].offset;
+    if (!(share > 0 && share < 1))
+        return;
+    for (unsigned j = 0; j < r->dims; j++)
+        last.at[j] = r->peak->centre[j] + share * (last.at[j] - r->peak->centre[j]);
+    if (cross_section(r, k, 1 / sqrt(-bend), &last) > s[1].height)
+        record(r->survey, &last);
+}
+
 static void follow(const struct ridge *r, unsigned k, double offset)
 {
     const struct interval side = r->term->box->sides[k];
     const double *centre = r->peak->centre;
-    double masses[MOST_STEPS];
+    double masses[MOST_STEPS], straight_on[CREST_MAX_DIMS];
+    struct station stations[MOST_STEPS];
     struct crest crest = {0};
     bool is_slanted = false; /* or else lines along the axis follow it */
     memcpy(crest.at, centre, r->dims * sizeof *centre);
+    memcpy(straight_on, centre, r->dims * sizeof *centre);
     for (int step = 0; step < MOST_STEPS; step++) {
         offset *= step > 0 ? STEP_RATIO : 1;
         for (unsigned j = 0; j < r->dims; j++)
             crest.at[j] = side_clamp(r->term->box->sides[j],
                                      centre[j] + STEP_RATIO * (crest.at[j] - centre[j]));
-        crest.at[k] = centre[k] + offset;
+        straight_on[k] = crest.at[k] = centre[k] + offset;
         if (!contains(side, crest.at[k]))
             return;
-        double straight_on = log_integrand_height(r->term, crest.at);
         double height = cross_section(r, k, fabs(offset), &crest);
-        is_slanted |= height > straight_on + 1;
-        if (!(height > r->peak->log_height - DEAD_LOG_MASS) || (step > 0 && !is_slanted))
+        is_slanted |= height > log_integrand_height(r->term, straight_on) + 1;
+        stations[step] = (struct station){offset, height};
+        if (is_slanted && step >= 2)
+            visit_top(r, k, &stations[step - 2], crest);
+        if (!(height > r->peak->log_height - DEAD_LOG_MASS))
             return;
         masses[step] = crest.log_mass;
         if (is_slanted && crest.log_mass > r->peak->log_mass - NEGLIGIBLE_LOG_MASS)
             record(r->survey, &crest);
     }
-    if (!side_is_finite(side) &&
+    if (is_slanted && !side_is_finite(side) &&
         masses[MOST_STEPS - 1] >
             fmax(masses[MOST_STEPS - 1 - LEVEL_STEPS] - 1, LOG_INTEGRAND_FLOOR)) {
         r->survey->has_endless_crest = true;

@@ -5,6 +5,12 @@
 
 #include <string.h>
 
+enum {
+    NEWTON_STEPS = 8
+};
+
+#define SLOPE_STEP 1e-4    /* of a peak's width */
+#define SHORT_OF_ZERO 0.7  /* of a Newton step: the search for a support must start outside it */
 #define OUTSIDE_WIDTHS 4.0 /* from there on, a layer has let go of the integrand */
 #define INSIDE_SUPPORT 700.0
 #define POLE_DOUBLES 1024 /* a layer no wider is a pole that rounding has blunted; tuned */
@@ -71,6 +77,37 @@ static void approach(const struct log_integrand *nearness, const struct interval
     }
     if (free_axes > 1)
         climb_within(nearness, line, CLIMB_SWEEPS, t);
+}
+
+/* Newton's method for a zero of g, by the shortest steps. */
+void layer_start_near(const struct box *box, const struct gate *gate, const struct interval *part,
+                      const struct peak *peak, double *t)
+{
+    for (unsigned k = 0; k < box->dims; k++)
+        t[k] = side_clamp(part[k], peak->typical[k]);
+    double g = box_evaluate(box, gate->feature.g, t, NULL), slopes[MAX_DIMS], next[MAX_DIMS];
+    for (unsigned step = 0; step < NEWTON_STEPS && gate->axes & (gate->axes - 1); step++) {
+        double squares = 0;
+        memcpy(next, t, box->dims * sizeof *t);
+        for (unsigned k = 0; k < box->dims; k++) {
+            next[k] += SLOPE_STEP * (peak->below[k] + peak->above[k]);
+            slopes[k] = gate_moves_along(gate, k)
+                            ? (box_evaluate(box, gate->feature.g, next, NULL) - g) / SLOPE_STEP
+                            : 0;
+            squares += slopes[k] * slopes[k];
+            next[k] = t[k];
+        }
+        if (!isnormal(squares))
+            return;
+        for (unsigned k = 0; k < box->dims; k++)
+            next[k] = side_clamp(part[k], t[k] - SHORT_OF_ZERO * g * (slopes[k] / squares) *
+                                                     (peak->below[k] + peak->above[k]));
+        double next_g = box_evaluate(box, gate->feature.g, next, NULL);
+        if (!(fabs(next_g) < fabs(g)))
+            return;
+        memcpy(t, next, box->dims * sizeof *t);
+        g = next_g;
+    }
 }
 
 bool layer_find(const struct box *box, const struct gate *gate, const struct interval *part,
@@ -246,4 +283,28 @@ bool layer_is_thin_sheet(const struct box *box, struct gate *gate)
     if (thin_axes > 0)
         layer_weigh(box, gate, box->sides, shares, &layer);
     return layer.is_sheet;
+}
+
+static bool is_thinner_than(const struct box *box, const struct gate *gate, const struct peak *peak)
+{
+    double at[MAX_DIMS], below[MAX_DIMS], above[MAX_DIMS];
+    memcpy(at, peak->typical, box->dims * sizeof *at);
+    if (!layer_find(box, gate, box->sides, &(struct layer){at, below, .above = above}))
+        return false;
+    for (unsigned k = 0; k < box->dims; k++)
+        if (below[k] + above[k] < THIN_SHARE * (peak->below[k] + peak->above[k]))
+            return true;
+    return false;
+}
+
+void layers_watch_unsurveyed(const struct box *box, const struct survey *survey,
+                             struct gates *gates)
+{
+    for (unsigned i = gates->watched_count; i < gates->count && survey->peak_count > 0; i++) {
+        struct gate gate = gates->items[i];
+        if (gate.feature.place != FEATURE_STEEP && is_thinner_than(box, &gate, survey->peaks)) {
+            gates->items[i] = gates->items[gates->watched_count];
+            gates->items[gates->watched_count++] = gate;
+        }
+    }
 }

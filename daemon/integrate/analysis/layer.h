@@ -4,6 +4,7 @@
 #define GPUQ_INTEGRATE_ANALYSIS_LAYER_H
 
 #include "daemon/integrate/analysis/gates.h"
+#include "daemon/integrate/analysis/survey.h"
 
 /* Each array has an entry for each axis, and is the caller's. */
 struct layer {
@@ -15,6 +16,11 @@ struct layer {
     double log_step;   /* of the part of that which lasts beyond it, as that of a jump does */
 };
 
+/* Sets `t` to where a search should start to find the layer nearest to a peak, in that peak's
+ * widths. On a slanted sheet that is where the mass is; a climb along the axes would miss it. */
+void layer_start_near(const struct box *box, const struct gate *gate, const struct interval *part,
+                      const struct peak *peak, double *t);
+
 /* Searches from layer->at. False if there is none, or the gate has a true pole there. */
 bool layer_find(const struct box *box, const struct gate *gate, const struct interval *part,
                 struct layer *layer);
@@ -23,6 +29,11 @@ bool layer_find(const struct box *box, const struct gate *gate, const struct int
  * Returns the share of that volume that it fills. */
 double layer_weigh(const struct box *box, struct gate *gate, const struct interval *part,
                    const double *shares, struct layer *layer);
+
+/* A lone factor is not watched, as it makes a peak that the survey finds. This watches those that
+ * turn out not to, such as the denominator of z/sqrt(1 + z^2). */
+void layers_watch_unsurveyed(const struct box *box, const struct survey *survey,
+                             struct gates *gates);
 
 /* Whether the gate makes a sheet that is far thinner than the box. */
 bool layer_is_thin_sheet(const struct box *box, struct gate *gate);

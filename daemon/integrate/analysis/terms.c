@@ -3,6 +3,7 @@
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/lower/lower.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -65,9 +66,14 @@ static bool finds_gentle(const struct rewriter *r, expr_id id)
     return keeps_gentle && is_gentle(r, node->a);
 }
 
+static bool has_room(struct rewriter *r, unsigned depth)
+{
+    return depth < MAX_DEPTH && r->visits++ < MAX_VISITS;
+}
+
 static bool may_descend(struct rewriter *r, expr_id id, unsigned depth)
 {
-    return depth < MAX_DEPTH && r->visits++ < MAX_VISITS && varies(r, id) && !is_gentle(r, id);
+    return has_room(r, depth) && varies(r, id) && !is_gentle(r, id);
 }
 
 /* ---- Splitting ---- */
@@ -165,26 +171,58 @@ static struct sum split(struct rewriter *r, expr_id id, unsigned depth)
 
 /* ---- What guides a search ---- */
 
-static expr_id log_size(struct rewriter *r, expr_id id, unsigned depth)
+/* For functions that overflow or underflow where their logarithms still have a slope. */
+static const struct {
+    const char *name, *log_size;
+} steep_functions[] = {
+    {"cosh", "abs(a) + log1p(exp(-2*abs(a))) - log(2)"},
+    {"erfc", "where(a > 25, -a*a - log(a*sqrt(pi)), log(erfc(a)))"},
+    {"normcdf", "where(a < -36, -a*a/2 - log(-a*sqrt(2*pi)), log(normcdf(a)))"},
+};
+
+/* Of c + exp(a), with c positive, as a logistic step has it. Else EXPR_NONE. */
+static expr_id log_of_step(struct rewriter *r, const struct expr_node *sum)
+{
+    expr_id level = varies(r, sum->a) ? sum->b : sum->a, rise = level == sum->a ? sum->b : sum->a;
+    if (sum->op != EXPR_ADD || !expr_is_number_in(node_of(r, level), DBL_MIN, INFINITY) ||
+        !expr_calls(node_of(r, rise), "exp"))
+        return EXPR_NONE;
+    return BUILD(&r->builder, "max(a, log(b)) + log1p(exp(-abs(a - log(b))))", node_of(r, rise)->a,
+                 level);
+}
+
+/* With `keeps_noise`, a factor that cancels to zero has the size of its rounding. */
+static expr_id log_size(struct rewriter *r, expr_id id, bool keeps_noise, unsigned depth)
 {
     struct expr_node node = *node_of(r, id);
     if (expr_calls(&node, "exp"))
         return node.a;
-    if (may_descend(r, id, depth++)) {
+    bool may_hold_noise = keeps_noise && node.op == EXPR_MULTIPLY && varies(r, id);
+    if (may_descend(r, id, depth++) || (may_hold_noise && has_room(r, depth))) {
         if (node.op == EXPR_MULTIPLY || node.op == EXPR_DIVIDE) {
-            expr_id first = log_size(r, node.a, depth);
+            expr_id first = log_size(r, node.a, keeps_noise, depth);
+            keeps_noise &= node.op == EXPR_MULTIPLY;
             return build_binary(&r->builder, node.op == EXPR_MULTIPLY ? EXPR_ADD : EXPR_SUBTRACT,
-                                first, log_size(r, node.b, depth));
+                                first, log_size(r, node.b, keeps_noise, depth));
         }
         if (node.op == EXPR_POWER || expr_calls(&node, "sqrt")) {
             expr_id power = node.op == EXPR_POWER ? node.b : build_real(&r->builder, 0.5);
-            return build_binary(&r->builder, EXPR_MULTIPLY, power, log_size(r, node.a, depth));
+            return build_binary(
+                &r->builder, EXPR_MULTIPLY, power,
+                log_size(r, node.a,
+                         keeps_noise && expr_is_number_in(node_of(r, power), 0, INFINITY), depth));
         }
-        if (expr_calls(&node, "cosh"))
-            return BUILD(&r->builder, "abs(a) + log1p(exp(-2*abs(a))) - log(2)", node.a);
+        for (size_t i = 0; i < COUNT_OF(steep_functions); i++)
+            if (expr_calls(&node, steep_functions[i].name))
+                return BUILD(&r->builder, steep_functions[i].log_size, node.a);
         if (keeps_size(&node))
-            return log_size(r, node.a, depth);
+            return log_size(r, node.a, keeps_noise, depth);
+        expr_id step = expr_is_sum(&node) ? log_of_step(r, &node) : EXPR_NONE;
+        if (step != EXPR_NONE)
+            return step;
     }
+    if (keeps_noise && expr_is_sum(&node) && varies(r, node.a) && varies(r, node.b))
+        return BUILD(&r->builder, "log(max(abs(a), 2^-53*abs(b)))", id, node.a);
     return build_call(&r->builder, "log", build_unary(&r->builder, EXPR_ABS, id));
 }
 
@@ -224,10 +262,10 @@ static expr_id shortfall(struct rewriter *r, expr_id id, bool wants_zero, unsign
     return EXPR_NONE;
 }
 
-static void add_term(struct rewriter *r, expr_id id, struct terms *terms)
+static void add_term(struct rewriter *r, expr_id id, bool keeps_noise, struct terms *terms)
 {
     r->visits = 0;
-    struct term term = {.log_size = log_size(r, id, 0), .value = id};
+    struct term term = {.log_size = log_size(r, id, keeps_noise, 0), .value = id};
     term.shortfall = shortfall(r, id, false, 0);
     if (r->builder.status == GPUQ_OK)
         terms->items[terms->count++] = term;
@@ -244,12 +282,12 @@ gpuq_status terms_find(struct expr_graph *graph, expr_id root, struct terms *out
 
     struct sum sum = split(&r, root, 0);
     *out = (struct terms){.items[0] = {root, EXPR_NONE, root}};
-    add_term(&r, sum.count == 1 ? sum.terms[0] : root, out);
+    add_term(&r, sum.count == 1 ? sum.terms[0] : root, false, out);
     for (unsigned i = 0; sum.count > 1 && i < sum.count; i++)
-        add_term(&r, sum.terms[i], out);
+        add_term(&r, sum.terms[i], true, out);
     out->first_inner = out->count;
     for (unsigned i = 0; i < r.inner_count; i++)
-        add_term(&r, r.inner[i], out);
+        add_term(&r, r.inner[i], false, out);
     free(r.is_gentle);
     return r.builder.status == GPUQ_ERR_NOMEM ? error_no_memory(err, "the integrand's terms")
                                               : GPUQ_OK;

@@ -12,6 +12,7 @@
 #define LAYER_MARGIN 2.0 /* for a layer's flanks, and a gate's other layers; tuned */
 /* Tuned: a ray counts what is so many times denser than the last probe saw. */
 #define UNFORESEEN_GROWTH 4.0
+#define FAR_SPANS 1024.0 /* derived: out along a tail, where its last probe is */
 
 enum {
     PROBED_OCTAVES = 10, /* out along a tail; twice as many in to a face */
@@ -146,8 +147,7 @@ static struct unseen_mass mass_of_gate(const struct analysis *analysis, struct g
         keep_larger(&most, mass_of_layer(box, gate, region, part, at));
     }
     for (unsigned i = 0; i < survey->peak_count && i < WEIGHED_PEAKS && most.axes; i++) {
-        for (unsigned k = 0; k < box->dims; k++)
-            at[k] = side_clamp(part[k], survey->peaks[i].typical[k]);
+        layer_start_near(box, gate, part, &survey->peaks[i], at);
         keep_larger(&most, mass_of_layer(box, gate, region, part, at));
     }
 
@@ -245,6 +245,22 @@ static struct unseen_mass mass_of_rays(const struct box *box, const struct regio
     return most;
 }
 
+/* What a peak spills into the region far out along a tail. A ray may pass beside it. */
+static struct unseen_mass mass_of_far_peak(const struct box *box, const struct peak *peak,
+                                           const struct region *region, const struct interval *part)
+{
+    double t[CUBATURE_MAX_DIMS], log_volume = 0;
+    u32 axes = 0;
+    for (unsigned k = 0; k < box->dims; k++) {
+        const struct side *side = &SIDES_OF(region)[k];
+        double width = peak->below[k] + peak->above[k], span = side->to - side->from;
+        t[k] = side_clamp(part[k], peak->typical[k]);
+        log_volume += log(fmin(width, side_length(part[k])));
+        axes |= (u32)(side->kind == SIDE_TAIL && (t[k] - side->from) / span > FAR_SPANS) << k;
+    }
+    return (struct unseen_mass){axes ? exp(box_log_size(box, t) + log_volume) : 0, axes};
+}
+
 /* Nearly all of it lies nearer than any node. */
 static struct unseen_mass mass_of_pole(const struct slow_pole *pole, unsigned dims,
                                        const struct region *region, const struct interval *part)
@@ -288,6 +304,8 @@ struct unseen_mass region_unseen_mass(const struct setup *setup, const struct re
          gate++)
         keep_larger(&most, mass_of_gate(setup->analysis, gate, region, part));
     const struct survey *survey = setup->analysis->survey;
+    for (unsigned i = 0; i < survey->peak_count && box->is_infinite; i++)
+        keep_larger(&most, mass_of_far_peak(box, &survey->peaks[i], region, part));
     for (unsigned i = 0; i < survey->crest_count; i++)
         keep_larger(&most, mass_of_crest(box, &survey->crests[i], region, part));
     return most;

@@ -1,5 +1,6 @@
 #include "daemon/integrate/cubature/setup.h"
 
+#include "daemon/integrate/analysis/layer.h"
 #include "daemon/integrate/analysis/rays.h"
 #include "daemon/integrate/cubature/powers.h"
 
@@ -43,6 +44,7 @@ static gpuq_status straighten_box(struct setup *setup, gpuq_error *err)
             setup->straightened, &own->box,
             &(struct peak){crest->at, typical, crest->below, .above = crest->above});
     }
+    layers_watch_unsurveyed(&own->box, own->survey, own->gates);
     setup->analysis = own;
     return GPUQ_OK;
 }

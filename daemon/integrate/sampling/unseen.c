@@ -20,6 +20,7 @@ enum {
 
 #define MOST_WORK 2e8    /* in additions; after it, no further search is begun */
 #define LAYER_MARGIN 4.0 /* for a gate's other layers, and its height elsewhere; tuned */
+#define THIN_SHARE 0.01  /* of the points along an axis; tuned */
 #define LEVEL_FADING 1e-4
 #define SLOWING_MARGIN 1.15  /* for steps that grow; tuned */
 #define UNFORESEEN_LEVEL 4.0 /* of a shell's values, over their mean everywhere; tuned */
@@ -111,7 +112,7 @@ static void inspect_layers(const struct sampling *s, struct design *design)
         struct layer layer = {.at = at, .below = below, .above = above};
         box_generic_position(s->box, i, at);
         if (i % 2 == 0 && s->survey->peak_count > 0)
-            memcpy(at, s->survey->peaks[0].typical, s->box->dims * sizeof *at);
+            layer_start_near(s->box, &gates->items[i / 2], s->box->sides, s->survey->peaks, at);
         if (layer_find(s->box, &gates->items[i / 2], s->box->sides, &layer))
             note_layer(s, design, &gates->items[i / 2], &layer);
     }
@@ -125,6 +126,25 @@ static void inspect_crests(const struct sampling *s, struct design *design)
         cover(s, design, &(struct layer){crest.at, crest.below, .above = crest.above}, &coverage);
         design->thin_mass[doublings_to_see(design, exp(coverage.log_share), POINTS_ON_A_CREST)] +=
             exp(crest.log_mass - design->power * M_LN2);
+    }
+}
+
+/* Maps that were fitted to a crowd may leave one of its peaks out. In many variables even a peak
+ * that they follow gets a tiny share of the points, so only its thin axes count. */
+static void inspect_peaks(const struct sampling *s, struct design *design)
+{
+    const struct survey *survey = s->survey;
+    for (const struct peak *peak = survey->peaks; peak < survey->peaks + survey->peak_count;
+         peak++) {
+        struct coverage coverage;
+        cover(s, design, &(struct layer){peak->centre, peak->below, .above = peak->above},
+              &coverage);
+        double share = 1;
+        for (unsigned k = 0; k < s->box->dims; k++)
+            share *= coverage.shares[k] < THIN_SHARE ? coverage.shares[k] : 1;
+        if (share < 1 && !peak->is_singular)
+            design->thin_mass[doublings_to_see(design, share, POINTS_ON_A_CREST)] +=
+                LAYER_MARGIN * exp(peak->log_mass - design->power * M_LN2);
     }
 }
 
@@ -244,6 +264,7 @@ void design_inspect(struct sampling *s, struct design *design)
     design->is_inspected = true;
     inspect_layers(s, design);
     inspect_crests(s, design);
+    inspect_peaks(s, design);
     rays_visit(&s->run.analysis->whole, s->survey, inspect_ray,
                &(struct inspection){.s = s, design});
     if (s->run.integral->rounding.absolute != EXPR_NONE)

@@ -15,9 +15,11 @@ enum {
 
 #define ITEM_NEAREST 0x1p-990 /* to a singular zero */
 #define ITEM_FARTHEST 0x1p990
+#define ITEM_FAR 1e30 /* a tail that still counts there may diverge; tuned */
 /* Tuned: the share of its distance from zero to which a cliff that matters is closed in on. Going
  * on would only lose it between two pieces. */
 #define ITEM_CLIFF_WIDTH 0x1p-6
+#define ITEM_LEVEL_SHARE 0.25 /* of an end piece's mean, that is left at its end; tuned */
 
 struct piece {
     double lower, upper;
@@ -35,6 +37,7 @@ struct item {
     int has_failed, has_overflow, may_underflow;
     double tolerance; /* 0 while it follows the estimate */
     double cap;
+    double far_cliff; /* the most mass for a unit of log x, where a far tail overflows */
     /* Sums over the pieces that are done with. */
     double value, lost_digits, magnitude, error, noise, cancellation;
     /* Distances above zero and below it: where the first piece that overflows ends, or 0, and where
@@ -173,6 +176,9 @@ DEVICE void plan_split(struct piece *piece, const struct panel_report *report, s
 DEVICE void note_caps(struct item *item, const struct piece *piece,
                       const struct panel_report *report)
 {
+    if ((piece->lower > ITEM_FAR || piece->upper < -ITEM_FAR) &&
+        report->cliff > PANEL_UNSEEN_SPAN * item->far_cliff)
+        item->far_cliff = report->cliff / PANEL_UNSEEN_SPAN;
     UNROLL
     for (int side = 0; side < 2; side++) {
         double end = panel_abs(side ? piece->upper : piece->lower);
@@ -182,6 +188,8 @@ DEVICE void note_caps(struct item *item, const struct piece *piece,
         double last = panel_knows_end(report, side) ? report->end[side] : report->edge[side];
         double cap = PANEL_UNSEEN_SPAN * panel_abs(last) / span;
         item->cap = cap > item->cap ? cap : item->cap;
+        /* However faint, a tail that hardly fades may diverge. */
+        item->has_failed |= panel_abs(last) > ITEM_LEVEL_SHARE * report->magnitude;
     }
 }
 
@@ -361,7 +369,9 @@ DEVICE void judge_item(const struct item *item, const struct sweep_args *args,
         item->magnitude < 0x1p-1000 &&
         (item->has_overflow || args->doubts_zero ||
          (args->atol < 0x1p-1000 && (item->may_underflow || item->magnitude > 0)));
-    result->is_settled = !item->has_failed && !may_have_vanished && result->error < REAL_INFINITY &&
+    result->is_settled = !item->has_failed && !may_have_vanished &&
+                         item->far_cliff <= PANEL_EPSILON * item->magnitude &&
+                         result->error < REAL_INFINITY &&
                          (result->error <= item_tolerance(args, result->value) || is_zero);
 }
 
@@ -373,8 +383,9 @@ DEVICE struct item_result integrate_item(const double *limits, const struct swee
     struct piece pieces[MAX_PIECES];
     struct item_result result = {0, 0, 0, 0};
     for (double tolerance = 0;;) {
-        struct item item = {0, 0, result.panels, 0,     0, 0, 0, tolerance, 0, 0, 0, 0, 0,
-                            0, 0, {0, 0},        {0, 0}};
+        struct item item = {0};
+        item.panels = result.panels;
+        item.tolerance = tolerance;
         cover_item(&item, pieces, limits);
         while (find_work(&item, pieces, args, env))
             sample_piece(&item, &pieces[item.sampled++], env);
