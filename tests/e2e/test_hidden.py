@@ -179,6 +179,11 @@ def test_a_sweep_finds_a_divergent_tail_that_is_fainter_than_the_tolerance(pool,
     assert answer["statuses"] == ["converged", "divergent"]
 
 
+def test_a_power_tail_that_is_cut_off_far_out_is_not_taken_to_go_on(pool):
+    answer = integrate(pool, "erf(1e5/x)*(1+y)/x^2", "x=1:inf y=0:1", "--method", "cubature")
+    assert answer["value"] == pytest.approx(1.5 * (1 - 1e-5 / ROOT_PI), rel=1e-6)
+
+
 def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):
     formula = "y*(1-sum(i=1:300, exp(-((x-0.37*i)/1e-6)^2))/2)"
     answer = integrate(pool, formula, SQUARE, "--method", "cubature", "--rtol", 1e-8)

@@ -229,6 +229,26 @@ static double mass_of_ray(const struct box *box, const struct region *region, u3
     return mass + shells_remainder(densities[halfway], densities[count - 1], octaves);
 }
 
+/* The rule also takes a tail to go on as the power that it has among the probes. This is the mass
+ * that it gives a tail that is cut off farther out. */
+static double mass_cut_off(const struct box *box, const struct region *region, u32 axes)
+{
+    double t[CUBATURE_MAX_DIMS], before = NAN, fall = NAN;
+    place_generically(region, box->dims, t);
+    for (int shell = -1; shell < FINE_SHELLS; shell++) {
+        bool is_beyond_doubles = false;
+        double log_volume = move_along_ray(region, box->dims, axes, octaves_of(shell), t);
+        double log_density = log_volume + log_size_at(box, t, &is_beyond_doubles);
+        if (before - log_density > fall + log(UNFORESEEN_GROWTH))
+            return exp(before);
+        if (is_beyond_doubles || isnan(log_density))
+            break;
+        fall = before - log_density;
+        before = log_density;
+    }
+    return 0;
+}
+
 static struct unseen_mass mass_of_rays(const struct box *box, const struct region *region)
 {
     struct unseen_mass most = {0, 0};
@@ -236,6 +256,8 @@ static struct unseen_mass mass_of_rays(const struct box *box, const struct regio
     for (unsigned k = 0; k < box->dims; k++) {
         enum side_kind kind = SIDES_OF(region)[k].kind;
         tails |= (u32)(kind == SIDE_TAIL) << k;
+        if (kind == SIDE_TAIL)
+            keep_larger(&most, (struct unseen_mass){mass_cut_off(box, region, 1U << k), 1U << k});
         if (kind != SIDE_PLAIN)
             keep_larger(&most, (struct unseen_mass){
                                    mass_of_ray(box, region, 1U << k, kind == SIDE_TAIL), 1U << k});
@@ -325,6 +347,8 @@ static double cancellation_over(const struct box *box, const struct region *regi
 {
     double t[CUBATURE_MAX_DIMS], log_volume = place_generically(region, box->dims, t);
     double total = cancellation_at(box, t, log_volume), worst = total;
+    if (total == 0 && region->size == 0) /* as outside a support */
+        return 0;
     for (unsigned end = 0; end < 2 * box->dims; end++) {
         const struct side *side = &SIDES_OF(region)[end / 2];
         double inset = 1.4 / pow(side->order + 0.5, 2), weight = 2.5 * inset; /* as Gauss's are */
