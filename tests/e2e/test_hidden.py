@@ -184,6 +184,16 @@ def test_a_power_tail_that_is_cut_off_far_out_is_not_taken_to_go_on(pool):
     assert answer["value"] == pytest.approx(1.5 * (1 - 1e-5 / ROOT_PI), rel=1e-6)
 
 
+@pytest.mark.slow
+def test_an_audit_that_runs_out_of_work_while_it_finds_mass_allows_no_convergence(pool):
+    formula = ("u=(x+0.02)^2+y^2; where(u<1,exp(-3*u)*(1+30*exp(-((u-0.2)/0.002)^2))"
+               "+0.16*(1-exp(-((u-0.95)/5e-8)^2)/2),0)")
+    value = math.pi / 2 * (-math.expm1(-3) / 3 + 0.06 * ROOT_PI * math.exp(-0.6 + 0.003 ** 2)
+                           + 0.16 * (1 - 2.5e-8 * ROOT_PI))
+    assert_honest(integrate(pool, formula, "x=-1.25:1.25 y=0:1", "--method", "cubature", "--rtol",
+                            1e-10, "--max-evals", 2e7, exit=(0, 3)), value)
+
+
 def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):
     formula = "y*(1-sum(i=1:300, exp(-((x-0.37*i)/1e-6)^2))/2)"
     answer = integrate(pool, formula, SQUARE, "--method", "cubature", "--rtol", 1e-8)

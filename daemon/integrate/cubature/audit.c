@@ -18,6 +18,7 @@ enum {
 };
 
 #define MOST_WORK 7e8             /* as the evaluator counts it, for each of the two searches */
+#define EXTRA_WORK 2.0            /* times that, while unseen mass keeps turning up; tuned */
 #define UNSEEN_SHARE (1.0 / 16.0) /* of the tolerance, that may stay unseen; tuned */
 /* Tuned: with an error of more tolerances than the first, regions get only that share of the work.
  * The run may yet lose a race, and the rest is needed for the audit that decides. */
@@ -49,7 +50,8 @@ static bool hunts_for_values(const struct auditor *a)
 
 static bool examines_regions(const struct auditor *a)
 {
-    return a->region_work < MOST_WORK && region_errors_can_arise(a->setup);
+    return a->region_work < (a->is_finding_mass ? EXTRA_WORK : 1) * MOST_WORK &&
+           region_errors_can_arise(a->setup);
 }
 
 bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessment *now)
@@ -98,6 +100,7 @@ static gpuq_status mark_unseen_mass(struct audit *audit, uint64_t held, gpuq_err
         return error_no_memory(err, "the audit");
     double allowed = UNSEEN_SHARE * audit->tolerance, negligible = allowed / (double)held;
     double holders = 0;
+    a->is_finding_mass &= audit->list.is_fresh_only;
     for (size_t i = 0; i < audit->list.count; i++) {
         const struct region *region = region_of(audit, i);
         double excused = fmax(negligible, audit->trusts_errors ? region->error : 0);
@@ -114,6 +117,7 @@ static gpuq_status mark_unseen_mass(struct audit *audit, uint64_t held, gpuq_err
         /* That stands if the region cannot be halved. */
         region->error = fmax(region->error, fmin(found[i].mass, DBL_MAX / MOST_AUDIT_REGIONS));
         a->unseen = fmax(a->unseen, region->error);
+        a->is_finding_mass = true;
         audit->finds++;
     }
     free(found);
@@ -176,7 +180,7 @@ gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
         a->audited_regions = now->held;
     if (audit.finds > 0)
         a->round_of_last_find = a->round;
-    a->has_doubts = audit.finds > 0 || (a->has_doubts && !is_of_all);
+    a->has_doubts = audit.finds > 0 || a->is_finding_mass || (a->has_doubts && !is_of_all);
     *suspects = audit.finds;
     return status;
 }

@@ -11,8 +11,9 @@ struct auditor {
     uint64_t audited_regions;           /* how many there were at the last audit of all */
     double value_work, region_work;     /* of the hunt for values, and of region_errors.h */
     double rounding, rounding_at[CUBATURE_MAX_DIMS]; /* over all regions, and where it is worst */
-    double unseen;   /* the most mass that the latest audit found a region to miss */
-    bool has_doubts; /* no audit of all has come up empty since the last find */
+    double unseen;        /* the most mass that the latest audit found a region to miss */
+    bool has_doubts;      /* no audit of all has come up empty since the last find */
+    bool is_finding_mass; /* no look at all regions has failed to find unseen mass since one did */
 };
 
 struct auditor auditor_start(const struct setup *setup);
