@@ -194,6 +194,12 @@ def test_an_audit_that_runs_out_of_work_while_it_finds_mass_allows_no_convergenc
                             1e-10, "--max-evals", 2e7, exit=(0, 3)), value)
 
 
+@pytest.mark.parametrize("option", ["--param=a=1e-11", "--sweep=a=1e-11:1e-11:1"])
+def test_a_faint_pole_that_is_cut_off_beside_a_limit_is_followed(pool, option):
+    answer = integrate(pool, "1+1e-17/x^2*exp(-(a/x)^2)", "x=0:1", option)
+    assert numpy.ravel(answer["value"]) == pytest.approx([1 + 1e-6 * ROOT_PI / 2], rel=1e-10)
+
+
 def test_a_dip_in_one_turn_of_a_long_loop_is_found(pool):
     formula = "y*(1-sum(i=1:300, exp(-((x-0.37*i)/1e-6)^2))/2)"
     answer = integrate(pool, formula, SQUARE, "--method", "cubature", "--rtol", 1e-8)

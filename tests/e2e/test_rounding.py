@@ -55,6 +55,12 @@ def test_constants_that_cancel_keep_their_digits_as_parameters_too(pool, r):
         assert answer["value"] == pytest.approx(value, rel=1e-10)
 
 
+def test_swept_constants_that_cancel_beside_a_singular_point_count_in_the_error(pool):
+    answer = integrate(pool, "2*x*(1-r^2)/(1+r^2-2*r*(2*x^2-1))^1.5", ONE,
+                       "--sweep=r=0.999994102:0.999994102:1", exit=(0, 3))
+    assert abs(answer["value"][0] - 1) <= answer["error"][0]
+
+
 @pytest.mark.parametrize("formula, limits, method, culprit", [
     ("x/1e9-sin(x/1e9)", ONE, "auto", "the subtraction x/1000000000 - sin(x/1000000000)"),
     *(("k*x*y-sin(k*x*y)", SQUARE, method, "the subtraction k*x*y - sin(k*x*y)")

@@ -10,6 +10,8 @@
 #define SMALL_CHANGE 0x1p-22L
 /* The rounding of a base this large would show in a wave that has it for its phase. Tuned. */
 #define LARGE_BASE 0x1p10L
+/* Derived: in a sum this small beside its parts, their rounding is above a double's. */
+#define CANCELLED_BASE 0x1p-11L
 /* However badly a base is conditioned, no more than this share of it is rounding. Tuned. */
 #define MOST_SNAP 1e-6L
 
@@ -36,6 +38,8 @@ struct wide wide_add(struct wide a, struct wide b, bool snaps)
     long double base = a.base + b.base, change = a.change + b.change;
     if (snaps && fabsl(base) < WIDE_SNAP * fabsl(a.base)) {
         base = 0;
+    } else if (snaps && fabsl(base) < CANCELLED_BASE * fabsl(a.base)) {
+        a.noise += LDBL_EPSILON * fabsl(a.base);
     } else if (!snaps && isfinite(base)) {
         long double b_taken = base - a.base; /* Knuth's two-sum */
         change += (a.base - (base - b_taken)) + (b.base - b_taken);

@@ -154,6 +154,9 @@ DEVICE void watch_gate(struct triple t, const struct sample_block *block, struct
         struct triple end = from_end(t, block);
         seen->end_steep |=
             (real_abs(end.a) <= real_abs(end.b)) & gate_could_open(end.a, end_reach(end));
+        /* One that shuts so late may cut off a pole, of which the end's sample then shows nothing.
+         */
+        seen->end_steep |= (real_abs(end.b) < 1.0) & (real_abs(end.a) > GATE_SHUT);
     }
 }
 

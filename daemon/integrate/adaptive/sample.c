@@ -69,7 +69,7 @@ static gpuq_status sample_batch(struct mesh *mesh, struct panel *panels, size_t 
 /* Sample by sample, what panel_sample.cuh does in blocks. */
 struct wide_sums {
     long double value, faded, magnitude, even, odd, edge[2], variation, cliff;
-    long double omitted; /* lost samples that are not known to be mere noise */
+    long double omitted; /* lost samples that are not known to be mere noise, and others' noise */
 
     long double last_x, last_y, last_live;
 };
@@ -137,6 +137,9 @@ void mesh_sample_wide(struct mesh *mesh, const struct stretch *stretch, struct p
         }
         if (f.is_lost && (f.noise < fabsl(f.value) || !isfinite(f.noise)) && isfinite(y))
             sums.omitted += rule_weights[i] * fabsl(y);
+        /* Offsets keep their digits, but constants beside them may still cancel. */
+        if (stretch->snaps && !f.is_lost && isnormal(y) && isfinite(f.noise))
+            sums.omitted += rule_weights[i] * fabsl(y * (f.noise / f.value));
         y = isfinite(f.value) && !f.is_lost ? y : 0;
         add_sample(&sums, i, y);
         if (stretch->fade.from != stretch->fade.to)
