@@ -66,10 +66,9 @@ static double hidden_error(struct mesh *mesh, const struct panel *panel)
     bool may_be_nan = false;
     double bound = enclosed_spread(mesh, panel, &may_be_nan);
     bool is_crowded = events->waves || __builtin_popcount(events->crossings) > 2;
-    if (events->crossings && !is_crowded && may_be_nan)
-        return INFINITY; /* it may be the edge of the integrand's domain */
-    if (events->steeps & PANEL_NODES && !is_crowded && may_be_nan)
-        return INFINITY; /* it may be an underflow times a peak that overflows */
+    /* It may be the edge of the integrand's domain, or an underflow times a peak that overflows. */
+    if (may_be_nan && !is_crowded && (events->crossings || events->steeps & PANEL_NODES))
+        return INFINITY;
     if (isinf(bound) && is_crowded && panel->has_overflow)
         return panel->report.variation; /* the bound overflows too, and splitting would never end */
     return bound;

@@ -82,15 +82,11 @@ static bool surely_diverges(long double early, long double late, bool is_wave)
     return !is_wave && (is_level || gains_as_logarithm);
 }
 
-/* Weighs the ray again, in wide numbers and as far as doubles reach. That is from `first` to `last`
- * doublings at a pole that is not at zero. */
+/* Weighs the ray again, in wide numbers, from `first` to `last` doublings: as far as doubles reach.
+ */
 static enum ending judge_ray(const struct ray *ray, int first, int last)
 {
     enum ending if_sure = ray->is_tail ? END_DIVERGENT_TAIL : END_DIVERGENT_POLE;
-    if (ray->is_tail || starts_at_zero(ray)) {
-        first = (ray->is_tail ? 1 : -1) * NEAREST_DOUBLING;
-        last = (ray->is_tail ? 1 : -1) * FARTHEST_DOUBLING;
-    }
     const struct shell shells[] = {weigh_shell(ray, first), weigh_shell(ray, (first + last) / 2),
                                    weigh_shell(ray, last)};
     if (shells[0].has_positive && shells[0].has_negative)
@@ -113,7 +109,8 @@ static bool pole_diverges(struct ray *ray, enum ending *ending)
     if (!keeps_its_mass(ray, (const int[]){step, 2 * step, 3 * step + 3, 3 * step}, 4,
                         DOUBT_OF_RAYS))
         return false;
-    *ending = judge_ray(ray, 2 * step, 3 * step);
+    *ending = starts_at_zero(ray) ? judge_ray(ray, -NEAREST_DOUBLING, -FARTHEST_DOUBLING)
+                                  : judge_ray(ray, 2 * step, 3 * step);
     return true;
 }
 
@@ -135,7 +132,7 @@ static bool tail_diverges(struct ray *ray, enum ending *ending)
     if (!keeps_its_mass(ray, doublings, COUNT_OF(doublings), DOUBT_OF_ENVELOPES) &&
         !fades_too_slowly(ray))
         return false;
-    *ending = judge_ray(ray, 0, 0);
+    *ending = judge_ray(ray, NEAREST_DOUBLING, FARTHEST_DOUBLING);
     return true;
 }
 

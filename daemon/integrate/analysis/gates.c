@@ -124,6 +124,13 @@ static void add_loop_gate(const struct box *box, struct builder *builder,
         gates->items[gates->count++] = gate;
 }
 
+void gates_watch(struct gates *gates, unsigned which)
+{
+    struct gate gate = gates->items[which];
+    gates->items[which] = gates->items[gates->watched_count];
+    gates->items[gates->watched_count++] = gate;
+}
+
 gpuq_status gates_find(const struct box *box, const struct expr_features *features,
                        struct gates *out, gpuq_error *err)
 {
@@ -133,7 +140,7 @@ gpuq_status gates_find(const struct box *box, const struct expr_features *featur
         struct gate gate = {*feature, .turns = 1, .axes = axes_of(box->integral, feature->g),
                             .frozen = EXPR_NONE};
         /* A break in one variable is a cut to cubature, and a jump to sampling. */
-        bool is_flat_break = gate_is_of_support(&gate) && !(gate.axes & (gate.axes - 1));
+        bool is_flat_break = gate_is_of_support(&gate) && !gate_has_several_axes(&gate);
         if ((feature->place == FEATURE_AT_ZERO || feature->place == FEATURE_STEEP) &&
             !is_flat_break && gate_may_act(box, &gate, box->sides))
             out->items[out->count++] = gate;
@@ -146,12 +153,8 @@ gpuq_status gates_find(const struct box *box, const struct expr_features *featur
         if (builder.status != GPUQ_OK)
             out->count = (unsigned)(gate - out->items);
     }
-    for (unsigned i = out->watched_count = 0; i < out->count; i++) {
-        struct gate gate = out->items[i];
-        if (!is_lone_factor(box, out, &out->items[i])) {
-            out->items[i] = out->items[out->watched_count];
-            out->items[out->watched_count++] = gate;
-        }
-    }
+    for (unsigned i = out->watched_count = 0; i < out->count; i++)
+        if (!is_lone_factor(box, out, &out->items[i]))
+            gates_watch(out, i);
     return builder.status == GPUQ_ERR_LIMIT ? GPUQ_OK : builder.status;
 }

@@ -38,6 +38,14 @@ static inline bool gate_moves_along(const struct gate *gate, unsigned axis)
     return gate->axes >> (axis < 63 ? axis : 63) & 1;
 }
 
+static inline bool gate_has_several_axes(const struct gate *gate)
+{
+    return gate->axes & (gate->axes - 1);
+}
+
+/* Moves one that is not watched yet to the end of those that are. */
+void gates_watch(struct gates *gates, unsigned which);
+
 /* Leaves out those that change little over the box. Adds nodes to the graph. */
 gpuq_status gates_find(const struct box *box, const struct expr_features *features,
                        struct gates *out, gpuq_error *err);

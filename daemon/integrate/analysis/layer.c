@@ -86,7 +86,7 @@ void layer_start_near(const struct box *box, const struct gate *gate, const stru
     for (unsigned k = 0; k < box->dims; k++)
         t[k] = side_clamp(part[k], peak->typical[k]);
     double g = box_evaluate(box, gate->feature.g, t, NULL), slopes[MAX_DIMS], next[MAX_DIMS];
-    for (unsigned step = 0; step < NEWTON_STEPS && gate->axes & (gate->axes - 1); step++) {
+    for (unsigned step = 0; step < NEWTON_STEPS && gate_has_several_axes(gate); step++) {
         double squares = 0;
         memcpy(next, t, box->dims * sizeof *t);
         for (unsigned k = 0; k < box->dims; k++) {
@@ -301,10 +301,8 @@ void layers_watch_unsurveyed(const struct box *box, const struct survey *survey,
                              struct gates *gates)
 {
     for (unsigned i = gates->watched_count; i < gates->count && survey->peak_count > 0; i++) {
-        struct gate gate = gates->items[i];
-        if (gate.feature.place != FEATURE_STEEP && is_thinner_than(box, &gate, survey->peaks)) {
-            gates->items[i] = gates->items[gates->watched_count];
-            gates->items[gates->watched_count++] = gate;
-        }
+        const struct gate *gate = &gates->items[i];
+        if (gate->feature.place != FEATURE_STEEP && is_thinner_than(box, gate, survey->peaks))
+            gates_watch(gates, i);
     }
 }

@@ -22,6 +22,14 @@ struct tour {
     double last_work;
 };
 
+unsigned ray_free_axes(const struct ray *ray)
+{
+    unsigned count = 0;
+    for (unsigned k = 0; k < ray->log_f->box->dims; k++)
+        count += ray->units[k] != 0;
+    return count;
+}
+
 double ray_log_mass(struct ray *ray, double distance)
 {
     double mass = 0;
@@ -60,8 +68,9 @@ double ray_slow_fading(struct ray *ray)
 }
 
 /* Derived for (x + y + ...)^-n along its diagonal, and doubled as a ray is not quite on that. */
-double ray_log_breadth(double free_axes)
+double ray_log_breadth(const struct ray *ray)
 {
+    double free_axes = ray_free_axes(ray);
     return log(2) + free_axes * log(free_axes) - lgamma(free_axes);
 }
 

@@ -16,6 +16,9 @@ struct ray {
     double point[MAX_DIMS]; /* the last that was weighed */
 };
 
+/* The n of r^n f. */
+unsigned ray_free_axes(const struct ray *ray);
+
 /* The log of r^n f, or minus infinity if that is not finite. */
 double ray_log_mass(struct ray *ray, double distance);
 
@@ -35,9 +38,9 @@ double ray_log_mass_after(struct ray *ray, int octaves);
  * are, it may hold much of the mass. */
 double ray_slow_fading(struct ray *ray);
 
-/* The log of the most mass that a pole or tail in so many variables is taken to have in an orthant,
+/* The log of the most mass that its pole or tail is taken to have in an orthant,
  * for each unit of r^n f and of the log of the distance. */
-double ray_log_breadth(double free_axes);
+double ray_log_breadth(const struct ray *ray);
 
 /* Into the survey's poles and then out from its heaviest peak, until `visit` gives true, as this
  * then does. */

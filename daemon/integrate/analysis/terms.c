@@ -217,7 +217,7 @@ static expr_id log_size(struct rewriter *r, expr_id id, bool keeps_noise, unsign
                 return BUILD(&r->builder, steep_functions[i].log_size, node.a);
         if (keeps_size(&node))
             return log_size(r, node.a, keeps_noise, depth);
-        expr_id step = expr_is_sum(&node) ? log_of_step(r, &node) : EXPR_NONE;
+        expr_id step = log_of_step(r, &node);
         if (step != EXPR_NONE)
             return step;
     }

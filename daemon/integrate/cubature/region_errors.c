@@ -12,7 +12,6 @@
 #define LAYER_MARGIN 2.0 /* for a layer's flanks, and a gate's other layers; tuned */
 /* Tuned: a ray counts what is so many times denser than the last probe saw. */
 #define UNFORESEEN_GROWTH 4.0
-#define FAR_SPANS 1024.0 /* derived: out along a tail, where its last probe is */
 
 enum {
     PROBED_OCTAVES = 10, /* out along a tail; twice as many in to a face */
@@ -278,7 +277,9 @@ static struct unseen_mass mass_of_far_peak(const struct box *box, const struct p
         double width = peak->below[k] + peak->above[k], span = side->to - side->from;
         t[k] = side_clamp(part[k], peak->typical[k]);
         log_volume += log(fmin(width, side_length(part[k])));
-        axes |= (u32)(side->kind == SIDE_TAIL && (t[k] - side->from) / span > FAR_SPANS) << k;
+        axes |=
+            (u32)(side->kind == SIDE_TAIL && (t[k] - side->from) / span > ldexp(1, PROBED_OCTAVES))
+            << k;
     }
     return (struct unseen_mass){axes ? exp(box_log_size(box, t) + log_volume) : 0, axes};
 }

@@ -225,7 +225,7 @@ static void add_meeting(struct seam_finder *f, expr_id a, expr_id b)
 static void add_layers(struct seam_finder *f, struct gates *gates)
 {
     for (struct gate *gate = gates->items; gate < gates->items + gates->count; gate++) {
-        if (gate_is_of_support(gate) || !(gate->axes & (gate->axes - 1)) ||
+        if (gate_is_of_support(gate) || !gate_has_several_axes(gate) ||
             !layer_is_thin_sheet(f->box, gate))
             continue;
         unsigned before = f->surface_count;

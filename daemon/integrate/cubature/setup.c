@@ -69,16 +69,14 @@ static bool note_slow_pole(struct ray *ray, void *context)
     struct setup *setup = context;
     if (ray->is_tail)
         return true;
-    struct slow_pole pole = {.fading = ray_slow_fading(ray)};
-    double free_axes = 0;
+    struct slow_pole pole = {.fading = ray_free_axes(ray) < 2 ? NAN : ray_slow_fading(ray)};
+    if (isnan(pole.fading))
+        return false;
     for (unsigned k = 0; k < ray->log_f->box->dims; k++) {
         pole.at[k] = ray->origin[k];
         pole.units[k] = fabs(ray->units[k]);
-        free_axes += ray->units[k] != 0;
     }
-    if (isnan(pole.fading) || free_axes < 2)
-        return false;
-    pole.log_mass = ray_log_mass_after(ray, POLE_MASS_OCTAVES) + ray_log_breadth(free_axes) -
+    pole.log_mass = ray_log_mass_after(ray, POLE_MASS_OCTAVES) + ray_log_breadth(ray) -
                     log(pole.fading) + pole.fading * POLE_MASS_OCTAVES * M_LN2;
     setup->poles[setup->pole_count++] = pole;
     return setup->pole_count == MOST_SLOW_POLES;

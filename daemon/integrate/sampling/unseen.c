@@ -136,13 +136,15 @@ static void inspect_peaks(const struct sampling *s, struct design *design)
     const struct survey *survey = s->survey;
     for (const struct peak *peak = survey->peaks; peak < survey->peaks + survey->peak_count;
          peak++) {
+        if (peak->is_singular)
+            continue;
         struct coverage coverage;
         cover(s, design, &(struct layer){peak->centre, peak->below, .above = peak->above},
               &coverage);
         double share = 1;
         for (unsigned k = 0; k < s->box->dims; k++)
             share *= coverage.shares[k] < THIN_SHARE ? coverage.shares[k] : 1;
-        if (share < 1 && !peak->is_singular)
+        if (share < 1)
             design->thin_mass[doublings_to_see(design, share, POINTS_ON_A_CREST)] +=
                 LAYER_MARGIN * exp(peak->log_mass - design->power * M_LN2);
     }
@@ -162,12 +164,11 @@ struct inspection {
  * reached it take its values to be like the others, so only the excess is an error. */
 static void note_shell(const struct inspection *in, struct ray *ray, double log_mass, double length)
 {
-    double reach[MAX_DIMS], n = 0;
+    double reach[MAX_DIMS];
     for (unsigned k = 0; k < in->s->box->dims; k++) {
         double width = ray->peak->below[k] + ray->peak->above[k];
         reach[k] = (ray->units[k] != 0 ? fabs(ray->point[k] - ray->origin[k]) : width) / 2;
         log_mass += ray->units[k] != 0 ? 0 : log(width);
-        n += ray->units[k] != 0;
     }
     struct coverage coverage;
     cover(in->s, in->design, &(struct layer){ray->point, reach, .above = reach}, &coverage);
@@ -176,7 +177,7 @@ static void note_shell(const struct inspection *in, struct ray *ray, double log_
                     UNFORESEEN_LEVEL * share * in->design->reading.size;
     if (excess > 0)
         in->design->thin_mass[doublings_to_see(in->design, share, POINTS_IN_A_SHELL)] +=
-            excess * length * exp(ray_log_breadth(n) + in->log_crossing);
+            excess * length * exp(ray_log_breadth(ray) + in->log_crossing);
 }
 
 /* Nearer a pole than this, the distance itself is mostly rounding. */
