@@ -172,6 +172,14 @@ def test_the_flank_of_a_peak_is_followed_out_along_a_second_scale(pool):
     assert answer["value"] == pytest.approx(value, rel=1e-6)
 
 
+def test_two_terms_with_wide_tails_along_different_axes_both_count(pool):
+    formula = ("x*exp(-2*x)*(exp(-y^2)+1e-6/(1+(y/6e5)^2))"
+               "+0.01*(exp(-x)+1e-6/(1+(x/4e5)^2))*exp(-4*y^2)")
+    value = (ROOT_PI + 0.6 * math.pi) / 4 + 0.01 * (1 + 0.2 * math.pi) * ROOT_PI / 2
+    answer = integrate(pool, formula, "x=0:inf y=-inf:inf", "--method", "cubature", "--rtol", 1e-4)
+    assert answer["value"] == pytest.approx(value, rel=1e-4)
+
+
 @pytest.mark.parametrize("tail", ["1/(1+x)", "1/sqrt(1+x^2)"])
 def test_a_sweep_finds_a_divergent_tail_that_is_fainter_than_the_tolerance(pool, tail):
     answer = integrate(pool, f"exp(-x)+a*{tail}", "x=0:inf", "--sweep=a=0:1e-12:2", "--rtol", 1e-6,

@@ -275,7 +275,8 @@ static struct unseen_mass mass_of_far_peak(const struct box *box, const struct p
     for (unsigned k = 0; k < box->dims; k++) {
         const struct side *side = &SIDES_OF(region)[k];
         double width = peak->below[k] + peak->above[k], span = side->to - side->from;
-        t[k] = side_clamp(part[k], peak->typical[k]);
+        double flank = peak->centre[k] + (span > 0 ? peak->above[k] : -peak->below[k]);
+        t[k] = side_clamp(part[k], side->kind == SIDE_TAIL ? flank : peak->typical[k]);
         log_volume += log(fmin(width, side_length(part[k])));
         axes |=
             (u32)(side->kind == SIDE_TAIL && (t[k] - side->from) / span > ldexp(1, PROBED_OCTAVES))
