@@ -29,6 +29,7 @@ static void print_descriptor(const struct function *f)
         {"levels", f->levels[0].at != NULL},
         {"domain", f->domain.lower < f->domain.upper},
         {"range", f->range.lower < f->range.upper},
+        {"log_size", f->log_size != NULL},
         {"variation", f->variation != 0},
         {"zeros", f->zeros != 0},
         {"breaks", f->breaks[0].g != NULL},
@@ -52,6 +53,7 @@ static void print_descriptor(const struct function *f)
     print_texts("derivatives", f->derivatives, MAX_ARITY);
     print_texts("levels", (const char *[]){f->levels[0].at, f->levels[1].at}, 2);
     print_texts("rests", (const char *[]){f->levels[0].rest, f->levels[1].rest}, 2);
+    print_texts("log_size", &f->log_size, 1);
     print_texts("missing", missing, COUNT_OF(missing));
     printf("}\n");
 }

@@ -240,6 +240,19 @@ def test_a_level_and_its_rest_make_up_the_function_with_no_digits_lost(name):
                 assert found.real == pytest.approx(float(expected), rel=1e-12, abs=0), (level, x)
 
 
+def test_a_function_that_leaves_the_range_of_doubles_has_its_logarithm():
+    cases = [(x,) for x in (-900.5, -40.5, -3.3, 0.6, 3.3, 40.5, 900.5)]
+    for name, descriptor in descriptors().items():
+        if len(descriptor["parameters"]) > 1 or not descriptor["log_size"]:
+            continue
+        logs = [float(mp.log(abs(TRUTH[name](mp.mpf(x))))) for x, in cases]
+        if descriptor["log_size"] == [""]:
+            assert all(abs(log) < 700 for log in logs if math.isfinite(log)), name
+        else:
+            found = probe(f"x = x1; {descriptor['log_size'][0]}", cases)
+            assert [row.real for row in found] == pytest.approx(logs, abs=1e-3), name
+
+
 def ordinary_cases(name, last_arguments):
     descriptor = descriptors()[name]
     others = [[2, -3] if descriptor["max_order"] and k == 0 else [1.3, -0.4]

@@ -230,6 +230,20 @@ def test_a_faint_tail_with_no_end_is_not_passed_over(pool, formula, limits, meth
     assert answer["status"] in ("divergent", "roundoff")
 
 
+@pytest.mark.parametrize("formula", [
+    "1+1e-9/x+1e-9*y/x", "1+1e-9/abs(x-0.3)+1e-9*y/abs(x-0.3)", "1+x^-0.5+1e-12*y/x",
+    "1+abs(x-0.3)^-0.5+1e-12*y/abs(x-0.3)"])
+def test_a_faint_pole_with_no_integral_is_found_where_other_terms_have_poles(pool, formula):
+    answer = integrate(pool, formula, SQUARE, "--method", "vegas", "--rtol", 1e-4, exit=3)
+    assert answer["status"] == "divergent"
+
+
+def test_terms_whose_poles_cancel_are_not_called_divergent(pool):
+    answer = integrate(pool, "s=x+y; (log(s+sqrt(1+s^2))-s)/s^4", "x=0:inf y=0:inf", "--max-evals",
+                       2e6, exit=(0, 3))
+    assert answer["status"] == "roundoff" or answer["value"] == pytest.approx(-0.5, rel=1e-6)
+
+
 @pytest.mark.parametrize("formula, limits, value", [
     ("u*exp(-(w-u)^2)", "u=0:1 w=-inf+u:inf+u", ROOT_PI / 2),
     ("(1+u*(w-2*u))*(w-2*u)^-0.9", "u=0:1 w=2*u:2*u+1", 10 + 1 / 2.2),

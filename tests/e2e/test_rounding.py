@@ -40,6 +40,8 @@ def normal_tail_integral(a):
     ("log(1+3e-20+2e-20*x)", ONE, 4e-20),
     ("(1+3e-17*(2*x+3))^x-1", ONE, 6.5e-17),
     ("(sqrt(x^2+1)-x)^2", "x=1e9:inf", 0.25e-9),
+    ("1-x/sqrt(1+x^2)", "x=1e9:inf", 0.5e-9),
+    ("1+x/sqrt(4+x*x)", "x=-inf:0", 2),
     ("pi/2-atan(x)-1/x", "x=1:inf", 1 - math.pi / 4 - math.log(2) / 2),
     ("(x+1e20)-1e20", ONE, 0.5),
     ("x*(1-cos(1e-4))", ONE, math.sin(5e-5) ** 2)])

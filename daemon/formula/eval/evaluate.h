@@ -44,6 +44,10 @@ void evaluator_charge(struct evaluator *evaluator, double work);
 /* In doubles. `x` may be NULL if there are no variables. */
 double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x);
 
+/* The same. Returns whether some step overflowed or underflowed. */
+bool evaluate_leaves_range(struct evaluator *evaluator, expr_id root, const double *x,
+                           double *value);
+
 /* Over a box. See interval.h for what the result promises. */
 struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
                                   const struct interval *x);

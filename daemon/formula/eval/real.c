@@ -3,6 +3,8 @@
 #include "daemon/formula/eval/walk.h"
 #include "daemon/formula/functions/functions.h"
 
+#include <fenv.h>
+
 struct real_point {
     const double *x;
     const struct expr_table *tables;
@@ -97,4 +99,14 @@ double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x)
     const double *value =
         walk_formula(&doubles, evaluator, root, &(struct real_point){x, evaluator->tables});
     return value ? *value : NAN;
+}
+
+bool evaluate_leaves_range(struct evaluator *evaluator, expr_id root, const double *x,
+                           double *value)
+{
+    /* Clearing the flags, which cannot fail, costs more than most formulas. */
+    if (fetestexcept(FE_OVERFLOW | FE_UNDERFLOW))
+        (void)feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
+    *value = evaluate_real(evaluator, root, x);
+    return fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0;
 }

@@ -406,6 +406,9 @@ static void apply(void *out, const struct expr_node *step, const void *first, co
         result = with_noise(
             wide_plain(a->wide.change + (step->op == EXPR_ADD ? b->wide.change : -b->wide.change)),
             a->wide.noise + b->wide.noise);
+    if (!isnormal(wide_value_of(result)) && expr_may_leave_range(step))
+        point->has_left_range |= isnormal(wide_value_of(a->wide)) &&
+                                 (step->b == EXPR_NONE || isnormal(wide_value_of(b->wide)));
     struct spanned *stored = out;
     stored->span = point->snaps && result.base != 0 ? span_of(step, a, b, result) : 0;
     store(&stored->wide, result);
@@ -427,13 +430,16 @@ static struct wide_value evaluate_at(struct evaluator *evaluator, expr_id root,
         sizeof(struct spanned), 30, set_whole, get_whole, load, apply};
     const struct spanned *found = walk_formula(&wide, evaluator, root, &point);
     struct wide_value out = describe(found ? found->wide : wide_plain(NAN), &point);
-    if (isnormal(out.value) && isfinite(out.noise))
+    bool seems_sound = isnormal(out.value) && isfinite(out.noise);
+    if (seems_sound && !point.has_left_range)
         return out;
     /* Clearing the flags costs more than most formulas, so it waits until they are wanted. */
     feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
     point.fails_on_lost_digits = false;
     struct wide further = wide_through_logarithms(evaluator, root, &point);
-    if (!fetestexcept(FE_OVERFLOW | FE_UNDERFLOW))
+    long double doubt = out.noise + further.noise + DBL_EPSILON * fabsl(out.value);
+    if (!fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) ||
+        (seems_sound && !(fabsl(wide_value_of(further) - out.value) > doubt)))
         return out;
     if (!isnan(wide_value_of(further)))
         out = describe(further, &point);

@@ -11,6 +11,7 @@ struct wide_point {
     bool snaps;
     const struct expr_table *tables;
     bool drops_lost_terms, has_dropped;
+    bool has_left_range;       /* that of long doubles */
     bool fails_on_lost_digits; /* as when a denominator has cancelled to zero */
 };
 

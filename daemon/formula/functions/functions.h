@@ -81,6 +81,9 @@ struct function {
     double ulps_per_order;  /* besides */
     struct interval domain; /* of the last argument; the ends count as singular */
     struct interval range;
+    /* A formula for log |f| that holds where f itself overflows or underflows, if it does that
+     * faster than a power. */
+    const char *log_size;
     enum variation variation;
     enum zeros zeros;
     struct function_break breaks[2]; /* inside the domain */
@@ -108,6 +111,7 @@ struct function {
 #define NO_BREAKS {{.g = ""}}
 #define NO_LEVELS {{.at = ""}}
 #define NO_ROUNDING {-1, -1}
+#define STAYS_IN_RANGE ""
 // clang-format on
 
 /* The name, parameter and implementations of a function of one argument that C has too. */
@@ -136,6 +140,18 @@ static inline unsigned function_arity(const struct function *function)
 static inline bool function_repeats(const struct function *function)
 {
     return function->variation >= VARIES_AS_WAVE;
+}
+
+static inline bool function_leaves_range(const struct function *function)
+{
+    return function->log_size[0] != '\0';
+}
+
+/* Whether the step may overflow or underflow with operands that are far from that. */
+static inline bool expr_may_leave_range(const struct expr_node *node)
+{
+    return node->op == EXPR_MULTIPLY || node->op == EXPR_DIVIDE || node->op == EXPR_POWER ||
+           (node->op == EXPR_CALL && function_leaves_range(node->function));
 }
 
 static inline bool function_is_exact(const struct function *function)

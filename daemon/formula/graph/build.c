@@ -185,6 +185,14 @@ static struct expr_node folded(const struct expr_node *node, const struct expr_n
     return result;
 }
 
+/* Such a number would not say how far out of range it is, which an integral needs to know. */
+static bool has_left_range(const struct expr_node *node, const struct expr_node *a,
+                           const struct expr_node *b, double result)
+{
+    return expr_may_leave_range(node) && !expr_is_integer(node) && isnormal(a->number) &&
+           (node->b == EXPR_NONE || isnormal(b->number)) && !isnormal(result) && !isnan(result);
+}
+
 /* A square of an integer is exact as x*x is, and so is any higher power that cannot overflow. */
 static bool stays_integer(const struct expr_node *base, const struct expr_node *exponent)
 {
@@ -223,8 +231,11 @@ expr_id build_node(struct builder *builder, struct expr_node node)
     find_dependencies(graph, &node);
     find_type(graph, &node);
     if (node.op >= EXPR_NEGATE && node.op <= EXPR_CALL && a->op == EXPR_NUMBER &&
-        b->op == EXPR_NUMBER && c->op == EXPR_NUMBER)
-        return build_node(builder, folded(&node, a, b, c));
+        b->op == EXPR_NUMBER && c->op == EXPR_NUMBER) {
+        struct expr_node number = folded(&node, a, b, c);
+        if (!has_left_range(&node, a, b, number.number))
+            return build_node(builder, number);
+    }
     expr_id id = EXPR_NONE;
     builder->status = graph_intern(builder->graph, &node, &id, builder->err);
     return id;

@@ -123,12 +123,31 @@ static bool add_ratio_of_like_sums(struct level_finder *f, struct levels *levels
     return true;
 }
 
+/* y / sqrt(y^2 + z) tends to 1 and to -1. */
+static void add_ratio_to_root(struct level_finder *f, struct levels *levels, expr_id id,
+                              const struct expr_node *node)
+{
+    struct linear gap;
+    if (!linear_read_gap_of_squares(f->algebra, node->b, node->a, &gap))
+        return;
+    expr_id distance =
+        BUILD(f->builder, "a/(c*(c + abs(b)))", linear_build(f->algebra, &gap), node->a, node->b);
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        expr_id at = build_real(f->builder, sign);
+        expr_id rest = algebra_choose(f->algebra, BUILD(f->builder, "a*b > 0", at, node->a),
+                                      BUILD(f->builder, "-a*b", at, distance),
+                                      build_binary(f->builder, EXPR_SUBTRACT, id, at));
+        add(f, levels, (struct level){at, rest, true});
+    }
+}
+
 static struct levels of_quotient(struct level_finder *f, expr_id id, const struct expr_node *node)
 {
     struct levels levels = {0};
     struct expr_node top = algebra_node(f->algebra, node->a);
     if (!expr_is_constant(&top)) {
-        add_ratio_of_like_sums(f, &levels, node);
+        if (!add_ratio_of_like_sums(f, &levels, node))
+            add_ratio_to_root(f, &levels, id, node);
         return levels;
     }
     struct levels inner = find(f, node->b);

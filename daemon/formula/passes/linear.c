@@ -1,5 +1,8 @@
 #include "daemon/formula/passes/linear.h"
 
+#include "daemon/formula/functions/functions.h"
+#include "daemon/formula/lower/lower.h"
+
 enum {
     MOST_VISITS = 4 * MOST_SUMMANDS
 };
@@ -181,6 +184,22 @@ bool linear_read(struct algebra *algebra, expr_id root, struct linear *out)
     else if (!is_number(algebra, reader.slight, 0))
         out->constant = add_constants(&reader, out->constant, reader.slight);
     return is_read && algebra->builder.status == GPUQ_OK;
+}
+
+bool linear_read_gap_of_squares(struct algebra *algebra, expr_id root, expr_id other,
+                                struct linear *out)
+{
+    const struct expr_node first = algebra_node(algebra, root),
+                           second = algebra_node(algebra, other);
+    const char *const gaps[] = {"a - b^2", "a - b*b"};
+    for (size_t i = 0; i < COUNT_OF(gaps) && expr_calls(&first, "sqrt"); i++) {
+        expr_id gap = expr_calls(&second, "sqrt")
+                          ? build_binary(&algebra->builder, EXPR_SUBTRACT, first.a, second.a)
+                          : BUILD(&algebra->builder, gaps[i], first.a, other);
+        if (linear_read(algebra, gap, out) && out->has_cancelled)
+            return true;
+    }
+    return false;
 }
 
 expr_id linear_build(struct algebra *algebra, const struct linear *sum)

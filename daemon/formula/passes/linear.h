@@ -58,6 +58,10 @@ expr_id algebra_choose(struct algebra *algebra, expr_id condition, expr_id bette
  * So is a constant that is slight beside the others, whose digits it would lose among theirs. */
 bool linear_read(struct algebra *algebra, expr_id root, struct linear *out);
 
+/* Whether `root` is a square root, and its square less that of `other` cancels in part. */
+bool linear_read_gap_of_squares(struct algebra *algebra, expr_id root, expr_id other,
+                                struct linear *out);
+
 /* The constant is added last, unless it is zero. */
 expr_id linear_build(struct algebra *algebra, const struct linear *sum);
 

@@ -29,10 +29,12 @@ static expr_id as_parameter(void *context, expr_id id)
     if ((node->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER | EXPR_USES_SWEPT)) ||
         node->free_indices || expr_is_integer(node) || p->count == MOST_PRECOMPUTED)
         return EXPR_NONE;
+    double value;
+    if (evaluate_leaves_range(p->evaluator, id, NULL, &value))
+        return EXPR_NONE; /* so that other kinds of number can follow it out of range */
     struct expr_node parameter = {.op = EXPR_PARAMETER};
     p->replaced[p->count] = id;
-    p->builder.status =
-        p->add(p->context, evaluate_real(p->evaluator, id, NULL), &parameter.slot, p->builder.err);
+    p->builder.status = p->add(p->context, value, &parameter.slot, p->builder.err);
     return p->parameters[p->count++] = build_node(&p->builder, parameter);
 }
 

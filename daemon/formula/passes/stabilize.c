@@ -9,18 +9,31 @@
 /* Tuned: a zero this near a limit makes the integral sensitive to a constant's last bits. */
 #define BESIDE_LIMIT_SHARE 1e-3
 
+/* Returns whether doubles get a constant wrong, and a better value can be had. */
+static bool finds_better_value(struct evaluator *evaluator, expr_id id, struct compensated *best)
+{
+    double plain;
+    if (expr_node(evaluator->graph, id)->op != EXPR_NUMBER &&
+        evaluate_leaves_range(evaluator, id, NULL, &plain)) {
+        struct wide_value wide = evaluate_wide(evaluator, id, NULL, 0, false);
+        *best = (struct compensated){(double)wide.value, 0, (double)wide.noise};
+        return isnormal(best->value) && isfinite(best->doubt);
+    }
+    struct compensated found = evaluate_compensated(evaluator, id);
+    *best = compensated_settled(found);
+    return fmax(fabs(found.residue), best->doubt) > ROUNDED_SHARE * fabs(best->value);
+}
+
 /* The double that is nearest to a constant's true value. */
 static expr_id corrected(struct stabilizer *s, expr_id id)
 {
     struct builder *builder = &s->algebra.builder;
     struct expr_node node = algebra_node(&s->algebra, id);
-    if (id == EXPR_NONE || node.op == EXPR_PARAMETER || expr_is_integer(&node))
+    struct compensated best;
+    if (id == EXPR_NONE || node.op == EXPR_PARAMETER || expr_is_integer(&node) ||
+        !finds_better_value(s->algebra.evaluator, id, &best))
         return id;
-    struct compensated found = evaluate_compensated(s->algebra.evaluator, id);
-    struct compensated best = compensated_settled(found);
     bool is_doubtful = best.doubt > ROUNDED_SHARE * fabs(best.value);
-    if (!(fabs(found.residue) > ROUNDED_SHARE * fabs(best.value)) && !is_doubtful)
-        return id;
     if (!(node.uses & EXPR_USES_PARAMETER))
         return build_compensated(builder, best);
     struct expr_node parameter = {.op = EXPR_PARAMETER};
@@ -153,23 +166,12 @@ static expr_id cancel_root(struct stabilizer *s, const struct summand *root, exp
 {
     struct algebra *algebra = &s->algebra;
     struct builder *builder = &algebra->builder;
-    const struct expr_node first = algebra_node(algebra, root->node),
-                           second = algebra_node(algebra, other);
-    const char *const squares[] = {"a - b^2", "a - b*b"};
-    for (size_t i = 0; i < COUNT_OF(squares) && expr_calls(&first, "sqrt"); i++) {
-        struct linear gap;
-        if (!linear_read(algebra,
-                         expr_calls(&second, "sqrt")
-                             ? build_binary(builder, EXPR_SUBTRACT, first.a, second.a)
-                             : BUILD(builder, squares[i], first.a, other),
-                         &gap) ||
-            !gap.has_cancelled)
-            continue;
-        expr_id quotient = BUILD(builder, "a/(b + c)", build_sum(s, gap), root->node, other);
-        return algebra_choose(algebra, BUILD(builder, "a > 0", other),
-                              algebra_times(algebra, corrected(s, root->factor), quotient), plain);
-    }
-    return plain;
+    struct linear gap;
+    if (!linear_read_gap_of_squares(algebra, root->node, other, &gap))
+        return plain;
+    expr_id quotient = BUILD(builder, "a/(b + c)", build_sum(s, gap), root->node, other);
+    return algebra_choose(algebra, BUILD(builder, "a > 0", other),
+                          algebra_times(algebra, corrected(s, root->factor), quotient), plain);
 }
 
 /* What a node is the logarithm of, or EXPR_NONE. */

@@ -17,7 +17,9 @@ static void check_defined(struct mesh *mesh, const struct panel *panel)
         bool is_nan = isnan(mesh_evaluate(mesh, panel->origin, offset, true).value);
         mesh_end(mesh, is_nan ? END_UNDEFINED : END_INFINITE, panel->origin + offset);
     } else if (!isfinite(panel->report.magnitude)) {
-        mesh_end(mesh, END_TOO_LARGE, panel->origin + panel_point(panel, 0.5));
+        double middle = panel_point(panel, 0.5);
+        bool is_noise = mesh_evaluate(mesh, panel->origin, middle, false).is_lost;
+        mesh_end(mesh, is_noise ? END_LOST_DIGITS : END_TOO_LARGE, panel->origin + middle);
     }
 }
 

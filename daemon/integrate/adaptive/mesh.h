@@ -46,7 +46,7 @@ struct panel {
     int16_t tail, level; /* where it lies in a tail: see tail.h */
     uint8_t mean_of;     /* the tail whose filter a PANEL_MEAN takes */
     bool cancels_at[2];  /* doubles gave nothing to go by at that end */
-    bool has_overflow;   /* doubles gave no number at some of its samples */
+    bool has_overflow;   /* doubles ran out of range at some of its samples */
 };
 
 struct tail;

@@ -1,5 +1,6 @@
 /* Sampling fresh panels: all that can be in kernels, and the rest on the host. */
 #include "daemon/integrate/adaptive/tail.h"
+#include "daemon/integrate/analysis/underflow.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -194,6 +195,33 @@ static bool is_beyond_reach(struct mesh *mesh, const struct panel *panel)
     return true;
 }
 
+/* What a step that leaves the range of doubles takes from a panel whose samples are finite. That
+ * begins with a jump, which splitting closes in on, so the outer nodes can stand for all. */
+static double mass_lost_to_range(struct mesh *mesh, const struct panel *panel)
+{
+    bool is_geometric = panel_is_geometric(panel->lower, panel->upper);
+    double span = is_geometric ? fabs(log(panel->upper / panel->lower)) : 0, most = 0;
+    for (int side = 0; side < 2; side++) {
+        double x = panel_sample_point(panel, side ? RULE_LAST - 1 : 1);
+        double length = is_geometric ? span * fabs(x) : panel->upper - panel->lower;
+        double error = underflow_error_at(mesh->run->analysis, &x);
+        most = fmax(most, error > 0 ? error * length : 0);
+    }
+    return most;
+}
+
+static bool doubles_fail_in(struct mesh *mesh, struct panel *panel, double whole_magnitude)
+{
+    if (panel->report.events.non_finite || !isfinite(panel->report.rounding))
+        return true;
+    double lost =
+        panel->kind == PANEL_PLAIN && !mesh->is_wide ? mass_lost_to_range(mesh, panel) : 0;
+    if (lost > DBL_EPSILON * whole_magnitude)
+        return true;
+    panel->report.cliff += lost; /* the whole may yet prove smaller */
+    return false;
+}
+
 gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
 {
     for (size_t first = mesh->first_fresh; first < mesh->count; first += BATCH_PANELS) {
@@ -201,9 +229,13 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
         TRY(sample_batch(mesh, mesh->panels + first, left < BATCH_PANELS ? left : BATCH_PANELS,
                          err));
     }
+    double magnitude = 0;
+    for (size_t i = 0; i < mesh->count; i++)
+        magnitude +=
+            isfinite(mesh->panels[i].report.magnitude) ? mesh->panels[i].report.magnitude : 0;
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         struct panel *panel = &mesh->panels[i];
-        panel->has_overflow = panel->report.events.non_finite || !isfinite(panel->report.rounding);
+        panel->has_overflow = doubles_fail_in(mesh, panel, fmin(magnitude, DBL_MAX));
         if (panel->kind == PANEL_CAP ||
             !(panel->kind != PANEL_PLAIN || mesh->is_wide || panel->has_overflow))
             continue;

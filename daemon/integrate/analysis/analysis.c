@@ -4,6 +4,7 @@
 #include "daemon/integrate/analysis/layer.h"
 #include "daemon/integrate/analysis/nonfinite.h"
 #include "daemon/integrate/analysis/underflow.h"
+#include "daemon/integrate/problem/prepare.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -21,6 +22,14 @@ gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err)
 gpuq_status analysis_factor(struct analysis *analysis, gpuq_error *err)
 {
     return analysis->factors ? GPUQ_OK : factors_find(analysis->integral, &analysis->factors, err);
+}
+
+gpuq_status analysis_find_range_loss(struct analysis *analysis, gpuq_error *err)
+{
+    if (analysis->has_range_loss)
+        return GPUQ_OK;
+    analysis->has_range_loss = true;
+    return integral_find_range_loss(analysis->integral, &analysis->range_loss, err);
 }
 
 gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err)

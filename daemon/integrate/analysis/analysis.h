@@ -2,6 +2,7 @@
 #ifndef GPUQ_INTEGRATE_ANALYSIS_ANALYSIS_H
 #define GPUQ_INTEGRATE_ANALYSIS_ANALYSIS_H
 
+#include "daemon/formula/passes/range_loss.h"
 #include "daemon/integrate/analysis/gates.h"
 #include "daemon/integrate/analysis/survey.h"
 #include "daemon/integrate/problem/factors.h"
@@ -19,6 +20,10 @@ struct analysis {
     /* analysis_factor: likewise. */
     struct factors *factors;
 
+    /* analysis_find_range_loss: likewise. */
+    bool has_range_loss;
+    struct range_loss range_loss;
+
     /* analysis_lay_out */
     struct box box;
     struct terms terms;
@@ -31,12 +36,14 @@ struct analysis {
      * or why there is no integral. END_NOT_YET promises nothing. */
     enum ending verdict;
     double *verdict_at; /* the variables */
-    double lost_mass;   /* of the peaks, what overflow or underflow on the way takes from them */
+    double lost_mass;   /* to overflow or underflow on the way */
 };
 
 gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err);
 
 gpuq_status analysis_factor(struct analysis *analysis, gpuq_error *err);
+
+gpuq_status analysis_find_range_loss(struct analysis *analysis, gpuq_error *err);
 
 /* The first of these also finds the features, and the second does the first. */
 gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err);

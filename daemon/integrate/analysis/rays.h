@@ -8,7 +8,7 @@
 
 /* From `origin`, by multiples of `units`, which are zero along the axes that it keeps to. */
 struct ray {
-    const struct log_integrand *log_f; /* of one term, if that alone has the pole */
+    const struct log_integrand *log_f; /* of one term, if that stands for the pole */
     expr_id value;                     /* whose logarithm that is */
     const struct peak *peak;           /* that it starts from */
     bool is_tail;

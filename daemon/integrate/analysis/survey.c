@@ -23,8 +23,9 @@ enum {
     CORE_WIDTHS = 3,
 };
 
-#define MAX_WORK 5e8  /* in additions; after it, no further search is begun */
-#define CROWD_MASS 9. /* in the log of a mass: lighter peaks are ripples in a tail */
+#define MAX_WORK 5e8      /* in additions; after it, no further search is begun */
+#define CANCELLED_LEAD 5. /* in logs: a whole so far below its term has cancelled that */
+#define CROWD_MASS 9.     /* in the log of a mass: lighter peaks are ripples in a tail */
 
 struct peak_search {
     struct survey *survey;
@@ -72,9 +73,8 @@ static bool are_one_peak(const struct peak *a, const struct peak *b, unsigned di
  * beside the peak that it stands on. */
 static void record(struct survey *survey, const struct peak *peak, unsigned dims)
 {
-    for (unsigned i = 0; i < survey->peak_count; i++)
-        if (are_one_peak(&survey->peaks[i], peak, dims) &&
-            (survey->peaks[i].is_singular || !peak->lone_term))
+    for (unsigned i = 0; i < survey->peak_count && !peak->lone_term; i++)
+        if (are_one_peak(&survey->peaks[i], peak, dims))
             return;
     survey->is_complete &= survey->peak_count < SURVEY_MAX_PEAKS;
     if (survey->peak_count < SURVEY_MAX_PEAKS)
@@ -99,19 +99,72 @@ static bool is_narrow(const struct peak_search *s, const struct peak *peak)
            (log_share < s->dims * log(0.4) || peak->log_mass > s->log_background + log(0.01));
 }
 
-static bool has_pole_alone(const struct peak_search *s, const struct peak *peak)
+/* At that share of the way from a pole to its typical point. */
+static double height_beside(struct peak_search *s, const struct log_integrand *log_f,
+                            const struct peak *pole, double share)
 {
-    if (s->log_f == &s->whole || !peak->is_singular)
+    for (unsigned k = 0; k < s->dims; k++)
+        s->point[k] = pole->centre[k] + share * (pole->typical[k] - pole->centre[k]);
+    return log_integrand_height(log_f, s->point);
+}
+
+/* At s->point. Another term that has lost all its digits there cancels nothing, in doubles. */
+static bool stands_above_rounding(const struct peak_search *s)
+{
+    double x[MAX_DIMS], log_jacobian = box_place(s->box, s->point, x);
+    return log(integral_cancellation_at(s->box->integral, x)) + log_jacobian <
+           log_integrand_height(s->log_f, s->point) - CANCELLED_LEAD;
+}
+
+static double rise_at(struct peak_search *s, const struct log_integrand *log_f,
+                      const struct peak *pole)
+{
+    double outer = height_beside(s, log_f, pole, 0x1p-20);
+    return height_beside(s, log_f, pole, 0x1p-40) - outer;
+}
+
+/* Only another term that rises as fast could cancel it. */
+static bool has_strongest_pole(struct peak_search *s, const struct peak *peak)
+{
+    if (!log_integrand_may_be_infinite(&s->whole, peak->centre, peak->below, peak->above) ||
+        !log_integrand_may_be_infinite(s->log_f, peak->centre, peak->below, peak->above))
         return false;
-    for (const struct term *term = s->terms->items; term < s->terms->items + s->terms->first_inner;
-         term++) {
+    const struct term *end = s->terms->items + s->terms->first_inner;
+    for (const struct term *term = s->terms->items + 1; term < end; term++) {
         const struct log_integrand log_f = {s->box, *term, false};
-        bool must_have_it = term == s->term || term == s->terms->items;
-        if (log_integrand_may_be_infinite(&log_f, peak->centre, peak->below, peak->above) !=
-            must_have_it)
+        if (term != s->term &&
+            log_integrand_may_be_infinite(&log_f, peak->centre, peak->below, peak->above) &&
+            !(rise_at(s, &log_f, peak) < rise_at(s, s->log_f, peak) - 1 &&
+              stands_above_rounding(s)))
             return false;
     }
     return true;
+}
+
+/* Of a pole that other terms share: close in, the whole has risen with this one. Only at zero can
+ * doubles come as close as the first share. */
+static bool leads_at_pole(struct peak_search *s, const struct peak *peak)
+{
+    for (const struct peak *old = s->survey->peaks; old < s->survey->peaks + s->survey->peak_count;
+         old++)
+        if (old->lone_term && are_one_peak(old, peak, s->dims))
+            return false;
+    static const double shares[] = {0x1p-200, 0x1p-40};
+    double background = log_integrand_height(&s->whole, peak->typical);
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        double own = height_beside(s, s->log_f, peak, shares[i]);
+        double lead = height_beside(s, &s->whole, peak, shares[i]) - own;
+        if (isfinite(lead))
+            return lead > -CANCELLED_LEAD && lead < log(MAX_TERMS) &&
+                   own > background + CANCELLED_LEAD && stands_above_rounding(s);
+    }
+    return false;
+}
+
+static bool stands_for_pole(struct peak_search *s, const struct peak *peak)
+{
+    return s->log_f != &s->whole && peak->is_singular &&
+           (has_strongest_pole(s, peak) || leads_at_pole(s, peak));
 }
 
 /* A term may have a pole, or no end, that another term cancels. */
@@ -121,11 +174,9 @@ static bool belongs_to_whole(struct peak_search *s, const struct peak *peak, enu
         return true;
     if (end == CLIMB_RAN_AWAY)
         return false;
-    if (!peak->is_singular || peak->lone_term)
-        return true;
-    for (unsigned k = 0; k < s->dims; k++)
-        s->point[k] = peak->centre[k] + 1e-6 * (peak->typical[k] - peak->centre[k]);
-    return log_integrand_height(&s->whole, s->point) > log_integrand_height(s->log_f, s->point) - 5;
+    return !peak->is_singular || peak->lone_term ||
+           height_beside(s, &s->whole, peak, 1e-6) >
+               height_beside(s, s->log_f, peak, 1e-6) - CANCELLED_LEAD;
 }
 
 static bool is_of_a_crowd(const struct peak_search *s, const struct peak *peak)
@@ -145,7 +196,7 @@ static const struct peak *climb_to_new_peak(struct peak_search *s)
             return NULL;
     s->own_count++;
     peak->is_narrow = is_narrow(s, peak);
-    peak->lone_term = has_pole_alone(s, peak) ? s->term : NULL;
+    peak->lone_term = stands_for_pole(s, peak) ? s->term : NULL;
     if (!belongs_to_whole(s, peak, end))
         return peak;
     s->survey->is_crowded |= s->survey->peak_count == SURVEY_MAX_PEAKS && is_of_a_crowd(s, peak);

@@ -35,7 +35,7 @@ struct peak {
     bool is_narrow;
     /* It rises without bound. The widths and height are then those at which most mass lies. */
     bool is_singular;
-    const struct term *lone_term; /* the only one with that pole, however faint it is; or NULL */
+    const struct term *lone_term; /* one that shows the pole, however faint it is; or NULL */
 };
 
 /* A stretch of a ridge that lies across the axes: a point on it, and how far it reaches. */

@@ -171,15 +171,6 @@ static struct sum split(struct rewriter *r, expr_id id, unsigned depth)
 
 /* ---- What guides a search ---- */
 
-/* For functions that overflow or underflow where their logarithms still have a slope. */
-static const struct {
-    const char *name, *log_size;
-} steep_functions[] = {
-    {"cosh", "abs(a) + log1p(exp(-2*abs(a))) - log(2)"},
-    {"erfc", "where(a > 25, -a*a - log(a*sqrt(pi)), log(erfc(a)))"},
-    {"normcdf", "where(a < -36, -a*a/2 - log(-a*sqrt(2*pi)), log(normcdf(a)))"},
-};
-
 /* Of c + exp(a), with c positive, as a logistic step has it. Else EXPR_NONE. */
 static expr_id log_of_step(struct rewriter *r, const struct expr_node *sum)
 {
@@ -212,9 +203,9 @@ static expr_id log_size(struct rewriter *r, expr_id id, bool keeps_noise, unsign
                 log_size(r, node.a,
                          keeps_noise && expr_is_number_in(node_of(r, power), 0, INFINITY), depth));
         }
-        for (size_t i = 0; i < COUNT_OF(steep_functions); i++)
-            if (expr_calls(&node, steep_functions[i].name))
-                return BUILD(&r->builder, steep_functions[i].log_size, node.a);
+        if (node.op == EXPR_CALL && function_leaves_range(node.function))
+            return build_formula(&r->builder, node.function->log_size, node.function->parameters,
+                                 node.operands);
         if (keeps_size(&node))
             return log_size(r, node.a, keeps_noise, depth);
         expr_id step = log_of_step(r, &node);

@@ -98,21 +98,24 @@ static gpuq_status rewrite(struct integral *integral, gpuq_error *err)
     return evaluator_check(integral->evaluator, err);
 }
 
-/* The limit on a graph's size is for what the client wrote. */
-static gpuq_status with_room(struct integral *integral,
-                             gpuq_status (*pass)(struct integral *, gpuq_error *), gpuq_error *err)
+/* The limit on a graph's size is for what the client wrote. Returns the room that it left. */
+static size_t lift_limit(struct expr_graph *graph)
 {
-    struct expr_graph *graph = integral->graph;
     size_t room = graph->limits.max_nodes - graph->size;
     graph->limits.max_nodes = SIZE_MAX;
-    gpuq_status status = pass(integral, err);
+    return room;
+}
+
+static gpuq_status restore_limit(struct expr_graph *graph, size_t room, gpuq_status status)
+{
     graph->limits.max_nodes = graph->size + room;
     return status;
 }
 
 gpuq_status integral_stabilize(struct integral *integral, gpuq_error *err)
 {
-    TRY(with_room(integral, rewrite, err));
+    size_t room = lift_limit(integral->graph);
+    TRY(restore_limit(integral->graph, room, rewrite(integral, err)));
     return integral_bound_rounding(integral, err);
 }
 
@@ -144,8 +147,18 @@ static gpuq_status bound_rounding(struct integral *integral, gpuq_error *err)
 
 gpuq_status integral_bound_rounding(struct integral *integral, gpuq_error *err)
 {
-    TRY(with_room(integral, bound_rounding, err));
+    size_t room = lift_limit(integral->graph);
+    TRY(restore_limit(integral->graph, room, bound_rounding(integral, err)));
     return integral_finish(integral, err);
+}
+
+gpuq_status integral_find_range_loss(const struct integral *integral, struct range_loss *out,
+                                     gpuq_error *err)
+{
+    struct builder builder = {.graph = integral->graph, .err = err};
+    size_t room = lift_limit(integral->graph);
+    *out = expr_find_range_loss(&builder, integral->integrand);
+    return restore_limit(integral->graph, room, builder.status);
 }
 
 gpuq_status integral_finish(struct integral *integral, gpuq_error *err)

@@ -2,6 +2,7 @@
 #ifndef GPUQ_INTEGRATE_PROBLEM_PREPARE_H
 #define GPUQ_INTEGRATE_PROBLEM_PREPARE_H
 
+#include "daemon/formula/passes/range_loss.h"
 #include "daemon/integrate/problem/integral.h"
 
 /* Gives a limit that is a constant its value and a parameter's slot, and any other NaN. */
@@ -13,6 +14,10 @@ gpuq_status integral_stabilize(struct integral *integral, gpuq_error *err);
 
 /* Bounds the integrand's rounding, and then does the next. */
 gpuq_status integral_bound_rounding(struct integral *integral, gpuq_error *err);
+
+/* See passes/range_loss.h. Few integrals need it, so it is left to those who do. */
+gpuq_status integral_find_range_loss(const struct integral *integral, struct range_loss *out,
+                                     gpuq_error *err);
 
 /* Works out what is the same at every point, and sets the bindings, the roots and the cost. */
 gpuq_status integral_finish(struct integral *integral, gpuq_error *err);

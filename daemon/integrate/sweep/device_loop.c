@@ -60,18 +60,23 @@ static bool doubts_zero(const struct analysis *analysis)
     return gates > 0 && has_large_factor;
 }
 
-static void emit_formula_errors(const struct integral *integral, expr_id may_be_nonzero,
+static void emit_formula_errors(const struct analysis *analysis, expr_id may_be_nonzero,
                                 struct text *out)
 {
-    const expr_id roots[] = {may_be_nonzero, integral->rounding.absolute};
+    const struct integral *integral = analysis->integral;
+    static const char *const names[] = {"sweep_may_be_nonzero", "sweep_cancellation",
+                                        "sweep_may_lose_range", "sweep_range_loss"};
+    const expr_id roots[] = {may_be_nonzero, integral->rounding.absolute,
+                             analysis->range_loss.is_possible, analysis->range_loss.error};
     expr_emit_prologue(integral->graph, roots, COUNT_OF(roots), integral->bindings.parameter_count,
                        out);
-    text_printf(out, "#define SWEEP_KNOWS_ZEROS %d\n#define SWEEP_CANCELS %d\n",
-                roots[0] != EXPR_NONE, roots[1] != EXPR_NONE);
-    if (roots[0] != EXPR_NONE)
-        expr_emit_function(integral->graph, "sweep_may_be_nonzero", &roots[0], 1, out);
-    if (roots[1] != EXPR_NONE)
-        expr_emit_function(integral->graph, "sweep_cancellation", &roots[1], 1, out);
+    text_printf(
+        out,
+        "#define SWEEP_KNOWS_ZEROS %d\n#define SWEEP_CANCELS %d\n#define SWEEP_LOSES_RANGE %d\n",
+        roots[0] != EXPR_NONE, roots[1] != EXPR_NONE, roots[2] != EXPR_NONE);
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (roots[i] != EXPR_NONE)
+            expr_emit_function(integral->graph, names[i], &roots[i], 1, out);
 }
 
 static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
@@ -83,9 +88,10 @@ static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
         limits[2 + i] = axis->breaks[i];
     expr_id may_be_nonzero = EXPR_NONE;
     TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
+    TRY(analysis_find_range_loss(loop->run.analysis, err));
     struct text generated = {0};
     watch_emit(loop->run.analysis, &generated);
-    emit_formula_errors(integral, may_be_nonzero, &generated);
+    emit_formula_errors(loop->run.analysis, may_be_nonzero, &generated);
     text_printf(&generated,
                 "#define TILE_ITEMS %zu\n#define SWEPT %zu\n#define STREAMED %zu\n"
                 "#define SWEEP_BREAKS %zu\n",

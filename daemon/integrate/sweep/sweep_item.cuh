@@ -19,7 +19,8 @@ enum {
 /* Tuned: the share of its distance from zero to which a cliff that matters is closed in on. Going
  * on would only lose it between two pieces. */
 #define ITEM_CLIFF_WIDTH 0x1p-6
-#define ITEM_LEVEL_SHARE 0.25 /* of an end piece's mean, that is left at its end; tuned */
+#define ITEM_RANGE_MARGIN 16.0 /* for a loss that is weighed at few points; tuned */
+#define ITEM_LEVEL_SHARE 0.25  /* of an end piece's mean, that is left at its end; tuned */
 
 struct piece {
     double lower, upper;
@@ -252,11 +253,21 @@ DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
         add_noise(item, jump_noise(piece, &report));
 }
 
-/* What adaptive/formula_error.c does on the host. */
+#if SWEEP_LOSES_RANGE
+/* Few pieces need it. */
+OUTLINED real range_loss_at(real x, struct env env)
+{
+    real error;
+    sweep_range_loss(&x, env, &error);
+    return ITEM_RANGE_MARGIN * error;
+}
+#endif
+
+/* What adaptive/formula_error.c does on the host, and adaptive/sample.c for a loss of range. */
 DEVICE void note_formula_error(struct item *item, const struct piece *piece, struct env env)
 {
     int is_blank = item->magnitude == 0 && !item->may_underflow;
-    if (!SWEEP_CANCELS && !is_blank)
+    if (!SWEEP_CANCELS && !SWEEP_LOSES_RANGE && !is_blank)
         return;
     const struct panel_shape shape = panel_shape_of(piece->lower, piece->upper, MAP_PLAIN);
     NO_UNROLL
@@ -272,12 +283,19 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, str
             sweep_may_be_nonzero(&x, env, &found);
 #endif
         item->may_underflow |= is_blank && any_lane(found != 0.0);
+        real error = splat(0);
 #if SWEEP_CANCELS
         sweep_cancellation(&x, env, &found);
-        found = found * stretch * weights;
-        item->cancellation += (shape.growth != 0 ? panel_abs(shape.growth) : shape.width) *
-                              lanes_total(choose(found > 0.0, found, splat(0)));
+        error = choose(found > 0.0, found, error);
 #endif
+#if SWEEP_LOSES_RANGE
+        sweep_may_lose_range(&x, env, &found);
+        if (any_lane(found != 0.0))
+            error += range_loss_at(x, env);
+#endif
+        error = error * stretch * weights;
+        item->cancellation += (shape.growth != 0 ? panel_abs(shape.growth) : shape.width) *
+                              lanes_total(choose(error > 0.0, error, splat(0)));
     }
 }
 
