@@ -439,7 +439,7 @@ static struct wide_value evaluate_at(struct evaluator *evaluator, expr_id root,
     struct wide further = wide_through_logarithms(evaluator, root, &point);
     long double doubt = out.noise + further.noise + DBL_EPSILON * fabsl(out.value);
     if (!fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) ||
-        (seems_sound && !(fabsl(wide_value_of(further) - out.value) > doubt)))
+        (seems_sound && !isinf(doubt) && !(fabsl(wide_value_of(further) - out.value) > doubt)))
         return out;
     if (!isnan(wide_value_of(further)))
         out = describe(further, &point);

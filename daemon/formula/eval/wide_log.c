@@ -221,6 +221,10 @@ static void apply(void *out, const struct expr_node *step, const void *first, co
             result = further;
         else if (has_logs)
             result.wide = operate_on_values(step, *a, *b, *c, point);
+        /* A base that has rounded to 1 says nothing under an exponent so large. */
+        if (step->op == EXPR_POWER && isinf(wide_value_of(value_of(*b))) && b->sign &&
+            wide_value_of(result.wide) == 1)
+            result.wide.noise = HUGE_VALL;
     }
     *(struct signed_log *)out = result;
 }

@@ -90,7 +90,9 @@ static bool aim_at_pole(struct ray *ray, unsigned first, unsigned end)
         bool is_free = k >= first && k < end;
         ray->origin[k] = is_free ? peak->centre[k] : peak->typical[k];
         slice[k] = is_free ? box->sides[k] : interval_of(peak->typical[k]);
-        double unit = peak->typical[k] - peak->centre[k];
+        /* The mass may lie so far out that no shell would come near the pole. */
+        double most = fmax(1, fabs(peak->centre[k]));
+        double unit = side_clamp(between(-most, most), peak->typical[k] - peak->centre[k]);
         ray->units[k] = is_free
                             ? copysign(fmax(fabs(unit), LEAST_UNIT * (1 + generic_fraction(2, k)) *
                                                             fabs(peak->centre[k])),
