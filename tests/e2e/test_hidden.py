@@ -4,6 +4,7 @@ import itertools
 import math
 import operator
 
+import mpmath as mp
 import numpy
 import pytest
 
@@ -236,6 +237,21 @@ def test_a_faint_tail_with_no_end_is_not_passed_over(pool, formula, limits, meth
 def test_a_faint_pole_with_no_integral_is_found_where_other_terms_have_poles(pool, formula):
     answer = integrate(pool, formula, SQUARE, "--method", "vegas", "--rtol", 1e-4, exit=3)
     assert answer["status"] == "divergent"
+
+
+@pytest.mark.parametrize("method", ["cubature", "vegas"])
+def test_an_inner_term_that_is_level_until_it_overflows_hides_no_peak(pool, method):
+    def integrand(s):
+        g = mp.atan(s) / s
+        return mp.acos(1 / (1 + mp.tanh(g) / g)) * mp.exp(-s / 30)
+    answer = integrate(pool, "s=x^2+y^2; g=atan(s)/s; acos(1/(1+tanh(g)/g))*exp(-s/30)/pi", PLANE,
+                       "--method", method, "--rtol", 1e-4)
+    assert answer["value"] == pytest.approx(float(mp.quad(integrand, [0, 1, 30, mp.inf])), rel=1e-4)
+
+
+def test_a_term_whose_endless_tail_is_cancelled_is_not_taken_to_diverge_at_its_pole(pool):
+    formula = "s=x^2+y^2; L=log(1+exp(1+s)); (1-tanh(1/s)-1/tanh(L)+1/L)/sqrt(s)/(1+s^2)^0.25"
+    assert integrate(pool, formula, PLANE, "--max-evals", 1e6, exit=(0, 3))["status"] != "divergent"
 
 
 def test_terms_whose_poles_cancel_are_not_called_divergent(pool):

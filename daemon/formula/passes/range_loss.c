@@ -7,9 +7,10 @@
 
 #include <stdlib.h>
 
-#define LOG_RANGE 708.0    /* derived: exp of it, and of minus it, are normal doubles */
-#define MODEST_FACTOR 1e16 /* what it brings back from beyond the range is still as good as lost   \
-                            */
+#define LOG_RANGE 708.0 /* derived: exp of it, and of minus it, are normal doubles */
+#define MODEST_FACTOR                                                                              \
+    1e16 /* what it brings back from beyond the range is still as good as lost                     \
+          */
 #define PROBE_OCTAVES 300
 #define LEAST_POWER 0.01 /* derived: over those octaves a logarithm passes for the power 1/300 */
 

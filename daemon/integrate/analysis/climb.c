@@ -15,7 +15,6 @@ enum {
 };
 
 #define FARTHEST 1e303
-#define ENDLESS_PLATEAU 1e30
 #define LEVEL 0.1     /* a change of height that does not matter */
 #define PEAK_DROP 0.5 /* at a peak's width */
 

@@ -8,6 +8,8 @@ enum {
     CLIMB_SWEEPS = 32 /* enough to close in on a pole */
 };
 
+#define ENDLESS_PLATEAU 1e30 /* a wider one probably ends only by an overflow; tuned */
+
 enum climb_end {
     CLIMB_FOUND_NOTHING,
     CLIMB_FOUND_PEAK,

@@ -380,6 +380,9 @@ static void search_inner_term(struct peak_search *s)
     s->log_f = &s->part;
     probe(s);
     bool is_found = climb_to_peak(s->log_f, s->point, peak) == CLIMB_FOUND_PEAK;
+    for (unsigned k = 0; k < s->dims && is_found; k++)
+        is_found = side_is_finite(s->box->sides[k]) ||
+                   peak->below[k] + peak->above[k] < ENDLESS_PLATEAU * (1 + fabs(peak->centre[k]));
     if (!is_found || peak->is_singular || !is_narrow(s, peak))
         return;
     for (unsigned k = 0; k < s->dims; k++)

@@ -285,6 +285,24 @@ static struct unseen_mass mass_of_far_peak(const struct box *box, const struct p
     return (struct unseen_mass){axes ? exp(box_log_size(box, t) + log_volume) : 0, axes};
 }
 
+/* What a peak spills into the edge of a region that was cut to fit a far wider one. */
+static struct unseen_mass mass_of_spill(const struct box *box, const struct peak *peak,
+                                        const struct region *region, const struct interval *part)
+{
+    double t[CUBATURE_MAX_DIMS], log_volume = 0;
+    u32 axes = 0;
+    for (unsigned k = 0; k < box->dims; k++) {
+        const struct side *side = &SIDES_OF(region)[k];
+        t[k] = side_clamp(part[k], peak->typical[k]);
+        double reach = peak->below[k] + peak->above[k] + fabs(t[k] - peak->typical[k]);
+        log_volume += log(fmin(reach, side_length(part[k])));
+        axes |= (u32)(fabs(side->to - side->from) > ldexp(reach, 2 * PROBED_OCTAVES)) << k;
+    }
+    double size = axes ? exp(box_log_size(box, t)) : 0;
+    bool is_unseen = size > 2 * fmax(region->high, -region->low) && size < INFINITY;
+    return (struct unseen_mass){is_unseen ? exp(log(size) + log_volume) : 0, axes};
+}
+
 /* Nearly all of it lies nearer than any node. */
 static struct unseen_mass mass_of_pole(const struct slow_pole *pole, unsigned dims,
                                        const struct region *region, const struct interval *part)
@@ -328,8 +346,10 @@ struct unseen_mass region_unseen_mass(const struct setup *setup, const struct re
          gate++)
         keep_larger(&most, mass_of_gate(setup->analysis, gate, region, part));
     const struct survey *survey = setup->analysis->survey;
-    for (unsigned i = 0; i < survey->peak_count && box->is_infinite; i++)
+    for (unsigned i = 0; i < survey->peak_count && box->is_infinite; i++) {
         keep_larger(&most, mass_of_far_peak(box, &survey->peaks[i], region, part));
+        keep_larger(&most, mass_of_spill(box, &survey->peaks[i], region, part));
+    }
     for (unsigned i = 0; i < survey->crest_count; i++)
         keep_larger(&most, mass_of_crest(box, &survey->crests[i], region, part));
     return most;
