@@ -160,8 +160,9 @@ DEVICE void note_cancelled(const struct panel_shape *shape, u32 zeros, u32 end_z
     }
 }
 
-DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, struct env env,
-                         struct panel_report *report)
+/* Returns whether the alarm of watch.h holds at some node. */
+DEVICE int panel_sample(const struct panel_order *order, enum panel_map map, struct env env,
+                        struct panel_report *report)
 {
     const struct panel_shape shape = panel_shape_of(order->lower, order->upper, map);
     const real zero = splat(0);
@@ -170,16 +171,18 @@ DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, st
     struct panel_events events = {0, 0, 0, 0, 0, 0, 0};
     struct triple triples[WATCHED + 1];
     struct samples before = {zero, zero, none};
-    real y_before = zero;
+    real y_before = zero, alarms = zero;
     int had_losses = 0;
     u32 zeros = 0;     /* bit i: sample i is zero */
     u32 end_zeros = 0; /* end_zero, by the newest sample of a triple */
 
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
-        real u = rule_block(rule_nodes, first), stretch, out[1 + WATCHED];
+        real u = rule_block(rule_nodes, first), stretch, out[1 + WATCHED + HAS_ALARM];
         real x = panel_points(&shape, u, &stretch);
         watched_integrand(&x, env, out);
+        if (HAS_ALARM)
+            alarms += rule_block(rule_weights, first) * out[WATCHED + HAS_ALARM];
         struct samples now = {x, out[0], none};
         real y = now.f * stretch, as_end = y;
         mask out_of_range = none;
@@ -220,6 +223,7 @@ DEVICE void panel_sample(const struct panel_order *order, enum panel_map map, st
     panel_finish(&shape, &sums, report);
     if (zeros && !events.crossings && report->cliff == 0)
         note_cancelled(&shape, zeros, end_zeros, lanes_total(sums.fall_to_zero), report);
+    return any_lane(alarms > 0.0);
 }
 
 #endif

@@ -13,7 +13,7 @@ enum {
 static gpuq_status find_kernel(const struct run *run, gpuq_error *err)
 {
     struct text code = {0};
-    watch_emit(run->analysis, &code);
+    watch_emit(run->analysis, EXPR_NONE, &code);
     return integral_compile(run->job, "daemon/integrate/adaptive/adaptive.cu", CUDA_TILE_PANELS,
                             &code, &run->analysis->watching_kernel, err);
 }

@@ -17,7 +17,7 @@ static void emit_watching(const struct analysis *analysis, const char *name, con
     expr_emit_function(analysis->integral->graph, inner, roots, count, out);
     text_printf(out, "DEVICE void %s(const real *x, struct env env, real *out)\n{\n", name);
     text_printf(out, "    %s(x, env, out);\n", inner);
-    for (size_t i = first_watched; i < count; i++) {
+    for (size_t i = first_watched; i < count && i < first_watched + analysis->features.count; i++) {
         const struct expr_feature *item = &analysis->features.items[i - first_watched];
         if (item->place == FEATURE_AT_KNOTS)
             text_printf(out, "    out[%zu] = real_knot_position(env.tables[%u], out[%zu]);\n", i,
@@ -26,25 +26,26 @@ static void emit_watching(const struct analysis *analysis, const char *name, con
     text_add(out, "}\n");
 }
 
-void watch_emit(const struct analysis *analysis, struct text *out)
+void watch_emit(const struct analysis *analysis, expr_id alarm, struct text *out)
 {
     const struct integral *integral = analysis->integral;
     const struct expr_features *features = &analysis->features;
-    expr_id roots[1 + EXPR_MAX_FEATURES] = {integral->integrand};
+    expr_id roots[2 + EXPR_MAX_FEATURES] = {integral->integrand};
     size_t counts[FEATURE_PHASE + 1] = {0}, levels = features->break_count;
     for (size_t i = 0; i < features->count; i++) {
         roots[1 + i] = features->items[i].g;
         counts[features->items[i].place]++;
     }
-    expr_emit_prologue(integral->graph, roots, 1 + features->count,
-                       integral->bindings.parameter_count, out);
+    roots[1 + features->count] = alarm;
+    size_t count = 1 + features->count + (alarm != EXPR_NONE);
+    expr_emit_prologue(integral->graph, roots, count, integral->bindings.parameter_count, out);
     text_printf(
         out,
         "#define WATCHED_ZEROS %zu\n#define WATCHED_LEVELS %zu\n#define WATCHED_STEEPS %zu\n"
-        "#define WATCHED %zu\n#define WATCH_UNROLL %s\n",
+        "#define WATCHED %zu\n#define WATCH_UNROLL %s\n#define HAS_ALARM %d\n",
         counts[FEATURE_AT_ZERO], levels, counts[FEATURE_STEEP], features->count,
-        features->count <= MAX_UNROLLED ? "UNROLL" : "NO_UNROLL");
-    emit_watching(analysis, "watched_integrand", roots, 1 + features->count, 1, out);
+        features->count <= MAX_UNROLLED ? "UNROLL" : "NO_UNROLL", alarm != EXPR_NONE);
+    emit_watching(analysis, "watched_integrand", roots, count, 1, out);
     if (levels > 0)
         emit_watching(analysis, "watched_levels", roots + 1, levels, 0, out);
 }

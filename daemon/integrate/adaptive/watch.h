@@ -12,8 +12,9 @@ static inline bool watch_sees_all_places(const struct analysis *analysis)
 }
 
 /* Appends all that panel_watch.cuh needs from "generated.h", and for the WATCHED_LEVELS breaks
- * alone, watched_levels(x, env, out). */
-void watch_emit(const struct analysis *analysis, struct text *out);
+ * alone, watched_levels(x, env, out). `alarm` is a condition for panel_sample to report, or
+ * EXPR_NONE. */
+void watch_emit(const struct analysis *analysis, expr_id alarm, struct text *out);
 
 /* Of g, or of its position among a table's knots. */
 double watch_value(const struct analysis *analysis, const struct expr_feature *feature, double x);

@@ -65,9 +65,9 @@ static void emit_formula_errors(const struct analysis *analysis, expr_id may_be_
 {
     const struct integral *integral = analysis->integral;
     static const char *const names[] = {"sweep_may_be_nonzero", "sweep_cancellation",
-                                        "sweep_may_lose_range", "sweep_range_loss"};
+                                        "sweep_range_loss"};
     const expr_id roots[] = {may_be_nonzero, integral->rounding.absolute,
-                             analysis->range_loss.is_possible, analysis->range_loss.error};
+                             analysis->range_loss.error};
     expr_emit_prologue(integral->graph, roots, COUNT_OF(roots), integral->bindings.parameter_count,
                        out);
     text_printf(
@@ -90,7 +90,7 @@ static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
     TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
     TRY(analysis_find_range_loss(loop->run.analysis, err));
     struct text generated = {0};
-    watch_emit(loop->run.analysis, &generated);
+    watch_emit(loop->run.analysis, loop->run.analysis->range_loss.is_possible, &generated);
     emit_formula_errors(loop->run.analysis, may_be_nonzero, &generated);
     text_printf(&generated,
                 "#define TILE_ITEMS %zu\n#define SWEPT %zu\n#define STREAMED %zu\n"

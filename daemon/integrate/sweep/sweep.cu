@@ -4,7 +4,7 @@
  * Generated code defines TILE_ITEMS, SWEPT, STREAMED, SWEEP_BREAKS, and sweep_limits(x, env, out),
  * which gives the lower limit, the upper, and the breaks. If SWEEP_KNOWS_ZEROS and SWEEP_CANCELS,
  * it has sweep_may_be_nonzero and sweep_cancellation as well: see problem/integral.h. If
- * SWEEP_LOSES_RANGE, it has sweep_may_lose_range and sweep_range_loss: see passes/range_loss.h. A
+ * SWEEP_LOSES_RANGE, it has sweep_range_loss, and the alarm is that of passes/range_loss.h. A
  * tile's input is a column of TILE_ITEMS values for each streamed parameter. Word 0 counts panels.
  */
 #include "daemon/device/kernel.cuh"

@@ -30,6 +30,7 @@ struct piece {
     unsigned char is_noisy;     /* its error is rounding alone */
     unsigned char skips_to_cut; /* a cap stands for the side of the cut that ends at zero */
     unsigned char has_cliff;    /* where it cancels to zero, which is most of its error */
+    unsigned char may_lose_range;
 };
 
 struct item {
@@ -233,7 +234,8 @@ DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
 {
     const struct panel_order order = {piece->lower, piece->upper, {0, 0}};
     struct panel_report report;
-    panel_sample(&order, (enum panel_map)piece->map, env, &report);
+    piece->may_lose_range =
+        (unsigned char)panel_sample(&order, (enum panel_map)piece->map, env, &report);
     item->panels++;
     note_overflow(item, piece, report.events.non_finite);
     u32 undefined = report.events.undefined;
@@ -253,21 +255,11 @@ DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
         add_noise(item, jump_noise(piece, &report));
 }
 
-#if SWEEP_LOSES_RANGE
-/* Few pieces need it. */
-OUTLINED real range_loss_at(real x, struct env env)
-{
-    real error;
-    sweep_range_loss(&x, env, &error);
-    return ITEM_RANGE_MARGIN * error;
-}
-#endif
-
 /* What adaptive/formula_error.c does on the host, and adaptive/sample.c for a loss of range. */
 DEVICE void note_formula_error(struct item *item, const struct piece *piece, struct env env)
 {
     int is_blank = item->magnitude == 0 && !item->may_underflow;
-    if (!SWEEP_CANCELS && !SWEEP_LOSES_RANGE && !is_blank)
+    if (!SWEEP_CANCELS && !piece->may_lose_range && !is_blank)
         return;
     const struct panel_shape shape = panel_shape_of(piece->lower, piece->upper, MAP_PLAIN);
     NO_UNROLL
@@ -289,9 +281,10 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, str
         error = choose(found > 0.0, found, error);
 #endif
 #if SWEEP_LOSES_RANGE
-        sweep_may_lose_range(&x, env, &found);
-        if (any_lane(found != 0.0))
-            error += range_loss_at(x, env);
+        if (piece->may_lose_range) {
+            sweep_range_loss(&x, env, &found);
+            error += ITEM_RANGE_MARGIN * found;
+        }
 #endif
         error = error * stretch * weights;
         item->cancellation += (shape.growth != 0 ? panel_abs(shape.growth) : shape.width) *
