@@ -185,7 +185,6 @@ static struct expr_node folded(const struct expr_node *node, const struct expr_n
     return result;
 }
 
-/* Such a number would not say how far out of range it is, which an integral needs to know. */
 static bool has_left_range(const struct expr_node *node, const struct expr_node *a,
                            const struct expr_node *b, double result)
 {
@@ -233,7 +232,7 @@ expr_id build_node(struct builder *builder, struct expr_node node)
     if (node.op >= EXPR_NEGATE && node.op <= EXPR_CALL && a->op == EXPR_NUMBER &&
         b->op == EXPR_NUMBER && c->op == EXPR_NUMBER) {
         struct expr_node number = folded(&node, a, b, c);
-        if (!has_left_range(&node, a, b, number.number))
+        if (!graph->keeps_extreme_constants || !has_left_range(&node, a, b, number.number))
             return build_node(builder, number);
     }
     expr_id id = EXPR_NONE;

@@ -165,6 +165,9 @@ struct expr_graph {
     size_t pick_count;
     double total_cost; /* of every node, once */
     bool has_binders;
+    /* A constant that overflows or underflows stays a formula, so that other kinds of number can
+     * follow it out of range. */
+    bool keeps_extreme_constants;
 };
 
 void expr_graph_release(struct expr_graph *graph);

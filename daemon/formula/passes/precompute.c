@@ -30,8 +30,9 @@ static expr_id as_parameter(void *context, expr_id id)
         node->free_indices || expr_is_integer(node) || p->count == MOST_PRECOMPUTED)
         return EXPR_NONE;
     double value;
-    if (evaluate_leaves_range(p->evaluator, id, NULL, &value))
-        return EXPR_NONE; /* so that other kinds of number can follow it out of range */
+    if (evaluate_leaves_range(p->evaluator, id, NULL, &value) &&
+        p->builder.graph->keeps_extreme_constants)
+        return EXPR_NONE;
     struct expr_node parameter = {.op = EXPR_PARAMETER};
     p->replaced[p->count] = id;
     p->builder.status = p->add(p->context, value, &parameter.slot, p->builder.err);

@@ -167,13 +167,14 @@ void integral_list_roots(struct integral *integral)
 }
 
 static gpuq_status read_request(struct job *job, const struct integrate_request *request,
-                                struct integral *integral, gpuq_error *err)
+                                bool is_literal, struct integral *integral, gpuq_error *err)
 {
     TRY(allocate_axes(integral, request, err));
     TRY(names_create(job, &request->setting, false, &integral->names, err));
     integral->parameters = names_parameters(integral->names);
     integral->evaluator = names_evaluator(integral->names);
     integral->graph = integral->evaluator->graph;
+    integral->graph->keeps_extreme_constants = !is_literal;
     for (; integral->swept_count < request->sweep_count; integral->swept_count++)
         TRY(names_add_swept(integral->names, request->sweeps[integral->swept_count].name, err));
     for (size_t i = 0; i < request->range_count; i++) {
@@ -200,7 +201,7 @@ gpuq_status integral_create(struct job *job, const struct integrate_request *req
         return error_no_memory(err, "an integral");
     integral->library = pool_of(job)->backend == BACKEND_CUDA ? MATHS_OF_CUDA : MATHS_OF_CPU;
     integral->rounding.absolute = EXPR_NONE;
-    gpuq_status status = read_request(job, request, integral, err);
+    gpuq_status status = read_request(job, request, is_literal, integral, err);
     if (status == GPUQ_OK)
         status = is_literal ? integral_finish(integral, err) : integral_stabilize(integral, err);
     if (status != GPUQ_OK) {
