@@ -52,7 +52,8 @@ def test_cubature_counts_the_loss(pool, formula, limits, value):
 
 
 def test_sampling_counts_the_loss(pool):
-    answer = pool.ask("integrate", "2*y*exp(-x)^0.001", "x=0:inf", "y=0:1", "--method=vegas", exit=3)
+    answer = pool.ask("integrate", "2*y*exp(-x)^0.001", "x=0:inf", "y=0:1", "--method=vegas",
+                      exit=3)
     assert answer["status"] == "roundoff" and abs(answer["value"] - 1000) <= answer["error"]
 
 
