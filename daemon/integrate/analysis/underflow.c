@@ -98,8 +98,9 @@ struct loss_at {
 static struct loss_at loss_after(const struct line *line, double octaves)
 {
     const struct box *box = &line->analysis->box;
+    const unsigned dims = box->dims;
     double t[MAX_DIMS], lengths[MAX_DIMS], x[MAX_DIMS], scale = exp2(octaves);
-    for (unsigned k = 0; k < box->dims; k++) {
+    for (unsigned k = 0; k < dims; k++) {
         double end = line->goes_up ? box->sides[k].upper : box->sides[k].lower;
         t[k] = line->peak->typical[k];
         lengths[k] = line->peak->below[k] + line->peak->above[k];
@@ -115,7 +116,7 @@ static struct loss_at loss_after(const struct line *line, double octaves)
     if (!may_lose_at(line->analysis, x))
         return (struct loss_at){IN_RANGE, -INFINITY};
     log_density += log(error_at(line->analysis, x));
-    for (unsigned k = 0; k < box->dims && log_density > -INFINITY; k++)
+    for (unsigned k = 0; k < dims && log_density > -INFINITY; k++)
         log_density += log(lengths[k]);
     return log_density > -INFINITY ? (struct loss_at){LOSING, log_density}
                                    : (struct loss_at){OUT_OF_RANGE, -INFINITY};
