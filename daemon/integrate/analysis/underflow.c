@@ -1,5 +1,7 @@
 #include "daemon/integrate/analysis/underflow.h"
 
+#include <string.h>
+
 enum {
     ONSET_BISECTIONS = 8
 };
@@ -100,9 +102,9 @@ static struct loss_at loss_after(const struct line *line, double octaves)
     const struct box *box = &line->analysis->box;
     const unsigned dims = box->dims;
     double t[MAX_DIMS], lengths[MAX_DIMS], x[MAX_DIMS], scale = exp2(octaves);
+    memcpy(t, line->peak->typical, dims * sizeof *t);
     for (unsigned k = 0; k < dims; k++) {
         double end = line->goes_up ? box->sides[k].upper : box->sides[k].lower;
-        t[k] = line->peak->typical[k];
         lengths[k] = line->peak->below[k] + line->peak->above[k];
         if (k < line->first || k >= line->end)
             continue;
