@@ -280,6 +280,13 @@ expr_id build_integer(struct builder *builder, struct int128 value)
                                                   .exact = value});
 }
 
+expr_id build_sum_over(struct builder *builder, struct expr_node loop, expr_id body)
+{
+    loop.a = body;
+    loop.combine = EXPR_ADD;
+    return build_node(builder, loop);
+}
+
 struct rebuilding {
     bool is_needed;
     expr_id image;

@@ -24,6 +24,9 @@ expr_id build_real(struct builder *builder, double value);
 expr_id build_compensated(struct builder *builder, struct compensated value);
 expr_id build_integer(struct builder *builder, struct int128 value);
 
+/* The sum of `body` over the turns of a binder. */
+expr_id build_sum_over(struct builder *builder, struct expr_node loop, expr_id body);
+
 /* `root`, with each node for which `replace` gives another exchanged for that. `replace` sees users
  * before their operands, and not what lies only under a replaced node. It may add nodes. */
 expr_id build_replacing(struct builder *builder, expr_id root,

@@ -8,14 +8,12 @@
 #include <stdlib.h>
 
 #define LOG_RANGE 708.0 /* derived: exp of it, and of minus it, are normal doubles */
-#define MODEST_FACTOR                                                                              \
-    1e16 /* what it brings back from beyond the range is still as good as lost                     \
-          */
+/* What a factor up to this brings back from beyond the range is still as good as lost. */
+#define MODEST_FACTOR 1e16
 #define PROBE_OCTAVES 300
 #define LEAST_POWER 0.01 /* derived: over those octaves a logarithm passes for the power 1/300 */
 
 struct shadow {
-    bool is_reached;
     bool may_leave; /* the range of doubles */
     bool may_return;
     bool needs_log;
@@ -89,17 +87,11 @@ static void classify(struct shadower *s, expr_id id)
 }
 
 /* Returns whether any step may bring a value back. */
-static bool classify_all(struct shadower *s, expr_id root)
+static bool classify_all(struct shadower *s, const bool *reached, expr_id root)
 {
     const struct expr_graph *graph = s->builder->graph;
-    s->of[root].is_reached = true;
-    for (expr_id id = root; id >= 0; id--) {
-        const expr_id *operands = expr_node(graph, id)->operands;
-        for (int i = 0; i < MAX_OPERANDS && operands[i] != EXPR_NONE; i++)
-            s->of[operands[i]].is_reached |= s->of[id].is_reached;
-    }
     for (expr_id id = 0; id <= root; id++)
-        if (s->of[id].is_reached)
+        if (reached[id])
             classify(s, id);
     bool has_any = false;
     for (expr_id id = root; id >= 0; id--) {
@@ -153,13 +145,6 @@ static expr_id log_of_call(struct shadower *s, const struct expr_node *call, exp
                        log_of_value(builder, value));
 }
 
-static expr_id summed(struct builder *builder, struct expr_node loop, expr_id body)
-{
-    loop.a = body;
-    loop.combine = EXPR_ADD;
-    return build_node(builder, loop);
-}
-
 /* `value` is the step's result from its operands' shadows. */
 static expr_id log_of_step(struct shadower *s, expr_id id, const struct expr_node *node,
                            expr_id value)
@@ -186,7 +171,7 @@ static expr_id log_of_step(struct shadower *s, expr_id id, const struct expr_nod
                            log_of_value(builder, value));
     }
     if (is_product_loop(node))
-        return summed(builder, *node, a->log_size);
+        return build_sum_over(builder, *node, a->log_size);
     return node->op == EXPR_CALL ? log_of_call(s, node, value) : log_of_value(builder, value);
 }
 
@@ -208,12 +193,12 @@ static expr_id is_abnormal(struct builder *builder, expr_id value)
                   build_binary(builder, EXPR_LESS, build_real(builder, exp(LOG_RANGE)), size));
 }
 
-/* A product of many factors may leave the range and come back by itself. */
 static void bring_back(struct shadower *s, expr_id id, const struct expr_node *node)
 {
     struct builder *builder = s->builder;
     struct shadow *own = &s->of[id];
     expr_id is_spoilt = EXPR_NONE;
+    /* A product of many factors may leave the range and come back by itself. */
     if (is_product_loop(node)) {
         is_spoilt = is_abnormal(builder, own->value);
         own->has_returned = either(builder, own->has_returned, is_abnormal(builder, id));
@@ -249,7 +234,7 @@ static void shadow_node(struct shadower *s, expr_id id)
     own->value = own->has_returned == EXPR_NONE ? id : build_node(builder, copy);
     if (node.op == EXPR_BINDER && own->has_returned != EXPR_NONE)
         own->has_returned = build_binary(builder, EXPR_LESS, build_real(builder, 0),
-                                         summed(builder, node, own->has_returned));
+                                         build_sum_over(builder, node, own->has_returned));
     if (own->needs_log)
         own->log_size = log_of_step(s, id, &node, own->value);
     if (own->may_return)
@@ -259,12 +244,17 @@ static void shadow_node(struct shadower *s, expr_id id)
 struct range_loss expr_find_range_loss(struct builder *builder, expr_id root)
 {
     struct range_loss loss = {EXPR_NONE, EXPR_NONE};
+    bool *reached = NULL;
+    if (builder->status == GPUQ_OK)
+        builder->status = graph_reach(builder->graph, &root, 1, REACH_ALL, &reached, builder->err);
+    if (builder->status != GPUQ_OK)
+        return loss;
     struct shadower s = {builder, calloc((size_t)root + 1, sizeof *s.of)};
     if (!s.of) {
         builder->status = error_no_memory(builder->err, "a formula");
-    } else if (classify_all(&s, root)) {
+    } else if (classify_all(&s, reached, root)) {
         for (expr_id id = 0; id <= root && builder->status == GPUQ_OK; id++)
-            if (s.of[id].is_reached)
+            if (reached[id])
                 shadow_node(&s, id);
         expr_id error = BUILD(builder, "where(abs(a) < inf && b == b, abs(a - b), 0.0)", root,
                               s.of[root].value);
@@ -272,5 +262,6 @@ struct range_loss expr_find_range_loss(struct builder *builder, expr_id root)
             loss = (struct range_loss){error, s.of[root].has_returned};
     }
     free(s.of);
+    free(reached);
     return loss;
 }

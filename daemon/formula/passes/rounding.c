@@ -234,9 +234,7 @@ static struct node_bound of_choice(struct bounder *b, expr_id condition, expr_id
 
 static expr_id summed(struct bounder *b, struct expr_node loop, expr_id body)
 {
-    loop.a = body;
-    loop.combine = EXPR_ADD;
-    return body == EXPR_NONE ? body : build_node(b->builder, loop);
+    return body == EXPR_NONE ? body : build_sum_over(b->builder, loop, body);
 }
 
 /* Each turn rounds a partial sum, which on average is half of the whole. */

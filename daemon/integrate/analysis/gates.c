@@ -113,9 +113,9 @@ static void add_loop_gate(const struct box *box, struct builder *builder,
     if (around == EXPR_NONE)
         return;
     struct expr_node loop = *expr_node(builder->graph, around);
-    loop.combine = EXPR_ADD;
-    loop.a = BUILD(builder, feature.place == FEATURE_STEEP ? "1/(1 + a*a)" : "1/(a*a)", feature.g);
-    feature.g = feature.source = BUILD(builder, "1/sqrt(a)", build_node(builder, loop));
+    expr_id term =
+        BUILD(builder, feature.place == FEATURE_STEEP ? "1/(1 + a*a)" : "1/(a*a)", feature.g);
+    feature.g = feature.source = BUILD(builder, "1/sqrt(a)", build_sum_over(builder, loop, term));
     if (builder->status != GPUQ_OK)
         return;
     struct gate gate = {feature, .turns = loop.number, .axes = axes_of(box->integral, feature.g),
