@@ -33,10 +33,12 @@ static struct engine_options engine_options_of(const struct config *config)
                                    .worker_memory_bytes = config->worker_memory_bytes,
                                    .step_ns = config->step_ns,
                                    .stall_ns = config->stall_ns,
+                                   .heartbeat_ns = config->heartbeat_ns,
                                    .bulk_path = config->bulk_path,
                                    .jit = {.cache_dir = config->cache_dir,
                                            .cache_bytes = config->cache_bytes,
                                            .compiler = config->compiler,
+                                           .nvrtc = config->nvrtc,
                                            .compile_ns = config->limits.compile_ns},
                                    .tasks = tasks};
 }

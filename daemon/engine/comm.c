@@ -75,7 +75,8 @@ gpuq_status comm_open(struct comm *comm, uint64_t stall_ns, gpuq_error *err)
     comm->posted =
         calloc(1, sizeof *comm->posted + SENDS_PER_RANK * (comm->size + 1) * sizeof(MPI_Request));
     comm->wakeup_names = calloc(comm->size, sizeof *comm->wakeup_names);
-    if (!comm->posted || !comm->wakeup_names)
+    comm->is_blamed = calloc(comm->size, sizeof *comm->is_blamed);
+    if (!comm->posted || !comm->wakeup_names || !comm->is_blamed)
         error_describe(&comm->fault, GPUQ_ERR_NOMEM, 0, "out of memory for MPI's requests");
     else if (threading < MPI_THREAD_FUNNELED)
         error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0, "this MPI does not allow threads");
@@ -94,6 +95,7 @@ void comm_close(struct comm *comm)
         log_warning("MPI_Finalize failed on rank %u", comm->rank);
     wakeup_close(&comm->wakeup);
     free(comm->wakeup_names);
+    free(comm->is_blamed);
     free(comm->posted);
     comm->posted = NULL;
 }
@@ -158,7 +160,7 @@ static void blame_silent_ranks(struct comm *comm, uint64_t waited_ns)
     }
     struct text silent = {0};
     for (unsigned rank = 1; rank < comm->size; rank++)
-        if (!receive_roll_call(comm, rank))
+        if ((comm->is_blamed[rank] = !receive_roll_call(comm, rank)))
             text_printf(&silent, "%s rank %u", silent.size ? "," : "", rank);
     error_describe(&comm->fault, GPUQ_ERR_INTERNAL, 0, "no answer for %g s; stopped or cut off:%s",
                    (double)waited_ns / (double)NS_PER_S,

@@ -35,6 +35,7 @@ struct comm {
     uint64_t step_end_ns; /* of the last step; 0 before the first */
     struct wakeup wakeup;
     uint64_t *wakeup_names; /* each rank's, or 0 where the head cannot reach it */
+    bool *is_blamed;        /* on the head, for each rank */
     struct comm_requests *posted;
 };
 

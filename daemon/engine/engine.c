@@ -28,6 +28,11 @@ uint64_t engine_heard_ns(const struct engine *engine)
     return engine->heard_ns;
 }
 
+bool engine_blames(const struct engine *engine, unsigned rank)
+{
+    return engine->comm.is_blamed[rank];
+}
+
 /* Between turns: free what jobs have let go of, and make sure that every rank is still there. */
 static gpuq_status keep_house(struct engine *engine, gpuq_error *err)
 {

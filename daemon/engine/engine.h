@@ -21,7 +21,8 @@ struct engine_options {
     unsigned cpu_threads;         /* for each worker; 0: its share of its host's cores */
     uint64_t worker_memory_bytes; /* the most that a worker's buffers take; 0: what it has */
     uint64_t step_ns;             /* the longest that a step should last */
-    uint64_t stall_ns;            /* a rank silent for this long ends the daemon */
+    uint64_t stall_ns;            /* a step that takes this long ends the daemon */
+    uint64_t heartbeat_ns;        /* and so does a rank that is silent for this long */
     enum bulk_path bulk_path;
     struct jit_options jit;
     const struct worker_task *const *tasks; /* NULL-terminated; the same on every rank */
@@ -49,6 +50,9 @@ uint64_t engine_compiles(const struct engine *engine);
 /* When every rank last answered, by clock_now_ns. An idle pool is asked once a second. */
 uint64_t engine_heard_ns(const struct engine *engine);
 
+/* Once engine_run has failed: whether this rank was the cause, by its silence or its GPU. */
+bool engine_blames(const struct engine *engine, unsigned rank);
+
 /* Cancels the jobs that remain and, once they have ended, makes engine_run return everywhere. */
 void engine_stop(struct engine *engine);
 
@@ -68,6 +72,9 @@ struct job_order {
 gpuq_status engine_submit(struct engine *engine, const struct job_order *order, struct job **out,
                           gpuq_error *err);
 void job_cancel(struct job *job);
+
+/* The time that the job's kernels have taken so far, summed over the workers. */
+uint64_t job_device_ns(const struct job *job);
 void job_destroy(struct job *job);
 
 #endif

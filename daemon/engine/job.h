@@ -45,6 +45,9 @@ gpuq_status job_pause(struct job *job, gpuq_error *err);
 gpuq_status job_wait(struct job *job, gpuq_error *err);
 void job_wake(struct job *job);
 
+/* Sleeps for this long, while other jobs go on. */
+gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err);
+
 /* Runs blocking work, such as disk I/O, on another thread while other jobs go on. Returns only
  * when it has finished, even if the job is cancelled meanwhile. */
 void job_offload(struct job *job, void (*work)(void *argument), void *argument);

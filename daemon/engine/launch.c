@@ -192,6 +192,7 @@ gpuq_status pool_launch(struct job *job, const struct launch *launch, gpuq_error
         step = choose_step(engine, launch, step);
         const struct tile_run *runs = write_command(engine, launch, done_by_each, step);
         TRY(run_step(engine, launch, runs, &tiles_done, err));
+        job_charge_device(job, engine->words[WORD_BUSY_NS]);
         done_by_each += step;
         if (launch->on_step)
             launch->on_step(launch->context, tiles_done);

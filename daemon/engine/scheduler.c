@@ -33,6 +33,7 @@ struct job {
     struct scheduler *scheduler;
 
     atomic_bool is_cancelled;
+    _Atomic uint64_t device_ns;
     /* Under the scheduler's lock. */
     bool has_news, is_done;
     struct job *news_prev, *news_next;
@@ -44,6 +45,7 @@ struct job {
     struct fiber *fiber;
     struct kernel_hold *kernels;
     bool was_woken;
+    uint64_t alarm_ns; /* the end of a job_sleep; or 0 */
     uint64_t reported_ns;
     gpuq_status status;
     gpuq_error err;
@@ -147,6 +149,11 @@ void job_cancel(struct job *job)
     job_wake(job);
 }
 
+uint64_t job_device_ns(const struct job *job)
+{
+    return job->device_ns;
+}
+
 void job_destroy(struct job *job)
 {
     free(job);
@@ -174,6 +181,13 @@ static gpuq_status check_job(const struct job *job, uint64_t now_ns, gpuq_error 
     return GPUQ_OK;
 }
 
+/* When a waiting job must run again at the latest. */
+static uint64_t due_ns(const struct job *job)
+{
+    uint64_t deadline_ns = job->order.deadline_ns ? job->order.deadline_ns : UINT64_MAX;
+    return job->alarm_ns && job->alarm_ns < deadline_ns ? job->alarm_ns : deadline_ns;
+}
+
 static void set_state(struct job *job, enum job_state state)
 {
     struct scheduler *scheduler = job->scheduler;
@@ -189,9 +203,8 @@ static void set_state(struct job *job, enum job_state state)
     DL_APPEND(scheduler->in_state[state], job);
     if (state == JOB_READY)
         shares_catch_up(&scheduler->shares, &job->share);
-    else if (state != JOB_OFFLOADED && job->order.deadline_ns &&
-             job->order.deadline_ns < scheduler->next_deadline_ns)
-        scheduler->next_deadline_ns = job->order.deadline_ns;
+    else if (state != JOB_OFFLOADED && due_ns(job) < scheduler->next_deadline_ns)
+        scheduler->next_deadline_ns = due_ns(job);
 }
 
 static void admit(struct job *job)
@@ -219,7 +232,7 @@ static void read_news(struct scheduler *scheduler)
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-/* Readies the waiting jobs that must end. */
+/* Readies the waiting jobs that must end, or have slept enough. */
 static void rouse_ending_jobs(struct scheduler *scheduler, uint64_t now_ns)
 {
     scheduler->next_deadline_ns = UINT64_MAX;
@@ -227,11 +240,10 @@ static void rouse_ending_jobs(struct scheduler *scheduler, uint64_t now_ns)
     for (size_t i = 0; i < COUNT_OF(waiting); i++) {
         struct job *job, *next;
         DL_FOREACH_SAFE (scheduler->in_state[waiting[i]], job, next) {
-            uint64_t deadline_ns = job->order.deadline_ns;
-            if (check_job(job, now_ns, NULL) != GPUQ_OK)
+            if (now_ns >= due_ns(job) || check_job(job, now_ns, NULL) != GPUQ_OK)
                 set_state(job, JOB_READY);
-            else if (deadline_ns && deadline_ns < scheduler->next_deadline_ns)
-                scheduler->next_deadline_ns = deadline_ns;
+            else if (due_ns(job) < scheduler->next_deadline_ns)
+                scheduler->next_deadline_ns = due_ns(job);
         }
     }
 }
@@ -369,6 +381,11 @@ struct kernel_hold **job_kernel_holds(struct job *job)
     return &job->kernels;
 }
 
+void job_charge_device(struct job *job, uint64_t ns)
+{
+    job->device_ns += ns;
+}
+
 const struct caller *job_caller(const struct job *job)
 {
     return &job->order.caller;
@@ -393,6 +410,16 @@ gpuq_status job_wait(struct job *job, gpuq_error *err)
     }
     job->was_woken = false;
     return check_job(job, clock_now_ns(), err);
+}
+
+gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err)
+{
+    gpuq_status status = GPUQ_OK;
+    job->alarm_ns = clock_now_ns() + ns;
+    while (status == GPUQ_OK && clock_now_ns() < job->alarm_ns)
+        status = job_wait(job, err);
+    job->alarm_ns = 0;
+    return status;
 }
 
 struct offload {

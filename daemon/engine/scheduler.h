@@ -12,6 +12,7 @@ void scheduler_destroy(struct scheduler *scheduler);
 bool scheduler_turn(struct scheduler *scheduler, uint64_t until_ns);
 
 struct engine *job_engine(const struct job *job);
+void job_charge_device(struct job *job, uint64_t ns);
 struct kernel_hold **job_kernel_holds(struct job *job);
 
 #endif

@@ -85,6 +85,7 @@ gpuq_status step_end(struct engine *engine, gpuq_error *err)
 static gpuq_status collect_failure(struct engine *engine, gpuq_error *err)
 {
     gpuq_error chosen = {0};
+    unsigned chosen_rank = 0;
     for (unsigned worker = 0; worker < engine->pool.workers; worker++) {
         gpuq_error failure = {0};
         step_receive(engine, worker, &failure, sizeof failure);
@@ -93,11 +94,14 @@ static gpuq_status collect_failure(struct engine *engine, gpuq_error *err)
             continue;
         unsigned rank = engine->pool.first_worker_rank + worker;
         chosen = failure;
+        chosen_rank = rank;
         error_prefix(&chosen, "rank %u on %s: ", rank, engine->ranks[rank].host);
     }
     TRY(step_end(engine, err));
-    if (engine->words[WORD_POISONED])
+    if (engine->words[WORD_POISONED]) {
         engine->poison = chosen;
+        engine->comm.is_blamed[chosen_rank] = true;
+    }
     return error_set(err, chosen.status, "%s", chosen.message);
 }
 

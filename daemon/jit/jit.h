@@ -11,6 +11,7 @@ struct jit_options {
     const char *cache_dir; /* made if missing; NULL: no cache on disk */
     uint64_t cache_bytes;  /* the most that it holds */
     const char *compiler;  /* for the CPU back end; NULL: "cc" */
+    const char *nvrtc;     /* the library's name or path; NULL: look for it */
     uint64_t compile_ns;   /* a compile that takes longer is refused */
 };
 

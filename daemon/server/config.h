@@ -36,15 +36,15 @@ struct config {
     char *state_dir, *cache_dir, *tokens_file, *public_contact;
     struct path_list data_dirs;
     uint64_t cache_bytes;
-    char *compiler;
+    char *compiler, *nvrtc;
 
     unsigned backend;   /* an enum backend_kind */
     unsigned bulk_path; /* an enum bulk_path */
     unsigned log_level; /* an enum log_level */
     bool head_computes;
-    uint64_t cpu_threads;
+    uint64_t cpu_threads, min_workers;
     uint64_t worker_memory_bytes;
-    uint64_t step_ns, stall_ns, drain_ns;
+    uint64_t step_ns, stall_ns, heartbeat_ns, drain_ns;
 
     struct limits limits;
 };

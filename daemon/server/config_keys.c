@@ -53,8 +53,11 @@ const struct config_key config_keys[] = {
     NUMBER("", "worker_memory", QUANTITY_BYTES, worker_memory_bytes, "0", 0, ANY),
     CHOICE("bulk_path", bulk_path, "auto", bulk_paths),
     PLAIN("", "compiler", KEY_WORD, compiler, "cc"),
+    PLAIN("", "nvrtc", KEY_WORD, nvrtc, NULL),
     NUMBER("", "step_time", QUANTITY_NS, step_ns, "20ms", 10 * NS_PER_US, 10 * NS_PER_S),
     NUMBER("", "stall_timeout", QUANTITY_NS, stall_ns, "60s", 100 * NS_PER_MS, DAY_NS),
+    NUMBER("", "heartbeat_timeout", QUANTITY_NS, heartbeat_ns, "5s", 100 * NS_PER_MS, DAY_NS),
+    NUMBER("", "min_workers", QUANTITY_COUNT, min_workers, "1", 1, ANY),
     NUMBER("", "drain_time", QUANTITY_NS, drain_ns, "30s", 0, DAY_NS),
     CHOICE("log_level", log_level, "info", log_levels),
 
