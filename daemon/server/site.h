@@ -5,6 +5,13 @@
 
 #include "daemon/server/settings.h"
 
+/* A host whose workers, or some of them, the supervisor has had to leave out of the pool. */
+struct absent_host {
+    char name[256];
+    unsigned workers; /* how many are missing */
+    char reason[256];
+};
+
 struct site {
     const struct arguments *arguments;
     struct settings *settings;
@@ -15,6 +22,11 @@ struct site {
     char owner_token[TOKEN_BYTES];
     struct token_hash owner_hash;
     bool announced;
+
+    /* The pool is degraded while there are any. They change on the server's thread. */
+    struct absent_host *absent;
+    size_t absent_count;
+    uint64_t restarts; /* of the ranks, by this supervisor */
 };
 
 #define SITE_UNCLAIMED                                                                             \
