@@ -1,6 +1,7 @@
 #include "daemon/backend/backend.h"
 
 #include "daemon/backend/cpu/cpu.h"
+#include "daemon/backend/gpus.h"
 #ifdef GPUQ_WITH_CUDA
 #include "daemon/backend/cuda/cuda_backend.h"
 #endif
@@ -23,11 +24,19 @@ void backend_close(struct backend *backend)
         backend->ops->close(backend);
 }
 
-unsigned backend_count_gpus(void)
+gpuq_status gpus_count(unsigned *count, gpuq_error *err)
 {
 #ifdef GPUQ_WITH_CUDA
-    return cuda_count_gpus();
+    return cuda_count_gpus(count, err);
 #else
-    return 0;
+    (void)err;
+    *count = 0;
+    return GPUQ_OK;
 #endif
+}
+
+unsigned backend_count_gpus(void)
+{
+    unsigned count;
+    return gpus_count(&count, NULL) == GPUQ_OK ? count : 0;
 }

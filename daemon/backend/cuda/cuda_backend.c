@@ -1,6 +1,7 @@
 #include "daemon/backend/cuda/cuda_backend.h"
 
 #include "daemon/backend/cuda/gpu.h"
+#include "proto/common/clock.h"
 #include "proto/common/log.h"
 
 #include <stdlib.h>
@@ -167,6 +168,17 @@ static gpuq_status allocate_launch_areas(struct gpu *gpu, const struct backend_o
     return GPUQ_OK;
 }
 
+/* After a restart, the last worker on this GPU may not have let go of it yet. */
+static gpuq_status open_context(struct gpu *gpu, gpuq_error *err)
+{
+    uint64_t since_ns = clock_now_ns();
+    CUresult result;
+    do
+        result = gpu->driver.cuDevicePrimaryCtxRetain(&gpu->context, gpu->device);
+    while (driver_awaits_retry(result, since_ns));
+    return gpu_check(gpu, result, "cuDevicePrimaryCtxRetain", err);
+}
+
 static gpuq_status start(struct gpu *gpu, const struct backend_options *options, gpuq_error *err)
 {
     int count;
@@ -175,7 +187,7 @@ static gpuq_status start(struct gpu *gpu, const struct backend_options *options,
     TRY(read_properties(gpu, err));
     if (!gpu->info.unified_addressing)
         return error_set(err, GPUQ_ERR_DEVICE, "%s lacks unified addressing", gpu->info.name);
-    TRY(GPU_CALL(gpu, err, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device));
+    TRY(open_context(gpu, err));
     TRY(GPU_CALL(gpu, err, cuCtxSetCurrent, gpu->context));
     TRY(GPU_CALL(gpu, err, cuStreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING));
     return allocate_launch_areas(gpu, options, err);
@@ -197,9 +209,11 @@ gpuq_status cuda_open(const struct backend_options *options, struct backend **ou
     return GPUQ_OK;
 }
 
-unsigned cuda_count_gpus(void)
+gpuq_status cuda_count_gpus(unsigned *count, gpuq_error *err)
 {
     struct driver driver;
-    int count;
-    return driver_open(&driver, &count, NULL) == GPUQ_OK ? (unsigned)count : 0;
+    int found = 0;
+    gpuq_status status = driver_open(&driver, &found, err);
+    *count = (unsigned)found;
+    return status == GPUQ_ERR_UNSUPPORTED ? GPUQ_OK : status;
 }

@@ -5,6 +5,6 @@
 #include "daemon/backend/backend.h"
 
 gpuq_status cuda_open(const struct backend_options *options, struct backend **out, gpuq_error *err);
-unsigned cuda_count_gpus(void);
+gpuq_status cuda_count_gpus(unsigned *count, gpuq_error *err);
 
 #endif

@@ -5,6 +5,7 @@
 #include "proto/common/error.h"
 
 #include <cuda.h>
+#include <stdbool.h>
 
 /* cuda.h renames many of these to a versioned symbol, for the members and the lookup alike. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
@@ -48,6 +49,10 @@ struct driver {
 /* Opens and starts the driver, for the life of the process. Fails with GPUQ_ERR_UNSUPPORTED where
  * it or a GPU is absent. */
 gpuq_status driver_open(struct driver *driver, int *gpu_count, gpuq_error *err);
+
+/* Whether to repeat a call that starts the driver or a context, first made at since_ns. If so, it
+ * has paused already. */
+bool driver_awaits_retry(CUresult result, uint64_t since_ns);
 
 /* Turns the result of the call named `what` into a status. */
 gpuq_status driver_check(const struct driver *driver, CUresult result, const char *what,

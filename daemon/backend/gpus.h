@@ -1,0 +1,11 @@
+/* The GPUs of this host, before any is opened. */
+#ifndef GPUQ_BACKEND_GPUS_H
+#define GPUQ_BACKEND_GPUS_H
+
+#include "proto/common/error.h"
+
+/* The count is 0 where there is no CUDA driver, or it sees no GPU. A driver that fails is an error,
+ * after two seconds of further tries if the failure is of a kind that passes. */
+gpuq_status gpus_count(unsigned *count, gpuq_error *err);
+
+#endif
