@@ -23,6 +23,13 @@ allow_plaintext: false
 # A contact file that anyone may read: the address and the certificate, and no token.
 # public_contact: /run/gpuq/contact.yaml
 
+# Accounts on this host that need no token. They connect to a Unix socket, which they find through
+# `public_contact`. If `local_socket` is not set, there is one only if someone is listed at the start.
+# local_socket: /run/gpuq/socket
+local_users: []         # such as [john.doe, j-smith]
+local_groups: []        # every member is a user
+local_admins: []        # these may also cancel any job and stop the daemon
+
 # ---- Files ----
 
 # Stored arrays and contact.yaml. By default $GPUQ_HOME, or else ~/.local/state/gpuq.
@@ -43,11 +50,14 @@ cpu_threads: 0          # for each CPU worker; 0: its share of its host's cores
 worker_memory: 0        # the most that a worker's buffers take; 0: what it has
 bulk_path: auto         # between ranks: device (needs a CUDA-aware MPI), host or auto
 compiler: cc            # for the CPU back end
+# nvrtc: /usr/local/cuda/lib64/libnvrtc.so.12   # CUDA's compiler library; by default, looked for
 step_time: 20ms         # how long one job may keep the others waiting
 
 # ---- Running as a service ----
 
-stall_timeout: 60s      # a rank that is silent for this long ends the daemon
+min_workers: 1          # with hosts down, no pool is started that would have fewer
+heartbeat_timeout: 5s   # a rank that is silent for this long ends the pool
+stall_timeout: 60s      # and so does one step that takes this long
 drain_time: 30s         # how long a stop waits for the jobs in hand
 log_level: info         # error, warning or info, which has a line for each job
 
@@ -56,7 +66,7 @@ log_level: info         # error, warning or info, which has a line for each job
 #   listen: 127.0.0.1:7471
 #   allow_plaintext: false
 
-# SIGUSR2 rereads the tokens, log_level, and all of these but compile_time.
+# SIGUSR2 rereads the tokens, the local accounts, log_level, and all of these but compile_time.
 limits:
   frame_size: 4MiB            # one message from a client
   formula_size: 1MiB

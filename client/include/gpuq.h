@@ -150,7 +150,8 @@ typedef struct gpuq_client gpuq_client;
 
 /* The daemon is the first of: `address`; $GPUQ_SERVER; `contact_file`; $GPUQ_HOME/contact.yaml;
  * /etc/gpuq/contact.yaml. The token is the first of: `token`; the contact file's; $GPUQ_TOKEN;
- * the file $GPUQ_HOME/token. */
+ * the file $GPUQ_HOME/token. With none, the client goes by its account, if the contact file names a
+ * Unix socket. */
 typedef struct gpuq_connect_options {
     size_t size;
     const char *address; /* HOST or HOST:PORT */
@@ -505,7 +506,7 @@ typedef struct gpuq_rank {
 
 typedef struct gpuq_pool {
     const char *address;
-    const char *user; /* whom the token names */
+    const char *user; /* whom the token names, or the account */
     bool admin;
     bool tls;
     bool draining;

@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     DEFAULT_CONNECT_MS = 10000,
@@ -45,7 +46,8 @@ static gpuq_status await_first_reply(struct stream *stream, uint64_t deadline_ns
     return *out ? GPUQ_OK : error_set(err, GPUQ_ERR_UNREACHABLE, "that is not a gpuq daemon");
 }
 
-static gpuq_status check_greeting(const wire_reply *reply, gpuq_error *err)
+static gpuq_status check_greeting(const wire_reply *reply, const struct contact *contact,
+                                  gpuq_error *err)
 {
     if (reply->body_case == REPLY(FAILURE))
         return wire_failure(reply->failure, err);
@@ -53,20 +55,25 @@ static gpuq_status check_greeting(const wire_reply *reply, gpuq_error *err)
         reply->welcome->max_frame_bytes < 2 * WIRE_CHUNK_OVERHEAD)
         return error_set(err, GPUQ_ERR_PROTOCOL, "it does not speak version %d of the protocol",
                          PROTOCOL_VERSION);
+    /* The contact file may come from another host, which uses the same path. */
+    if (transport_is_local(contact) && strcmp(reply->welcome->address, contact->server) != 0)
+        return error_set(err, GPUQ_ERR_UNREACHABLE,
+                         "it needs a token from here, as %s leads to another daemon, at %s",
+                         contact->socket, reply->welcome->address);
     return GPUQ_OK;
 }
 
-static gpuq_status greet(gpuq_client *client, const char *token, uint64_t deadline_ns,
+static gpuq_status greet(gpuq_client *client, const struct contact *contact, uint64_t deadline_ns,
                          gpuq_error *err)
 {
     Gpuq__Wire__Hello hello = GPUQ__WIRE__HELLO__INIT;
     hello.protocol = PROTOCOL_VERSION;
-    hello.token = (char *)token;
+    hello.token = (char *)contact->token;
     client_tell(client, WIRE_REQUEST(HELLO, .hello = &hello));
 
     wire_reply *reply;
     TRY(await_first_reply(&client->stream, deadline_ns, &reply, err));
-    gpuq_status status = check_greeting(reply, err);
+    gpuq_status status = check_greeting(reply, contact, err);
     if (status != GPUQ_OK) {
         wire_free_reply(reply);
         return status;
@@ -83,10 +90,12 @@ static gpuq_status reach(gpuq_client *client, const struct contact *contact, uin
                          gpuq_error *err)
 {
     TRY(transport_open(&client->stream.transport, contact, deadline_ns, err));
-    gpuq_status status = greet(client, contact->token, deadline_ns, err);
+    gpuq_status status = greet(client, contact, deadline_ns, err);
     if (status == GPUQ_OK)
         return GPUQ_OK;
     stream_close(&client->stream);
+    if (transport_is_local(contact))
+        return status;
     if (status == GPUQ_ERR_AUTH && !contact->token)
         error_describe(err, status, 0,
                        "it needs a token: set GPUQ_TOKEN, or put it in $GPUQ_HOME/token");

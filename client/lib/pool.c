@@ -23,7 +23,7 @@ static void fill_pool(const gpuq_client *client, const Gpuq__Wire__PoolStatus *f
         .address = result_copy_string(pool, client->contact.server),
         .user = result_copy_string(pool, client->greeting->welcome->user),
         .admin = client->greeting->welcome->admin,
-        .tls = client->contact.certificate != NULL,
+        .tls = client->stream.transport.tls != NULL,
         .draining = from->draining,
         .version = from->version,
         .backend = from->backend,

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define DEFAULT_PORT "7470"
@@ -41,7 +42,14 @@ static gpuq_status split_address(const char *text, struct socket_address *out, g
     return GPUQ_OK;
 }
 
-/* The socket ends up blocking: one receive with a timeout is cheaper than a poll and a receive. */
+/* One receive with a timeout is cheaper than a poll and a receive. */
+static bool make_blocking(int fd)
+{
+    struct timeval tick = {.tv_usec = TRANSPORT_TICK_NS / NS_PER_US};
+    return setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &tick, sizeof tick) == 0 &&
+           fcntl(fd, F_SETFL, 0) == 0;
+}
+
 static int connect_socket(const struct client_transport *transport, const struct addrinfo *to,
                           uint64_t deadline_ns)
 {
@@ -54,12 +62,10 @@ static int connect_socket(const struct client_transport *transport, const struct
     }
     int failure = 0, on = 1;
     socklen_t size = sizeof failure;
-    struct timeval tick = {.tv_usec = TRANSPORT_TICK_NS / NS_PER_US};
     if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &size) != 0)
         return errno;
-    if (!failure && (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-                     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &tick, sizeof tick) != 0 ||
-                     fcntl(fd, F_SETFL, 0) != 0))
+    if (!failure &&
+        (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 || !make_blocking(fd)))
         return errno;
     return failure;
 }
@@ -97,15 +103,57 @@ static gpuq_status start_tls(struct client_transport *transport, const char *cer
     }
 }
 
-gpuq_status transport_open(struct client_transport *transport, const struct contact *contact,
-                           uint64_t deadline_ns, gpuq_error *err)
+static gpuq_status open_tcp(struct client_transport *transport, const struct contact *contact,
+                            uint64_t deadline_ns, gpuq_error *err)
 {
     struct socket_address address;
     TRY(split_address(contact->server, &address, err));
     TRY(connect_to_any(transport, &address, deadline_ns, err));
-    gpuq_status status = GPUQ_OK;
-    if (contact->certificate)
-        status = start_tls(transport, contact->certificate, address.host, deadline_ns, err);
+    if (!contact->certificate)
+        return GPUQ_OK;
+    return start_tls(transport, contact->certificate, address.host, deadline_ns, err);
+}
+
+/* While the daemon is down, another user may have put a socket in its place. So the kernel is asked
+ * who listens, before anything is sent. */
+static gpuq_status open_local(struct client_transport *transport, const struct contact *contact,
+                              uint64_t deadline_ns, gpuq_error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(contact->socket) >= sizeof address.sun_path)
+        return error_set(err, GPUQ_ERR_INVALID, "%s is too long for a socket", contact->socket);
+    memcpy(address.sun_path, contact->socket, strlen(contact->socket));
+    int fd = transport->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int result = fd;
+    while (fd >= 0 && (result = connect(fd, (struct sockaddr *)&address, sizeof address)) != 0 &&
+           errno == EAGAIN && clock_now_ns() < deadline_ns)
+        clock_sleep_ns(TRANSPORT_TICK_NS); /* a full backlog, which cannot be polled */
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (result != 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+        !make_blocking(fd))
+        return error_errno(err, GPUQ_ERR_UNREACHABLE, errno,
+                           "cannot connect to %s (from another host, a token is needed)",
+                           contact->socket);
+    if (peer.uid != contact->socket_uid)
+        return error_set(
+            err, GPUQ_ERR_AUTH,
+            "%s is not to be trusted: user id %u listens there, and the daemon's is %u",
+            contact->socket, peer.uid, contact->socket_uid);
+    return GPUQ_OK;
+}
+
+bool transport_is_local(const struct contact *contact)
+{
+    return contact->socket && !(contact->token && *contact->token);
+}
+
+gpuq_status transport_open(struct client_transport *transport, const struct contact *contact,
+                           uint64_t deadline_ns, gpuq_error *err)
+{
+    gpuq_status status = transport_is_local(contact)
+                             ? open_local(transport, contact, deadline_ns, err)
+                             : open_tcp(transport, contact, deadline_ns, err);
     if (status != GPUQ_OK)
         transport_close(transport);
     return status;

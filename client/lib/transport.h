@@ -1,4 +1,4 @@
-/* A TCP connection, plain or under TLS. */
+/* A connection over TCP, plain or under TLS, or over the Unix socket. */
 #ifndef GPUQ_LIB_TRANSPORT_H
 #define GPUQ_LIB_TRANSPORT_H
 
@@ -14,6 +14,9 @@ struct client_transport {
     int fd; /* -1 when closed */
     struct tls *tls;
 };
+
+/* A client that has no token goes by its account, where the daemon has a socket for that. */
+bool transport_is_local(const struct contact *contact);
 
 gpuq_status transport_open(struct client_transport *transport, const struct contact *contact,
                            uint64_t deadline_ns, gpuq_error *err);

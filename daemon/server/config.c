@@ -59,12 +59,13 @@ static gpuq_status read_scalar(struct reader *reader, const struct config_key *k
 static gpuq_status read_value(struct reader *reader, const struct config_key *key,
                               const yaml_node_t *node, gpuq_error *err)
 {
-    if ((key->type == KEY_SECTION || key->type == KEY_PATH_LIST) && is_null(node))
+    if ((key->type == KEY_SECTION || config_key_is_list(key)) && is_null(node))
         return GPUQ_OK;
-    if (key->type != KEY_PATH_LIST)
+    if (!config_key_is_list(key))
         return read_scalar(reader, key, node, err);
     if (node->type != YAML_SEQUENCE_NODE)
-        return error_set(err, GPUQ_ERR_INVALID, "expected a list, such as [/data, /scratch]");
+        return error_set(err, GPUQ_ERR_INVALID, "expected a list, such as %s",
+                         key->type == KEY_PATH_LIST ? "[/data, /scratch]" : "[one, another]");
     for (const yaml_node_item_t *item = node->data.sequence.items.start;
          item < node->data.sequence.items.top; item++)
         TRY(read_scalar(reader, key, yaml_document_get_node(reader->document, *item), err));
@@ -182,6 +183,20 @@ static gpuq_status check_tls_pair(const struct reader *reader, gpuq_error *err)
                      reader->path, reader->lines[config_key_find("", "tls", NULL) - config_keys]);
 }
 
+static gpuq_status check_local_socket(const struct reader *reader, gpuq_error *err)
+{
+    const struct config *config = reader->config;
+    if (!local_policy_admits_any(&config->local) || config->local_socket || config->public_contact)
+        return GPUQ_OK;
+    const char *name = config->local.users.count    ? "local_users"
+                       : config->local.groups.count ? "local_groups"
+                                                    : "local_admins";
+    return error_set(err, GPUQ_ERR_INVALID,
+                     "%s:%zu: %s: needs 'public_contact', through which they find the socket",
+                     reader->path, reader->lines[config_key_find("", name, NULL) - config_keys],
+                     name);
+}
+
 gpuq_status config_parse(struct config *config, const char *path, const char *text, size_t size,
                          gpuq_error *err)
 {
@@ -198,6 +213,8 @@ gpuq_status config_parse(struct config *config, const char *path, const char *te
     gpuq_status status = read_documents(&reader, &parser, err);
     if (status == GPUQ_OK)
         status = check_tls_pair(&reader, err);
+    if (status == GPUQ_OK)
+        status = check_local_socket(&reader, err);
     yaml_parser_delete(&parser);
     free(base);
     return status;

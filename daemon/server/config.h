@@ -20,10 +20,18 @@ struct limits {
     uint64_t transfer_idle_ns;
 };
 
-struct path_list {
-    char **paths;
+struct string_list {
+    char **items;
     size_t count;
 };
+
+/* The accounts that need no token on the Unix socket. */
+struct local_policy {
+    struct string_list users, groups, admins;
+};
+
+bool local_policy_admits_any(const struct local_policy *policy);
+void local_policy_free(struct local_policy *policy);
 
 /* It owns its strings. One that is not set is NULL. */
 struct config {
@@ -32,9 +40,11 @@ struct config {
     char *tls_certificate, *tls_key;
     char *metrics_listen;
     bool metrics_allow_plaintext;
+    char *local_socket;
+    struct local_policy local;
 
     char *state_dir, *cache_dir, *tokens_file, *public_contact;
-    struct path_list data_dirs;
+    struct string_list data_dirs;
     uint64_t cache_bytes;
     char *compiler, *nvrtc;
 

@@ -5,6 +5,7 @@
 #include "daemon/server/address.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
+#include "proto/common/tokens.h"
 #include "proto/frame.h"
 
 #include <assert.h>
@@ -46,6 +47,10 @@ const struct config_key config_keys[] = {
     NUMBER("", "cache_size", QUANTITY_BYTES, cache_bytes, "1GiB", 0, ANY),
     PLAIN("", "tokens_file", KEY_PATH, tokens_file, NULL),
     PLAIN("", "public_contact", KEY_PATH, public_contact, NULL),
+    PLAIN("", "local_socket", KEY_PATH, local_socket, NULL),
+    PLAIN("", "local_users", KEY_USER_LIST, local.users, NULL),
+    PLAIN("", "local_groups", KEY_GROUP_LIST, local.groups, NULL),
+    PLAIN("", "local_admins", KEY_USER_LIST, local.admins, NULL),
     PLAIN("", "data_dirs", KEY_PATH_LIST, data_dirs, NULL),
     CHOICE("backend", backend, "auto", backends),
     PLAIN("", "head_computes", KEY_FLAG, head_computes, "false"),
@@ -194,15 +199,21 @@ static gpuq_status set_path(char **field, const char *value, const char *base, g
     return set_string(field, *value == '/' ? "" : base, value, err);
 }
 
-static gpuq_status add_path(struct path_list *list, const char *value, const char *base,
-                            gpuq_error *err)
+static gpuq_status add_item(struct string_list *list, enum key_type type, const char *value,
+                            const char *base, gpuq_error *err)
 {
-    char **paths = reallocarray(list->paths, list->count + 1, sizeof *paths);
-    if (!paths)
+    if (type == KEY_USER_LIST && user_name_check(value, err) != GPUQ_OK) {
+        error_prefix(err, "'%.60s' will not do: ", value);
+        return GPUQ_ERR_INVALID;
+    }
+    char **items = reallocarray(list->items, list->count + 1, sizeof *items);
+    if (!items)
         return error_no_memory(err, "the config");
-    list->paths = paths;
-    paths[list->count] = NULL;
-    TRY(set_path(&paths[list->count], value, base, err));
+    list->items = items;
+    char **item = &items[list->count];
+    *item = NULL;
+    TRY(type == KEY_PATH_LIST ? set_path(item, value, base, err)
+                              : set_string(item, "", value, err));
     list->count++;
     return GPUQ_OK;
 }
@@ -227,7 +238,9 @@ gpuq_status config_key_set(struct config *config, const struct config_key *key, 
     case KEY_PATH:
         return set_path(field, value, base, err);
     case KEY_PATH_LIST:
-        return add_path(field, value, base, err);
+    case KEY_USER_LIST:
+    case KEY_GROUP_LIST:
+        return add_item(field, key->type, value, base, err);
     case KEY_SECTION:
         break;
     }
@@ -249,16 +262,33 @@ gpuq_status config_init(struct config *config, gpuq_error *err)
     return GPUQ_OK;
 }
 
+static void free_list(struct string_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct string_list){0};
+}
+
+bool local_policy_admits_any(const struct local_policy *policy)
+{
+    return policy->users.count || policy->groups.count || policy->admins.count;
+}
+
+void local_policy_free(struct local_policy *policy)
+{
+    free_list(&policy->users);
+    free_list(&policy->groups);
+    free_list(&policy->admins);
+}
+
 void config_free(struct config *config)
 {
     for (const struct config_key *key = config_keys; key->name; key++) {
         if (key->type == KEY_WORD || key->type == KEY_ADDRESS || key->type == KEY_PATH) {
             free(*(char **)field_of(config, key));
-        } else if (key->type == KEY_PATH_LIST) {
-            struct path_list *list = field_of(config, key);
-            for (size_t i = 0; i < list->count; i++)
-                free(list->paths[i]);
-            free(list->paths);
+        } else if (config_key_is_list(key)) {
+            free_list(field_of(config, key));
         }
     }
     *config = (struct config){0};

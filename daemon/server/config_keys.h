@@ -13,7 +13,9 @@ enum key_type {
     KEY_WORD,
     KEY_ADDRESS,
     KEY_PATH,
-    KEY_PATH_LIST
+    KEY_PATH_LIST,
+    KEY_USER_LIST,
+    KEY_GROUP_LIST
 };
 
 struct config_key {
@@ -28,8 +30,13 @@ struct config_key {
 };
 
 enum {
-    CONFIG_MAX_KEYS = 64
+    CONFIG_MAX_KEYS = 96
 };
+
+static inline bool config_key_is_list(const struct config_key *key)
+{
+    return key->type >= KEY_PATH_LIST;
+}
 
 /* Ends with a key that has no name. */
 extern const struct config_key config_keys[];

@@ -95,7 +95,7 @@ static size_t frame_limit(const struct connection *connection)
 static bool can_take_more(const struct connection *connection)
 {
     size_t unread = connection->transport.unsent + connection->output.size;
-    return transport_is_open(&connection->transport) &&
+    return transport_is_open(&connection->transport) && !connection->waiting_hello &&
            connection->upload_bytes < READ_AHEAD_BYTES &&
            unread < connection->server->limits.unread_output_bytes + 2 * FRAME_CHUNK_BYTES;
 }
@@ -246,11 +246,11 @@ static void on_closed(void *owner)
 }
 
 /* libuv holds one caller, and listens no further until that one is accepted. */
-static void accept_caller(struct server *server)
+static void accept_caller(struct server *server, struct listener *listener)
 {
     static const struct transport_events events = {room, on_received, on_sent, on_closed};
     struct connection *connection = calloc(1, sizeof *connection);
-    server->caller_awaits_memory = !connection;
+    listener->caller_awaits_memory = !connection;
     if (!connection)
         return;
     /* The oldest gives way, so that those who never say hello cannot keep users out. */
@@ -261,8 +261,8 @@ static void accept_caller(struct server *server)
     connection->server = server;
     connection->id = ++server->last_connection_id;
     move_to(connection, &server->strangers);
-    transport_accept(&connection->transport, (uv_stream_t *)&server->listener,
-                     server->site->settings->tls.context, &events, connection);
+    SSL_CTX *tls = listener == &server->tcp_listener ? server->site->settings->tls.context : NULL;
+    transport_accept(&connection->transport, &listener->handle.stream, tls, &events, connection);
 }
 
 static void on_connection(uv_stream_t *listener, int result)
@@ -271,15 +271,37 @@ static void on_connection(uv_stream_t *listener, int result)
     if (result < 0)
         journal_line(&server->journal, "cannot accept a connection: %s", uv_strerror(result));
     else
-        accept_caller(server);
+        accept_caller(server, (struct listener *)listener);
+}
+
+void connections_prepare(struct server *server)
+{
+    uv_tcp_init(&server->loop.uv, &server->tcp_listener.handle.tcp);
+    uv_pipe_init(&server->loop.uv, &server->local_listener.handle.pipe, false);
+}
+
+/* `opened` is the result of giving it the descriptor. */
+static gpuq_status start_listener(struct listener *listener, int opened, int *fd, gpuq_error *err)
+{
+    TRY(loop_check(opened, "listen", err));
+    *fd = -1;
+    return loop_check(uv_listen(&listener->handle.stream, SOMAXCONN, on_connection), "listen", err);
 }
 
 gpuq_status connections_listen(struct server *server, gpuq_error *err)
 {
-    TRY(loop_check(uv_tcp_open(&server->listener, server->site->listen_fd), "listen", err));
-    server->site->listen_fd = -1;
-    return loop_check(uv_listen((uv_stream_t *)&server->listener, SOMAXCONN, on_connection),
-                      "listen", err);
+    struct listener *tcp = &server->tcp_listener, *local = &server->local_listener;
+    int *tcp_fd = &server->site->listen_fd, *local_fd = &server->site->local_fd;
+    TRY(start_listener(tcp, uv_tcp_open(&tcp->handle.tcp, *tcp_fd), tcp_fd, err));
+    if (*local_fd < 0)
+        return GPUQ_OK;
+    return start_listener(local, uv_pipe_open(&local->handle.pipe, *local_fd), local_fd, err);
+}
+
+void connections_stop_listening(struct server *server)
+{
+    uv_close(&server->tcp_listener.handle.any, NULL);
+    uv_close(&server->local_listener.handle.any, NULL);
 }
 
 void connection_admit(struct connection *connection, const struct identity *identity)
@@ -342,15 +364,20 @@ static void knock(struct connection *connection, uint64_t now_ns)
 
 void connections_check_clocks(struct server *server, uint64_t now_ns)
 {
-    if (server->caller_awaits_memory && server->phase < PHASE_CANCELLING)
-        accept_caller(server);
+    struct listener *listeners[] = {&server->tcp_listener, &server->local_listener};
+    for (size_t i = 0; i < COUNT_OF(listeners); i++)
+        if (listeners[i]->caller_awaits_memory && server->phase < PHASE_CANCELLING)
+            accept_caller(server, listeners[i]);
     struct connection *connection, *next;
     DL_FOREACH (server->leavers.first, connection)
         if (now_ns > connection->since_ns + LINGER_NS)
             transport_close(&connection->transport);
     DL_FOREACH_SAFE (server->strangers.first, connection, next)
         if (now_ns > connection->since_ns + server->limits.hello_ns)
-            time_out(connection, "no Hello came", server->limits.hello_ns, "hello_time");
+            time_out(connection,
+                     connection->waiting_hello ? "the name service gave no answer"
+                                               : "no Hello came",
+                     server->limits.hello_ns, "hello_time");
     DL_FOREACH_SAFE (server->members.first, connection, next) {
         knock(connection, now_ns);
         check_transfer(connection, now_ns);

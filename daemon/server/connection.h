@@ -15,6 +15,9 @@ struct connection {
     struct connection *prev, *next;
     struct transport transport;
     bool is_closed;
+    uid_t peer_uid;         /* of one that showed no token, on the Unix socket */
+    uint64_t waiting_hello; /* its id, while that account is looked up; else 0 */
+    uint32_t protocol;
 
     struct text input;   /* the frames that are not yet whole, or not yet taken */
     struct text output;  /* small replies, gathered for one write */
@@ -32,7 +35,9 @@ struct connection {
     bool got_chunk;      /* since the clocks were last checked */
 };
 
+void connections_prepare(struct server *server);
 gpuq_status connections_listen(struct server *server, gpuq_error *err);
+void connections_stop_listening(struct server *server);
 void connections_check_clocks(struct server *server, uint64_t now_ns);
 void connections_finish_all(struct server *server);
 

@@ -1,6 +1,6 @@
 #include "daemon/server/reload.h"
 
-#include "daemon/server/users.h"
+#include "daemon/server/accounts.h"
 #include "proto/common/log.h"
 
 #include <stdlib.h>
@@ -19,6 +19,9 @@ void reload_adopt(struct server *server, struct settings *settings)
     tokens_free(&server->tokens);
     server->tokens = settings->tokens;
     settings->tokens = (struct tokens){0};
+    local_policy_free(&server->local);
+    server->local = settings->config.local;
+    settings->config.local = (struct local_policy){0};
     server->limits = settings->config.limits;
     log_set_level(settings->config.log_level);
     server->journal.is_wanted = settings->config.log_level >= LOG_LEVEL_INFO;
@@ -38,6 +41,9 @@ static void on_files_read(uv_work_t *work, int result)
     if (reload->status == GPUQ_OK) {
         reload_adopt(server, &reload->settings);
         users_expel_revoked(server);
+        accounts_check_all(server);
+        if (local_policy_admits_any(&server->local) && !*server->site->local_path.text)
+            log_warning("local users cannot connect until a restart opens the socket");
         journal_line(&server->journal, "reloaded the limits and %zu tokens", server->tokens.count);
     } else {
         log_error("nothing was reloaded: %s", reload->err.message);

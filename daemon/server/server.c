@@ -40,7 +40,7 @@ static bool advance_stop(struct server *server)
     if (server->phase == PHASE_DRAINING &&
         (!server->call_count || clock_now_ns() >= server->drain_ends_ns)) {
         server->phase = PHASE_CANCELLING;
-        uv_close((uv_handle_t *)&server->listener, NULL);
+        connections_stop_listening(server);
         calls_cancel_all(server, "the daemon is stopping");
     }
     if (server->phase == PHASE_CANCELLING && !server->call_count) {
@@ -128,7 +128,7 @@ static gpuq_status open_handles(struct server *server, gpuq_error *err)
     uv_loop_t *loop = &server->loop.uv;
     loop->data = server;
     journal_open(&server->journal, loop);
-    uv_tcp_init(loop, &server->listener);
+    connections_prepare(server);
     uv_timer_init(loop, &server->ticker);
     uv_timer_start(&server->ticker, on_tick, TICK_MS, TICK_MS);
     TRY(loop_check(uv_async_init(loop, &server->start_up_ended, on_start_up_ended),
@@ -158,7 +158,7 @@ static gpuq_status launch(struct server *server, gpuq_error *err)
     TRY(open_handles(server, err));
     const struct store_options options = {.directory = server->site->arrays_dir,
                                           .data_dirs =
-                                              (const char *const *)settings->config.data_dirs.paths,
+                                              (const char *const *)settings->config.data_dirs.items,
                                           .data_dir_count = settings->config.data_dirs.count};
     TRY(store_create(&options, &server->store, err));
     TRY(start_up_submit(&server->start_up, server->engine, server->store, &server->start_up_ended,

@@ -107,6 +107,8 @@ gpuq_status site_claim(struct site *site, const struct arguments *arguments,
     if (settings->config.state_dir)
         TRY(lock_state(site, err));
     TRY(endpoint_listen(&settings->listen, &site->listen_fd, err));
+    TRY(local_socket_open(&settings->config, &site->local_fd, err));
+    site->local_path = local_socket_path(site->local_fd);
     if (settings->config.metrics_listen)
         TRY(endpoint_listen(&settings->metrics, &site->metrics_fd, err));
     allow_descriptors(settings->config.limits.connections);
@@ -129,6 +131,8 @@ static gpuq_status send_contact(const struct contact *contact, int fd, gpuq_erro
 gpuq_status site_announce(struct site *site, gpuq_error *err)
 {
     struct contact contact = {.server = site->address.text,
+                              .socket = site->local_path.text,
+                              .socket_uid = geteuid(),
                               .certificate = site->settings->tls.pem.data};
     if (site->settings->config.public_contact)
         TRY(contact_write(site->settings->config.public_contact, &contact, err));
@@ -156,7 +160,7 @@ void site_release(struct site *site)
         withdraw(site->arguments->contact);
         withdraw(site->contact_path);
     }
-    const int descriptors[] = {site->listen_fd, site->metrics_fd, site->lock_fd};
+    const int descriptors[] = {site->listen_fd, site->local_fd, site->metrics_fd, site->lock_fd};
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             (void)close(descriptors[i]);

@@ -3,6 +3,7 @@
 #ifndef GPUQ_SERVER_SITE_H
 #define GPUQ_SERVER_SITE_H
 
+#include "daemon/server/local_socket.h"
 #include "daemon/server/settings.h"
 
 /* A host whose workers, or some of them, the supervisor has had to leave out of the pool. */
@@ -15,9 +16,11 @@ struct absent_host {
 struct site {
     const struct arguments *arguments;
     struct settings *settings;
-    int lock_fd, listen_fd, metrics_fd; /* -1 if there is none, or the server has taken it */
-    char *arrays_dir, *contact_path;    /* NULL for a private daemon */
-    struct address_text address;        /* as clients should dial it */
+    int lock_fd, listen_fd, local_fd,
+        metrics_fd;                  /* -1 if there is none, or the server has taken it */
+    char *arrays_dir, *contact_path; /* NULL for a private daemon */
+    struct address_text address;     /* as clients should dial it */
+    struct socket_path local_path;
     char owner[64];
     char owner_token[TOKEN_BYTES];
     struct token_hash owner_hash;
@@ -31,7 +34,7 @@ struct site {
 
 #define SITE_UNCLAIMED                                                                             \
     {                                                                                              \
-        .lock_fd = -1, .listen_fd = -1, .metrics_fd = -1                                           \
+        .lock_fd = -1, .listen_fd = -1, .local_fd = -1, .metrics_fd = -1                           \
     }
 
 /* The arguments and the settings must outlive the site. Release it also after a failure. */

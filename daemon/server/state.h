@@ -10,6 +10,7 @@
 #include "daemon/server/notify.h"
 #include "daemon/server/site.h"
 #include "daemon/server/start_up.h"
+#include "daemon/server/transport.h"
 
 #include <pthread.h>
 
@@ -24,6 +25,11 @@ enum phase {
 struct connection_list {
     struct connection *first; /* the oldest */
     size_t count;
+};
+
+struct listener {
+    union stream_handle handle;
+    bool caller_awaits_memory;
 };
 
 struct server {
@@ -42,19 +48,20 @@ struct server {
     /* A reload replaces these. */
     struct limits limits;
     struct tokens tokens;
+    struct local_policy local;
     struct reload *reload; /* the one under way */
 
     struct user *users;
+    struct account_lookup *lookups;
     struct connection_list strangers; /* yet to be admitted */
     struct connection_list members;
     struct connection_list leavers; /* closing, or waiting for their jobs to end */
     uint64_t last_connection_id;
-    bool caller_awaits_memory;
     struct call *calls; /* the oldest first */
     size_t call_count;
     uint64_t last_job_id;
 
-    uv_tcp_t listener;
+    struct listener tcp_listener, local_listener;
     uv_timer_t ticker;
     uv_poll_t signal_watch, parent_watch;
     uv_async_t start_up_ended;

@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,12 +22,12 @@ struct queued_write {
 
 static uv_stream_t *stream_of(struct transport *transport)
 {
-    return (uv_stream_t *)&transport->tcp;
+    return &transport->handle.stream;
 }
 
 static bool is_closing(const struct transport *transport)
 {
-    return uv_is_closing((const uv_handle_t *)&transport->tcp);
+    return uv_is_closing(&transport->handle.any);
 }
 
 bool transport_is_open(const struct transport *transport)
@@ -45,7 +46,7 @@ static void on_closed(uv_handle_t *handle)
 void transport_close(struct transport *transport)
 {
     if (!is_closing(transport))
-        uv_close((uv_handle_t *)&transport->tcp, on_closed);
+        uv_close(&transport->handle.any, on_closed);
 }
 
 /* ---- Sending ---- */
@@ -123,8 +124,7 @@ void transport_send(struct transport *transport, struct text *bytes)
 
 uint64_t transport_progress(const struct transport *transport)
 {
-    return transport->queued_ever -
-           uv_stream_get_write_queue_size((const uv_stream_t *)&transport->tcp);
+    return transport->queued_ever - uv_stream_get_write_queue_size(&transport->handle.stream);
 }
 
 /* ---- Receiving ---- */
@@ -201,20 +201,43 @@ void transport_accept(struct transport *transport, uv_stream_t *listener, SSL_CT
                       const struct transport_events *events, void *owner)
 {
     *transport = (struct transport){.events = events, .owner = owner};
-    uv_tcp_init(listener->loop, &transport->tcp); /* makes no socket, so it cannot fail */
-    transport->tcp.data = transport;
-    if (uv_accept(listener, stream_of(transport)) != 0 || uv_tcp_nodelay(&transport->tcp, 1) != 0 ||
-        uv_tcp_keepalive(&transport->tcp, 1, KEEP_ALIVE_S) != 0 ||
+    uv_tcp_t *tcp = listener->type == UV_TCP ? &transport->handle.tcp : NULL;
+    if (tcp) /* neither makes a socket, so neither can fail */
+        uv_tcp_init(listener->loop, tcp);
+    else
+        uv_pipe_init(listener->loop, &transport->handle.pipe, false);
+    transport->handle.any.data = transport;
+    if (uv_accept(listener, stream_of(transport)) != 0 ||
+        (tcp && (uv_tcp_nodelay(tcp, 1) != 0 || uv_tcp_keepalive(tcp, 1, KEEP_ALIVE_S) != 0)) ||
         (tls && !begin_tls(transport, tls)))
         transport_close(transport);
     transport_set_reading(transport, true);
 }
 
+bool transport_peer_uid(const struct transport *transport, uid_t *uid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    int fd;
+    if (transport->handle.any.type == UV_TCP || uv_fileno(&transport->handle.any, &fd) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    *uid = peer.uid;
+    return true;
+}
+
 struct address_text transport_peer(const struct transport *transport)
 {
+    if (transport->handle.any.type != UV_TCP) {
+        struct address_text local = {"the socket"};
+        uid_t uid;
+        if (transport_peer_uid(transport, &uid))
+            (void)snprintf(local.text, sizeof local.text, "user id %u", uid);
+        return local;
+    }
     struct sockaddr_storage peer = {0};
     int size = sizeof peer;
-    (void)uv_tcp_getpeername(&transport->tcp, (struct sockaddr *)&peer, &size); /* or "unknown" */
+    (void)uv_tcp_getpeername(&transport->handle.tcp, (struct sockaddr *)&peer, &size);
     struct address address = address_from_socket(&peer);
     return address_format(&address);
 }

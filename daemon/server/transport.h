@@ -1,5 +1,5 @@
-/* A stream of bytes to and from one peer, over TCP or TLS. A failure or the peer's leaving closes
- * it. No call here runs one of its owner's callbacks: those come from the loop. */
+/* A stream of bytes to and from one peer, over TCP, TLS or a Unix socket. A failure or the peer's
+ * leaving closes it. No call here runs one of its owner's callbacks: those come from the loop. */
 #ifndef GPUQ_SERVER_TRANSPORT_H
 #define GPUQ_SERVER_TRANSPORT_H
 
@@ -17,8 +17,15 @@ struct transport_events {
     void (*closed)(void *owner);
 };
 
-struct transport {
+union stream_handle {
+    uv_handle_t any;
+    uv_stream_t stream;
     uv_tcp_t tcp;
+    uv_pipe_t pipe;
+};
+
+struct transport {
+    union stream_handle handle;
     uv_shutdown_t shutdown;
     SSL *ssl;
     const struct transport_events *events;
@@ -38,6 +45,10 @@ void transport_accept(struct transport *transport, uv_stream_t *listener, SSL_CT
 /* Neither finishing nor closing. */
 bool transport_is_open(const struct transport *transport);
 struct address_text transport_peer(const struct transport *transport);
+
+/* Whose process connected, by the kernel's word. False over TCP. */
+bool transport_peer_uid(const struct transport *transport, uid_t *uid);
+
 void transport_set_reading(struct transport *transport, bool wanted);
 
 /* Leaves `bytes` empty, with or without its memory. */

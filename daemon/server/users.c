@@ -15,7 +15,7 @@ static const char *look_up(const struct server *server, const struct token_hash 
     return is_owner ? server->site->owner : entry ? entry->user : NULL;
 }
 
-static struct user *user_named(struct server *server, const char *name)
+struct user *users_find(struct server *server, const char *name)
 {
     struct user *user;
     LL_FOREACH (server->users, user)
@@ -39,23 +39,31 @@ gpuq_status users_identify(struct server *server, const char *token, struct iden
     const char *name = look_up(server, &out->hash, &out->admin);
     if (!name)
         return error_set(err, GPUQ_ERR_AUTH, "the daemon does not know this token");
-    out->user = user_named(server, name);
+    out->user = users_find(server, name);
     return out->user ? GPUQ_OK : error_no_memory(err, "a user");
+}
+
+void users_expel_if_changed(struct connection *connection, const char *name, bool admin)
+{
+    const struct identity *identity = &connection->identity;
+    if (name && strcmp(name, identity->user->name) == 0 && admin == identity->admin)
+        return;
+    gpuq_error err;
+    error_describe(&err, GPUQ_ERR_AUTH, 0, "the %s has been %s",
+                   identity->is_by_account ? "account" : "token",
+                   name ? "given another name or role" : "revoked");
+    connection_fail(connection, 0, &err);
 }
 
 void users_expel_revoked(struct server *server)
 {
     struct connection *connection, *next;
     DL_FOREACH_SAFE (server->members.first, connection, next) {
-        const struct identity *identity = &connection->identity;
-        bool admin;
-        const char *name = look_up(server, &identity->hash, &admin);
-        if (name && strcmp(name, identity->user->name) == 0 && admin == identity->admin)
+        if (connection->identity.is_by_account)
             continue;
-        gpuq_error err;
-        error_describe(&err, GPUQ_ERR_AUTH, 0, "the token has been %s",
-                       name ? "given another name or role" : "revoked");
-        connection_fail(connection, 0, &err);
+        bool admin;
+        const char *name = look_up(server, &connection->identity.hash, &admin);
+        users_expel_if_changed(connection, name, admin);
     }
 }
 
@@ -64,4 +72,5 @@ void users_free(struct server *server)
     struct user *user, *next;
     LL_FOREACH_SAFE (server->users, user, next)
         free(user);
+    local_policy_free(&server->local);
 }

@@ -4,7 +4,9 @@
 
 #include "daemon/server/state.h"
 
-/* Lasts as long as the server. */
+struct connection;
+
+/* Lasts as long as the server. A name is one user, whether it comes from a token or an account. */
 struct user {
     struct user *next;
     size_t connections;
@@ -16,11 +18,17 @@ struct user {
 struct identity {
     struct user *user;
     bool admin;
-    struct token_hash hash;
+    bool is_by_account;
+    struct token_hash hash; /* otherwise */
 };
+
+/* Makes the user if need be. NULL if there is no memory. */
+struct user *users_find(struct server *server, const char *name);
 
 gpuq_status users_identify(struct server *server, const char *token, struct identity *out,
                            gpuq_error *err);
+
+void users_expel_if_changed(struct connection *connection, const char *name, bool admin);
 
 /* Closes the connections whose token no longer stands for the same user and role. */
 void users_expel_revoked(struct server *server);

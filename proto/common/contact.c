@@ -36,6 +36,10 @@ void contact_format(const struct contact *contact, struct text *out)
         format_scalar(out, "token", contact->token);
     if (contact->pid)
         text_printf(out, "pid: %ld\n", (long)contact->pid);
+    if (contact->socket && *contact->socket) {
+        format_scalar(out, "socket", contact->socket);
+        text_printf(out, "socket_uid: %u\n", contact->socket_uid);
+    }
     if (!contact->certificate)
         return;
     text_add(out, "certificate: |\n");
@@ -79,23 +83,32 @@ static bool copy_scalar(yaml_document_t *document, const char *key, const char *
     return !value || *out;
 }
 
+/* 0 if the key is absent. */
+static bool read_id(yaml_document_t *document, const char *key, long long most, long long *out)
+{
+    const char *text = find_scalar(document, key);
+    char *end;
+    *out = strtoll(text ? text : "0", &end, 10);
+    return !*end && *out >= 0 && *out <= most;
+}
+
 static gpuq_status read_document(yaml_document_t *document, const char *origin, struct contact *out,
                                  gpuq_error *err)
 {
     if (!copy_scalar(document, "server", &out->server) ||
         !copy_scalar(document, "token", &out->token) ||
+        !copy_scalar(document, "socket", &out->socket) ||
         !copy_scalar(document, "certificate", &out->certificate))
         return error_no_memory(err, origin);
     if (!out->server)
         return error_set(err, GPUQ_ERR_INVALID, "%s has no line `server: HOST:PORT`", origin);
-    const char *pid = find_scalar(document, "pid");
-    if (pid) {
-        char *end;
-        long number = strtol(pid, &end, 10);
-        if (*end || number < 0 || number > INT_MAX)
-            return error_set(err, GPUQ_ERR_INVALID, "%s: `pid` is not a process id", origin);
-        out->pid = (pid_t)number;
-    }
+    long long pid, uid;
+    if (!read_id(document, "pid", INT_MAX, &pid))
+        return error_set(err, GPUQ_ERR_INVALID, "%s: `pid` is not a process id", origin);
+    if (!read_id(document, "socket_uid", UINT_MAX, &uid))
+        return error_set(err, GPUQ_ERR_INVALID, "%s: `socket_uid` is not a user id", origin);
+    out->pid = (pid_t)pid;
+    out->socket_uid = (uid_t)uid;
     return GPUQ_OK;
 }
 
@@ -139,6 +152,7 @@ void contact_clear(struct contact *contact)
 {
     free((char *)contact->server);
     free((char *)contact->token);
+    free((char *)contact->socket);
     free((char *)contact->certificate);
     *contact = (struct contact){0};
 }

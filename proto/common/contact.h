@@ -14,6 +14,8 @@ struct contact {
     const char *token;       /* NULL: none */
     const char *certificate; /* the PEM text that clients are to trust; NULL: no TLS */
     pid_t pid;               /* of the head; 0: unknown */
+    const char *socket;      /* the path of the Unix socket; NULL or empty: none */
+    uid_t socket_uid;        /* whose process listens there */
 };
 
 /* Appends the YAML. */

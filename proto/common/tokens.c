@@ -61,16 +61,16 @@ const struct token_entry *tokens_find(const struct tokens *tokens, const struct 
     return found;
 }
 
-/* A name of the language, so that others can write user.array in a formula. The message does not
- * quote it, as it may be a token in the wrong place. */
-static gpuq_status check_user(const char *user, gpuq_error *err)
+gpuq_status user_name_check(const char *user, gpuq_error *err)
 {
-    size_t length = strspn(user, NAME_STARTS "0123456789");
-    if (!strspn(user, NAME_STARTS) || user[length] || length >= TOKEN_USER_BYTES)
-        return error_set(err, GPUQ_ERR_INVALID,
-                         "a user's name is 1 to %d letters, digits and underscores, and does not "
-                         "start with a digit",
-                         TOKEN_USER_BYTES - 1);
+    size_t length = strspn(user, NAME_STARTS "0123456789.-");
+    if (!strspn(user, NAME_STARTS) || user[length] || length >= TOKEN_USER_BYTES ||
+        user[length - 1] == '.')
+        return error_set(
+            err, GPUQ_ERR_INVALID,
+            "a user's name is 1 to %d letters, digits, '_', '.' and '-', starts with a "
+            "letter or '_', and does not end with '.'",
+            TOKEN_USER_BYTES - 1);
     return GPUQ_OK;
 }
 
@@ -102,7 +102,7 @@ static gpuq_status parse_line(const char *start, size_t size, struct token_entry
     const char *hash = strtok_r(NULL, BLANKS, &rest);
     if (!hash || strtok_r(NULL, BLANKS, &rest))
         return error_set(err, GPUQ_ERR_INVALID, "expected NAME ROLE " HASH_LABEL "HASH");
-    TRY(check_user(user, err));
+    TRY(user_name_check(user, err));
     entry->admin = strcmp(role, "admin") == 0;
     if (!entry->admin && strcmp(role, "user") != 0)
         return error_set(err, GPUQ_ERR_INVALID, "the role must be 'user' or 'admin'");
@@ -252,7 +252,7 @@ gpuq_status tokens_add(const char *path, const char *user, bool admin, char toke
                        gpuq_error *err)
 {
     struct token_hash hash;
-    TRY(check_user(user, err));
+    TRY(user_name_check(user, err));
     TRY(token_generate(token, err));
     TRY(token_digest(token, &hash, err));
     char hex[2 * TOKEN_HASH_BYTES + 1];
@@ -269,7 +269,7 @@ gpuq_status tokens_add(const char *path, const char *user, bool admin, char toke
 
 gpuq_status tokens_revoke(const char *path, const char *user, gpuq_error *err)
 {
-    TRY(check_user(user, err));
+    TRY(user_name_check(user, err));
     struct edit edit = {0};
     gpuq_status status = begin_edit(&edit, path, 0, err);
     if (status == GPUQ_OK && !copy_lines_but(&edit, user))

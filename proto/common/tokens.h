@@ -31,6 +31,9 @@ struct tokens {
     size_t count;
 };
 
+/* The message does not quote the name, which may be a token in the wrong place. */
+gpuq_status user_name_check(const char *user, gpuq_error *err);
+
 gpuq_status token_generate(char token[TOKEN_BYTES], gpuq_error *err);
 gpuq_status token_digest(const char *token, struct token_hash *hash, gpuq_error *err);
 

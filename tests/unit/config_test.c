@@ -94,8 +94,8 @@ static void a_file_changes_only_what_it_names(void **state)
     assert_true(config.head_computes);
     assert_string_equal(config.state_dir, "etc/state");
     assert_int_equal(config.data_dirs.count, 2);
-    assert_string_equal(config.data_dirs.paths[0], "/data");
-    assert_string_equal(config.data_dirs.paths[1], "etc/my files");
+    assert_string_equal(config.data_dirs.items[0], "/data");
+    assert_string_equal(config.data_dirs.items[1], "etc/my files");
     assert_int_equal(config.limits.compile_ns, 90000000000);
     assert_int_equal(config.limits.user_memory_bytes, 2147483648);
     assert_int_equal(config.step_ns, 20000000);
@@ -125,6 +125,9 @@ static void errors_name_the_file_the_line_and_the_key(void **state)
         {"compiler: gcc -O3", "1: compiler: 'gcc -O3' is not a single word"},
         {"data_dirs: /data", "1: data_dirs: expected a list"},
         {"data_dirs: &a [*a]", "1: data_dirs: expected a single value"},
+        {"local_groups: gpuq", "1: local_groups: expected a list"},
+        {"local_users: [al bo]", "1: local_users: 'al bo' will not do: a user's name is"},
+        {"\nlocal_admins: [al]", "2: local_admins: needs 'public_contact'"},
         {"limits: 5", "1: limits: expected indented keys"},
         {"limits: &a {limits: *a}", "1: limits.limits: unknown key"},
         {"\ntls:\n key: k.pem", "2: tls: needs both"},

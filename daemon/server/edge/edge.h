@@ -5,9 +5,14 @@
 
 #include "daemon/server/call.h"
 
-/* On the loop's thread. If one succeeds, it has replied. */
+/* On the loop's thread. If one succeeds, it has replied, or left that to finish_hello. */
 gpuq_status answer_hello(struct connection *connection, const Gpuq__Wire__Request *request,
                          gpuq_error *err);
+
+/* Answers a Hello that has waited for its account. `identity` is NULL to refuse it, for `cause`. */
+void finish_hello(struct connection *connection, const struct identity *identity,
+                  const gpuq_error *cause);
+
 gpuq_status answer_status(struct connection *connection, const Gpuq__Wire__Request *request,
                           gpuq_error *err);
 gpuq_status answer_jobs(struct connection *connection, const Gpuq__Wire__Request *request,

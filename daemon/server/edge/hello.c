@@ -1,5 +1,6 @@
 #include "daemon/server/edge/edge.h"
 
+#include "daemon/server/accounts.h"
 #include "daemon/store/store.h"
 #include "proto/frame.h"
 
@@ -21,28 +22,52 @@ static gpuq_status check_room(const struct server *server, const struct user *us
     return GPUQ_OK;
 }
 
-gpuq_status answer_hello(struct connection *connection, const Gpuq__Wire__Request *request,
-                         gpuq_error *err)
+static gpuq_status admit(struct connection *connection, uint64_t id,
+                         const struct identity *identity, gpuq_error *err)
 {
     struct server *server = connection->server;
-    uint32_t protocol = request->hello->protocol;
-    if (protocol == 0)
-        return error_set(err, GPUQ_ERR_PROTOCOL, "the Hello gives no version; the first is 1");
-    struct identity identity;
-    TRY(users_identify(server, request->hello->token, &identity, err));
-    TRY(check_room(server, identity.user, err));
-    connection_admit(connection, &identity);
+    TRY(check_room(server, identity->user, err));
+    connection_admit(connection, identity);
 
     const struct pool_info *pool = engine_pool(server->engine);
     Gpuq__Wire__Welcome welcome = GPUQ__WIRE__WELCOME__INIT;
-    welcome.protocol = protocol < PROTOCOL_VERSION ? protocol : PROTOCOL_VERSION;
+    welcome.protocol = connection->protocol;
     welcome.version = GPUQ_VERSION_STRING;
     welcome.backend = (char *)backend_kind_name(pool->backend);
     welcome.workers = pool->workers;
-    welcome.user = identity.user->name;
-    welcome.admin = identity.admin;
+    welcome.user = identity->user->name;
+    welcome.admin = identity->admin;
     welcome.max_frame_bytes = (uint32_t)server->limits.frame_bytes;
     welcome.catalogue_version = store_version(server->store);
-    connection_reply(connection, request->id, REPLY(WELCOME, welcome, &welcome));
+    welcome.address = server->site->address.text;
+    connection_reply(connection, id, REPLY(WELCOME, welcome, &welcome));
     return GPUQ_OK;
+}
+
+gpuq_status answer_hello(struct connection *connection, const Gpuq__Wire__Request *request,
+                         gpuq_error *err)
+{
+    const Gpuq__Wire__Hello *hello = request->hello;
+    if (hello->protocol == 0)
+        return error_set(err, GPUQ_ERR_PROTOCOL, "the Hello gives no version; the first is 1");
+    connection->protocol = hello->protocol < PROTOCOL_VERSION ? hello->protocol : PROTOCOL_VERSION;
+    if (!*hello->token && transport_peer_uid(&connection->transport, &connection->peer_uid)) {
+        connection->waiting_hello = request->id;
+        return accounts_check(connection->server, connection->peer_uid, err);
+    }
+    struct identity identity = {0};
+    TRY(users_identify(connection->server, hello->token, &identity, err));
+    return admit(connection, request->id, &identity, err);
+}
+
+void finish_hello(struct connection *connection, const struct identity *identity,
+                  const gpuq_error *cause)
+{
+    uint64_t id = connection->waiting_hello;
+    connection->waiting_hello = 0;
+    gpuq_error err;
+    if (identity && admit(connection, id, identity, &err) == GPUQ_OK)
+        connection_resume(connection);
+    else
+        connection_fail(connection, id, identity ? &err : cause);
 }
