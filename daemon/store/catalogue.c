@@ -69,6 +69,8 @@ gpuq_status catalogue_account(struct store *store, const char *user, struct acco
             free(account);
             return error_no_memory(err, "a user's arrays");
         }
+        account->older = store->newest_account;
+        store->newest_account = account;
     }
     *out = account;
     return GPUQ_OK;
@@ -154,8 +156,9 @@ static void add_connection(struct store *store, uint64_t connection)
         free(added);
 }
 
-static void drop_entry(struct entry **table, struct entry *entry)
+static void drop_entry(struct store *store, struct entry **table, struct entry *entry)
 {
+    store->unsaved -= !entry->file;
     HASH_DEL(*table, entry);
     entry_release(entry);
 }
@@ -172,8 +175,9 @@ gpuq_status catalogue_put(struct store *store, struct slot slot, struct entry *e
     if (!table || !entry->hh.tbl)
         return error_no_memory(err, "the catalogue");
     entry->holds++;
+    store->unsaved += !entry->file;
     if (old)
-        drop_entry(table, old);
+        drop_entry(store, table, old);
     return GPUQ_OK;
 }
 
@@ -181,7 +185,7 @@ void catalogue_drop(struct store *store, struct slot slot)
 {
     struct entry *entry = catalogue_at(store, slot);
     if (entry)
-        drop_entry(table_of(store, slot), entry);
+        drop_entry(store, table_of(store, slot), entry);
 }
 
 void catalogue_visit(const struct store *store, const struct caller *caller,
@@ -212,6 +216,7 @@ void store_forget_connection(struct store *store, uint64_t connection)
     struct connection_entries *found = find_connection(store, connection);
     if (!found)
         return;
+    store->unsaved -= HASH_COUNT(found->entries);
     drop_entries(&found->entries);
     HASH_DEL(store->connections, found);
     free(found);

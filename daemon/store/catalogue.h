@@ -15,9 +15,9 @@ enum {
 /* Made with a user's first array, and kept until the store goes. */
 struct account {
     UT_hash_handle hh;
-    struct entry *entries; /* by name; not those of connections */
-    uint64_t bytes;        /* of all its arrays in memory, named or not */
-    size_t arrays;
+    struct account *older;
+    struct entry *entries;          /* by name; not those of connections */
+    _Atomic uint64_t bytes, arrays; /* of all its arrays in memory, named or not */
     char user[];
 };
 
@@ -55,7 +55,10 @@ struct connection_entries {
 struct store {
     struct store_options options;
     int directory; /* -1: none */
+    struct disk_gauge *gauge;
     struct account *accounts;
+    _Atomic(struct account *) newest_account; /* other threads follow `older` from here */
+    _Atomic uint64_t unsaved;                 /* entries that are not on disk */
     struct connection_entries *connections;
     _Atomic uint64_t version;
     struct changer *changers; /* the job that is changing a name, then those that wait to */

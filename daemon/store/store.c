@@ -1,5 +1,7 @@
 /* The store's life, and looking names up. */
 #include "daemon/store/directory.h"
+#include "daemon/store/disk_gauge.h"
+#include "daemon/store/pipeline.h"
 #include "daemon/store/shards.h"
 #include "daemon/store/source.h"
 #include "proto/common/text.h"
@@ -22,7 +24,7 @@ gpuq_status store_create(const struct store_options *options, struct store **out
     store->options = *options;
     store->directory = directory;
     *out = store;
-    return GPUQ_OK;
+    return directory >= 0 ? disk_gauge_start(directory, &store->gauge, err) : GPUQ_OK;
 }
 
 void store_destroy(struct store *store)
@@ -30,6 +32,8 @@ void store_destroy(struct store *store)
     if (!store)
         return;
     catalogue_clear(store);
+    disk_gauge_stop(store->gauge);
+    pipelines_settle();
     if (store->directory >= 0)
         close(store->directory);
     free(store);

@@ -28,8 +28,33 @@ gpuq_status store_restore(struct store *store, struct job *job, gpuq_error *err)
 /* Drops the arrays of a connection that has closed and has no job left. On the engine's thread. */
 void store_forget_connection(struct store *store, uint64_t connection);
 
-/* See Welcome in the protocol. Any thread may call it. */
+/* ---- From any thread, without blocking ---- */
+
+/* See Welcome in the protocol. */
 uint64_t store_version(const struct store *store);
+
+/* Whether a restart may lose an array. Ask every few seconds: the files of stored and loaded arrays
+ * are checked in the background, and only while someone asks. */
+bool store_holds_unsaved(struct store *store);
+
+struct array_usage {
+    const char *user; /* it lasts as long as the store */
+    uint64_t bytes;   /* of the workers' memory */
+    uint64_t arrays;
+};
+
+/* Visits each user who has had an array since the start. */
+void store_visit_usage(const struct store *store,
+                       void (*visit)(void *to, const struct array_usage *usage), void *to);
+
+struct disk_space {
+    uint64_t free_bytes, total_bytes;
+};
+
+/* Of the disk that keeps the arrays; zeros if there is none, or it cannot tell. */
+struct disk_space store_disk_space(const struct store *store);
+
+/* ---- For jobs ---- */
 
 struct array_query {
     const char *name; /* the caller's own, or user.name */
