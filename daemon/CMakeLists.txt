@@ -2,9 +2,6 @@ find_package(MPI REQUIRED COMPONENTS C)
 pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
-if(GPUQ_CUDA)
-    find_package(CUDAToolkit 12 QUIET)
-endif()
 
 # Kernels are *.cu, and whatever a kernel may include is *.cuh.
 file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS *.cu *.cuh)

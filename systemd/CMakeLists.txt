@@ -6,13 +6,13 @@ set(share ${CMAKE_INSTALL_DATADIR}/gpuq)
 
 # The service's config is the example, with the service's paths in force.
 file(READ ${config}/gpuqd.yaml service_config)
-foreach(key state_dir cache_dir public_contact)
+foreach(key state_dir cache_dir public_contact local_socket)
     if(NOT service_config MATCHES "\n# ${key}: ")
         message(FATAL_ERROR "config/gpuqd.yaml has no line '# ${key}: ' for the service")
     endif()
     string(REPLACE "\n# ${key}: " "\n${key}: " service_config "${service_config}")
 endforeach()
-string(REPLACE "are the\n# defaults." "are the\n# defaults, but for the service's three paths.\n#"
+string(REPLACE "are the\n# defaults." "are the\n# defaults, but for the service's four paths.\n#"
        service_config "${service_config}")
 file(CONFIGURE OUTPUT gpuqd.yaml CONTENT "${service_config}" @ONLY)
 

@@ -28,5 +28,8 @@ target_link_libraries(compile_for_cuda PRIVATE gpuq_daemon gpuq_proto)
 add_executable(probe_functions e2e/probe_functions.c)
 target_link_libraries(probe_functions PRIVATE gpuq_daemon gpuq_proto PkgConfig::CMOCKA)
 
+if(CUDAToolkit_FOUND)
+    add_subdirectory(standin)
+endif()
 add_subdirectory(unit/fuzz)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

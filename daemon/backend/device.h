@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum backend_kind {
     BACKEND_AUTO,
@@ -16,7 +17,10 @@ struct target {
     enum backend_kind kind;
     uint32_t arch;        /* CUDA: 10 * major + minor; CPU: an enum cpu_arch */
     uint32_t vector_math; /* CPU: 0, no libmvec; 1, its first functions; 2, those of glibc 2.35 */
+    uint32_t driver_version; /* CUDA: 1000 * major + 10 * minor */
 };
+
+#define CUDA_VERSION_PARTS(version) (version) / 1000, (version) % 1000 / 10
 
 enum cpu_arch {
     CPU_GENERIC,
@@ -43,8 +47,15 @@ struct device_info {
     uint32_t constant_memory_bytes;
     uint32_t unified_addressing;
     uint32_t driver_version;
-    char pci_bus[16];
+    char pci_bus[16]; /* which the MIG instances of a card share */
+    char uuid[16];
+    uint64_t choices; /* a digest of the GPUs that the worker could have taken */
 };
+
+static inline bool is_same_gpu(const struct device_info *one, const struct device_info *other)
+{
+    return memcmp(one->uuid, other->uuid, sizeof one->uuid) == 0;
+}
 
 /* The doubles in a kernel's `real`. */
 static inline unsigned target_lanes(const struct target *target)

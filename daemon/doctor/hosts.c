@@ -27,8 +27,7 @@ static void describe_device(const struct examination *exam, unsigned worker,
     else
         examination_note(exam, remedy, "rank %u on %s: %s at %s, a driver for CUDA %u.%u, %s free",
                          number, rank->host, device->name, device->pci_bus,
-                         device->driver_version / 1000, device->driver_version % 1000 / 10,
-                         free_memory.text);
+                         CUDA_VERSION_PARTS(device->target.driver_version), free_memory.text);
 }
 
 gpuq_status check_devices(const struct examination *exam, gpuq_error *err)
@@ -64,7 +63,7 @@ static unsigned first_beside(const struct pool_info *pool, unsigned worker, bool
     for (unsigned other = 0; other < worker; other++) {
         const struct rank_info *rank = worker_rank(pool, other);
         if (strcmp(rank->host, own->host) == 0 &&
-            (!same_gpu || strcmp(rank->device.pci_bus, own->device.pci_bus) == 0))
+            (!same_gpu || is_same_gpu(&rank->device, &own->device)))
             return other;
     }
     return worker;

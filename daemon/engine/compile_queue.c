@@ -19,30 +19,10 @@ enum {
 struct compile_queue {
     struct jit *jit;
     struct blocking_pool *threads;
-    struct target_list targets;
     unsigned usual_compiles;
     pthread_mutex_t lock;
     struct compile *waiting, *running;
 };
-
-/* Each kind of GPU gets its own image. CPUs share the one that all can run, and so agree. */
-static gpuq_status add_target(struct target_list *list, struct target target, gpuq_error *err)
-{
-    for (struct target *known = list->items; known < list->items + list->count; known++) {
-        if (target.kind == BACKEND_CUDA && target.arch != known->arch)
-            continue;
-        if (known->arch > target.arch)
-            known->arch = target.arch;
-        if (known->vector_math > target.vector_math)
-            known->vector_math = target.vector_math;
-        return GPUQ_OK;
-    }
-    if (list->count == MAX_TARGETS)
-        return error_set(err, GPUQ_ERR_LIMIT, "a pool may mix at most %d kinds of GPU",
-                         MAX_TARGETS);
-    list->items[list->count++] = target;
-    return GPUQ_OK;
-}
 
 gpuq_status compile_queue_create(struct engine *engine, struct compile_queue **out, gpuq_error *err)
 {
@@ -55,9 +35,6 @@ gpuq_status compile_queue_create(struct engine *engine, struct compile_queue **o
                                         usual < MAX_USUAL_COMPILES ? usual : MAX_USUAL_COMPILES,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
     gpuq_status status = blocking_pool_create(MAX_COMPILES, &queue->threads, err);
-    const struct pool_info *pool = &engine->pool;
-    for (unsigned rank = pool->first_worker_rank; rank < pool->rank_count && !status; rank++)
-        status = add_target(&queue->targets, pool->ranks[rank].device.target, err);
     if (status != GPUQ_OK) {
         compile_queue_destroy(queue);
         return status;
@@ -81,7 +58,7 @@ void compile_queue_destroy(struct compile_queue *queue)
 
 const struct target_list *compile_queue_targets(const struct compile_queue *queue)
 {
-    return &queue->targets;
+    return jit_targets(queue->jit);
 }
 
 void compile_free_images(struct compile *compile)
@@ -160,8 +137,9 @@ static gpuq_status build_images(const struct compile_queue *queue, struct compil
 {
     compile_free_images(compile);
     compile->request.abandoned = &compile->is_abandoned;
-    for (unsigned i = 0; i < queue->targets.count; i++) {
-        compile->request.target = queue->targets.items[i];
+    const struct target_list *targets = jit_targets(queue->jit);
+    for (unsigned i = 0; i < targets->count; i++) {
+        compile->request.target = targets->items[i];
         TRY(jit_build(queue->jit, &compile->request, &compile->images[i], err));
         if (compile->images[i].size > COMMAND_MAX_BYTES - sizeof(struct command))
             return error_set(err, GPUQ_ERR_LIMIT, "the compiled formula is too large");

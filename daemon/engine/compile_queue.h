@@ -6,15 +6,6 @@
 #include "daemon/engine/blocking_pool.h"
 #include "daemon/engine/state.h"
 
-enum {
-    MAX_TARGETS = 8
-};
-
-struct target_list {
-    struct target items[MAX_TARGETS];
-    unsigned count;
-};
-
 struct compile_queue;
 
 /* A job's wish for a compile's images. */

@@ -27,6 +27,8 @@ struct pool_info {
     unsigned first_worker_rank; /* worker w is this rank plus w */
     unsigned team;              /* a kernel's TEAM, unless it asks for another: 256 or 1 */
     unsigned lanes;             /* a kernel's LANES */
+    uint32_t max_scratch_bytes; /* on CUDA, the least that any worker has of these two */
+    uint32_t multiprocessors;
     bool mpi_is_cuda_aware;
     bool bulk_is_direct;     /* pool_copy goes straight between devices */
     bool head_has_own_cores; /* the head's threads can spin without slowing a worker */

@@ -3,10 +3,12 @@
 #include "daemon/engine/scheduler.h"
 #include "daemon/engine/state.h"
 #include "proto/common/clock.h"
+#include "proto/common/log.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* What a rank tells the others in each round. */
@@ -23,6 +25,7 @@ struct startup {
     struct engine *engine;
     struct start_report own;
     struct start_report *all;
+    unsigned gpu_index;
 };
 
 /* The value of the first of these variables that a launcher has set. */
@@ -50,18 +53,19 @@ static unsigned launch_size(void)
 }
 
 /* Consecutive local ranks get different GPUs, whether or not the head is among them. */
-static unsigned local_gpu_index(bool head_computes)
+static unsigned guess_gpu_index(bool head_computes)
 {
     unsigned index = LAUNCHER_NUMBER(0, "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID",
                                      "JSM_NAMESPACE_LOCAL_RANK");
-    bool one_host = LAUNCHER_NUMBER(0, "OMPI_COMM_WORLD_LOCAL_SIZE") == launch_size();
-    return one_host && !head_computes && index > 0 ? index - 1 : index;
+    bool follows_head = index > 0 && index == engine_launch_rank();
+    return follows_head && !head_computes ? index - 1 : index;
 }
 
-static struct backend_options backend_options_of(const struct engine_options *options)
+static struct backend_options backend_options_of(const struct startup *startup)
 {
+    const struct engine_options *options = &startup->engine->options;
     return (struct backend_options){
-        .local_index = local_gpu_index(options->head_computes),
+        .local_index = startup->gpu_index,
         .threads = options->cpu_threads,
         .max_words = LAUNCH_MAX_WORDS,
         .max_input_bytes = STAGING_BYTES,
@@ -81,14 +85,23 @@ static void try_gpu(struct startup *startup)
     if (has_failed(startup) || engine->options.backend == BACKEND_CPU || engine->backend ||
         own->no_gpu.status != GPUQ_OK)
         return;
-    struct backend_options options = backend_options_of(&engine->options);
+    struct backend_options options = backend_options_of(startup);
     gpuq_error reason;
     gpuq_status status = backend_open(BACKEND_CUDA, &options, &engine->backend, &reason);
+    if (status == GPUQ_OK)
+        status = engine->backend->ops->describe(engine->backend, &own->info.device, &reason);
     if (status == GPUQ_ERR_UNSUPPORTED && engine->options.backend == BACKEND_AUTO)
         own->no_gpu = reason;
     else if (status != GPUQ_OK)
         error_describe(&own->failure, GPUQ_ERR_DEVICE, 0, "the CUDA back end cannot start: %s",
                        reason.message);
+}
+
+static void close_gpu(struct startup *startup)
+{
+    backend_close(startup->engine->backend);
+    startup->engine->backend = NULL;
+    startup->own.info.device = (struct device_info){.target.kind = BACKEND_CPU};
 }
 
 /* Shares the reports, and fails as the first rank that has failed. */
@@ -138,6 +151,51 @@ static gpuq_status choose_backend(struct startup *startup, gpuq_error *err)
     return GPUQ_OK;
 }
 
+/* The first pair of workers that have one GPU between them. */
+static bool find_shared_gpu(const struct pool_info *pool, unsigned *first, unsigned *second)
+{
+    for (*second = pool->first_worker_rank; *second < pool->rank_count; ++*second)
+        for (*first = pool->first_worker_rank; *first < *second; ++*first)
+            if (strcmp(pool->ranks[*first].host, pool->ranks[*second].host) == 0 &&
+                is_same_gpu(&pool->ranks[*first].device, &pool->ranks[*second].device))
+                return true;
+    return false;
+}
+
+/* The guess from the launcher's variables fails where it sets none, or shows its ranks different
+ * GPUs. Then the workers of a host that see the same GPUs take them in turn. */
+static gpuq_status spread_over_gpus(struct startup *startup, gpuq_error *err)
+{
+    struct engine *engine = startup->engine;
+    const struct pool_info *pool = &engine->pool;
+    const struct rank_info *own = &startup->own.info;
+    unsigned first, second, index = 0;
+    if (!find_shared_gpu(pool, &first, &second))
+        return GPUQ_OK;
+    for (unsigned rank = pool->first_worker_rank; rank < engine->comm.rank; rank++)
+        index += strcmp(pool->ranks[rank].host, own->host) == 0 &&
+                 pool->ranks[rank].device.choices == own->device.choices;
+    if (own->computes && index != startup->gpu_index) {
+        close_gpu(startup);
+        startup->gpu_index = index;
+        engine->options.backend = BACKEND_CUDA; /* it is too late to fall back */
+        try_gpu(startup);
+    }
+    TRY(agree(startup, err));
+    if (engine->comm.rank == HEAD_RANK && find_shared_gpu(pool, &first, &second))
+        log_warning("ranks %u and %u on %s share a GPU, and so take turns at every step", first,
+                    second, pool->ranks[first].host);
+    return GPUQ_OK;
+}
+
+static gpuq_status open_jit(struct engine *engine, gpuq_error *err)
+{
+    struct target_list targets = {0};
+    for (unsigned rank = engine->pool.first_worker_rank; rank < engine->pool.rank_count; rank++)
+        TRY(target_list_add(&targets, engine->ranks[rank].device.target, err));
+    return jit_open(&engine->options.jit, &targets, &engine->jit, err);
+}
+
 /* Without NVRTC on the head, `auto` gives up the workers' GPUs. */
 static gpuq_status settle_on_gpus(struct startup *startup, gpuq_error *err)
 {
@@ -145,7 +203,7 @@ static gpuq_status settle_on_gpus(struct startup *startup, gpuq_error *err)
     struct start_report *own = &startup->own;
     if (engine->comm.rank == HEAD_RANK) {
         gpuq_error reason;
-        gpuq_status status = jit_open(&engine->options.jit, BACKEND_CUDA, &engine->jit, &reason);
+        gpuq_status status = open_jit(engine, &reason);
         if (status == GPUQ_ERR_UNSUPPORTED && engine->options.backend == BACKEND_AUTO)
             own->no_gpu = reason;
         else if (status != GPUQ_OK)
@@ -155,8 +213,7 @@ static gpuq_status settle_on_gpus(struct startup *startup, gpuq_error *err)
     engine->no_gpu = startup->all[HEAD_RANK].no_gpu;
     if (engine->no_gpu.status != GPUQ_OK) {
         engine->pool.backend = BACKEND_CPU;
-        backend_close(engine->backend);
-        engine->backend = NULL;
+        close_gpu(startup);
     }
     return GPUQ_OK;
 }
@@ -188,7 +245,7 @@ static gpuq_status equip_worker(struct startup *startup, gpuq_error *err)
 {
     struct engine *engine = startup->engine;
     if (!engine->backend) {
-        struct backend_options options = backend_options_of(&engine->options);
+        struct backend_options options = backend_options_of(startup);
         options.local_workers = count_on_this_host(startup, engine->pool.first_worker_rank);
         TRY(backend_open(BACKEND_CPU, &options, &engine->backend, err));
     }
@@ -209,13 +266,23 @@ static gpuq_status equip_rank(struct startup *startup, gpuq_error *err)
     return startup->own.info.computes ? equip_worker(startup, err) : GPUQ_OK;
 }
 
+static void find_least_device(struct pool_info *pool)
+{
+    pool->max_scratch_bytes = pool->multiprocessors = UINT32_MAX;
+    for (unsigned rank = pool->first_worker_rank; rank < pool->rank_count; rank++) {
+        const struct device_info *device = &pool->ranks[rank].device;
+        pool->max_scratch_bytes = MIN(pool->max_scratch_bytes, device->max_scratch_bytes);
+        pool->multiprocessors = MIN(pool->multiprocessors, device->multiprocessors);
+    }
+}
+
 static gpuq_status equip_head(struct engine *engine, gpuq_error *err)
 {
     engine->worker_words = calloc(LAUNCH_MAX_WORDS, sizeof(u64));
     if (!engine->worker_words)
         return error_no_memory(err, "messages between ranks");
     if (!engine->jit)
-        TRY(jit_open(&engine->options.jit, BACKEND_CPU, &engine->jit, err));
+        TRY(open_jit(engine, err));
     TRY(kernel_cache_create(engine, &engine->kernels, err));
     return scheduler_create(engine, &engine->scheduler, err);
 }
@@ -229,8 +296,7 @@ static void introduce(struct startup *startup)
     if (own->info.computes) {
         try_gpu(startup); /* in case the launcher was unknown */
     } else {
-        backend_close(engine->backend);
-        engine->backend = NULL;
+        close_gpu(startup);
         own->no_gpu.status = GPUQ_OK;
     }
     own->info.device.target.kind = engine->backend ? BACKEND_CUDA : BACKEND_CPU;
@@ -257,6 +323,8 @@ static gpuq_status form_pool(struct startup *startup, gpuq_error *err)
     TRY(choose_backend(startup, err));
     if (pool->backend == BACKEND_CUDA)
         TRY(settle_on_gpus(startup, err));
+    if (pool->backend == BACKEND_CUDA)
+        TRY(spread_over_gpus(startup, err));
     TRY(choose_bulk_path(startup, err));
     pool->backend_reason = engine->no_gpu.status != GPUQ_OK ? engine->no_gpu.message : "";
     pool->team = pool->backend == BACKEND_CUDA ? USUAL_CUDA_TEAM : 1;
@@ -270,6 +338,7 @@ static gpuq_status form_pool(struct startup *startup, gpuq_error *err)
 
     failure->status = equip_rank(startup, failure);
     TRY(agree(startup, err));
+    find_least_device(pool);
     if (engine->comm.rank == HEAD_RANK)
         failure->status = equip_head(engine, failure);
     return agree(startup, err);
@@ -280,6 +349,7 @@ static gpuq_status start(struct startup *startup, gpuq_error *err)
     struct engine *engine = startup->engine;
     if (engine->options.failure)
         startup->own.failure = *engine->options.failure;
+    startup->gpu_index = guess_gpu_index(engine->options.head_computes);
     /* A CUDA-aware MPI looks for the current device as it starts. */
     if (engine_launch_rank() != HEAD_RANK || launch_size() == 1 || engine->options.head_computes)
         try_gpu(startup);

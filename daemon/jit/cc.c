@@ -121,8 +121,10 @@ static gpuq_status run(const char *const *command, const char *scratch_setting,
     return GPUQ_OK;
 }
 
-static void cc_choose_flags(const struct jit_request *request, struct flags *flags)
+static void cc_choose_flags(const struct compiler *compiler, const struct jit_request *request,
+                            struct flags *flags)
 {
+    (void)compiler;
     const struct target *target = &request->target;
     flags_add_number(flags, "-DLANES=", target_lanes(target));
     flags_add_number(flags, "-DVECTOR_MATH=", target->vector_math);

@@ -6,13 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 
-gpuq_status compiler_open(enum backend_kind kind, const char *program, struct compiler **out,
-                          gpuq_error *err)
+gpuq_status compiler_open(const struct jit_options *options, const struct target_list *targets,
+                          struct compiler **out, gpuq_error *err)
 {
-    if (kind == BACKEND_CPU)
-        return cc_open(program && *program ? program : "cc", out, err);
+    if (targets->items->kind == BACKEND_CPU)
+        return cc_open(options->compiler && *options->compiler ? options->compiler : "cc", out,
+                       err);
 #ifdef GPUQ_WITH_CUDA
-    return nvrtc_open(out, err);
+    return nvrtc_open(options->nvrtc, targets, out, err);
 #else
     return error_set(err, GPUQ_ERR_UNSUPPORTED, "gpuqd was built without the CUDA toolkit");
 #endif

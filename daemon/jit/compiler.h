@@ -13,6 +13,7 @@ struct flags {
 };
 
 struct compilation {
+    const struct target *target;
     const struct text *source;
     const struct flags *flags;
     uint64_t deadline_ns;
@@ -21,18 +22,20 @@ struct compilation {
 
 struct compiler {
     char version[256];
-    void (*choose_flags)(const struct jit_request *request, struct flags *flags);
+    void (*choose_flags)(const struct compiler *compiler, const struct jit_request *request,
+                         struct flags *flags);
     /* Appends to `image`. Fails with GPUQ_ERR_LIMIT at the deadline, or once abandoned. */
     gpuq_status (*compile)(const struct compiler *compiler, const struct compilation *compilation,
                            struct text *image, gpuq_error *err);
     void (*close)(struct compiler *compiler);
 };
 
-/* These fail with GPUQ_ERR_UNSUPPORTED where the compiler is absent. `program` is the CPU's. */
-gpuq_status compiler_open(enum backend_kind kind, const char *program, struct compiler **out,
-                          gpuq_error *err);
+/* These fail as jit_open does. */
+gpuq_status compiler_open(const struct jit_options *options, const struct target_list *targets,
+                          struct compiler **out, gpuq_error *err);
 gpuq_status cc_open(const char *program, struct compiler **out, gpuq_error *err);
-gpuq_status nvrtc_open(struct compiler **out, gpuq_error *err);
+gpuq_status nvrtc_open(const char *library, const struct target_list *targets,
+                       struct compiler **out, gpuq_error *err);
 
 void flags_add(struct flags *flags, const char *flag);
 

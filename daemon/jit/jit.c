@@ -6,25 +6,45 @@
 #include "proto/common/clock.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct jit {
     struct compiler *compiler;
+    struct target_list targets;
     struct disk_cache cache;
     uint64_t compile_ns;
     _Atomic uint64_t compiles;
 };
 
-gpuq_status jit_open(const struct jit_options *options, enum backend_kind kind, struct jit **out,
-                     gpuq_error *err)
+gpuq_status target_list_add(struct target_list *list, struct target target, gpuq_error *err)
+{
+    for (struct target *known = list->items; known < list->items + list->count; known++) {
+        if (target.kind == BACKEND_CUDA && target.arch != known->arch)
+            continue;
+        known->arch = MIN(known->arch, target.arch);
+        known->vector_math = MIN(known->vector_math, target.vector_math);
+        known->driver_version = MIN(known->driver_version, target.driver_version);
+        return GPUQ_OK;
+    }
+    if (list->count == MAX_TARGETS)
+        return error_set(err, GPUQ_ERR_LIMIT, "a pool may mix at most %d kinds of GPU",
+                         MAX_TARGETS);
+    list->items[list->count++] = target;
+    return GPUQ_OK;
+}
+
+gpuq_status jit_open(const struct jit_options *options, const struct target_list *targets,
+                     struct jit **out, gpuq_error *err)
 {
     struct jit *jit = calloc(1, sizeof *jit);
     if (!jit)
         return error_no_memory(err, "the compiler");
-    gpuq_status status = compiler_open(kind, options->compiler, &jit->compiler, err);
+    gpuq_status status = compiler_open(options, targets, &jit->compiler, err);
     if (status != GPUQ_OK) {
         free(jit);
         return status;
     }
+    jit->targets = *targets;
     jit->cache = disk_cache_open(options->cache_dir, options->cache_bytes);
     jit->compile_ns = options->compile_ns;
     *out = jit;
@@ -37,6 +57,11 @@ void jit_close(struct jit *jit)
         return;
     jit->compiler->close(jit->compiler);
     free(jit);
+}
+
+const struct target_list *jit_targets(const struct jit *jit)
+{
+    return &jit->targets;
 }
 
 uint64_t jit_compiles(const struct jit *jit)
@@ -64,9 +89,9 @@ static gpuq_status build_source(struct jit *jit, const struct jit_request *reque
                                 const struct text *source, struct text *image, gpuq_error *err)
 {
     struct flags flags = {0};
-    jit->compiler->choose_flags(request, &flags);
-    struct compilation compilation = {source, &flags, clock_now_ns() + jit->compile_ns,
-                                      request->abandoned};
+    jit->compiler->choose_flags(jit->compiler, request, &flags);
+    struct compilation compilation = {&request->target, source, &flags,
+                                      clock_now_ns() + jit->compile_ns, request->abandoned};
     struct cache_key key;
     TRY(identify(jit, &compilation, &key, err));
     if (disk_cache_find(&jit->cache, &key, image))

@@ -17,10 +17,26 @@ struct jit_options {
 
 struct jit;
 
-/* Fails with GPUQ_ERR_UNSUPPORTED if the compiler that `kind` needs is absent. */
-gpuq_status jit_open(const struct jit_options *options, enum backend_kind kind, struct jit **out,
-                     gpuq_error *err);
+enum {
+    MAX_TARGETS = 8
+};
+
+/* What a pool needs images for. Start from {0}. */
+struct target_list {
+    struct target items[MAX_TARGETS];
+    unsigned count;
+};
+
+/* Each kind of GPU gets its own image. CPUs share the one that all can run, and so agree. */
+gpuq_status target_list_add(struct target_list *list, struct target target, gpuq_error *err);
+
+/* Fails with GPUQ_ERR_UNSUPPORTED if the compiler that the targets need is absent, and with another
+ * status if it cannot serve them. */
+gpuq_status jit_open(const struct jit_options *options, const struct target_list *targets,
+                     struct jit **out, gpuq_error *err);
 void jit_close(struct jit *jit);
+
+const struct target_list *jit_targets(const struct jit *jit);
 
 struct jit_request {
     const char *file;

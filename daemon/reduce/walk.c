@@ -52,7 +52,7 @@ size_t walk_scratch_limit(const struct elements *elements)
     if (pool->backend != BACKEND_CUDA)
         return 1 << 20; /* about a core's own cache */
     /* Leave room for the kernel's static arrays, and on a large GPU for three teams. */
-    size_t room = pool->ranks[pool->first_worker_rank].device.max_scratch_bytes - 1024;
+    size_t room = pool->max_scratch_bytes - 1024;
     return room < 72 << 10 ? room : 72 << 10;
 }
 
@@ -250,24 +250,23 @@ static gpuq_status launch_walk(struct element_walk *walker, struct kernel *kerne
         return error_no_memory(err, "a list of shards");
     /* A wide square is 12 additions to one set of digits. A GPU shares a step among many teams. */
     uint64_t team_tiles = EXACT_MAX_STEP_VALUES / 16 / tile;
-    const struct device_info *device = &walker->pool->ranks[walker->pool->first_worker_rank].device;
+    uint32_t multiprocessors = walker->pool->multiprocessors;
     struct bindings bindings = names_bindings(elements->names);
-    struct launch launch = {
-        .kernel = kernel,
-        .args = order->args,
-        .args_size = order->args_size,
-        .bindings = &bindings,
-        .buffers = walker->buffers,
-        .buffer_count = walker->buffer_count,
-        .scratch_bytes = order->scratch_bytes,
-        .tiles = walker->tiles,
-        .tile_starts = starts,
-        .tile_work = tile,
-        .max_step_tiles = team_tiles * (device->multiprocessors ? device->multiprocessors : 1),
-        .layout = order->layout,
-        .words = order->words,
-        .on_step = on_step,
-        .context = walker};
+    struct launch launch = {.kernel = kernel,
+                            .args = order->args,
+                            .args_size = order->args_size,
+                            .bindings = &bindings,
+                            .buffers = walker->buffers,
+                            .buffer_count = walker->buffer_count,
+                            .scratch_bytes = order->scratch_bytes,
+                            .tiles = walker->tiles,
+                            .tile_starts = starts,
+                            .tile_work = tile,
+                            .max_step_tiles = team_tiles * (multiprocessors ? multiprocessors : 1),
+                            .layout = order->layout,
+                            .words = order->words,
+                            .on_step = on_step,
+                            .context = walker};
     gpuq_status status = order->output_words ? launch_runs(walker, &launch, err)
                                              : launch_checked(walker, &launch, err);
     free(starts);

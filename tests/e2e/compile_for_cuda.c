@@ -10,17 +10,17 @@ enum {
     ABSENT = 77
 };
 
-static gpuq_status compile(const struct compiler *compiler, char **arguments, struct text *source,
-                           struct text *image, gpuq_error *err)
+static gpuq_status compile(const struct compiler *compiler, struct target target, char **arguments,
+                           struct text *source, struct text *image, gpuq_error *err)
 {
-    struct jit_request request = {.target.arch = (uint32_t)strtoul(arguments[2], NULL, 10),
+    struct jit_request request = {.target = target,
                                   .team = (unsigned)strtoul(arguments[3], NULL, 10)};
     struct flags flags = {0};
-    compiler->choose_flags(&request, &flags);
+    compiler->choose_flags(compiler, &request, &flags);
     const atomic_bool never = false;
     TRY(small_file_read(arguments[0], source, err));
-    TRY(compiler->compile(compiler, &(struct compilation){source, &flags, UINT64_MAX, &never},
-                          image, err));
+    TRY(compiler->compile(
+        compiler, &(struct compilation){&target, source, &flags, UINT64_MAX, &never}, image, err));
     return file_replace(arguments[1], image->data, image->size, err);
 }
 
@@ -29,10 +29,15 @@ int main(int argc, char **argv)
     struct compiler *compiler = NULL;
     struct text source = {0}, image = {0};
     gpuq_error err;
-    gpuq_status status = argc == 5 ? compiler_open(BACKEND_CUDA, NULL, &compiler, &err)
-                                   : error_set(&err, GPUQ_ERR_INVALID, "wrong arguments");
+    if (argc != 5)
+        return EXIT_FAILURE;
+    struct target target = {.kind = BACKEND_CUDA,
+                            .arch = (uint32_t)strtoul(argv[3], NULL, 10),
+                            .driver_version = UINT32_MAX};
+    gpuq_status status = compiler_open(&(struct jit_options){0}, &(struct target_list){{target}, 1},
+                                       &compiler, &err);
     if (status == GPUQ_OK) {
-        status = compile(compiler, argv + 1, &source, &image, &err);
+        status = compile(compiler, target, argv + 1, &source, &image, &err);
         compiler->close(compiler);
     }
     text_free(&source);

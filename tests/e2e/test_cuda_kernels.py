@@ -49,6 +49,13 @@ def test_a_failed_nvrtc_compile_gives_its_reason(tmp_path):
     assert done.returncode == 1 and re.search("NVRTC could not .*no_such_thing", done.stderr)
 
 
+def test_a_gpu_that_nvrtc_does_not_know_gets_ptx(tmp_path):
+    source = tmp_path / "empty.src"
+    source.write_text("#define CUDA_TEAM 32\n__global__ void f() {}\n")
+    assert compile_for_cuda(source, tmp_path / "image", arch=990).returncode == 0
+    assert re.fullmatch(rb"[^\0]*\.target sm_\d+\n[^\0]*\0", (tmp_path / "image").read_bytes())
+
+
 @pytest.mark.uninstrumented
 def test_every_kernel_compiles_with_nvrtc(tmp_path):
     """The CPU back end caches the same text that the CUDA one would."""

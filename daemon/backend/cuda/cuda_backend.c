@@ -1,6 +1,7 @@
 #include "daemon/backend/cuda/cuda_backend.h"
 
 #include "daemon/backend/cuda/gpu.h"
+#include "daemon/backend/cuda/mig.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
 
@@ -58,10 +59,32 @@ static gpuq_status read_properties(struct gpu *gpu, gpuq_error *err)
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         TRY(GPU_CALL(gpu, err, cuDeviceGetAttribute, (int *)wanted[i].place, wanted[i].attribute,
                      gpu->device));
-    info->target = (struct target){.kind = BACKEND_CUDA, .arch = 10 * major + minor};
     TRY(GPU_CALL(gpu, err, cuDeviceGetName, info->name, sizeof info->name, gpu->device));
     TRY(GPU_CALL(gpu, err, cuDeviceGetPCIBusId, info->pci_bus, sizeof info->pci_bus, gpu->device));
-    return GPU_CALL(gpu, err, cuDriverGetVersion, (int *)&info->driver_version);
+    TRY(GPU_CALL(gpu, err, cuDriverGetVersion, (int *)&info->driver_version));
+    info->target = (struct target){
+        .kind = BACKEND_CUDA, .arch = 10 * major + minor, .driver_version = info->driver_version};
+    return GPUQ_OK;
+}
+
+static gpuq_status choose_device(struct gpu *gpu, unsigned index, gpuq_error *err)
+{
+    int count;
+    TRY(mig_choose(index, err));
+    TRY(driver_open(&gpu->driver, &count, err));
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        CUdevice device;
+        CUuuid uuid;
+        TRY(GPU_CALL(gpu, err, cuDeviceGet, &device, ordinal));
+        TRY(GPU_CALL(gpu, err, cuDeviceGetUuid_v2, &uuid, device));
+        for (size_t i = 0; i < sizeof uuid.bytes; i++)
+            gpu->info.choices = 257 * gpu->info.choices + (unsigned char)uuid.bytes[i] + 1;
+        if (ordinal == (int)index % count) {
+            gpu->device = device;
+            memcpy(gpu->info.uuid, uuid.bytes, sizeof gpu->info.uuid);
+        }
+    }
+    return GPUQ_OK;
 }
 
 static gpuq_status gpu_describe(struct backend *backend, struct device_info *info, gpuq_error *err)
@@ -181,9 +204,7 @@ static gpuq_status open_context(struct gpu *gpu, gpuq_error *err)
 
 static gpuq_status start(struct gpu *gpu, const struct backend_options *options, gpuq_error *err)
 {
-    int count;
-    TRY(driver_open(&gpu->driver, &count, err));
-    TRY(GPU_CALL(gpu, err, cuDeviceGet, &gpu->device, (int)options->local_index % count));
+    TRY(choose_device(gpu, options->local_index, err));
     TRY(read_properties(gpu, err));
     if (!gpu->info.unified_addressing)
         return error_set(err, GPUQ_ERR_DEVICE, "%s lacks unified addressing", gpu->info.name);
@@ -214,6 +235,17 @@ gpuq_status cuda_count_gpus(unsigned *count, gpuq_error *err)
     struct driver driver;
     int found = 0;
     gpuq_status status = driver_open(&driver, &found, err);
-    *count = (unsigned)found;
-    return status == GPUQ_ERR_UNSUPPORTED ? GPUQ_OK : status;
+    *count = 0;
+    if (status != GPUQ_OK)
+        return status == GPUQ_ERR_UNSUPPORTED ? GPUQ_OK : status;
+    CUdevice first;
+    char name[96];
+    TRY(driver_check(&driver, driver.cuDeviceGet(&first, 0), "cuDeviceGet", err));
+    TRY(driver_check(&driver, driver.cuDeviceGetName(name, sizeof name, first), "cuDeviceGetName",
+                     err));
+    if (strstr(name, "MIG"))
+        TRY(mig_count(count, err));
+    if (!*count)
+        *count = (unsigned)found;
+    return GPUQ_OK;
 }
