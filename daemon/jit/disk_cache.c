@@ -23,21 +23,31 @@ enum {
 
 struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes)
 {
-    struct disk_cache none = {0};
+    return (struct disk_cache){.directory = max_bytes ? directory : NULL, .max_bytes = max_bytes};
+}
+
+static gpuq_status prepare_directory(const char *directory, gpuq_error *err)
+{
     struct stat status;
-    if (!directory || !max_bytes)
-        return none;
     errno = ENAMETOOLONG;
     if (strlen(directory) + NAME_BYTES >= PATH_MAX ||
-        small_file_make_directory(directory, NULL) != GPUQ_OK || stat(directory, &status) != 0) {
-        log_warning("no kernels are cached on disk: cannot make %s: %m", directory);
-        return none;
-    }
-    if (status.st_uid != geteuid() || status.st_mode & S_IWOTH) {
-        log_warning("no kernels are cached on disk: another user can write to %s", directory);
-        return none;
-    }
-    return (struct disk_cache){.directory = directory, .max_bytes = max_bytes};
+        small_file_make_directory(directory, NULL) != GPUQ_OK || stat(directory, &status) != 0)
+        return error_errno(err, GPUQ_ERR_IO, errno, "cannot make %s", directory);
+    if (status.st_uid != geteuid() || status.st_mode & S_IWOTH)
+        return error_set(err, GPUQ_ERR_IO, "another user can write to %s", directory);
+    return GPUQ_OK;
+}
+
+/* At every use, since the directory may have been deleted, or replaced by somebody else's. */
+static bool is_usable(struct disk_cache *cache)
+{
+    if (!cache->directory)
+        return false;
+    gpuq_error err;
+    bool has_failed = prepare_directory(cache->directory, &err) != GPUQ_OK;
+    if (!atomic_exchange(&cache->is_unusable, has_failed) && has_failed)
+        log_warning("no kernels are cached on disk: %s", err.message);
+    return !has_failed;
 }
 
 gpuq_status disk_cache_key(const struct text *identity, struct cache_key *key, gpuq_error *err)
@@ -66,10 +76,9 @@ static bool is_sound(const struct text *entry)
            memcmp(digest, entry->data + size, sizeof digest) == 0;
 }
 
-bool disk_cache_find(const struct disk_cache *cache, const struct cache_key *key,
-                     struct text *image)
+bool disk_cache_find(struct disk_cache *cache, const struct cache_key *key, struct text *image)
 {
-    if (!cache->directory)
+    if (!is_usable(cache))
         return false;
     char path[PATH_MAX];
     entry_path(cache, key, "bin", path);
@@ -160,7 +169,7 @@ static gpuq_status write_entry(const struct disk_cache *cache, const struct cach
 void disk_cache_add(struct disk_cache *cache, const struct cache_key *key,
                     const struct text *source, const struct text *image)
 {
-    if (!cache->directory)
+    if (!is_usable(cache))
         return;
     struct text entry = {0};
     unsigned char digest[SHA256_DIGEST_LENGTH];

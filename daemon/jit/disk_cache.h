@@ -10,20 +10,21 @@ struct disk_cache {
     const char *directory; /* NULL: there is no cache */
     uint64_t max_bytes;
     _Atomic int64_t room_bytes; /* what may be added before the next trim */
+    _Atomic bool is_unusable;   /* as has been logged */
 };
 
 struct cache_key {
     char hex[65];
 };
 
-/* Makes the directory, or turns the cache off if it cannot be trusted with code. */
+/* The directory is made whenever it is missing, and passed over while it cannot be trusted with
+ * code. */
 struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes);
 
 gpuq_status disk_cache_key(const struct text *identity, struct cache_key *key, gpuq_error *err);
 
 /* `image` starts empty, and stays so if there is no sound entry. */
-bool disk_cache_find(const struct disk_cache *cache, const struct cache_key *key,
-                     struct text *image);
+bool disk_cache_find(struct disk_cache *cache, const struct cache_key *key, struct text *image);
 
 /* With an empty image, as after a failed compile, it keeps the source alone. */
 void disk_cache_add(struct disk_cache *cache, const struct cache_key *key,
