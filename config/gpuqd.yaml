@@ -65,6 +65,7 @@ log_level: info         # error, warning or info, which has a line for each job
 # metrics:
 #   listen: 127.0.0.1:7471
 #   allow_plaintext: false
+#   by_user: true       # users' names and usage, for anyone who can reach that port
 
 # SIGUSR2 rereads the tokens, the local accounts, log_level, and all of these but compile_time.
 limits:
@@ -82,6 +83,8 @@ limits:
   user_jobs: 10000            # the same, of one user
   user_request_size: 128MiB   # the head's memory that one user's requests take
   user_memory: 0              # one user's arrays, over all workers; 0: no limit
-  hello_time: 10s             # from connecting to showing a token
+  head_memory: 4GiB           # jobs' tables and results, and unread replies, of all users
+  user_head_memory: 128MiB    # the same, of one user, besides their largest job; others wait
+  hello_time: 10s             # from connecting to being admitted
   unread_output: 8MiB         # beyond this, a connection's jobs wait for its client to read
   transfer_idle_time: 10m     # a client that neither reads nor uploads, when it should, is cut off

@@ -17,7 +17,8 @@ struct job;
 struct caller {
     const char *user;
     bool admin;
-    uint64_t connection; /* never reused; 0 for the daemon's own jobs */
+    uint64_t connection;        /* never reused; 0 for the daemon's own jobs */
+    struct head_memory *memory; /* see head_memory.h; NULL: nothing is counted */
 };
 
 struct progress {
@@ -47,6 +48,9 @@ void job_wake(struct job *job);
 
 /* Sleeps for this long, while other jobs go on. */
 gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err);
+
+/* Sets the deadline, by clock_now_ns or 0 for none, and returns the one before. */
+uint64_t job_swap_deadline(struct job *job, uint64_t deadline_ns);
 
 /* Runs blocking work, such as disk I/O, on another thread while other jobs go on. Returns only
  * when it has finished, even if the job is cancelled meanwhile. */

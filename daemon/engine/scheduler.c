@@ -422,6 +422,13 @@ gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err)
     return status;
 }
 
+uint64_t job_swap_deadline(struct job *job, uint64_t deadline_ns)
+{
+    uint64_t before_ns = job->order.deadline_ns;
+    job->order.deadline_ns = deadline_ns;
+    return before_ns;
+}
+
 struct offload {
     struct job *job;
     void (*work)(void *argument);

@@ -2,6 +2,7 @@
  * settles what it can of each batch. All other items are integrated one by one. */
 #include "daemon/integrate/batches.h"
 
+#include "daemon/engine/head_memory.h"
 #include "daemon/integrate/sweep/device_loop.h"
 
 #include <inttypes.h>
@@ -110,21 +111,30 @@ static gpuq_status run_batch(struct batcher *b, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static size_t batch_capacity(const struct integrate_request *request)
+static size_t count_streamed(const struct integrate_request *request)
 {
     size_t streamed = 0;
     for (size_t i = 0; i < request->sweep_count; i++)
         streamed += request->sweeps[i].streamed;
+    return streamed;
+}
+
+static size_t batch_capacity(uint64_t items, size_t streamed)
+{
     size_t capacity = BATCH_ITEMS;
     while (capacity * streamed > BATCH_STREAMED_VALUES)
         capacity /= 2;
-    return request->sweep_items < capacity ? (size_t)request->sweep_items : capacity;
+    return items < capacity ? (size_t)items : capacity;
 }
 
 static gpuq_status prepare(struct batcher *b, const struct integrate_request *request,
                            gpuq_error *err)
 {
-    size_t capacity = batch_capacity(request);
+    size_t streamed = count_streamed(request);
+    size_t capacity = batch_capacity(request->sweep_items, streamed);
+    /* An item's values, result, error and outcome: here, and again on their way to a kernel. */
+    size_t item_bytes = 2 * ((streamed + 2) * sizeof(double) + 1);
+    TRY(head_memory_take(b->asked.job, capacity * item_bytes, err));
     struct batch *batch = b->asked.batch = &b->batch;
     batch->swept = &b->values;
     batch->values = malloc(capacity * sizeof *batch->values);

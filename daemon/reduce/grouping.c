@@ -1,5 +1,6 @@
 #include "daemon/reduce/grouping.h"
 
+#include "daemon/engine/head_memory.h"
 #include "daemon/reduce/pass.h"
 #include "daemon/reduce/reducer.h"
 
@@ -138,6 +139,9 @@ static gpuq_status find_sparse_keys(struct grouping *grouping, struct elements *
     while (1U << search.setting.slot_bits < 2 * search.setting.most_keys)
         search.setting.slot_bits++;
     search.set_words = 1 + ((size_t)1 << search.setting.slot_bits);
+    TRY(head_memory_take(elements->job,
+                         (search.set_words + 4 * (size_t)search.setting.most_keys) * sizeof(u64),
+                         err));
     search.set = malloc(search.set_words * sizeof(u64));
     search.keys = calloc(4 * (size_t)search.setting.most_keys, sizeof(u64));
     grouping->sparse_keys = (int64_t *)search.keys;

@@ -1,3 +1,4 @@
+#include "daemon/engine/head_memory.h"
 #include "daemon/reduce/group_table.h"
 #include "daemon/reduce/pass.h"
 #include "daemon/reduce/query.h"
@@ -44,7 +45,10 @@ static gpuq_status begin_results(const struct groups *groups, gpuq_error *err)
 {
     struct query *query = groups->query;
     const struct grouping *grouping = &groups->grouping;
-    TRY(query_reserve_entries(query, query->request->formula_count * grouping->entries, err));
+    uint64_t entries = query->request->formula_count * grouping->entries;
+    size_t entry_bytes = sizeof(double) + (query->key == EXPR_NONE ? 0 : sizeof(int64_t));
+    TRY(query_reserve_entries(query, entries, err));
+    TRY(head_memory_take(query->elements.job, entries * entry_bytes, err));
     for (size_t i = 0; i < query->request->formula_count; i++) {
         struct reduce_result *result = &query->results[i];
         result->kind = query->key == EXPR_NONE ? GPUQ_SHAPED : GPUQ_KEYED;

@@ -56,15 +56,21 @@ gpuq_status histogram_result(const struct tally *tally, struct reduce_result *re
     result->kind = GPUQ_HISTOGRAM;
     result->is_integer = true;
     result->integers = calloc(setting->bins, sizeof *result->integers);
-    result->edges = calloc(setting->bins + 1, sizeof *result->edges);
-    if (!result->integers || !result->edges)
+    result->histogram = malloc(sizeof *setting);
+    if (!result->integers || !result->histogram)
         return error_no_memory(err, "a histogram");
     result->count = setting->bins;
     memcpy(result->integers, tally->counts + HISTOGRAM_FIRST_BIN, setting->bins * sizeof(u64));
-    for (u32 i = 0; i <= setting->bins; i++)
-        result->edges[i] = edge_of(setting, i);
+    *result->histogram = *setting;
     result->below = tally->counts[HISTOGRAM_BELOW];
     result->above = tally->counts[HISTOGRAM_ABOVE];
     result->nans = tally->counts[HISTOGRAM_NANS];
     return GPUQ_OK;
+}
+
+void reduce_result_edges(const struct reduce_result *result, size_t first, size_t count,
+                         double *edges)
+{
+    for (size_t i = 0; i < count; i++)
+        edges[i] = edge_of(result->histogram, (u32)(first + i));
 }

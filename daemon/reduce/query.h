@@ -15,7 +15,7 @@ struct query {
     uint64_t entries; /* reserved so far, in all the results */
 };
 
-/* Refuses vector results that together would take too much of the head's memory. */
+/* Refuses vector results that together have too many entries for one request. */
 gpuq_status query_reserve_entries(struct query *query, uint64_t entries, gpuq_error *err);
 
 /* Over all the elements together; and for each entry along an axis or each key. */

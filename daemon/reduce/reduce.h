@@ -25,8 +25,9 @@ struct reduce_result {
     double *reals;
     int64_t *integers;
     char **entry_digits;
-    int64_t *keys; /* `count` of them */
-    double *edges; /* one more */
+    size_t digit_bytes;                  /* that have yet to be counted as head memory */
+    int64_t *keys;                       /* `count` of them */
+    struct histogram_setting *histogram; /* for reduce_result_edges */
     unsigned dims;
     uint64_t shape[GPUQ_MAX_ARRAY_DIMS];
     uint64_t below, above, nans;
@@ -35,6 +36,10 @@ struct reduce_result {
 /* Fills in a result for each formula. They start zeroed; the caller frees them, also on failure. */
 gpuq_status reduce_run(struct job *job, const struct reduce_request *request,
                        struct reduce_result *results, gpuq_error *err);
+
+/* A histogram has one more edge than entries. They are made as they are sent, to save memory. */
+void reduce_result_edges(const struct reduce_result *result, size_t first, size_t count,
+                         double *edges);
 void reduce_result_free(struct reduce_result *result);
 
 #endif

@@ -1,6 +1,13 @@
 #include "daemon/reduce/result.h"
 
+#include "daemon/engine/head_memory.h"
+
 #include <stdlib.h>
+
+enum {
+    MALLOC_OVERHEAD_BYTES = 24,
+    DIGIT_BYTES_AT_ONCE = 16 << 10
+};
 
 gpuq_status result_set_scalar(struct reduce_result *result, const struct number *number,
                               gpuq_error *err)
@@ -17,7 +24,10 @@ static gpuq_status set_digits(struct reduce_result *result, size_t i, const stru
                               gpuq_error *err)
 {
     result->entry_digits[i] = dyadic_to_decimal(entry);
-    return result->entry_digits[i] ? GPUQ_OK : error_no_memory(err, "a result's entries");
+    if (!result->entry_digits[i])
+        return error_no_memory(err, "a result's entries");
+    result->digit_bytes += strlen(result->entry_digits[i]) + MALLOC_OVERHEAD_BYTES;
+    return GPUQ_OK;
 }
 
 /* Turns the integers so far into digits. */
@@ -56,7 +66,12 @@ gpuq_status result_append(struct job *job, struct reduce_result *result, size_t 
     if (result->entry_digits)
         TRY(set_digits(result, result->count, &number->exact, err));
     result->count++;
-    return GPUQ_OK;
+    /* The length of digits is known only once they are made, so they are counted afterwards. */
+    if (result->digit_bytes < DIGIT_BYTES_AT_ONCE)
+        return GPUQ_OK;
+    size_t bytes = result->digit_bytes;
+    result->digit_bytes = 0;
+    return head_memory_take(job, bytes, err);
 }
 
 void reduce_result_free(struct reduce_result *result)
@@ -68,6 +83,6 @@ void reduce_result_free(struct reduce_result *result)
     free(result->reals);
     free(result->integers);
     free(result->keys);
-    free(result->edges);
+    free(result->histogram);
     *result = (struct reduce_result){0};
 }

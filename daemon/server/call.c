@@ -1,6 +1,7 @@
 #include "daemon/server/call.h"
 
 #include "daemon/server/units.h"
+#include "daemon/server/usage.h"
 #include "proto/common/clock.h"
 #include "proto/common/status_name.h"
 
@@ -50,7 +51,8 @@ static gpuq_status submit(struct call *call, gpuq_error *err)
     double timeout_s = call->request->timeout_seconds;
     bool has_deadline = timeout_s > 0 && timeout_s < LONGEST_TIMEOUT_S;
     const struct job_order order = {
-        .caller = {connection->identity.user->name, connection->identity.admin, connection->id},
+        .caller = {connection->identity.user->name, connection->identity.admin, connection->id,
+                   &call->memory},
         .deadline_ns = has_deadline ? call->received_ns + (uint64_t)(timeout_s * 1e9) : 0,
         .context = call,
         .run = call_run,
@@ -84,6 +86,9 @@ gpuq_status call_start(struct connection *connection, const struct job_kind *kin
                       .limits = job_limits_of(&server->limits),
                       .max_backlog = server->limits.unread_output_bytes,
                       .decoded = *request,
+                      .memory = {.account = &connection->identity.user->memory,
+                                 .user_limit_bytes = server->limits.user_head_bytes,
+                                 .all_limit_bytes = server->limits.head_bytes},
                       .expects_chunks = kind->takes_upload && kind->takes_upload(request->request),
                       .fraction = -1,
                       .end = {.kind = PARCEL_END, .call = call}};
@@ -138,12 +143,27 @@ void calls_cancel_all(struct server *server, const char *reason)
         call_cancel(call, reason);
 }
 
+void calls_refuse_waiting_uploads(struct connection *connection)
+{
+    for (struct call *call = connection->calls; call; call = call->hh.next)
+        if (!mailbox_is_empty(&call->chunks))
+            head_memory_refuse(call->job);
+}
+
+/* Once a user's unread replies pass the limit, each connection gets one reply at a time. */
+bool call_is_behind(const struct call *call)
+{
+    size_t backlog = connection_backlog(call->connection);
+    return backlog >= call->max_backlog ||
+           (backlog && call->memory.account->unread_bytes >= call->memory.user_limit_bytes);
+}
+
 void calls_wake_blocked(struct connection *connection)
 {
     if (!connection->blocked_jobs)
         return;
     for (struct call *call = connection->calls; call; call = call->hh.next)
-        if (call->is_blocked && connection_backlog(connection) < call->max_backlog)
+        if (call->is_blocked && !call_is_behind(call))
             job_wake(call->job);
 }
 
@@ -152,16 +172,15 @@ void calls_wake_blocked(struct connection *connection)
 static void forward(struct parcel *parcel)
 {
     struct call *call = parcel->call;
-    size_t size = parcel->frame.size;
     if (parcel->kind == PARCEL_END && call->outcome.status != GPUQ_OK) {
         if (call->outcome.status == GPUQ_ERR_CANCELLED && call->cancel_reason)
             error_describe(&call->outcome, GPUQ_ERR_CANCELLED, 0, "%s", call->cancel_reason);
         connection_refuse(call->connection, call->request_id, &call->outcome);
-    } else if (size) {
+    } else if (parcel->frame.size) {
         connection_forward(call->connection, &parcel->frame);
     }
-    if (parcel->kind == PARCEL_REPLY)
-        call->connection->posted_bytes -= size;
+    if (parcel->posted_bytes)
+        connection_add_posted(call->connection, -(int64_t)parcel->posted_bytes);
 }
 
 /* The client's text comes last in the line, where it cannot pass for a field. */
@@ -184,6 +203,7 @@ static void retire(struct call *call)
 {
     struct connection *connection = call->connection;
     record(call);
+    usage_count_ended(call);
     HASH_DELETE(hh, connection->calls, call);
     DL_DELETE(connection->server->calls, call);
     connection->server->call_count--;

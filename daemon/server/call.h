@@ -37,6 +37,7 @@ struct parcel {
     enum parcel_kind kind;
     struct call *call;
     struct text frame;
+    size_t posted_bytes; /* that it has added to its connection's */
     struct decoded chunk;
 };
 
@@ -57,8 +58,10 @@ struct call {
     struct call *prev, *next;
     UT_hash_handle hh;
     bool expects_chunks;
+    uint64_t counted_device_ns;
 
     /* Shared. */
+    struct head_memory memory;
     struct mailbox chunks;
     _Atomic(const char *) cancel_reason;
     _Atomic double fraction;
@@ -75,6 +78,9 @@ struct call {
     gpuq_error outcome;
 };
 
+/* Whether its job must wait for the client to read. Either thread may ask. */
+bool call_is_behind(const struct call *call);
+
 /* ---- On the loop's thread ---- */
 
 /* Takes the request over if it succeeds. */
@@ -88,6 +94,7 @@ void call_cancel(struct call *call, const char *reason);
 void calls_cancel_on(struct connection *connection, const char *reason);
 void calls_cancel_all(struct server *server, const char *reason);
 
+void calls_refuse_waiting_uploads(struct connection *connection);
 void calls_wake_blocked(struct connection *connection);
 void calls_deliver(struct letter *parcels);
 
@@ -108,12 +115,13 @@ void call_done(void *context, gpuq_status status, const gpuq_error *err);
 /* Sends a reply marked `more`, at once. If it cannot, or is given NULL, the job fails. */
 void call_post(struct call *call, Gpuq__Wire__Reply *reply);
 
-/* Sleeps first while the client is behind with its reading. */
+/* Gives way first, and sleeps while the client is behind with its reading. */
 gpuq_status call_send(struct call *call, Gpuq__Wire__Reply *reply, gpuq_error *err);
 
 /* The same for results that are already computed, which the deadline does not hold back. */
 gpuq_status call_send_results(struct call *call, Gpuq__Wire__Reply *reply, gpuq_error *err);
 
+/* Sleeps first too, if the reply is long. */
 gpuq_status call_finish(struct call *call, Gpuq__Wire__Reply *reply, gpuq_error *err);
 
 struct upload upload_of(struct call *call);

@@ -6,16 +6,19 @@
 
 #include <stdlib.h>
 
-#define NAP_NS (2 * NS_PER_MS)
+enum {
+    SHORT_REPLY_BYTES = 16 << 10 /* a last reply up to this size does not wait to be sent */
+};
 
 static void post(struct parcel *parcel)
 {
     loop_post(&parcel->call->connection->server->loop, &parcel->letter);
 }
 
-static bool is_behind(const struct call *call)
+static void count_posted(struct parcel *parcel)
 {
-    return connection_backlog(call->connection) >= call->max_backlog;
+    parcel->posted_bytes = parcel->frame.size;
+    connection_add_posted(parcel->call->connection, (int64_t)parcel->posted_bytes);
 }
 
 void call_post(struct call *call, Gpuq__Wire__Reply *reply)
@@ -33,18 +36,19 @@ void call_post(struct call *call, Gpuq__Wire__Reply *reply)
         job_cancel(call->job);
         return;
     }
-    call->connection->posted_bytes += parcel->frame.size;
+    count_posted(parcel);
     post(parcel);
 }
 
 static gpuq_status wait_for_reader(struct call *call, gpuq_error *err)
 {
-    if (!is_behind(call))
+    TRY(job_pause(call->job, err));
+    if (!call_is_behind(call))
         return GPUQ_OK;
     gpuq_status status = GPUQ_OK;
     call->connection->blocked_jobs++;
     call->is_blocked = true;
-    while (status == GPUQ_OK && is_behind(call))
+    while (status == GPUQ_OK && call_is_behind(call))
         status = job_wait(call->job, err);
     call->is_blocked = false;
     call->connection->blocked_jobs--;
@@ -58,29 +62,34 @@ gpuq_status call_send(struct call *call, Gpuq__Wire__Reply *reply, gpuq_error *e
     return GPUQ_OK;
 }
 
-static void nap(void *unused)
+static gpuq_status wait_past_deadline(struct call *call, gpuq_error *err)
 {
-    (void)unused;
-    clock_sleep_ns(NAP_NS);
+    uint64_t deadline_ns = job_swap_deadline(call->job, 0);
+    gpuq_status status = wait_for_reader(call, err);
+    job_swap_deadline(call->job, deadline_ns);
+    return status;
 }
 
 gpuq_status call_send_results(struct call *call, Gpuq__Wire__Reply *reply, gpuq_error *err)
 {
-    gpuq_status status;
-    /* Past its deadline a job cannot sleep in job_wait. */
-    while ((status = call_send(call, reply, err)) == GPUQ_ERR_TIMEOUT && !call->cancel_reason)
-        job_offload(call->job, nap, NULL);
-    return status;
+    TRY(wait_past_deadline(call, err));
+    call_post(call, reply);
+    return GPUQ_OK;
 }
 
 gpuq_status call_finish(struct call *call, Gpuq__Wire__Reply *reply, gpuq_error *err)
 {
     reply->id = call->request_id;
     reply->seconds = (double)(clock_now_ns() - call->received_ns) / 1e9;
-    frame_append(&call->end.frame, &reply->base);
-    if (call->end.frame.size > FRAME_MAX_REPLY_BYTES)
+    size_t size = protobuf_c_message_get_packed_size(&reply->base);
+    if (size > FRAME_MAX_REPLY_BYTES - FRAME_HEADER_BYTES)
         return error_set(err, GPUQ_ERR_LIMIT, "the reply would be longer than %d bytes",
                          FRAME_MAX_REPLY_BYTES);
+    if (size > SHORT_REPLY_BYTES)
+        TRY(wait_past_deadline(call, err));
+    frame_append(&call->end.frame, &reply->base);
+    if (size > SHORT_REPLY_BYTES)
+        count_posted(&call->end);
     return text_check(&call->end.frame, "a reply", err);
 }
 
@@ -96,7 +105,7 @@ void call_on_progress(void *context, const struct progress *progress)
 {
     struct call *call = context;
     call->fraction = progress->fraction;
-    if (!call->request->want_progress || is_behind(call))
+    if (!call->request->want_progress || call_is_behind(call))
         return;
     Gpuq__Wire__Progress report = GPUQ__WIRE__PROGRESS__INIT;
     report.job = call->job_id;
@@ -114,6 +123,7 @@ void call_done(void *context, gpuq_status status, const gpuq_error *err)
         error_describe(&call->outcome, GPUQ_ERR_NOMEM, 0, "out of memory for a reply");
     else if (status != GPUQ_OK)
         error_describe(&call->outcome, status, 0, "%s", err->message);
+    head_memory_close(&call->memory);
     call->ended_ns = clock_now_ns();
     post(&call->end);
 }

@@ -15,6 +15,7 @@ struct limits {
     uint64_t connections, user_connections;
     uint64_t queued_jobs, user_jobs, user_request_bytes;
     uint64_t user_memory_bytes;
+    uint64_t head_bytes, user_head_bytes;
     uint64_t hello_ns;
     uint64_t unread_output_bytes;
     uint64_t transfer_idle_ns;
@@ -39,7 +40,7 @@ struct config {
     bool allow_plaintext;
     char *tls_certificate, *tls_key;
     char *metrics_listen;
-    bool metrics_allow_plaintext;
+    bool metrics_allow_plaintext, metrics_by_user;
     char *local_socket;
     struct local_policy local;
 

@@ -73,6 +73,7 @@ const struct config_key config_keys[] = {
     SECTION("metrics"),
     PLAIN("metrics", "listen", KEY_ADDRESS, metrics_listen, NULL),
     PLAIN("metrics", "allow_plaintext", KEY_FLAG, metrics_allow_plaintext, "false"),
+    PLAIN("metrics", "by_user", KEY_FLAG, metrics_by_user, "true"),
 
     SECTION("limits"),
     LIMIT("frame_size", QUANTITY_BYTES, frame_bytes, "4MiB", 4 * KIB, 64 * MIB),
@@ -89,6 +90,8 @@ const struct config_key config_keys[] = {
     LIMIT("user_jobs", QUANTITY_COUNT, user_jobs, "10000", 1, 1000000),
     LIMIT("user_request_size", QUANTITY_BYTES, user_request_bytes, "128MiB", 64 * KIB, ANY),
     LIMIT("user_memory", QUANTITY_BYTES, user_memory_bytes, "0", 0, ANY),
+    LIMIT("head_memory", QUANTITY_BYTES, head_bytes, "4GiB", MIB, ANY),
+    LIMIT("user_head_memory", QUANTITY_BYTES, user_head_bytes, "128MiB", MIB, ANY),
     LIMIT("hello_time", QUANTITY_NS, hello_ns, "10s", 10 * NS_PER_MS, DAY_NS),
     LIMIT("unread_output", QUANTITY_BYTES, unread_output_bytes, "8MiB", 4 * KIB, 1024 * MIB),
     LIMIT("transfer_idle_time", QUANTITY_NS, transfer_idle_ns, "10m", 10 * NS_PER_MS, 7 * DAY_NS),

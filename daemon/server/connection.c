@@ -14,6 +14,7 @@
 
 #define LINGER_NS (2 * NS_PER_S)
 #define KNOCK_NS NS_PER_S
+#define DEADLOCK_NS NS_PER_S
 
 enum {
     MAX_STRANGERS = 2048,
@@ -49,6 +50,22 @@ size_t connection_backlog(const struct connection *connection)
     return posted + connection->transport.unsent;
 }
 
+void connection_add_posted(struct connection *connection, int64_t bytes)
+{
+    connection->posted_bytes += (size_t)bytes;
+    memory_account_add_unread(&connection->identity.user->memory, bytes);
+}
+
+static void count_unsent(struct connection *connection)
+{
+    size_t unsent = connection->transport.unsent;
+    if (unsent == connection->counted_unsent || !connection->identity.user)
+        return;
+    memory_account_add_unread(&connection->identity.user->memory,
+                              (int64_t)(unsent - connection->counted_unsent));
+    connection->counted_unsent = unsent;
+}
+
 void connection_reply(struct connection *connection, uint64_t id, Gpuq__Wire__Reply *reply)
 {
     reply->id = id;
@@ -72,6 +89,7 @@ void connection_forward(struct connection *connection, struct text *frames)
     if (frames->size > GATHER_BYTES || connection->output.size > GATHER_BYTES) {
         connection_flush(connection);
         transport_send(&connection->transport, frames);
+        count_unsent(connection);
     } else {
         text_append(&connection->output, frames->data, frames->size);
     }
@@ -80,6 +98,7 @@ void connection_forward(struct connection *connection, struct text *frames)
 void connection_flush(struct connection *connection)
 {
     transport_send(&connection->transport, &connection->output);
+    count_unsent(connection);
     if (connection->output.capacity > GATHER_BYTES)
         text_free(&connection->output);
 }
@@ -193,6 +212,7 @@ static void on_received(void *owner, const char *bytes, size_t size)
 static void on_sent(void *owner)
 {
     struct connection *connection = owner;
+    count_unsent(connection);
     calls_wake_blocked(connection);
     connection_resume(connection);
 }
@@ -241,6 +261,7 @@ static void on_closed(void *owner)
 {
     struct connection *connection = owner;
     connection->is_closed = true;
+    count_unsent(connection);
     leave(connection);
     connection_release(connection);
 }
@@ -341,6 +362,10 @@ static void check_transfer(struct connection *connection, uint64_t now_ns)
     bool is_starved = connection->starved_jobs && !connection->got_chunk;
     connection->seen_progress = progress;
     connection->got_chunk = false;
+    /* The job that holds the memory may be waiting for data behind that of one that wants it. */
+    if (is_starved && connection->upload_bytes >= READ_AHEAD_BYTES &&
+        now_ns > connection->since_ns + DEADLOCK_NS)
+        calls_refuse_waiting_uploads(connection);
     if (!is_unread && !is_starved)
         connection->since_ns = now_ns;
     else if (now_ns > connection->since_ns + limit_ns)

@@ -51,7 +51,9 @@ struct server {
     struct local_policy local;
     struct reload *reload; /* the one under way */
 
-    struct user *users;
+    struct user *users;          /* by name, in the order in which they were first seen */
+    _Atomic uint64_t head_bytes; /* in all their accounts */
+    uint64_t usage_refreshed_ns;
     struct account_lookup *lookups;
     struct connection_list strangers; /* yet to be admitted */
     struct connection_list members;

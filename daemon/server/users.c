@@ -18,16 +18,17 @@ static const char *look_up(const struct server *server, const struct token_hash 
 struct user *users_find(struct server *server, const char *name)
 {
     struct user *user;
-    LL_FOREACH (server->users, user)
-        if (strcmp(user->name, name) == 0)
-            return user;
-    size_t size = strlen(name) + 1;
-    user = calloc(1, sizeof *user + size);
-    if (user) {
-        memcpy(user->name, name, size);
-        LL_PREPEND(server->users, user);
-    }
-    return user;
+    size_t length = strlen(name);
+    HASH_FIND(hh, server->users, name, (unsigned)length, user);
+    if (user || !(user = calloc(1, sizeof *user + length + 1)))
+        return user;
+    memcpy(user->name, name, length);
+    user->memory.all_bytes = &server->head_bytes;
+    HASH_ADD_KEYPTR(hh, server->users, user->name, (unsigned)length, user);
+    if (user->hh.tbl)
+        return user;
+    free(user);
+    return NULL;
 }
 
 gpuq_status users_identify(struct server *server, const char *token, struct identity *out,
@@ -69,8 +70,11 @@ void users_expel_revoked(struct server *server)
 
 void users_free(struct server *server)
 {
-    struct user *user, *next;
-    LL_FOREACH_SAFE (server->users, user, next)
+    struct user *user = server->users;
+    HASH_CLEAR(hh, server->users);
+    for (struct user *next; user; user = next) {
+        next = user->hh.next;
         free(user);
+    }
     local_policy_free(&server->local);
 }

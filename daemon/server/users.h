@@ -2,16 +2,22 @@
 #ifndef GPUQ_SERVER_USERS_H
 #define GPUQ_SERVER_USERS_H
 
+#include "daemon/engine/head_memory.h"
 #include "daemon/server/state.h"
+
+#include <uthash.h>
 
 struct connection;
 
 /* Lasts as long as the server. A name is one user, whether it comes from a token or an account. */
 struct user {
-    struct user *next;
+    UT_hash_handle hh;
     size_t connections;
     size_t jobs;
     size_t request_bytes;
+    struct memory_account memory;
+    uint64_t jobs_done, jobs_failed;
+    uint64_t device_ns, arrays, array_bytes; /* as of usage_refresh */
     char name[];
 };
 

@@ -2,12 +2,15 @@
 
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"
+#include "proto/common/file_io.h"
+
+#include <stdlib.h>
 
 enum {
     ENTRIES_PER_REPLY = 1 << 14
 };
 
-static void slice(const struct reduce_result *result, size_t first, size_t count,
+static void slice(const struct reduce_result *result, size_t first, size_t count, double *edges,
                   Gpuq__Wire__Entries *entries)
 {
     if (result->reals) {
@@ -26,21 +29,26 @@ static void slice(const struct reduce_result *result, size_t first, size_t count
         entries->keys = result->keys + first;
         entries->n_keys = count;
     }
-    if (result->edges) {
-        entries->edges = result->edges + first;
+    if (result->histogram) {
+        entries->edges = edges;
         entries->n_edges = count + (first + count == result->count);
+        reduce_result_edges(result, first, entries->n_edges, edges);
     }
 }
 
-static gpuq_status send_entries(struct call *call, const struct reduce_result *result, size_t index,
-                                gpuq_error *err)
+static gpuq_status send_entries(struct call *call, struct reduce_result *result, size_t index,
+                                double *edges, gpuq_error *err)
 {
     for (size_t first = 0; first < result->count; first += ENTRIES_PER_REPLY) {
         size_t left = result->count - first;
         Gpuq__Wire__Entries entries = GPUQ__WIRE__ENTRIES__INIT;
         entries.result = (uint32_t)index;
-        slice(result, first, left < ENTRIES_PER_REPLY ? left : ENTRIES_PER_REPLY, &entries);
+        slice(result, first, left < ENTRIES_PER_REPLY ? left : ENTRIES_PER_REPLY, edges, &entries);
         TRY(call_send_results(call, REPLY(ENTRIES, entries, &entries), err));
+        for (size_t i = 0; i < entries.n_digits; i++) { /* millions at the end would take long */
+            free(entries.digits[i]);
+            entries.digits[i] = NULL;
+        }
     }
     return GPUQ_OK;
 }
@@ -51,11 +59,16 @@ static gpuq_status reply(struct call *call, struct scratch *scratch, struct redu
     Gpuq__Wire__Reduction reduction = GPUQ__WIRE__REDUCTION__INIT;
     reduction.results = scratch_messages(scratch, &gpuq__wire__result__descriptor, count);
     reduction.n_results = count;
+    size_t most_edges = 0;
+    for (size_t i = 0; i < count; i++)
+        if (results[i].histogram && results[i].count >= most_edges)
+            most_edges = smaller(results[i].count, ENTRIES_PER_REPLY) + 1;
+    double *edges = scratch_array(scratch, most_edges, sizeof *edges);
     TRY(scratch_check(scratch, err));
     for (size_t i = 0; i < count; i++) {
         struct reduce_result *result = &results[i];
         if (result->kind != GPUQ_SCALAR)
-            TRY(send_entries(call, result, i, err));
+            TRY(send_entries(call, result, i, edges, err));
         Gpuq__Wire__Result *wire = reduction.results[i];
         wire->kind = (Gpuq__Wire__ResultKind)result->kind;
         wire->is_integer = result->is_integer;
@@ -83,14 +96,19 @@ static gpuq_status run(struct call *call, struct job *job, struct scratch *scrat
         .has_axis = wire->has_axis,
         .axis = wire->axis};
     request.setting.if_unchanged_since = wire->if_unchanged_since;
+    TRY(head_memory_take(
+        job, wire->n_formulas * (sizeof(struct reduce_result) + sizeof(Gpuq__Wire__Result)), err));
     struct reduce_result *results = scratch_array(scratch, wire->n_formulas, sizeof *results);
     TRY(scratch_check(scratch, err));
 
     gpuq_status status = reduce_run(job, &request, results, err);
     if (status == GPUQ_OK)
         status = reply(call, scratch, results, wire->n_formulas, err);
-    for (size_t i = 0; i < wire->n_formulas; i++)
+    for (size_t i = 0; i < wire->n_formulas; i++) {
+        if (results[i].count > ENTRIES_PER_REPLY)
+            (void)job_pause(job, NULL); /* the outcome is settled */
         reduce_result_free(&results[i]);
+    }
     return status;
 }
 
