@@ -16,7 +16,7 @@ const struct help_entry help_exit_codes[] = {
     {"1", "The daemon or a file failed."},
     {"2", "The request is wrong: usage, formula, data or a stated limit."},
     {"3", "The best estimate is printed, but the tolerance is not met."},
-    {"4", "No daemon answers, or it refuses the token."},
+    {"4", "No daemon answers, or it refuses the token or the account."},
     {"5", "No result, and asking again may give one: busy, cancelled or out of time."},
     {NULL, NULL},
 };
@@ -26,7 +26,8 @@ const struct help_entry help_environment[] = {
      "The personal daemon's directory; by default ~/.local/state/gpuq. Its contact.yaml "
      "is used if there is one, else /etc/gpuq/contact.yaml."},
     {"GPUQ_SERVER", "A daemon's HOST:PORT, used before any contact file."},
-    {"GPUQ_TOKEN", "The token, where no contact file gives one; else $GPUQ_HOME/token holds it."},
+    {"GPUQ_TOKEN", "The token, where no contact file gives one; else $GPUQ_HOME/token holds it. An "
+                   "account that the daemon admits on its own host needs none."},
     {"GPUQ_CERTIFICATE", "A PEM file to trust, for TLS to --server or GPUQ_SERVER."},
     {NULL, NULL},
 };

@@ -173,6 +173,7 @@ typedef struct gpuq_connect_options {
 #define GPUQ_CONNECT_OPTIONS(...) GPUQ_SIZED(gpuq_connect_options, __VA_ARGS__)
 
 /* Blocks until the daemon answers. `options` may be NULL. Release *out with gpuq_close().
+ * A daemon that is restarting its ranks keeps the attempt waiting, for up to `timeout_ms`.
  *
  * When a connection breaks, or its daemon stops, the client makes a new one. A request that changes
  * nothing is then repeated, once; it fails with GPUQ_ERR_BUSY if its arrays have changed. A change
@@ -504,6 +505,24 @@ typedef struct gpuq_rank {
     bool computes;
 } gpuq_rank;
 
+/* A host whose workers, or some of them, are left out of the pool. */
+typedef struct gpuq_absent_host {
+    const char *host;
+    size_t workers; /* how many are missing */
+    const char *reason;
+} gpuq_absent_host;
+
+/* The totals count from the last start of the ranks. */
+typedef struct gpuq_usage {
+    const char *user;
+    double device_seconds; /* of kernels, summed over the workers, running jobs included */
+    uint64_t memory_bytes; /* of arrays, over all workers */
+    uint64_t arrays;
+    uint64_t head_memory_bytes; /* of requests, their tables and results, and unread replies */
+    uint64_t connections;
+    uint64_t jobs_active, jobs_done, jobs_failed;
+} gpuq_usage;
+
 typedef struct gpuq_pool {
     const char *address;
     const char *user; /* whom the token names, or the account */
@@ -521,6 +540,17 @@ typedef struct gpuq_pool {
     uint64_t connections;
     uint64_t jobs_active, jobs_done, jobs_failed;
     uint64_t compiles;
+
+    /* An older daemon leaves the rest zero. */
+    bool degraded; /* it serves with fewer workers than it should have */
+    const gpuq_absent_host *const *absent_hosts;
+    size_t absent_host_count;
+    uint64_t restarts;              /* of the ranks, since the supervisor started */
+    uint64_t free_memory_bytes;     /* of all workers together, as of the last second or so */
+    uint64_t free_disk_bytes;       /* where arrays are stored */
+    uint64_t total_disk_bytes;      /* 0: none are stored, or the sizes are unknown */
+    const gpuq_usage *const *usage; /* by name: every user's for an admin, else the caller's */
+    size_t usage_count;
 } gpuq_pool;
 
 GPUQ_API gpuq_status gpuq_pool_status(gpuq_client *client, gpuq_pool **out, gpuq_error *err);
@@ -609,13 +639,14 @@ typedef struct gpuq_daemon_options {
 #define GPUQ_DAEMON_OPTIONS(...) GPUQ_SIZED(gpuq_daemon_options, __VA_ARGS__)
 
 /* Starts a personal daemon under mpirun, with its state and log in $GPUQ_HOME, and connects to it.
- * It outlives the caller. GPUQ_ERR_BUSY if one answers there already. `options` and `out` may be
- * NULL. */
+ * It outlives the caller, and restarts its ranks if one is lost. GPUQ_ERR_BUSY if one answers there
+ * already. `options` and `out` may be NULL. */
 GPUQ_API gpuq_status gpuq_daemon_start(const gpuq_daemon_options *options, gpuq_client **out,
                                        gpuq_error *err);
 
 /* Has the daemon drain and stop, which takes an admin's token. Returns when its processes on this
- * host have gone. Close the client afterwards. */
+ * host have gone. Close the client afterwards. With NULL, stops the personal daemon of $GPUQ_HOME
+ * even if it does not answer; GPUQ_ERR_UNREACHABLE if there is none. */
 GPUQ_API gpuq_status gpuq_daemon_stop(gpuq_client *client, gpuq_error *err);
 
 /* Starts a daemon of one process for this client alone. It stores no arrays, and ends with

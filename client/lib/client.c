@@ -12,7 +12,8 @@ enum {
     DEFAULT_RECONNECT_MS = 10000,
     DEFAULT_SILENCE_MS = 30000,
     ATTEMPT_MS = 2000,
-    RETRY_MS = 100
+    RETRY_MS = 100,
+    MAX_DROPS = 4 /* a restart drops a connection once; a tunnel to nowhere drops every one */
 };
 
 uint64_t ms_after(uint64_t start_ns, uint64_t ms)
@@ -26,9 +27,17 @@ void client_tell(gpuq_client *client, wire_request request)
     frame_append(&client->stream.queued, &request.base);
 }
 
-static gpuq_status await_first_reply(struct stream *stream, uint64_t deadline_ns, wire_reply **out,
+static const char *tls_hint(const struct contact *contact)
+{
+    return contact->certificate || transport_is_local(contact)
+               ? ""
+               : " (if it uses TLS, give its certificate)";
+}
+
+static gpuq_status await_first_reply(gpuq_client *client, uint64_t deadline_ns, wire_reply **out,
                                      gpuq_error *err)
 {
+    struct stream *stream = &client->stream;
     const uint8_t *message = NULL;
     size_t size;
     while (!message) {
@@ -42,8 +51,11 @@ static gpuq_status await_first_reply(struct stream *stream, uint64_t deadline_ns
         if (stream_take(stream, &message, &size, NULL) != GPUQ_OK)
             break;
     }
+    client->attempt = ATTEMPT_ANSWERED;
     *out = message ? gpuq__wire__reply__unpack(NULL, size, message) : NULL;
-    return *out ? GPUQ_OK : error_set(err, GPUQ_ERR_UNREACHABLE, "that is not a gpuq daemon");
+    return *out ? GPUQ_OK
+                : error_set(err, GPUQ_ERR_UNREACHABLE, "that is not a gpuq daemon%s",
+                            tls_hint(&client->contact));
 }
 
 static gpuq_status check_greeting(const wire_reply *reply, const struct contact *contact,
@@ -72,7 +84,7 @@ static gpuq_status greet(gpuq_client *client, const struct contact *contact, uin
     client_tell(client, WIRE_REQUEST(HELLO, .hello = &hello));
 
     wire_reply *reply;
-    TRY(await_first_reply(&client->stream, deadline_ns, &reply, err));
+    TRY(await_first_reply(client, deadline_ns, &reply, err));
     gpuq_status status = check_greeting(reply, contact, err);
     if (status != GPUQ_OK) {
         wire_free_reply(reply);
@@ -89,18 +101,20 @@ static gpuq_status greet(gpuq_client *client, const struct contact *contact, uin
 static gpuq_status reach(gpuq_client *client, const struct contact *contact, uint64_t deadline_ns,
                          gpuq_error *err)
 {
-    TRY(transport_open(&client->stream.transport, contact, deadline_ns, err));
-    gpuq_status status = greet(client, contact, deadline_ns, err);
-    if (status == GPUQ_OK)
+    bool connected = false;
+    gpuq_status status =
+        transport_open(&client->stream.transport, contact, deadline_ns, &connected, err);
+    bool is_open = status == GPUQ_OK;
+    if (is_open && (status = greet(client, contact, deadline_ns, err)) == GPUQ_OK)
         return GPUQ_OK;
     stream_close(&client->stream);
-    if (transport_is_local(contact))
-        return status;
-    if (status == GPUQ_ERR_AUTH && !contact->token)
+    if (connected && client->attempt != ATTEMPT_ANSWERED)
+        client->attempt = clock_now_ns() < deadline_ns ? ATTEMPT_DROPPED : ATTEMPT_UNANSWERED;
+    if (is_open && status == GPUQ_ERR_AUTH && !contact->token && !transport_is_local(contact))
         error_describe(err, status, 0,
                        "it needs a token: set GPUQ_TOKEN, or put it in $GPUQ_HOME/token");
-    else if (status == GPUQ_ERR_UNREACHABLE && !contact->certificate)
-        error_describe(err, status, 0, "%s (if it uses TLS, give its certificate)", err->message);
+    else if (is_open && client->attempt == ATTEMPT_DROPPED)
+        error_describe(err, status, 0, "%s%s", err->message, tls_hint(contact));
     return status;
 }
 
@@ -108,9 +122,11 @@ static gpuq_status reach(gpuq_client *client, const struct contact *contact, uin
 static gpuq_status open_connection(gpuq_client *client, uint64_t timeout_ms, gpuq_error *err)
 {
     struct contact contact = {0};
+    client->attempt = ATTEMPT_NOT_CONNECTED;
     gpuq_status status = endpoint_read(&client->endpoint, &contact, err);
     if (status != GPUQ_OK) {
         contact_clear(&contact);
+        endpoint_mention_log(client->endpoint.contact_file, err);
         return status;
     }
     contact_clear(&client->contact);
@@ -120,6 +136,8 @@ static gpuq_status open_connection(gpuq_client *client, uint64_t timeout_ms, gpu
     if (status != GPUQ_OK && status != GPUQ_ERR_INVALID)
         error_prefix(err, "the daemon at %s%s%s%s: ", contact.server, file ? " (from " : "",
                      file ? file : "", file ? ")" : "");
+    if (status != GPUQ_OK)
+        endpoint_mention_log(file, err);
     return status;
 }
 
@@ -152,13 +170,33 @@ static gpuq_status hand_over(gpuq_client *client, gpuq_status status, gpuq_clien
     return status;
 }
 
+/* The daemon may have been replaced, and its contact file with it, while the Hello waited. */
+static bool token_has_changed(const gpuq_client *client)
+{
+    struct contact now = {0};
+    bool has_changed = endpoint_read(&client->endpoint, &now, NULL) == GPUQ_OK && now.token &&
+                       client->contact.token && strcmp(now.token, client->contact.token) != 0;
+    contact_clear(&now);
+    return has_changed;
+}
+
+static bool met_restart(const gpuq_client *client, gpuq_status status)
+{
+    return client_may_reconnect(client) &&
+           (status == GPUQ_ERR_AUTH
+                ? token_has_changed(client)
+                : status == GPUQ_ERR_UNREACHABLE && client->attempt == ATTEMPT_DROPPED);
+}
+
 static gpuq_status open_first_connection(gpuq_client *client, const gpuq_connect_options *options)
 {
     TRY(endpoint_find(options, &client->endpoint, &client->loss));
     uint64_t timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_CONNECT_MS;
     uint64_t until_ns = ms_after(clock_now_ns(), options->wait_ms);
-    for (;;) {
+    for (int drops = 0;;) {
         gpuq_status status = open_connection(client, timeout_ms, &client->loss);
+        if (met_restart(client, status) && drops++ < MAX_DROPS)
+            continue;
         if (status != GPUQ_ERR_UNREACHABLE || clock_now_ns() >= until_ns)
             return status;
         clock_sleep_ns(RETRY_MS * NS_PER_MS);
@@ -224,6 +262,7 @@ void client_lose(gpuq_client *client, const gpuq_error *cause)
                  client->made_connection_arrays ? ", with this connection's arrays" : "");
     private_daemon_explain(client->daemon, &client->loss);
     client->retry_ns = 0;
+    client->loss_is_explained = false;
 
     for (gpuq_job *job = TAILQ_FIRST(&client->in_flight), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
@@ -237,10 +276,17 @@ void client_reconnect(gpuq_client *client)
         return;
     /* One refusal may come of reading the contact file just before the new daemon rewrote it. */
     bool was_refused = client->loss.status == GPUQ_ERR_AUTH;
-    gpuq_status status = open_connection(client, ATTEMPT_MS, &client->loss);
-    if (status != GPUQ_OK)
-        error_prefix(&client->loss, "the connection was lost, and no new one could be made: ");
     client->retry_ns = ms_after(clock_now_ns(), RETRY_MS);
+    gpuq_error err;
+    gpuq_status status = open_connection(client, ATTEMPT_MS, &err);
+    /* The daemon's own word on why it is away says more than a silence that follows it. */
+    if (status != GPUQ_OK &&
+        !(client->loss_is_explained && client->attempt == ATTEMPT_UNANSWERED)) {
+        client->loss = err;
+        client->loss_is_explained =
+            status == GPUQ_ERR_UNREACHABLE && client->attempt == ATTEMPT_ANSWERED;
+        error_prefix(&client->loss, "the connection was lost, and no new one could be made: ");
+    }
 
     for (gpuq_job *job = TAILQ_FIRST(&client->in_flight), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);

@@ -9,6 +9,14 @@
 
 #include <stdatomic.h>
 
+/* How far an attempt to connect came. */
+enum attempt {
+    ATTEMPT_NOT_CONNECTED,
+    ATTEMPT_UNANSWERED, /* in time; during a restart, connections wait for the new ranks */
+    ATTEMPT_DROPPED,    /* as by a head that was about to die */
+    ATTEMPT_ANSWERED
+};
+
 struct gpuq_client {
     struct endpoint endpoint;
     uint64_t reconnect_ms, silence_ms;
@@ -25,7 +33,9 @@ struct gpuq_client {
 
     /* While there is none. */
     gpuq_error loss;
+    bool loss_is_explained; /* by the daemon */
     uint64_t retry_ns;
+    enum attempt attempt; /* the latest */
 
     uint64_t last_id;
     struct job_list in_flight, ended, reported; /* gpuq_poll() moves jobs to the last */

@@ -18,21 +18,33 @@ static gpuq_status copy(const char *string, char **out, gpuq_error *err)
     return string && !*out ? error_no_memory(err, "a client") : GPUQ_OK;
 }
 
+void endpoint_mention_log(const char *contact_file, gpuq_error *err)
+{
+    if (!contact_file || !err || err->status != GPUQ_ERR_UNREACHABLE)
+        return;
+    const char *slash = strrchr(contact_file, '/');
+    struct text log = {0};
+    text_append(&log, contact_file, slash ? (size_t)(slash + 1 - contact_file) : 0);
+    text_add(&log, CONTACT_LOG_NAME);
+    if (!log.failed && access(log.data, R_OK) == 0)
+        error_describe(err, err->status, 0, "%s\nThe daemon's log is %s", err->message, log.data);
+    text_free(&log);
+}
+
 static gpuq_status find_contact_file(bool personal, char **out, gpuq_error *err)
 {
     if (contact_home_path(CONTACT_FILE_NAME, out, NULL) == GPUQ_OK && access(*out, F_OK) == 0)
         return GPUQ_OK;
-    const char *missing = *out ? *out : "$GPUQ_HOME";
-    if (personal)
-        return error_set(err, GPUQ_ERR_UNREACHABLE, "no daemon is running: there is no %s",
-                         missing);
-    if (access(CONTACT_SYSTEM_PATH, F_OK) != 0)
-        return error_set(err, GPUQ_ERR_UNREACHABLE,
-                         "no daemon is running: there is no %s\n"
-                         "Start one with `gpuq up`, or use `gpuq --local`, or set GPUQ_SERVER.",
-                         missing);
-    free(*out);
-    return copy(CONTACT_SYSTEM_PATH, out, err);
+    if (!personal && access(CONTACT_SYSTEM_PATH, F_OK) == 0) {
+        free(*out);
+        return copy(CONTACT_SYSTEM_PATH, out, err);
+    }
+    error_describe(
+        err, GPUQ_ERR_UNREACHABLE, 0, "no daemon is running: there is no %s%s",
+        *out ? *out : "$GPUQ_HOME",
+        personal ? "" : "\nStart one with `gpuq up`, or use `gpuq --local`, or set GPUQ_SERVER.");
+    endpoint_mention_log(*out, err);
+    return GPUQ_ERR_UNREACHABLE;
 }
 
 gpuq_status endpoint_find(const gpuq_connect_options *options, struct endpoint *out,

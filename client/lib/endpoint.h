@@ -17,6 +17,10 @@ gpuq_status endpoint_find(const gpuq_connect_options *options, struct endpoint *
                           gpuq_error *err);
 void endpoint_clear(struct endpoint *endpoint);
 
+/* If the failure is GPUQ_ERR_UNREACHABLE and a personal daemon's log lies beside the contact file,
+ * adds a line that names it. Either may be NULL. */
+void endpoint_mention_log(const char *contact_file, gpuq_error *err);
+
 /* Clear *out, which starts zeroed, also on failure. */
 gpuq_status endpoint_read(const struct endpoint *endpoint, struct contact *out, gpuq_error *err);
 

@@ -7,6 +7,36 @@
         .size = sizeof(gpuq_job), .last_reply = REPLY(reply)                                       \
     }
 
+static void fill_absent_hosts(const Gpuq__Wire__PoolStatus *from, gpuq_pool *pool)
+{
+    gpuq_absent_host **hosts = result_allocate_list(pool, from->n_absent_hosts, sizeof **hosts);
+    for (size_t i = 0; hosts && i < from->n_absent_hosts; i++) {
+        const Gpuq__Wire__AbsentHost *absent = from->absent_hosts[i];
+        *hosts[i] = (gpuq_absent_host){absent->host, absent->workers, absent->reason};
+    }
+    pool->absent_hosts = (const gpuq_absent_host *const *)hosts;
+    pool->absent_host_count = from->n_absent_hosts;
+}
+
+static void fill_usage(const Gpuq__Wire__PoolStatus *from, gpuq_pool *pool)
+{
+    gpuq_usage **users = result_allocate_list(pool, from->n_usage, sizeof **users);
+    for (size_t i = 0; users && i < from->n_usage; i++) {
+        const Gpuq__Wire__Usage *usage = from->usage[i];
+        *users[i] = (gpuq_usage){.user = usage->user,
+                                 .device_seconds = usage->device_seconds,
+                                 .memory_bytes = usage->memory_bytes,
+                                 .arrays = usage->arrays,
+                                 .head_memory_bytes = usage->head_memory_bytes,
+                                 .connections = usage->connections,
+                                 .jobs_active = usage->jobs_active,
+                                 .jobs_done = usage->jobs_done,
+                                 .jobs_failed = usage->jobs_failed};
+    }
+    pool->usage = (const gpuq_usage *const *)users;
+    pool->usage_count = from->n_usage;
+}
+
 static void fill_pool(const gpuq_client *client, const Gpuq__Wire__PoolStatus *from,
                       gpuq_pool *pool)
 {
@@ -38,7 +68,14 @@ static void fill_pool(const gpuq_client *client, const Gpuq__Wire__PoolStatus *f
         .jobs_done = from->jobs_done,
         .jobs_failed = from->jobs_failed,
         .compiles = from->compiles,
+        .degraded = from->degraded,
+        .restarts = from->restarts,
+        .free_memory_bytes = from->free_memory_bytes,
+        .free_disk_bytes = from->free_disk_bytes,
+        .total_disk_bytes = from->total_disk_bytes,
     };
+    fill_absent_hosts(from, pool);
+    fill_usage(from, pool);
 }
 
 gpuq_status gpuq_pool_status(gpuq_client *client, gpuq_pool **out, gpuq_error *err)

@@ -104,11 +104,12 @@ static gpuq_status start_tls(struct client_transport *transport, const char *cer
 }
 
 static gpuq_status open_tcp(struct client_transport *transport, const struct contact *contact,
-                            uint64_t deadline_ns, gpuq_error *err)
+                            uint64_t deadline_ns, bool *connected, gpuq_error *err)
 {
     struct socket_address address;
     TRY(split_address(contact->server, &address, err));
     TRY(connect_to_any(transport, &address, deadline_ns, err));
+    *connected = true;
     if (!contact->certificate)
         return GPUQ_OK;
     return start_tls(transport, contact->certificate, address.host, deadline_ns, err);
@@ -149,11 +150,12 @@ bool transport_is_local(const struct contact *contact)
 }
 
 gpuq_status transport_open(struct client_transport *transport, const struct contact *contact,
-                           uint64_t deadline_ns, gpuq_error *err)
+                           uint64_t deadline_ns, bool *connected, gpuq_error *err)
 {
     gpuq_status status = transport_is_local(contact)
                              ? open_local(transport, contact, deadline_ns, err)
-                             : open_tcp(transport, contact, deadline_ns, err);
+                             : open_tcp(transport, contact, deadline_ns, connected, err);
+    *connected |= status == GPUQ_OK;
     if (status != GPUQ_OK)
         transport_close(transport);
     return status;

@@ -18,8 +18,9 @@ struct client_transport {
 /* A client that has no token goes by its account, where the daemon has a socket for that. */
 bool transport_is_local(const struct contact *contact);
 
+/* Sets *connected once the socket is, even if TLS then fails. */
 gpuq_status transport_open(struct client_transport *transport, const struct contact *contact,
-                           uint64_t deadline_ns, gpuq_error *err);
+                           uint64_t deadline_ns, bool *connected, gpuq_error *err);
 void transport_close(struct client_transport *transport);
 
 /* Never blocks; *sent is 0 if the socket is full. The next call must then offer the same bytes. */

@@ -1,5 +1,7 @@
 #include "daemon/engine/head_memory.h"
 
+#include "proto/formats/dtype.h"
+
 #include <utlist.h>
 
 enum {
@@ -75,10 +77,10 @@ static gpuq_status await_turn(struct job *job, struct head_memory *memory, uint6
     if (status == GPUQ_ERR_CANCELLED)
         return status;
     return error_set(err, status == GPUQ_OK ? GPUQ_ERR_BUSY : status,
-                     "%sthe request needs %.1f MiB more of the head's memory, and your other jobs "
-                     "hold %.1f MiB (limits.user_head_memory)",
-                     status == GPUQ_OK ? "" : "the time ran out: ", (double)bytes * 0x1p-20,
-                     (double)(memory->account->held_bytes - memory->held_bytes) * 0x1p-20);
+                     "%sthe request needs %s more of the head's memory, and your other jobs hold "
+                     "%s (limits.user_head_memory)",
+                     status == GPUQ_OK ? "" : "the time ran out: ", size_text(bytes).text,
+                     size_text(memory->account->held_bytes - memory->held_bytes).text);
 }
 
 gpuq_status head_memory_take(struct job *job, uint64_t bytes, gpuq_error *err)
@@ -91,12 +93,11 @@ gpuq_status head_memory_take(struct job *job, uint64_t bytes, gpuq_error *err)
         set_held(memory, after);
         return GPUQ_OK;
     }
-    double limit_mib = (double)memory->all_limit_bytes * 0x1p-20;
     if (after > memory->all_limit_bytes)
-        return error_set(err, GPUQ_ERR_LIMIT,
-                         "the request needs %.1f MiB of the head's memory, and the limit is %.1f "
-                         "MiB (limits.head_memory)",
-                         (double)after * 0x1p-20, limit_mib);
+        return error_set(
+            err, GPUQ_ERR_LIMIT,
+            "the request needs %s of the head's memory, and the limit is %s (limits.head_memory)",
+            size_text(after).text, size_text(memory->all_limit_bytes).text);
     if (fits(memory, bytes, largest_holding(memory->account)))
         set_held(memory, after);
     else
@@ -104,10 +105,10 @@ gpuq_status head_memory_take(struct job *job, uint64_t bytes, gpuq_error *err)
     if (*memory->account->all_bytes <= memory->all_limit_bytes)
         return GPUQ_OK;
     head_memory_give(job, bytes);
-    return error_set(err, GPUQ_ERR_BUSY,
-                     "other jobs leave too little of the head's %.1f MiB for this one's %.1f MiB "
-                     "(limits.head_memory)",
-                     limit_mib, (double)after * 0x1p-20);
+    return error_set(
+        err, GPUQ_ERR_BUSY,
+        "other jobs leave too little of the head's %s for this one's %s (limits.head_memory)",
+        size_text(memory->all_limit_bytes).text, size_text(after).text);
 }
 
 static void give(struct head_memory *memory, uint64_t bytes)

@@ -1,6 +1,7 @@
 #include "daemon/server/dispatch.h"
 
 #include "daemon/server/edge/edge.h"
+#include "proto/formats/dtype.h"
 
 #include <inttypes.h>
 
@@ -37,9 +38,9 @@ static gpuq_status check_unread(const struct connection *connection, gpuq_error 
     if (unread <= own || (unread - own) / 2 <= limits->user_head_bytes)
         return GPUQ_OK;
     return error_set(err, GPUQ_ERR_BUSY,
-                     "the other connections of %s have left %.1f MiB of replies unread "
+                     "the other connections of %s have left %s of replies unread "
                      "(limits.user_head_memory)",
-                     user->name, (double)(unread - own) * 0x1p-20);
+                     user->name, size_text(unread - own).text);
 }
 
 static gpuq_status route_request(struct connection *connection, struct decoded *decoded,

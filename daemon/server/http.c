@@ -45,7 +45,7 @@ static bool is_path(const char *target, const char *path)
 }
 
 /* Returns the status line's code and reason. */
-static const char *compose(const struct server *server, const char *head, struct text *body)
+static const char *compose(struct server *server, const char *head, struct text *body)
 {
     if (strncmp(head, "GET ", 4) != 0 && strncmp(head, "HEAD ", 5) != 0)
         return "405 Method Not Allowed";
@@ -56,7 +56,11 @@ static const char *compose(const struct server *server, const char *head, struct
     }
     if (is_path(target, "/healthz")) {
         const char *problem = complaint(server);
-        text_printf(body, "%s\n", problem ? problem : "ok");
+        const struct site *site = server->site;
+        text_add(body, problem ? problem : site->absent_count ? "degraded: without" : "ok");
+        for (size_t i = 0; !problem && i < site->absent_count; i++)
+            text_printf(body, "%s %s", i ? "," : "", site->absent[i].name);
+        text_add(body, "\n");
         return problem ? "503 Service Unavailable" : "200 OK";
     }
     text_add(body, "there are only /metrics and /healthz\n");

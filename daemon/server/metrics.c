@@ -1,12 +1,20 @@
 #include "daemon/server/metrics.h"
 
-#include "daemon/server/state.h"
+#include "daemon/server/usage.h"
+#include "daemon/store/store.h"
 #include "proto/common/clock.h"
 #include "proto/common/status_name.h"
+#include "proto/common/utf8.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define FIRST_BUCKET_NS (100 * NS_PER_US)
+#define OTHER_USERS "(others)" /* which is no user's name */
+
+enum {
+    MAX_NAMED_USERS = 500 /* the first to be seen, so that a series never changes its meaning */
+};
 
 void metrics_count_job(struct metrics *metrics, gpuq_status status, uint64_t elapsed_ns)
 {
@@ -40,7 +48,83 @@ static void format_jobs(const struct metrics *metrics, struct text *out)
     text_printf(out, "gpuq_job_seconds_count %" PRIu64 "\n", metrics->jobs_ended);
 }
 
-void metrics_format(const struct server *server, struct text *out)
+static void add_sample(struct text *out, const char *name, const char *label, const char *subject,
+                       double value)
+{
+    char mended[sizeof((struct absent_host){0}).name];
+    (void)snprintf(mended, sizeof mended, "%s", subject);
+    text_printf(out, "gpuq_%s{%s=\"", name, label);
+    for (const char *c = utf8_mend(mended); *c; c++) {
+        if (*c == '\\' || *c == '"' || *c == '\n')
+            text_add(out, "\\");
+        text_append(out, *c == '\n' ? "n" : c, 1);
+    }
+    text_printf(out, "\"} %.15g\n", value);
+}
+
+static void format_absent_hosts(const struct site *site, struct text *out)
+{
+    introduce(out, "absent_workers", "gauge", "Workers that are left out of the pool.");
+    for (size_t i = 0; i < site->absent_count; i++)
+        add_sample(out, "absent_workers", "host", site->absent[i].name, site->absent[i].workers);
+}
+
+struct user_metric {
+    const char *name, *type, *help;
+    double value;
+};
+
+/* The name is NULL past the last. */
+static struct user_metric user_metric(const struct user *user, size_t index)
+{
+    const struct user_metric metrics[] = {
+        {"user_device_seconds_total", "counter", "Time of kernels, summed over the workers.",
+         (double)user->device_ns / 1e9},
+        {"user_memory_bytes", "gauge", "Of arrays, over all workers.", (double)user->array_bytes},
+        {"user_arrays", "gauge", "Arrays that the user has.", (double)user->arrays},
+        {"user_head_memory_bytes", "gauge", "Of requests, tables, results and unread replies.",
+         (double)usage_head_bytes(user)},
+        {"user_connections", "gauge", "Clients that are admitted.", (double)user->connections},
+        {"user_jobs_active", "gauge", "Jobs that are queued or running.", (double)user->jobs},
+        {"user_jobs_total", "counter", "Jobs that have ended.",
+         (double)(user->jobs_done + user->jobs_failed)},
+        {"user_jobs_failed_total", "counter", "Those of them that failed.",
+         (double)user->jobs_failed},
+        {0},
+    };
+    return metrics[index];
+}
+
+static void format_users(struct server *server, struct text *out)
+{
+    usage_refresh(server);
+    struct user_metric metric;
+    for (size_t i = 0; server->users && (metric = user_metric(server->users, i)).name; i++) {
+        introduce(out, metric.name, metric.type, metric.help);
+        size_t count = 0;
+        double others = 0;
+        for (const struct user *user = server->users; user; user = user->hh.next) {
+            if (++count <= MAX_NAMED_USERS)
+                add_sample(out, metric.name, "user", user->name, user_metric(user, i).value);
+            else
+                others += user_metric(user, i).value;
+        }
+        if (count > MAX_NAMED_USERS)
+            add_sample(out, metric.name, "user", OTHER_USERS, others);
+    }
+}
+
+static void format_disk(struct disk_space disk, struct text *out)
+{
+    if (!disk.total_bytes)
+        return;
+    introduce(out, "free_disk_bytes", "gauge", "Where arrays are stored.");
+    text_printf(out, "gpuq_free_disk_bytes %" PRIu64 "\n", disk.free_bytes);
+    introduce(out, "total_disk_bytes", "gauge", "The size of that disk.");
+    text_printf(out, "gpuq_total_disk_bytes %" PRIu64 "\n", disk.total_bytes);
+}
+
+void metrics_format(struct server *server, struct text *out)
 {
     const struct pool_info *pool = engine_pool(server->engine);
     const struct metrics *metrics = &server->metrics;
@@ -53,6 +137,12 @@ void metrics_format(const struct server *server, struct text *out)
         {"uptime_seconds", "gauge", "Since the daemon started.",
          (double)(now_ns - server->started_ns) / 1e9},
         {"workers", "gauge", "Ranks that compute.", pool->workers},
+        {"degraded", "gauge", "1 while hosts are left out of the pool.",
+         server->site->absent_count > 0},
+        {"restarts_total", "counter", "Times that the supervisor has started the ranks again.",
+         (double)server->site->restarts},
+        {"head_memory_bytes", "gauge", "What counts towards limits.head_memory.",
+         (double)server->head_bytes},
         {"silence_seconds", "gauge", "Since every rank last answered.",
          (double)(now_ns - heard_ns) / 1e9},
         {"connections", "gauge", "Clients that are admitted.", (double)server->members.count},
@@ -71,5 +161,9 @@ void metrics_format(const struct server *server, struct text *out)
         introduce(out, rows[i].name, rows[i].type, rows[i].help);
         text_printf(out, "gpuq_%s %.15g\n", rows[i].name, rows[i].value);
     }
+    format_disk(store_disk_space(server->store), out);
+    format_absent_hosts(server->site, out);
     format_jobs(metrics, out);
+    if (server->site->settings->config.metrics_by_user)
+        format_users(server, out);
 }

@@ -1,4 +1,5 @@
-/* Counts of what the daemon has done, and their Prometheus text. None holds a client's text. */
+/* Counts of what the daemon has done, and their Prometheus text. None holds a client's text, but
+ * some name users and hosts. */
 #ifndef GPUQ_SERVER_METRICS_H
 #define GPUQ_SERVER_METRICS_H
 
@@ -20,6 +21,6 @@ struct metrics {
 struct server;
 
 void metrics_count_job(struct metrics *metrics, gpuq_status status, uint64_t elapsed_ns);
-void metrics_format(const struct server *server, struct text *out);
+void metrics_format(struct server *server, struct text *out);
 
 #endif

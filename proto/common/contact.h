@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #define CONTACT_FILE_NAME "contact.yaml"
+#define CONTACT_LOG_NAME "gpuqd.log" /* beside it, for a personal daemon */
 #define CONTACT_SYSTEM_PATH "/etc/gpuq/" CONTACT_FILE_NAME
 
 struct contact {

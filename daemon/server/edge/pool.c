@@ -1,9 +1,13 @@
 /* Requests about the pool as a whole: status, devices and shutdown. */
 #include "daemon/server/edge/edge.h"
 #include "daemon/server/edge/scratch.h"
+#include "daemon/server/usage.h"
+#include "daemon/store/store.h"
 #include "proto/common/clock.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static Gpuq__Wire__Rank **describe_ranks(struct scratch *scratch, const struct pool_info *pool)
 {
@@ -19,6 +23,52 @@ static Gpuq__Wire__Rank **describe_ranks(struct scratch *scratch, const struct p
             ranks[i]->device = scratch_text(scratch, info->device.name, sizeof info->device.name);
     }
     return ranks;
+}
+
+static void describe_absent_hosts(struct scratch *scratch, const struct site *site,
+                                  Gpuq__Wire__PoolStatus *report)
+{
+    Gpuq__Wire__AbsentHost **hosts =
+        scratch_messages(scratch, &gpuq__wire__absent_host__descriptor, site->absent_count);
+    for (size_t i = 0; hosts && i < site->absent_count; i++) {
+        const struct absent_host *absent = &site->absent[i];
+        hosts[i]->host = scratch_text(scratch, absent->name, sizeof absent->name);
+        hosts[i]->workers = absent->workers;
+        hosts[i]->reason = scratch_text(scratch, absent->reason, sizeof absent->reason);
+    }
+    report->absent_hosts = hosts;
+    report->n_absent_hosts = site->absent_count;
+    report->degraded = site->absent_count > 0;
+}
+
+static int by_user(const void *a, const void *b)
+{
+    return strcmp((*(Gpuq__Wire__Usage *const *)a)->user, (*(Gpuq__Wire__Usage *const *)b)->user);
+}
+
+static void describe_usage(struct scratch *scratch, const struct connection *asker,
+                           Gpuq__Wire__PoolStatus *report)
+{
+    usage_refresh(asker->server);
+    struct user *user = asker->identity.admin ? asker->server->users : asker->identity.user;
+    size_t count = asker->identity.admin ? HASH_COUNT(user) : 1;
+    Gpuq__Wire__Usage **usage = scratch_messages(scratch, &gpuq__wire__usage__descriptor, count);
+    if (!usage)
+        return;
+    for (size_t i = 0; i < count; i++, user = user->hh.next) {
+        usage[i]->user = user->name;
+        usage[i]->device_seconds = (double)user->device_ns / 1e9;
+        usage[i]->memory_bytes = user->array_bytes;
+        usage[i]->arrays = user->arrays;
+        usage[i]->head_memory_bytes = usage_head_bytes(user);
+        usage[i]->connections = (uint32_t)user->connections;
+        usage[i]->jobs_active = (uint32_t)user->jobs;
+        usage[i]->jobs_done = user->jobs_done;
+        usage[i]->jobs_failed = user->jobs_failed;
+    }
+    qsort(usage, count, sizeof *usage, by_user);
+    report->usage = usage;
+    report->n_usage = count;
 }
 
 gpuq_status answer_status(struct connection *connection, const Gpuq__Wire__Request *request,
@@ -42,6 +92,12 @@ gpuq_status answer_status(struct connection *connection, const Gpuq__Wire__Reque
     report.compiles = engine_compiles(server->engine);
     report.bulk_path = pool->bulk_is_direct ? "device" : "host";
     report.draining = server->phase >= PHASE_DRAINING;
+    report.restarts = server->site->restarts;
+    struct disk_space disk = store_disk_space(server->store);
+    report.free_disk_bytes = disk.free_bytes;
+    report.total_disk_bytes = disk.total_bytes;
+    describe_absent_hosts(&scratch, server->site, &report);
+    describe_usage(&scratch, connection, &report);
     if (!scratch.failed)
         connection_reply(connection, request->id, REPLY(STATUS, status, &report));
     return scratch_end(&scratch, scratch_check(&scratch, err));
