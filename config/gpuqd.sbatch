@@ -14,8 +14,11 @@
 #SBATCH --gpus-per-node=4
 #SBATCH --cpus-per-task=2
 #
+# Go on without a node that fails.
+#SBATCH --no-kill
+#
 # Drain and stop shortly before the time is up. The signal goes to this process alone, which by
-# then is gpuqd-batch.
+# then is the supervisor.
 #SBATCH --signal=B:USR1@60
 
 exec gpuqd-batch

@@ -1,9 +1,12 @@
-/* gpuqd. Every rank starts here; rank 0 also runs the server. */
-#include "daemon/backend/backend.h"
+/* gpuqd. Every rank starts here, and so does their supervisor. Rank 0 also runs the server. */
+#include "daemon/backend/gpus.h"
 #include "daemon/doctor/doctor.h"
 #include "daemon/server/server.h"
 #include "daemon/server/signals.h"
+#include "daemon/server/supervision.h"
 #include "daemon/store/store.h"
+#include "daemon/supervisor/probe.h"
+#include "daemon/supervisor/supervisor.h"
 #include "proto/common/log.h"
 
 #include <malloc.h>
@@ -44,9 +47,11 @@ static struct engine_options engine_options_of(const struct config *config)
 }
 
 /* With a rank lost, nothing can be wound up. Clients see their connections break, and ask again. */
-static _Noreturn void abandon(const gpuq_error *err)
+static _Noreturn void abandon(const struct site *site, const struct engine *engine,
+                              const gpuq_error *err)
 {
     log_error("%s", err->message);
+    supervision_tell_failure(site, engine, err);
     _exit(EXIT_FAILURE);
 }
 
@@ -54,9 +59,9 @@ static gpuq_status run_engine(struct engine *engine, struct site *site, gpuq_err
 {
     struct server *server = NULL;
     if (engine_is_head(engine) && server_start(engine, site, &server, err) != GPUQ_OK)
-        abandon(err);
+        abandon(site, NULL, err);
     if (engine_run(engine, err) != GPUQ_OK)
-        abandon(err);
+        abandon(site, engine, err);
     return server ? server_finish(server, err) : GPUQ_OK;
 }
 
@@ -64,6 +69,9 @@ static gpuq_status prepare(const struct arguments *arguments, bool is_head,
                            struct settings *settings, struct site *site, gpuq_error *err)
 {
     TRY(signals_catch(err));
+    /* First, since clients that change the tokens signal this head only from then on. */
+    if (is_head && arguments->supervisor)
+        TRY(supervision_begin(site, arguments->supervisor, err));
     TRY(settings_load(arguments, is_head, settings, err));
     log_set_level(settings->config.log_level);
     return is_head ? site_claim(site, arguments, settings, err) : GPUQ_OK;
@@ -83,12 +91,16 @@ static int serve(const struct arguments *arguments, bool is_head)
     /* A rank that cannot start still meets the others, so that the cause is printed once. */
     struct engine_options options = engine_options_of(&settings.config);
     options.failure = is_prepared ? NULL : &failure;
+    if (site.supervision)
+        options.head_computes = site.supervision->head_computes;
     struct engine *engine = NULL;
     gpuq_status status = engine_open(&options, &engine, &err);
     if (status == GPUQ_OK)
         status = run_engine(engine, &site, &err);
-    if (status != GPUQ_OK && is_head)
+    if (status != GPUQ_OK && is_head) {
         log_error("%s", err.message);
+        supervision_tell_failure(&site, NULL, &err);
+    }
     site_release(&site);
     engine_close(engine);
     settings_free(&settings);
@@ -108,6 +120,18 @@ static int check_config(const struct arguments *arguments)
     return exit_code(status);
 }
 
+static int count_gpus(void)
+{
+    unsigned count;
+    gpuq_error err;
+    if (gpus_count(&count, &err) != GPUQ_OK) {
+        fprintf(stderr, "gpuqd: %s\n", err.message);
+        return EXIT_FAILURE;
+    }
+    printf("%u\n", count);
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     bool is_head = engine_launch_rank() == 0;
@@ -122,12 +146,16 @@ int main(int argc, char **argv)
         return serve(&arguments, is_head);
     if (!is_head)
         return EXIT_SUCCESS;
+    if (arguments.action == ACTION_SUPERVISE)
+        return exit_code(supervise(&arguments));
+    if (arguments.action == ACTION_PROBE)
+        return probe_answer(&arguments) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (arguments.action == ACTION_CHECK_CONFIG)
         return check_config(&arguments);
-
     if (arguments.action == ACTION_COUNT_GPUS)
-        printf("%u\n", backend_count_gpus());
-    else if (arguments.action == ACTION_VERSION)
+        return count_gpus();
+
+    if (arguments.action == ACTION_VERSION)
         printf("gpuqd %s\n", GPUQ_VERSION_STRING);
     else
         fputs(arguments_help, stdout);

@@ -65,8 +65,14 @@ static gpuq_status run_up(struct cli *cli, gpuq_error *err)
 
 static gpuq_status run_down(struct cli *cli, gpuq_error *err)
 {
-    TRY(connect_personal(cli, err));
-    TRY(gpuq_daemon_stop(cli->client, err));
+    gpuq_status status = connect_personal(cli, err);
+    bool is_personal = !option_value(cli, OPTION_SERVER) && !option_value(cli, OPTION_CONTACT);
+    if (status == GPUQ_OK)
+        TRY(gpuq_daemon_stop(cli->client, err));
+    /* It may be waiting for its workers, or have lost its contact file. */
+    else if (status != GPUQ_ERR_UNREACHABLE || !is_personal ||
+             gpuq_daemon_stop(NULL, NULL) != GPUQ_OK)
+        return status;
     if (cli->json) {
         json_open_object(NULL);
         json_put_string("status", "stopped");
@@ -79,8 +85,9 @@ const struct cli_command command_up = {
     .name = "up",
     .arguments = "",
     .summary = "start a personal daemon",
-    .description = "Starts gpuqd under mpirun on a free port of this host, and returns once it "
-                   "answers. Its arrays, contact.yaml and gpuqd.log are in $GPUQ_HOME, where later "
+    .description = "Starts gpuqd on a free port of this host, and returns once it answers. It "
+                   "starts again by itself if it loses a worker. Its arrays, contact.yaml and "
+                   "gpuqd.log are in $GPUQ_HOME, where later "
                    "commands find it. If such a daemon is up already, nothing changes.",
     .examples = "gpuq up\ngpuq up --workers 4 --backend cpu\ngpuq up --config gpuqd.yaml",
     .options = TAKES(WORKERS) | TAKES(BACKEND) | TAKES(CONFIG) | TAKES(TIMEOUT),

@@ -105,14 +105,14 @@ static bool shows_version(const char *output)
 
 static gpuq_status try_launcher(const char *mpirun, const struct daemon_plan *plan, gpuq_error *err)
 {
-    struct process_launch launch = {0};
-    daemon_plan_add_launcher(mpirun, "2", &launch);
-    launch_option(&launch, plan->program, "--version");
+    struct process_launch launch = {.words = {mpirun, "--allow-run-as-root", "--oversubscribe",
+                                              "-np", "2", plan->program, "--version"},
+                                    .environment = plan->environment};
     struct text output = {0};
     gpuq_status status = process_capture(&launch, true, plan->deadline_ns, &output, err);
     if (status == GPUQ_OK && !shows_version(output.data)) {
         status = error_set(err, GPUQ_ERR_IO, "%s cannot start gpuqd:", mpirun);
-        process_quote(output.data, err);
+        daemon_quote(output.data, err);
     }
     text_free(&output);
     return status;
@@ -168,7 +168,7 @@ static gpuq_status check_all(struct host_report *report, const gpuq_daemon_optio
     plan.options.size = sizeof plan.options;
     plan.options.workers = 0;
     check_start(report, &plan.options);
-    free(plan.program);
+    daemon_plan_free(&plan);
     return GPUQ_OK;
 }
 

@@ -6,11 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
-    LOG_BYTES = 16 << 10,
     EXIT_MS = 3000
 };
 
@@ -36,17 +34,7 @@ void private_daemon_stop(struct private_daemon *daemon)
 void private_daemon_explain(const struct private_daemon *daemon, gpuq_error *err)
 {
     if (daemon)
-        process_quote_log(daemon->log, 0, err);
-}
-
-/* The log is in memory, and sealed at a fixed size so that a long life cannot fill that. */
-static gpuq_status open_log(struct private_daemon *daemon, gpuq_error *err)
-{
-    daemon->log = memfd_create("gpuqd.log", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (daemon->log < 0 || ftruncate(daemon->log, LOG_BYTES) != 0 ||
-        fcntl(daemon->log, F_ADD_SEALS, F_SEAL_GROW) != 0)
-        return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a log for the daemon");
-    return GPUQ_OK;
+        daemon_quote_log(daemon->log, 0, err);
 }
 
 static gpuq_status launch_with(struct private_daemon *daemon, const struct daemon_plan *plan,
@@ -60,7 +48,7 @@ static gpuq_status launch_with(struct private_daemon *daemon, const struct daemo
         .descriptors = {-1, daemon->log, daemon->log, contact_fd, lifeline[0]},
         .descriptor_count = 5};
     daemon_plan_add_words(plan, &launch);
-    launch.words[launch.word_count++] = "--private";
+    launch_word(&launch, "--private");
     launch_option(&launch, "--listen", "127.0.0.1:0");
     launch_option(&launch, "--contact-fd", "3");
     launch_option(&launch, "--exit-with-fd", "4");
@@ -72,7 +60,7 @@ static gpuq_status launch_with(struct private_daemon *daemon, const struct daemo
 static gpuq_status start(struct private_daemon *daemon, const struct daemon_plan *plan,
                          struct text *contact, gpuq_error *err)
 {
-    TRY(open_log(daemon, err));
+    TRY(daemon_open_memory_log(&daemon->log, err));
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a pipe");
@@ -119,6 +107,6 @@ gpuq_status gpuq_connect_private(const gpuq_daemon_options *options, gpuq_client
     else
         private_daemon_stop(daemon);
     text_free(&contact);
-    free(plan.program);
+    daemon_plan_free(&plan);
     return status;
 }

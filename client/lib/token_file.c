@@ -1,7 +1,7 @@
 /* Adding, revoking and listing the tokens of a daemon on this host. */
-#include "client/lib/process.h"
 #include "client/lib/result.h"
 #include "proto/common/contact.h"
+#include "proto/common/process.h"
 #include "proto/common/small_file.h"
 #include "proto/common/tokens.h"
 

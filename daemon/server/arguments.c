@@ -4,9 +4,11 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <string.h>
 
 const char arguments_help[] =
     "Usage: [mpirun -np N] gpuqd [OPTION]...\n"
+    "       gpuqd --supervise [OPTION]... [-- MPIRUN-OPTION...]\n"
     "Serve integrals and reductions to gpuq and libgpuq. Rank 0 is the head and the other\n"
     "ranks are workers; a lone process is both.\n"
     "\n"
@@ -23,10 +25,17 @@ const char arguments_help[] =
     "  --count-gpus        print the number of usable GPUs, and exit\n"
     "  --version, --help\n"
     "\n"
+    "  --supervise         run mpirun on the hosts that answer, and again after each loss\n"
+    "  --workers N         on this host (one for each GPU, else one)\n"
+    "  --hostfile FILE     or the hosts and their slots, this one first\n"
+    "  --mpirun PROGRAM    the mpirun to run\n"
+    "  --personal          give up if the first start finds too few workers\n"
+    "  --batch             in a batch job: outside Slurm, USR2 drains, as LSF means it\n"
+    "\n"
     "Signals: USR1, TERM and INT drain and stop; USR2 rereads the tokens and the limits.\n"
     "Exit codes: 0, a clean stop; 1, a fault; 2, bad usage; 78, a bad config.\n"
     "\n"
-    "Example: mpirun --bind-to none -np 5 gpuqd --config gpuqd.yaml\n";
+    "Example: gpuqd --supervise --config gpuqd.yaml\n";
 
 static const struct option options[] = {
     {"config", required_argument, NULL, 'c'},
@@ -40,6 +49,15 @@ static const struct option options[] = {
     {"contact-fd", required_argument, NULL, 'f'},
     {"exit-with-fd", required_argument, NULL, 'x'},
     {"count-gpus", no_argument, NULL, 'g'},
+    {"supervise", no_argument, NULL, 'S'},
+    {"workers", required_argument, NULL, 'w'},
+    {"hostfile", required_argument, NULL, 'H'},
+    {"mpirun", required_argument, NULL, 'm'},
+    {"personal", no_argument, NULL, 'P'},
+    {"batch", no_argument, NULL, 'B'},
+    /* A supervisor gives these two to the processes that it starts. */
+    {"supervised-by", required_argument, NULL, 'y'},
+    {"probe", no_argument, NULL, 'r'},
     {"version", no_argument, NULL, 'V'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -82,6 +100,31 @@ static gpuq_status take_option(int option, const char *word, struct arguments *o
         return parse_descriptor(optarg, &out->contact_fd, err);
     case 'x':
         return parse_descriptor(optarg, &out->exit_fd, err);
+    case 'w':
+        out->workers = optarg;
+        break;
+    case 'H':
+        out->hostfile = optarg;
+        break;
+    case 'm':
+        out->mpirun = optarg;
+        break;
+    case 'P':
+        out->is_personal = true;
+        break;
+    case 'B':
+        out->is_batch = true;
+        break;
+    case 'y':
+        out->supervisor = optarg;
+        break;
+    case 'S':
+        if (out->action == ACTION_SERVE)
+            out->action = ACTION_SUPERVISE;
+        break;
+    case 'r':
+        out->action = ACTION_PROBE;
+        break;
     case 'k':
         out->action = ACTION_CHECK_CONFIG;
         break;
@@ -102,12 +145,27 @@ static gpuq_status take_option(int option, const char *word, struct arguments *o
     return GPUQ_OK;
 }
 
+static gpuq_status check_together(const struct arguments *given, gpuq_error *err)
+{
+    if (given->action == ACTION_SERVE &&
+        (given->workers || given->hostfile || given->mpirun || given->is_personal ||
+         given->is_batch || *given->mpirun_options))
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "--workers, --hostfile, --mpirun, --personal, --batch and options for "
+                         "mpirun need --supervise");
+    if (given->action == ACTION_SUPERVISE && (given->is_private || given->exit_fd >= 0))
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "--supervise goes with neither --private nor --exit-with-fd");
+    return GPUQ_OK;
+}
+
 gpuq_status arguments_parse(int argc, char **argv, struct arguments *out, gpuq_error *err)
 {
     *out = (struct arguments){.contact_fd = -1, .exit_fd = -1};
-    while (optind < argc) {
+    while (optind < argc && strcmp(argv[optind], "--") != 0) {
         const char *word = argv[optind];
         TRY(take_option(getopt_long(argc, argv, "+:h", options, NULL), word, out, err));
     }
-    return GPUQ_OK;
+    out->mpirun_options = argv + (optind < argc ? optind + 1 : argc);
+    return check_together(out, err);
 }

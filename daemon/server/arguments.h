@@ -8,6 +8,8 @@
 
 enum action {
     ACTION_SERVE,
+    ACTION_SUPERVISE,
+    ACTION_PROBE,
     ACTION_CHECK_CONFIG,
     ACTION_COUNT_GPUS,
     ACTION_VERSION,
@@ -21,6 +23,12 @@ struct arguments {
     const char *listen, *state_dir, *cache_dir, *backend;
     bool is_private;
     int contact_fd, exit_fd;
+    const char *supervisor; /* the name of its socket */
+
+    /* For ACTION_SUPERVISE. */
+    const char *workers, *hostfile, *mpirun;
+    bool is_personal, is_batch;
+    char **mpirun_options; /* NULL-terminated */
 };
 
 extern const char arguments_help[];

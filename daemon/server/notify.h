@@ -13,6 +13,9 @@ struct service_notifier {
 
 void notifier_open(struct service_notifier *notifier, bool is_enabled);
 void notifier_ready(struct service_notifier *notifier, const char *address);
+
+/* Sets the line that `systemctl status` shows. */
+void notifier_status(const struct service_notifier *notifier, const char *status);
 void notifier_stopping(const struct service_notifier *notifier);
 
 /* Feeds the watchdog, or extends the start's time, only if the ranks have been heard from anew. */

@@ -2,9 +2,11 @@
 
 #include "daemon/server/call.h"
 #include "daemon/server/connection.h"
+#include "daemon/server/contact_files.h"
 #include "daemon/server/http.h"
 #include "daemon/server/reload.h"
 #include "daemon/server/signals.h"
+#include "daemon/server/supervision.h"
 #include "daemon/server/users.h"
 #include "daemon/store/store.h"
 #include "proto/common/clock.h"
@@ -20,7 +22,7 @@ enum {
 
 /* ---- Stopping ---- */
 
-void server_drain(struct server *server, uint64_t grace_ns, const char *cause)
+static void drain(struct server *server, uint64_t grace_ns, const char *cause)
 {
     uint64_t ends_ns = clock_now_ns() + grace_ns;
     if (server->phase < PHASE_DRAINING) {
@@ -32,6 +34,12 @@ void server_drain(struct server *server, uint64_t grace_ns, const char *cause)
     } else if (ends_ns < server->drain_ends_ns) {
         server->drain_ends_ns = ends_ns;
     }
+}
+
+void server_drain(struct server *server, uint64_t grace_ns, const char *cause)
+{
+    supervision_tell(server, CONTROL_STOPPING);
+    drain(server, grace_ns, cause);
 }
 
 /* Returns whether nothing is left to wait for. */
@@ -58,12 +66,16 @@ static void on_signals(uv_poll_t *watch, int result, int events)
     struct server *server = watch->loop->data;
     unsigned wishes = signals_take();
     uint64_t grace_ns = server->site->settings->config.drain_ns;
+    /* mpirun has lost a rank. The sooner clients' connections break, the sooner they ask again. */
+    if ((wishes & SIGNAL_TEARDOWN) && server->site->supervision)
+        _exit(EXIT_FAILURE);
     if (wishes & SIGNAL_RELOAD)
         reload_begin(server);
     if (wishes & SIGNAL_DRAIN)
         server_drain(server, grace_ns, "SIGUSR1");
     if (wishes & SIGNAL_TERMINATE)
-        server_drain(server, server->phase >= PHASE_DRAINING ? 0 : grace_ns, "SIGTERM or SIGINT");
+        server_drain(server, server->phase >= PHASE_DRAINING ? 0 : grace_ns,
+                     "SIGTERM, SIGINT or SIGHUP");
 }
 
 static void on_parent_input(uv_poll_t *watch, int result, int events)
@@ -78,6 +90,16 @@ static void on_parent_input(uv_poll_t *watch, int result, int events)
     server_drain(server, 0, "the end of --exit-with-fd");
 }
 
+static void on_supervisor_input(uv_poll_t *watch, int result, int events)
+{
+    (void)events;
+    struct server *server = watch->loop->data;
+    if (result == 0 && supervision_listen(server))
+        return;
+    uv_poll_stop(watch);
+    drain(server, 0, "the end of its supervisor");
+}
+
 /* ---- Starting ---- */
 
 static gpuq_status begin_serving(struct server *server, gpuq_error *err)
@@ -88,7 +110,9 @@ static gpuq_status begin_serving(struct server *server, gpuq_error *err)
              server->site->address.text, server->site->settings->tls.context ? " (TLS)" : "",
              pool->workers, backend_kind_name(pool->backend), pool->workers == 1 ? "" : "s",
              *pool->backend_reason ? ": " : "", pool->backend_reason);
-    TRY(site_announce(server->site, err));
+    if (!server->site->supervision)
+        TRY(contact_files_write(server->site, getpid(), err));
+    supervision_tell(server, CONTROL_READY);
     server->phase = PHASE_SERVING;
     notifier_ready(&server->notifier, server->site->address.text);
     return GPUQ_OK;
@@ -103,7 +127,7 @@ static void on_start_up_ended(uv_async_t *async)
     if (start_up_outcome(&server->start_up, &err) != GPUQ_OK ||
         begin_serving(server, &err) != GPUQ_OK) {
         server->failure = err;
-        server_drain(server, 0, "a failure to start");
+        drain(server, 0, "a failure to start");
     }
 }
 
@@ -114,6 +138,11 @@ static void on_tick(uv_timer_t *ticker)
     connections_check_clocks(server, now_ns);
     http_check_clocks(server->http, now_ns);
     notifier_heard(&server->notifier, engine_heard_ns(server->engine));
+    supervision_tell(server, CONTROL_ALIVE);
+    if (supervision_allows_restart(server, now_ns)) {
+        supervision_tell(server, CONTROL_RESTARTING);
+        drain(server, 0, "the return of a host, to start again with it");
+    }
 }
 
 static gpuq_status watch_descriptor(struct server *server, uv_poll_t *watch, int fd,
@@ -135,7 +164,10 @@ static gpuq_status open_handles(struct server *server, gpuq_error *err)
                    "wait for the engine", err));
     TRY(watch_descriptor(server, &server->signal_watch, signals_fd(), on_signals,
                          "watch for signals", err));
-    if (server->site->arguments->exit_fd >= 0)
+    if (server->site->supervision)
+        TRY(watch_descriptor(server, &server->parent_watch, server->site->supervision->fd,
+                             on_supervisor_input, "watch the supervisor", err));
+    else if (server->site->arguments->exit_fd >= 0)
         TRY(watch_descriptor(server, &server->parent_watch, server->site->arguments->exit_fd,
                              on_parent_input, "watch --exit-with-fd", err));
     return server->site->metrics_fd >= 0 ? http_open(server, &server->http, err) : GPUQ_OK;
@@ -144,9 +176,12 @@ static gpuq_status open_handles(struct server *server, gpuq_error *err)
 static void *serve(void *context)
 {
     struct server *server = context;
-    do
+    const struct supervision *supervision = server->site->supervision;
+    do {
         calls_deliver(loop_turn(&server->loop, server->call_count > 0));
-    while (server->phase < PHASE_DRAINING || !advance_stop(server));
+        if (supervision && server->last_connection_id && !supervision->has_told_of_client)
+            supervision_tell(server, CONTROL_ALIVE);
+    } while (server->phase < PHASE_DRAINING || !advance_stop(server));
     return NULL;
 }
 
@@ -154,7 +189,8 @@ static gpuq_status launch(struct server *server, gpuq_error *err)
 {
     struct settings *settings = server->site->settings;
     reload_adopt(server, settings);
-    notifier_open(&server->notifier, !server->site->arguments->is_private);
+    notifier_open(&server->notifier,
+                  !server->site->arguments->is_private && !server->site->supervision);
     TRY(open_handles(server, err));
     const struct store_options options = {.directory = server->site->arrays_dir,
                                           .data_dirs =

@@ -7,8 +7,9 @@
 
 enum signal_wish {
     SIGNAL_DRAIN = 1,     /* SIGUSR1 */
-    SIGNAL_TERMINATE = 2, /* SIGTERM, SIGINT */
-    SIGNAL_RELOAD = 4     /* SIGUSR2 */
+    SIGNAL_TERMINATE = 2, /* SIGTERM, SIGINT, SIGHUP */
+    SIGNAL_RELOAD = 4,    /* SIGUSR2 */
+    SIGNAL_TEARDOWN = 8   /* with SIGNAL_TERMINATE: it may come of the launcher, or of its death */
 };
 
 /* Call it before starting a thread. It blocks the signals, since a library that is loaded later may

@@ -1,5 +1,6 @@
 #include "daemon/server/site.h"
 
+#include "daemon/server/contact_files.h"
 #include "proto/common/contact.h"
 #include "proto/common/log.h"
 #include "proto/common/small_file.h"
@@ -29,25 +30,49 @@ static gpuq_status path_in_state(const struct site *site, const char *name, char
     return error_no_memory(err, "a path");
 }
 
+static gpuq_status name_paths(struct site *site, gpuq_error *err)
+{
+    TRY(path_in_state(site, "lock", &site->lock_path, err));
+    TRY(path_in_state(site, "arrays", &site->arrays_dir, err));
+    return path_in_state(site, CONTACT_FILE_NAME, &site->contact_path, err);
+}
+
+/* Returns 0, or why it could not. */
+static int take_lock(const char *path, int flags, int *fd)
+{
+    *fd = open(path, flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return *fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) != 0 ? errno : 0;
+}
+
+/* Only the file's lock reaches other hosts over NFS. The directory's holds where the file is
+ * deleted, or there is no room to make it. */
 static gpuq_status lock_state(struct site *site, gpuq_error *err)
 {
     const char *directory = site->settings->config.state_dir;
-    char *path;
     TRY(small_file_make_directory(directory, err));
-    TRY(path_in_state(site, "lock", &path, err));
-    site->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    int cause = site->lock_fd < 0 || flock(site->lock_fd, LOCK_EX | LOCK_NB) != 0 ? errno : 0;
-    free(path);
-    if (cause == EWOULDBLOCK)
+    int on_directory = take_lock(directory, O_RDONLY | O_DIRECTORY, &site->directory_fd);
+    int on_file = take_lock(site->lock_path, O_RDWR | O_CREAT, &site->lock_fd);
+    if (on_directory == EWOULDBLOCK || on_file == EWOULDBLOCK)
         return error_set(err, GPUQ_ERR_BUSY,
                          "another daemon is using the state directory %s; stop it, or give this "
                          "one its own with --state-dir",
                          directory);
-    if (cause)
-        return error_errno(err, GPUQ_ERR_IO, cause, "cannot lock the state directory %s",
+    if (on_file && (on_directory || (on_file != ENOSPC && on_file != EDQUOT)))
+        return error_errno(err, GPUQ_ERR_IO, on_file, "cannot lock the state directory %s",
                            directory);
-    TRY(path_in_state(site, "arrays", &site->arrays_dir, err));
-    return path_in_state(site, CONTACT_FILE_NAME, &site->contact_path, err);
+    return GPUQ_OK;
+}
+
+bool site_is_gone(const struct site *site)
+{
+    struct stat held, named;
+    if (site->directory_fd < 0)
+        return false;
+    if (stat(site->settings->config.state_dir, &named) != 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    if (fstat(site->directory_fd, &held) != 0)
+        return errno == ESTALE;
+    return held.st_dev != named.st_dev || held.st_ino != named.st_ino;
 }
 
 /* A compiler or MPI's helper that inherited one would keep its pipe open. */
@@ -80,7 +105,6 @@ static gpuq_status name_owner(struct site *site, gpuq_error *err)
     else
         (void)snprintf(site->owner, sizeof site->owner, "uid%u", geteuid());
     utf8_mend(site->owner);
-    TRY(token_generate(site->owner_token, err));
     return token_digest(site->owner_token, &site->owner_hash, err);
 }
 
@@ -97,6 +121,30 @@ static gpuq_status name_address(struct site *site, gpuq_error *err)
     return GPUQ_OK;
 }
 
+static gpuq_status claim_anew(struct site *site, gpuq_error *err)
+{
+    struct settings *settings = site->settings;
+    if (settings->config.state_dir)
+        TRY(lock_state(site, err));
+    TRY(endpoint_listen(&settings->listen, &site->listen_fd, err));
+    TRY(local_socket_open(&settings->config, &site->local_fd, err));
+    if (settings->config.metrics_listen)
+        TRY(endpoint_listen(&settings->metrics, &site->metrics_fd, err));
+    TRY(token_generate(site->owner_token, err));
+    return name_address(site, err);
+}
+
+/* The supervisor may have picked the port. */
+static void learn_metrics_address(struct site *site)
+{
+    struct listen_endpoint *metrics = &site->settings->metrics;
+    metrics->size = sizeof metrics->socket_address;
+    if (site->metrics_fd >= 0 &&
+        getsockname(site->metrics_fd, (struct sockaddr *)&metrics->socket_address,
+                    &metrics->size) == 0)
+        metrics->address = address_from_socket(&metrics->socket_address);
+}
+
 gpuq_status site_claim(struct site *site, const struct arguments *arguments,
                        struct settings *settings, gpuq_error *err)
 {
@@ -105,65 +153,25 @@ gpuq_status site_claim(struct site *site, const struct arguments *arguments,
     TRY(adopt_descriptor(arguments->contact_fd, "--contact-fd", err));
     TRY(adopt_descriptor(arguments->exit_fd, "--exit-with-fd", err));
     if (settings->config.state_dir)
-        TRY(lock_state(site, err));
-    TRY(endpoint_listen(&settings->listen, &site->listen_fd, err));
-    TRY(local_socket_open(&settings->config, &site->local_fd, err));
+        TRY(name_paths(site, err));
+    if (site->supervision)
+        learn_metrics_address(site);
+    else
+        TRY(claim_anew(site, err));
     site->local_path = local_socket_path(site->local_fd);
-    if (settings->config.metrics_listen)
-        TRY(endpoint_listen(&settings->metrics, &site->metrics_fd, err));
     allow_descriptors(settings->config.limits.connections);
-    TRY(name_owner(site, err));
-    return name_address(site, err);
+    return name_owner(site, err);
 }
 
-static gpuq_status send_contact(const struct contact *contact, int fd, gpuq_error *err)
-{
-    struct text yaml = {0};
-    contact_format(contact, &yaml);
-    gpuq_status status = text_check(&yaml, "the contact", err);
-    if (status == GPUQ_OK && dprintf(fd, "%s", yaml.data) < 0)
-        status = error_errno(err, GPUQ_ERR_IO, errno, "cannot write the contact to --contact-fd");
-    text_free(&yaml);
-    (void)close(fd);
-    return status;
-}
-
-gpuq_status site_announce(struct site *site, gpuq_error *err)
-{
-    struct contact contact = {.server = site->address.text,
-                              .socket = site->local_path.text,
-                              .socket_uid = geteuid(),
-                              .certificate = site->settings->tls.pem.data};
-    if (site->settings->config.public_contact)
-        TRY(contact_write(site->settings->config.public_contact, &contact, err));
-    contact.token = site->owner_token;
-    contact.pid = getpid();
-    site->announced = true;
-    if (site->arguments->contact)
-        TRY(contact_write(site->arguments->contact, &contact, err));
-    if (site->contact_path)
-        TRY(contact_write(site->contact_path, &contact, err));
-    if (site->arguments->contact_fd >= 0)
-        TRY(send_contact(&contact, site->arguments->contact_fd, err));
-    return GPUQ_OK;
-}
-
-static void withdraw(const char *path)
-{
-    if (path && unlink(path) != 0 && errno != ENOENT)
-        log_warning("cannot remove %s: %m", path);
-}
-
+/* The link to a supervisor stays open: its closing says that this process has ended. */
 void site_release(struct site *site)
 {
-    if (site->announced) {
-        withdraw(site->arguments->contact);
-        withdraw(site->contact_path);
-    }
-    const int descriptors[] = {site->listen_fd, site->local_fd, site->metrics_fd, site->lock_fd};
-    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
-        if (descriptors[i] >= 0)
-            (void)close(descriptors[i]);
+    contact_files_remove(site);
+    for (size_t i = 0; i < SITE_DESCRIPTORS; i++)
+        if (site->descriptors[i] >= 0)
+            (void)close(site->descriptors[i]);
+    free(site->supervision);
     free(site->arrays_dir);
     free(site->contact_path);
+    free(site->lock_path);
 }

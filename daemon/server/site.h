@@ -1,10 +1,14 @@
-/* What the head claims before MPI starts, so that a clash shows at once: the state directory and
- * the ports. And the contact files through which clients then find them. */
+/* What a daemon claims before MPI starts, so that a clash shows at once: the state directory and
+ * the ports. A supervisor keeps them for its whole life, and lends them to each head. */
 #ifndef GPUQ_SERVER_SITE_H
 #define GPUQ_SERVER_SITE_H
 
 #include "daemon/server/local_socket.h"
 #include "daemon/server/settings.h"
+
+enum {
+    SITE_DESCRIPTORS = 5
+};
 
 /* A host whose workers, or some of them, the supervisor has had to leave out of the pool. */
 struct absent_host {
@@ -16,16 +20,23 @@ struct absent_host {
 struct site {
     const struct arguments *arguments;
     struct settings *settings;
-    int lock_fd, listen_fd, local_fd,
-        metrics_fd;                  /* -1 if there is none, or the server has taken it */
-    char *arrays_dir, *contact_path; /* NULL for a private daemon */
-    struct address_text address;     /* as clients should dial it */
+    /* Each is -1 if there is none, or the server has taken it. */
+    union {
+        int descriptors[SITE_DESCRIPTORS];
+        struct {
+            int directory_fd, lock_fd, listen_fd, local_fd, metrics_fd;
+        };
+    };
+    char *arrays_dir, *contact_path, *lock_path; /* NULL for a private daemon */
+    struct address_text address;                 /* as clients should dial it */
     struct socket_path local_path;
     char owner[64];
     char owner_token[TOKEN_BYTES];
     struct token_hash owner_hash;
-    bool announced;
+    pid_t head_pid;        /* in the contact files that this process has written; else 0 */
+    int contact_in_memory; /* stands in for those while the disk is full; else -1 */
 
+    struct supervision *supervision; /* on a head that has a supervisor */
     /* The pool is degraded while there are any. They change on the server's thread. */
     struct absent_host *absent;
     size_t absent_count;
@@ -34,15 +45,15 @@ struct site {
 
 #define SITE_UNCLAIMED                                                                             \
     {                                                                                              \
-        .lock_fd = -1, .listen_fd = -1, .local_fd = -1, .metrics_fd = -1                           \
+        .descriptors = {-1, -1, -1, -1, -1}, .contact_in_memory = -1                               \
     }
 
 /* The arguments and the settings must outlive the site. Release it also after a failure. */
 gpuq_status site_claim(struct site *site, const struct arguments *arguments,
                        struct settings *settings, gpuq_error *err);
-gpuq_status site_announce(struct site *site, gpuq_error *err);
-
-/* The public contact file stays, so that clients know where to wait for the next daemon. */
 void site_release(struct site *site);
+
+/* Whether the state directory has been deleted, moved or replaced. */
+bool site_is_gone(const struct site *site);
 
 #endif

@@ -118,8 +118,7 @@ def test_the_service_outlives_a_worker_and_stops_cleanly(machine):
     with job_in_hand(machine, alice, ["reduce", "sum(squares)", "--timeout", PATIENCE]) as answer:
         machine.run("kill", "-KILL", worker)
         assert answer()["results"][0]["value"] == 1000 * 1001 * 2001 // 6
-    machine.await_running()
-    assert machine.unit("NRestarts") == "1"
+    assert machine.unit("NRestarts") == "0" and "with every worker" in machine.unit("StatusText")
 
     launcher = machine.unit("MainPID")
     machine.edit(CONFIG, "dimensions: 1000", "dimensions: none")
@@ -165,16 +164,19 @@ def test_a_start_that_fails_is_tried_again_after_a_pause(machine):
 
 
 @pytest.mark.slow
-def test_the_watchdog_spares_an_idle_pool_and_restarts_a_frozen_one(machine):
+def test_the_watchdog_spares_an_idle_pool_and_restarts_a_frozen_supervisor(machine):
     machine.override("WatchdogSec=4")
     machine.systemctl("start")
     wait_until(lambda: machine.ask(*ADMIN, "status")["uptime_seconds"] > 10, "idle time")
-    assert machine.unit("NRestarts") == "0"
     for rank in (1, 0):
         machine.run("kill", "-STOP", machine.ask(*ADMIN, "status")["ranks"][rank]["pid"])
-        wait_until(lambda: machine.log().count("Watchdog timeout") == 2 - rank, "the watchdog")
-        machine.await_running()
-        assert_knows_pi(machine, ADMIN)
+        assert_knows_pi(machine, [*ADMIN, "--reconnect", PATIENCE])
+    assert machine.unit("NRestarts") == "0"
+
+    machine.run("kill", "-STOP", machine.unit("MainPID"))
+    wait_until(lambda: machine.unit("NRestarts") == "1", "the watchdog")
+    machine.await_running()
+    assert_knows_pi(machine, ADMIN)
 
 
 @pytest.mark.slow

@@ -35,7 +35,8 @@ STANDS_ON = {
                          "daemon/integrate/sampling"],
     "daemon/doctor": ["daemon/integrate", "daemon/reduce"],
     "daemon/server": ["daemon/doctor"],
-    "daemon": ["daemon/server"],
+    "daemon/supervisor": ["daemon/server"],
+    "daemon": ["daemon/supervisor"],
 }
 
 

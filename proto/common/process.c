@@ -1,8 +1,9 @@
-#include "client/lib/process.h"
+#include "proto/common/process.h"
 
 #include "proto/common/clock.h"
 #include "proto/common/small_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -20,7 +21,9 @@
 #define TERM_GRACE_NS (5 * NS_PER_S)
 
 enum {
-    FIELDS_BEFORE_THREADS = 17 /* from the state on */
+    STAT_PARENT = 1,
+    STAT_SESSION = 3,
+    STAT_THREADS = 17
 };
 
 static char *executable_in(const char *directory, size_t length, const char *name)
@@ -56,30 +59,18 @@ gpuq_status process_find(const char *name, char **out, gpuq_error *err)
                : error_set(err, GPUQ_ERR_IO, "cannot find %s beside this program or on PATH", name);
 }
 
+void launch_word(struct process_launch *launch, const char *word)
+{
+    if (launch->word_count < PROCESS_MAX_WORDS)
+        launch->words[launch->word_count++] = word;
+}
+
 void launch_option(struct process_launch *launch, const char *option, const char *value)
 {
     if (!value)
         return;
-    launch->words[launch->word_count++] = option;
-    launch->words[launch->word_count++] = value;
-}
-
-/* Probing for fabrics takes up to a second, and is of no use on one host. */
-static char **make_environment(void)
-{
-    static char *const quick[] = {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi,openib,uct",
-                                  "UCX_MEM_EVENTS=no"};
-    size_t count = 0;
-    while (environ && environ[count])
-        count++;
-    char **variables = calloc(count + COUNT_OF(quick) + 1, sizeof *variables);
-    if (!variables)
-        return NULL;
-    if (count)
-        memcpy(variables, environ, count * sizeof *variables);
-    if (!getenv("OMPI_MCA_pml") && !getenv("OMPI_MCA_btl") && !getenv("UCX_MEM_EVENTS"))
-        memcpy(variables + count, quick, sizeof quick);
-    return variables;
+    launch_word(launch, option);
+    launch_word(launch, value);
 }
 
 /* Copies go above the numbers that the child is to have, so that no dup2 overwrites a source. */
@@ -117,17 +108,17 @@ static int spawn_detached(const struct process_launch *launch,
     (void)posix_spawnattr_setsigdefault(&attributes, &all);
     (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
                                                     POSIX_SPAWN_SETSIGDEF);
-    char **variables = make_environment();
-    failure = variables ? posix_spawn(out, launch->words[0], actions, &attributes,
-                                      (char *const *)launch->words, variables)
-                        : ENOMEM;
-    free(variables);
+    failure = posix_spawn(out, launch->words[0], actions, &attributes, (char *const *)launch->words,
+                          launch->environment ? launch->environment : environ);
     (void)posix_spawnattr_destroy(&attributes);
     return failure;
 }
 
 gpuq_status process_start(const struct process_launch *launch, pid_t *out, gpuq_error *err)
 {
+    if (launch->word_count == PROCESS_MAX_WORDS)
+        return error_set(err, GPUQ_ERR_INVALID, "%s would have more than %d arguments",
+                         launch->words[0], PROCESS_MAX_WORDS - 2);
     posix_spawn_file_actions_t actions;
     if (posix_spawn_file_actions_init(&actions) != 0)
         return error_no_memory(err, "a process");
@@ -182,54 +173,70 @@ gpuq_status process_capture(struct process_launch *launch, bool errors, uint64_t
     return status;
 }
 
-/* `fields` are those of /proc/PID/stat after the name. A process shows as a zombie once its first
- * thread has ended, while others may still hold its files and its GPU. */
-static bool is_running(const char *fields)
+/* `fields` are those of /proc/PID/stat, from the state on. */
+static long stat_field(const char *fields, int index)
 {
-    if (!strchr("ZX", fields[0]))
-        return true;
-    for (int i = 0; fields && i < FIELDS_BEFORE_THREADS; i++)
+    for (int i = 0; fields && i < index; i++)
         fields = strchr(fields + 1, ' ');
-    return fields && strtol(fields, NULL, 10) > 1;
+    return fields ? strtol(fields, NULL, 10) : 0;
 }
 
-bool process_inspect(pid_t pid, char name[PROCESS_NAME_CHARS], pid_t *parent)
+bool process_inspect(pid_t pid, struct process_info *out)
 {
-    if (pid <= 0 || waitpid(pid, NULL, WNOHANG) == pid)
-        return false;
     char path[PROCESS_NAME_CHARS];
     (void)snprintf(path, sizeof path, "/proc/%ld/stat", (long)pid);
     struct text line = {0}; /* PID (NAME) STATE PARENT ... */
     bool found = small_file_read(path, &line, NULL) == GPUQ_OK;
     const char *open = found ? strchr(line.data, '(') : NULL;
     const char *close = open ? strrchr(open, ')') : NULL;
-    bool runs = close && strlen(close) > strlen(") S ") && is_running(close + 2);
+    const char *fields = close && close[1] && close[2] ? close + 2 : NULL;
+    /* A process shows as a zombie once its first thread has ended, while others may still hold its
+     * files and its GPU. */
+    bool runs = fields && (!strchr("ZX", *fields) || stat_field(fields, STAT_THREADS) > 1);
     if (runs) {
-        (void)snprintf(name, PROCESS_NAME_CHARS, "%.*s", (int)(close - open - 1), open + 1);
-        *parent = (pid_t)strtol(close + strlen(") S "), NULL, 10);
-    } else if (found) {
-        (void)waitpid(pid, NULL, WNOHANG); /* it may have ended since the first look */
+        *out = (struct process_info){.pid = pid,
+                                     .parent = (pid_t)stat_field(fields, STAT_PARENT),
+                                     .session = (pid_t)stat_field(fields, STAT_SESSION)};
+        (void)snprintf(out->name, sizeof out->name, "%.*s", (int)(close - open - 1), open + 1);
     }
     text_free(&line);
     return runs;
 }
 
+void process_for_each(void (*visit)(const struct process_info *process, void *context),
+                      void *context)
+{
+    DIR *all = opendir("/proc");
+    if (!all)
+        return;
+    for (const struct dirent *entry; (entry = readdir(all));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct process_info process;
+        if (pid > 0 && process_inspect(pid, &process))
+            visit(&process, context);
+    }
+    (void)closedir(all);
+}
+
 bool process_is_daemon(pid_t pid, pid_t *parent)
 {
-    char name[PROCESS_NAME_CHARS];
-    pid_t unwanted;
-    return process_inspect(pid, name, parent ? parent : &unwanted) && strstr(name, "gpuqd");
+    struct process_info process;
+    if (!process_inspect(pid, &process) || !strstr(process.name, "gpuqd"))
+        return false;
+    if (parent)
+        *parent = process.parent;
+    return true;
 }
 
 bool process_await(pid_t pid, uint64_t deadline_ns)
 {
-    char name[PROCESS_NAME_CHARS];
-    pid_t parent;
-    while (process_inspect(pid, name, &parent)) {
+    struct process_info process;
+    while (process_inspect(pid, &process)) {
         if (clock_now_ns() >= deadline_ns)
             return false;
         clock_sleep_ns(LOOK_AGAIN_NS);
     }
+    (void)waitpid(pid, NULL, WNOHANG);
     return true;
 }
 
@@ -242,37 +249,4 @@ void process_end(pid_t pid)
         (void)kill(pid, SIGKILL);
         (void)process_await(pid, clock_now_ns() + TERM_GRACE_NS);
     }
-}
-
-/* ---- Logs ---- */
-
-static void quote_line(const char *line, gpuq_error *err)
-{
-    if (line[strspn(line, "- ")] && !strstr(err->message, line))
-        error_describe(err, err->status, 0, "%s\n%s", err->message, line);
-}
-
-void process_quote(char *text, gpuq_error *err)
-{
-    static const char own_error[] = "gpuqd error: ";
-    /* The daemon's own errors say more than the launcher's remarks that follow them. */
-    bool has_own = strstr(text, own_error) != NULL;
-    char *rest;
-    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        const char *own = strstr(line, own_error);
-        if (own)
-            quote_line(own + strlen(own_error), err);
-        else if (!has_own && !strstr(line, "gpuqd info: "))
-            quote_line(line, err);
-    }
-}
-
-void process_quote_log(int log, off_t from, gpuq_error *err)
-{
-    char text[16 << 10];
-    ssize_t size = err ? pread(log, text, sizeof text - 1, from) : 0;
-    if (size <= 0)
-        return;
-    text[size] = '\0';
-    process_quote(text, err);
 }

@@ -1,0 +1,52 @@
+/* Asking a host whether it can take part, and with how many GPUs. Another host is asked through
+ * mpirun, and so in the very way that its ranks will be started.
+ *
+ * The host greets at once and counts afterwards, because silence must be found out in a second or
+ * two, while a sound driver may take many. */
+#ifndef GPUQ_SUPERVISOR_PROBE_H
+#define GPUQ_SUPERVISOR_PROBE_H
+
+#include "daemon/supervisor/child.h"
+#include "daemon/supervisor/launcher.h"
+
+enum {
+    PROBLEM_CHARS = 200
+};
+
+/* Start from {0}. */
+struct host_probe {
+    /* What is known of the host. */
+    bool is_sound;
+    unsigned gpus;
+    char problem[PROBLEM_CHARS]; /* if it is not sound */
+    bool is_awaited;             /* that is out of date, and a launch should wait for news */
+
+    struct child child;
+    struct mpirun_command command;
+    uint64_t began_ns, now_ns, due_ns, pause_ns;
+    uint64_t greeting_ns, answer_ns; /* how long they last took */
+    bool has_greeted, has_answered;
+    char first_words[PROBLEM_CHARS]; /* of ssh or mpirun */
+};
+
+struct probe_setting {
+    struct children *children;
+    const struct launcher *launcher;
+    const struct arguments *arguments;
+    bool counts_gpus;
+    uint64_t now_ns;
+};
+
+/* After a loss: asks again at once. Only a host that was not known to fail is awaited. */
+void probe_renew(struct host_probe *probe, const struct probe_setting *setting);
+
+/* Follows the probe of the launcher's host `index`. If it `is_in_doubt`, that host is asked again
+ * and again, at growing intervals. */
+void probe_advance(struct host_probe *probe, const struct probe_setting *setting, size_t index,
+                   bool is_in_doubt);
+void probe_free(struct host_probe *probe, struct children *children);
+
+/* The host's side: `gpuqd --probe`. False if it cannot write. */
+bool probe_answer(const struct arguments *arguments);
+
+#endif

@@ -1,0 +1,358 @@
+#include "daemon/supervisor/ranks.h"
+
+#include "daemon/server/contact_files.h"
+#include "daemon/server/units.h"
+#include "proto/common/clock.h"
+#include "proto/common/log.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* mpirun gets this long to name the rank that died, clear its shared memory away and end the ranks
+ * on other hosts. It needs a tenth of that, but after a cut link it never ends. */
+#define TEARDOWN_NS NS_PER_S
+#define KILL_NS (5 * NS_PER_S)     /* a process that is stuck in a driver outlasts any wait */
+#define LEAVING_NS (10 * NS_PER_S) /* for MPI_Finalize, during which the head is silent */
+#define LATE_NS NS_PER_S           /* five of the head's signs of life */
+
+enum {
+    REMARKS_BYTES = 400,
+    AMPLE_SPACE_BYTES = 64 << 20
+};
+
+static void close_descriptor(int *fd)
+{
+    if (*fd >= 0)
+        (void)close(*fd);
+    *fd = -1;
+}
+
+/* ---- Starting ---- */
+
+static gpuq_status start_mpirun(struct ranks *ranks, gpuq_error *err)
+{
+    const struct roster *roster = ranks->roster;
+    const struct arguments *arguments = ranks->site->arguments;
+    TRY(control_listen(&ranks->name, &ranks->listener, err));
+    TRY(children_watch(ranks->children, ranks->listener, err));
+    for (size_t i = 0; i < roster->launcher->host_count; i++)
+        mpirun_add_host(&ranks->command, roster->hosts[i].listed, roster_ranks_on(roster, i));
+    TRY(mpirun_add_options(&ranks->command, roster->launcher, err));
+
+    struct process_launch *launch = &ranks->command.launch;
+    launch_word(launch, roster->launcher->gpuqd);
+    launch_option(launch, "--supervised-by", ranks->name.text);
+    launch_option(launch, "--config", arguments->config);
+    launch_option(launch, "--listen", arguments->listen);
+    launch_option(launch, "--state-dir", arguments->state_dir);
+    launch_option(launch, "--cache-dir", arguments->cache_dir);
+    launch_option(launch, "--backend",
+                  roster_insists_on_gpus(roster) ? "cuda" : arguments->backend);
+    return child_start(ranks->children, &ranks->mpirun, launch, err);
+}
+
+static void forget(struct ranks *ranks)
+{
+    close_descriptor(&ranks->listener);
+    close_descriptor(&ranks->link);
+    child_forget(ranks->children, &ranks->mpirun);
+    mpirun_clear(&ranks->command);
+    text_free(&ranks->told);
+    text_free(&ranks->remarks);
+    ranks->stage = RANKS_NONE;
+}
+
+gpuq_status ranks_start(struct ranks *ranks, uint64_t now_ns, uint64_t limit_ns, gpuq_error *err)
+{
+    ranks->stage = RANKS_STARTING;
+    ranks->story = (struct ranks_story){.began_ns = now_ns};
+    ranks->listener = ranks->link = -1;
+    ranks->head = 0;
+    ranks->deadline_ns = now_ns + limit_ns;
+    ranks->trusts_mpirun = true;
+    gpuq_status status = start_mpirun(ranks, err);
+    if (status != GPUQ_OK)
+        forget(ranks);
+    return status;
+}
+
+/* ---- Ending ---- */
+
+static void tear_down(struct ranks *ranks)
+{
+    if (ranks->stage == RANKS_DYING)
+        return;
+    /* Workers give up on a frozen head, and mpirun then takes one of them for the cause. */
+    if (ranks->story.was_ready && ranks->now_ns > ranks->heard_ns + LATE_NS)
+        ranks->trusts_mpirun = false;
+    ranks->stage = RANKS_DYING;
+    ranks->deadline_ns = ranks->now_ns + TEARDOWN_NS;
+    close_descriptor(&ranks->listener);
+    char own_name[PROCESS_NAME_CHARS] = "";
+    (void)prctl(PR_GET_NAME, own_name);
+    (void)child_kill(&ranks->mpirun, own_name);
+    if (!ranks->head && !ranks->mpirun.has_exited)
+        (void)kill(ranks->mpirun.pid, SIGTERM);
+}
+
+/* For a cause that the supervisor has found, and of which mpirun knows nothing. */
+static void give_up(struct ranks *ranks, const char *what, uint64_t limit_ns)
+{
+    error_describe(&ranks->story.failure, GPUQ_ERR_TIMEOUT, 0, "%s %s", what,
+                   units_format(QUANTITY_NS, limit_ns - limit_ns % NS_PER_MS).text);
+    ranks->trusts_mpirun = false;
+    tear_down(ranks);
+}
+
+/* Open MPI calls that no more than OUT-OF-RESOURCE. */
+static void mention_lack_of_space(const char *directory, struct text *cause)
+{
+    struct statvfs disk;
+    if (statvfs(directory, &disk) == 0 && disk.f_blocks &&
+        disk.f_bavail * disk.f_frsize < AMPLE_SPACE_BYTES)
+        text_printf(cause, "; %s, where MPI keeps files, has only %llu KiB free", directory,
+                    (unsigned long long)(disk.f_bavail * disk.f_frsize >> 10));
+}
+
+static void describe_end(struct ranks *ranks)
+{
+    struct text cause = {0};
+    text_add(&cause, ranks->story.was_ready ? "the ranks have ended" : "the ranks did not start");
+    if (!ranks->story.was_ready) {
+        mention_lack_of_space(children_temporary_directory(), &cause);
+        mention_lack_of_space("/dev/shm", &cause);
+    }
+    if (ranks->remarks.size)
+        text_printf(&cause, ":%s", ranks->remarks.data);
+    error_describe(&ranks->story.failure, GPUQ_ERR_INTERNAL, 0, "%s",
+                   cause.failed ? "the ranks have ended" : cause.data);
+    text_free(&cause);
+}
+
+static void finish(struct ranks *ranks, bool is_orderly)
+{
+    if (ranks->story.failure.status == GPUQ_OK && (!is_orderly || ranks->mpirun.wait_status != 0))
+        describe_end(ranks);
+    forget(ranks);
+}
+
+void ranks_signal_head(const struct ranks *ranks, int signal_number)
+{
+    if (ranks->stage != RANKS_NONE && ranks->link >= 0)
+        (void)kill(ranks->head, signal_number);
+}
+
+void ranks_stop(struct ranks *ranks, int signal_number)
+{
+    if (ranks->stage == RANKS_STARTING) {
+        ranks->trusts_mpirun = false;
+        tear_down(ranks);
+    } else {
+        ranks_signal_head(ranks, signal_number);
+    }
+}
+
+void ranks_free(struct ranks *ranks)
+{
+    (void)child_kill(&ranks->mpirun, NULL);
+    if (ranks->stage != RANKS_NONE)
+        forget(ranks);
+    child_free(ranks->children, &ranks->mpirun);
+}
+
+/* ---- What mpirun says ---- */
+
+static void blame(struct ranks *ranks, unsigned rank)
+{
+    roster_blame_rank(ranks->roster, rank);
+    ranks->story.has_culprit |= rank > 0;
+    ranks->trusts_mpirun = false;
+}
+
+/* A rank that was killed cannot tell, so mpirun's words are all that there is. They are the same
+ * in Open MPI 4 and 5:
+ *     mpirun noticed that process rank 2 with PID 0 on node node2 exited on signal 9 (Killed).
+ *       Process name: [[20481,1],2]
+ *       Remote daemon: [[20481,0],1] on node node2 */
+static void take_line(void *context, const char *line)
+{
+    static const char killed[] = "noticed that process rank ", node[] = " on node ";
+    struct ranks *ranks = context;
+    (void)dprintf(STDERR_FILENO, "%s\n", line);
+    const char *at = line + strspn(line, "-* ");
+    if (!ranks->story.was_ready && *at && ranks->remarks.size < REMARKS_BYTES)
+        text_printf(&ranks->remarks, " %s", at);
+    if (!ranks->trusts_mpirun)
+        return;
+    if ((at = strstr(line, killed))) {
+        text_free(&ranks->remarks);
+        text_printf(&ranks->remarks, " %s", line);
+        blame(ranks, (unsigned)strtoul(at + strlen(killed), NULL, 10));
+    } else if (strstr(line, "Process name: [") && (at = strrchr(line, ','))) {
+        blame(ranks, (unsigned)strtoul(at + 1, NULL, 10));
+    } else if (strstr(line, "Remote daemon: ") && (at = strstr(line, node))) {
+        roster_blame_name(ranks->roster, at + strlen(node));
+        ranks->story.has_culprit = true;
+        ranks->trusts_mpirun = false;
+    }
+}
+
+/* ---- What the head says ---- */
+
+static gpuq_status hand_over(struct ranks *ranks, gpuq_error *err)
+{
+    struct site *site = ranks->site;
+    gpuq_error problem;
+    if (site->head_pid && contact_files_write(site, ranks->head, &problem) != GPUQ_OK)
+        log_warning("%s", problem.message);
+    struct control_handover handover = {.version = CONTROL_VERSION,
+                                        .head_computes = roster_head_computes(ranks->roster),
+                                        .restarts = site->restarts,
+                                        .address = site->address};
+    memcpy(handover.owner_token, site->owner_token, sizeof handover.owner_token);
+    TRY(children_watch(ranks->children, ranks->link, err));
+    return control_hand_over(ranks->link, &handover, site, err);
+}
+
+static void meet_head(struct ranks *ranks)
+{
+    if (ranks->listener < 0 || (ranks->link = control_accept(ranks->listener, &ranks->head)) < 0)
+        return;
+    close_descriptor(&ranks->listener);
+    if (hand_over(ranks, &ranks->story.failure) != GPUQ_OK)
+        tear_down(ranks);
+}
+
+/* The engine names the rank that could not start at the front of its message. */
+static void take_failure(struct ranks *ranks, const gpuq_error *failure)
+{
+    static const char rank[] = "rank ";
+    struct ranks_story *story = &ranks->story;
+    story->failure = *failure;
+    story->is_logged = true;
+    if (!story->was_ready && !story->has_culprit)
+        blame(ranks, strncmp(failure->message, rank, strlen(rank)) == 0
+                         ? (unsigned)strtoul(failure->message + strlen(rank), NULL, 10)
+                         : 0);
+    tear_down(ranks);
+}
+
+static void take_report(struct ranks *ranks, const struct control_report *report)
+{
+    const struct config *config = &ranks->site->settings->config;
+    struct ranks_story *story = &ranks->story;
+    ranks->heard_ns = ranks->now_ns;
+    story->has_had_client |= report->has_had_client;
+    switch (report->event) {
+    case CONTROL_ALIVE:
+        if (ranks->stage == RANKS_STARTING)
+            ranks->deadline_ns = ranks->now_ns + config->heartbeat_ns + LEAVING_NS;
+        if (ranks->stage != RANKS_DYING &&
+            report->engine_silence_ns > config->stall_ns + config->heartbeat_ns + LATE_NS)
+            give_up(ranks, "the head's engine has been stuck for", report->engine_silence_ns);
+        break;
+    case CONTROL_READY:
+        text_free(&ranks->remarks);
+        story->was_ready = true;
+        story->ready_ns = ranks->now_ns;
+        story->is_on_gpus = report->is_on_gpus;
+        if (ranks->stage == RANKS_STARTING)
+            ranks->stage = RANKS_SERVING;
+        break;
+    case CONTROL_STOPPING:
+    case CONTROL_RESTARTING:
+        *(report->event == CONTROL_STOPPING ? &story->was_told_to_stop : &story->is_restart) = true;
+        if (ranks->stage != RANKS_DYING)
+            ranks->stage = RANKS_LEAVING;
+        break;
+    case CONTROL_BLAME:
+        blame(ranks, report->rank);
+        break;
+    case CONTROL_FAILED:
+        take_failure(ranks, &report->failure);
+        break;
+    }
+}
+
+/* A head that ends with news unread resets the link, which is reported before its last words. */
+static void hear_head(struct ranks *ranks)
+{
+    while (ranks->link >= 0) {
+        struct control_report report;
+        ssize_t size = recv(ranks->link, &report, sizeof report, 0);
+        if (size == sizeof report)
+            take_report(ranks, &report);
+        else if (size < 0 && errno == EAGAIN)
+            return;
+        else if (size == 0 || (size < 0 && errno != ECONNRESET && errno != EINTR))
+            close_descriptor(&ranks->link);
+    }
+}
+
+void ranks_tell(struct ranks *ranks, const struct control_news *news, size_t size)
+{
+    struct text *told = &ranks->told;
+    if (ranks->link < 0 || (told->size == size && memcmp(told->data, news, size) == 0) ||
+        send(ranks->link, news, size, MSG_NOSIGNAL) < 0)
+        return;
+    told->size = 0;
+    text_append(told, news, size);
+}
+
+/* ---- Watching ---- */
+
+static void watch_living(struct ranks *ranks)
+{
+    uint64_t frozen_ns = ranks->site->settings->config.heartbeat_ns + LATE_NS;
+    if (ranks->mpirun.has_exited || (ranks->head && ranks->link < 0)) {
+        tear_down(ranks);
+    } else if (ranks->stage == RANKS_STARTING && ranks->now_ns > ranks->deadline_ns) {
+        ranks->story.has_timed_out = true;
+        give_up(ranks, "the ranks were not ready after", ranks->now_ns - ranks->story.began_ns);
+    } else if (ranks->stage == RANKS_SERVING && ranks->now_ns > ranks->heard_ns + frozen_ns) {
+        give_up(ranks, "the head is frozen: it has been silent for", frozen_ns);
+    }
+}
+
+static void watch_leaving(struct ranks *ranks)
+{
+    uint64_t limit_ns = ranks->site->settings->config.heartbeat_ns + LEAVING_NS;
+    if (ranks->mpirun.has_exited && !child_kill(&ranks->mpirun, NULL))
+        finish(ranks, true);
+    else if (ranks->now_ns > ranks->heard_ns + limit_ns)
+        give_up(ranks, "the ranks did not stop within", limit_ns);
+}
+
+static void watch_dying(struct ranks *ranks)
+{
+    if (!ranks->mpirun.has_exited && ranks->now_ns < ranks->deadline_ns)
+        return;
+    unsigned left = child_kill(&ranks->mpirun, NULL);
+    if (left && ranks->now_ns < ranks->deadline_ns + KILL_NS)
+        return;
+    if (left)
+        log_warning("%u processes of the ranks have not ended on SIGKILL", left);
+    finish(ranks, false);
+}
+
+void ranks_advance(struct ranks *ranks, uint64_t now_ns)
+{
+    ranks->now_ns = now_ns;
+    if (ranks->stage == RANKS_NONE)
+        return;
+    meet_head(ranks);
+    hear_head(ranks);
+    child_read(&ranks->mpirun, take_line, ranks);
+    if (ranks->stage == RANKS_LEAVING)
+        watch_leaving(ranks);
+    else if (ranks->stage == RANKS_DYING)
+        watch_dying(ranks);
+    else
+        watch_living(ranks);
+}
