@@ -9,6 +9,7 @@
 #include <uthash.h>
 
 #define NO_SLOT UINT32_MAX
+#define NAME_WORK 200 /* of storing a name or comparing it with a misspelt one, in additions */
 
 struct name {
     struct expr_symbol symbol; /* its slot is NO_SLOT until a formula uses it */
@@ -96,14 +97,15 @@ gpuq_status names_create(struct job *job, const struct formula_setting *setting,
     struct formula_names *names = malloc(sizeof *names + FRAME_MAX_PARAMETERS * sizeof(double));
     if (!names)
         return error_no_memory(err, "a request's names");
-    *names =
-        (struct formula_names){.job = job,
-                               .setting = setting,
-                               .arrays_are_variables = arrays_are_variables,
-                               .graph.limits = setting->limits->formula,
-                               .evaluator = {&names->graph, names->parameters, names->host_tables,
-                                             .pause = pause_job, .context = job}};
+    *names = (struct formula_names){
+        .job = job,
+        .setting = setting,
+        .arrays_are_variables = arrays_are_variables,
+        .graph = {.limits = setting->limits->formula,
+                  .pacer = {.pause = pause_job, .context = job}},
+        .evaluator = {&names->graph, names->parameters, .tables = names->host_tables}};
     for (size_t i = 0; i < setting->parameter_count; i++) {
+        graph_pace(&names->graph, NAME_WORK);
         struct expr_symbol symbol = {.op = EXPR_PARAMETER, .slot = NO_SLOT};
         gpuq_status status =
             declare(names, setting->parameters[i].name, symbol, setting->parameters[i].value, err);
@@ -237,8 +239,10 @@ static gpuq_status find_symbol(void *context, const char *text, bool shadows_onl
 static void list_names(void *context, void (*offer)(void *to, const char *name), void *to)
 {
     const struct formula_names *names = context;
-    for (const struct name *name = names->by_text; name; name = name->hh.next)
+    for (const struct name *name = names->by_text; name; name = name->hh.next) {
+        graph_pace(&names->graph, NAME_WORK);
         offer(to, name->text);
+    }
     if (names->arrays_are_variables && names->setting->store)
         store_offer_names(names->setting->store, names->job, offer, to);
 }
@@ -293,9 +297,11 @@ unsigned names_variable_count(const struct formula_names *names)
 
 static const char *name_in_slot(const struct formula_names *names, enum expr_op op, unsigned slot)
 {
-    for (const struct name *name = names->by_text; name; name = name->hh.next)
+    for (const struct name *name = names->by_text; name; name = name->hh.next) {
+        graph_pace(&names->graph, NODE_WORK);
         if (name->symbol.op == op && name->symbol.slot == slot)
             return name->text;
+    }
     return NULL;
 }
 

@@ -39,7 +39,8 @@ static double *make_points(unsigned dims, unsigned cell_bits, uint64_t seed, u64
                            unsigned count)
 {
     struct sobol *sobol = NULL;
-    assert_int_equal(sobol_create(dims, cell_bits, seed, &sobol, NULL), GPUQ_OK);
+    assert_int_equal(sobol_create(dims, cell_bits, seed, &(struct pacer){0}, &sobol, NULL),
+                     GPUQ_OK);
     u64 *shifts = test_calloc(SAMPLING_REPLICATES * dims, sizeof *shifts);
     double *points = test_calloc(count * dims, sizeof *points);
     sobol_shifts(sobol, 3, shifts);
@@ -133,7 +134,8 @@ static void too_many_variables_are_refused(void **state)
     (void)state;
     struct sobol *sobol = NULL;
     gpuq_error err;
-    assert_int_equal(sobol_create(SOBOL_MAX_DIMS + 1, 0, 0, &sobol, &err), GPUQ_ERR_LIMIT);
+    assert_int_equal(sobol_create(SOBOL_MAX_DIMS + 1, 0, 0, &(struct pacer){0}, &sobol, &err),
+                     GPUQ_ERR_LIMIT);
     assert_non_null(strstr(err.message, "1024"));
 }
 

@@ -49,6 +49,7 @@ static void add_double(struct text *out, double value)
 void emit_text(const struct emitter *emitter, const char *format, ...)
 {
     struct text *out = emitter->out;
+    graph_pace(emitter->graph, 4 * NODE_WORK);
     va_list arguments;
     va_start(arguments, format);
     for (const char *mark; (mark = strchr(format, '%')); format = mark + 2) {
@@ -253,12 +254,14 @@ static bool is_costly_call(const struct schedule *schedule, const struct expr_no
 void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, size_t count,
                         unsigned parameter_count, struct text *out)
 {
-    struct emitter emitter = {.out = out};
+    struct emitter emitter = {.graph = graph, .out = out};
     struct schedule *schedule = &emitter.schedule;
     out->failed |= !schedule_make(schedule, graph, roots, count);
     unsigned calls = 0;
-    for (expr_id at = 0; at < schedule->count; at++)
+    for (expr_id at = 0; at < schedule->count && calls <= MOST_INLINED_CALLS; at++) {
+        graph_pace(graph, NODE_WORK);
         calls += is_costly_call(schedule, &schedule->steps[at]);
+    }
     emit_text(&emitter,
               "#undef FORMULA_PARAMETERS\n#define FORMULA_PARAMETERS %d\n%s"
               "#include \"daemon/formula/functions/maths.cuh\"\n",
@@ -267,6 +270,7 @@ void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, si
     const struct function_family *last = NULL; /* the JIT drops any other repeat */
     for (const struct expr_node *step = schedule->steps; step < schedule->steps + schedule->count;
          step++) {
+        graph_pace(graph, NODE_WORK);
         if (step->op == EXPR_CALL && function_family_of(step->function) != last) {
             last = function_family_of(step->function);
             emit_text(&emitter, "#include \"%s\"\n", last->kernel_file);

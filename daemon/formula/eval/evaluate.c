@@ -1,19 +1,18 @@
 #include "daemon/formula/eval/walk.h"
 
-#include <fenv.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_KEPT_STEPS = 1 << 20, /* about 100 MB of programs; beyond that they are made anew */
     CALL_WORK = 4,
 };
 
-#define WORK_BETWEEN_PAUSES 3e5 /* well under a millisecond */
-
 static void forget_programs(struct evaluator *evaluator)
 {
     for (size_t i = 0; i < evaluator->program_room; i++) {
+        if (!evaluator->programs[i].steps)
+            continue;
+        graph_pace(evaluator->graph, NODE_WORK + (size_t)evaluator->programs[i].count);
         free(evaluator->programs[i].steps);
         evaluator->programs[i].steps = NULL;
     }
@@ -25,35 +24,53 @@ void evaluator_release(struct evaluator *evaluator)
     forget_programs(evaluator);
     free(evaluator->programs);
     free(evaluator->values);
+    for (size_t i = 0; i < COUNT_OF(evaluator->table_summaries); i++)
+        free(evaluator->table_summaries[i]);
 }
 
 gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err)
 {
-    const gpuq_error *failure = &evaluator->failure;
-    return failure->status == GPUQ_OK ? GPUQ_OK
-                                      : error_set(err, failure->status, "%s", failure->message);
+    return pacer_check(&evaluator->graph->pacer, err);
 }
 
-/* Makes `*block` at least `wanted` items long, with zeros in the new part. */
-static bool reserve(void **block, size_t *room, size_t wanted, size_t item_bytes)
+void evaluator_lack_memory(struct evaluator *evaluator)
 {
-    if (wanted <= *room)
+    struct pacer *pacer = &evaluator->graph->pacer;
+    if (!pacer_has_failed(pacer))
+        pacer->failure.status = error_no_memory(&pacer->failure, "a formula");
+}
+
+static bool reserve_programs(struct evaluator *evaluator, size_t wanted)
+{
+    struct pacer *pacer = &evaluator->graph->pacer;
+    size_t room = evaluator->program_room, size = sizeof *evaluator->programs;
+    if (wanted <= room)
         return true;
-    char *more = realloc(*block, 2 * wanted * item_bytes);
+    size_t new_room = wanted + wanted / 2;
+    struct schedule *more = pacer_grow(pacer, evaluator->programs, room * size, new_room * size);
     if (!more)
         return false;
-    memset(more + *room * item_bytes, 0, (2 * wanted - *room) * item_bytes);
-    *block = more;
-    *room = 2 * wanted;
+    pacer_fill(pacer, more + room, 0, (new_room - room) * size);
+    evaluator->programs = more;
+    evaluator->program_room = new_room;
     return true;
+}
+
+/* A walk sets each value before it reads it. */
+static bool reserve_values(struct evaluator *evaluator, size_t bytes)
+{
+    if (bytes <= evaluator->value_bytes)
+        return true;
+    free(evaluator->values);
+    evaluator->values = malloc(2 * bytes);
+    evaluator->value_bytes = evaluator->values ? 2 * bytes : 0;
+    return evaluator->values != NULL;
 }
 
 static const struct schedule *find_program(struct evaluator *evaluator, expr_id root)
 {
-    void *programs = evaluator->programs;
-    if (!reserve(&programs, &evaluator->program_room, (size_t)root + 1, sizeof(struct schedule)))
+    if (!reserve_programs(evaluator, (size_t)root + 1))
         return NULL;
-    evaluator->programs = programs;
     struct schedule *program = &evaluator->programs[root], made;
     if (program->steps)
         return program;
@@ -61,7 +78,7 @@ static const struct schedule *find_program(struct evaluator *evaluator, expr_id 
         forget_programs(evaluator);
     bool is_made = schedule_make(&made, evaluator->graph, &root, 1);
     if (is_made) {
-        *program = (struct schedule){made.steps, made.count, NULL, made.cost};
+        *program = (struct schedule){made.steps, made.count, NULL, made.cost, made.costliest_step};
         made.steps = NULL;
         evaluator->kept_steps += (size_t)made.count;
         evaluator->work += root / 16.0; /* for clearing its marks */
@@ -70,40 +87,26 @@ static const struct schedule *find_program(struct evaluator *evaluator, expr_id 
     return is_made ? program : NULL;
 }
 
-/* Other jobs raise flags too, which wide numbers must not take for their own. */
-bool evaluator_pause(struct evaluator *evaluator)
+unsigned evaluator_pause(struct evaluator *evaluator, const struct schedule *program, double cost)
 {
-    gpuq_error *failure = &evaluator->failure;
-    evaluator->paused_at = evaluator->work;
-    if (failure->status == GPUQ_OK && evaluator->pause) {
-        fexcept_t flags;
-        (void)fegetexceptflag(&flags, FE_ALL_EXCEPT); /* these two cannot fail */
-        failure->status = evaluator->pause(evaluator->context, failure);
-        (void)fesetexceptflag(&flags, FE_ALL_EXCEPT);
-    }
-    return failure->status == GPUQ_OK;
-}
-
-void evaluator_charge(struct evaluator *evaluator, double work)
-{
-    evaluator->work += work;
-    if (evaluator->work > evaluator->paused_at + WORK_BETWEEN_PAUSES)
-        evaluator_pause(evaluator);
+    pacer_pause(&evaluator->graph->pacer);
+    return pacer_has_failed(&evaluator->graph->pacer) ? 0
+                                                      : operations_between_pauses(program, cost);
 }
 
 const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
                                          double cost)
 {
-    gpuq_error *failure = &evaluator->failure;
-    evaluator_charge(evaluator, 0);
-    if (failure->status != GPUQ_OK)
+    graph_pace(evaluator->graph, NODE_WORK);
+    if (pacer_has_failed(&evaluator->graph->pacer))
         return NULL;
     const struct schedule *program = find_program(evaluator, root);
-    if (!program || !reserve(&evaluator->values, &evaluator->value_bytes,
-                             ((size_t)program->count + 1) * size, 1)) {
-        failure->status = error_no_memory(failure, "a formula");
+    if (!program || !reserve_values(evaluator, ((size_t)program->count + 1) * size)) {
+        evaluator_lack_memory(evaluator);
         return NULL;
     }
-    evaluator->work += cost * (program->cost + CALL_WORK);
+    double work = cost * (program->cost + CALL_WORK);
+    evaluator->work += work;
+    evaluator->graph->pacer.work += work < WORK_BETWEEN_PAUSES ? (size_t)work : WORK_BETWEEN_PAUSES;
     return program;
 }

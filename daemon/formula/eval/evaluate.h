@@ -3,6 +3,7 @@
 #ifndef GPUQ_FORMULA_EVAL_EVALUATE_H
 #define GPUQ_FORMULA_EVAL_EVALUATE_H
 
+#include "daemon/device/frame.cuh"
 #include "daemon/formula/eval/interval.h"
 
 /* The host's copy of a table for interp. On a device it is the count, as a double, xs, then ys. */
@@ -16,30 +17,30 @@ struct schedule;
 
 /* For one thread at a time. Set the fields of the first group, and leave the rest zero.
  *
- * It calls `pause` every so often, so that no search can forget to. Once that has failed, or memory
- * has run out, every value is NaN at once and searches run out: ask evaluator_check before trusting
- * what they found. */
+ * Once the graph's pacer has failed, or memory has run out, every value is NaN at once and searches
+ * run out: ask evaluator_check before trusting what they found. */
 struct evaluator {
     struct expr_graph *graph;
     const double *parameters;
     const struct expr_table *tables;
-    gpuq_status (*pause)(void *context, gpuq_error *err); /* or NULL */
-    void *context;
 
-    double work; /* done so far, in additions */
-    double paused_at;
-    gpuq_error failure;
+    double work; /* done so far, in additions; it bounds searches, and so results depend on it */
     struct schedule *programs; /* by root, each made when it is first needed */
     size_t program_room, kept_steps;
     void *values;
     size_t value_bytes;
+    struct interval *table_summaries[FRAME_MAX_TABLES]; /* see knots.c */
 };
 
 void evaluator_release(struct evaluator *evaluator);
 gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err);
+void evaluator_lack_memory(struct evaluator *evaluator); /* makes it fail */
 
-/* For other work on formulas, in additions: it pauses when that is due. */
-void evaluator_charge(struct evaluator *evaluator, double work);
+/* For a search that is bounded by work, which an evaluator that has failed no longer does. */
+static inline bool evaluator_may_work(const struct evaluator *evaluator, double last_work)
+{
+    return evaluator->work < last_work && !pacer_has_failed(&evaluator->graph->pacer);
+}
 
 /* In doubles. `x` may be NULL if there are no variables. */
 double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x);

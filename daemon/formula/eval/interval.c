@@ -1,5 +1,6 @@
 #include "daemon/formula/eval/interval.h"
 
+#include "daemon/formula/eval/knots.h"
 #include "daemon/formula/eval/real.h"
 #include "daemon/formula/eval/walk.h"
 #include "daemon/formula/functions/functions.h"
@@ -8,7 +9,7 @@
 
 struct interval_point {
     const struct interval *x;
-    const struct expr_table *tables;
+    struct evaluator *evaluator;
 };
 
 struct observed_point {
@@ -155,18 +156,18 @@ static struct interval compare(enum expr_op op, struct interval a, struct interv
     return op == EXPR_EQUAL ? truth(!must_equal, may_equal) : truth(may_equal, !must_equal);
 }
 
-static struct interval interp(const struct expr_table *table, struct interval a)
+static struct interval interp(struct evaluator *evaluator, uint32_t slot, struct interval a)
 {
+    const struct expr_table *table = &evaluator->tables[slot];
     i64 count = (i64)table->count, first = scalar_knots_below(a.lower, table->xs, count);
     struct interval result = hull(blurred(scalar_interp(a.lower, table->xs, table->ys, count), 2),
                                   blurred(scalar_interp(a.upper, table->xs, table->ys, count), 2));
-    for (i64 knot = first, end = scalar_knots_below(a.upper, table->xs, count); knot < end; knot++)
-        result = hull(result, interval_of(table->ys[knot]));
-    return result;
+    i64 end = scalar_knots_below(a.upper, table->xs, count);
+    return knots_enclose(evaluator, slot, (size_t)first, (size_t)end, result);
 }
 
 WALKER struct interval operate(const struct expr_node *step, struct interval a, struct interval b,
-                               struct interval c, const struct expr_table *tables)
+                               struct interval c, struct evaluator *evaluator)
 {
     struct interval result = INTERVAL_NOTHING;
     bool has_numbers = !is_empty(a) && !is_empty(b);
@@ -224,7 +225,7 @@ WALKER struct interval operate(const struct expr_node *step, struct interval a, 
                              : result;
         break;
     case EXPR_INTERP:
-        result = has_numbers ? interp(&tables[step->slot], a) : result;
+        result = has_numbers ? interp(evaluator, step->slot, a) : result;
         break;
     case NOT_OPERATIONS:
         break;
@@ -253,11 +254,11 @@ WALKER void apply(void *out, const struct expr_node *step, const void *first, co
                   const void *third, void *point)
 {
     const struct interval *a = first, *b = second, *c = third;
-    const struct expr_table *tables = ((const struct interval_point *)point)->tables;
+    struct evaluator *evaluator = ((const struct interval_point *)point)->evaluator;
     bool is_constant = !step->variables && is_point(*a) && is_point(*b) && is_point(*c);
     struct interval result =
-        is_constant ? interval_of(real_apply(step, a->lower, b->lower, c->lower, tables))
-                    : operate(step, *a, *b, *c, tables);
+        is_constant ? interval_of(real_apply(step, a->lower, b->lower, c->lower, evaluator->tables))
+                    : operate(step, *a, *b, *c, evaluator);
     /* By fields: a copy of the whole would wait on the stores of its parts. */
     struct interval *stored = out;
     stored->lower = result.lower;
@@ -271,7 +272,7 @@ struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
     static const struct number_kind intervals = {
         sizeof(struct interval), 4, set_whole, get_whole, load, apply};
     const struct interval *range =
-        walk_formula(&intervals, evaluator, root, &(struct interval_point){x, evaluator->tables});
+        walk_formula(&intervals, evaluator, root, &(struct interval_point){x, evaluator});
     return range ? *range : interval_of(NAN);
 }
 
@@ -290,7 +291,7 @@ struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id 
 {
     static const struct number_kind intervals = {
         sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed};
-    struct observed_point point = {{x, evaluator->tables}, observe, context};
+    struct observed_point point = {{x, evaluator}, observe, context};
     const struct interval *range = walk_formula(&intervals, evaluator, root, &point);
     return range ? *range : interval_of(NAN);
 }

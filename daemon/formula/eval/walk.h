@@ -25,10 +25,15 @@ struct number_kind {
 const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
                                          double cost);
 
-/* False if the evaluator has failed. */
-bool evaluator_pause(struct evaluator *evaluator);
+/* Each is taken for the costliest of the program's. */
+static inline unsigned operations_between_pauses(const struct schedule *program, double cost)
+{
+    return 1 + (unsigned)(WORK_BETWEEN_PAUSES / (cost * (program->costliest_step + 1)));
+}
 
-#define TURNS_BETWEEN_PAUSES 1024
+/* Returns the operations until the next pause, or 0 if the evaluator has failed. */
+unsigned evaluator_pause(struct evaluator *evaluator, const struct schedule *program, double cost);
+
 #define WALKER static inline __attribute__((always_inline))
 
 WALKER void walk_leaf(const struct number_kind *kind, const struct evaluator *evaluator, void *out,
@@ -50,17 +55,19 @@ WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator
 #define VALUE(step_number) (values + (step_number) * (ptrdiff_t)kind->size)
     kind->set_whole(VALUE(EXPR_NONE), 0);
     const struct expr_node *steps = program->steps;
-    unsigned turns = 0;
+    unsigned until_pause = operations_between_pauses(program, kind->cost);
     for (expr_id at = 0, count = program->count; at < count; at++) {
         const struct expr_node *step = &steps[at];
         if (step->op <= EXPR_PARAMETER || step->op == EXPR_REDUCE) {
             walk_leaf(kind, evaluator, VALUE(at), step, point);
         } else if (step->op < EXPR_REDUCE) {
             kind->apply(VALUE(at), step, VALUE(step->a), VALUE(step->b), VALUE(step->c), point);
+            if (--until_pause == 0)
+                until_pause = evaluator_pause(evaluator, program, kind->cost);
+            if (until_pause == 0)
+                return NULL;
             if (!step_closes_binder(step))
                 continue;
-            if (++turns % TURNS_BETWEEN_PAUSES == 0 && !evaluator_pause(evaluator))
-                return NULL;
             double index = kind->get_whole(VALUE(step->d)) + 1;
             kind->set_whole(VALUE(step->d), index);
             if (index <= kind->get_whole(VALUE(steps[step->d].c)))

@@ -9,6 +9,10 @@
 
 #include <stdlib.h>
 
+enum {
+    FOLDING_WORK = 30 /* times that of the same operation on doubles */
+};
+
 static unsigned operand_count(const struct expr_node *node)
 {
     if (node->op <= EXPR_PARAMETER || node->op == EXPR_INDEX)
@@ -231,6 +235,7 @@ expr_id build_node(struct builder *builder, struct expr_node node)
     find_type(graph, &node);
     if (node.op >= EXPR_NEGATE && node.op <= EXPR_CALL && a->op == EXPR_NUMBER &&
         b->op == EXPR_NUMBER && c->op == EXPR_NUMBER) {
+        graph_pace(graph, FOLDING_WORK * (size_t)expr_node_cost(graph, &node));
         struct expr_node number = folded(&node, a, b, c);
         if (!graph->keeps_extreme_constants || !has_left_range(&node, a, b, number.number))
             return build_node(builder, number);
@@ -304,6 +309,7 @@ expr_id build_replacing(struct builder *builder, expr_id root,
     }
     nodes[root].is_needed = true;
     for (expr_id id = root; id >= 0; id--) {
+        graph_pace(builder->graph, 2);
         if (!nodes[id].is_needed || (nodes[id].image = replace(context, id)) != EXPR_NONE)
             continue;
         const expr_id *operands = expr_node(builder->graph, id)->operands;
@@ -311,6 +317,7 @@ expr_id build_replacing(struct builder *builder, expr_id root,
             nodes[operands[i]].is_needed = true;
     }
     for (expr_id id = 0; id <= root; id++) {
+        graph_pace(builder->graph, 2);
         if (nodes[id].image != EXPR_NONE)
             continue;
         struct expr_node node = *expr_node(builder->graph, id);

@@ -55,7 +55,7 @@ static expr_id *find_bucket(const struct expr_graph *graph, const struct expr_no
         expr_id *bucket = &graph->buckets[hash & (2 * graph->capacity - 1)];
         if (*bucket == EXPR_NONE)
             return bucket;
-        struct node_key other = key_of(&graph->nodes[*bucket]);
+        struct node_key other = key_of(expr_node(graph, *bucket));
         if (memcmp(&key, &other, sizeof key) == 0)
             return bucket;
     }
@@ -64,24 +64,28 @@ static expr_id *find_bucket(const struct expr_graph *graph, const struct expr_no
 static gpuq_status grow(struct expr_graph *graph, gpuq_error *err)
 {
     size_t capacity = graph->capacity ? 2 * graph->capacity : FIRST_CAPACITY;
-    struct expr_node *nodes = realloc(graph->nodes, capacity * sizeof *nodes);
+    struct expr_node *nodes = pacer_grow(&graph->pacer, graph->nodes, graph->size * sizeof *nodes,
+                                         capacity * sizeof *nodes);
     if (!nodes)
         return error_no_memory(err, "a formula");
     graph->nodes = nodes;
-    expr_id *buckets = realloc(graph->buckets, 2 * capacity * sizeof *buckets);
+    expr_id *buckets = malloc(2 * capacity * sizeof *buckets);
     if (!buckets)
         return error_no_memory(err, "a formula");
+    free(graph->buckets);
     graph->buckets = buckets;
     graph->capacity = capacity;
-    memset(buckets, 0xff, 2 * capacity * sizeof *buckets); /* EXPR_NONE */
+    pacer_fill(&graph->pacer, buckets, 0xff, 2 * capacity * sizeof *buckets); /* EXPR_NONE */
     for (size_t id = 0; id < graph->size; id++)
-        *find_bucket(graph, &nodes[id]) = (expr_id)id;
+        *find_bucket(graph, expr_node(graph, (expr_id)id)) = (expr_id)id;
     return GPUQ_OK;
 }
 
 gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node, expr_id *out,
                          gpuq_error *err)
 {
+    graph_pace(graph, 8 * NODE_WORK);
+    TRY(pacer_check(&graph->pacer, err));
     if (graph->size == graph->capacity)
         TRY(grow(graph, err));
     expr_id *bucket = find_bucket(graph, node);
@@ -108,6 +112,7 @@ gpuq_status graph_add_pick(struct expr_graph *graph, const struct pick *pick, ui
                            gpuq_error *err)
 {
     for (*number = 0; *number < graph->pick_count; ++*number) {
+        graph_pace(graph, NODE_WORK + pick->count / 8);
         if (is_same_pick(pick, &graph->picks[*number])) {
             free(pick->slots);
             return GPUQ_OK;
@@ -132,7 +137,7 @@ gpuq_status graph_reach(const struct expr_graph *graph, const expr_id *roots, si
     for (size_t i = 0; i < count; i++)
         reached[roots[i]] = true;
     for (expr_id id = (expr_id)graph->size - 1; id >= 0; id--) {
-        const struct expr_node *node = &graph->nodes[id];
+        const struct expr_node *node = expr_node(graph, id);
         int first = node->is_seamless && reach == REACH_PLAIN_FORMS ? 2 : 0;
         for (int i = first; reached[id] && i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
             reached[node->operands[i]] = true;

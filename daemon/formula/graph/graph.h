@@ -1,12 +1,14 @@
 /* The typed graph of a request's formulas. docs/expressions.md describes the language.
  *
  * Equal subexpressions are one node, and nodes are numbered so that operands come before their
- * users. Definitions are substituted, constants folded and short loops unrolled on the way in. */
+ * users. Definitions are substituted, constants folded and short loops unrolled on the way in.
+ *
+ * Whatever reads or makes a node may let other jobs run: see pacer.h. */
 #ifndef GPUQ_FORMULA_GRAPH_GRAPH_H
 #define GPUQ_FORMULA_GRAPH_GRAPH_H
 
 #include "daemon/device/int128.cuh"
-#include "proto/common/error.h"
+#include "daemon/formula/graph/pacer.h"
 
 #include <stdbool.h>
 
@@ -17,6 +19,7 @@ enum {
     MAX_OPERANDS = 4,
     REAL_INTEGER_BITS = 53,      /* a double holds integers of up to this many */
     MAX_SAFE_INTEGER_BITS = 126, /* no sum of two such overflows an int128 */
+    NODE_WORK = 16,              /* what a pass does with a node that it reads, in additions */
 };
 
 enum expr_op {
@@ -155,7 +158,7 @@ struct expr_limits {
     double max_cost;  /* see expr_cost */
 };
 
-/* Start from {.limits = ...}. */
+/* Start from {.limits = ..., .pacer = ...}. */
 struct expr_graph {
     struct expr_limits limits;
     struct expr_node *nodes;
@@ -163,18 +166,32 @@ struct expr_graph {
     expr_id *buckets; /* 2 * capacity of them, probed linearly */
     struct pick *picks;
     size_t pick_count;
-    double total_cost; /* of every node, once */
+    double total_cost;    /* of every node, once */
+    double formulas_cost; /* of the client's formulas so far, together */
     bool has_binders;
     /* A constant that overflows or underflows stays a formula, so that other kinds of number can
      * follow it out of range. */
     bool keeps_extreme_constants;
+    struct pacer pacer;
 };
 
 void expr_graph_release(struct expr_graph *graph);
 
+/* The pacer is no part of what a const graph promises to leave alone. */
+static inline struct pacer *graph_pacer(const struct expr_graph *graph)
+{
+    return (struct pacer *)&graph->pacer;
+}
+
+static inline void graph_pace(const struct expr_graph *graph, size_t work)
+{
+    pacer_count(graph_pacer(graph), work);
+}
+
 /* Valid until the graph grows. */
 static inline const struct expr_node *expr_node(const struct expr_graph *graph, expr_id id)
 {
+    graph_pace(graph, NODE_WORK);
     return &graph->nodes[id];
 }
 
@@ -208,7 +225,7 @@ static inline bool expr_needs_int128(const struct expr_node *node)
     return node->bits > REAL_INTEGER_BITS;
 }
 
-/* Stores a node whose every field is set, or finds its equal. */
+/* Stores a node whose every field is set, or finds its equal. Fails if the pacer has. */
 gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node, expr_id *out,
                          gpuq_error *err);
 

@@ -107,7 +107,9 @@ static bool append(struct planner *planner, struct expr_node step)
     struct schedule *schedule = planner->schedule;
     if (schedule->count == planner->capacity) {
         planner->capacity = 2 * planner->capacity + 32;
-        struct expr_node *steps = realloc(schedule->steps, (size_t)planner->capacity * sizeof step);
+        struct expr_node *steps = pacer_grow(graph_pacer(planner->graph), schedule->steps,
+                                             (size_t)schedule->count * sizeof step,
+                                             (size_t)planner->capacity * sizeof step);
         if (!steps)
             return false;
         schedule->steps = steps;
@@ -155,7 +157,10 @@ static bool place_block(struct planner *planner, const expr_id *roots, size_t co
         expr_id id = planner->order[i];
         struct expr_node node = *expr_node(planner->graph, id);
         double node_turns = node.op == EXPR_BINDER ? turns * node.number : turns;
-        schedule->cost += node_turns * expr_node_cost(planner->graph, &node);
+        double cost = expr_node_cost(planner->graph, &node);
+        schedule->cost += node_turns * cost;
+        schedule->costliest_step =
+            cost > schedule->costliest_step ? cost : schedule->costliest_step;
         if (node.op == EXPR_REDUCE)
             node.slot = (uint32_t)id;
         if (node.op == EXPR_INDEX && depth == 0)
@@ -179,11 +184,12 @@ static bool plan(struct planner *planner, const expr_id *roots, size_t count)
         size = (size_t)roots[i] < size ? size : (size_t)roots[i] + 1;
         planner->outer_indices |= expr_node(planner->graph, roots[i])->free_indices;
     }
-    expr_id *arrays = calloc(4 * size, sizeof *arrays);
+    expr_id *arrays = malloc(4 * size * sizeof *arrays);
     *planner->schedule = (struct schedule){.step_of = arrays};
     if (!arrays)
         return false;
     planner->visit_of = arrays + size;
+    pacer_fill(graph_pacer(planner->graph), planner->visit_of, 0, size * sizeof *arrays);
     planner->path = arrays + 2 * size;
     planner->order = arrays + 3 * size;
     return place_block(planner, roots, count, 0, 1);

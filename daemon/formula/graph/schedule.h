@@ -18,6 +18,7 @@ struct schedule {
     expr_id count;
     expr_id *step_of; /* by node number; good for the roots */
     double cost;
+    double costliest_step;
 };
 
 /* False if memory ran out. Release the schedule in either case. */

@@ -14,7 +14,8 @@ struct written_loop {
     const struct syntax *range; /* which the body follows */
     enum expr_op combine;
     struct open_loop bounds;
-    double first, last; /* the extremes, if the bounds depend on outer indices */
+    double first, last;  /* the extremes, if the bounds depend on outer indices */
+    double sure_repeats; /* of its body, the next time that that is lowered */
 };
 
 expr_id lower_demand_unrolling(struct lowering *lowering, unsigned free_indices,
@@ -31,11 +32,15 @@ static expr_id whole_number(struct lowering *lowering, double value)
     return build_integer(lowering->builder, int128_from_i64((i64)value));
 }
 
-static expr_id lower_body(struct lowering *lowering, const struct written_loop *loop, expr_id index)
+static expr_id lower_body(struct lowering *lowering, struct written_loop *loop, expr_id index)
 {
     uint32_t outer_bindings = lowering->binding_count;
     lower_bind(lowering, loop->range->token, index);
+    double outer_repeats = lowering->sure_repeats;
+    lowering->sure_repeats = loop->sure_repeats;
+    loop->sure_repeats = 0; /* the first term has paid for the others */
     expr_id term = lower_node(lowering, loop->range->next);
+    lowering->sure_repeats = outer_repeats;
     lower_unbind(lowering, outer_bindings);
     return term;
 }
@@ -47,8 +52,7 @@ static double effort_so_far(const struct lowering *lowering)
 }
 
 /* Gives EXPR_NONE without failing once the terms promise to cost more than `most_effort`. */
-static expr_id unroll(struct lowering *lowering, const struct written_loop *loop,
-                      double most_effort)
+static expr_id unroll(struct lowering *lowering, struct written_loop *loop, double most_effort)
 {
     expr_id total = lower_body(lowering, loop, whole_number(lowering, loop->first));
     double at_start = effort_so_far(lowering); /* the first term also pays for what all share */
@@ -89,7 +93,7 @@ static expr_id fold_if_constant(struct lowering *lowering, expr_id id)
 }
 
 /* Gives EXPR_NONE without failing if the body needs the loop unrolled. */
-static expr_id keep(struct lowering *lowering, const struct written_loop *loop)
+static expr_id keep(struct lowering *lowering, struct written_loop *loop)
 {
     unsigned slot = lowering->loop_count;
     if (slot == MAX_KEPT_LOOPS)
@@ -133,6 +137,7 @@ expr_id lower_loop(struct lowering *lowering, const struct syntax *binder)
     struct written_loop loop = {.name = binder->token, .range = binder->children};
     loop.combine = token_is(loop.name, "sum") ? EXPR_ADD : EXPR_MULTIPLY;
     struct interval lower, upper;
+    size_t bindings_read = lowering->bindings_read;
     loop.bounds.lower = lower_bound(lowering, loop.range->children, &lower);
     loop.bounds.upper = lower_bound(lowering, loop.range->children->next, &upper);
     if (has_failed(lowering))
@@ -146,8 +151,13 @@ expr_id lower_loop(struct lowering *lowering, const struct syntax *binder)
 
     /* An empty loop is lowered as a kept one, so that mistakes in its body are still found. */
     expr_id total = EXPR_NONE;
-    if (!outer_indices && loop.first <= loop.last && loop.last - loop.first < MOST_UNROLLED_TURNS)
+    loop.sure_repeats = lowering->sure_repeats;
+    if (!outer_indices && loop.first <= loop.last && loop.last - loop.first < MOST_UNROLLED_TURNS) {
+        /* Two terms are always tried, unless an outer index may give the loop other bounds. */
+        if (loop.first < loop.last && lowering->bindings_read == bindings_read)
+            loop.sure_repeats *= 2;
         total = unroll(lowering, &loop, MOST_UNROLLED_EFFORT);
+    }
     if (total == EXPR_NONE && !has_failed(lowering))
         total = keep(lowering, &loop);
     if (total != EXPR_NONE || has_failed(lowering))

@@ -7,6 +7,9 @@
 enum {
     VISITS_PER_NODE = 16,
     MOST_WORK = 30000000,
+    /* A request's formulas may together cost as much as this many, such as an integrand and its two
+     * limits. */
+    COSTLY_FORMULAS = 3,
 };
 
 bool lower_check(struct lowering *lowering, gpuq_status status, const struct token *token)
@@ -105,9 +108,16 @@ static expr_id lower_by_kind(struct lowering *lowering, const struct syntax *nod
     return value;
 }
 
+static bool may_visit(struct lowering *lowering)
+{
+    lowering->sure_visits_left -= lowering->sure_repeats;
+    return lowering->visits_left-- > 0 && lowering->sure_visits_left > -1;
+}
+
 expr_id lower_node(struct lowering *lowering, const struct syntax *node)
 {
-    if (node->kind != SYNTAX_CHAIN && lowering->visits_left-- <= 0)
+    graph_pace(lowering->builder->graph, TOKEN_WORK);
+    if (node->kind != SYNTAX_CHAIN && !may_visit(lowering))
         refuse_at_limit(lowering, node->token,
                         "the formula's loops unroll too far: the limit is %zu operations",
                         lowering->builder->graph->limits.max_nodes);
@@ -126,9 +136,12 @@ static expr_id lower_text(struct lowering *lowering, const char *text, unsigned 
     expr_id root = EXPR_NONE;
     lowering->mistake = (struct mistake){&builder->status, builder->err, NULL};
     if (!has_failed(lowering))
-        builder->status = syntax_parse(text, max_depth, lower_is_callable, &tree, builder->err);
+        builder->status = syntax_parse(text, max_depth, lower_is_callable, &builder->graph->pacer,
+                                       &tree, builder->err);
     if (tree.root) {
         lowering->visits_left += (double)tree.token_count;
+        lowering->sure_visits_left = lowering->visits_left;
+        lowering->sure_repeats = 1;
         root = lower_node(lowering, tree.root);
     }
     if (lowering->scope && lowering->mistake.token)
@@ -148,6 +161,30 @@ expr_id build_formula(struct builder *builder, const char *text, const char *con
     return lower_text(&lowering, text, UINT32_MAX);
 }
 
+static gpuq_status check_cost(struct expr_graph *graph, expr_id root, double added_cost,
+                              double spent, gpuq_error *err)
+{
+    double limit = graph->limits.max_cost, cost = added_cost;
+    const struct expr_node *node = expr_node(graph, root);
+    if (node->op <= EXPR_PARAMETER)
+        cost = 0;
+    else if (graph->total_cost > limit ||
+             (graph->has_binders && (node->uses & (EXPR_USES_BINDER | EXPR_USES_REDUCER))))
+        cost = expr_cost(graph, &root, 1);
+    if (cost > limit)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "the formula is too costly: one evaluation is worth %.0f additions, and "
+                         "the limit is %.0f",
+                         cost, limit);
+    graph->formulas_cost += fmin(cost + spent, limit);
+    if (graph->formulas_cost > COSTLY_FORMULAS * limit)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "the request's formulas are too costly together: up to this one they are "
+                         "worth %.0f additions, and the limit is %.0f",
+                         graph->formulas_cost, COSTLY_FORMULAS * limit);
+    return GPUQ_OK;
+}
+
 gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
                        const struct expr_scope *scope, expr_id *root, gpuq_error *err)
 {
@@ -164,18 +201,15 @@ gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
                                 .evaluator = evaluator,
                                 .visits_left = VISITS_PER_NODE * (double)limits->max_nodes,
                                 .work_left = MOST_WORK};
+    double cost_before = graph->total_cost, all_visits = lowering.visits_left;
     expr_id lowered = lower_text(&lowering, text, limits->max_depth);
     TRY(evaluator_check(evaluator, err));
     TRY(builder.status);
 
-    bool may_be_costly = graph->has_binders || graph->total_cost > limits->max_cost;
-    double cost = may_be_costly ? expr_cost(graph, &lowered, 1) : 0;
-    if (cost > limits->max_cost) {
-        gpuq_status status =
-            error_set(err, GPUQ_ERR_LIMIT,
-                      "the formula is too costly: one evaluation is worth %.0f additions, and "
-                      "the limit is %.0f",
-                      cost, limits->max_cost);
+    /* Folding constants and unrolling loops count, though a kernel has neither left to do. */
+    double spent = MOST_WORK - lowering.work_left + fmax(all_visits - lowering.visits_left, 0);
+    gpuq_status status = check_cost(graph, lowered, graph->total_cost - cost_before, spent, err);
+    if (status != GPUQ_OK) {
         mistake_point_at(err, text, text);
         return status;
     }

@@ -7,7 +7,6 @@
 #include "daemon/formula/syntax/tree.h"
 
 enum {
-    BINDING_BUCKETS = 256,
     MAX_KEPT_LOOPS = 16, /* one inside another */
 };
 
@@ -16,6 +15,7 @@ struct binding {
     struct token name;
     expr_id value;
     uint32_t shadowed; /* 1 + the binding that its bucket held before, or 0 */
+    uint32_t bucket; /* of the table, which has one for each place: 1 + its latest binding, or 0 */
 };
 
 /* A kept loop whose body is being lowered. */
@@ -30,12 +30,15 @@ struct lowering {
     struct evaluator *evaluator;
     double visits_left; /* to nodes of the tree, which bounds the unrolling of loops */
     double work_left;   /* the same for arithmetic done here, in additions */
+    /* The node in hand is sure to be visited so many times, which are charged to `sure_visits_left`
+     * at its first visit. That refuses a nest of loops before it has been unrolled. */
+    double sure_repeats, sure_visits_left;
 
     unsigned open_reducers, open_definitions;
 
     struct binding *bindings;
     uint32_t binding_count, binding_capacity;
-    uint32_t buckets[BINDING_BUCKETS]; /* 1 + the latest binding in each, or 0 */
+    size_t bindings_read;
 
     struct open_loop loops[MAX_KEPT_LOOPS];
     unsigned loop_count;

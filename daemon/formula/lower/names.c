@@ -21,31 +21,50 @@ static const struct constant *find_constant(const char *name)
     return NULL;
 }
 
+/* FNV-1a, folded. */
 static uint32_t *bucket_of(struct lowering *lowering, const char *name, size_t length)
 {
-    uint32_t hash = 0;
+    uint32_t hash = 2166136261U;
     for (size_t i = 0; i < length; i++)
-        hash = hash * 31 + (unsigned char)name[i];
-    return &lowering->buckets[hash % BINDING_BUCKETS];
+        hash = (hash ^ (unsigned char)name[i]) * 16777619U;
+    graph_pace(lowering->builder->graph, NODE_WORK + length);
+    return &lowering->bindings[(hash ^ hash >> 16) & (lowering->binding_capacity - 1)].bucket;
+}
+
+static void link_binding(struct lowering *lowering, uint32_t number)
+{
+    struct binding *binding = &lowering->bindings[number];
+    uint32_t *bucket = bucket_of(lowering, binding->name.text, binding->name.length);
+    binding->shadowed = *bucket;
+    *bucket = number + 1;
+}
+
+static gpuq_status grow_bindings(struct lowering *lowering)
+{
+    uint32_t capacity = lowering->binding_capacity ? 2 * lowering->binding_capacity : 8;
+    struct binding *more = realloc(lowering->bindings, capacity * sizeof *more);
+    if (!more)
+        return error_no_memory(lowering->builder->err, "a formula");
+    lowering->bindings = more;
+    lowering->binding_capacity = capacity;
+    for (uint32_t i = 0; i < capacity; i++) {
+        graph_pace(lowering->builder->graph, NODE_WORK);
+        more[i].bucket = 0;
+    }
+    for (uint32_t i = 0; i < lowering->binding_count; i++)
+        link_binding(lowering, i);
+    return GPUQ_OK;
 }
 
 void lower_bind(struct lowering *lowering, const struct token *name, expr_id value)
 {
-    if (has_failed(lowering))
+    if (has_failed(lowering) || (lowering->binding_count == lowering->binding_capacity &&
+                                 !lower_check(lowering, grow_bindings(lowering), NULL)))
         return;
-    if (lowering->binding_count == lowering->binding_capacity) {
-        uint32_t capacity = 2 * lowering->binding_capacity + 16;
-        struct binding *more = realloc(lowering->bindings, capacity * sizeof *more);
-        if (!more) {
-            lower_check(lowering, error_no_memory(lowering->builder->err, "a formula"), NULL);
-            return;
-        }
-        lowering->bindings = more;
-        lowering->binding_capacity = capacity;
-    }
-    uint32_t *bucket = bucket_of(lowering, name->text, name->length);
-    lowering->bindings[lowering->binding_count++] = (struct binding){*name, value, *bucket};
-    *bucket = lowering->binding_count;
+    struct binding *binding = &lowering->bindings[lowering->binding_count];
+    binding->name = *name;
+    binding->value = value;
+    link_binding(lowering, lowering->binding_count++);
 }
 
 void lower_unbind(struct lowering *lowering, uint32_t remaining)
@@ -58,10 +77,15 @@ void lower_unbind(struct lowering *lowering, uint32_t remaining)
 
 expr_id lower_find_binding(struct lowering *lowering, const char *name)
 {
+    if (lowering->binding_count == 0)
+        return EXPR_NONE;
     for (uint32_t at = *bucket_of(lowering, name, strlen(name)); at > 0;) {
+        graph_pace(lowering->builder->graph, NODE_WORK);
         const struct binding *binding = &lowering->bindings[at - 1];
-        if (token_is(&binding->name, name))
+        if (token_is(&binding->name, name)) {
+            lowering->bindings_read++;
             return binding->value;
+        }
         at = binding->shadowed;
     }
     return EXPR_NONE;
@@ -95,8 +119,10 @@ static void offer_known_names(const struct lowering *lowering, struct suggestion
 {
     if (lowering->scope)
         lowering->scope->list(lowering->scope->context, suggestion_offer, nearest);
-    for (uint32_t i = 0; i < lowering->binding_count; i++)
+    for (uint32_t i = 0; i < lowering->binding_count; i++) {
+        graph_pace(lowering->builder->graph, 4 * TOKEN_WORK);
         suggestion_offer(nearest, token_name(&lowering->bindings[i].name).text);
+    }
     /* Any one letter is as near to "e" as to another. */
     for (size_t i = 0; i < COUNT_OF(constants); i++)
         if (strlen(nearest->wanted) > 1 || strcasecmp(nearest->wanted, constants[i].name) == 0)

@@ -282,7 +282,8 @@ expr_id expr_stabilize(struct stabilizer *stabilizer, expr_id root)
     }
     for (expr_id id = 0; id <= root && builder->status == GPUQ_OK; id++) {
         images[id] = images[id] ? stable_node(stabilizer, id, images) : EXPR_NONE;
-        evaluator_charge(stabilizer->algebra.evaluator, 100);
+        stabilizer->algebra.evaluator->work += 100;
+        graph_pace(builder->graph, 2);
     }
     expr_id image = builder->status == GPUQ_OK ? images[root] : EXPR_NONE;
     free(images);

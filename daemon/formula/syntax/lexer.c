@@ -52,11 +52,11 @@ struct name_text token_name(const struct token *name)
 
 bool token_integer(const struct token *token, struct int128 *value)
 {
-    if (skip_digits(token->text) != token->text + token->length)
+    if (token->digits == 0)
         return false;
     int overflow = 0;
     *value = int128_from_i64(0);
-    for (size_t i = 0; i < token->length && !overflow; i++)
+    for (size_t i = token->length - token->digits; i < token->length && !overflow; i++)
         *value = int128_add(int128_multiply(*value, int128_from_i64(10), &overflow),
                             int128_from_i64(token->text[i] - '0'), &overflow);
     return !overflow;
@@ -84,6 +84,10 @@ static gpuq_status read_number(struct token *token, gpuq_error *err)
     freelocale(plain);
     if (isinf(token->number))
         return error_set(err, GPUQ_ERR_FORMULA, "this number is too large for a double");
+    if (skip_digits(token->text) == end) {
+        size_t zeros = strspn(token->text, "0");
+        token->digits = zeros < token->length ? (uint16_t)(token->length - zeros) : 1;
+    }
     return GPUQ_OK;
 }
 
@@ -178,24 +182,23 @@ static gpuq_status read_token(const char *at, struct token *token, gpuq_error *e
     return is_letter(*at) || *at == '`' ? read_name(token, err) : read_sign(token, err);
 }
 
-gpuq_status lex_formula(const char *formula, struct token **out, size_t *count, gpuq_error *err)
+gpuq_status lex_formula(const char *formula, struct pacer *pacer, struct token **out, size_t *count,
+                        gpuq_error *err)
 {
-    struct token *tokens = NULL;
+    /* Room for the most that there can be costs nothing until it is touched. */
+    struct token *tokens = malloc((strlen(formula) + 1) * sizeof *tokens);
+    if (!tokens)
+        return error_no_memory(err, "a formula");
     const char *at = formula + (strncmp(formula, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-    for (size_t size = 0, capacity = 0;;) {
-        if (size == capacity) {
-            capacity = 2 * capacity + 32;
-            struct token *more = realloc(tokens, capacity * sizeof *more);
-            if (!more) {
-                free(tokens);
-                return error_no_memory(err, "a formula");
-            }
-            tokens = more;
-        }
+    for (size_t size = 0;;) {
         struct token *token = &tokens[size++];
         gpuq_status status = read_token(at, token, err);
-        if (status != GPUQ_OK) {
+        pacer_count(pacer, TOKEN_WORK + token->length);
+        if (status != GPUQ_OK)
             mistake_point_at(err, formula, token->text);
+        else
+            status = pacer_check(pacer, err);
+        if (status != GPUQ_OK) {
             free(tokens);
             return status;
         }

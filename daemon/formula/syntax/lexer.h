@@ -5,7 +5,8 @@
 #include "daemon/formula/graph/graph.h"
 
 enum {
-    MAX_NAME_BYTES = 255
+    MAX_NAME_BYTES = 255,
+    TOKEN_WORK = 64, /* of reading, parsing or lowering one, in additions */
 };
 
 /* A sign of one character is its own kind. */
@@ -25,13 +26,15 @@ struct token {
     int kind;
     bool starts_line;
     bool is_quoted;   /* a name in backticks, which `text` leaves out */
+    uint16_t digits;  /* of a number that is all digits: those after its leading zeros, or else 1 */
     const char *text; /* points into the formula */
     size_t length;
     double number;
 };
 
 /* The tokens end with TOKEN_END. Free them. */
-gpuq_status lex_formula(const char *formula, struct token **out, size_t *count, gpuq_error *err);
+gpuq_status lex_formula(const char *formula, struct pacer *pacer, struct token **out, size_t *count,
+                        gpuq_error *err);
 
 /* Whether a request may give this name to a variable or parameter. */
 bool expr_is_name(const char *text);

@@ -19,6 +19,7 @@ enum {
 struct parser {
     struct mistake mistake;
     bool (*is_callable)(const char *name);
+    struct pacer *pacer;
     const struct token *next;
     struct syntax *unused;  /* each node takes up a token, so there are enough */
     struct syntax stand_in; /* for what could not be read */
@@ -31,6 +32,7 @@ struct parser {
 static struct syntax *add_node(struct parser *parser, enum syntax_kind kind,
                                const struct token *token, struct syntax *children)
 {
+    pacer_count(parser->pacer, TOKEN_WORK);
     struct syntax *node = parser->mistake.token ? &parser->stand_in : parser->unused++;
     *node = (struct syntax){.kind = kind, .token = token, .children = children};
     return node;
@@ -232,17 +234,18 @@ static struct syntax *parse_chain(struct parser *parser, int precedence)
 }
 
 gpuq_status syntax_parse(const char *text, unsigned max_depth,
-                         bool (*is_callable)(const char *name), struct syntax_tree *tree,
-                         gpuq_error *err)
+                         bool (*is_callable)(const char *name), struct pacer *pacer,
+                         struct syntax_tree *tree, gpuq_error *err)
 {
     *tree = (struct syntax_tree){0};
-    TRY(lex_formula(text, &tree->tokens, &tree->token_count, err));
+    TRY(lex_formula(text, pacer, &tree->tokens, &tree->token_count, err));
     tree->nodes = malloc(tree->token_count * sizeof *tree->nodes);
     if (!tree->nodes)
         return error_no_memory(err, "a formula");
     gpuq_status status = GPUQ_OK;
     struct parser parser = {.mistake = {&status, err, NULL},
                             .is_callable = is_callable,
+                            .pacer = pacer,
                             .next = tree->tokens,
                             .unused = tree->nodes,
                             .max_depth = max_depth < DEEPEST_NESTING ? max_depth : DEEPEST_NESTING};

@@ -35,8 +35,8 @@ struct syntax_tree {
 /* A mistake fails with GPUQ_ERR_FORMULA or GPUQ_ERR_LIMIT, and a caret under its place. Only such a
  * message asks `is_callable`. Release the tree in either case. */
 gpuq_status syntax_parse(const char *text, unsigned max_depth,
-                         bool (*is_callable)(const char *name), struct syntax_tree *tree,
-                         gpuq_error *err);
+                         bool (*is_callable)(const char *name), struct pacer *pacer,
+                         struct syntax_tree *tree, gpuq_error *err);
 void syntax_release(struct syntax_tree *tree);
 
 #endif

@@ -67,7 +67,7 @@ static gpuq_status cover_range(struct mesh *mesh, double lower, double upper, gp
             i < axis->break_count ? evaluate_real(integral->evaluator, axis->breaks[i], NULL) : 0;
         count += cuts[count] > lower && cuts[count] < upper;
     }
-    sort_doubles(cuts, count);
+    sort_doubles(integral, cuts, count);
     cuts[count++] = upper;
     const struct panel like = {.tail = NO_TAIL};
     for (size_t i = 0; i < count; i++) {
@@ -95,7 +95,8 @@ static struct panel_totals add_up(struct mesh *mesh)
     struct panel_totals totals = {.fixed = mesh->unseen + mesh->cancellation};
     long double value = mesh->correction, noise_squared = 0;
 
-    for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
+    for (size_t i = 0; i < mesh->count; i++) {
+        const struct panel *panel = mesh_panel(mesh, i);
         if (panel->tail == NO_TAIL)
             value += panel->report.value;
 
@@ -130,7 +131,8 @@ static double affordable_share(const struct mesh *mesh, double share)
         OCTAVES = 2048
     };
     uint32_t counts[OCTAVES] = {0};
-    for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
+    for (size_t i = 0; i < mesh->count; i++) {
+        const struct panel *panel = mesh_panel(mesh, i);
         if (panel->state == PANEL_OPEN && panel->error > share)
             counts[ilogb(fmin(fmax(panel->error, DBL_MIN), DBL_MAX)) - DBL_MIN_EXP + 1]++;
     }
@@ -147,7 +149,7 @@ static void drop_mesh_split_panels(struct mesh *mesh)
 {
     size_t kept = 0, old = 0;
     for (size_t i = 0; i < mesh->count; i++) {
-        if (mesh->panels[i].state == PANEL_GONE)
+        if (mesh_panel(mesh, i)->state == PANEL_GONE)
             continue;
         old += i < mesh->first_fresh;
         mesh->panels[kept++] = mesh->panels[i];
@@ -167,7 +169,7 @@ static bool refine(struct mesh *mesh, const struct panel_totals *totals, double 
     bool has_moved = false;
     for (size_t i = 0; i < mesh->first_fresh && !mesh->estimate->ending && mesh_affords(mesh, 2);
          i++) {
-        const struct panel *panel = &mesh->panels[i];
+        const struct panel *panel = mesh_panel(mesh, i);
         if (panel->state != PANEL_OPEN || panel->error <= least)
             continue;
         if (panel->tail != NO_TAIL)

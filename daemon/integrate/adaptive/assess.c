@@ -140,13 +140,11 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
 gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err)
 {
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
-        if (mesh->panels[i].kind != PANEL_CAP)
+        if (mesh_panel(mesh, i)->kind != PANEL_CAP)
             assess_panel(mesh, &mesh->panels[i]);
-        if (i % 1024 == 1023)
-            TRY(job_pause(mesh->run->job, err));
     }
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
-        if (mesh->panels[i].lineage.siblings > 0)
+        if (mesh_panel(mesh, i)->lineage.siblings > 0)
             assess_family(mesh, &mesh->panels[i]);
     }
     mesh->first_fresh = mesh->count;

@@ -39,7 +39,8 @@ void mesh_weigh_cancellation(struct mesh *mesh)
     if (mesh->run->integral->rounding.absolute == EXPR_NONE)
         return;
     double worst = mesh->cancellation = 0;
-    for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
+    for (size_t i = 0; i < mesh->count; i++) {
+        const struct panel *panel = mesh_panel(mesh, i);
         double error = is_counted(mesh, panel) ? error_of_panel(mesh, panel) : 0;
         mesh->cancellation = fmin(mesh->cancellation + error, DBL_MAX);
         /* Far out it only grows, and where it began to matter says more. */
@@ -58,7 +59,7 @@ gpuq_status mesh_is_exactly_zero(const struct mesh *mesh, bool *is_zero, gpuq_er
         TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
     *is_zero = may_be_nonzero != EXPR_NONE;
     for (size_t i = 0; i < mesh->count * FEW_NODES && *is_zero; i++) {
-        const struct panel *panel = &mesh->panels[i / FEW_NODES];
+        const struct panel *panel = mesh_panel(mesh, i / FEW_NODES);
         double x = panel->origin + panel_point(panel, few_nodes[i % FEW_NODES]);
         *is_zero = panel->kind != PANEL_PLAIN ||
                    evaluate_real(integral->evaluator, may_be_nonzero, &x) == 0;

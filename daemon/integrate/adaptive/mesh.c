@@ -14,8 +14,10 @@ static bool make_room(struct mesh *mesh)
     if (mesh->count < mesh->capacity)
         return true;
     size_t capacity = mesh->capacity ? 2 * mesh->capacity : 64;
-    struct panel *panels =
-        capacity <= MAX_PANELS ? realloc(mesh->panels, capacity * sizeof *panels) : NULL;
+    struct panel *panels = capacity <= MAX_PANELS
+                               ? pacer_grow(graph_pacer(mesh->run->integral->graph), mesh->panels,
+                                            mesh->count * sizeof *panels, capacity * sizeof *panels)
+                               : NULL;
     if (!panels)
         return false;
     mesh->panels = panels;
@@ -29,7 +31,7 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
         mesh_end(mesh, END_OUT_OF_MEMORY, like->origin + lower);
         return NULL;
     }
-    struct panel *panel = &mesh->panels[mesh->count++];
+    struct panel *panel = mesh_panel(mesh, mesh->count++);
     *panel = (struct panel){.origin = like->origin,
                             .lower = lower,
                             .upper = upper,
@@ -46,7 +48,7 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
 bool mesh_affords(const struct mesh *mesh, double panels)
 {
     double wanted = (double)mesh->promised + panels * PANEL_EVALUATIONS;
-    if (mesh->wide_left < mesh->promised_wide ||
+    if (integral_is_abandoned(mesh->run->integral) || mesh->wide_left < mesh->promised_wide ||
         (mesh->is_wide && wanted > (double)mesh->wide_left))
         return false;
     /* A wide run samples each panel twice: in the kernel for the watchers, then on the host. */

@@ -24,6 +24,7 @@ enum panel_state {
 enum {
     NO_TAIL = -1,
     MAX_PANELS = 1 << 20, /* 200 MB */
+    PANEL_WORK = 64,      /* of one pass over a panel, in additions */
 };
 
 /* What a panel takes over from the one that it was cut from. */
@@ -74,6 +75,13 @@ struct mesh {
     double unseen;          /* a bound on what lost terms leave out */
     double cancellation, cancels_near; /* see formula_error.c */
 };
+
+/* Every pass over the panels goes through here, and so lets other jobs run. */
+static inline struct panel *mesh_panel(const struct mesh *mesh, size_t index)
+{
+    integral_pace(mesh->run->integral, PANEL_WORK);
+    return &mesh->panels[index];
+}
 
 /* ---- mesh.c ---- */
 

@@ -176,7 +176,8 @@ void tails_extrapolate(struct mesh *mesh)
         tail->noise_squared = tail->magnitude = 0;
         tail->is_busy = false;
     }
-    for (const struct panel *panel = mesh->panels; panel < mesh->panels + mesh->count; panel++) {
+    for (size_t i = 0; i < mesh->count; i++) {
+        const struct panel *panel = mesh_panel(mesh, i);
         if (panel->tail == NO_TAIL)
             continue;
         struct tail *tail = &mesh->tails[panel->tail];

@@ -1,6 +1,12 @@
 #include "daemon/integrate/analysis/box.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    AXIS_WORK = 16, /* what searches do for each axis of a point, besides evaluating */
+    COMPARISON_WORK = 16,
+};
 
 static struct interval side_of(const struct axis *axis, double *sign)
 {
@@ -36,6 +42,11 @@ static expr_id finite_limit(const struct axis *axis)
 
 double box_place(const struct box *box, const double *t, double *x)
 {
+    integral_pace(box->integral, AXIS_WORK * box->dims);
+    if (integral_is_abandoned(box->integral)) {
+        memcpy(x, t, box->dims * sizeof *x);
+        return NAN;
+    }
     struct evaluator *evaluator = box->integral->evaluator;
     double log_jacobian = 0;
     for (unsigned k = 0; k < box->dims; k++) {
@@ -61,6 +72,7 @@ static double blend(double from, double to, double t)
 
 double box_enclose(const struct box *box, const struct interval *t, struct interval *x)
 {
+    integral_pace(box->integral, AXIS_WORK * box->dims);
     struct evaluator *evaluator = box->integral->evaluator;
     double log_jacobian = 0;
     for (unsigned k = 0; k < box->dims; k++) {
@@ -153,13 +165,14 @@ void box_generic_position(const struct box *box, unsigned number, double *t)
         t[k] = side_at(box->sides[k], 0.1 + 0.8 * generic_fraction(number, k));
 }
 
-static int compare_doubles(const void *a, const void *b)
+static int compare_doubles(const void *a, const void *b, void *pacer)
 {
+    pacer_count(pacer, COMPARISON_WORK);
     double left = *(const double *)a, right = *(const double *)b;
     return (left > right) - (left < right);
 }
 
-void sort_doubles(double *values, size_t count)
+void sort_doubles(const struct integral *integral, double *values, size_t count)
 {
-    qsort(values, count, sizeof *values, compare_doubles);
+    qsort_r(values, count, sizeof *values, compare_doubles, &integral->graph->pacer);
 }

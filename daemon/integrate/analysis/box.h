@@ -62,7 +62,7 @@ double side_middle(struct interval side);
 double side_at(struct interval side, double share);
 
 /* Positions along a side, none of them NaN. */
-void sort_doubles(double *values, size_t count);
+void sort_doubles(const struct integral *integral, double *values, size_t count);
 
 /* In (0, 1), and in step with no formula: one for each pair of arguments. */
 double generic_fraction(unsigned point, unsigned axis);

@@ -127,7 +127,7 @@ static bool ascend(struct climber *c, unsigned sweeps)
     double from[MAX_DIMS];
     const struct evaluator *evaluator = c->log_f->box->integral->evaluator;
     double work_limit = evaluator->work + MAX_SWEEP_WORK;
-    for (unsigned sweep = 0; sweep < sweeps && evaluator->work < work_limit; sweep++) {
+    for (unsigned sweep = 0; sweep < sweeps && evaluator_may_work(evaluator, work_limit); sweep++) {
         double before = c->height;
         bool is_level = true;
         memcpy(from, c->t, c->dims * sizeof *from);

@@ -124,8 +124,9 @@ static bool visit_pole(struct tour *tour)
     if (!ray->peak->is_singular || !may_be_pole(ray->log_f, ray->peak, ray->peak->centre))
         return false;
     for (unsigned count = 1; count <= THIN_SLICE_DIMS && count < box->dims; count++)
-        for (unsigned k = 0;
-             k + count <= box->dims && box->integral->evaluator->work < tour->last_work; k++)
+        for (unsigned k = 0; k + count <= box->dims &&
+                             evaluator_may_work(box->integral->evaluator, tour->last_work);
+             k++)
             if (aim_at_pole(ray, k, k + count) && tour->visit(ray, tour->context))
                 return true;
     return aim_at_pole(ray, 0, box->dims) && tour->visit(ray, tour->context);

@@ -287,7 +287,7 @@ static bool is_accounted_for(struct peak_search *s, double ceiling)
 
 static bool has_work_left(const struct peak_search *s)
 {
-    return s->box->integral->evaluator->work < s->last_work;
+    return evaluator_may_work(s->box->integral->evaluator, s->last_work);
 }
 
 static bool may_go_on(const struct peak_search *s)

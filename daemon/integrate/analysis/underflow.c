@@ -25,7 +25,8 @@ static bool may_lose_at(struct analysis *analysis, const double *x)
     double value;
     return !cannot_lose(analysis) &&
            evaluate_leaves_range(evaluator, analysis->integral->integrand, x, &value) &&
-           isfinite(value) && analysis_find_range_loss(analysis, &evaluator->failure) == GPUQ_OK &&
+           isfinite(value) &&
+           analysis_find_range_loss(analysis, &evaluator->graph->pacer.failure) == GPUQ_OK &&
            !cannot_lose(analysis);
 }
 
@@ -165,8 +166,8 @@ static double mass_lost_around(struct analysis *analysis, const struct peak *pea
 {
     unsigned dims = analysis->box.dims;
     double mass = 0;
-    for (unsigned i = 0; i < 2 * (dims + 1) && analysis->integral->evaluator->work < last_work;
-         i++) {
+    for (unsigned i = 0;
+         i < 2 * (dims + 1) && evaluator_may_work(analysis->integral->evaluator, last_work); i++) {
         unsigned end = i < 2 ? dims : i / 2;
         mass += mass_lost_along(&(struct line){analysis, peak, i < 2 ? 0 : end - 1, end, i % 2});
     }

@@ -170,6 +170,7 @@ static void add_user_breaks(const struct box *box, unsigned k, struct cuts *cuts
     const struct integral *integral = box->integral;
     const struct axis *axis = &integral->axes[k];
     for (size_t i = 0; i < axis->break_count; i++) {
+        integral_pace(integral, cuts->axes[k].count);
         struct cut cut = {.at = evaluate_real(integral->evaluator, axis->breaks[i], NULL)};
         if (axis->is_dependent || (isfinite(cut.at) && !add_cut(&cuts->axes[k], cut)))
             cuts->has_curved_breaks = true;

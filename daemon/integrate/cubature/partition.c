@@ -13,6 +13,7 @@ enum {
     NEST_GROWTH_BITS = 2,
     POWER_PEAK_WIDTHS = 32, /* the innermost box of a peak that falls as a power */
     FEW_DIMS = 4,           /* in which a few more regions cost nothing */
+    CELL_WORK = 64,         /* of a look at a cell or a region, in additions */
 };
 
 struct cell_side {
@@ -27,28 +28,35 @@ struct cell {
 
 struct partitioner {
     const struct box *box;
-    struct text cells;
-    size_t room; /* for cells */
-    bool is_coarsened;
+    struct cell *cells;
+    size_t count, capacity;
+    size_t room; /* the most cells that there may be */
+    bool is_coarsened, lacks_memory;
 };
-
-static size_t cell_count(const struct partitioner *b)
-{
-    return b->cells.size / sizeof(struct cell);
-}
 
 static struct cell *cell_at(const struct partitioner *b, size_t i)
 {
-    return (struct cell *)b->cells.data + i;
+    integral_pace(b->box->integral, CELL_WORK);
+    return &b->cells[i];
 }
 
 static bool add_cell(struct partitioner *b, struct cell cell)
 {
-    b->is_coarsened |= cell_count(b) >= b->room;
-    if (cell_count(b) >= b->room)
+    b->is_coarsened |= b->count >= b->room;
+    if (b->count >= b->room)
         return false;
-    text_append(&b->cells, &cell, sizeof cell);
-    return !b->cells.failed;
+    if (b->count == b->capacity) {
+        size_t capacity = 2 * b->capacity + 1;
+        struct cell *more = pacer_grow(graph_pacer(b->box->integral->graph), b->cells,
+                                       b->count * sizeof cell, capacity * sizeof cell);
+        b->lacks_memory |= !more;
+        if (!more)
+            return false;
+        b->cells = more;
+        b->capacity = capacity;
+    }
+    *cell_at(b, b->count++) = cell;
+    return true;
 }
 
 /* Moves what lies below or above the cut to a cell of its own. */
@@ -75,7 +83,7 @@ static void divide_at_cuts(struct partitioner *b, const struct cuts *cuts)
     add_cell(b, whole);
     for (unsigned k = 0; k < b->box->dims; k++) {
         const struct axis_cuts *axis = &cuts->axes[k];
-        size_t count = cell_count(b);
+        size_t count = b->count;
         if (count * (axis->count - 1) > b->room) {
             b->is_coarsened = true;
             continue;
@@ -179,13 +187,14 @@ static void carve_peak(struct partitioner *b, const struct peak *peak, double wi
         nest.cores[k] = is_power ? 1.5 * peak_width(peak, k) : 0;
         nest.radii[k] = (is_power ? POWER_PEAK_WIDTHS : widths) * peak_width(peak, k);
     }
-    for (int level = nest_depth(b->box, &nest) - 1; level >= 0; level--) {
+    for (int level = nest_depth(b->box, &nest) - 1;
+         level >= 0 && !integral_is_abandoned(b->box->integral); level--) {
         for (unsigned k = 0; k < dims; k++) {
             double radius = fmin(ldexp(nest.radii[k], NEST_GROWTH_BITS * level), 1e299);
             nest.box[k].lower = peak->centre[k] - radius;
             nest.box[k].upper = peak->centre[k] + radius;
         }
-        for (size_t i = 0, count = cell_count(b); i < count; i++)
+        for (size_t i = 0, count = b->count; i < count; i++)
             if (meets(cell_at(b, i), nest.box, dims))
                 carve_cell(b, i, &nest, level == 0);
     }
@@ -199,7 +208,7 @@ static void cut_at_pole(struct partitioner *b, const struct peak *peak)
     for (unsigned k = 0; k < dims; k++)
         point[k] = (struct interval){peak->centre[k], peak->centre[k], false};
     for (unsigned k = 0; k < dims; k++) {
-        for (size_t i = 0, count = cell_count(b); i < count; i++) {
+        for (size_t i = 0, count = b->count; i < count; i++) {
             struct cell_side piece = cell_at(b, i)->pieces[k];
             double gap = fmin(peak->centre[k] - piece.lower.at, piece.upper.at - peak->centre[k]);
             if (meets(cell_at(b, i), point, dims) && gap > 1e-3 * peak_width(peak, k))
@@ -289,14 +298,17 @@ static unsigned sides_of_piece(const struct cell_side *piece, struct side *sides
 }
 
 /* Returns the number of a cell's regions, and appends them if there is an `out`. */
-static size_t regions_of_cell(const struct cell *cell, unsigned dims, struct text *out)
+static size_t regions_of_cell(const struct partitioner *b, size_t number, struct text *out)
 {
+    const struct cell *cell = cell_at(b, number);
+    unsigned dims = b->box->dims;
     struct side sides[CUBATURE_MAX_DIMS][PIECE_MAX_SIDES];
     unsigned counts[CUBATURE_MAX_DIMS];
     size_t total = 1;
     for (unsigned k = 0; k < dims; k++)
         total *= counts[k] = sides_of_piece(&cell->pieces[k], sides[k]);
     for (size_t i = 0; out && i < total; i++) {
+        integral_pace(b->box->integral, CELL_WORK);
         struct any_region region = {0};
         size_t rest = i;
         for (unsigned k = 0; k < dims; rest /= counts[k++])
@@ -318,19 +330,24 @@ static gpuq_status list_regions(const struct partitioner *b, uint64_t max_evalua
                                 struct partition *partition, gpuq_error *err)
 {
     unsigned dims = b->box->dims, order = CUBATURE_USUAL_ORDER;
-    struct text regions = {.failed = b->cells.failed};
+    struct text regions = {.failed = b->lacks_memory};
     size_t count = 0;
-    for (size_t i = 0; i < cell_count(b); i++)
-        count += regions_of_cell(cell_at(b, i), dims, &regions);
+    for (size_t i = 0; i < b->count; i++)
+        count += regions_of_cell(b, i, NULL);
+    text_reserve(&regions, count * REGION_BYTES(dims));
+    for (size_t i = 0; i < b->count; i++)
+        regions_of_cell(b, i, &regions);
     *partition = (struct partition){{regions.data, count, true}, 0, b->is_coarsened};
     TRY(text_check(&regions, "the first regions", err));
 
     while (order > CUBATURE_LEAST_ORDER &&
            count * evaluations_at_order(dims, order) > max_evaluations)
         order--;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        integral_pace(b->box->integral, CELL_WORK);
         for (unsigned k = 0; k < dims; k++)
             SIDES_OF(REGION_AT(regions.data, dims, i))[k].order = (unsigned short)order;
+    }
     partition->evaluations = count * evaluations_at_order(dims, order);
     return GPUQ_OK;
 }
@@ -346,6 +363,6 @@ gpuq_status partition_create(const struct box *box, const struct cuts *cuts,
     divide_at_cuts(&b, cuts);
     divide_at_peaks(&b, survey, rtol);
     gpuq_status status = list_regions(&b, max_evaluations, partition, err);
-    text_free(&b.cells);
+    free(b.cells);
     return status;
 }

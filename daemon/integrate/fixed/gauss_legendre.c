@@ -3,9 +3,11 @@
 #include "daemon/integrate/fixed/gauss_legendre.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
-    MAX_ITERATIONS = 8
+    MAX_ITERATIONS = 8,
+    MOST_KEPT_NODES = 256,
 };
 
 /* Returns P_n(x), and sets its derivative. */
@@ -21,7 +23,7 @@ static long double legendre(unsigned n, long double x, long double *slope)
     return value;
 }
 
-void gauss_legendre(unsigned count, struct gauss_node *nodes)
+static void find_nodes(unsigned count, struct gauss_node *nodes)
 {
     double n = count;
     for (unsigned i = 0; i < (count + 1) / 2; i++) {
@@ -35,4 +37,18 @@ void gauss_legendre(unsigned count, struct gauss_node *nodes)
         nodes[i] = (struct gauss_node){(double)((1 - x) / 2), weight};
         nodes[count - 1 - i] = (struct gauss_node){(double)((1 + x) / 2), weight};
     }
+}
+
+/* A rule of 256 nodes takes a millisecond, which each call and each item of a sweep would pay. */
+void gauss_legendre(unsigned count, struct gauss_node *nodes)
+{
+    static struct gauss_node kept[MOST_KEPT_NODES * (MOST_KEPT_NODES + 1) / 2];
+    if (count == 0 || count > MOST_KEPT_NODES) {
+        find_nodes(count, nodes);
+        return;
+    }
+    struct gauss_node *rule = kept + count * (count - 1) / 2;
+    if (rule->weight == 0)
+        find_nodes(count, rule);
+    memcpy(nodes, rule, count * sizeof *nodes);
 }

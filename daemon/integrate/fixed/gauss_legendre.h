@@ -4,7 +4,8 @@
 
 #include "daemon/integrate/fixed/fixed_rule_args.cuh"
 
-/* On [0, 1], ascending. The time grows as the square of `count`. */
+/* On [0, 1], ascending. For one thread only. The time grows as the square of `count`, but rules of
+ * up to 256 nodes are worked out only once. */
 void gauss_legendre(unsigned count, struct gauss_node *nodes);
 
 #endif

@@ -142,6 +142,7 @@ static gpuq_status add_breaks(struct integral *integral, const struct breaks *br
         axis++;
     if (axis == end)
         return error_set(err, GPUQ_ERR_INVALID, "it is not a variable of the integral");
+    integral_pace(integral, 8 * (size_t)integral->dims + axis->break_count);
     expr_id *points =
         realloc(axis->breaks, (axis->break_count + breaks->count + 1) * sizeof *points);
     if (!points)
@@ -178,7 +179,6 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
     for (; integral->swept_count < request->sweep_count; integral->swept_count++)
         TRY(names_add_swept(integral->names, request->sweeps[integral->swept_count].name, err));
     for (size_t i = 0; i < request->range_count; i++) {
-        TRY(job_pause(job, err));
         TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
     }
     TRY(names_parse(integral->names, request->formula, false, &integral->integrand, err));

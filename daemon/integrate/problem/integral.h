@@ -72,6 +72,18 @@ gpuq_status integral_may_be_nonzero(const struct integral *integral, expr_id *ou
 void integral_describe(const struct integral *integral, expr_id id, size_t most_bytes,
                        struct text *out);
 
+/* For host work that neither reads the graph nor evaluates, in additions: see pacer.h. */
+static inline void integral_pace(const struct integral *integral, size_t work)
+{
+    graph_pace(integral->graph, work);
+}
+
+/* Whether the job must end, so that nothing which the host works out from now on will be used. */
+static inline bool integral_is_abandoned(const struct integral *integral)
+{
+    return pacer_has_failed(&integral->graph->pacer);
+}
+
 static inline size_t integral_root_count(const struct integral *integral)
 {
     return 1 + 2 * (size_t)integral->dims;

@@ -32,6 +32,7 @@ static double points_to_cover(const struct sampling *s, const struct axis_map *m
     double most = 0;
     for (unsigned i = 0; i < s->survey->peak_count; i++) {
         const struct peak *peak = &s->survey->peaks[i];
+        integral_pace(s->run.integral, 64 * s->box->dims);
         double log_points = peak->log_height - peak->log_mass;
         for (unsigned k = 0; k < s->box->dims; k++)
             log_points += log(maps ? map_jacobian_at(&maps[k], peak->typical[k])
@@ -98,6 +99,7 @@ static void follow_slices(struct sampling *s, struct channels *channels, unsigne
     double position[MAX_DIMS];
     memcpy(position, peak->typical, dims * sizeof *position);
     for (unsigned k = 0; k < dims; k++) {
+        sampling_pace_axis(s);
         struct hump hump = hump_of(s, peak, k);
         struct profile profile;
         profile_begin(&profile, &hump);
@@ -122,8 +124,10 @@ static void fit_maps(struct sampling *s, struct channels *channels, unsigned cha
         is_even = may_be_even &&
                   evenness(s, channels, channel, false) >= evenness(s, channels, channel, true);
     }
-    for (unsigned k = 0; is_even && k < s->box->dims; k++)
+    for (unsigned k = 0; is_even && k < s->box->dims; k++) {
+        sampling_pace_axis(s);
         map_uniform(&channels->maps[channel * s->box->dims + k], s->box->sides[k]);
+    }
     channels->starts_even[channel] = is_even;
 }
 
@@ -200,6 +204,7 @@ static bool choose_owners(struct sampling *s, struct channels *channels, unsigne
         const struct peak *peak = &s->survey->peaks[i];
         if (!matters(s, peak))
             continue;
+        integral_pace(s->run.integral, 128 * count * s->box->dims);
         unsigned c = 0;
         while (c < count && !serves(channels, c, peak, s->box->dims))
             c++;
@@ -235,6 +240,7 @@ static void cover_crowd(struct sampling *s, struct channels *channels, const boo
     const struct survey *survey = s->survey;
     double widths = crowd_widths(s);
     for (unsigned k = 0; k < s->box->dims; k++) {
+        sampling_pace_axis(s);
         struct hump hump = hump_of(s, &survey->peaks[0], k);
         if (side_is_finite(hump.side)) {
             map_uniform(&channels->maps[k], hump.side);
@@ -250,7 +256,7 @@ static void cover_crowd(struct sampling *s, struct channels *channels, const boo
         }
         hump.below = fmax(1, widths / 2) * fmax(hump.below, hump.above);
         struct profile profile;
-        profile_from_samples(&profile, hump, centres, count, 1);
+        profile_from_samples(s->run.integral, &profile, hump, centres, count, 1);
         map_from_profile(&channels->maps[k], hump.side, &profile);
         if (is_flipped)
             map_mirror(&channels->maps[k]);
@@ -347,8 +353,10 @@ gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsig
     channels->value_powers[channel] =
         (int)(isfinite(typical) ? fmax(at_peak - 2 * dims, fmin(typical, at_peak)) : at_peak);
     channels->unresolved_shares[channel] = 0;
-    for (unsigned k = 0; k < dims; k++)
+    for (unsigned k = 0; k < dims; k++) {
+        sampling_pace_axis(s);
         channels->unresolved_shares[channel] += map_unresolved_share(&maps[k]);
+    }
     if (!channels->device_maps)
         TRY(pool_alloc_each(s->run.job, channels->count * dims * sizeof *maps,
                             &channels->device_maps, err));

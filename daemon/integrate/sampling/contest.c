@@ -106,8 +106,8 @@ static gpuq_status try_strata(struct sampling *s, struct contest *contest, struc
         if (sampling_is_over(s) || points < ldexp(1, STRATA_SURVEY_SIZE))
             return GPUQ_OK;
         if (!contest->cells)
-            TRY(sobol_create(s->box->dims, SOBOL_MAX_CELL_BITS, s->run.goal->seed, &contest->cells,
-                             err));
+            TRY(sobol_create(s->box->dims, SOBOL_MAX_CELL_BITS, s->run.goal->seed,
+                             &s->run.integral->graph->pacer, &contest->cells, err));
         s->leader = s->leader == stratified ? NULL : s->leader;
         TRY(strata_measure(s, *leader, contest->cells, stratified, &contest->strata_gain, err));
     }
@@ -121,7 +121,8 @@ static gpuq_status try_mirror(struct sampling *s, struct contest *contest, gpuq_
     bool flips[MAX_DIMS];
     if (s->has_jumps || s->run.goal->points || !mirror_find(s, flips))
         return GPUQ_OK;
-    TRY(sobol_create(s->box->dims, 0, s->run.goal->seed, &contest->pairs, err));
+    TRY(sobol_create(s->box->dims, 0, s->run.goal->seed, &s->run.integral->graph->pacer,
+                     &contest->pairs, err));
     sobol_add_mirror(contest->pairs, flips);
     struct channels *channels = s->box->is_infinite ? &contest->mirrored_channels : NULL;
     if (channels)

@@ -104,10 +104,10 @@ static double bell(double z)
     return 1 / (base * base * base);
 }
 
-void profile_from_samples(struct profile *profile, struct hump hump, double *samples, size_t count,
-                          double blur)
+void profile_from_samples(const struct integral *integral, struct profile *profile,
+                          struct hump hump, double *samples, size_t count, double blur)
 {
-    sort_doubles(samples, count);
+    sort_doubles(integral, samples, count);
     double spread = samples[count - 1 - count / 6] / 2 - samples[count / 6] / 2;
     spread = hump.below = hump.above = fmax(spread, fmax(hump.below, hump.above));
     hump.centre = samples[count / 2];
@@ -115,6 +115,7 @@ void profile_from_samples(struct profile *profile, struct hump hump, double *sam
     profile_begin(profile, &hump);
     for (unsigned node = 0; node < profile->count; node++) {
         double at = profile->at[node], sum = 0;
+        integral_pace(integral, 64 * count);
         for (size_t i = 0; i < count; i++) {
             /* Wider in the tails, where samples are few, and mirrored in each end. */
             double width = blur * (spread + fabs(samples[i] - hump.centre));

@@ -2,6 +2,7 @@
 #ifndef GPUQ_INTEGRATE_SAMPLING_PROFILE_H
 #define GPUQ_INTEGRATE_SAMPLING_PROFILE_H
 
+#include "daemon/integrate/problem/integral.h"
 #include "daemon/integrate/sampling/map.h"
 
 #include <stddef.h>
@@ -21,7 +22,7 @@ void profile_finish(struct profile *profile, const struct hump *hump);
 
 /* A smooth density round some positions, which it sorts. `blur` is in their own spreads. Only the
  * side, dims and least widths are taken from `hump`. */
-void profile_from_samples(struct profile *profile, struct hump hump, double *samples, size_t count,
-                          double blur);
+void profile_from_samples(const struct integral *integral, struct profile *profile,
+                          struct hump hump, double *samples, size_t count, double blur);
 
 #endif

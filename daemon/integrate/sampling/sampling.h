@@ -110,6 +110,12 @@ static inline bool sampling_is_over(const struct sampling *s)
     return s->run.estimate.ending != END_NOT_YET;
 }
 
+/* For each turn of a loop that works on every axis's map: other jobs may run. */
+static inline void sampling_pace_axis(const struct sampling *s)
+{
+    integral_pace(s->run.integral, 64 * MAP_PIECES);
+}
+
 /* ---- setup.c ---- */
 
 /* Close it even on a failure. */

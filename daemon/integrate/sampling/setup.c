@@ -53,7 +53,7 @@ gpuq_status sampling_open(struct sampling *s, gpuq_error *err)
 {
     const struct analysis *analysis = s->run.analysis;
     unsigned dims = s->run.integral->dims;
-    TRY(sobol_create(dims, 0, s->run.goal->seed, &s->sobol, err));
+    TRY(sobol_create(dims, 0, s->run.goal->seed, &s->run.integral->graph->pacer, &s->sobol, err));
     TRY(run_survey(&s->run, err));
     s->box = &analysis->box;
     s->survey = analysis->survey;

@@ -99,8 +99,8 @@ static void separate_cells(struct sobol *sobol)
     }
 }
 
-gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struct sobol **out,
-                         gpuq_error *err)
+gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struct pacer *pacer,
+                         struct sobol **out, gpuq_error *err)
 {
     if (dims == 0 || dims > SOBOL_MAX_DIMS)
         return error_set(err, GPUQ_ERR_LIMIT, "qmc and vegas take 1 to %d variables, not %u",
@@ -118,6 +118,7 @@ gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struc
         if (k > 0)
             entry = direction_numbers(entry, directions);
         scramble(sobol, k, directions);
+        pacer_count(pacer, DIGITS * SAMPLING_COLUMNS);
     }
     separate_cells(sobol);
     *out = sobol;

@@ -6,10 +6,8 @@
 #ifndef GPUQ_INTEGRATE_SAMPLING_SOBOL_H
 #define GPUQ_INTEGRATE_SAMPLING_SOBOL_H
 
+#include "daemon/formula/graph/pacer.h"
 #include "daemon/integrate/sampling/sampling_args.cuh"
-#include "proto/common/error.h"
-
-#include <stdbool.h>
 
 enum {
     SOBOL_MAX_DIMS = 1024,
@@ -26,8 +24,8 @@ struct sobol {
 };
 
 /* Release it with free(). */
-gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struct sobol **out,
-                         gpuq_error *err);
+gpuq_status sobol_create(unsigned dims, unsigned cell_bits, uint64_t seed, struct pacer *pacer,
+                         struct sobol **out, gpuq_error *err);
 
 /* Makes each odd point the mirror image, along the flipped axes, of the one before. No cells. */
 void sobol_add_mirror(struct sobol *sobol, const bool *flips);

@@ -74,12 +74,12 @@ static gpuq_status adapt(const struct sampling *s, struct axis_map *maps, double
     round->effective_points = units > 0 ? fmin(total * total / squares, points) : 0;
     round->improvement = 0;
     for (unsigned k = 0; units > 0 && k < s->box->dims; k++) {
-        TRY(job_pause(s->run.job, err));
+        sampling_pace_axis(s);
         round->improvement += adapt_axis(&maps[k], s->box->sides[k], histograms + k * BINS,
                                          round->effective_points / units, round->effective_points,
                                          1 - round->effective_points / points);
     }
-    return GPUQ_OK;
+    return evaluator_check(s->run.integral->evaluator, err);
 }
 
 /* Chooses the next round's size and cap. Returns whether it is worth having. */
@@ -116,8 +116,10 @@ static void thicken_tails(const struct sampling *s, struct axis_map *maps)
         factors[bin] = pow(u * (1 - u), -power);
         passed += map_bin_share(bin);
     }
-    for (unsigned k = 0; k < s->box->dims; k++)
+    for (unsigned k = 0; k < s->box->dims; k++) {
+        sampling_pace_axis(s);
         map_reweight(&maps[k], s->box->sides[k], factors);
+    }
 }
 
 static bool needs_walk(const struct channels *channels, unsigned channel,

@@ -108,7 +108,8 @@ static void inspect_layers(const struct sampling *s, struct design *design)
     struct gates *gates = s->run.analysis->gates;
     const struct evaluator *evaluator = s->run.integral->evaluator;
     double last_work = evaluator->work + MOST_WORK, at[MAX_DIMS], below[MAX_DIMS], above[MAX_DIMS];
-    for (unsigned i = 0; i < 2 * gates->watched_count && evaluator->work < last_work; i++) {
+    for (unsigned i = 0; i < 2 * gates->watched_count && evaluator_may_work(evaluator, last_work);
+         i++) {
         struct layer layer = {.at = at, .below = below, .above = above};
         box_generic_position(s->box, i, at);
         if (i % 2 == 0 && s->survey->peak_count > 0)

@@ -113,16 +113,19 @@ static gpuq_status refit(struct random_walk *w, struct axis_map *maps, double *s
     walk_from(w, &w->channels->owners[w->channel], samples, length);
     for (unsigned i = 1; others; others &= others - 1, i++)
         walk_from(w, &w->s->survey->peaks[__builtin_ctz(others)], samples + i * length, length);
-    for (unsigned k = 0; k < w->dims; k++)
+    for (unsigned k = 0; k < w->dims; k++) {
+        sampling_pace_axis(w->s);
         if (!have_mixed(samples + k * SAMPLES, walks, length))
             return GPUQ_OK;
+    }
 
     for (unsigned k = 0; k < w->dims; k++) {
-        TRY(job_pause(w->s->run.job, err));
+        TRY(evaluator_check(w->s->run.integral->evaluator, err));
         struct hump hump = {
             .side = w->s->box->sides[k], .below = w->steps[k] / 16, .dims = w->dims};
         struct profile profile;
-        profile_from_samples(&profile, hump, samples + k * SAMPLES, walks * length, BLUR);
+        profile_from_samples(w->s->run.integral, &profile, hump, samples + k * SAMPLES,
+                             walks * length, BLUR);
         map_from_profile(&maps[k], hump.side, &profile);
     }
     *is_refitted = true;
