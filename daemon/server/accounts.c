@@ -25,7 +25,7 @@ struct account_lookup {
 
     /* The thread's, while it runs. */
     struct text group_names; /* a copy of local_groups, each with its NUL */
-    char name[TOKEN_USER_BYTES];
+    char name[TOKEN_USER_BYTES]; /* empty unless it was found */
     bool is_in_group;
     gpuq_error failure;
 };
@@ -121,6 +121,7 @@ static void run_lookup(uv_work_t *work)
 {
     struct account_lookup *lookup = work->data;
     struct entry_buffer buffer = {0};
+    *lookup->name = '\0';
     lookup->is_in_group = false;
     lookup->failure.status = look_up(lookup, &buffer, &lookup->failure);
     free(buffer.bytes);
@@ -139,11 +140,12 @@ static bool is_listed(const struct string_list *list, const char *name)
 static gpuq_status judge(struct server *server, const struct account_lookup *lookup,
                          struct identity *out, gpuq_error *err)
 {
-    if (lookup->failure.status != GPUQ_OK)
-        return (*err = lookup->failure).status;
     *out = (struct identity){.is_by_account = true,
                              .admin = is_listed(&server->local.admins, lookup->name)};
-    if (!out->admin && !lookup->is_in_group && !is_listed(&server->local.users, lookup->name))
+    bool is_named = out->admin || is_listed(&server->local.users, lookup->name);
+    if (!is_named && lookup->failure.status != GPUQ_OK)
+        return (*err = lookup->failure).status;
+    if (!is_named && !lookup->is_in_group)
         return error_set(err, GPUQ_ERR_AUTH,
                          "it does not admit the account %s; ask its administrator for a place in "
                          "local_users or local_groups, or for a token",
@@ -159,10 +161,9 @@ static void apply(struct server *server, const struct account_lookup *lookup)
     gpuq_status status = judge(server, lookup, &identity, &err);
     struct connection *connection, *next;
     DL_FOREACH_SAFE (server->members.first, connection, next) {
-        /* A name service that fails puts nobody out. */
         if (!connection->identity.is_by_account || connection->peer_uid != lookup->uid)
             continue;
-        if (status == GPUQ_ERR_AUTH)
+        if (status == GPUQ_ERR_AUTH) /* a name service that fails puts nobody out */
             connection_fail(connection, 0, &err);
         else if (status == GPUQ_OK)
             users_expel_if_changed(connection, identity.user->name, identity.admin);

@@ -1,5 +1,6 @@
 #include "daemon/server/call.h"
 
+#include "daemon/server/buffered.h"
 #include "daemon/server/units.h"
 #include "daemon/server/usage.h"
 #include "proto/common/clock.h"
@@ -180,7 +181,7 @@ static void forward(struct parcel *parcel)
         connection_forward(call->connection, &parcel->frame);
     }
     if (parcel->posted_bytes)
-        connection_add_posted(call->connection, -(int64_t)parcel->posted_bytes);
+        buffered_add_posted(call->connection, -(int64_t)parcel->posted_bytes);
 }
 
 /* The client's text comes last in the line, where it cannot pass for a field. */

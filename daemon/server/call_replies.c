@@ -1,5 +1,6 @@
 #include "daemon/server/call.h"
 
+#include "daemon/server/buffered.h"
 #include "daemon/server/edge/scratch.h"
 #include "proto/common/clock.h"
 #include "proto/frame.h"
@@ -18,7 +19,7 @@ static void post(struct parcel *parcel)
 static void count_posted(struct parcel *parcel)
 {
     parcel->posted_bytes = parcel->frame.size;
-    connection_add_posted(parcel->call->connection, (int64_t)parcel->posted_bytes);
+    buffered_add_posted(parcel->call->connection, (int64_t)parcel->posted_bytes);
 }
 
 void call_post(struct call *call, Gpuq__Wire__Reply *reply)

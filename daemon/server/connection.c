@@ -1,5 +1,6 @@
 #include "daemon/server/connection.h"
 
+#include "daemon/server/buffered.h"
 #include "daemon/server/call.h"
 #include "daemon/server/cleanup.h"
 #include "daemon/server/dispatch.h"
@@ -19,7 +20,6 @@
 enum {
     MAX_STRANGERS = 2048,
     MAX_HELLO_BYTES = 4096,
-    READ_AHEAD_BYTES = 8 << 20, /* of uploads */
     LEAST_READ_BYTES = 16 << 10,
     GATHER_BYTES = 16 << 10 /* a longer reply is sent from its own buffer */
 };
@@ -50,22 +50,6 @@ size_t connection_backlog(const struct connection *connection)
     return posted + connection->transport.unsent;
 }
 
-void connection_add_posted(struct connection *connection, int64_t bytes)
-{
-    connection->posted_bytes += (size_t)bytes;
-    memory_account_add_unread(&connection->identity.user->memory, bytes);
-}
-
-static void count_unsent(struct connection *connection)
-{
-    size_t unsent = connection->transport.unsent;
-    if (unsent == connection->counted_unsent || !connection->identity.user)
-        return;
-    memory_account_add_unread(&connection->identity.user->memory,
-                              (int64_t)(unsent - connection->counted_unsent));
-    connection->counted_unsent = unsent;
-}
-
 void connection_reply(struct connection *connection, uint64_t id, Gpuq__Wire__Reply *reply)
 {
     reply->id = id;
@@ -89,7 +73,7 @@ void connection_forward(struct connection *connection, struct text *frames)
     if (frames->size > GATHER_BYTES || connection->output.size > GATHER_BYTES) {
         connection_flush(connection);
         transport_send(&connection->transport, frames);
-        count_unsent(connection);
+        buffered_count(connection);
     } else {
         text_append(&connection->output, frames->data, frames->size);
     }
@@ -98,7 +82,7 @@ void connection_forward(struct connection *connection, struct text *frames)
 void connection_flush(struct connection *connection)
 {
     transport_send(&connection->transport, &connection->output);
-    count_unsent(connection);
+    buffered_count(connection);
     if (connection->output.capacity > GATHER_BYTES)
         text_free(&connection->output);
 }
@@ -110,13 +94,10 @@ static size_t frame_limit(const struct connection *connection)
     return connection->identity.user ? connection->server->limits.frame_bytes : MAX_HELLO_BYTES;
 }
 
-/* Jobs stop at the limit and overshoot it by a frame, so they alone never keep a Cancel unread. */
 static bool can_take_more(const struct connection *connection)
 {
-    size_t unread = connection->transport.unsent + connection->output.size;
     return transport_is_open(&connection->transport) && !connection->waiting_hello &&
-           connection->upload_bytes < READ_AHEAD_BYTES &&
-           unread < connection->server->limits.unread_output_bytes + 2 * FRAME_CHUNK_BYTES;
+           !buffered_uploads_are_full(connection) && !buffered_output_is_full(connection);
 }
 
 static void refuse_frame(struct connection *connection, size_t length)
@@ -132,6 +113,13 @@ static void refuse_frame(struct connection *connection, size_t length)
     connection_fail(connection, 0, &err);
 }
 
+static void check_long_frame(struct connection *connection)
+{
+    gpuq_error err;
+    if (buffered_check_input(connection, &err) != GPUQ_OK)
+        connection_fail(connection, 0, &err);
+}
+
 /* Returns how many of the bytes it has used. */
 static size_t take_frames(struct connection *connection, const char *bytes, size_t size)
 {
@@ -145,6 +133,8 @@ static size_t take_frames(struct connection *connection, const char *bytes, size
         if (!may_go_on || state != FRAME_WHOLE) {
             if (may_go_on && state == FRAME_TOO_LONG)
                 refuse_frame(connection, length);
+            else if (may_go_on && length > LEAST_READ_BYTES)
+                check_long_frame(connection);
             connection_flush(connection);
             if (!may_go_on && can_take_more(connection))
                 continue;
@@ -171,6 +161,7 @@ void connection_resume(struct connection *connection)
 {
     if (!connection->transport.is_reading && can_take_more(connection))
         take_own_input(connection);
+    buffered_count(connection);
 }
 
 /* A long frame is read in place, up to the next one's header, so that next to nothing is moved. */
@@ -207,12 +198,13 @@ static void on_received(void *owner, const char *bytes, size_t size)
         connection->input.size += size;
         take_own_input(connection);
     }
+    buffered_count(connection);
 }
 
 static void on_sent(void *owner)
 {
     struct connection *connection = owner;
-    count_unsent(connection);
+    buffered_count(connection);
     calls_wake_blocked(connection);
     connection_resume(connection);
 }
@@ -253,6 +245,7 @@ void connection_release(struct connection *connection)
         cleanup_forget_connection(server->engine, server->store, connection->id);
     move_to(connection, NULL);
     text_free(&connection->input);
+    buffered_count(connection);
     text_free(&connection->output);
     free(connection);
 }
@@ -261,7 +254,6 @@ static void on_closed(void *owner)
 {
     struct connection *connection = owner;
     connection->is_closed = true;
-    count_unsent(connection);
     leave(connection);
     connection_release(connection);
 }
@@ -363,7 +355,7 @@ static void check_transfer(struct connection *connection, uint64_t now_ns)
     connection->seen_progress = progress;
     connection->got_chunk = false;
     /* The job that holds the memory may be waiting for data behind that of one that wants it. */
-    if (is_starved && connection->upload_bytes >= READ_AHEAD_BYTES &&
+    if (is_starved && buffered_uploads_are_full(connection) &&
         now_ns > connection->since_ns + DEADLOCK_NS)
         calls_refuse_waiting_uploads(connection);
     if (!is_unread && !is_starved)

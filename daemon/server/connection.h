@@ -19,11 +19,11 @@ struct connection {
     uint64_t waiting_hello; /* its id, while that account is looked up; else 0 */
     uint32_t protocol;
 
-    struct text input;     /* the frames that are not yet whole, or not yet taken */
-    struct text output;    /* small replies, gathered for one write */
-    struct call *calls;    /* by request id */
-    size_t upload_bytes;   /* received, and not yet used by their jobs */
-    size_t counted_unsent; /* the transport's, as its user's account has it */
+    struct text input;                    /* the frames that are not yet whole, or not yet taken */
+    struct text output;                   /* small replies, gathered for one write */
+    struct call *calls;                   /* by request id */
+    size_t upload_bytes;                  /* received, and not yet used by their jobs */
+    size_t counted_input, counted_unsent; /* as its user's totals have them */
     bool has_own_arrays;
 
     atomic_size_t posted_bytes; /* replies on their way from the engine's thread */
@@ -46,9 +46,6 @@ void connection_admit(struct connection *connection, const struct identity *iden
 
 /* The output that the client has yet to take. Any thread may call it. */
 size_t connection_backlog(const struct connection *connection);
-
-/* Any thread may call it, for a connection that has been admitted. */
-void connection_add_posted(struct connection *connection, int64_t bytes);
 
 /* These three only gather; connection_flush sends. `frames` is left to be freed. */
 void connection_reply(struct connection *connection, uint64_t id, Gpuq__Wire__Reply *reply);

@@ -1,7 +1,7 @@
 #include "daemon/server/dispatch.h"
 
+#include "daemon/server/buffered.h"
 #include "daemon/server/edge/edge.h"
-#include "proto/formats/dtype.h"
 
 #include <inttypes.h>
 
@@ -29,20 +29,6 @@ static const struct route {
     [REQUEST_BODY(LIST)] = {.job = &list_job},
 };
 
-/* Each connection may hold some replies whatever the others do, so many could add up. */
-static gpuq_status check_unread(const struct connection *connection, gpuq_error *err)
-{
-    const struct user *user = connection->identity.user;
-    const struct limits *limits = &connection->server->limits;
-    uint64_t unread = user->memory.unread_bytes, own = connection_backlog(connection);
-    if (unread <= own || (unread - own) / 2 <= limits->user_head_bytes)
-        return GPUQ_OK;
-    return error_set(err, GPUQ_ERR_BUSY,
-                     "the other connections of %s have left %s of replies unread "
-                     "(limits.user_head_memory)",
-                     user->name, size_text(unread - own).text);
-}
-
 static gpuq_status route_request(struct connection *connection, struct decoded *decoded,
                                  gpuq_error *err)
 {
@@ -50,7 +36,7 @@ static gpuq_status route_request(struct connection *connection, struct decoded *
     struct route route = body < COUNT_OF(routes) ? routes[body] : (struct route){0};
     if (body != REQUEST_BODY(CANCEL) && body != REQUEST_BODY(STATUS) &&
         body != REQUEST_BODY(SHUTDOWN))
-        TRY(check_unread(connection, err));
+        TRY(buffered_check_output(connection, err));
     if (route.answer)
         return route.answer(connection, decoded->request, err);
     if (route.job)

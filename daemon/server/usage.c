@@ -47,5 +47,6 @@ void usage_count_ended(struct call *call)
 
 uint64_t usage_head_bytes(const struct user *user)
 {
-    return user->request_bytes + user->memory.held_bytes + user->memory.unread_bytes;
+    return user->request_bytes + user->input_bytes + user->memory.held_bytes +
+           user->memory.unread_bytes;
 }

@@ -15,6 +15,7 @@ struct user {
     size_t connections;
     size_t jobs;
     size_t request_bytes;
+    size_t input_bytes; /* of frames that are not yet whole, and uploads that are not yet used */
     struct memory_account memory;
     uint64_t jobs_done, jobs_failed;
     uint64_t device_ns, arrays, array_bytes; /* as of usage_refresh */

@@ -166,6 +166,67 @@ def test_first_connection_is_tried_again_within_a_deadline(stage):
     assert stage.answer()["value"] == 0.5
 
 
+def test_new_command_outlasts_a_head_that_takes_it_and_dies(stage):
+    stage.start("rm", "x")
+    stage.accept()
+    stage.drop()
+    assert stage.greet().remove.name == "x"
+    stage.reply(done={})
+    stage.answer()
+
+
+def test_listener_that_drops_every_connection_is_left(stage):
+    stage.start("status")
+    for _ in range(5):
+        stage.accept()
+        stage.drop()
+    assert "closed the connection" in stage.answer(exit=4)["message"]
+
+
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_refused_token_is_final_unless_the_contact_file_has_a_new_one(stage, is_replaced):
+    stage.start(*INTEGRATE)
+    stage.accept()
+    if is_replaced:
+        stage.move()
+    stage.reply(failure=dict(code=pb.ERR_AUTH, message="unknown"))
+    stage.drop()
+    if is_replaced:
+        stage.greet()
+        stage.reply(integral=HALF)
+    assert stage.answer(exit=0 if is_replaced else 4)["status"] in ["converged", "auth"]
+
+
+def test_daemons_reason_for_being_away_outlasts_a_silence(stage):
+    stage.start(*INTEGRATE, "--reconnect", "1.5")
+    stage.greet()
+    stage.drop()
+    stage.accept()
+    stage.reply(failure=dict(code=pb.ERR_UNREACHABLE, message="the pool is down"))
+    assert stage.answer(exit=4)["message"].endswith("the pool is down")
+
+
+@pytest.mark.parametrize("leaves_contact", [True, False])
+def test_dead_personal_daemon_points_to_its_log(stage, leaves_contact):
+    (stage.home / "gpuqd.log").touch()
+    stage.listener.close()
+    if not leaves_contact:
+        (stage.home / "contact.yaml").unlink()
+    stage.start("status", "--contact", stage.home / "contact.yaml")
+    assert stage.answer(exit=4)["message"].endswith(f"log is {stage.home}/gpuqd.log")
+
+
+def test_degraded_pool_names_its_absent_hosts(stage):
+    absent = dict(host="gpu2", workers=8, reason="no answer")
+    stage.start("status")
+    stage.greet()
+    stage.reply(status=dict(degraded=True, absent_hosts=[absent], restarts=3))
+    answer = stage.answer()
+    assert (answer["status"], answer["absent_hosts"], answer["restarts"]) == (
+        "degraded", [absent], 3)
+    assert answer["free_disk_bytes"] is None
+
+
 def test_query_is_repeated_only_once(stage):
     stage.start(*INTEGRATE)
     stage.greet()

@@ -196,6 +196,17 @@ def test_many_connections_that_do_not_read_are_bounded_together(daemon, clients)
     wait_until(lambda: al.ask(jobs={}).HasField("jobs"), "the replies to be dropped")
 
 
+def test_unfinished_frames_are_bounded_together(daemon, clients):
+    al, bo, *idlers = clients("al", "bo", "al", "al", user_request_size="1MiB")
+    for idler in idlers:
+        idler.socket.sendall(struct.pack(">I", 3 * MIB) + bytes(2 * MIB))
+    wait_until(lambda: held(al) > 6 * MIB, "the frames to be counted")
+    assert bo.put("more", bytes(8 * MIB)).HasField("array")
+    assert al.ask(integrate=line(2)).HasField("integral")
+    al.socket.sendall(struct.pack(">I", MIB))
+    al.assert_closed_with("ERR_BUSY", "limits.user_request_size")
+
+
 def test_a_sweep_whose_upload_would_block_the_holders_is_refused(clients):
     al, watcher = clients("al", "al", user_head_memory="1MiB")
 

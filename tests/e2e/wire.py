@@ -63,9 +63,14 @@ def assert_fails(reply, code, words=""):
 
 class Connection:
     def __init__(self, address, certificate=None):
-        host, port = address.rsplit(":", 1)
-        self.socket = socket.create_connection((host, int(port)), timeout=PATIENCE)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if address.startswith("/"):
+            self.socket = socket.socket(socket.AF_UNIX)
+            self.socket.connect(address)
+            self.socket.settimeout(PATIENCE)
+        else:
+            host, port = address.rsplit(":", 1)
+            self.socket = socket.create_connection((host, int(port)), timeout=PATIENCE)
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if certificate:
             context = ssl.create_default_context(cadata=certificate)
             self.socket = context.wrap_socket(self.socket, server_hostname=host)

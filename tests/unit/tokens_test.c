@@ -60,6 +60,19 @@ static void a_token_is_found_by_its_hash(void **state)
     tokens_free(&tokens);
 }
 
+static void names_may_have_dots_and_dashes(void **state)
+{
+    (void)state;
+    static const char *const good[] = {"john.doe", "j-smith", "_apt", "a.b.c-", "x"};
+    static const char *const bad[] = {
+        "",    ".x",  "-x",  "x.",  "1x",
+        "a/b", "a b", "a\"", "a@b", "abcdefghijklmnopqrstuvwxyz0123456"};
+    for (size_t i = 0; i < COUNT_OF(good); i++)
+        assert_int_equal(user_name_check(good[i], NULL), GPUQ_OK);
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_int_equal(user_name_check(bad[i], NULL), GPUQ_ERR_INVALID);
+}
+
 static void a_bad_line_is_named_and_never_quoted(void **state)
 {
     (void)state;
@@ -142,6 +155,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_token_is_found_by_its_hash),
+        cmocka_unit_test(names_may_have_dots_and_dashes),
         cmocka_unit_test(a_bad_line_is_named_and_never_quoted),
         cmocka_unit_test_teardown(edits_keep_the_rest_of_the_file, remove_file),
         cmocka_unit_test_teardown(edits_at_the_same_time_all_last, remove_file),
