@@ -138,7 +138,7 @@ static struct compensated call(const struct expr_node *node, double value,
     /* As cos(0), log(1) and sqrt(4) are. */
     bool is_exact = result == value && (x[0] == 0 || x[0] == 1 || fma(value, value, 0) == x[0]);
     if (!is_exact)
-        doubt += 2 * LDBL_EPSILON * fabsl(result) + underflow_of(value, true);
+        doubt += 2 * WIDE_EPSILON * fabsl(result) + underflow_of(value, true);
     return (struct compensated){value, (double)(result - value + residue), (double)doubt};
 }
 

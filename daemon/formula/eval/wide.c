@@ -24,7 +24,7 @@ struct wide wide_of(long double base, long double change)
 {
     if (!can_split(base, change))
         return wide_plain(base + change);
-    return (struct wide){base, change, LDBL_EPSILON * fabsl(change)};
+    return (struct wide){base, change, WIDE_EPSILON * fabsl(change)};
 }
 
 static struct wide with_noise(struct wide a, long double noise)
@@ -39,7 +39,7 @@ struct wide wide_add(struct wide a, struct wide b, bool snaps)
     if (snaps && fabsl(base) < WIDE_SNAP * fabsl(a.base)) {
         base = 0;
     } else if (snaps && fabsl(base) < CANCELLED_BASE * fabsl(a.base)) {
-        a.noise += LDBL_EPSILON * fabsl(a.base);
+        a.noise += WIDE_EPSILON * fabsl(a.base);
     } else if (!snaps && isfinite(base)) {
         long double b_taken = base - a.base; /* Knuth's two-sum */
         change += (a.base - (base - b_taken)) + (b.base - b_taken);

@@ -8,6 +8,14 @@
 #include <math.h>
 #include <stdbool.h>
 
+_Static_assert(LDBL_MANT_DIG >= 64 && LDBL_MAX_EXP >= 16384,
+               "gpuqd needs a long double of 80 or 128 bits, with their range: not a double, nor a "
+               "pair of doubles (on POWER, build with -mabi=ieeelongdouble)");
+
+/* The rounding that bounds on noise count on. It is x87's even where a long double has more digits,
+ * as the series and steps in functions' wide forms are good for no more. */
+#define WIDE_EPSILON 0x1p-63L
+
 /* A base this small beside what it was computed from is a rounded zero. */
 #define WIDE_SNAP (8 * (long double)DBL_EPSILON)
 
@@ -35,7 +43,7 @@ static inline struct wide wide_exact(long double value)
 /* A rounded value, in which no base can be told from a change. */
 static inline struct wide wide_plain(long double value)
 {
-    return (struct wide){0, value, LDBL_EPSILON * fabsl(value)};
+    return (struct wide){0, value, WIDE_EPSILON * fabsl(value)};
 }
 
 struct wide wide_of(long double base, long double change);

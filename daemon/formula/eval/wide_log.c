@@ -38,7 +38,7 @@ static struct wide value_of(struct signed_log a)
 {
     if (!a.sign)
         return a.wide;
-    long double log = wide_value_of(a.wide), doubt = a.wide.noise + LDBL_EPSILON * fabsl(log);
+    long double log = wide_value_of(a.wide), doubt = a.wide.noise + WIDE_EPSILON * fabsl(log);
     if (fabsl(log) - doubt > 2 * LOG_RANGE)
         return wide_exact(log > 0 ? a.sign * HUGE_VALL : 0);
     struct wide value = wide_plain(a.sign * expl(log));

@@ -74,7 +74,7 @@ static struct wide bessel_beside(const struct wide_call *site, struct wide x)
     long double change = x.base < 0 ? -x.change : x.change, bend = (4 * n * n - 1) / 8;
     bool is_first_kind = site->function->wide.of_two == wide_jn;
     if (site->snaps || base < 1024 + 4 * fabsl(n) || (x.base < 0 && !is_first_kind) ||
-        !((1 + n * n) * (1 + n * n / base) * fabsl(change) < LDBL_EPSILON * base * base * base))
+        !((1 + n * n) * (1 + n * n / base) * fabsl(change) < WIDE_EPSILON * base * base * base))
         return wide_by_slope(site, x);
     if (change == 0)
         return wide_at_value(site, x);

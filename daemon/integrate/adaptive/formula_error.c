@@ -2,7 +2,7 @@
  * same from one sample to the next. A few of each panel's nodes stand for all. */
 #include "daemon/integrate/adaptive/tail.h"
 
-#define WIDE_GAIN (LDBL_EPSILON / DBL_EPSILON)
+#define WIDE_GAIN (WIDE_EPSILON / DBL_EPSILON)
 
 /* The others are sampled in wide numbers that keep their own account. */
 static bool is_counted(const struct mesh *mesh, const struct panel *panel)

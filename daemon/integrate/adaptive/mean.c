@@ -65,7 +65,7 @@ static long double convolve(struct mesh *mesh, const struct mean_filter *filter,
 struct wide_value mean_at(struct mesh *mesh, const struct mean_filter *filter, long double offset)
 {
     long double magnitude, mean = convolve(mesh, filter, offset, &magnitude);
-    return (struct wide_value){.value = mean, .noise = LDBL_EPSILON * magnitude};
+    return (struct wide_value){.value = mean, .noise = WIDE_EPSILON * magnitude};
 }
 
 /* The spectrum leaves out high harmonics, so the step is put to the test. None passes if the wave

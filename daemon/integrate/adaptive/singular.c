@@ -111,7 +111,7 @@ static long double law_mass(struct law law, long double t)
     if (!(order > 0.1L && z < 1))
         return NAN;
     long double term = powl(z, order) * expl(-z) / order;
-    for (int n = 1; term > LDBL_EPSILON * lower; n++) {
+    for (int n = 1; term > WIDE_EPSILON * lower; n++) {
         lower += term;
         term *= z / (order + n);
     }
