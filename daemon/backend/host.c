@@ -1,8 +1,8 @@
 #include "daemon/backend/host.h"
 
 #include <limits.h>
+#include <link.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -115,4 +115,15 @@ void host_processor_name(char *name, size_t size)
     char rest[LINE_BYTES];
     bool known = read_field("/proc/cpuinfo", "model name", rest);
     (void)snprintf(name, size, "%.*s", (int)size - 1, known ? rest + strspn(rest, "\t :") : "CPU");
+}
+
+static int has_in_path(struct dl_phdr_info *loaded, size_t size, void *library)
+{
+    (void)size;
+    return strstr(loaded->dlpi_name, library) != NULL;
+}
+
+bool host_has_loaded(const char *library)
+{
+    return dl_iterate_phdr(has_in_path, (void *)library);
 }

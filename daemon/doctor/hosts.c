@@ -1,9 +1,9 @@
 /* What each rank has to work with. */
+#include "daemon/backend/host.h"
 #include "daemon/doctor/checks.h"
 #include "proto/formats/dtype.h"
 
 #include <dirent.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -99,7 +99,7 @@ gpuq_status check_mpi(const struct examination *exam, gpuq_error *err)
     bool matters = !pool->mpi_is_cuda_aware && pool->workers > 1;
     examination_note(exam,
                      matters ? "for faster bulk transfers, build Open MPI with CUDA and UCX: see "
-                               "docs/operations.md"
+                               "docs/installing.md"
                              : NULL,
                      "MPI is %sCUDA-aware; bulk data between workers goes %s",
                      pool->mpi_is_cuda_aware ? "" : "not ",
@@ -111,12 +111,6 @@ struct fabric {
     bool has_ucx, has_gdrcopy, has_peer_memory;
     unsigned rdma_adapters;
 };
-
-static int is_ucx(struct dl_phdr_info *library, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    return strstr(library->dlpi_name, "/libucp.so") != NULL;
-}
 
 static unsigned count_entries(const char *path)
 {
@@ -135,7 +129,7 @@ static gpuq_status inspect_host(struct worker *worker, const void *request, size
 {
     (void)worker, (void)request, (void)request_size, (void)err;
     *(struct fabric *)reply = (struct fabric){
-        .has_ucx = dl_iterate_phdr(is_ucx, NULL),
+        .has_ucx = host_has_loaded("/libucp.so"),
         .has_gdrcopy = access("/dev/gdrdrv", R_OK | W_OK) == 0,
         .has_peer_memory = access("/sys/module/nvidia_peermem", F_OK) == 0 ||
                            access("/sys/module/nv_peer_mem", F_OK) == 0,

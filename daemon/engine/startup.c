@@ -15,7 +15,7 @@
 struct start_report {
     struct rank_info info;
     char version[16];
-    bool is_cuda_aware;
+    bool is_cuda_aware, has_cuda_transport;
     enum bulk_path bulk_path;
     gpuq_error no_gpu; /* why it falls back to the CPU */
     gpuq_error failure;
@@ -226,18 +226,33 @@ static unsigned count_on_this_host(const struct startup *startup, unsigned first
     return count;
 }
 
+/* A CUDA-aware MPI may still have chosen a transport that reads device pointers as the host's. UCX
+ * with its CUDA module is the one that is known not to. */
+static bool has_cuda_transport(void)
+{
+    const char *layer = getenv("OMPI_MCA_pml"), *allowed = getenv("UCX_TLS");
+    bool allows_cuda =
+        !allowed || strcmp(allowed, "all") == 0 ||
+        (*allowed == '^' ? !strstr(allowed, "cuda") : !!strstr(allowed, "cuda_copy"));
+    return layer && strcmp(layer, "ucx") == 0 && allows_cuda && host_has_loaded("/libuct_cuda.so");
+}
+
 static gpuq_status choose_bulk_path(struct startup *startup, gpuq_error *err)
 {
     struct pool_info *pool = &startup->engine->pool;
     enum bulk_path wanted = startup->all[HEAD_RANK].bulk_path;
     pool->mpi_is_cuda_aware = true;
-    for (unsigned rank = pool->first_worker_rank; rank < pool->rank_count; rank++)
+    bool is_known_to_work = true;
+    for (unsigned rank = pool->first_worker_rank; rank < pool->rank_count; rank++) {
         pool->mpi_is_cuda_aware &= startup->all[rank].is_cuda_aware;
+        is_known_to_work &= startup->all[rank].has_cuda_transport;
+    }
     bool is_possible = pool->backend == BACKEND_CUDA && pool->mpi_is_cuda_aware;
     if (wanted == BULK_DEVICE && !is_possible)
         return error_set(err, GPUQ_ERR_DEVICE,
                          "`bulk_path: device` needs the CUDA back end and a CUDA-aware MPI");
-    pool->bulk_is_direct = is_possible && wanted != BULK_HOST;
+    pool->bulk_is_direct =
+        wanted == BULK_DEVICE || (wanted == BULK_AUTO && is_possible && is_known_to_work);
     return GPUQ_OK;
 }
 
@@ -301,6 +316,7 @@ static void introduce(struct startup *startup)
     }
     own->info.device.target.kind = engine->backend ? BACKEND_CUDA : BACKEND_CPU;
     own->is_cuda_aware = engine->backend && comm_is_cuda_aware();
+    own->has_cuda_transport = own->is_cuda_aware && has_cuda_transport();
     own->bulk_path = engine->options.bulk_path;
     own->info.pid = (uint32_t)getpid();
     (void)snprintf(own->version, sizeof own->version, "%s", GPUQ_VERSION_STRING);
@@ -353,6 +369,8 @@ static gpuq_status start(struct startup *startup, gpuq_error *err)
     /* A CUDA-aware MPI looks for the current device as it starts. */
     if (engine_launch_rank() != HEAD_RANK || launch_size() == 1 || engine->options.head_computes)
         try_gpu(startup);
+    /* MPI_Init would spend a third of its time on these, and start every GPU's driver for one. */
+    (void)setenv("HWLOC_PLUGINS_BLACKLIST", "hwloc_opencl,hwloc_gl", false);
     TRY(comm_open(&engine->comm, engine->options.stall_ns, err));
 
     startup->all = calloc(engine->comm.size, sizeof *startup->all);

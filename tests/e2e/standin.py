@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness import BUILD, KERNEL_CACHE, ROOT, Daemon
+from harness import ASAN_OPTIONS, BUILD, KERNEL_CACHE, ROOT, Daemon
 
 LIBRARY = BUILD / "tests" / "libstandin.so"
 NAMES = ["libcuda.so.1", "libnvrtc.so.13", "libnvidia-ml.so.1"]
@@ -88,6 +88,15 @@ class StandIn:
         cuDevicePrimaryCtxRetain, cuMemAlloc, cuMemHostAlloc, cuModuleLoadData, or "kernel", which
         poisons its context."""
         self.set(f"fail-{call}", error, gpu, times)
+
+    def make_mpi_cuda_aware(self, reaches_devices, library=NAMES[0]):
+        """For processes that start from now on, MPI says that it was built for CUDA. Unless it
+        `reaches_devices`, it crashes on their memory all the same."""
+        self.set("mpi_reaches_devices", reaches_devices)
+        if not (self.folder / library).exists():
+            (self.folder / library).symlink_to(LIBRARY)
+        self.env |= {"LD_PRELOAD": str(self.folder / library),
+                     "ASAN_OPTIONS": f"{ASAN_OPTIONS}:verify_asan_link_order=0"}
 
     def failures_left(self, call):
         return int((self.folder / f"fail-{call}").read_text().split()[2])

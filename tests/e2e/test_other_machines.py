@@ -18,6 +18,12 @@ def assert_computes(daemon):
     assert daemon.ask(*SMALL_JOB)["value"] == pytest.approx(1 / 6, rel=1e-14)
 
 
+def assert_merges_groups(daemon):
+    daemon.ask("eval", "v", "n", "n=0:59999", "--no-persist")
+    answer = daemon.ask("reduce", "sum(v)", "--by", "1000003*mod(v,3000)")
+    assert answer["results"][0]["value"] == [570000 + 20 * key for key in range(3000)]
+
+
 def places(daemon):
     return [int(device["pci_bus"].split(":")[1]) for device in daemon.ask("devices")["devices"]]
 
@@ -55,9 +61,7 @@ def test_cubature_on_several_workers_leaves_device_memory_alone(mixed):
 
 
 def test_groups_are_merged_without_touching_device_memory(mixed):
-    _, daemon = mixed
-    answer = daemon.ask("reduce", "sum(v)", "--by", "1000003*mod(v,3000)")
-    assert answer["results"][0]["value"] == [570000 + 20 * key for key in range(3000)]
+    assert_merges_groups(mixed[1])
 
 
 def test_shared_memory_is_sized_for_the_least_gpu(mixed):
@@ -135,6 +139,40 @@ def test_each_mig_instance_gets_a_worker(tmp_path, visible, cards):
     assert count_gpus(host, **visible).stdout == f"{len(cards)}\n"
     with host.running(len(cards), env=visible) as daemon:
         assert places(daemon) == cards and "share a GPU" not in daemon.log()
+
+
+# ---- An MPI that was built for CUDA ----
+
+@pytest.mark.parametrize("works", [False, True], ids=["crashes", "works"])
+def test_auto_leaves_an_unknown_transport_for_doctor_to_try(tmp_path, works):
+    host = StandIn(tmp_path, [LARGE, LARGE])
+    host.make_mpi_cuda_aware(reaches_devices=works)
+    with host.running(2) as daemon:
+        assert daemon.ask("status")["bulk_path"] == "host"
+        assert_merges_groups(daemon)
+
+
+def test_the_direct_path_is_taken_when_asked_for(tmp_path):
+    host = StandIn(tmp_path, [LARGE, LARGE])
+    host.make_mpi_cuda_aware(reaches_devices=True)
+    with host.running(2, config={"bulk_path": "device"}) as daemon:
+        assert daemon.ask("status")["bulk_path"] == "device"
+        assert_merges_groups(daemon)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module, transports, path", [
+    ("libuct_cuda.so", "self,sm,cuda_copy", "device"), ("libuct_cuda.so", "self,sm", "host"),
+    ("libother.so", "self,sm,cuda_copy", "host")])
+def test_auto_trusts_ucx_with_its_cuda_module(tmp_path, module, transports, path):
+    if "pml: ucx" not in subprocess.run(["ompi_info"], capture_output=True, text=True).stdout:
+        pytest.skip("this Open MPI has no UCX")
+    host = StandIn(tmp_path, [LARGE, LARGE])
+    host.make_mpi_cuda_aware(reaches_devices=path == "device", library=module)
+    with host.running(2, env={"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any",
+                              "OMPI_MCA_pml_ucx_devices": "any", "UCX_TLS": transports}) as daemon:
+        assert daemon.ask("status")["bulk_path"] == path
+        assert_merges_groups(daemon)
 
 
 # ---- NVRTC, the GPU and the driver ----

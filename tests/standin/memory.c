@@ -21,9 +21,12 @@ struct allocation {
 static struct allocation *allocations;
 static size_t allocated_bytes;
 static int key = -1;
+static bool is_unguarded; /* as for a transport that can reach a device */
 
 static void allow_access(bool is_allowed)
 {
+    if (is_unguarded)
+        return;
     if (key >= 0) {
         if (pkey_set(key, is_allowed ? 0 : PKEY_DISABLE_ACCESS) != 0)
             abort();
@@ -59,6 +62,8 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
     TRY_CUDA(ordered_failure("cuMemAlloc", context_current()->index));
     if (!bytesize || bytesize > free_bytes)
         return bytesize ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_VALUE;
+    if (!allocations)
+        is_unguarded = setting_number("mpi_reaches_devices");
     if (key < 0 && !allocations)
         key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
 
@@ -67,7 +72,8 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
     if (!allocation || start == MAP_FAILED)
         abort();
     memset(start, 0xa5, bytesize < SOILED_BYTES ? bytesize : SOILED_BYTES); /* none comes zeroed */
-    if (pkey_mprotect(start, bytesize, key < 0 ? PROT_NONE : PROT_READ | PROT_WRITE, key) != 0)
+    if (!is_unguarded &&
+        pkey_mprotect(start, bytesize, key < 0 ? PROT_NONE : PROT_READ | PROT_WRITE, key) != 0)
         abort();
     *allocation = (struct allocation){start, bytesize, allocations};
     allocations = allocation;
@@ -144,4 +150,10 @@ CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUst
     memset(address_of(dstDevice), uc, N);
     device_memory_close();
     return CUDA_SUCCESS;
+}
+
+/* Where the library is preloaded, Open MPI seems to have been built for CUDA. */
+__attribute__((visibility("default"))) int MPIX_Query_cuda_support(void)
+{
+    return 1;
 }
