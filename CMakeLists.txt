@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpuq VERSION 0.1.0 LANGUAGES C
+project(gpuq VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Integrals and reductions on GPUs, from a formula")
 
 option(GPUQ_DAEMON "Build gpuqd, which needs MPI; without it, only the library and the CLI" ON)
@@ -23,6 +23,14 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+# 2.34 can close a child's descriptors in posix_spawn.
+include(CheckCSourceCompiles)
+check_c_source_compiles("#include <features.h>
+    _Static_assert(__GLIBC_PREREQ(2, 34), \"\"); int main(void) { return 0; }" HAS_GLIBC_2_34)
+if(NOT HAS_GLIBC_2_34)
+    message(FATAL_ERROR "gpuq needs glibc 2.34 or later, as in Debian 12, Ubuntu 22.04 and RHEL 9")
+endif()
+
 add_compile_definitions(_GNU_SOURCE GPUQ_VERSION_STRING="${PROJECT_VERSION}")
 # Host arithmetic decides splits and rounds results, so it must not vary with the compiler.
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -ffp-contract=off)
@@ -36,15 +44,19 @@ if(GPUQ_SANITIZE)
 endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/client/include)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME client)
 add_subdirectory(proto)
 add_subdirectory(client)
+install(DIRECTORY docs/ TYPE DOC)
 if(GPUQ_DAEMON)
+    set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME daemon)
     if(GPUQ_CUDA)
         find_package(CUDAToolkit 12 QUIET)
     endif()
     add_subdirectory(daemon)
     add_subdirectory(systemd)
 endif()
+include(systemd/package.cmake)
 if(GPUQ_TESTS)
     enable_testing()
     add_subdirectory(tests)

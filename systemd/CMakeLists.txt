@@ -33,10 +33,7 @@ install(FILES ${built}/gpuqd.yaml service.env ${config}/hostfile DESTINATION ${s
 install(PROGRAMS ${config}/gpuqd.sbatch ${config}/gpuqd.bsub DESTINATION ${share})
 install(FILES ${built}/gpuqd.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES ${built}/NOTICE TYPE DOC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 foreach(launcher gpuqd-service gpuqd-batch)
     file(CONFIGURE OUTPUT ${launcher}.8 CONTENT ".so man8/gpuqd.8\n")
     install(FILES ${built}/${launcher}.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 endforeach()
-
-include(package.cmake)

@@ -28,15 +28,15 @@ def make(generator, pattern):
     done = subprocess.run(["cpack", "-G", generator, "-B", folder().name], cwd=BUILD,
                           capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    [package] = Path(folder().name).glob(pattern)
-    return package
+    return sorted(Path(folder().name).glob(pattern))
 
 
-def deb():
+def debs():
+    """The client's, and the daemon's."""
     need_programs("dpkg", "dpkg-shlibdeps", "file")
     return make("DEB", "*.deb")
 
 
 def unpack_tarball(prefix):
-    subprocess.run(["tar", "-xf", make("TGZ", "*.tar.gz"), "-C", prefix, "--strip-components=1"],
-                   check=True)
+    [tarball] = make("TGZ", "*.tar.gz")
+    subprocess.run(["tar", "-xf", tarball, "-C", prefix, "--strip-components=1"], check=True)

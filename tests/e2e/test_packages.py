@@ -9,7 +9,7 @@ import pytest
 
 import packages
 from harness import BUILD, GPUQD, ROOT, clean_environment
-from sandboxes import need_success
+from sandboxes import Sandbox, need_programs, need_success
 
 PROGRAMS = ["bin/gpuq", "bin/gpuqd", "bin/gpuqd-service", "bin/gpuqd-batch"]
 FILES = ["include/gpuq.h", "share/gpuq/gpuq.proto", "share/gpuq/gpuqd.sbatch",
@@ -25,8 +25,15 @@ def run(*command, **options):
     return done.stdout
 
 
-def test_the_deb_holds_everything_and_names_what_it_needs(tmp_path):
-    run("dpkg-deb", "--raw-extract", packages.deb(), tmp_path)
+def unpack_debs(folder):
+    """With the daemon's control files."""
+    client, daemon = packages.debs()
+    run("dpkg-deb", "--raw-extract", daemon, folder)
+    run("dpkg-deb", "--extract", client, folder)
+
+
+def test_the_debs_hold_everything_and_name_what_they_need(tmp_path):
+    unpack_debs(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"DEBIAN", "etc", "usr"}
     usr = tmp_path / "usr"
     assert [name for name in PROGRAMS if not shutil.which(usr / name)] == []
@@ -37,10 +44,47 @@ def test_the_deb_holds_everything_and_names_what_it_needs(tmp_path):
     settings = {f"/{path.relative_to(tmp_path)}" for path in (tmp_path / "etc/gpuq").iterdir()}
     assert settings == set((tmp_path / "DEBIAN/conffiles").read_text().split())
 
-    depends = run("dpkg-deb", "--field", packages.deb(), "Depends")
-    for needed in ("openmpi-bin", "gcc", "libc6-dev", "libopenmpi", "libssl"):
+    depends = run("dpkg-deb", "--field", packages.debs()[1], "Depends")
+    for needed in ("gpuq-client", "openmpi-bin", "gcc", "libc6-dev", "libopenmpi", "libssl"):
         assert needed in depends
     assert not re.search("cuda|nvidia|nvrtc|gsl", depends)
+
+
+def test_the_clients_deb_needs_nothing_of_the_daemon(tmp_path):
+    client, _ = packages.debs()
+    assert not re.search("mpi|gcc|uv|systemd|gpuq", run("dpkg-deb", "--field", client, "Depends"))
+    run("dpkg-deb", "--extract", client, tmp_path)
+    assert [path.name for path in (tmp_path / "usr/bin").iterdir()] == ["gpuq"]
+    assert run(tmp_path / "usr/bin/gpuq", "--version").startswith("gpuq ")
+
+
+def test_lintian_finds_no_error():
+    need_programs("lintian")
+    run("lintian", "--fail-on", "error", *packages.debs())
+
+
+def test_the_debs_take_over_from_the_single_one_of_0_1(tmp_path):
+    single = tmp_path / "single"
+    unpack_debs(single)
+    shutil.rmtree(single / "usr/share/doc/gpuq-client")
+    control = single / "DEBIAN/control"
+    control.write_text(re.sub(r"Depends: .*\nDescription", "Description",
+                              re.sub(r"Version: .*", "Version: 0.1.0", control.read_text())))
+    run("dpkg-deb", "--build", "-Znone", single, tmp_path / "single.deb")
+
+    need_programs("systemd-sysusers")
+    with Sandbox(tmp_path) as machine:
+        install = ["dpkg", "--install", "--no-triggers", "--auto-deconfigure"]
+        machine.run(*install, tmp_path / "single.deb")
+        machine.run("sh", "-c", "rm /etc/gpuq/contact.yaml; echo copy >/etc/gpuq/contact.yaml;"
+                                "echo '# edited' >>/etc/gpuq/gpuqd.yaml")
+        machine.run(*install, *packages.debs())
+        assert machine.run("dpkg", "--search", "/usr/bin/gpuq").startswith("gpuq-client:")
+        assert machine.path("/etc/gpuq/gpuqd.yaml").read_text().endswith("# edited\n")
+
+        machine.run("dpkg", "--purge", "--no-triggers", "gpuq")
+        assert machine.run("/usr/bin/gpuq", "--version").startswith("gpuq ")
+        assert machine.run("ls", "/etc/gpuq") == "contact.yaml"
 
 
 def test_the_tarball_works_with_the_checkout_out_of_reach(tmp_path):

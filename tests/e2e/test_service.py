@@ -28,8 +28,10 @@ class Machine(Sandbox):
         wait_until(lambda: self.attempt(*has_journal).returncode == 0, "systemd")
 
     def install(self):
-        shutil.copy(packages.deb(), self.path("/tmp/gpuq.deb"))
-        self.run("dpkg", "--install", "--no-triggers", "/tmp/gpuq.deb")
+        for deb in packages.debs():
+            shutil.copy(deb, self.path("/tmp"))
+        self.run("dpkg", "--install", "--no-triggers",
+                 *(f"/tmp/{deb.name}" for deb in packages.debs()))
 
     def systemctl(self, verb):
         done = self.attempt("systemctl", verb, "gpuq")
@@ -190,7 +192,7 @@ def test_upgrading_and_purging_keep_the_arrays(machine):
     assert "dimensions: 7" in machine.path(CONFIG).read_text()
     assert machine.ask(*ADMIN, "reduce", "sum(kept)")["results"][0]["value"] == 5050
 
-    machine.run("dpkg", "--purge", "--no-triggers", "gpuq")
+    machine.run("dpkg", "--purge", "--no-triggers", "gpuq", "gpuq-client")
     assert machine.processes() == ""
     assert machine.run("find", "/etc", "/var/cache", "/usr/bin", "-name", "gpuq*") == ""
     assert list(machine.path("/var/lib/gpuq/arrays").glob("*kept*"))
