@@ -1,12 +1,14 @@
 """`up`, `down` and `--local`, the same from the library, and TLS."""
 
+import shutil
 import subprocess
 
 import pytest
 import yaml
 
-from harness import (BUILD, GPUQ, GPUQD, KERNEL_CACHE, PATIENCE, ProcessHandle, clean_environment,
-                     parse_answer, run_cli, wait_until)
+from harness import (BUILD, GPUQ, GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE,
+                     ProcessHandle, clean_environment, parse_answer, run_cli, wait_until)
+from sandboxes import Sandbox
 
 LINE = ["integrate", "a + b*x", "x=0:1", "--param", "a=1", "--param", "b=2", "--method", "midpoint"]
 
@@ -36,6 +38,7 @@ def test_up_and_down(home, backend):
     assert (started["backend"], started["workers"]) == (backend, 2)
     ranks = [ProcessHandle(rank["pid"]) for rank in started["ranks"]]
     launcher = ProcessHandle(int(ranks[0].read_stat()[1]))
+    supervisor = ProcessHandle(int(launcher.read_stat()[1]))
     assert (home.path / "contact.yaml").stat().st_mode & 0o777 == 0o600
     assert home.ask(*LINE, "--points", 8)["value"] == 2
     assert home.ask("up")["ranks"] == started["ranks"]
@@ -43,7 +46,7 @@ def test_up_and_down(home, backend):
 
     home.env["GPUQ_SERVER"] = "not this one:"
     home.ask("down")
-    assert all(process.has_ended() for process in [*ranks, launcher])
+    assert all(process.has_ended() for process in [*ranks, launcher, supervisor])
     assert "integrate" in (home.path / "gpuqd.log").read_text()
     assert home.ask("down", exit=4)["status"] == "unreachable"
 
@@ -53,6 +56,49 @@ def test_daemon_that_will_not_start_gives_its_reason(home, command):
     home.config.write_text("bakend: cpu\n")
     message = home.ask(*command, "--config", home.config, exit=1)["message"]
     assert f"{home.config}:1: bakend" in message
+
+
+def test_a_daemon_mends_its_contact_file_and_goes_with_its_home(home):
+    head = ProcessHandle(home.ask("up", "--config", home.config)["ranks"][0]["pid"])
+    (home.path / "contact.yaml").unlink()
+    wait_until((home.path / "contact.yaml").exists, "the contact file")
+
+    shutil.rmtree(home.path)
+    successor = home.ask("up", "--config", home.config)
+    wait_until(head.has_ended, "the first daemon to end")
+    assert home.ask("status")["ranks"] == successor["ranks"]
+
+
+@pytest.mark.parametrize("command", [["up", "--workers", "2"], ["--local", "status"]])
+def test_a_daemon_starts_from_inside_another_job(home, command):
+    srun = {"SLURM_JOB_ID": "7", "SLURM_JOBID": "7", "SLURM_STEP_ID": "0", "SLURM_STEPID": "0",
+            "SLURM_NODELIST": "localhost", "SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "3",
+            "SLURM_LOCALID": "3", "PMI_RANK": "3", "PMI_SIZE": "4"}
+    inside = ["env", *map("=".join, srun.items()), GPUQ, "--json", *command,
+              "--config", home.config]
+    done = subprocess.run([*MPIRUN, "-np", "1", "true", ":", "-np", "1", *inside], env=home.env,
+                          stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                          timeout=PATIENCE)
+    assert parse_answer(done)["workers"] == (2 if "up" in command else 1)
+
+
+def test_up_starts_on_a_full_disk_and_names_a_full_tmpdir(home, tmp_path):
+    with Sandbox(tmp_path) as box:
+        box.env = home.env
+        small = home.path
+        box.run("sh", "-ec", f"mkdir -p {small}; mount -t tmpfs -o size=64k small {small};"
+                             f"! cat /dev/zero >{small}/filler")
+        box.ask(GPUQ, "up", "--config", home.config)
+        assert box.ask(GPUQ, *LINE, "--points", 8)["value"] == 2
+        box.run("rm", small / "filler")
+        wait_until(lambda: not box.path(small / "contact.yaml").is_symlink(), "a real file")
+        box.ask(GPUQ, "down")
+
+        # An Open MPI that keeps nothing there starts all the same.
+        box.run("sh", "-ec", "mkdir /run/small; mount -t tmpfs -o size=4m small /run/small")
+        answer = box.ask("env", "TMPDIR=/run/small", GPUQ, "up", "--config", home.config,
+                         exit=(0, 1))
+        assert answer.get("workers") or "/run/small, where MPI keeps files" in answer["message"]
 
 
 def test_local_daemon_leaves_nothing_behind(home):

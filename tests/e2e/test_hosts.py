@@ -4,45 +4,28 @@ import math
 
 import numpy as np
 import pytest
-import yaml
 
-from harness import GPUQ, GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE, wait_until
-from sandboxes import SCRIPTS, Sandbox
+from harness import GPUQD, MPIRUN, PATIENCE, wait_until
+from standin import ALWAYS, DEVICE_UNAVAILABLE, Gpu, StandIn
+from supervised import Cluster
 
-ON = SCRIPTS / "on"
-CLI = ["ip", "netns", "exec", "node1", GPUQ]
+CLI = Cluster.CLI
 PI = ["integrate", "4/(1+x^2)", "x=0:1"]
-
-
-class Cluster(Sandbox):
-    """The head and a worker on node1, and a worker on each of node2 and node3."""
-
-    def __init__(self, home, backend):
-        super().__init__(home)
-        self.home, self.log = home, home / "test.log"
-        self.config = {"backend": backend, "cache_dir": str(KERNEL_CACHE)}
-
-    def start(self, **settings):
-        self.add_hosts()
-        config, contact = self.home / "gpuqd.yaml", self.home / "contact.yaml"
-        config.write_text(yaml.safe_dump(self.config | settings))
-        # Open MPI 4 reads the first, and 5 the second.
-        self.env |= {"OMPI_MCA_plm_rsh_agent": str(ON), "PRTE_MCA_plm_ssh_agent": str(ON),
-                     "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp"}
-        self.mpirun = self.spawn(ON, "node1", "exec", *MPIRUN, "--host", "node1:2,node2,node3",
-                                 GPUQD, "--config", config, log=self.log)
-        wait_until(lambda: contact.exists() or self.mpirun.poll() is not None, "the daemon")
-        assert self.mpirun.poll() is None, self.log.read_text()
+UNSUPERVISED = [*MPIRUN, "--host", "node1:2,node2,node3", GPUQD]
+NODES = ["node1", "node2", "node3"]
 
 
 @pytest.fixture
 def cluster(backend, tmp_path):
     with Cluster(tmp_path, backend) as cluster:
+        cluster.add_hosts()
         yield cluster
+        if cluster.log.exists():
+            print(cluster.log.read_text())
 
 
 def test_three_hosts_give_the_same_bits_as_one(cluster, pool, tmp_path):
-    cluster.start()
+    cluster.launch(*UNSUPERVISED)
     hosts = [rank["host"] for rank in cluster.ask(*CLI, "status")["ranks"]]
     assert hosts == ["node1", "node1", "node2", "node3"]
 
@@ -59,11 +42,11 @@ def test_three_hosts_give_the_same_bits_as_one(cluster, pool, tmp_path):
     assert [result["value"] for result in results["results"]] == [math.fsum(x), np.median(x)]
 
     cluster.run(*CLI, "down")
-    assert cluster.mpirun.wait(PATIENCE) == 0, cluster.log.read_text()
+    assert cluster.launcher.wait(PATIENCE) == 0, cluster.log.read_text()
 
 
 def test_a_cut_link_is_named_and_ends_the_head(cluster):
-    cluster.start(stall_timeout="2s")
+    cluster.launch(*UNSUPERVISED, stall_timeout="2s")
     cluster.run("ip", "link", "set", "port3", "down")
     lost = cluster.ask(*CLI, *PI, "--method", "gauss", "--reconnect", 0, exit=4)
     assert lost["status"] == "unreachable"
@@ -72,11 +55,114 @@ def test_a_cut_link_is_named_and_ends_the_head(cluster):
 
 @pytest.mark.slow
 def test_a_rank_that_is_cut_off_gives_up_its_device(cluster):
-    cluster.start(stall_timeout="2s")
+    cluster.launch(*UNSUPERVISED, stall_timeout="2s")
     cluster.run("ip", "link", "set", "port3", "down")
     wait_until(lambda: not cluster.attempt("pgrep", "--runstates", "RSD", "-x", "gpuqd").stdout,
                "the ranks on both sides to end")
 
     # mpirun itself waits to hear from the host.
     cluster.run("ip", "link", "set", "port3", "up")
-    assert cluster.mpirun.wait(PATIENCE) != 0
+    assert cluster.launcher.wait(PATIENCE) != 0
+
+
+def pi_bits(cluster):
+    answer = cluster.gpuq(*PI, "--method", "midpoint", "--points", 10**5 + 1,
+                          "--reconnect", PATIENCE)
+    assert math.isclose(answer["value"], math.pi, rel_tol=1e-9)
+    return answer["value"].hex()
+
+
+def absent(cluster):
+    return {host["host"]: host for host in cluster.status()["absent_hosts"]}
+
+
+def await_workers(cluster, hosts):
+    wait_until(lambda: cluster.worker_hosts() == hosts, f"workers on {hosts}")
+
+
+def test_a_host_is_done_without_and_taken_back_once_no_array_would_be_lost(cluster):
+    cluster.supervise()
+    await_workers(cluster, NODES)
+    bits = pi_bits(cluster)
+    cluster.gpuq("eval", "kept", "n", "n=1:100")
+    assert not cluster.status()["degraded"]
+
+    cluster.shut_down("node3")
+    wait_until(lambda: "node3" in absent(cluster), "node3 to be missed")
+    assert pi_bits(cluster) == bits
+    await_workers(cluster, NODES[:2])
+    assert cluster.status()["degraded"] and absent(cluster)["node3"]["workers"] == 1
+
+    cluster.gpuq("eval", "fleeting", "n", "n=1:10", "--no-persist")
+    cluster.set_link("node3", "up")
+    wait_until(lambda: "is back" in absent(cluster)["node3"]["reason"], "node3 to answer")
+    idle_from = cluster.status()["uptime_seconds"]
+    wait_until(lambda: cluster.status()["uptime_seconds"] > idle_from + 2.5, "idle time")
+    assert cluster.gpuq("reduce", "sum(fleeting)")["results"][0]["value"] == 55
+
+    cluster.gpuq("rm", "fleeting")
+    await_workers(cluster, NODES)
+    assert not cluster.status()["degraded"] and pi_bits(cluster) == bits
+    assert cluster.gpuq("reduce", "sum(kept)")["results"][0]["value"] == 5050
+    cluster.down()
+
+
+@pytest.mark.slow
+def test_a_cut_link_and_a_stopped_worker_cost_no_answer(cluster):
+    cluster.supervise(heartbeat_timeout="2s", stall_timeout="10s")
+    await_workers(cluster, NODES)
+    bits = pi_bits(cluster)
+    for fault, hosts in [(lambda: cluster.signal_worker("node2", "STOP"), NODES),
+                         (lambda: cluster.set_link("node3", "down"), NODES[:2])]:
+        head = cluster.status()["ranks"][0]["pid"]
+        fault()
+        assert pi_bits(cluster) == bits
+        wait_until(lambda: cluster.status()["ranks"][0]["pid"] != head, "a restart")
+        await_workers(cluster, hosts)
+        assert not cluster.attempt("pgrep", "--runstates", "T", "-x", "gpuqd").stdout
+    cluster.set_link("node3", "up")
+    await_workers(cluster, NODES)
+    cluster.down()
+
+
+@pytest.mark.slow
+def test_a_host_that_keeps_failing_is_held_back_for_a_while(cluster):
+    cluster.supervise()
+    for losses in range(3):
+        await_workers(cluster, NODES)
+        cluster.signal_worker("node2", "KILL")
+        wait_until(lambda: cluster.log.read_text().count("starting again") > losses, "a restart")
+    assert "keeps failing" in absent(cluster)["node2"]["reason"]
+    assert "node2" not in cluster.worker_hosts()
+    await_workers(cluster, NODES)
+    cluster.down()
+
+
+@pytest.mark.slow
+def test_below_min_workers_clients_are_told_why_and_the_pool_returns(cluster):
+    cluster.supervise(min_workers=3)
+    bits = pi_bits(cluster)
+    cluster.shut_down("node3")
+    cluster.await_log("the pool is down")
+    wait_until(lambda: "2 workers answer, and min_workers is 3; node3: it does not answer"
+               in cluster.gpuq("status", exit=4)["message"], "the reason")
+    cluster.set_link("node3", "up")
+    assert pi_bits(cluster) == bits
+    cluster.down()
+
+
+@pytest.mark.slow
+def test_hosts_without_a_usable_gpu_are_left_out(cluster, tmp_path):
+    hosts = {node: StandIn(tmp_path, [Gpu()]) for node in NODES}
+    for node, host in hosts.items():
+        cluster.set_variables(node, host.env)
+    hosts["node2"].set_gpus([])
+    hosts["node3"].fail("cuDevicePrimaryCtxRetain", DEVICE_UNAVAILABLE, ALWAYS)
+    cluster.supervise(backend="auto", **hosts["node1"].config)
+    assert cluster.status()["backend"] == "cuda" and cluster.worker_hosts() == ["node1"]
+    wait_until(lambda: absent(cluster)["node2"]["reason"] == "it shows 0 of 1 GPUs", "its count")
+
+    hosts["node2"].set_gpus([Gpu()])
+    hosts["node3"].fail("cuDevicePrimaryCtxRetain", DEVICE_UNAVAILABLE, 0)
+    await_workers(cluster, NODES)
+    cluster.down()
