@@ -31,6 +31,7 @@ void array_json_fields(const gpuq_array *array)
     json_put_bool("shared", array->shared);
     put_string_or_null("source", array->source);
     put_string_or_null("problem", array->problem);
+    json_put_bool("returning", array->returning);
 }
 
 static void report_json(const gpuq_array *const *arrays, size_t count)
@@ -81,7 +82,9 @@ gpuq_status arrays_report(const struct cli *cli, const gpuq_array *const *arrays
         add_shape(&table, array);
         table_bytes(&table, array->bytes);
         table_cell(&table, "%s%s", lifetime_name(array->lifetime), array->shared ? ", shared" : "");
-        if (array->problem[0])
+        if (array->returning)
+            table_cell(&table, "returning");
+        else if (array->problem[0])
             table_cell(&table, "%s", array->problem);
         else
             table_cell(&table, "%s%s", array->source[0] ? "from " : "", array->source);

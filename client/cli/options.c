@@ -35,6 +35,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
         {"no-persist", NULL,
          .help = "keep the array in memory only, and drop any stored one of its name"},
     [OPTION_SHARE] = {"share", NULL, .help = "let other users read the array, as user.name"},
+    [OPTION_USER] = {"user", "NAME", .help = "only the arrays that this user owns"},
+    [OPTION_ALL] = {"all", NULL, .help = "every array of one user; by default yours"},
     [OPTION_DTYPE] = {"dtype", "TYPE",
                       .help = "the type of the elements, such as float32 or int64"},
     [OPTION_COLUMN] = {"column", "COLUMN",

@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -82,8 +83,10 @@ const struct cli_command command_get = {
 static gpuq_status run_ls(struct cli *cli, gpuq_error *err)
 {
     TRY(cli_connect(cli, err));
+    const gpuq_list_options options = GPUQ_LIST_OPTIONS(.user = option_value(cli, OPTION_USER),
+                                                        .timeout_ms = cli_timeout_ms(cli));
     gpuq_array_list *list;
-    TRY(gpuq_list_arrays(cli->client, &list, err));
+    TRY(gpuq_list_arrays_with(cli->client, &options, &list, err));
     gpuq_status status = arrays_report(cli, list->arrays, list->count, err);
     gpuq_free(list);
     return status;
@@ -96,43 +99,63 @@ const struct cli_command command_ls = {
     .description = "Shows your arrays and those that others share; an admin sees all. The last "
                    "column says what is amiss with one, such as a damaged file.",
     .examples = "gpuq ls\n"
-                "gpuq ls --json",
-    .options = TAKES_DAEMON,
+                "gpuq ls --user john.doe --json",
+    .options = TAKES_DAEMON | TAKES(USER),
     .run = run_ls,
 };
 
 /* ---- rm ---- */
 
+static gpuq_status remove_named(struct cli *cli, const char *name, gpuq_array_list **removed,
+                                gpuq_error *err)
+{
+    const gpuq_remove_options options =
+        GPUQ_REMOVE_OPTIONS(.user = option_value(cli, OPTION_USER), .name = name, .all = !name,
+                            .timeout_ms = cli_timeout_ms(cli));
+    return gpuq_remove_with(cli->client, &options, removed, err);
+}
+
 static gpuq_status run_rm(struct cli *cli, gpuq_error *err)
 {
+    bool all = option_value(cli, OPTION_ALL);
+    if (all == (cli->argument_count > 0))
+        return error_set(err, GPUQ_ERR_INVALID, "usage: gpuq rm NAME..., or gpuq rm --all");
     TRY(cli_connect(cli, err));
     for (size_t i = 0; i < cli->argument_count; i++) {
-        gpuq_status status = gpuq_remove(cli->client, cli->arguments[i], err);
+        gpuq_status status = remove_named(cli, cli->arguments[i], NULL, err);
         if (status != GPUQ_OK && i > 0)
             error_prefix(err,
                          "the arrays before '%s' were removed, but not it: ", cli->arguments[i]);
         TRY(status);
     }
+    gpuq_array_list *removed = NULL;
+    if (all)
+        TRY(remove_named(cli, NULL, &removed, err));
+    size_t count = removed ? removed->count : cli->argument_count;
     if (cli->json) {
         json_open_object(NULL);
         json_open_list("removed");
-        for (size_t i = 0; i < cli->argument_count; i++)
-            json_put_string(NULL, cli->arguments[i]);
+        for (size_t i = 0; i < count; i++)
+            json_put_string(NULL, removed ? removed->arrays[i]->name : cli->arguments[i]);
         json_close_list();
         json_close_object();
+    } else if (all) {
+        printf("removed %zu array%s\n", count, count == 1 ? "" : "s");
     }
+    gpuq_free(removed);
     return GPUQ_OK;
 }
 
 const struct cli_command command_rm = {
     .name = "rm",
-    .arguments = "NAME...",
+    .arguments = "[NAME...]",
     .summary = "remove arrays",
     .description = "Removes them from memory and from the daemon's disk. A job that is using one "
-                   "still sees it whole. The file of a loaded array is left alone.",
-    .examples = "gpuq rm x y",
-    .options = TAKES_DAEMON,
-    .min_arguments = 1,
+                   "still sees it whole. The file of a loaded array is left alone. An admin may "
+                   "remove another user's.",
+    .examples = "gpuq rm x y\n"
+                "gpuq rm --user john.doe --all",
+    .options = TAKES_DAEMON | TAKES(USER) | TAKES(ALL),
     .max_arguments = SIZE_MAX,
     .run = run_rm,
 };

@@ -353,6 +353,7 @@ typedef struct gpuq_array {
     const char *problem; /* why it cannot be used, or what is amiss with it */
     void *data;          /* the elements, where gpuq_get() allocated them; else NULL */
     double seconds;      /* that the daemon took over the request; 0 in a list */
+    bool returning;      /* on its way back after a restart: a job that needs it waits */
 } gpuq_array;
 
 /* These callbacks end a transfer by describing a failure in `err`, never NULL, and returning it. */
@@ -456,6 +457,32 @@ typedef struct gpuq_array_list {
 
 GPUQ_API gpuq_status gpuq_list_arrays(gpuq_client *client, gpuq_array_list **out, gpuq_error *err);
 GPUQ_API gpuq_status gpuq_remove(gpuq_client *client, const char *name, gpuq_error *err);
+
+typedef struct gpuq_list_options {
+    size_t size;
+    const char *user; /* only this user's arrays; NULL: all that the caller may read */
+    uint64_t timeout_ms;
+} gpuq_list_options;
+
+#define GPUQ_LIST_OPTIONS(...) GPUQ_SIZED(gpuq_list_options, __VA_ARGS__)
+
+GPUQ_API gpuq_status gpuq_list_arrays_with(gpuq_client *client, const gpuq_list_options *options,
+                                           gpuq_array_list **out, gpuq_error *err);
+
+typedef struct gpuq_remove_options {
+    size_t size;
+    const char *user; /* the owner, which takes an admin if it is another; NULL: the caller */
+    const char *name; /* with `user`, taken whole, dots and all; else as for gpuq_remove() */
+    uint32_t all;     /* not zero, instead of a name: every resident array of the owner */
+    uint32_t reserved;
+    uint64_t timeout_ms;
+} gpuq_remove_options;
+
+#define GPUQ_REMOVE_OPTIONS(...) GPUQ_SIZED(gpuq_remove_options, __VA_ARGS__)
+
+/* With `all`, *out lists what was removed, and a failure may leave some. Otherwise it is empty. */
+GPUQ_API gpuq_status gpuq_remove_with(gpuq_client *client, const gpuq_remove_options *options,
+                                      gpuq_array_list **out, gpuq_error *err);
 
 /* ---- Many requests in flight ---- */
 

@@ -1,4 +1,4 @@
-/* Requests about arrays that move no elements to or from the client. */
+/* Descriptions of arrays, and making those whose elements do not come from the client. */
 #include "client/lib/arrays.h"
 
 #include "client/lib/options.h"
@@ -21,6 +21,7 @@ gpuq_array arrays_describe(const Gpuq__Wire__ArrayInfo *info)
         .shared = info->shared,
         .source = info->source,
         .problem = info->problem,
+        .returning = info->returning,
     };
     /* A damaged array may have no type, and then counts as empty. */
     if (dtype_count_elements(array.dtype, array.dims, array.shape, &array.elements, NULL) !=
@@ -28,6 +29,19 @@ gpuq_array arrays_describe(const Gpuq__Wire__ArrayInfo *info)
         array.elements = 0;
     array.bytes = array.elements * dtype_size(array.dtype);
     return array;
+}
+
+void arrays_copy_description(void *result, const Gpuq__Wire__ArrayInfo *info, gpuq_array *array)
+{
+    uint64_t *shape = result_allocate(result, info->n_shape, sizeof *shape);
+    for (size_t axis = 0; shape && axis < info->n_shape; axis++)
+        shape[axis] = info->shape[axis];
+    *array = arrays_describe(info);
+    array->shape = shape;
+    array->name = result_copy_string(result, info->name);
+    array->owner = result_copy_string(result, info->owner);
+    array->source = result_copy_string(result, info->source);
+    array->problem = result_copy_string(result, info->problem);
 }
 
 Gpuq__Wire__Destination arrays_destination(const char *name, gpuq_lifetime lifetime,
@@ -102,28 +116,4 @@ gpuq_status gpuq_eval(gpuq_client *client, const gpuq_eval_options *options, gpu
     gpuq_job *job;
     TRY(gpuq_eval_submit(client, options, &job, err));
     return gpuq_eval_wait(job, out, err);
-}
-
-gpuq_status gpuq_list_arrays(gpuq_client *client, gpuq_array_list **out, gpuq_error *err)
-{
-    static const struct client_job_kind kind = {.size = sizeof(gpuq_job),
-                                                .last_reply = REPLY(ARRAYS)};
-    gpuq_job *job;
-    TRY(job_ask(client, &kind, wire_empty_request(REQUEST(LIST)), &job, err));
-    const Gpuq__Wire__ArrayList *from = job->reply->arrays;
-    gpuq_array_list *list = job_result(job, sizeof *list);
-    gpuq_array **arrays = list ? result_allocate_list(list, from->n_arrays, sizeof **arrays) : NULL;
-    if (arrays) {
-        *list = (gpuq_array_list){(const gpuq_array *const *)arrays, from->n_arrays};
-        for (size_t i = 0; i < list->count; i++)
-            *arrays[i] = arrays_describe(from->arrays[i]);
-    }
-    return job_finish(job, GPUQ_OK, list, out, err);
-}
-
-gpuq_status gpuq_remove(gpuq_client *client, const char *name, gpuq_error *err)
-{
-    Gpuq__Wire__ArrayName body = GPUQ__WIRE__ARRAY_NAME__INIT;
-    body.name = request_string(name);
-    return job_order(client, WIRE_REQUEST(REMOVE, .remove = &body), err);
 }

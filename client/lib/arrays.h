@@ -7,6 +7,9 @@
 /* The description points into `info`. */
 gpuq_array arrays_describe(const Gpuq__Wire__ArrayInfo *info);
 
+/* The same, in memory of `result`, which is to be checked afterwards. */
+void arrays_copy_description(void *result, const Gpuq__Wire__ArrayInfo *info, gpuq_array *array);
+
 Gpuq__Wire__Destination arrays_destination(const char *name, gpuq_lifetime lifetime,
                                            uint32_t shared);
 

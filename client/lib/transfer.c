@@ -128,17 +128,8 @@ static gpuq_status copy_description(const Gpuq__Wire__ArrayInfo *info, gpuq_arra
                                     gpuq_error *err)
 {
     gpuq_array *array = *out = result_create(sizeof *array);
-    uint64_t *shape = result_allocate(array, info->n_shape, sizeof *shape);
-    if (!array || !shape)
-        return error_no_memory(err, "a result");
-    for (size_t axis = 0; axis < info->n_shape; axis++)
-        shape[axis] = info->shape[axis];
-    *array = arrays_describe(info);
-    array->shape = shape;
-    array->name = result_copy_string(array, info->name);
-    array->owner = result_copy_string(array, info->owner);
-    array->source = result_copy_string(array, info->source);
-    array->problem = result_copy_string(array, info->problem);
+    if (array)
+        arrays_copy_description(array, info, array);
     return result_check(array, err);
 }
 

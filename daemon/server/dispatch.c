@@ -27,6 +27,8 @@ static const struct route {
     [REQUEST_BODY(GET)] = {.job = &get_job},
     [REQUEST_BODY(REMOVE)] = {.job = &remove_job},
     [REQUEST_BODY(LIST)] = {.job = &list_job},
+    [REQUEST_BODY(LIST_ARRAYS)] = {.job = &list_arrays_job},
+    [REQUEST_BODY(REMOVE_ARRAYS)] = {.job = &remove_arrays_job},
 };
 
 static gpuq_status route_request(struct connection *connection, struct decoded *decoded,

@@ -6,8 +6,9 @@
 static gpuq_status run(struct job *job, void *context, gpuq_error *err)
 {
     const struct start_up *start_up = context;
-    TRY(store_restore(start_up->store, job, err));
-    return known_answer_check(job, err);
+    /* First, since the arrays may fill a pool that has lost workers. */
+    TRY(known_answer_check(job, err));
+    return store_open(start_up->store, start_up->engine, job, err);
 }
 
 static void done(void *context, gpuq_status status, const gpuq_error *err)
@@ -22,7 +23,7 @@ static void done(void *context, gpuq_status status, const gpuq_error *err)
 gpuq_status start_up_submit(struct start_up *start_up, struct engine *engine, struct store *store,
                             uv_async_t *ended, gpuq_error *err)
 {
-    *start_up = (struct start_up){.store = store, .ended = ended};
+    *start_up = (struct start_up){.engine = engine, .store = store, .ended = ended};
     const struct job_order order = {
         .caller = {.user = "", .admin = true}, .context = start_up, .run = run, .done = done};
     return engine_submit(engine, &order, &start_up->job, err);

@@ -1,5 +1,5 @@
-/* The daemon's first job. It brings the stored arrays back, and has every worker compute an
- * integral whose answer is known. */
+/* The daemon's first job. It has every worker compute an integral whose answer is known, and opens
+ * the store. */
 #ifndef GPUQ_SERVER_START_UP_H
 #define GPUQ_SERVER_START_UP_H
 
@@ -10,6 +10,7 @@
 struct store;
 
 struct start_up {
+    struct engine *engine;
     struct store *store;
     struct job *job;
     uv_async_t *ended;

@@ -1,25 +1,19 @@
 #include "daemon/store/array_file.h"
 
-#include "daemon/store/offload.h"
 #include "daemon/store/shards.h"
 #include "proto/common/file_io.h"
 #include "proto/common/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     FORMAT = 1,
-    DIGEST_BYTES = SHA256_DIGEST_LENGTH,
-    MAX_FIELDS_BYTES = 1 << 20,
-    PIECE_BYTES = 1 << 23
+    MAX_FIELDS_BYTES = 1 << 20
 };
 
 /* Never renumbered. A reader skips those that it does not know. */
@@ -48,12 +42,10 @@ struct field {
 
 static const struct preamble current = {"gpuqarr", FORMAT, 0};
 
-static gpuq_status digest_failed(gpuq_error *err)
+gpuq_status digest_failed(gpuq_error *err)
 {
     return error_set(err, GPUQ_ERR_INTERNAL, "OpenSSL cannot compute SHA-256");
 }
-
-/* ---- The header ---- */
 
 static void add_field(struct text *header, enum tag tag, const void *value, size_t size)
 {
@@ -88,6 +80,15 @@ static gpuq_status make_header(const struct entry *entry, struct text *header, g
         return digest_failed(err);
     text_append(header, digest, sizeof digest);
     return text_check(header, "an array's header", err);
+}
+
+gpuq_status array_file_header_size(const struct entry *entry, uint64_t *size, gpuq_error *err)
+{
+    struct text header = {0};
+    gpuq_status status = make_header(entry, &header, err);
+    *size = header.size;
+    text_free(&header);
+    return status;
 }
 
 gpuq_status array_file_write_header(int fd, const struct entry *entry, gpuq_error *err)
@@ -221,114 +222,5 @@ void array_header_free(struct array_header *header)
     free(header->owner);
     free(header->name);
     free(header->source);
-}
-
-/* ---- The elements, a piece at a time between the workers and the disk ---- */
-
-struct passage {
-    int fd;
-    uint64_t offset; /* in the file, of the piece */
-    void *piece;
-    size_t size;
-    EVP_MD_CTX *digest;
-};
-
-static gpuq_status write_piece(void *argument, gpuq_error *err)
-{
-    struct passage *p = argument;
-    TRY(file_write(p->fd, p->offset, p->piece, p->size, err));
-    /* Only a hint: the disk works while the rest is hashed, and the flush is short. */
-    (void)sync_file_range(p->fd, (off_t)p->offset, (off_t)p->size, SYNC_FILE_RANGE_WRITE);
-    p->offset += p->size;
-    return EVP_DigestUpdate(p->digest, p->piece, p->size) ? GPUQ_OK : digest_failed(err);
-}
-
-static gpuq_status write_digest(void *argument, gpuq_error *err)
-{
-    struct passage *p = argument;
-    unsigned char digest[DIGEST_BYTES];
-    if (!EVP_DigestFinal_ex(p->digest, digest, NULL))
-        return digest_failed(err);
-    TRY(file_write(p->fd, p->offset, digest, sizeof digest, err));
-    /* Now, and not in the turn that other changes wait for. */
-    if (fdatasync(p->fd) != 0)
-        return error_errno(err, GPUQ_ERR_IO, errno, "cannot flush the file");
-    return GPUQ_OK;
-}
-
-static gpuq_status write_all(struct job *job, const struct array *array, struct passage *p,
-                             gpuq_error *err)
-{
-    for (uint64_t done = 0; done < array_bytes(array); done += p->size) {
-        p->size = smaller(array_bytes(array) - done, PIECE_BYTES);
-        TRY(array_read(job, array, done, p->piece, p->size, err));
-        TRY(offload(job, write_piece, p, err));
-    }
-    return offload(job, write_digest, p, err);
-}
-
-static gpuq_status read_piece(void *argument, gpuq_error *err)
-{
-    struct passage *p = argument;
-    TRY(file_read(p->fd, p->offset, p->piece, p->size, err));
-    p->offset += p->size;
-    return EVP_DigestUpdate(p->digest, p->piece, p->size) ? GPUQ_OK : digest_failed(err);
-}
-
-static gpuq_status check_digest(void *argument, gpuq_error *err)
-{
-    struct passage *p = argument;
-    unsigned char stored[DIGEST_BYTES], found[DIGEST_BYTES];
-    TRY(file_read(p->fd, p->offset, stored, sizeof stored, err));
-    if (!EVP_DigestFinal_ex(p->digest, found, NULL))
-        return digest_failed(err);
-    if (memcmp(stored, found, sizeof stored) != 0)
-        return error_set(err, GPUQ_ERR_INVALID, "its elements do not match their checksum");
-    return GPUQ_OK;
-}
-
-static gpuq_status read_all(struct job *job, const struct array *array, struct passage *p,
-                            gpuq_error *err)
-{
-    for (uint64_t done = 0; done < array_bytes(array); done += p->size) {
-        p->size = smaller(array_bytes(array) - done, PIECE_BYTES);
-        TRY(offload(job, read_piece, p, err));
-        TRY(array_write(job, array, done, p->piece, p->size, err));
-    }
-    return offload(job, check_digest, p, err);
-}
-
-static gpuq_status pass(struct job *job, const struct array *array, int fd, uint64_t offset,
-                        gpuq_status (*move)(struct job *job, const struct array *array,
-                                            struct passage *p, gpuq_error *err),
-                        gpuq_error *err)
-{
-    struct passage p = {fd, offset, malloc(PIECE_BYTES), 0, EVP_MD_CTX_new()};
-    gpuq_status status;
-    if (!p.piece || !p.digest)
-        status = error_no_memory(err, "an array's file");
-    else if (!EVP_DigestInit_ex(p.digest, EVP_sha256(), NULL))
-        status = digest_failed(err);
-    else
-        status = move(job, array, &p, err);
-    EVP_MD_CTX_free(p.digest);
-    free(p.piece);
-    return status;
-}
-
-gpuq_status array_file_write_elements(struct job *job, int fd, const struct entry *entry,
-                                      gpuq_error *err)
-{
-    struct text header = {0};
-    gpuq_status status = make_header(entry, &header, err);
-    if (status == GPUQ_OK)
-        status = pass(job, entry->array, fd, header.size, write_all, err);
-    text_free(&header);
-    return status;
-}
-
-gpuq_status array_file_read_elements(struct job *job, int fd, const struct array_header *header,
-                                     const struct array *array, gpuq_error *err)
-{
-    return pass(job, array, fd, header->size, read_all, err);
+    *header = (struct array_header){0};
 }

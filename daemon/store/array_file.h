@@ -1,5 +1,5 @@
 /* The file of one stored array. docs/arrays.md describes the format. It says nothing of shards, so
- * any number of workers can read it back. Functions that take no job block.
+ * any number of workers can read it back. Reading and writing block.
  *
  * A damaged file is GPUQ_ERR_INVALID, and one of a later format GPUQ_ERR_UNSUPPORTED. */
 #ifndef GPUQ_STORE_ARRAY_FILE_H
@@ -7,9 +7,14 @@
 
 #include "daemon/store/catalogue.h"
 
+enum {
+    DIGEST_BYTES = 32 /* of SHA-256 */
+};
+
+gpuq_status digest_failed(gpuq_error *err);
+
 /* The header is written last, when the entry has its version; the elements leave room for it. */
-gpuq_status array_file_write_elements(struct job *job, int fd, const struct entry *entry,
-                                      gpuq_error *err);
+gpuq_status array_file_header_size(const struct entry *entry, uint64_t *size, gpuq_error *err);
 gpuq_status array_file_write_header(int fd, const struct entry *entry, gpuq_error *err);
 
 struct array_header {
@@ -17,7 +22,7 @@ struct array_header {
     struct array form;
     bool shared;
     uint64_t version;
-    struct source_stamp stamp;
+    struct file_stamp stamp;
     uint64_t size;
 };
 
@@ -25,8 +30,5 @@ struct array_header {
  * trusted if they are there. */
 gpuq_status array_file_read_header(int fd, struct array_header *header, gpuq_error *err);
 void array_header_free(struct array_header *header);
-
-gpuq_status array_file_read_elements(struct job *job, int fd, const struct array_header *header,
-                                     const struct array *array, gpuq_error *err);
 
 #endif

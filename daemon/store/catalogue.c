@@ -39,19 +39,39 @@ struct array_listing entry_listing(const struct entry *entry)
         .lifetime = entry->lifetime,
         .shared = entry->shared,
         .version = entry->version,
+        .is_returning = entry->restoration != NULL,
+        .is_unsaved = !entry->file,
     };
 }
 
-bool entry_is_readable(const struct entry *entry, const struct caller *caller)
+uint64_t entry_text_bytes(const char *name, const char *source)
 {
-    return entry->shared || caller->admin || strcmp(entry->owner->user, caller->user) == 0;
+    return strlen(name) + (source ? strlen(source) : 0);
 }
+
+void entry_set_absent_bytes(struct entry *entry, uint64_t bytes)
+{
+    entry->owner->absent_bytes += bytes - entry->absent_bytes;
+    entry->absent_bytes = bytes;
+}
+
+/* ---- Accounts ---- */
 
 static struct account *find_account(const struct store *store, const char *user, size_t length)
 {
     struct account *account;
     HASH_FIND(hh, store->accounts, user, length, account);
     return account;
+}
+
+struct account *catalogue_find_account(const struct store *store, const char *user)
+{
+    return find_account(store, user, strlen(user));
+}
+
+static int by_user(const struct account *a, const struct account *b)
+{
+    return strcmp(a->user, b->user);
 }
 
 gpuq_status catalogue_account(struct store *store, const char *user, struct account **out,
@@ -63,7 +83,7 @@ gpuq_status catalogue_account(struct store *store, const char *user, struct acco
         account = calloc(1, sizeof *account + length + 1);
         if (account) {
             memcpy(account->user, user, length + 1);
-            HASH_ADD(hh, store->accounts, user, length, account);
+            HASH_ADD_INORDER(hh, store->accounts, user, length, account, by_user);
         }
         if (!account || !account->hh.tbl) {
             free(account);
@@ -76,6 +96,8 @@ gpuq_status catalogue_account(struct store *store, const char *user, struct acco
     return GPUQ_OK;
 }
 
+/* ---- Finding ---- */
+
 static struct connection_entries *find_connection(const struct store *store, uint64_t connection)
 {
     struct connection_entries *found;
@@ -84,7 +106,7 @@ static struct connection_entries *find_connection(const struct store *store, uin
 }
 
 /* NULL if there is no such table yet. */
-static struct entry **table_of(const struct store *store, struct slot slot)
+static struct entry_table *table_of(const struct store *store, struct slot slot)
 {
     if (slot.connection == 0)
         return slot.owner ? &slot.owner->entries : NULL;
@@ -94,29 +116,27 @@ static struct entry **table_of(const struct store *store, struct slot slot)
 
 struct entry *catalogue_at(const struct store *store, struct slot slot)
 {
-    struct entry **table = table_of(store, slot);
+    const struct entry_table *table = table_of(store, slot);
     struct entry *entry = NULL;
     if (table)
-        HASH_FIND_STR(*table, slot.name, entry);
+        HASH_FIND_STR(table->by_name, slot.name, entry);
     return entry;
 }
 
 /* Column headers such as Sepal.Length have dots too, so a dot divides a name only after a user who
- * has had arrays, and only if the caller has no array of the whole name. */
+ * has had arrays, and only if the caller has no array of the whole name. The longest such user
+ * wins, so that john cannot make an array that passes for one of john.doe's. */
 struct slot catalogue_resident_slot(const struct store *store, const struct caller *caller,
                                     const char *name)
 {
-    struct slot own = {find_account(store, caller->user, strlen(caller->user)), name, 0};
-    if (catalogue_at(store, own))
-        return own;
-    struct slot slot = own;
-    for (const char *dot = strchr(name, '.'); dot && dot[1]; dot = strchr(dot + 1, '.')) {
+    struct slot slot = {catalogue_find_account(store, caller->user), name, 0};
+    if (catalogue_at(store, slot))
+        return slot;
+    for (const char *dot = strchr(name, '.'); dot && dot[1] && dot - name <= NAME_MAX;
+         dot = strchr(dot + 1, '.')) {
         struct account *owner = find_account(store, name, (size_t)(dot - name));
-        if (!owner)
-            continue;
-        slot = (struct slot){owner, dot + 1, 0};
-        if (catalogue_at(store, slot))
-            break;
+        if (owner)
+            slot = (struct slot){owner, dot + 1, 0};
     }
     return slot;
 }
@@ -127,8 +147,8 @@ struct slot catalogue_slot(const struct store *store, const struct caller *calle
     return catalogue_at(store, slot) ? slot : catalogue_resident_slot(store, caller, name);
 }
 
-gpuq_status catalogue_usable(const struct store *store, const struct caller *caller,
-                             struct slot slot, struct entry **out, gpuq_error *err)
+gpuq_status catalogue_readable(const struct store *store, const struct caller *caller,
+                               struct slot slot, struct entry **out, gpuq_error *err)
 {
     struct entry *entry = catalogue_at(store, slot);
     bool is_own = !slot.owner || strcmp(slot.owner->user, caller->user) == 0;
@@ -138,11 +158,33 @@ gpuq_status catalogue_usable(const struct store *store, const struct caller *cal
                          slot.name);
     if (!entry)
         return error_set(err, GPUQ_ERR_NOT_FOUND, "there is no array named '%s'", slot.name);
-    if (!entry->array)
-        return error_set(err, entry->problem_status, "the array '%s' cannot be used: %s", slot.name,
-                         entry->problem);
     *out = entry;
     return GPUQ_OK;
+}
+
+/* ---- Changing ---- */
+
+static struct entry **ordered(const struct entry_table *table)
+{
+    return (void *)table->in_order.data;
+}
+
+static size_t count_of(const struct entry_table *table)
+{
+    return table ? table->in_order.size / sizeof(struct entry *) : 0;
+}
+
+static size_t first_after(const struct entry_table *table, const char *name)
+{
+    size_t low = 0, high = count_of(table);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strverscmp(ordered(table)[middle]->name, name) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static void add_connection(struct store *store, uint64_t connection)
@@ -156,10 +198,18 @@ static void add_connection(struct store *store, uint64_t connection)
         free(added);
 }
 
-static void drop_entry(struct store *store, struct entry **table, struct entry *entry)
+static void drop_at(struct store *store, struct entry_table *table, size_t at)
 {
-    store->unsaved -= !entry->file;
-    HASH_DEL(*table, entry);
+    struct entry **place = ordered(table) + at, *entry = *place;
+    table->in_order.size -= sizeof *place;
+    memmove(place, place + 1, (count_of(table) - at) * sizeof *place);
+    HASH_DEL(table->by_name, entry);
+    if (!table->by_name)
+        text_free(&table->in_order);
+    --*(entry->file ? &store->saved : &store->unsaved);
+    entry->owner->text_bytes -= entry_text_bytes(entry->name, entry->source);
+    entry_set_absent_bytes(entry, 0);
+    entry->is_outgoing = true;
     entry_release(entry);
 }
 
@@ -168,72 +218,155 @@ gpuq_status catalogue_put(struct store *store, struct slot slot, struct entry *e
 {
     if (!table_of(store, slot))
         add_connection(store, slot.connection);
-    struct entry **table = table_of(store, slot);
-    struct entry *old = catalogue_at(store, slot);
-    if (table)
-        HASH_ADD_KEYPTR(hh, *table, entry->name, strlen(entry->name), entry);
+    struct entry_table *table = table_of(store, slot);
+    bool replaces = catalogue_at(store, slot) != NULL;
+    if (table && text_reserve(&table->in_order, sizeof entry))
+        HASH_ADD_KEYPTR(hh, table->by_name, entry->name, strlen(entry->name), entry);
+    else if (table)
+        table->in_order.failed = false; /* the next may fit */
     if (!table || !entry->hh.tbl)
         return error_no_memory(err, "the catalogue");
+
+    size_t at = first_after(table, entry->name);
+    struct entry **place = ordered(table) + at;
+    memmove(place + 1, place, (count_of(table) - at) * sizeof *place);
+    *place = entry;
+    table->in_order.size += sizeof *place;
     entry->holds++;
-    store->unsaved += !entry->file;
-    if (old)
-        drop_entry(store, table, old);
+    ++*(entry->file ? &store->saved : &store->unsaved);
+    entry->owner->text_bytes += entry_text_bytes(entry->name, entry->source);
+    if (replaces)
+        drop_at(store, table, at - 1);
     return GPUQ_OK;
 }
 
 void catalogue_drop(struct store *store, struct slot slot)
 {
-    struct entry *entry = catalogue_at(store, slot);
-    if (entry)
-        drop_entry(store, table_of(store, slot), entry);
+    struct entry_table *table = table_of(store, slot);
+    if (catalogue_at(store, slot))
+        drop_at(store, table, first_after(table, slot.name) - 1);
 }
 
-void catalogue_visit(const struct store *store, const struct caller *caller,
-                     void (*visit)(void *context, struct entry *entry), void *context)
+/* Returns whether there was one. */
+static bool drop_last(struct store *store, struct entry_table *table)
 {
-    const struct connection_entries *own = find_connection(store, caller->connection);
-    for (struct entry *entry = own ? own->entries : NULL; entry; entry = entry->hh.next)
-        visit(context, entry);
-    for (const struct account *account = store->accounts; account; account = account->hh.next)
-        for (struct entry *entry = account->entries; entry; entry = entry->hh.next)
-            if (entry_is_readable(entry, caller))
-                visit(context, entry);
+    size_t count = count_of(table);
+    if (count > 0)
+        drop_at(store, table, count - 1);
+    return count > 0;
 }
 
-static void drop_entries(struct entry **table)
+static void drop_connection(struct store *store, struct connection_entries *found)
 {
-    struct entry *entry = *table;
-    HASH_CLEAR(hh, *table);
-    while (entry) {
-        struct entry *next = entry->hh.next;
-        entry_release(entry);
-        entry = next;
-    }
+    while (drop_last(store, &found->entries))
+        ;
+    text_free(&found->entries.in_order);
+    HASH_DEL(store->connections, found);
+    free(found);
 }
 
-void store_forget_connection(struct store *store, uint64_t connection)
+gpuq_status store_forget_connection(struct store *store, struct job *job, uint64_t connection,
+                                    gpuq_error *err)
 {
     struct connection_entries *found = find_connection(store, connection);
     if (!found)
-        return;
-    store->unsaved -= HASH_COUNT(found->entries);
-    drop_entries(&found->entries);
-    HASH_DEL(store->connections, found);
-    free(found);
+        return GPUQ_OK;
+    while (drop_last(store, &found->entries))
+        TRY(job_pause(job, err));
+    drop_connection(store, found);
+    return GPUQ_OK;
 }
 
 void catalogue_clear(struct store *store)
 {
     while (store->connections)
-        store_forget_connection(store, store->connections->connection);
+        drop_connection(store, store->connections);
     /* All entries first: an array may be charged to an account other than its entry's. */
     for (struct account *account = store->accounts; account; account = account->hh.next)
-        drop_entries(&account->entries);
-    struct account *account = store->accounts;
+        while (drop_last(store, &account->entries))
+            ;
     HASH_CLEAR(hh, store->accounts);
-    while (account) {
-        struct account *next = account->hh.next;
+    for (struct account *account = store->newest_account, *older; account; account = older) {
+        older = account->older;
+        text_free(&account->entries.in_order);
         free(account);
-        account = next;
     }
+}
+
+/* ---- Walking, by the last name seen, so that the tables may change between pages ---- */
+
+void entry_page_release(struct entry_page *page)
+{
+    while (page->count)
+        entry_release(page->entries[--page->count]);
+}
+
+static struct entry *entry_or_null(const struct entry_table *table, size_t at)
+{
+    return at < count_of(table) ? ordered(table)[at] : NULL;
+}
+
+/* Merges an account's entries with those of the caller's connection. Returns the last name that it
+ * passed, or NULL at the end. */
+static const char *fill_page(const struct store *store, const struct caller *caller,
+                             const struct account *account, const char *after,
+                             struct entry_page *page)
+{
+    bool is_own = strcmp(account->user, caller->user) == 0;
+    const struct entry_table *resident = &account->entries;
+    const struct entry_table *passing =
+        is_own ? table_of(store, (struct slot){.connection = caller->connection}) : NULL;
+    size_t r = after ? first_after(resident, after) : 0,
+           p = after ? first_after(passing, after) : 0;
+    const char *last = NULL;
+    for (unsigned seen = 0; seen < 32 * PAGE_ENTRIES && page->count + 2 <= PAGE_ENTRIES; seen++) {
+        struct entry *a = entry_or_null(passing, p), *b = entry_or_null(resident, r);
+        if (!a && !b)
+            break;
+        int order = !a ? 1 : !b ? -1 : strverscmp(a->name, b->name);
+        last = (order <= 0 ? a : b)->name;
+        if (order <= 0)
+            page->entries[page->count++] = a;
+        if (order >= 0 && (is_own || caller->admin || b->shared))
+            page->entries[page->count++] = b;
+        p += order <= 0;
+        r += order >= 0;
+    }
+    for (size_t i = 0; i < page->count; i++)
+        page->entries[i]->holds++;
+    return last;
+}
+
+static gpuq_status walk_account(struct store *store, struct job *job, const struct account *account,
+                                gpuq_status (*visit)(void *context, struct entry_page *page,
+                                                     gpuq_error *err),
+                                void *context, gpuq_error *err)
+{
+    struct text after = {0};
+    struct entry_page page = {0};
+    gpuq_status status = GPUQ_OK;
+    for (const char *last; status == GPUQ_OK && (last = fill_page(store, job_caller(job), account,
+                                                                  after.data, &page));) {
+        after.size = 0;
+        text_append(&after, last, strlen(last) + 1);
+        status = text_check(&after, "the list of arrays", err);
+        if (status == GPUQ_OK && page.count > 0)
+            status = visit(context, &page, err);
+        entry_page_release(&page);
+        if (status == GPUQ_OK)
+            status = job_pause(job, err);
+    }
+    text_free(&after);
+    return status;
+}
+
+gpuq_status catalogue_walk(struct store *store, struct job *job, const char *user,
+                           gpuq_status (*visit)(void *context, struct entry_page *page,
+                                                gpuq_error *err),
+                           void *context, gpuq_error *err)
+{
+    for (const struct account *account = store->accounts; account; account = account->hh.next)
+        if (!user || strcmp(user, account->user) == 0)
+            TRY(walk_account(store, job, account, visit, context, err));
+    return GPUQ_OK;
 }

@@ -5,13 +5,16 @@
 #include "daemon/store/change.h"
 
 #include "daemon/store/array_file.h"
-#include "daemon/store/directory.h"
 #include "daemon/store/offload.h"
+#include "daemon/store/restore.h"
 #include "daemon/store/shards.h"
+#include "daemon/store/stored_elements.h"
 #include "proto/common/utf8.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <utlist.h>
 
 /* ---- What may be changed ---- */
@@ -33,17 +36,28 @@ static gpuq_status check_name(const char *name, gpuq_error *err)
     return GPUQ_OK;
 }
 
+static gpuq_status check_owner(const struct caller *caller, const char *owner, gpuq_error *err)
+{
+    if (!caller->admin && strcmp(owner, caller->user) != 0)
+        return error_set(err, GPUQ_ERR_FORBIDDEN, "only %s or an admin may change the arrays of %s",
+                         owner, owner);
+    return GPUQ_OK;
+}
+
+static gpuq_status check_format(const struct entry *old, gpuq_error *err)
+{
+    if (old && old->from_newer_version)
+        return error_set(err, GPUQ_ERR_UNSUPPORTED, "the array '%s' cannot be changed: %s",
+                         old->name, entry_listing(old).problem);
+    return GPUQ_OK;
+}
+
 static gpuq_status check_slot(const struct store *store, const struct caller *caller,
                               struct slot slot, gpuq_error *err)
 {
-    if (slot.owner && !caller->admin && strcmp(slot.owner->user, caller->user) != 0)
-        return error_set(err, GPUQ_ERR_FORBIDDEN, "only %s or an admin may change '%s.%s'",
-                         slot.owner->user, slot.owner->user, slot.name);
-    const struct entry *old = catalogue_at(store, slot);
-    if (old && old->from_newer_version)
-        return error_set(err, GPUQ_ERR_UNSUPPORTED, "the array '%s' cannot be changed: %s",
-                         slot.name, old->problem);
-    return GPUQ_OK;
+    if (slot.owner)
+        TRY(check_owner(caller, slot.owner->user, err));
+    return check_format(catalogue_at(store, slot), err);
 }
 
 static gpuq_status find_destination(struct store *store, const struct job *job,
@@ -71,17 +85,29 @@ gpuq_status change_check(struct store *store, const struct job *job, const struc
     return find_destination(store, job, to, &slot, err);
 }
 
-/* The array that is being replaced does not count, or a user near the limit could replace none. */
-static gpuq_status check_allowance(const struct store *store, struct slot slot,
-                                   const struct array *form, uint64_t limit, gpuq_error *err)
+/* What a user's entries take of the head's memory. */
+static gpuq_status check_catalogue(const struct entry *old, struct slot slot,
+                                   const struct origin *origin, gpuq_error *err)
 {
-    const struct entry *old = catalogue_at(store, slot);
     if (!old && slot.owner->arrays >= MAX_ARRAYS_PER_USER)
         return error_set(err, GPUQ_ERR_LIMIT, "%s has %d arrays, the most that a user may have",
                          slot.owner->user, MAX_ARRAYS_PER_USER);
-    uint64_t used = slot.owner->bytes;
-    if (old && old->array && array_footprint(old->array) <= used)
-        used -= array_footprint(old->array);
+    uint64_t added = entry_text_bytes(slot.name, origin ? origin->path : NULL);
+    uint64_t freed = old ? entry_text_bytes(old->name, old->source) : 0;
+    if (added > freed && slot.owner->text_bytes + added - freed > MAX_TEXT_BYTES_PER_USER)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "the names and paths of the arrays of %s may take %s, and no more",
+                         slot.owner->user, size_text(MAX_TEXT_BYTES_PER_USER).text);
+    return GPUQ_OK;
+}
+
+/* The array that is being replaced does not count, or a user near the limit could replace none. */
+static gpuq_status check_allowance(const struct entry *old, struct slot slot,
+                                   const struct array *form, uint64_t limit, gpuq_error *err)
+{
+    uint64_t used = slot.owner->bytes + slot.owner->absent_bytes;
+    if (old && (old->array || old->may_return) && array_footprint(&old->form) <= used)
+        used -= array_footprint(&old->form);
     uint64_t wanted = array_footprint(form);
     if (limit && (wanted > limit || used > limit - wanted))
         return error_set(err, GPUQ_ERR_LIMIT,
@@ -93,20 +119,22 @@ static gpuq_status check_allowance(const struct store *store, struct slot slot,
 }
 
 gpuq_status change_allocate(struct store *store, struct job *job, const struct destination *to,
-                            const struct array *form, uint64_t allowance_bytes,
-                            const struct array **out, gpuq_error *err)
+                            const struct array *form, const struct origin *origin,
+                            uint64_t allowance_bytes, const struct array **out, gpuq_error *err)
 {
     struct slot slot;
     TRY(find_destination(store, job, to, &slot, err));
     struct array checked;
     TRY(array_form(form->dtype, form->dims, form->shape, &checked, err));
-    TRY(check_allowance(store, slot, &checked, allowance_bytes, err));
+    const struct entry *old = catalogue_at(store, slot);
+    TRY(check_catalogue(old, slot, origin, err));
+    TRY(check_allowance(old, slot, &checked, allowance_bytes, err));
     return array_create(job, slot.owner, &checked, out, err);
 }
 
 static bool goes_to_disk(const struct store *store, const struct destination *to)
 {
-    return to->lifetime == GPUQ_STORED && store->directory >= 0;
+    return to->lifetime == GPUQ_STORED && store->options.directory;
 }
 
 gpuq_status store_allocate(struct store *store, struct job *job, const struct destination *to,
@@ -114,9 +142,9 @@ gpuq_status store_allocate(struct store *store, struct job *job, const struct de
                            const struct array **out, gpuq_error *err)
 {
     const struct array *array;
-    TRY(change_allocate(store, job, to, form, allowance_bytes, &array, err));
+    TRY(change_allocate(store, job, to, form, NULL, allowance_bytes, &array, err));
     gpuq_status status = goes_to_disk(store, to)
-                             ? directory_check_room(job, store->directory, array_bytes(array), err)
+                             ? directory_check_room(job, &store->directory, array_bytes(array), err)
                              : GPUQ_OK;
     if (status == GPUQ_OK)
         *out = array;
@@ -127,13 +155,7 @@ gpuq_status store_allocate(struct store *store, struct job *job, const struct de
 
 /* ---- Turns ---- */
 
-struct changer {
-    struct job *job;
-    struct changer *prev, *next;
-};
-
-/* Call end_turn afterwards, also on failure. */
-static gpuq_status wait_for_turn(struct store *store, struct changer *changer, gpuq_error *err)
+gpuq_status change_await_turn(struct store *store, struct changer *changer, gpuq_error *err)
 {
     DL_APPEND(store->changers, changer);
     while (store->changers != changer)
@@ -141,7 +163,7 @@ static gpuq_status wait_for_turn(struct store *store, struct changer *changer, g
     return GPUQ_OK;
 }
 
-static void end_turn(struct store *store, struct changer *changer)
+void change_end_turn(struct store *store, struct changer *changer)
 {
     bool was_first = store->changers == changer;
     DL_DELETE(store->changers, changer);
@@ -149,93 +171,150 @@ static void end_turn(struct store *store, struct changer *changer)
         job_wake(store->changers->job);
 }
 
-/* ---- One change ---- */
+/* ---- On disk ---- */
 
+/* Either one entry comes, perhaps in place of an old one, or several old ones go. */
 struct change {
-    int directory;
-    struct entry *entry;        /* NULL: a removal */
-    struct temporary temporary; /* with the elements, if the entry has a file */
-    const char *old_file;
-    bool took_effect; /* on disk, even if it could not then be flushed */
+    const struct directory *directory;
+    struct entry *entry;         /* or NULL */
+    struct temporary *temporary; /* with the elements, if the entry has a file */
+    struct entry **old;
+    size_t old_count;
+    size_t done; /* how many names changed on disk, even if it could not then be flushed */
 };
+
+static gpuq_status put_in_place(struct change *change, gpuq_error *err)
+{
+    struct stat file;
+    TRY(array_file_write_header(change->temporary->fd, change->entry, err));
+    if (fstat(change->temporary->fd, &file) != 0)
+        return error_errno(err, GPUQ_ERR_IO, errno, "cannot write");
+    change->entry->stored_stamp = file_stamp_of(&file);
+    TRY(temporary_rename(change->temporary, change->entry->file, err));
+    change->done = 1;
+    return GPUQ_OK;
+}
+
+static gpuq_status change_files(struct change *change, int fd, gpuq_error *err)
+{
+    if (change->temporary)
+        TRY(put_in_place(change, err));
+    for (size_t i = 0; i < change->old_count; i++) {
+        const char *file = change->old[i]->file;
+        if (file && !(change->temporary && strcmp(change->entry->file, file) == 0))
+            TRY(directory_remove(fd, file, err));
+        change->done = i + 1;
+        /* One that lay beside a backup would bring the name back at the next start. */
+        if (file)
+            TRY(directory_remove(fd, directory_damaged_name(file).text, err));
+    }
+    return directory_flush(fd, err);
+}
+
+/* A change counts only in the directory that the next start will open. */
+static gpuq_status change_if_in_place(struct change *change, int fd, gpuq_error *err)
+{
+    TRY(directory_check_in_place(change->directory, fd, err));
+    gpuq_status status = change_files(change, fd, err);
+    if (directory_check_in_place(change->directory, fd, err) == GPUQ_OK)
+        return status;
+    change->done = 0;
+    return GPUQ_ERR_IO;
+}
 
 static gpuq_status change_on_disk(void *argument, gpuq_error *err)
 {
     struct change *change = argument;
-    const char *new_file = change->entry ? change->entry->file : NULL;
-    if (new_file) {
-        TRY(array_file_write_header(change->temporary.fd, change->entry, err));
-        TRY(temporary_rename(&change->temporary, new_file, err));
-        change->took_effect = true;
+    if (change->temporary)
+        return change_if_in_place(change, change->temporary->directory, err);
+    int fd;
+    gpuq_status status = directory_open(change->directory, false, &fd, err);
+    if (status == GPUQ_ERR_NOT_FOUND) {
+        change->done = change->old_count;
+        return GPUQ_OK;
     }
-    if (change->old_file && !(new_file && strcmp(new_file, change->old_file) == 0)) {
-        TRY(directory_remove(change->directory, change->old_file, err));
-        change->took_effect = true;
-    }
-    /* One that lay beside a backup would bring the name back at the next start. */
-    if (change->old_file)
-        TRY(directory_remove(change->directory, directory_damaged_name(change->old_file).text,
-                             err));
-    return directory_flush(change->directory, err);
+    TRY(status);
+    status = change_if_in_place(change, fd, err);
+    close(fd);
+    return status;
 }
 
-static gpuq_status change_in_turn(struct store *store, struct job *job, struct slot slot,
-                                  struct change *change, gpuq_error *err)
+/* In the job's turn. The caller then changes the first `done` names in the catalogue. */
+static gpuq_status store_change(struct store *store, struct job *job, struct change *change,
+                                gpuq_error *err)
 {
-    const struct entry *old = catalogue_at(store, slot);
-    if (!old && !change->entry)
-        return error_set(err, GPUQ_ERR_NOT_FOUND, "there is no array named '%s'", slot.name);
-    uint64_t version = store->version + 1;
-    if (change->entry)
-        change->entry->version = version;
-
-    gpuq_status status = GPUQ_OK;
-    change->old_file = old ? old->file : NULL;
-    if (change->old_file || (change->entry && change->entry->file)) {
-        status = offload(job, change_on_disk, change, err);
-        if (status != GPUQ_OK)
-            error_prefix(err, change->took_effect
-                                  ? "the change is made, but may not survive a power cut: "
-                                  : "storing the change: ");
-        if (!change->took_effect)
-            return status;
+    change->directory = &store->directory;
+    bool has_files = change->temporary != NULL;
+    for (size_t i = 0; i < change->old_count; i++) {
+        has_files |= change->old[i]->file != NULL;
+        change->old[i]->is_outgoing = true;
     }
-    store->version = version;
-    if (change->entry)
-        TRY(catalogue_put(store, slot, change->entry, err));
+    gpuq_status status = GPUQ_OK;
+    if (has_files)
+        status = offload(job, change_on_disk, change, err);
     else
+        change->done = change->entry ? 1 : change->old_count;
+    if (status != GPUQ_OK)
+        error_prefix(err, change->done > 0 && change->done >= change->old_count
+                              ? "the change is made, but may not survive a power cut: "
+                              : "storing the change: ");
+
+    for (size_t i = 0; i < change->old_count; i++) {
+        change->old[i]->is_outgoing = i < change->done;
+        if (i < change->done)
+            restore_abandon(store, change->old[i]);
+    }
+    store->version += change->done > 0;
+    return status;
+}
+
+/* ---- One name ---- */
+
+static gpuq_status change_in_turn(struct store *store, struct job *job, struct slot slot,
+                                  struct change change, gpuq_error *err)
+{
+    struct entry *old = catalogue_at(store, slot);
+    if (!old && !change.entry)
+        return error_set(err, GPUQ_ERR_NOT_FOUND, "there is no array named '%s'", slot.name);
+    TRY(check_format(old, err));
+    if (change.entry)
+        change.entry->version = store->version + 1;
+    change.old = &old;
+    change.old_count = old != NULL;
+    gpuq_status status = store_change(store, job, &change, err);
+    if (change.done && change.entry)
+        TRY(catalogue_put(store, slot, change.entry, err));
+    else if (change.done)
         catalogue_drop(store, slot);
     return status;
 }
 
 static gpuq_status make_change(struct store *store, struct job *job, struct slot slot,
-                               struct change *change, gpuq_error *err)
+                               struct change change, gpuq_error *err)
 {
     struct changer changer = {.job = job};
-    gpuq_status status = wait_for_turn(store, &changer, err);
+    gpuq_status status = change_await_turn(store, &changer, err);
     if (status == GPUQ_OK)
         status = change_in_turn(store, job, slot, change, err);
-    end_turn(store, &changer);
+    change_end_turn(store, &changer);
     return status;
 }
 
+/* Once the entry is in the catalogue, this job must not give way: its listing would go. */
 static gpuq_status publish_resident(struct store *store, struct job *job, struct slot slot,
                                     struct entry *entry, gpuq_error *err)
 {
-    struct change change = {.directory = store->directory, .entry = entry};
+    struct change change = {.entry = entry};
     if (!entry->file)
-        return make_change(store, job, slot, &change, err);
+        return make_change(store, job, slot, change, err);
 
-    gpuq_status status =
-        temporary_create(job, store->directory, store->temporaries++, &change.temporary, err);
-    if (status == GPUQ_OK && !entry->source)
-        status = array_file_write_elements(job, change.temporary.fd, entry, err);
+    struct pipeline *writer = NULL;
+    gpuq_status status = stored_elements_write(store, job, entry, &writer, &change.temporary, err);
     if (status == GPUQ_ERR_IO)
         error_prefix(err, "storing the array: ");
     if (status == GPUQ_OK)
-        status = make_change(store, job, slot, &change, err);
-    /* Once the entry is in the catalogue, this job must not give way: its listing would go. */
-    temporary_end(job, &change.temporary);
+        status = make_change(store, job, slot, change, err);
+    pipeline_end(writer);
     return status;
 }
 
@@ -291,14 +370,72 @@ gpuq_status store_publish(struct store *store, struct job *job, const struct des
     return change_publish(store, job, to, array, NULL, listing, err);
 }
 
-gpuq_status store_remove(struct store *store, struct job *job, const char *name, gpuq_error *err)
+gpuq_status store_remove(struct store *store, struct job *job, const char *user, const char *name,
+                         gpuq_error *err)
 {
-    struct slot slot = catalogue_slot(store, job_caller(job), name);
-    TRY(check_slot(store, job_caller(job), slot, err));
+    const struct caller *caller = job_caller(job);
+    if (user)
+        TRY(check_owner(caller, user, err));
+    struct slot slot = user ? (struct slot){catalogue_find_account(store, user), name, 0}
+                            : catalogue_slot(store, caller, name);
+    TRY(check_slot(store, caller, slot, err));
     if (slot.connection) {
         catalogue_drop(store, slot);
         return GPUQ_OK;
     }
-    struct change change = {.directory = store->directory};
-    return make_change(store, job, slot, &change, err);
+    return make_change(store, job, slot, (struct change){0}, err);
+}
+
+/* ---- All of a user's names, with one flush for each page ---- */
+
+struct clearance {
+    struct store *store;
+    struct job *job;
+    const struct listing_sink *sink;
+    gpuq_error refusal; /* for an array that had to stay */
+};
+
+static gpuq_status clear_in_turn(struct clearance *c, const struct entry_page *page,
+                                 gpuq_error *err)
+{
+    struct entry *old[PAGE_ENTRIES];
+    struct change change = {.old = old};
+    for (size_t i = 0; i < page->count; i++) {
+        struct entry *entry = page->entries[i];
+        if (entry->lifetime != GPUQ_ON_CONNECTION && !entry->is_outgoing &&
+            check_format(entry, &c->refusal) == GPUQ_OK)
+            old[change.old_count++] = entry;
+    }
+    gpuq_status status = store_change(c->store, c->job, &change, err);
+    for (size_t i = 0; i < change.done; i++) {
+        struct array_listing listing = entry_listing(old[i]);
+        c->sink->offer(c->sink->context, &listing);
+        catalogue_drop(c->store, (struct slot){old[i]->owner, old[i]->name, 0});
+    }
+    return status;
+}
+
+static gpuq_status clear_page(void *context, struct entry_page *page, gpuq_error *err)
+{
+    struct clearance *c = context;
+    struct changer changer = {.job = c->job};
+    gpuq_status status = change_await_turn(c->store, &changer, err);
+    if (status == GPUQ_OK)
+        status = clear_in_turn(c, page, err);
+    change_end_turn(c->store, &changer);
+    TRY(status);
+    entry_page_release(page);
+    return c->sink->end_page ? c->sink->end_page(c->sink->context, c->job, err) : GPUQ_OK;
+}
+
+gpuq_status store_remove_all(struct store *store, struct job *job, const char *user,
+                             const struct listing_sink *sink, gpuq_error *err)
+{
+    TRY(check_owner(job_caller(job), user, err));
+    struct clearance clearance = {.store = store, .job = job, .sink = sink};
+    TRY(catalogue_walk(store, job, user, clear_page, &clearance, err));
+    if (clearance.refusal.status != GPUQ_OK)
+        return error_set(err, clearance.refusal.status, "the others are removed, but %s",
+                         clearance.refusal.message);
+    return GPUQ_OK;
 }

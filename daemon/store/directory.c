@@ -1,6 +1,7 @@
 #include "daemon/store/directory.h"
 
-#include "daemon/store/offload.h"
+#include "daemon/store/disk_gauge.h"
+#include "daemon/store/pipeline.h"
 #include "proto/common/text.h"
 #include "proto/common/utf8.h"
 #include "proto/formats/dtype.h"
@@ -8,12 +9,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum {
@@ -29,53 +30,110 @@ gpuq_status directory_flush(int directory, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static gpuq_status flush_parent(int directory, gpuq_error *err)
+static gpuq_status open_parent(const char *path, int *fd, struct stat *found, gpuq_error *err)
 {
-    int parent = openat(directory, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (parent < 0)
-        return error_errno(err, GPUQ_ERR_IO, errno, "cannot open the state directory");
-    gpuq_status status = directory_flush(parent, err);
+    char copy[PATH_MAX];
+    (void)snprintf(copy, sizeof copy, "%s", path);
+    const char *parent = dirname(copy);
+    *fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*fd >= 0 && fstat(*fd, found) == 0)
+        return GPUQ_OK;
+    int reason = errno;
+    if (*fd >= 0)
+        close(*fd);
+    return error_errno(err, GPUQ_ERR_IO, reason, "cannot open the state directory %s", parent);
+}
+
+gpuq_status directory_locate(const char *path, struct directory *out, int *parent, gpuq_error *err)
+{
+    if (strlen(path) >= sizeof out->path)
+        return error_errno(err, GPUQ_ERR_IO, ENAMETOOLONG, "cannot keep arrays in %s", path);
+    struct stat found;
+    TRY(open_parent(path, parent, &found, err));
+    *out = (struct directory){.parent_device = found.st_dev, .parent_inode = found.st_ino};
+    memcpy(out->path, path, strlen(path));
+    return GPUQ_OK;
+}
+
+static gpuq_status open_in_parent(const char *path, int parent, bool makes, int *fd,
+                                  gpuq_error *err)
+{
+    *fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*fd < 0 && errno == ENOENT && makes && (mkdir(path, 0700) == 0 || errno == EEXIST)) {
+        TRY(directory_flush(parent, err));
+        *fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    }
+    if (*fd >= 0)
+        return GPUQ_OK;
+    gpuq_status status = errno == ENOENT && !makes ? GPUQ_ERR_NOT_FOUND : GPUQ_ERR_IO;
+    return error_errno(err, status, errno, "cannot keep arrays in %s", path);
+}
+
+gpuq_status directory_open(const struct directory *directory, bool makes, int *fd, gpuq_error *err)
+{
+    int parent;
+    struct stat found;
+    *fd = -1;
+    TRY(open_parent(directory->path, &parent, &found, err));
+    /* The lock stayed with the old one, so another daemon may be using this. */
+    gpuq_status status =
+        found.st_dev == directory->parent_device && found.st_ino == directory->parent_inode
+            ? open_in_parent(directory->path, parent, makes, fd, err)
+            : error_set(err, GPUQ_ERR_IO,
+                        "the state directory was replaced while the daemon ran: restart it");
     close(parent);
     return status;
 }
 
-gpuq_status directory_open(const char *path, int *directory, gpuq_error *err)
+gpuq_status directory_check_in_place(const struct directory *directory, int fd, gpuq_error *err)
 {
-    bool is_new = mkdir(path, 0700) == 0;
-    int fd = is_new || errno == EEXIST ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return error_errno(err, GPUQ_ERR_IO, errno, "cannot keep arrays in %s", path);
-    gpuq_status status = is_new ? flush_parent(fd, err) : GPUQ_OK;
-    if (status == GPUQ_OK)
-        *directory = fd;
-    else
-        close(fd);
-    return status;
-}
-
-struct room {
-    int directory;
-    uint64_t bytes;
-};
-
-static gpuq_status check_room(void *argument, gpuq_error *err)
-{
-    const struct room *wanted = argument;
-    struct statvfs disk;
-    if (fstatvfs(wanted->directory, &disk) != 0 || disk.f_blocks == 0)
-        return GPUQ_OK; /* some file systems cannot tell; the writes will */
-    uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
-    if (wanted->bytes > available)
-        return error_set(err, GPUQ_ERR_IO,
-                         "storing the array takes %s, and the daemon's disk has %s free: make "
-                         "room, or keep it in memory alone (--no-persist)",
-                         size_text(wanted->bytes).text, size_text(available).text);
+    struct stat opened, named;
+    if (fstat(fd, &opened) != 0 || stat(directory->path, &named) != 0 ||
+        opened.st_dev != named.st_dev || opened.st_ino != named.st_ino)
+        return error_set(err, GPUQ_ERR_IO, "%s was replaced or deleted meanwhile: try again",
+                         directory->path);
     return GPUQ_OK;
 }
 
-gpuq_status directory_check_room(struct job *job, int directory, uint64_t bytes, gpuq_error *err)
+struct room {
+    struct directory directory;
+    uint64_t bytes;
+};
+
+static gpuq_status check_room(const struct file_piece *piece, gpuq_error *err)
 {
-    return offload(job, check_room, &(struct room){directory, bytes}, err);
+    const struct room *wanted = piece->state;
+    const char *path = wanted->directory.path;
+    int fd;
+    TRY(directory_open(&wanted->directory, true, &fd, err));
+    close(fd);
+    if (access(path, W_OK) != 0)
+        return error_errno(err, GPUQ_ERR_IO, errno, "cannot keep arrays in %s", path);
+    struct disk_space disk = disk_space_of(path);
+    /* Some file systems cannot tell; the writes will. */
+    if (disk.total_bytes > 0 && wanted->bytes > disk.free_bytes)
+        return error_set(err, GPUQ_ERR_IO,
+                         "storing the array takes %s, and the daemon's disk has %s free: make "
+                         "room, or keep it in memory alone (--no-persist)",
+                         size_text(wanted->bytes).text, size_text(disk.free_bytes).text);
+    return GPUQ_OK;
+}
+
+gpuq_status directory_check_room(struct job *job, const struct directory *directory, uint64_t bytes,
+                                 gpuq_error *err)
+{
+    static const struct pipeline_kind kind = {"room", 1, {check_room}, free};
+    struct room *room = malloc(sizeof *room);
+    if (room)
+        *room = (struct room){*directory, bytes};
+    const struct pipeline_order order = {
+        .kind = &kind, .user = job_caller(job)->user, .state = room, .pieces = 1};
+    struct pipeline *pipeline;
+    TRY(pipeline_open(job, &order, &pipeline, err));
+    struct pipeline_news news;
+    gpuq_status status = pipeline_await(job, pipeline, &news, err);
+    pipeline_end(pipeline);
+    return status;
 }
 
 gpuq_status directory_remove(int directory, const char *file, gpuq_error *err)
@@ -158,22 +216,18 @@ bool directory_has_suffix(const char *file, const char *suffix)
 
 /* ---- Temporary files ---- */
 
-static gpuq_status open_temporary(void *argument, gpuq_error *err)
+gpuq_status temporary_create(const struct directory *directory, uint64_t number,
+                             struct temporary *out, gpuq_error *err)
 {
-    struct temporary *temporary = argument;
-    temporary->fd = openat(temporary->directory, temporary->name,
-                           O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (temporary->fd < 0)
+    *out = NO_TEMPORARY;
+    (void)snprintf(out->name, sizeof out->name, "%" PRIu64 SUFFIX_TEMPORARY, number);
+    TRY(directory_open(directory, true, &out->directory, err));
+    /* A backup that was copied in may have brought one of this name. */
+    TRY(directory_remove(out->directory, out->name, err));
+    out->fd = openat(out->directory, out->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (out->fd < 0)
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a file");
     return GPUQ_OK;
-}
-
-gpuq_status temporary_create(struct job *job, int directory, uint64_t number, struct temporary *out,
-                             gpuq_error *err)
-{
-    *out = (struct temporary){.directory = directory, .fd = -1};
-    (void)snprintf(out->name, sizeof out->name, "%" PRIu64 SUFFIX_TEMPORARY, number);
-    return offload(job, open_temporary, out, err);
 }
 
 gpuq_status temporary_rename(struct temporary *temporary, const char *file, gpuq_error *err)
@@ -187,17 +241,14 @@ gpuq_status temporary_rename(struct temporary *temporary, const char *file, gpuq
     return GPUQ_OK;
 }
 
-static void discard_temporary(void *argument)
+void temporary_end(struct temporary *temporary)
 {
-    struct temporary *temporary = argument;
-    /* If this fails, the next start removes the file. */
-    (void)unlinkat(temporary->directory, temporary->name, 0);
-    close(temporary->fd);
-    temporary->fd = -1;
-}
-
-void temporary_end(struct job *job, struct temporary *temporary)
-{
-    if (temporary->fd >= 0)
-        job_offload(job, discard_temporary, temporary);
+    if (temporary->fd >= 0) {
+        /* If this fails, the next start removes the file. */
+        (void)unlinkat(temporary->directory, temporary->name, 0);
+        close(temporary->fd);
+    }
+    if (temporary->directory >= 0)
+        close(temporary->directory);
+    *temporary = NO_TEMPORARY;
 }

@@ -2,33 +2,39 @@
 
 #include "daemon/store/pipeline.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 struct disk_gauge {
     struct pipeline *pipeline;
-    int fd;
+    int parent;
     _Atomic uint64_t free_bytes, total_bytes;
+    char path[];
 };
 
-struct disk_space disk_space_of(int fd)
+static struct disk_space space_in(const struct statvfs *disk)
+{
+    return (struct disk_space){.free_bytes = (uint64_t)disk->f_bavail * disk->f_frsize,
+                               .total_bytes = (uint64_t)disk->f_blocks * disk->f_frsize};
+}
+
+struct disk_space disk_space_of(const char *path)
 {
     struct statvfs disk;
-    if (fstatvfs(fd, &disk) != 0)
-        return (struct disk_space){0};
-    return (struct disk_space){.free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize,
-                               .total_bytes = (uint64_t)disk.f_blocks * disk.f_frsize};
+    return statvfs(path, &disk) == 0 ? space_in(&disk) : (struct disk_space){0};
 }
 
 static gpuq_status measure(const struct file_piece *piece, gpuq_error *err)
 {
     (void)err;
     struct disk_gauge *gauge = piece->state;
-    struct disk_space space = disk_space_of(gauge->fd);
+    struct disk_space space = disk_space_of(gauge->path);
+    struct statvfs disk;
+    if (space.total_bytes == 0 && fstatvfs(gauge->parent, &disk) == 0)
+        space = space_in(&disk);
     gauge->free_bytes = space.free_bytes;
     gauge->total_bytes = space.total_bytes;
     (void)piece_sleep(piece, NS_PER_S / 2);
@@ -37,23 +43,24 @@ static gpuq_status measure(const struct file_piece *piece, gpuq_error *err)
 
 static void release(void *state)
 {
-    close(((struct disk_gauge *)state)->fd);
+    close(((struct disk_gauge *)state)->parent);
     free(state);
 }
 
-gpuq_status disk_gauge_start(int directory, struct disk_gauge **out, gpuq_error *err)
+gpuq_status disk_gauge_start(const char *path, int parent, struct disk_gauge **out, gpuq_error *err)
 {
     static const struct pipeline_kind kind = {"gauge", 1, {measure}, release};
-    struct disk_gauge *gauge = calloc(1, sizeof *gauge);
-    if (!gauge)
+    size_t size = strlen(path) + 1;
+    struct disk_gauge *gauge = calloc(1, sizeof *gauge + size);
+    if (!gauge) {
+        close(parent);
         return error_no_memory(err, "the store");
-    gauge->fd = fcntl(directory, F_DUPFD_CLOEXEC, 0);
-    if (gauge->fd < 0) {
-        free(gauge);
-        return error_errno(err, GPUQ_ERR_IO, errno, "cannot watch the state directory");
     }
-    TRY(pipeline_start(&(struct pipeline_order){&kind, "", gauge, UINT64_MAX, 0}, &gauge->pipeline,
-                       err));
+    gauge->parent = parent;
+    memcpy(gauge->path, path, size);
+    const struct pipeline_order order = {
+        .kind = &kind, .user = "", .state = gauge, .pieces = UINT64_MAX};
+    TRY(pipeline_start(&order, &gauge->pipeline, err));
     *out = gauge;
     return GPUQ_OK;
 }

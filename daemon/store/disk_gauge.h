@@ -7,10 +7,11 @@
 struct disk_gauge;
 
 /* Blocks. Zeros where the file system cannot tell. */
-struct disk_space disk_space_of(int fd);
+struct disk_space disk_space_of(const char *path);
 
-/* Keeps a descriptor of its own. */
-gpuq_status disk_gauge_start(int directory, struct disk_gauge **out, gpuq_error *err);
+/* Measures the parent while the path leads nowhere. It takes that descriptor over. */
+gpuq_status disk_gauge_start(const char *path, int parent, struct disk_gauge **out,
+                             gpuq_error *err);
 
 /* These take NULL. */
 struct disk_space disk_gauge_read(const struct disk_gauge *gauge);

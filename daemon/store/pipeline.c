@@ -13,11 +13,13 @@
 
 enum {
     PIPELINES_PER_GROUP = 8,
+    PIPELINES_PER_FILE = 2,
     RING_PIECES = 6,
 };
 
 #define LEAST_SLEEP_NS (100 * NS_PER_US)
 #define MOST_SLEEP_NS (50 * NS_PER_MS)
+#define CREDIT_PER_FILE_NS (200 * NS_PER_US)
 
 struct stage {
     struct pipeline *pipeline;
@@ -67,27 +69,20 @@ static bool is_in_group(const struct pipeline *p, const struct pipeline_kind *ki
     return strcmp(p->order.kind->name, kind->name) == 0 && strcmp(p->user, user) == 0;
 }
 
-enum pipeline_room pipeline_room(const struct pipeline_kind *kind, const char *user)
+enum pipeline_room pipeline_room(const struct pipeline_order *order)
 {
-    unsigned count = 0, stuck = 0;
+    unsigned count = 0, stuck = 0, on_file = 0;
     pthread_mutex_lock(&lock);
     for (const struct pipeline *p = pipelines; p; p = p->next)
-        if (is_in_group(p, kind, user)) {
+        if (is_in_group(p, order->kind, order->user)) {
             count++;
             stuck += p->is_ended && is_stuck(p);
+            on_file += order->file && strcmp(p->file, order->file) == 0;
         }
     pthread_mutex_unlock(&lock);
-    return count < PIPELINES_PER_GROUP ? ROOM_FREE : stuck < count ? ROOM_TAKEN : ROOM_STUCK;
-}
-
-bool pipeline_is_stuck_on(const struct pipeline_kind *kind, const char *user, const char *file)
-{
-    bool found = false;
-    pthread_mutex_lock(&lock);
-    for (const struct pipeline *p = pipelines; p && !found; p = p->next)
-        found = is_in_group(p, kind, user) && strcmp(p->file, file) == 0 && is_stuck(p);
-    pthread_mutex_unlock(&lock);
-    return found;
+    if (stuck == PIPELINES_PER_GROUP)
+        return ROOM_STUCK;
+    return count < PIPELINES_PER_GROUP && on_file < PIPELINES_PER_FILE ? ROOM_FREE : ROOM_TAKEN;
 }
 
 /* ---- Under the lock ---- */
@@ -222,6 +217,7 @@ gpuq_status pipeline_start(const struct pipeline_order *order, struct pipeline *
     p->ring = ring;
     p->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     memcpy(p->user, order->user, user_size);
+    (void)snprintf(p->file, sizeof p->file, "%s", order->file ? order->file : "");
     int failure = start_threads(p);
     if (failure) {
         pipeline_end(p);
@@ -289,11 +285,17 @@ void pipeline_pass(struct pipeline *p)
 
 /* ---- For stages ---- */
 
-void piece_names_file(const struct file_piece *piece, const char *file)
+bool piece_claim_file(const struct file_piece *piece, const char *file)
 {
+    struct pipeline *own = piece->pipeline;
+    bool is_free = true;
     pthread_mutex_lock(&lock);
-    (void)snprintf(piece->pipeline->file, sizeof piece->pipeline->file, "%s", file);
+    for (const struct pipeline *p = pipelines; p && is_free; p = p->next)
+        is_free = !is_in_group(p, own->order.kind, own->user) || strcmp(p->file, file) != 0 ||
+                  !is_stuck(p);
+    (void)snprintf(own->file, sizeof own->file, "%s", file);
     pthread_mutex_unlock(&lock);
+    return is_free;
 }
 
 bool piece_sleep(const struct file_piece *piece, uint64_t ns)
@@ -321,22 +323,29 @@ gpuq_status piece_open_file(const struct file_piece *piece, int directory, const
 
 /* ---- For jobs ---- */
 
-gpuq_status job_back_off(struct job *job, uint64_t *slept_ns, gpuq_error *err)
+gpuq_status polling_sleep(struct job *job, struct polling *polling, gpuq_error *err)
 {
-    uint64_t ns = smaller(LEAST_SLEEP_NS + *slept_ns / 4, MOST_SLEEP_NS);
-    *slept_ns += ns;
+    uint64_t ns = smaller(LEAST_SLEEP_NS + polling->idle_ns / 4, MOST_SLEEP_NS);
+    polling->idle_ns += ns;
+    polling->budget_ns -= (int64_t)ns;
     return job_sleep(job, ns, err);
+}
+
+void polling_credit(struct polling *polling, uint64_t files)
+{
+    polling->idle_ns = 0;
+    polling->budget_ns += (int64_t)(files * CREDIT_PER_FILE_NS);
 }
 
 static gpuq_status await_room(struct job *job, const struct pipeline_order *order, gpuq_error *err)
 {
-    for (uint64_t slept_ns = 0;;) {
-        enum pipeline_room room = pipeline_room(order->kind, order->user);
+    for (struct polling polling = {0};;) {
+        enum pipeline_room room = pipeline_room(order);
         if (room == ROOM_FREE)
             return GPUQ_OK;
         if (room == ROOM_STUCK)
             return error_set(err, GPUQ_ERR_BUSY, "the daemon's disk does not answer");
-        TRY(job_back_off(job, &slept_ns, err));
+        TRY(polling_sleep(job, &polling, err));
     }
 }
 
@@ -370,13 +379,16 @@ gpuq_status pipeline_await(struct job *job, struct pipeline *p, struct pipeline_
     return status;
 }
 
-gpuq_status pipeline_await_briefly(struct job *job, struct pipeline *p, struct pipeline_news *news,
-                                   gpuq_error *err)
+gpuq_status pipeline_follow(struct job *job, struct pipeline *pipeline, struct polling *polling,
+                            struct pipeline_news *news, gpuq_error *err)
 {
-    for (uint64_t slept_ns = 0;;) {
-        TRY(pipeline_poll(p, 0, news, err));
-        if (news->has_piece || news->is_finished || news->is_stuck)
+    polling->idle_ns = 0;
+    for (uint64_t done = 0;; done = news->done) {
+        TRY(pipeline_poll(pipeline, 0, news, err));
+        if (news->done > done)
+            polling_credit(polling, news->done - done);
+        if (news->is_finished || news->is_stuck || polling->budget_ns <= 0)
             return GPUQ_OK;
-        TRY(job_back_off(job, &slept_ns, err));
+        TRY(polling_sleep(job, polling, err));
     }
 }

@@ -45,6 +45,7 @@ struct pipeline_order {
     void *state;
     uint64_t pieces;
     size_t piece_bytes;
+    const char *file; /* where one file might take all of a group's room; or NULL */
 };
 
 enum pipeline_room {
@@ -54,10 +55,7 @@ enum pipeline_room {
 };
 
 /* Only one thread of a process starts pipelines, so free room stays free. */
-enum pipeline_room pipeline_room(const struct pipeline_kind *kind, const char *user);
-
-/* Whether a pipeline of the group is stuck on this file: see piece_names_file. */
-bool pipeline_is_stuck_on(const struct pipeline_kind *kind, const char *user, const char *file);
+enum pipeline_room pipeline_room(const struct pipeline_order *order);
 
 /* Takes the state over, also on failure; a NULL state means that memory ran out. */
 gpuq_status pipeline_start(const struct pipeline_order *order, struct pipeline **out,
@@ -84,7 +82,9 @@ void pipelines_settle(void);
 
 /* ---- For stages ---- */
 
-void piece_names_file(const struct file_piece *piece, const char *file);
+/* For a pipeline over many files: notes which one this piece touches. Returns false, and the stage
+ * should pass it over, if another of the group is stuck on it. */
+bool piece_claim_file(const struct file_piece *piece, const char *file);
 
 /* Sleeps, and returns whether the pipeline is still wanted. */
 bool piece_sleep(const struct file_piece *piece, uint64_t ns);
@@ -95,8 +95,19 @@ gpuq_status piece_open_file(const struct file_piece *piece, int directory, const
 
 /* ---- For jobs ---- */
 
-/* Sleeps between looks at something slow: briefly at first. Start `*slept_ns` from 0. */
-gpuq_status job_back_off(struct job *job, uint64_t *slept_ns, gpuq_error *err);
+/* A job's waits for work that it must keep asking about. */
+struct polling {
+    uint64_t idle_ns;  /* slept since the last progress: set it to 0 at each */
+    int64_t budget_ns; /* less each sleep, for a job that will give up */
+};
+
+#define ENDLESS_POLLING ((struct polling){.budget_ns = INT64_MAX / 2}) /* with room for credit */
+
+/* Sleeps for a share of the idle time. */
+gpuq_status polling_sleep(struct job *job, struct polling *polling, gpuq_error *err);
+
+/* Notes that so many files were checked. Each adds to the budget, which is for the slow ones. */
+void polling_credit(struct polling *polling, uint64_t files);
 
 /* pipeline_start, once the group has room. It fails if the group is stuck. */
 gpuq_status pipeline_open(struct job *job, const struct pipeline_order *order,
@@ -106,8 +117,9 @@ gpuq_status pipeline_open(struct job *job, const struct pipeline_order *order,
 gpuq_status pipeline_await(struct job *job, struct pipeline *pipeline, struct pipeline_news *news,
                            gpuq_error *err);
 
-/* The same, but it also returns once the pipeline is stuck. */
-gpuq_status pipeline_await_briefly(struct job *job, struct pipeline *pipeline,
-                                   struct pipeline_news *news, gpuq_error *err);
+/* For one whose pieces are files, and need no job: sleeps until it is finished or stuck, or the
+ * budget is spent. */
+gpuq_status pipeline_follow(struct job *job, struct pipeline *pipeline, struct polling *polling,
+                            struct pipeline_news *news, gpuq_error *err);
 
 #endif

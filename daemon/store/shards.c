@@ -22,6 +22,12 @@ gpuq_status array_form(gpuq_dtype dtype, size_t dims, const uint64_t *shape, str
     return GPUQ_OK;
 }
 
+bool array_forms_match(const struct array *a, const struct array *b)
+{
+    return a->dtype == b->dtype && a->dims == b->dims &&
+           memcmp(a->shape, b->shape, a->dims * sizeof *a->shape) == 0;
+}
+
 /* In bytes from the start of the array. */
 static uint64_t shard_start(const struct array *array, unsigned worker, unsigned workers)
 {

@@ -8,6 +8,8 @@
 gpuq_status array_form(gpuq_dtype dtype, size_t dims, const uint64_t *shape, struct array *form,
                        gpuq_error *err);
 
+bool array_forms_match(const struct array *a, const struct array *b);
+
 /* The memory that it takes over all workers, padding included. */
 uint64_t array_footprint(const struct array *form);
 
@@ -16,5 +18,11 @@ gpuq_status array_create(struct job *job, struct account *account, const struct 
                          const struct array **out, gpuq_error *err);
 
 const struct array *array_hold(const struct array *array);
+
+/* Called before each part of a long fill, which it may hold back or end. */
+struct fill_pace {
+    gpuq_status (*before_part)(void *context, struct job *job, gpuq_error *err);
+    void *context;
+};
 
 #endif

@@ -1,9 +1,10 @@
-/* The catalogue of named arrays. Only jobs use it, so it needs no lock. */
+/* The catalogue of named arrays. Only jobs change it, so it needs no lock. */
 #ifndef GPUQ_STORE_STORE_H
 #define GPUQ_STORE_STORE_H
 
 #include "daemon/store/array.h"
 
+struct engine;
 struct store;
 
 struct store_options {
@@ -13,28 +14,33 @@ struct store_options {
 };
 
 /* For engine_options.tasks, on every rank: {STORE_WORKER_TASKS, NULL} */
-extern const struct worker_task store_inspect_task, store_read_task;
-#define STORE_WORKER_TASKS &store_inspect_task, &store_read_task
+extern const struct worker_task store_inspect_task, store_read_task, store_check_task,
+    store_drop_task;
+#define STORE_WORKER_TASKS                                                                         \
+    &store_inspect_task, &store_read_task, &store_check_task, &store_drop_task
 
-/* On the head alone. Touches no worker. Strings must outlive the store. Destroy it between
- * engine_run and engine_close. */
+/* On the head alone. Touches no worker and no file. Strings must outlive the store. Destroy it
+ * between engine_run and engine_close. */
 gpuq_status store_create(const struct store_options *options, struct store **out, gpuq_error *err);
 void store_destroy(struct store *store);
 
-/* Brings the stored arrays back. The daemon runs this as its first job, and starts no other that
- * uses the store until it has ended. An array that cannot come back is listed with its problem. */
-gpuq_status store_restore(struct store *store, struct job *job, gpuq_error *err);
+/* Learns the names of the stored arrays and sets their memory aside; the elements then return in
+ * the background. The daemon starts no other job that uses the store until this has ended. An array
+ * that cannot come back is listed with its problem. */
+gpuq_status store_open(struct store *store, struct engine *engine, struct job *job,
+                       gpuq_error *err);
 
-/* Drops the arrays of a connection that has closed and has no job left. On the engine's thread. */
-void store_forget_connection(struct store *store, uint64_t connection);
+/* Drops the arrays of a connection that has closed and has no job left. */
+gpuq_status store_forget_connection(struct store *store, struct job *job, uint64_t connection,
+                                    gpuq_error *err);
 
 /* ---- From any thread, without blocking ---- */
 
 /* See Welcome in the protocol. */
 uint64_t store_version(const struct store *store);
 
-/* Whether a restart may lose an array. Ask every few seconds: the files of stored and loaded arrays
- * are checked in the background, and only while someone asks. */
+/* Whether a restart may lose an array. Ask every second or so: the files of stored and loaded
+ * arrays are checked in the background, and only while someone asks. */
 bool store_holds_unsaved(struct store *store);
 
 struct array_usage {
@@ -62,13 +68,14 @@ struct array_query {
     uint64_t if_unchanged_since;
 };
 
-/* Holds the array for the caller. Never gives way. Only GPUQ_ERR_NOT_FOUND means that the name is
- * unknown: show any other failure as it is. */
-gpuq_status store_find(struct store *store, const struct job *job, const struct array_query *query,
+/* Holds the array for the caller. Gives way only to wait for one that is returning. Only
+ * GPUQ_ERR_NOT_FOUND means that the name is unknown: show any other failure as it is. */
+gpuq_status store_find(struct store *store, struct job *job, const struct array_query *query,
                        const struct array **out, gpuq_error *err);
 
-/* Offers the name of every array that the caller may read. */
-void store_offer_names(const struct store *store, const struct job *job,
+/* Offers the name of every array that the caller may read. It gives way, and stops early if the job
+ * should end. */
+void store_offer_names(struct store *store, struct job *job,
                        void (*offer)(void *to, const char *name), void *to);
 
 struct destination {
@@ -77,7 +84,8 @@ struct destination {
     bool shared;
 };
 
-/* Valid until the job gives way. No string is NULL. */
+/* Valid until the job gives way. No string is NULL. In a list, each owner's is one string, which
+ * lasts as long as the store. */
 struct array_listing {
     const char *name, *owner, *source, *problem;
     gpuq_dtype dtype;
@@ -86,6 +94,8 @@ struct array_listing {
     gpuq_lifetime lifetime;
     bool shared;
     uint64_t version;
+    bool is_returning;
+    bool is_unsaved; /* a restart may lose it */
 };
 
 /* Checks the destination and the allowance, and allocates an array, held for the caller to fill.
@@ -137,12 +147,25 @@ struct download {
 gpuq_status store_get(struct store *store, struct job *job, const char *name,
                       const struct download *download, gpuq_error *err);
 
-gpuq_status store_remove(struct store *store, struct job *job, const char *name, gpuq_error *err);
+/* With a `user`, the name is that of a resident array of theirs, taken whole. */
+gpuq_status store_remove(struct store *store, struct job *job, const char *user, const char *name,
+                         gpuq_error *err);
 
-/* Offers what the caller may read, by owner and name. A listing is valid during its offer alone,
- * which must not give way. */
-gpuq_status store_list(struct store *store, struct job *job,
-                       void (*offer)(void *to, const struct array_listing *listing), void *to,
-                       gpuq_error *err);
+/* Takes listings by owner and name, a page at a time. */
+struct listing_sink {
+    void *context;
+    /* The listing is valid during the call alone, which must not give way. */
+    void (*offer)(void *context, const struct array_listing *listing);
+    gpuq_status (*end_page)(void *context, struct job *job, gpuq_error *err); /* or NULL */
+};
+
+/* Offers what the caller may read; with a `user`, only that owner's. Files are checked if
+ * `checks_files`, but those that do not answer are given only a few seconds in all. */
+gpuq_status store_list(struct store *store, struct job *job, const char *user, bool checks_files,
+                       const struct listing_sink *sink, gpuq_error *err);
+
+/* Removes all of a user's resident arrays, and offers each that goes. */
+gpuq_status store_remove_all(struct store *store, struct job *job, const char *user,
+                             const struct listing_sink *sink, gpuq_error *err);
 
 #endif

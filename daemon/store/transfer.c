@@ -1,4 +1,5 @@
 /* Arrays to and from clients. */
+#include "daemon/store/restore.h"
 #include "daemon/store/shards.h"
 #include "proto/common/file_io.h"
 #include "proto/frame.h"
@@ -75,9 +76,8 @@ static gpuq_status send_elements(struct job *job, const struct array *array, voi
 gpuq_status store_get(struct store *store, struct job *job, const char *name,
                       const struct download *download, gpuq_error *err)
 {
-    const struct caller *caller = job_caller(job);
     struct entry *entry;
-    TRY(catalogue_usable(store, caller, catalogue_slot(store, caller, name), &entry, err));
+    TRY(restore_find(store, job, name, &entry, err));
     void *piece = malloc(FRAME_CHUNK_BYTES);
     if (!piece)
         return error_no_memory(err, "sending an array");

@@ -1,13 +1,11 @@
-/* Requests about resident arrays: put, load, eval, get, remove and list. */
+/* Requests about resident arrays: put, load, eval, get and remove. */
 #include "daemon/reduce/eval.h"
+#include "daemon/server/edge/array_info.h"
 #include "daemon/server/edge/edge.h"
-#include "daemon/server/edge/scratch.h"
-#include "daemon/store/store.h"
 
 #include <string.h>
 
-/* A copy, as a listing does not last. NULL if memory is short. */
-static Gpuq__Wire__ArrayInfo *describe(struct scratch *scratch, const struct array_listing *listing)
+Gpuq__Wire__ArrayInfo *array_info_of(struct scratch *scratch, const struct array_listing *listing)
 {
     Gpuq__Wire__ArrayInfo *info = scratch_array(scratch, 1, sizeof *info);
     if (!info)
@@ -25,13 +23,14 @@ static Gpuq__Wire__ArrayInfo *describe(struct scratch *scratch, const struct arr
     info->source = scratch_text(scratch, listing->source, SIZE_MAX);
     info->problem = scratch_text(scratch, listing->problem, SIZE_MAX);
     info->catalogue_version = listing->version;
+    info->returning = listing->is_returning;
     return scratch->failed ? NULL : info;
 }
 
 static void post_listing(void *call, const struct array_listing *listing)
 {
     struct scratch scratch = {0};
-    Gpuq__Wire__ArrayInfo *info = describe(&scratch, listing);
+    Gpuq__Wire__ArrayInfo *info = array_info_of(&scratch, listing);
     call_post(call, info ? REPLY(ARRAY, array, info) : NULL);
     scratch_end(&scratch, GPUQ_OK);
 }
@@ -39,7 +38,7 @@ static void post_listing(void *call, const struct array_listing *listing)
 static gpuq_status finish_with(struct call *call, struct scratch *scratch,
                                const struct array_listing *listing, gpuq_error *err)
 {
-    Gpuq__Wire__ArrayInfo *info = describe(scratch, listing);
+    Gpuq__Wire__ArrayInfo *info = array_info_of(scratch, listing);
     TRY(scratch_check(scratch, err));
     return call_finish(call, REPLY(ARRAY, array, info), err);
 }
@@ -152,27 +151,9 @@ static gpuq_status run_remove(struct call *call, struct job *job, struct scratch
                               gpuq_error *err)
 {
     (void)scratch;
-    TRY(store_remove(call->store, job, array_name(call->request), err));
+    TRY(store_remove(call->store, job, NULL, array_name(call->request), err));
     return call_finish(call, REPLY_DONE, err);
-}
-
-static void gather(void *list, const struct array_listing *listing)
-{
-    scratch_list_add(list, describe(((struct scratch_list *)list)->scratch, listing));
-}
-
-static gpuq_status run_list(struct call *call, struct job *job, struct scratch *scratch,
-                            gpuq_error *err)
-{
-    struct scratch_list found = {.scratch = scratch};
-    TRY(store_list(call->store, job, gather, &found, err));
-    TRY(scratch_check(scratch, err));
-    Gpuq__Wire__ArrayList list = GPUQ__WIRE__ARRAY_LIST__INIT;
-    list.arrays = (Gpuq__Wire__ArrayInfo **)found.items;
-    list.n_arrays = found.count;
-    return call_finish(call, REPLY(ARRAYS, arrays, &list), err);
 }
 
 const struct job_kind get_job = {.name = "get", .run = run_get, .subject = array_name};
 const struct job_kind remove_job = {.name = "remove", .run = run_remove, .subject = array_name};
-const struct job_kind list_job = {.name = "list", .run = run_list};

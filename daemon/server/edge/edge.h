@@ -24,5 +24,6 @@ gpuq_status answer_shutdown(struct connection *connection, const Gpuq__Wire__Req
 
 extern const struct job_kind devices_job, doctor_job, integrate_job, reduce_job;
 extern const struct job_kind put_job, load_job, eval_job, get_job, remove_job, list_job;
+extern const struct job_kind list_arrays_job, remove_arrays_job;
 
 #endif
