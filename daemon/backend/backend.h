@@ -24,6 +24,12 @@ struct tile_batch {
     size_t input_size;
     size_t tile_input_size; /* of all its tiles */
     size_t scratch_bytes;
+
+    /* The tiles that get done are the first so many, and at least one. */
+    uint64_t time_ns; /* after which no more are begun */
+    double tile_cost;
+    uint64_t max_team_tiles;
+    u64 *tiles_done;
 };
 
 struct backend {
@@ -39,9 +45,9 @@ struct backend_ops {
     void (*close)(struct backend *backend);
     gpuq_status (*describe)(struct backend *backend, struct device_info *info, gpuq_error *err);
 
-    /* *out is the back end's own module, and *width the number of teams that run at once. */
+    /* *out is the back end's own module. */
     gpuq_status (*load)(struct backend *backend, const void *image, size_t size, void **out,
-                        uint64_t *width, gpuq_error *err);
+                        gpuq_error *err);
     void (*unload)(struct backend *backend, void *module);
 
     /* Adds to frame.words, which the caller has zeroed. frame.tile_output is in staging memory. */

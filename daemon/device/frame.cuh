@@ -46,11 +46,19 @@ struct frame {
     const double *parameters; /* on CUDA, only where they are too many to go inline */
 
     /* The back ends' own. */
-    u64 *counter;   /* CPU: the next tile; CUDA: the blocks that have finished */
-    u64 *published; /* CUDA: host memory for `stamp` and then the words; NULL: the host copies */
+    u64 *counter;   /* CPU: the next tile; CUDA: see enum gpu_counter */
+    u64 *published; /* CUDA: host memory for `stamp`, the words and the batches taken; or NULL */
     u64 stamp;
-    u64 tile_batch; /* CPU: the tiles that a thread takes at a time */
-    void *scratch;  /* CPU: this thread's */
+    u64 tile_batch;   /* the tiles that a team takes at a time */
+    u64 time_ns;      /* CUDA: after which it takes no more; 0: all is dealt out beforehand */
+    u64 team_batches; /* CUDA: the most that it takes */
+    void *scratch;    /* CPU: this thread's */
+    u64 (*take_batch)(const struct frame *frame, int is_first); /* CPU: gives its first tile */
+};
+
+enum gpu_counter {
+    COUNT_OF_FINISHED_BLOCKS,
+    COUNT_OF_TAKEN_BATCHES, /* beyond each block's first */
 };
 
 #endif

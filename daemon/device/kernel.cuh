@@ -7,7 +7,8 @@
  *
  *   KERNEL(struct my_args) { ... }   the file's one entry point, with `frame`, `args` and `env`;
  *                                    every thread of a team must reach its end or return together
- *   FOR_TILES(tile)                  the tiles that fall to this team, in no promised order
+ *   FOR_TILES(tile)                  the tiles that fall to this team, in no promised order,
+ *                                    until the step's time is up; the whole team runs it, once
  *   real, mask                       + - * / and comparisons work, also beside a double; masks
  *                                    take & and |
  *   splat(x), lane_numbers(), LANE(v, l), FOR_LANES(l), choose(m, a, b), mask_not(m), any_lane(m)

@@ -160,7 +160,7 @@ DEVICE void team_max(u64 *word, u64 value)
 DEVICE int take_tile(const struct frame *frame, u64 *tile, u64 *batch_end)
 {
     if (*tile == *batch_end) {
-        *tile = atomic_add(frame->counter, frame->tile_batch);
+        *tile = frame->take_batch(frame, *batch_end == 0);
         *batch_end = *tile + frame->tile_batch;
     }
     return *tile < frame->end_tile;

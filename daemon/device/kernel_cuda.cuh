@@ -89,8 +89,56 @@ DEVICE void atomic_max(u64 *word, u64 value)
 #define team_add atomic_add
 #define team_max atomic_max
 
+DEVICE u64 device_now_ns(void)
+{
+    u64 ns;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+    return ns;
+}
+
+struct team_schedule {
+    u64 end_ns, batches, next_tile;
+};
+
+DEVICE struct team_schedule *team_schedule(void)
+{
+    __shared__ struct team_schedule schedule;
+    return &schedule;
+}
+
+DEVICE u64 first_team_tile(const struct frame *frame)
+{
+    if (frame->time_ns && threadIdx.x == 0) {
+        team_schedule()->end_ns = device_now_ns() + frame->time_ns;
+        team_schedule()->batches = 1;
+    }
+    return frame->first_tile + blockIdx.x * frame->tile_batch;
+}
+
+/* Batches are taken in order and always finished, so what is done has no gaps. A launch that cannot
+ * take long is dealt out in turn instead, which needs no barrier. */
+DEVICE u64 next_team_tile(const struct frame *frame, u64 tile)
+{
+    if (!frame->time_ns)
+        return tile + gridDim.x;
+    if ((tile + 1 - frame->first_tile) & (frame->tile_batch - 1))
+        return tile + 1;
+    struct team_schedule *schedule = team_schedule();
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        schedule->next_tile = frame->end_tile;
+        if (schedule->batches++ < frame->team_batches && device_now_ns() < schedule->end_ns) {
+            u64 batch = gridDim.x + atomicAdd(frame->counter + COUNT_OF_TAKEN_BATCHES, 1);
+            schedule->next_tile = frame->first_tile + batch * frame->tile_batch;
+        }
+    }
+    __syncthreads();
+    return schedule->next_tile;
+}
+
 #define FOR_TILES(tile)                                                                            \
-    for (u64 tile = frame->first_tile + blockIdx.x; tile < frame->end_tile; tile += gridDim.x)
+    for (u64 tile = first_team_tile(frame); tile < frame->end_tile;                                \
+         tile = next_team_tile(frame, tile))
 
 /* The last block to finish hands the words to the host, which polls for the stamp, and zeroes them
  * for the next launch. That saves a copy, a memset and a synchronisation on every step. */
@@ -104,15 +152,19 @@ DEVICE void publish_words(const struct frame *frame)
         else
             __threadfence();
         __syncthreads();
-        if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(frame->counter, 1) == gridDim.x - 1))
+        u64 *finished = frame->counter + COUNT_OF_FINISHED_BLOCKS;
+        if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(finished, 1) == gridDim.x - 1))
             return;
         if (threadIdx.x == 0)
-            *frame->counter = 0;
+            *finished = 0;
     }
     __threadfence();
     __syncthreads();
     for (u32 i = threadIdx.x; i < frame->word_count; i += TEAM)
         frame->published[1 + i] = atomicExch(frame->words + i, 0);
+    if (frame->time_ns && threadIdx.x == 0)
+        frame->published[1 + frame->word_count] =
+            atomicExch(frame->counter + COUNT_OF_TAKEN_BATCHES, 0);
     __threadfence_system();
     __syncthreads();
     if (threadIdx.x == 0)

@@ -1,10 +1,11 @@
 /* The loop that every rank runs. */
+#include "daemon/engine/buffers.h"
 #include "daemon/engine/scheduler.h"
-#include "daemon/engine/state.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define PING_NS NS_PER_S
 
@@ -33,33 +34,43 @@ bool engine_blames(const struct engine *engine, unsigned rank)
     return engine->comm.is_blamed[rank];
 }
 
-/* Between turns: free what jobs have let go of, and make sure that every rank is still there. */
-static gpuq_status keep_house(struct engine *engine, gpuq_error *err)
+uint64_t engine_free_bytes(const struct engine *engine)
 {
-    TRY(buffers_flush(engine, err));
-    if (clock_now_ns() < engine->heard_ns + PING_NS)
-        return GPUQ_OK;
-    step_begin(engine, OP_PING);
-    return step_run(engine, NULL, 0, err);
+    return engine->free_bytes;
+}
+
+/* Shows that steps still go through, measures the free memory, and releases what is left over. */
+static void ping(struct engine *engine)
+{
+    gpuq_error err;
+    if (step_run_alone(engine, OP_PING, &err) == GPUQ_OK)
+        engine->free_bytes = engine->words[WORD_AMOUNT];
+    else if (!engine_has_failed(engine))
+        log_warning("%s", err.message);
 }
 
 static void lead(struct engine *engine)
 {
+    uint64_t ping_ns = 0;
+    do {
+        if (engine->buffers.freed_count > RELEASES_PER_STEP)
+            ping_ns = 0;
+        if (clock_now_ns() >= ping_ns && scheduler_has_no_step(engine->scheduler)) {
+            ping(engine);
+            ping_ns = clock_now_ns() + PING_NS;
+        }
+    } while (!engine_has_failed(engine) && scheduler_turn(engine->scheduler, ping_ns) &&
+             !engine_has_failed(engine));
     gpuq_error err;
-    while (scheduler_turn(engine->scheduler, engine->heard_ns + PING_NS)) {
-        if (!engine_has_failed(engine) && keep_house(engine, &err) != GPUQ_OK &&
-            !engine_has_failed(engine))
-            log_warning("%s", err.message);
-        if (engine_has_failed(engine))
-            return;
-    }
-    step_begin(engine, OP_STOP);
-    if (step_run(engine, NULL, 0, &err) != GPUQ_OK && !engine_has_failed(engine))
+    if (!engine_has_failed(engine) && step_run_alone(engine, OP_STOP, &err) != GPUQ_OK &&
+        !engine_has_failed(engine))
         log_warning("%s", err.message);
 }
 
 gpuq_status engine_run(struct engine *engine, gpuq_error *err)
 {
+    comm_start_heartbeat(&engine->comm,
+                         MIN(engine->options.heartbeat_ns, engine->options.stall_ns));
     if (engine_is_head(engine))
         lead(engine);
     else
@@ -83,7 +94,6 @@ void engine_close(struct engine *engine)
     comm_close(&engine->comm); /* before the device goes, which a CUDA-aware MPI may be using */
     worker_destroy(engine->worker);
     backend_close(engine->backend);
-    free(engine->worker_words);
     free(engine->words);
     free(engine->command);
     free(engine->ranks);

@@ -47,8 +47,11 @@ bool engine_is_head(const struct engine *engine);
 const struct pool_info *engine_pool(const struct engine *engine);
 uint64_t engine_compiles(const struct engine *engine);
 
-/* When every rank last answered, by clock_now_ns. An idle pool is asked once a second. */
+/* When every rank last answered, by clock_now_ns. The pool is asked once a second. */
 uint64_t engine_heard_ns(const struct engine *engine);
+
+/* The memory that buffers could take on all workers, as of that. */
+uint64_t engine_free_bytes(const struct engine *engine);
 
 /* Once engine_run has failed: whether this rank was the cause, by its silence or its GPU. */
 bool engine_blames(const struct engine *engine, unsigned rank);

@@ -2,6 +2,7 @@
 
 #include "daemon/engine/compile_queue.h"
 #include "daemon/engine/scheduler.h"
+#include "daemon/engine/step.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -95,9 +96,9 @@ static gpuq_status make_room(struct kernel_cache *cache, uint32_t *id, gpuq_erro
                 oldest = entry;
     }
     if (oldest) {
-        step_begin(cache->engine, OP_UNLOAD)->id = oldest->kernel.id;
+        *id = oldest->kernel.id; /* the workers drop its module as they load the next */
         remove_entry(cache, oldest);
-        TRY(step_run(cache->engine, NULL, 0, err));
+        return GPUQ_OK;
     }
     for (*id = 0; *id < MAX_KERNELS; ++*id)
         if (!cache->by_id[*id])
@@ -172,21 +173,20 @@ void kernel_holds_release(struct kernel_hold *holds, bool was_cancelled)
     }
 }
 
-static gpuq_status load_entry(struct kernel_cache *cache, struct cached_kernel *entry,
-                              gpuq_error *err)
+static gpuq_status load_entry(struct kernel_cache *cache, struct job *job,
+                              struct cached_kernel *entry, gpuq_error *err)
 {
-    struct engine *engine = cache->engine;
     const struct target_list *targets = compile_queue_targets(cache->compiles);
-    uint64_t total_width = 0;
     for (unsigned i = 0; i < targets->count; i++) {
-        struct command *command = step_begin(engine, OP_LOAD);
-        command->load.kernel = entry->kernel.id;
-        command->load.arch = targets->items[i].arch;
-        step_append(engine, entry->compile.images[i].data, entry->compile.images[i].size);
-        TRY(step_run(engine, NULL, 0, err));
-        total_width += engine->words[WORD_WIDTH];
+        struct step step;
+        TRY(step_begin(job, POOL_ALL_WORKERS, OP_LOAD, &step, err));
+        if (entry->is_loaded) /* by another job, while this one waited */
+            return GPUQ_OK;
+        step.command->load.kernel = entry->kernel.id;
+        step.command->load.arch = targets->items[i].arch;
+        step_append(&step, entry->compile.images[i].data, entry->compile.images[i].size);
+        TRY(step_run(&step, err));
     }
-    entry->kernel.width = (total_width + engine->pool.workers - 1) / engine->pool.workers;
     entry->is_loaded = true;
     compile_free_images(&entry->compile);
     return GPUQ_OK;
@@ -205,7 +205,7 @@ gpuq_status pool_kernel(struct job *job, const struct kernel_recipe *recipe, str
     if (entry->compile.failure.status != GPUQ_OK)
         return error_set(err, entry->compile.failure.status, "%s", entry->compile.failure.message);
     if (!entry->is_loaded)
-        TRY(load_entry(cache, entry, err));
+        TRY(load_entry(cache, job, entry, err));
     *out = &entry->kernel;
     return GPUQ_OK;
 }

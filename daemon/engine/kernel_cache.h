@@ -7,8 +7,6 @@
 /* What a launch needs to know of a kernel. */
 struct kernel {
     uint32_t id;
-    uint64_t width;     /* the teams that a worker runs at once */
-    double ns_per_work; /* on one worker; 0 until measured */
 };
 
 /* One job's claim on a kernel. */

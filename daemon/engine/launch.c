@@ -1,93 +1,158 @@
-/* A kernel over any number of tiles, as steps of bounded length. */
+/* A kernel over any number of tiles, as steps of bounded length, on one worker or on all. */
 #include "daemon/device/exact_sum.h"
+#include "daemon/engine/buffers.h"
 #include "daemon/engine/kernel_cache.h"
 #include "daemon/engine/scheduler.h"
 
-#include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* A kernel's speed may depend on its data, so the first step of a launch, which is sized from an
- * earlier launch, is a short one, and no step is far longer than the one before. */
-static const double FIRST_STEP_SHARE = 0.25, STEP_SHARE = 0.75, MAX_STEP_GROWTH = 16;
+/* Of step_time, after which a kernel starts no tile. The rest is for the tiles under way. */
+static const double STEP_SHARE = 0.75;
+
+/* Additions a nanosecond, roughly: of a multiprocessor that has 64 units for doubles, and of one
+ * lane of a core. */
+static const double GPU_RATE = 100, CPU_RATE = 2;
+
+/* Less work than this gains less from more workers than it costs to wake them and wait for all. */
+static const double SMALL_WORK_NS = 200e3;
+
+struct cursor_claim {
+    uint32_t number;
+    struct cursor_claim *next;
+};
+
+struct launch_run {
+    struct job *job;
+    const struct launch *launch;
+    unsigned worker;
+    struct cursor_claim cursor;
+    uint64_t tiles_done;
+};
 
 size_t word_layout_size(const struct word_layout *layout)
 {
     return layout->exact_sums * EXACT_WORDS + layout->sums + layout->maxima;
 }
 
-static gpuq_status check_launch(const struct launch *launch, gpuq_error *err)
+void word_layout_combine(const struct word_layout *layout, u64 *totals, const u64 *words)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < layout->exact_sums; i++, at += EXACT_WORDS)
+        exact_sum_merge(totals + at, words + at);
+    for (size_t i = 0; i < layout->sums; i++, at++)
+        totals[at] += words[at];
+    for (size_t i = 0; i < layout->maxima; i++, at++)
+        totals[at] = MAX(totals[at], words[at]);
+}
+
+static size_t word_sets(const struct job *job, const struct launch *launch)
+{
+    return launch->per_worker ? pool_of(job)->workers : 1;
+}
+
+static gpuq_status check_launch(const struct job *job, const struct launch *launch, gpuq_error *err)
 {
     if (launch->args_size > FRAME_MAX_ARGS_BYTES || launch->buffer_count > FRAME_MAX_BUFFERS ||
         (launch->bindings && launch->bindings->parameter_count > FRAME_MAX_PARAMETERS) ||
         launch->input_size > LAUNCH_MAX_INPUT_BYTES ||
         launch->tile_input_size > LAUNCH_MAX_INPUT_BYTES ||
-        launch->tile_output_size > LAUNCH_MAX_INPUT_BYTES ||
-        word_layout_size(&launch->layout) > LAUNCH_MAX_WORDS)
+        (launch->tile_input_size && (launch->tile_starts || launch->shard_tiles)) ||
+        launch->tile_output_size * pool_of(job)->workers > STAGING_BYTES ||
+        word_layout_size(&launch->layout) * word_sets(job, launch) > LAUNCH_MAX_WORDS)
         return error_set(err, GPUQ_ERR_INTERNAL, "a launch passes the engine's limits");
     return GPUQ_OK;
 }
 
-static uint64_t first_tile(const struct launch *launch, unsigned worker, unsigned workers)
+/* ---- Where it runs ---- */
+
+/* The teams that a worker runs at once without their slowing each other. */
+static unsigned parallel_teams(const struct pool_info *pool)
 {
-    if (launch->tile_starts)
-        return launch->tile_starts[worker];
-    return (uint64_t)((unsigned __int128)launch->tiles * worker / workers);
+    return pool->backend == BACKEND_CUDA ? pool->multiprocessors
+                                         : pool->ranks[pool->first_worker_rank].device.threads;
 }
 
-static uint64_t at_most(uint64_t value, uint64_t limit)
+bool pool_is_small(const struct job *job, double cost)
 {
-    return value < limit ? value : limit;
+    const struct pool_info *pool = pool_of(job);
+    double team_rate = pool->backend == BACKEND_CUDA ? GPU_RATE : CPU_RATE * pool->lanes;
+    double ns = cost / (team_rate * parallel_teams(pool));
+    return pool->workers == 1 || ns < SMALL_WORK_NS ||
+           (ns < (double)job_engine(job)->options.step_ns && job_finds_pool_busy(job));
 }
 
-static double tile_work(const struct launch *launch)
+static unsigned sole_owner_of_tiles(const struct launch *launch, unsigned workers)
 {
-    return launch->tile_work > 0 ? launch->tile_work : 1;
+    if (launch->shard_tiles)
+        return workers == 1 || launch->tiles <= launch->shard_tiles ? 0 : POOL_ALL_WORKERS;
+    unsigned owner = 0;
+    while (launch->tile_starts[owner + 1] == 0)
+        owner++;
+    return launch->tile_starts[owner + 1] == launch->tiles ? owner : POOL_ALL_WORKERS;
 }
 
-/* The tiles that each worker takes next. `previous` is 0 before the first step. */
-static uint64_t choose_step(const struct engine *engine, const struct launch *launch,
-                            uint64_t previous)
+static unsigned choose_worker(const struct job *job, const struct launch *launch)
 {
-    const struct kernel *kernel = launch->kernel;
-    double waves = 1;
-    if (kernel->ns_per_work > 0) {
-        double step_ns =
-            (double)engine->options.step_ns * (previous ? STEP_SHARE : FIRST_STEP_SHARE);
-        double tiles = step_ns / (kernel->ns_per_work * tile_work(launch));
-        tiles = fmin(tiles, previous ? MAX_STEP_GROWTH * (double)previous : LAUNCH_MAX_STEP_TILES);
-        waves = fmax(1, floor(tiles / (double)kernel->width));
-    }
-    uint64_t tiles = at_most((uint64_t)waves * kernel->width, LAUNCH_MAX_STEP_TILES);
-    if (launch->max_step_tiles)
-        tiles = at_most(tiles, launch->max_step_tiles);
-    if (launch->tile_input_size)
-        tiles = at_most(tiles, STAGING_BYTES / launch->tile_input_size);
-    if (launch->tile_output_size)
-        tiles = at_most(tiles, STAGING_BYTES / launch->tile_output_size);
-    return tiles;
+    const struct pool_info *pool = pool_of(job);
+    if (launch->tile_starts || launch->shard_tiles)
+        return sole_owner_of_tiles(launch, pool->workers);
+    for (unsigned i = 0; i < launch->buffer_count; i++)
+        if (launch->buffers[i] && launch->buffers[i]->holder != POOL_ALL_WORKERS)
+            return launch->buffers[i]->holder;
+    if (launch->per_worker || launch->tile_cost == 0)
+        return POOL_ALL_WORKERS;
+    bool is_small = launch->tiles <= parallel_teams(pool) ||
+                    pool_is_small(job, (double)launch->tiles * launch->tile_cost);
+    return is_small ? ANY_WORKER : POOL_ALL_WORKERS;
 }
 
-static void append_ids(struct engine *engine, struct buffer *const *buffers, unsigned count)
+/* ---- Its steps ---- */
+
+static void claim_cursor(struct engine *engine, struct cursor_claim *claim)
 {
-    uint32_t *ids = step_append(engine, NULL, count * sizeof *ids);
+    struct cursor_claim **link = &engine->cursors;
+    for (claim->number = 0; *link && (*link)->number == claim->number; claim->number++)
+        link = &(*link)->next;
+    claim->next = *link;
+    *link = claim;
+}
+
+static void release_cursor(struct engine *engine, const struct cursor_claim *claim)
+{
+    struct cursor_claim **link = &engine->cursors;
+    while (*link != claim)
+        link = &(*link)->next;
+    *link = claim->next;
+}
+
+static void append_ids(struct step *step, struct buffer *const *buffers, unsigned count)
+{
+    uint32_t *ids = step_append(step, NULL, count * sizeof *ids);
     for (unsigned i = 0; i < count; i++)
         ids[i] = buffer_id(buffers[i]);
 }
 
-/* Each worker's run is that from `done` to `done + step` of its own tiles. */
-static const struct tile_run *write_command(struct engine *engine, const struct launch *launch,
-                                            uint64_t done, uint64_t step)
+static void write_command(struct step *step, const struct launch_run *run, uint64_t first_tile,
+                          uint64_t end_tile)
 {
     static const struct bindings no_bindings;
+    const struct launch *launch = run->launch;
     const struct bindings *bindings = launch->bindings ? launch->bindings : &no_bindings;
-    unsigned table_count = FRAME_MAX_TABLES, workers = engine->pool.workers;
+    unsigned table_count = FRAME_MAX_TABLES, workers = step->engine->pool.workers;
     while (table_count && !bindings->tables[table_count - 1])
         table_count--;
     size_t word_count = word_layout_size(&launch->layout);
 
-    struct command *command = step_begin(engine, OP_LAUNCH);
-    command->summed_words = launch->per_worker ? 0 : (uint32_t)(word_count - launch->layout.maxima);
-    command->launch = (struct wire_launch){
+    struct command *command = step->command;
+    struct wire_launch *wire = &command->launch;
+    *wire = (struct wire_launch){
+        .first_tile = command->is_for_all ? first_tile : run->tiles_done,
+        .end_tile = end_tile,
+        .shard_tiles = launch->shard_tiles,
+        .max_team_tiles = launch->max_team_tiles,
+        .time_ns = (uint64_t)(STEP_SHARE * (double)step->engine->options.step_ns),
+        .tile_cost = launch->tile_cost,
         .kernel = launch->kernel->id,
         .args_size = (uint32_t)launch->args_size,
         .parameter_count = bindings->parameter_count,
@@ -98,104 +163,85 @@ static const struct tile_run *write_command(struct engine *engine, const struct 
         .tile_output_size = (uint32_t)launch->tile_output_size,
         .scratch_bytes = (uint32_t)launch->scratch_bytes,
         .word_count = (uint32_t)word_count,
+        .cursor = run->cursor.number,
+        .has_starts = command->is_for_all && launch->tile_starts,
+        .is_resumed = run->tiles_done > first_tile,
+        .is_per_worker = command->is_for_all && launch->per_worker,
     };
-    struct tile_run *runs = step_append(engine, NULL, workers * sizeof *runs);
-    for (unsigned worker = 0; worker < workers; worker++) {
-        uint64_t base = first_tile(launch, worker, workers);
-        uint64_t own = first_tile(launch, worker + 1, workers) - base;
-        runs[worker] =
-            (struct tile_run){base + at_most(done, own), base + at_most(done + step, own), base};
+    /* A worker's own set is added to the zeros of the others. */
+    command->maximal_words = wire->is_per_worker ? 0 : (uint32_t)launch->layout.maxima;
+    command->summed_words =
+        (uint32_t)word_count * (wire->is_per_worker ? workers : 1) - command->maximal_words;
+
+    if (wire->has_starts)
+        step_append(step, launch->tile_starts, (workers + 1) * sizeof *launch->tile_starts);
+    step_append(step, launch->args, launch->args_size);
+    step_append(step, bindings->parameters, bindings->parameter_count * sizeof(double));
+    append_ids(step, launch->buffers, launch->buffer_count);
+    append_ids(step, bindings->tables, table_count);
+    step_append(step, launch->input, launch->input_size);
+    if (launch->tile_input_size)
+        step_append(step,
+                    (const char *)launch->tile_input + wire->first_tile * launch->tile_input_size,
+                    (end_tile - wire->first_tile) * launch->tile_input_size);
+}
+
+static void take_words(const struct step *step, const struct launch *launch)
+{
+    const u64 *words = step->engine->words + STATUS_WORDS;
+    size_t size = word_layout_size(&launch->layout);
+    bool is_one_set_of_many = launch->per_worker && step->worker != POOL_ALL_WORKERS;
+    size_t first = is_one_set_of_many ? step->worker : 0;
+    size_t sets = is_one_set_of_many ? 1 : word_sets(step->job, launch);
+    for (size_t set = 0; size && set < sets; set++)
+        word_layout_combine(&launch->layout, launch->words + (first + set) * size,
+                            words + set * size);
+}
+
+static gpuq_status run_step(struct launch_run *run, uint64_t first_tile, uint64_t end_tile,
+                            gpuq_error *err)
+{
+    const struct launch *launch = run->launch;
+    struct step step;
+    TRY(step_begin(run->job, run->worker, OP_LAUNCH, &step, err));
+    write_command(&step, run, first_tile, end_tile);
+    step.answers = launch->tile_output_size ? launch->tile_output : NULL;
+    TRY(step_run(&step, err));
+    job_charge_device(run->job, step.engine->words[WORD_BUSY_NS]);
+    run->tiles_done += step.engine->words[WORD_AMOUNT];
+    take_words(&step, launch);
+    if (launch->on_step)
+        launch->on_step(launch->context, run->tiles_done);
+    return GPUQ_OK;
+}
+
+/* Tiles that have inputs go in windows, whose inputs fit a command. */
+static gpuq_status run_steps(struct launch_run *run, gpuq_error *err)
+{
+    const struct launch *launch = run->launch;
+    uint64_t window =
+        launch->tile_input_size ? LAUNCH_MAX_INPUT_BYTES / launch->tile_input_size : launch->tiles;
+    for (uint64_t first = 0; first < launch->tiles; first += window) {
+        uint64_t end = MIN(first + window, launch->tiles);
+        while (run->tiles_done < end)
+            TRY(run_step(run, first, end, err));
     }
-    step_append(engine, launch->args, launch->args_size);
-    step_append(engine, bindings->parameters, bindings->parameter_count * sizeof(double));
-    append_ids(engine, launch->buffers, launch->buffer_count);
-    append_ids(engine, bindings->tables, table_count);
-    step_append(engine, launch->input, launch->input_size);
-    return runs;
-}
-
-static void fold_sums(const struct word_layout *layout, u64 *totals, const u64 *words)
-{
-    size_t at = 0;
-    for (size_t i = 0; i < layout->exact_sums; i++, at += EXACT_WORDS)
-        exact_sum_merge(totals + at, words + at);
-    for (size_t i = 0; i < layout->sums; i++, at++)
-        totals[at] += words[at];
-}
-
-static void receive_own_words(struct engine *engine, const struct launch *launch, unsigned worker)
-{
-    size_t count = word_layout_size(&launch->layout), summed = engine->command->summed_words;
-    u64 *words = engine->worker_words;
-    step_receive(engine, worker, words + summed, (count - summed) * sizeof *words);
-    u64 *totals = launch->words;
-    if (launch->per_worker) {
-        totals += worker * count;
-        fold_sums(&launch->layout, totals, words);
-    }
-    for (size_t i = count - launch->layout.maxima; i < count; i++)
-        if (totals[i] < words[i])
-            totals[i] = words[i];
-}
-
-/* A step that leaves much of the device idle says little about its speed. */
-static void note_speed(const struct engine *engine, const struct launch *launch, uint64_t tiles)
-{
-    struct kernel *kernel = launch->kernel;
-    double measured =
-        (double)(engine->words[WORD_BUSY_NS] + 1) / ((double)tiles * tile_work(launch));
-    if (tiles >= kernel->width || kernel->ns_per_work == 0 || measured < kernel->ns_per_work)
-        kernel->ns_per_work = measured;
-}
-
-static gpuq_status run_step(struct engine *engine, const struct launch *launch,
-                            const struct tile_run *runs, uint64_t *tiles_done, gpuq_error *err)
-{
-    unsigned workers = engine->pool.workers;
-    size_t input_size = launch->tile_input_size, output_size = launch->tile_output_size;
-    step_broadcast(engine);
-    for (unsigned worker = 0; input_size && worker < workers; worker++)
-        step_send(engine, worker,
-                  (const char *)launch->tile_input + runs[worker].first * input_size,
-                  (runs[worker].end - runs[worker].first) * input_size);
-    TRY(step_combine(engine, err));
-    if (!launch->per_worker)
-        fold_sums(&launch->layout, launch->words, engine->words + STATUS_WORDS);
-
-    uint64_t tiles = 0;
-    for (unsigned worker = 0; worker < workers; worker++) {
-        uint64_t own = runs[worker].end - runs[worker].first;
-        if (own)
-            receive_own_words(engine, launch, worker);
-        if (output_size)
-            step_receive(engine, worker,
-                         (char *)launch->tile_output + runs[worker].first * output_size,
-                         own * output_size);
-        tiles += own;
-    }
-    note_speed(engine, launch, tiles);
-    *tiles_done += tiles;
-    return step_end(engine, err);
+    return GPUQ_OK;
 }
 
 gpuq_status pool_launch(struct job *job, const struct launch *launch, gpuq_error *err)
 {
-    struct engine *engine = job_engine(job);
-    TRY(check_launch(launch, err));
-    size_t word_sets = launch->per_worker ? engine->pool.workers : 1;
+    TRY(check_launch(job, launch, err));
     if (launch->words)
-        memset(launch->words, 0, word_sets * word_layout_size(&launch->layout) * sizeof(u64));
-
-    uint64_t tiles_done = 0, done_by_each = 0, step = 0;
-    while (tiles_done < launch->tiles) {
-        TRY(job_pause(job, err));
-        step = choose_step(engine, launch, step);
-        const struct tile_run *runs = write_command(engine, launch, done_by_each, step);
-        TRY(run_step(engine, launch, runs, &tiles_done, err));
-        job_charge_device(job, engine->words[WORD_BUSY_NS]);
-        done_by_each += step;
-        if (launch->on_step)
-            launch->on_step(launch->context, tiles_done);
-    }
-    return GPUQ_OK;
+        memset(launch->words, 0,
+               word_sets(job, launch) * word_layout_size(&launch->layout) * sizeof(u64));
+    if (!launch->tiles)
+        return GPUQ_OK;
+    struct launch_run run = {.job = job, .launch = launch, .worker = choose_worker(job, launch)};
+    if (run.worker != POOL_ALL_WORKERS)
+        return run_steps(&run, err);
+    claim_cursor(job_engine(job), &run.cursor);
+    gpuq_status status = run_steps(&run, err);
+    release_cursor(job_engine(job), &run.cursor);
+    return status;
 }

@@ -1,8 +1,9 @@
 /* The workers as a job sees them: one device with memory and kernels, in several parts.
  *
  * Each call here is one or more steps: a broadcast command, bounded work on every worker, and an
- * allreduce that carries the results and any failure. Other jobs run between steps. A failure on a
- * worker fails the call with a message that names its rank, and leaves the pool usable. */
+ * allreduce that carries the results and any failure. Other jobs run between steps. A step that
+ * concerns one worker goes to it alone, and other jobs run meanwhile too. A failure on a worker
+ * fails the call with a message that names its rank, and leaves the pool usable. */
 #ifndef GPUQ_ENGINE_POOL_H
 #define GPUQ_ENGINE_POOL_H
 
@@ -36,6 +37,19 @@ struct pool_info {
 
 const struct pool_info *pool_of(const struct job *job);
 
+/* Whether work of this many additions is better done by one worker than shared among all. */
+bool pool_is_small(const struct job *job, double cost);
+
+/* The worker on which a small job should keep its buffers: the same throughout the job. */
+unsigned pool_home(struct job *job);
+
+/* A worker's first item in an even split, and `count` for the worker after the last. */
+static inline uint64_t pool_first_item(uint64_t count, unsigned worker, unsigned workers)
+{
+    uint64_t longer = count % workers;
+    return count / workers * worker + (worker < longer ? worker : longer);
+}
+
 /* ---- Memory ---- */
 
 /* A block of device memory on each worker, aligned to 256 bytes. It may outlive its job. */
@@ -50,6 +64,13 @@ gpuq_status pool_alloc(struct job *job, const uint64_t *sizes, struct buffer **o
                        gpuq_error *err);
 gpuq_status pool_alloc_each(struct job *job, uint64_t size, struct buffer **out, gpuq_error *err);
 
+/* On that worker alone, unless it is POOL_ALL_WORKERS. */
+gpuq_status pool_alloc_on(struct job *job, unsigned holder, uint64_t size, struct buffer **out,
+                          gpuq_error *err);
+
+/* Gives all workers a block like that of the one that has it, which keeps its contents. */
+gpuq_status pool_spread(struct job *job, struct buffer *buffer, gpuq_error *err);
+
 /* Takes NULL. Never gives way or fails, so any code on the engine's thread may call it. */
 void pool_free(struct buffer *buffer);
 
@@ -61,7 +82,7 @@ struct place {
 
 gpuq_status pool_zero(struct job *job, struct buffer *buffer, gpuq_error *err);
 
-/* `to.worker` may be POOL_ALL_WORKERS. */
+/* `to.worker` may be POOL_ALL_WORKERS, for all that hold the buffer. */
 gpuq_status pool_write(struct job *job, struct place to, const void *data, uint64_t size,
                        gpuq_error *err);
 gpuq_status pool_read(struct job *job, struct place from, void *data, uint64_t size,
@@ -70,6 +91,22 @@ gpuq_status pool_read(struct job *job, struct place from, void *data, uint64_t s
 /* Within a worker, or between two without passing through the head. No overlap. */
 gpuq_status pool_copy(struct job *job, struct place to, struct place from, uint64_t size,
                       gpuq_error *err);
+
+/* Many transfers in the same steps, listed in the order of the workers that send, or of those that
+ * receive if the head sends. The head's end of a move is left zero: its pieces lie end to end. */
+struct pool_move {
+    struct place to, from;
+    uint64_t size;
+};
+
+gpuq_status pool_scatter(struct job *job, const struct pool_move *moves, size_t count,
+                         const void *data, gpuq_error *err);
+gpuq_status pool_gather(struct job *job, const struct pool_move *moves, size_t count, void *data,
+                        gpuq_error *err);
+
+/* At most one move for each pair of workers. */
+gpuq_status pool_exchange(struct job *job, const struct pool_move *moves, size_t count,
+                          gpuq_error *err);
 
 /* Fills an entry for each worker, with the memory that buffers could take now. */
 gpuq_status pool_devices(struct job *job, struct device_info *devices, gpuq_error *err);
@@ -105,15 +142,20 @@ struct word_layout {
 };
 
 size_t word_layout_size(const struct word_layout *layout);
+void word_layout_combine(const struct word_layout *layout, u64 *totals, const u64 *words);
 
 enum {
     LAUNCH_MAX_WORDS = 1 << 21,
     LAUNCH_MAX_STEP_TILES = 1 << 22,
-    LAUNCH_MAX_INPUT_BYTES = 1 << 22, /* also the most input or output of one tile */
+    LAUNCH_MAX_INPUT_BYTES = 1 << 22, /* also the most input of one tile */
 };
 
 /* One kernel over `tiles` tiles. A tile is the work of one team, and should take well under a
- * millisecond. Each worker owns one contiguous run of them. Fields left zero are unused. */
+ * millisecond: a step ends by the clock, but only between tiles. Fields left zero are unused.
+ *
+ * Each worker owns one contiguous run of the tiles. Unless the launch says which, they all go to
+ * the worker that alone holds one of its buffers; or to any one worker if they are few or cheap; or
+ * else in even runs. */
 struct launch {
     struct kernel *kernel;
     const void *args; /* the kernel's own struct: at most FRAME_MAX_ARGS_BYTES */
@@ -124,9 +166,10 @@ struct launch {
     size_t scratch_bytes; /* for team_scratch() */
 
     uint64_t tiles;
-    const uint64_t *tile_starts; /* each worker's first tile, and then `tiles`; NULL: even runs */
-    double tile_work;            /* in any unit that this kernel's time is proportional to */
-    uint64_t max_step_tiles;     /* for each worker, where a kernel needs a bound */
+    const uint64_t *tile_starts; /* each worker's first tile, and then `tiles` */
+    uint64_t shard_tiles;        /* or: blocks of this many, split as by pool_first_item */
+    double tile_cost;            /* in additions, over all its lanes, with no branch skipped */
+    uint64_t max_team_tiles;     /* in one step, where a kernel needs a bound */
 
     const void *input; /* frame->input: a table, sent to every worker at every step */
     size_t input_size;

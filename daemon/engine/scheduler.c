@@ -2,29 +2,34 @@
 
 #include "daemon/engine/blocking_pool.h"
 #include "daemon/engine/fiber.h"
+#include "daemon/engine/leases.h"
 #include "daemon/engine/shares.h"
 #include "proto/common/clock.h"
 #include "proto/flow.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 enum {
-    SPARE_FIBERS = 16,
+    BUSY_SPARE_FIBERS = 256, /* small jobs that wait for a worker hold one each */
+    IDLE_SPARE_FIBERS = 16,
     DISK_THREADS = 4,
 };
 
 #define TURN_NS NS_PER_MS
 #define PROGRESS_NS (100 * NS_PER_MS)
 #define SPIN_NS (500 * NS_PER_US)
+#define STALL_CHECK_NS (10 * NS_PER_MS)
+#define NO_WORKER (ANY_WORKER - 1)
 
 enum job_state {
     JOB_NEW,
     JOB_QUEUED, /* behind others of its connection */
     JOB_READY,
     JOB_ASLEEP,
-    JOB_OFFLOADED, /* asleep, and not even its deadline can end that */
+    JOB_OFFLOADED, /* another thread or a worker has its work: not even its deadline ends that */
     JOB_STATES,
 };
 
@@ -44,7 +49,9 @@ struct job {
     struct share share;
     struct fiber *fiber;
     struct kernel_hold *kernels;
-    bool was_woken;
+    unsigned wanted_worker, home; /* or NO_WORKER */
+    bool was_woken, has_report, knows_its_end;
+    uint64_t unbilled_ns;
     uint64_t alarm_ns; /* the end of a job_sleep; or 0 */
     uint64_t reported_ns;
     gpuq_status status;
@@ -61,10 +68,16 @@ struct scheduler {
     atomic_bool has_news, is_stopping;
 
     struct job *in_state[JOB_STATES];
+    size_t ready_count;
     struct shares shares;
+    struct leases leases;
+    uint64_t ping_ns;
+    struct backoff polling;  /* for reports, since the last lease began */
+    uint64_t lease_clock_ns; /* it stands while the process is suspended */
+    uint64_t polled_ns, stall_check_ns;
     uint64_t next_deadline_ns; /* of a job that is not ready; no later than the true one */
     uint64_t turn_end_ns;
-    struct fiber *spare_fibers[SPARE_FIBERS];
+    struct fiber *spare_fibers[BUSY_SPARE_FIBERS];
     unsigned spare_count;
 };
 
@@ -80,13 +93,21 @@ gpuq_status scheduler_create(struct engine *engine, struct scheduler **out, gpuq
         .shares.head_start_ns = 2 * (int64_t)engine->options.step_ns,
         .next_deadline_ns = UINT64_MAX,
     };
-    gpuq_status status = blocking_pool_create(DISK_THREADS, &scheduler->disk_threads, err);
+    gpuq_status status = leases_open(&scheduler->leases, &engine->pool, err);
+    if (status == GPUQ_OK)
+        status = blocking_pool_create(DISK_THREADS, &scheduler->disk_threads, err);
     if (status != GPUQ_OK) {
-        free(scheduler);
+        scheduler_destroy(scheduler);
         return status;
     }
     *out = scheduler;
     return GPUQ_OK;
+}
+
+static void drop_spare_fibers(struct scheduler *scheduler, unsigned kept)
+{
+    while (scheduler->spare_count > kept)
+        fiber_destroy(scheduler->spare_fibers[--scheduler->spare_count]);
 }
 
 void scheduler_destroy(struct scheduler *scheduler)
@@ -94,8 +115,8 @@ void scheduler_destroy(struct scheduler *scheduler)
     if (!scheduler)
         return;
     blocking_pool_destroy(scheduler->disk_threads);
-    while (scheduler->spare_count)
-        fiber_destroy(scheduler->spare_fibers[--scheduler->spare_count]);
+    drop_spare_fibers(scheduler, 0);
+    leases_close(&scheduler->leases);
     free(scheduler);
 }
 
@@ -129,6 +150,7 @@ gpuq_status engine_submit(struct engine *engine, const struct job_order *order, 
         return error_no_memory(err, "a job");
     job->order = *order;
     job->scheduler = scheduler;
+    job->wanted_worker = job->home = NO_WORKER;
 
     pthread_mutex_lock(&scheduler->lock);
     bool accepted = !scheduler->is_stopping;
@@ -197,6 +219,7 @@ static void set_state(struct job *job, enum job_state state)
         job->share.parent->queued--;
     if (state == JOB_QUEUED)
         job->share.parent->queued++;
+    scheduler->ready_count += (size_t)(state == JOB_READY) - (job->state == JOB_READY);
     job->state = state;
     if (state == JOB_NEW)
         return;
@@ -248,17 +271,62 @@ static void rouse_ending_jobs(struct scheduler *scheduler, uint64_t now_ns)
     }
 }
 
-/* A job that is ending goes first, since that is quick and frees what it holds. */
+static struct job *less_served(struct job *job, struct job *other)
+{
+    return !job || (other && shares_precedes(&other->share, &job->share)) ? other : job;
+}
+
+/* A job goes first to take its report, which frees a worker, and to learn that it is ending. One
+ * that waits for the whole pool keeps those behind it from taking a worker. */
 static struct job *choose_job(const struct scheduler *scheduler, uint64_t now_ns)
 {
-    struct job *best = NULL, *job;
+    struct job *for_host = NULL, *for_step = NULL, *for_pool = NULL, *job;
     DL_FOREACH (scheduler->in_state[JOB_READY], job) {
-        if (job->status != GPUQ_OK || check_job(job, now_ns, NULL) != GPUQ_OK)
+        if (job->has_report || job->status != GPUQ_OK ||
+            (!job->knows_its_end && check_job(job, now_ns, NULL) != GPUQ_OK))
             return job;
-        if (!best || shares_precedes(&job->share, &best->share))
-            best = job;
+        if (job->wanted_worker == NO_WORKER)
+            for_host = less_served(for_host, job);
+        else if (leases_are_free(&scheduler->leases, job->wanted_worker))
+            for_step = less_served(for_step, job);
+        else if (job->wanted_worker == POOL_ALL_WORKERS)
+            for_pool = less_served(for_pool, job);
     }
-    return best;
+    if (now_ns >= scheduler->ping_ns || less_served(for_step, for_pool) != for_step)
+        return for_host;
+    return less_served(for_step, for_host);
+}
+
+/* A turn that is cut up by waits for workers is billed as one. */
+static void bill(struct job *job, uint64_t ns, bool is_over)
+{
+    job->unbilled_ns += ns;
+    if (!is_over && job->unbilled_ns < TURN_NS)
+        return;
+    shares_charge(&job->share, job->unbilled_ns);
+    job->unbilled_ns = 0;
+}
+
+/* Says whether any came. */
+static bool collect_reports(struct scheduler *scheduler, uint64_t now_ns)
+{
+    struct engine *engine = scheduler->engine;
+    unsigned rank;
+    bool has_come = comm_find_report(&engine->comm, &rank);
+    if (has_come) {
+        struct job *job = scheduler->leases.of_worker[rank - engine->pool.first_worker_rank].holder;
+        job->has_report = true;
+        set_state(job, JOB_READY);
+        comm_note_work(&engine->comm, rank, scheduler->polled_ns);
+    } else {
+        scheduler->polled_ns = now_ns;
+    }
+    if (now_ns >= scheduler->stall_check_ns) {
+        scheduler->stall_check_ns = now_ns + STALL_CHECK_NS;
+        uint64_t clock_ns = scheduler->lease_clock_ns += STALL_CHECK_NS;
+        comm_check_wait(&engine->comm, clock_ns - leases_oldest_ns(&scheduler->leases, clock_ns));
+    }
+    return has_come;
 }
 
 /* A job that ends straight from the queue had no place to leave. */
@@ -284,8 +352,10 @@ static void finish(struct job *job)
         admit_next_of_connection(job);
         shares_leave(&scheduler->shares, &job->share);
     }
+    if (job->home != NO_WORKER)
+        leases_move_out(&scheduler->leases, job->home);
     kernel_holds_release(job->kernels, job->is_cancelled);
-    if (job->fiber && scheduler->spare_count < SPARE_FIBERS)
+    if (job->fiber && scheduler->spare_count < BUSY_SPARE_FIBERS)
         scheduler->spare_fibers[scheduler->spare_count++] = job->fiber;
     else
         fiber_destroy(job->fiber);
@@ -328,19 +398,14 @@ static void give_turn(struct job *job, uint64_t now_ns)
     }
     scheduler->turn_end_ns = now_ns + TURN_NS;
     bool returned = fiber_resume(job->fiber);
-    shares_charge(&job->share, clock_now_ns() - now_ns);
+    bill(job, clock_now_ns() - now_ns, returned || job->state == JOB_ASLEEP);
     /* After a fault nobody is answered: a broken connection tells a client to ask again. */
     if (returned && !engine_has_failed(scheduler->engine))
         finish(job);
 }
 
-static void await_news(struct scheduler *scheduler, uint64_t now_ns, uint64_t until_ns)
+static void sleep_for_news(struct scheduler *scheduler, uint64_t until_ns)
 {
-    if (scheduler->engine->pool.head_has_own_cores && now_ns < scheduler->turn_end_ns + SPIN_NS)
-        while (!scheduler->has_news && clock_now_ns() < now_ns + SPIN_NS)
-            ;
-    if (scheduler->has_news)
-        return;
     struct timespec until = clock_timespec(until_ns);
     pthread_mutex_lock(&scheduler->lock);
     if (!scheduler->has_news)
@@ -349,7 +414,30 @@ static void await_news(struct scheduler *scheduler, uint64_t now_ns, uint64_t un
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-bool scheduler_turn(struct scheduler *scheduler, uint64_t until_ns)
+static void await_news(struct scheduler *scheduler, uint64_t now_ns)
+{
+    if (scheduler->engine->pool.head_has_own_cores && now_ns < scheduler->turn_end_ns + SPIN_NS)
+        while (!scheduler->has_news && clock_now_ns() < now_ns + SPIN_NS)
+            ;
+    if (now_ns > scheduler->turn_end_ns + NS_PER_S / 2)
+        drop_spare_fibers(scheduler, IDLE_SPARE_FIBERS);
+    if (!scheduler->has_news)
+        sleep_for_news(scheduler, MIN(scheduler->ping_ns, scheduler->next_deadline_ns));
+}
+
+static void await_news_or_report(struct scheduler *scheduler)
+{
+    struct backoff *polling = &scheduler->polling;
+    do {
+        uint64_t nap_ns = backoff_pass(polling);
+        if (nap_ns)
+            sleep_for_news(scheduler, polling->last_ns + nap_ns);
+    } while (!collect_reports(scheduler, polling->last_ns) && !scheduler->has_news &&
+             polling->last_ns < scheduler->next_deadline_ns &&
+             !engine_has_failed(scheduler->engine));
+}
+
+bool scheduler_turn(struct scheduler *scheduler, uint64_t ping_ns)
 {
     bool is_stopping = scheduler->is_stopping; /* read first: no job is submitted after it */
     if (scheduler->has_news)
@@ -357,16 +445,25 @@ bool scheduler_turn(struct scheduler *scheduler, uint64_t until_ns)
     uint64_t now_ns = clock_now_ns();
     if (is_stopping || now_ns >= scheduler->next_deadline_ns)
         rouse_ending_jobs(scheduler, now_ns);
+    if (scheduler->leases.held && scheduler->ready_count)
+        (void)collect_reports(scheduler, now_ns);
 
+    scheduler->ping_ns = ping_ns;
     struct job *job = choose_job(scheduler, now_ns);
     if (job)
         give_turn(job, now_ns);
+    else if (scheduler->leases.held)
+        await_news_or_report(scheduler);
     else if (is_stopping && !scheduler->in_state[JOB_OFFLOADED])
         return false;
     else if (is_stopping == scheduler->is_stopping) /* or read_news may have swallowed the stop */
-        await_news(scheduler, now_ns,
-                   until_ns < scheduler->next_deadline_ns ? until_ns : scheduler->next_deadline_ns);
+        await_news(scheduler, now_ns);
     return true;
+}
+
+bool scheduler_has_no_step(const struct scheduler *scheduler)
+{
+    return !scheduler->leases.held;
 }
 
 /* ---- The job's side ---- */
@@ -391,6 +488,13 @@ const struct caller *job_caller(const struct job *job)
     return &job->order.caller;
 }
 
+static gpuq_status tell_if_ending(struct job *job, uint64_t now_ns, gpuq_error *err)
+{
+    gpuq_status status = check_job(job, now_ns, err);
+    job->knows_its_end = status != GPUQ_OK;
+    return status;
+}
+
 gpuq_status job_pause(struct job *job, gpuq_error *err)
 {
     uint64_t now_ns = clock_now_ns();
@@ -398,18 +502,68 @@ gpuq_status job_pause(struct job *job, gpuq_error *err)
         fiber_yield(job->fiber);
         now_ns = clock_now_ns();
     }
-    return check_job(job, now_ns, err);
+    return tell_if_ending(job, now_ns, err);
+}
+
+gpuq_status job_await_worker(struct job *job, unsigned *worker, gpuq_error *err)
+{
+    struct scheduler *scheduler = job->scheduler;
+    uint64_t now_ns = clock_now_ns();
+    TRY(tell_if_ending(job, now_ns, err));
+    if (scheduler->has_news)
+        read_news(scheduler);
+    job->wanted_worker = *worker;
+    if (now_ns >= scheduler->turn_end_ns || choose_job(scheduler, now_ns) != job) {
+        fiber_yield(job->fiber);
+        now_ns = clock_now_ns();
+    }
+    job->wanted_worker = NO_WORKER;
+    TRY(tell_if_ending(job, now_ns, err));
+    if (*worker == ANY_WORKER)
+        *worker = leases_choose_free(&scheduler->leases);
+    return GPUQ_OK;
+}
+
+void job_await_report(struct job *job, unsigned worker)
+{
+    struct scheduler *scheduler = job->scheduler;
+    uint64_t start_ns = clock_now_ns();
+    if (!scheduler->leases.held)
+        scheduler->polled_ns = start_ns;
+    leases_grant(&scheduler->leases, worker, job, scheduler->lease_clock_ns);
+    scheduler->polling = comm_step_backoff(&scheduler->engine->comm);
+    while (!job->has_report) {
+        set_state(job, JOB_OFFLOADED);
+        fiber_yield(job->fiber);
+    }
+    job->has_report = false;
+    leases_return(&scheduler->leases, worker);
+    bill(job, (clock_now_ns() - start_ns) / scheduler->leases.workers, false);
+}
+
+bool job_finds_pool_busy(const struct job *job)
+{
+    const struct scheduler *scheduler = job->scheduler;
+    const struct leases *leases = &scheduler->leases;
+    return !leases->is_mixed && scheduler->ready_count + leases->held >= leases->workers;
+}
+
+unsigned pool_home(struct job *job)
+{
+    if (job->home == NO_WORKER)
+        job->home = leases_move_in(&job->scheduler->leases);
+    return job->home;
 }
 
 gpuq_status job_wait(struct job *job, gpuq_error *err)
 {
-    TRY(check_job(job, clock_now_ns(), err));
+    TRY(tell_if_ending(job, clock_now_ns(), err));
     if (!job->was_woken) {
         set_state(job, JOB_ASLEEP);
         fiber_yield(job->fiber);
     }
     job->was_woken = false;
-    return check_job(job, clock_now_ns(), err);
+    return tell_if_ending(job, clock_now_ns(), err);
 }
 
 gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err)
@@ -426,6 +580,7 @@ uint64_t job_swap_deadline(struct job *job, uint64_t deadline_ns)
 {
     uint64_t before_ns = job->order.deadline_ns;
     job->order.deadline_ns = deadline_ns;
+    job->knows_its_end = false;
     return before_ns;
 }
 

@@ -293,9 +293,6 @@ static void find_least_device(struct pool_info *pool)
 
 static gpuq_status equip_head(struct engine *engine, gpuq_error *err)
 {
-    engine->worker_words = calloc(LAUNCH_MAX_WORDS, sizeof(u64));
-    if (!engine->worker_words)
-        return error_no_memory(err, "messages between ranks");
     if (!engine->jit)
         TRY(open_jit(engine, err));
     TRY(kernel_cache_create(engine, &engine->kernels, err));

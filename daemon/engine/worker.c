@@ -1,7 +1,4 @@
-#include "daemon/engine/worker.h"
-
-#include "daemon/engine/blocks.h"
-#include "proto/common/clock.h"
+#include "daemon/engine/worker_state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,25 +6,6 @@
 /* Spare memory goes back after this many pings in a row, which come a second apart. */
 enum {
     IDLE_PINGS = 10
-};
-
-struct worker_message {
-    const void *data;
-    size_t size;
-};
-
-struct worker {
-    struct worker_setting setting;
-    struct backend *backend;
-    unsigned index;
-    struct blocks blocks;
-    void *modules[MAX_KERNELS];
-    char *inbox, *outbox; /* STAGING_BYTES each */
-    unsigned idle_pings;
-
-    /* Of the current step. */
-    struct worker_message answers[2];
-    gpuq_error failure;
 };
 
 gpuq_status worker_create(const struct worker_setting *setting, struct worker **out,
@@ -46,6 +24,7 @@ gpuq_status worker_create(const struct worker_setting *setting, struct worker **
     worker->setting = *setting;
     worker->backend = backend;
     worker->index = setting->comm->rank - setting->pool->first_worker_rank;
+    worker->failure.rank = setting->comm->rank;
     worker->blocks.backend = backend;
     worker->blocks.limit_bytes = setting->memory_limit_bytes;
     worker->inbox = staging;
@@ -69,6 +48,7 @@ void worker_destroy(struct worker *worker)
         unload(worker, kernel);
     blocks_close(&worker->blocks);
     worker->backend->ops->release_staging(worker->backend, worker->inbox);
+    free(worker->cursors);
     free(worker);
 }
 
@@ -88,191 +68,71 @@ gpuq_status worker_write(struct worker *worker, uint32_t buffer, uint64_t offset
     return worker->backend->ops->copy(worker->backend, block.memory + offset, data, size, err);
 }
 
-static char *address_of(const struct worker *worker, struct wire_place place)
-{
-    return blocks_find(&worker->blocks, place.buffer).memory + place.offset;
-}
-
-static gpuq_status receive_into(struct worker *worker, unsigned rank, char *memory, size_t size,
-                                bool direct, gpuq_error *err)
-{
-    comm_receive(worker->setting.comm, rank, direct ? memory : worker->inbox, size);
-    if (direct)
-        return GPUQ_OK;
-    return worker->backend->ops->copy(worker->backend, memory, worker->inbox, size, err);
-}
-
-/* The parcel is fit to send even after a failure, as its receiver will be waiting. */
-static gpuq_status pack(struct worker *worker, const char *memory, size_t size, bool direct,
-                        struct worker_message *parcel, gpuq_error *err)
-{
-    *parcel = (struct worker_message){direct ? memory : worker->outbox, size};
-    if (direct)
-        return GPUQ_OK;
-    return worker->backend->ops->copy(worker->backend, worker->outbox, memory, size, err);
-}
-
-static gpuq_status copy(struct worker *worker, const struct command *command, gpuq_error *err)
-{
-    struct wire_place to = command->move.to, from = command->move.from;
-    const struct pool_info *pool = worker->setting.pool;
-    bool direct = pool->bulk_is_direct || worker->backend->ops->memory_is_host;
-    size_t size = command->move.size;
-    if (to.worker == worker->index && from.worker == worker->index)
-        return worker->backend->ops->copy(worker->backend, address_of(worker, to),
-                                          address_of(worker, from), size, err);
-    if (to.worker == worker->index)
-        return receive_into(worker, pool->first_worker_rank + from.worker, address_of(worker, to),
-                            size, direct, err);
-    if (from.worker != worker->index)
-        return GPUQ_OK;
-    struct worker_message parcel;
-    gpuq_status status = pack(worker, address_of(worker, from), size, direct, &parcel, err);
-    comm_post_send(worker->setting.comm, pool->first_worker_rank + to.worker, parcel.data, size);
-    comm_finish_sends(worker->setting.comm);
-    return status;
-}
-
-static gpuq_status zero(struct worker *worker, const struct command *command, gpuq_error *err)
-{
-    struct block block = blocks_find(&worker->blocks, command->move.to.buffer);
-    uint64_t offset = command->move.to.offset, size = command->move.size;
-    if (offset >= block.size)
-        return GPUQ_OK;
-    return worker->backend->ops->zero(worker->backend, block.memory + offset,
-                                      size < block.size - offset ? size : block.size - offset, err);
-}
-
-static gpuq_status load(struct worker *worker, const struct command *command, u64 *words,
-                        gpuq_error *err)
+static gpuq_status load(struct worker *worker, const struct command *command, gpuq_error *err)
 {
     const struct pool_info *pool = worker->setting.pool;
     const struct target *own = &pool->ranks[worker->setting.comm->rank].device.target;
     if (pool->backend == BACKEND_CUDA && own->arch != command->load.arch)
         return GPUQ_OK;
     unload(worker, command->load.kernel);
-    uint64_t width = 0;
-    TRY(worker->backend->ops->load(worker->backend, command->payload, command->payload_size,
-                                   &worker->modules[command->load.kernel], &width, err));
-    words[WORD_WIDTH] = width;
-    return GPUQ_OK;
+    return worker->backend->ops->load(worker->backend, command->payload, command->payload_size,
+                                      &worker->modules[command->load.kernel], err);
 }
 
-static const void *take(const char **cursor, size_t size)
+static gpuq_status allocate(struct worker *worker, const struct command *command, gpuq_error *err)
 {
-    const char *part = *cursor;
-    *cursor += padded_size(size);
-    return part;
-}
-
-static struct tile_batch unpack_launch(struct worker *worker, const struct command *command,
-                                       u64 *words)
-{
-    const struct wire_launch *launch = &command->launch;
-    const char *cursor = command->payload;
-    const struct tile_run *runs = take(&cursor, worker->setting.pool->workers * sizeof *runs);
-    const struct tile_run *run = &runs[worker->index];
-    struct tile_batch batch = {
-        .frame = {.first_tile = run->first,
-                  .end_tile = run->end,
-                  .base_tile = run->base,
-                  .worker = worker->index,
-                  .word_count = launch->word_count,
-                  .words = words,
-                  .tile_input = worker->inbox,
-                  .tile_output = launch->tile_output_size ? worker->outbox : NULL},
-        .parameter_count = launch->parameter_count,
-        .input_size = launch->input_size,
-        .tile_input_size = (run->end - run->first) * launch->tile_input_size,
-        .scratch_bytes = launch->scratch_bytes,
-    };
-    batch.args = take(&cursor, launch->args_size);
-    batch.frame.parameters = take(&cursor, launch->parameter_count * sizeof(double));
-    const uint32_t *buffers = take(&cursor, launch->buffer_count * sizeof *buffers);
-    for (unsigned i = 0; i < launch->buffer_count; i++)
-        batch.frame.buffers[i] = blocks_find(&worker->blocks, buffers[i]).memory;
-    const uint32_t *tables = take(&cursor, launch->table_count * sizeof *tables);
-    for (unsigned i = 0; i < launch->table_count; i++)
-        batch.frame.tables[i] = (const double *)blocks_find(&worker->blocks, tables[i]).memory;
-    batch.frame.input = cursor;
-    return batch;
-}
-
-static gpuq_status launch(struct worker *worker, const struct command *command, u64 *words,
-                          gpuq_error *err)
-{
-    u64 *own_words = words + STATUS_WORDS;
-    struct tile_batch batch = unpack_launch(worker, command, own_words);
-    uint64_t tiles = batch.frame.end_tile - batch.frame.first_tile;
-    if (!tiles)
+    const uint64_t *sizes = (const uint64_t *)command->payload;
+    if (blocks_find(&worker->blocks, command->id).memory)
         return GPUQ_OK;
-    size_t unsummed_bytes = (command->launch.word_count - command->summed_words) * sizeof(u64);
-    memset(own_words + command->summed_words, 0, unsummed_bytes);
-    worker->answers[0] = (struct worker_message){own_words + command->summed_words, unsummed_bytes};
-    worker->answers[1] =
-        (struct worker_message){worker->outbox, tiles * command->launch.tile_output_size};
-    comm_receive(worker->setting.comm, HEAD_RANK, worker->inbox, batch.tile_input_size);
-    if (comm_has_failed(worker->setting.comm))
-        return GPUQ_OK;
+    return blocks_allocate(&worker->blocks, command->id,
+                           sizes[command->payload_size > sizeof *sizes ? worker->index : 0], err);
+}
 
-    uint64_t start_ns = clock_now_ns();
-    TRY(worker->backend->ops->run(worker->backend, worker->modules[command->launch.kernel], &batch,
-                                  err));
-    words[WORD_BUSY_NS] = clock_now_ns() - start_ns;
+/* Zeroed room for a reply, which lands at this worker's place in the head's list. */
+static void *start_reply(struct worker *worker, size_t size)
+{
+    worker_set_answer(worker, worker->outbox, worker->index * size, size);
+    return memset(worker->outbox, 0, size);
+}
+
+static gpuq_status answer_ping(struct worker *worker, gpuq_error *err)
+{
+    if (worker->idle_pings == IDLE_PINGS)
+        blocks_drop_spare(&worker->blocks);
+    struct device_info info;
+    TRY(blocks_describe(&worker->blocks, &info, err));
+    worker->words[WORD_AMOUNT] = info.free_memory_bytes;
     return GPUQ_OK;
 }
 
 static gpuq_status call(struct worker *worker, const struct command *command, gpuq_error *err)
 {
     const struct worker_task *task = worker->setting.tasks[command->id];
-    worker->answers[0] = (struct worker_message){worker->outbox, task->reply_size};
-    memset(worker->outbox, 0, task->reply_size);
-    return task->run(worker, command->payload, command->payload_size, worker->outbox, err);
+    return task->run(worker, command->payload, command->payload_size,
+                     start_reply(worker, task->reply_size), err);
 }
 
-static gpuq_status execute(struct worker *worker, const struct command *command, u64 *words,
-                           gpuq_error *err)
+static gpuq_status execute(struct worker *worker, const struct command *command, gpuq_error *err)
 {
-    bool is_host = worker->backend->ops->memory_is_host;
-    const void *payload = command->payload;
     switch ((enum operation)command->operation) {
     case OP_STOP:
         break;
     case OP_PING:
-        if (worker->idle_pings == IDLE_PINGS)
-            blocks_drop_spare(&worker->blocks);
-        break;
+        return answer_ping(worker, err);
     case OP_DESCRIBE:
-        worker->answers[0] = (struct worker_message){worker->outbox, sizeof(struct device_info)};
-        return blocks_describe(&worker->blocks, (struct device_info *)worker->outbox, err);
+        return blocks_describe(&worker->blocks, start_reply(worker, sizeof(struct device_info)),
+                               err);
     case OP_ALLOCATE:
-        return blocks_allocate(&worker->blocks, command->id,
-                               ((const uint64_t *)payload)[worker->index], err);
-    case OP_RELEASE:
-        for (size_t i = 0; i < command->payload_size / sizeof(uint64_t); i++)
-            blocks_release(&worker->blocks, (uint32_t)((const uint64_t *)payload)[i]);
-        break;
+        return allocate(worker, command, err);
     case OP_ZERO:
-        return zero(worker, command, err);
     case OP_WRITE:
-        if (command->move.to.worker != worker->index && command->move.to.worker != POOL_ALL_WORKERS)
-            break;
-        return receive_into(worker, HEAD_RANK, address_of(worker, command->move.to),
-                            command->move.size, is_host, err);
     case OP_READ:
-        if (command->move.from.worker != worker->index)
-            break;
-        return pack(worker, address_of(worker, command->move.from), command->move.size, is_host,
-                    &worker->answers[0], err);
     case OP_COPY:
-        return copy(worker, command, err);
+        return worker_move(worker, command, err);
     case OP_LOAD:
-        return load(worker, command, words, err);
-    case OP_UNLOAD:
-        unload(worker, command->id);
-        break;
+        return load(worker, command, err);
     case OP_LAUNCH:
-        return launch(worker, command, words, err);
+        return worker_launch(worker, command, err);
     case OP_CALL:
         return call(worker, command, err);
     }
@@ -281,22 +141,21 @@ static gpuq_status execute(struct worker *worker, const struct command *command,
 
 void worker_execute(struct worker *worker, const struct command *command, u64 *words)
 {
+    worker->words = words;
     worker->idle_pings = command->operation == OP_PING ? worker->idle_pings + 1 : 0;
-    memset(worker->answers, 0, sizeof worker->answers);
-    worker->failure.status = execute(worker, command, words, &worker->failure);
-    if (worker->backend->is_poisoned && worker->failure.status == GPUQ_OK)
-        error_describe(&worker->failure, GPUQ_ERR_DEVICE, 0, "the GPU has stopped working");
-    words[WORD_FAILED] = worker->failure.status != GPUQ_OK;
-    words[WORD_POISONED] = worker->backend->is_poisoned;
+    for (uint32_t i = 0; i < command->release_count; i++)
+        blocks_release(&worker->blocks, command_releases(command)[i]);
+    gpuq_error *error = &worker->failure.error;
+    error->status = execute(worker, command, error);
+    worker->failure.is_poisoned = worker->backend->is_poisoned;
+    if (worker->backend->is_poisoned && error->status == GPUQ_OK)
+        error_describe(error, GPUQ_ERR_DEVICE, 0, "the GPU has stopped working");
+    words[WORD_FAILED] = error->status != GPUQ_OK;
+    if (words[WORD_FAILED])
+        worker_set_answer(worker, &worker->failure, 0, sizeof worker->failure);
 }
 
-void worker_answer(struct worker *worker, bool step_failed)
+const void *worker_answer(const struct worker *worker)
 {
-    struct comm *comm = worker->setting.comm;
-    if (step_failed) {
-        comm_post_send(comm, HEAD_RANK, &worker->failure, sizeof worker->failure);
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(worker->answers); i++)
-        comm_post_send(comm, HEAD_RANK, worker->answers[i].data, worker->answers[i].size);
+    return worker->answer;
 }

@@ -14,14 +14,23 @@ struct worker_setting {
     uint64_t memory_limit_bytes;
 };
 
+/* The answer of a worker that has failed. */
+struct worker_failure {
+    uint32_t rank, is_poisoned;
+    gpuq_error error;
+};
+
 gpuq_status worker_create(const struct worker_setting *setting, struct worker **out,
                           gpuq_error *err);
 void worker_destroy(struct worker *worker);
 
-/* Does the work, and fills in this rank's part of the allreduce. */
+/* Where the command's bulk data must be before it is executed. */
+void *worker_bulk(struct worker *worker, const struct command *command);
+
+/* Does the work, and fills in this rank's words, which the caller has zeroed. */
 void worker_execute(struct worker *worker, const struct command *command, u64 *words);
 
-/* After the allreduce, posts what goes back to the head. */
-void worker_answer(struct worker *worker, bool step_failed);
+/* Its bytes; the words say how many. */
+const void *worker_answer(const struct worker *worker);
 
 #endif

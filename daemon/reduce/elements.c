@@ -1,12 +1,17 @@
 #include "daemon/reduce/elements.h"
 
 #include "daemon/formula/emit/emit.h"
+#include "daemon/formula/graph/schedule.h"
 #include "daemon/store/store.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    TALLY_COST = 60 /* in additions, roughly, of keeping one value of an element */
+};
 
 static gpuq_status parse_range_end(struct elements *elements, const char *text, int64_t *end,
                                    gpuq_error *err)
@@ -134,6 +139,24 @@ gpuq_status elements_settle(struct elements *elements, gpuq_error *err)
                          "there is nothing to run over: name an array, or give a range such as "
                          "n=1:100");
     return search.status;
+}
+
+static double cost_of(const struct elements *elements, expr_id value)
+{
+    return value == EXPR_NONE ? 0 : expr_cost(elements->graph, &value, 1) + TALLY_COST;
+}
+
+unsigned elements_holder(const struct elements *elements, const expr_id *values, size_t count)
+{
+    if (pool_of(elements->job)->workers == 1)
+        return 0;
+    if (elements->has_arrays)
+        return elements->count <= ARRAY_BLOCK ? 0 : POOL_ALL_WORKERS;
+    double cost = TALLY_COST + cost_of(elements, elements->filter);
+    for (size_t i = 0; i < count; i++)
+        cost += cost_of(elements, values[i]);
+    return pool_is_small(elements->job, cost * (double)elements->count) ? pool_home(elements->job)
+                                                                        : POOL_ALL_WORKERS;
 }
 
 int64_t elements_index(const struct elements *elements, uint64_t position)

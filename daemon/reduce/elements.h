@@ -36,6 +36,10 @@ void elements_close(struct elements *elements);
 /* After the last formula: finds the shape, and checks that everything has it. */
 gpuq_status elements_settle(struct elements *elements, gpuq_error *err);
 
+/* Where a walk that evaluates these values, of which any may be EXPR_NONE, should keep its work: on
+ * one worker, which then does all of it, or on POOL_ALL_WORKERS. */
+unsigned elements_holder(const struct elements *elements, const expr_id *values, size_t count);
+
 /* What users call the element at a position: the range's variable, if there are no arrays. */
 int64_t elements_index(const struct elements *elements, uint64_t position);
 

@@ -1,12 +1,13 @@
 #include "daemon/reduce/group_table.h"
 
+#include "daemon/reduce/merge.h"
+
 #include <stdlib.h>
 
 enum {
     COLUMN_COST = 60,
     MOST_COPIES = 32, /* one for each thread of a warp */
     COPIES_BYTES = 16 << 10,
-    MERGE_SLICE_WORDS = 4 << 20,
     READ_SLICE_WORDS = 128 << 10,
 };
 
@@ -156,52 +157,12 @@ static gpuq_status walk_groups(struct group_table *table, const struct grouping 
     return status;
 }
 
-/* `starts` is room for a launch's tile_starts. */
-static gpuq_status merge_slices(const struct group_table *table, struct buffer *incoming,
-                                uint64_t *starts, gpuq_error *err)
+static unsigned choose_holder(const struct group_table *table, const struct grouping *grouping)
 {
-    struct job *job = table->elements->job;
-    unsigned workers = pool_of(job)->workers;
-    struct buffer *buffers[] = {[WORK_BUFFER] = table->buffer, incoming};
-    struct merge_args args = {.table = table->args.table};
-    struct launch launch = {.args = &args,
-                            .args_size = sizeof args,
-                            .buffers = buffers,
-                            .buffer_count = COUNT_OF(buffers),
-                            .tile_starts = starts};
-    TRY(pool_kernel(job, &(struct kernel_recipe){.file = "daemon/reduce/merge_tables.cu"},
-                    &launch.kernel, err));
-    for (; args.first_word < table_words(table); args.first_word += args.word_count) {
-        uint64_t left = table_words(table) - args.first_word;
-        args.word_count = left < MERGE_SLICE_WORDS ? left : MERGE_SLICE_WORDS;
-        launch.tiles = (args.word_count + MERGE_TILE_WORDS - 1) / MERGE_TILE_WORDS;
-        for (unsigned worker = 0; worker <= workers; worker++)
-            starts[worker] = worker ? launch.tiles : 0;
-        for (unsigned worker = 1; worker < workers; worker++) {
-            struct place from = {table->buffer, worker, args.first_word * sizeof(u64)};
-            TRY(pool_copy(job, (struct place){incoming, 0, 0}, from, args.word_count * sizeof(u64),
-                          err));
-            TRY(pool_launch(job, &launch, err));
-        }
-    }
-    return GPUQ_OK;
-}
-
-static gpuq_status merge_tables(const struct group_table *table, gpuq_error *err)
-{
-    struct job *job = table->elements->job;
-    uint64_t *for_each_worker = calloc(pool_of(job)->workers + 1, sizeof *for_each_worker);
-    if (!for_each_worker)
-        return error_no_memory(err, "a list of workers");
-    uint64_t words = table_words(table);
-    for_each_worker[0] = (words < MERGE_SLICE_WORDS ? words : MERGE_SLICE_WORDS) * sizeof(u64);
-    struct buffer *incoming = NULL;
-    gpuq_status status = pool_alloc(job, for_each_worker, &incoming, err);
-    if (status == GPUQ_OK)
-        status = merge_slices(table, incoming, for_each_worker, err);
-    pool_free(incoming);
-    free(for_each_worker);
-    return status;
+    expr_id values[1 + MAX_TALLIES] = {grouping->key};
+    for (unsigned i = 0; i < table->column_count; i++)
+        values[1 + i] = table->columns[i].tally->value;
+    return elements_holder(table->elements, values, 1 + table->column_count);
 }
 
 gpuq_status group_table_fill(struct group_table *table, const struct grouping *grouping,
@@ -211,12 +172,14 @@ gpuq_status group_table_fill(struct group_table *table, const struct grouping *g
     TRY(lay_out(table, grouping, err));
     uint64_t table_bytes = table_words(table) * sizeof(u64);
     uint64_t key_bytes = grouping->sparse_keys ? grouping->entries * sizeof(int64_t) : 0;
-    TRY(pool_alloc_each(job, table_bytes + key_bytes, &table->buffer, err));
+    unsigned holder = choose_holder(table, grouping);
+    TRY(pool_alloc_on(job, holder, table_bytes + key_bytes, &table->buffer, err));
     TRY(pool_zero(job, table->buffer, err));
     TRY(pool_write(job, (struct place){table->buffer, POOL_ALL_WORKERS, table_bytes},
                    grouping->sparse_keys, key_bytes, err));
     TRY(walk_groups(table, grouping, err));
-    return pool_of(job)->workers > 1 ? merge_tables(table, err) : GPUQ_OK;
+    return merge_workers(job, table->buffer, holder, table_words(table),
+                         (struct merge_args){.table = table->args.table}, &table->merged, err);
 }
 
 /* ---- Reading ---- */
@@ -230,8 +193,9 @@ static gpuq_status fetch_rows(struct group_table *table, uint32_t first, gpuq_er
     table->row_count = left < most ? left : most;
     if (!table->rows && !(table->rows = calloc(table->row_count, row_bytes)))
         return error_no_memory(err, "a table of results");
-    return pool_read(table->elements->job, (struct place){table->buffer, 0, first * row_bytes},
-                     table->rows, table->row_count * row_bytes, err);
+    table->merged.offset = first * row_bytes;
+    return pool_read(table->elements->job, table->merged, table->rows, table->row_count * row_bytes,
+                     err);
 }
 
 static void read_cell(const struct group_table *table, unsigned number, const u64 *row)

@@ -1,7 +1,7 @@
 /* A table of tallies with a row for each entry of a vector result, filled by groups.cu.
  *
  * A survey of the data comes first, so that an exact sum gets only the digits that its values use.
- * Each worker fills a whole table, and the first then merges the others into its own. */
+ * Each worker fills a whole table, and those are then merged. */
 #ifndef GPUQ_REDUCE_GROUP_TABLE_H
 #define GPUQ_REDUCE_GROUP_TABLE_H
 
@@ -17,6 +17,7 @@ struct group_table {
     } columns[MAX_TALLIES];
     struct groups_args args;
     struct buffer *buffer;
+    struct place merged;
 
     u64 *rows; /* those on the host */
     uint32_t first_row, row_count;

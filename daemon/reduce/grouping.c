@@ -1,6 +1,7 @@
 #include "daemon/reduce/grouping.h"
 
 #include "daemon/engine/head_memory.h"
+#include "daemon/reduce/merge.h"
 #include "daemon/reduce/pass.h"
 #include "daemon/reduce/reducer.h"
 
@@ -58,8 +59,8 @@ struct key_search {
     struct key_set_setting setting;
     size_t set_words;
     struct buffer *sets;
-    u64 *set;  /* one worker's */
-    u64 *keys; /* less the least; with room for twice the most */
+    u64 *set;
+    u64 *keys; /* less the least; with room for twice the most, to sort in */
     size_t key_count;
 };
 
@@ -89,28 +90,26 @@ static gpuq_status sort_keys(struct key_search *search, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static gpuq_status add_keys_of(struct key_search *search, unsigned worker, gpuq_error *err)
+static gpuq_status list_keys(struct key_search *search, unsigned holder, gpuq_error *err)
 {
-    TRY(pool_read(search->elements->job, (struct place){search->sets, worker, 0}, search->set,
-                  search->set_words * sizeof(u64), err));
-    if (search->set[0] > search->setting.most_keys)
+    struct job *job = search->elements->job;
+    struct place merged;
+    TRY(merge_workers(job, search->sets, holder, search->set_words,
+                      (struct merge_args){.key_set = search->setting}, &merged, err));
+    TRY(pool_read(job, merged, search->set, search->set_words * sizeof(u64), err));
+    if (search->key_count + search->set[0] > search->setting.most_keys)
         return too_many_keys(err);
     for (size_t slot = 1; slot < search->set_words; slot++)
         if (search->set[slot])
             search->keys[search->key_count++] = search->set[slot];
-    TRY(sort_keys(search, err));
-    size_t distinct = 1;
-    for (size_t i = 1; i < search->key_count; i++)
-        if (search->keys[i] != search->keys[distinct - 1])
-            search->keys[distinct++] = search->keys[i];
-    search->key_count = distinct;
-    return distinct > search->setting.most_keys ? too_many_keys(err) : GPUQ_OK;
+    return sort_keys(search, err);
 }
 
 static gpuq_status search_keys(struct key_search *search, expr_id key, gpuq_error *err)
 {
     struct job *job = search->elements->job;
-    TRY(pool_alloc_each(job, search->set_words * sizeof(u64), &search->sets, err));
+    unsigned holder = elements_holder(search->elements, &key, 1);
+    TRY(pool_alloc_on(job, holder, search->set_words * sizeof(u64), &search->sets, err));
     TRY(pool_zero(job, search->sets, err));
 
     struct tally_list list = {.elements = search->elements};
@@ -121,9 +120,7 @@ static gpuq_status search_keys(struct key_search *search, expr_id key, gpuq_erro
     if (status == GPUQ_OK)
         status = pass_run(&list, search->sets, err);
     tallies_clear(&list);
-    for (unsigned worker = 0; worker < pool_of(job)->workers && status == GPUQ_OK; worker++)
-        status = add_keys_of(search, worker, err);
-    return status;
+    return status == GPUQ_OK ? list_keys(search, holder, err) : status;
 }
 
 static gpuq_status find_sparse_keys(struct grouping *grouping, struct elements *elements,

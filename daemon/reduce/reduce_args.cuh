@@ -123,7 +123,7 @@ struct tallies_args {
     union tally_setting settings[MAX_TALLY_SETTINGS];
 };
 
-/* ---- groups.cu and merge_tables.cu ---- */
+/* ---- groups.cu and merge.cu ---- */
 
 /* Where a tally lies within an entry's row of words. */
 struct column {
@@ -169,6 +169,7 @@ enum {
 
 struct merge_args {
     struct table_shape table;
+    struct key_set_setting key_set; /* one of the two is left zero */
     u64 first_word, word_count;
 };
 

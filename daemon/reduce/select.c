@@ -142,7 +142,8 @@ struct selector {
     size_t search_count; /* two for each selection */
     struct tally_list list;
     struct buffer *lists;
-    u64 *offsets; /* a list, and room to read another after it */
+    unsigned holder; /* of the lists */
+    u64 *offsets;    /* one of them, joined */
 };
 
 static struct rank_search *search_at(const struct selector *selector, size_t i)
@@ -188,37 +189,56 @@ static bool is_listing(const struct tally *tally)
 static gpuq_status make_lists(struct selector *selector, gpuq_error *err)
 {
     uint64_t words = 0;
-    for (struct tally *tally = selector->list.first; tally; tally = tally->next)
+    for (struct tally *tally = selector->list.first; tally; tally = tally->next) {
+        if (tally == selector->list.first || selector->holder != POOL_ALL_WORKERS)
+            selector->holder = elements_holder(selector->elements, &tally->value, 1);
         if (is_listing(tally)) {
             tally->setting.window.list_at = (u32)words;
             words += 1 + tally->setting.window.list_size;
         }
+    }
     if (!words)
         return GPUQ_OK;
-    TRY(pool_alloc_each(selector->elements->job, words * sizeof(u64), &selector->lists, err));
+    TRY(pool_alloc_on(selector->elements->job, selector->holder, words * sizeof(u64),
+                      &selector->lists, err));
     return pool_zero(selector->elements->job, selector->lists, err);
 }
 
-/* Joins the workers' lists at the start of `offsets`. */
+/* A list is its length and then its keys. `moves` and `lengths` have room for each worker. */
+static gpuq_status gather_list(struct selector *selector, const struct window_setting *window,
+                               struct pool_move *moves, u64 *lengths, gpuq_error *err)
+{
+    struct job *job = selector->elements->job;
+    bool is_on_all = selector->holder == POOL_ALL_WORKERS;
+    unsigned count = is_on_all ? pool_of(job)->workers : 1;
+    for (unsigned i = 0; i < count; i++)
+        moves[i] = (struct pool_move){.from = {selector->lists, is_on_all ? i : selector->holder,
+                                               window->list_at * sizeof(u64)},
+                                      .size = sizeof(u64)};
+    TRY(pool_gather(job, moves, count, lengths, err));
+    u64 total = 0;
+    for (unsigned i = 0; i < count; i++) {
+        moves[i].from.offset += sizeof(u64);
+        moves[i].size = lengths[i] * sizeof(u64);
+        total += lengths[i];
+    }
+    if (total != window->list_size)
+        return error_set(err, GPUQ_ERR_INTERNAL, "two passes over the elements disagree");
+    return pool_gather(job, moves, count, selector->offsets, err);
+}
+
+/* Joins the workers' lists in `offsets`. */
 static gpuq_status read_list(struct selector *selector, const struct window_setting *window,
                              gpuq_error *err)
 {
-    struct job *job = selector->elements->job;
-    uint64_t left = window->list_size;
-    u64 *next = selector->offsets;
-    for (unsigned worker = 0; left && worker < pool_of(job)->workers; worker++) {
-        struct place from = {selector->lists, worker, window->list_at * sizeof(u64)};
-        TRY(pool_read(job, from, next, (1 + left) * sizeof(u64), err));
-        u64 listed = next[0];
-        if (listed > left)
-            break;
-        memmove(next, next + 1, listed * sizeof *next);
-        next += listed;
-        left -= listed;
-    }
-    if (left)
-        return error_set(err, GPUQ_ERR_INTERNAL, "two passes over the elements disagree");
-    return GPUQ_OK;
+    unsigned workers = pool_of(selector->elements->job)->workers;
+    struct pool_move *moves = calloc(workers, sizeof *moves);
+    u64 *lengths = calloc(workers, sizeof *lengths);
+    gpuq_status status = moves && lengths ? gather_list(selector, window, moves, lengths, err)
+                                          : error_no_memory(err, "a list of workers");
+    free(moves);
+    free(lengths);
+    return status;
 }
 
 static gpuq_status run_pass(struct selector *selector, gpuq_error *err)

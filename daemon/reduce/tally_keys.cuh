@@ -4,6 +4,8 @@
 
 #include "daemon/reduce/tally.cuh"
 
+#include "daemon/reduce/key_set.cuh"
+
 struct window_tally {
     uword greatest, least; /* as in SEEN_GREATEST and SEEN_LEAST, of keys less the window's low */
 };
@@ -60,31 +62,12 @@ DEVICE void window_end(struct window_tally *tally, struct tally_site site)
 }
 
 struct key_set_tally {
-    u64 *count, *slots;
+    u64 *set;
 };
 
 DEVICE void key_set_begin(struct key_set_tally *tally, struct tally_site site)
 {
-    tally->count = (u64 *)site.frame->buffers[WORK_BUFFER];
-    tally->slots = tally->count + 1;
-}
-
-DEVICE void insert_key(struct key_set_tally *set, const struct key_set_setting *setting, u64 key)
-{
-    const u64 golden_ratio = 0x9e3779b97f4a7c15ULL;
-    u64 mixed = key * golden_ratio;
-    u64 slot = (mixed ^ mixed >> 32) * golden_ratio >> (64 - setting->slot_bits);
-    for (;; slot = (slot + 1) & ((1ULL << setting->slot_bits) - 1)) {
-        u64 held = atomic_read(set->slots + slot);
-        if (held == key || atomic_read(set->count) > setting->most_keys)
-            return;
-        if (!held)
-            held = atomic_replace(set->slots + slot, 0, key);
-        if (!held)
-            atomic_add(set->count, 1);
-        if (!held || held == key)
-            return;
-    }
+    tally->set = (u64 *)site.frame->buffers[WORK_BUFFER];
 }
 
 DEVICE void key_set_add(struct key_set_tally *tally, struct tally_site site,
@@ -93,7 +76,7 @@ DEVICE void key_set_add(struct key_set_tally *tally, struct tally_site site,
     uword key = value->low_bits - site.setting->key_set.least;
     FOR_LANES (lane)
         if (LANE(value->kept, lane) && LANE(key, lane))
-            insert_key(tally, &site.setting->key_set, LANE(key, lane));
+            key_set_insert(tally->set, &site.setting->key_set, LANE(key, lane));
 }
 
 DEVICE void key_set_end(struct key_set_tally *tally, struct tally_site site)

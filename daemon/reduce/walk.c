@@ -1,7 +1,6 @@
 #include "daemon/reduce/walk.h"
 
 #include "daemon/device/exact_digits.cuh"
-#include "daemon/device/exact_sum.h"
 #include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/store/array.h"
@@ -178,15 +177,6 @@ static gpuq_status launch_checked(const struct element_walk *walker, const struc
     return GPUQ_OK;
 }
 
-static void combine_words(const struct word_layout *layout, u64 *words, const u64 *earlier)
-{
-    size_t size = word_layout_size(layout), at = 0;
-    for (; at < layout->exact_sums * EXACT_WORDS; at += EXACT_WORDS)
-        exact_sum_merge(words + at, earlier + at);
-    for (; at < size; at++)
-        words[at] = combine_word(at < size - layout->maxima, words[at], earlier[at]);
-}
-
 /* `earlier` is room for a copy of the words, which a launch overwrites. */
 static gpuq_status launch_run(struct element_walk *walker, struct launch *launch, u64 *earlier,
                               gpuq_error *err)
@@ -196,7 +186,7 @@ static gpuq_status launch_run(struct element_walk *walker, struct launch *launch
     order->args->count = walker->elements->count - order->args->first_index;
     memcpy(earlier, launch->words, word_layout_size(&launch->layout) * sizeof *earlier);
     TRY(launch_checked(walker, launch, err));
-    combine_words(&launch->layout, launch->words, earlier);
+    word_layout_combine(&launch->layout, launch->words, earlier);
     walker->tiles_before += launch->tiles;
     return order->on_outputs(order->context, launch->tile_output, launch->tiles, err);
 }
@@ -204,7 +194,7 @@ static gpuq_status launch_run(struct element_walk *walker, struct launch *launch
 /* A range may have any number of tiles, so their outputs are taken a run at a time. */
 static gpuq_status launch_runs(struct element_walk *walker, struct launch *launch, gpuq_error *err)
 {
-    uint64_t run = launch->tile_starts || walker->tiles < RUN_TILES ? walker->tiles : RUN_TILES;
+    uint64_t run = launch->shard_tiles || walker->tiles < RUN_TILES ? walker->tiles : RUN_TILES;
     launch->tile_output_size = walker->order->output_words * sizeof(double);
     launch->tile_output = calloc(run + 1, launch->tile_output_size);
     u64 *earlier = calloc(word_layout_size(&launch->layout), sizeof *earlier);
@@ -220,18 +210,6 @@ static gpuq_status launch_runs(struct element_walk *walker, struct launch *launc
     return status;
 }
 
-static uint64_t *shard_tile_starts(const struct element_walk *walker)
-{
-    unsigned workers = walker->pool->workers;
-    uint64_t *starts = calloc(workers + 1, sizeof *starts);
-    for (unsigned worker = 0; starts && worker <= workers; worker++) {
-        uint64_t start = array_first_block(walker->elements->count, worker, workers) *
-                         (ARRAY_BLOCK / walker->order->args->tile_elements);
-        starts[worker] = start < walker->tiles ? start : walker->tiles;
-    }
-    return starts;
-}
-
 static gpuq_status launch_walk(struct element_walk *walker, struct kernel *kernel, gpuq_error *err)
 {
     const struct walk_order *order = walker->order;
@@ -245,12 +223,6 @@ static gpuq_status launch_walk(struct element_walk *walker, struct kernel *kerne
     walker->tiles = (elements->count + tile - 1) / tile;
 
     bool follows_shards = elements->has_arrays || order->follows_shards;
-    uint64_t *starts = follows_shards ? shard_tile_starts(walker) : NULL;
-    if (follows_shards && !starts)
-        return error_no_memory(err, "a list of shards");
-    /* A wide square is 12 additions to one set of digits. A GPU shares a step among many teams. */
-    uint64_t team_tiles = EXACT_MAX_STEP_VALUES / 16 / tile;
-    uint32_t multiprocessors = walker->pool->multiprocessors;
     struct bindings bindings = names_bindings(elements->names);
     struct launch launch = {.kernel = kernel,
                             .args = order->args,
@@ -260,17 +232,16 @@ static gpuq_status launch_walk(struct element_walk *walker, struct kernel *kerne
                             .buffer_count = walker->buffer_count,
                             .scratch_bytes = order->scratch_bytes,
                             .tiles = walker->tiles,
-                            .tile_starts = starts,
-                            .tile_work = tile,
-                            .max_step_tiles = team_tiles * (multiprocessors ? multiprocessors : 1),
+                            .shard_tiles = follows_shards ? ARRAY_BLOCK / tile : 0,
+                            .tile_cost = tile * walker->cost,
+                            /* A wide square is 12 additions. */
+                            .max_team_tiles = EXACT_MAX_STEP_VALUES / 16 / tile,
                             .layout = order->layout,
                             .words = order->words,
                             .on_step = on_step,
                             .context = walker};
-    gpuq_status status = order->output_words ? launch_runs(walker, &launch, err)
-                                             : launch_checked(walker, &launch, err);
-    free(starts);
-    return status;
+    return order->output_words ? launch_runs(walker, &launch, err)
+                               : launch_checked(walker, &launch, err);
 }
 
 gpuq_status walk_run(struct elements *elements, const struct walk_order *order, gpuq_error *err)

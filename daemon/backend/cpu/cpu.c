@@ -2,20 +2,24 @@
 
 #include "daemon/backend/cpu/thread_team.h"
 #include "daemon/backend/host.h"
+#include "proto/common/clock.h"
 #include "proto/common/log.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
     ALIGNMENT = 256,
     LARGE_BYTES = 4 << 20, /* from here on a block is mapped, and checked against the host's room */
     BATCHES_PER_THREAD = 16,
+    BATCH_COST = 1 << 20, /* between looks at the clock: some tens of microseconds */
 };
 
 /* Linux grants more memory than it has, and kills whoever then touches it. So buffers take no more
@@ -27,6 +31,7 @@ struct cpu {
     unsigned threads, local_workers;
     struct thread_team *team;
     void *libmvec;
+    struct device_info info;
     uint64_t allocated_bytes;
     uint32_t loads;
     char *scratch;
@@ -73,8 +78,7 @@ static gpuq_status cpu_describe(struct backend *backend, struct device_info *inf
 {
     (void)err;
     struct cpu *cpu = (struct cpu *)backend;
-    *info = (struct device_info){.target = find_target(cpu), .threads = cpu->threads};
-    host_processor_name(info->name, sizeof info->name);
+    *info = cpu->info;
     measure_memory(cpu, &info->total_memory_bytes, &info->free_memory_bytes);
     return GPUQ_OK;
 }
@@ -119,7 +123,7 @@ static void cpu_unload(struct backend *backend, void *handle)
 }
 
 static gpuq_status cpu_load(struct backend *backend, const void *image, size_t size, void **out,
-                            uint64_t *width, gpuq_error *err)
+                            gpuq_error *err)
 {
     struct cpu *cpu = (struct cpu *)backend;
     struct cpu_module *module = calloc(1, sizeof *module);
@@ -136,7 +140,6 @@ static gpuq_status cpu_load(struct backend *backend, const void *image, size_t s
         return status;
     }
     *out = module;
-    *width = cpu->threads;
     return GPUQ_OK;
 }
 
@@ -159,19 +162,30 @@ static gpuq_status reserve_scratch(struct cpu *cpu, size_t size, gpuq_error *err
 }
 
 struct cpu_run {
-    const struct cpu *cpu;
+    _Alignas(64) _Atomic u64 next_tile; /* first, as frame->counter stands for the whole */
+    _Alignas(64) const struct cpu *cpu;
     const struct cpu_module *module;
     const struct tile_batch *batch;
-    u64 tile_batch;
-    _Alignas(64) u64 next_tile;
+    u64 end_tile, tile_batch;
+    uint64_t end_ns;
 };
+
+static u64 take_batch(const struct frame *frame, int is_first)
+{
+    struct cpu_run *run = (struct cpu_run *)frame->counter;
+    if (!is_first && clock_now_ns() >= run->end_ns)
+        return frame->end_tile;
+    return atomic_fetch_add_explicit(&run->next_tile, run->tile_batch, memory_order_relaxed);
+}
 
 static void run_member(void *context, unsigned member)
 {
     struct cpu_run *run = context;
     struct frame frame = run->batch->frame;
-    frame.counter = &run->next_tile;
+    frame.end_tile = run->end_tile;
+    frame.counter = context;
     frame.tile_batch = run->tile_batch;
+    frame.take_batch = take_batch;
     if (run->batch->scratch_bytes)
         frame.scratch = run->cpu->scratch + member * run->cpu->scratch_stride;
     run->module->entry(&frame, run->batch->args);
@@ -182,16 +196,20 @@ static gpuq_status cpu_run(struct backend *backend, void *module, const struct t
 {
     struct cpu *cpu = (struct cpu *)backend;
     TRY(reserve_scratch(cpu, batch->scratch_bytes, err));
-    u64 tiles = batch->frame.end_tile - batch->frame.first_tile;
+    u64 first_tile = batch->frame.first_tile;
+    u64 tiles = MIN(batch->frame.end_tile - first_tile, batch->max_team_tiles);
     struct cpu_run run = {
+        .next_tile = first_tile,
         .cpu = cpu,
         .module = module,
         .batch = batch,
-        .tile_batch = 1 + tiles / (BATCHES_PER_THREAD * cpu->threads),
-        .next_tile = batch->frame.first_tile,
+        .end_tile = first_tile + tiles,
+        .tile_batch = 1 + MIN(tiles / (BATCHES_PER_THREAD * cpu->threads),
+                              (u64)(BATCH_COST / batch->tile_cost)),
+        .end_ns = clock_now_ns() + batch->time_ns,
     };
-    thread_team_run(cpu->team, tiles < cpu->threads ? (unsigned)tiles : cpu->threads, run_member,
-                    &run);
+    thread_team_run(cpu->team, (unsigned)MIN(tiles, cpu->threads), run_member, &run);
+    *batch->tiles_done = MIN(run.next_tile - first_tile, tiles);
     return GPUQ_OK;
 }
 
@@ -293,6 +311,8 @@ gpuq_status cpu_open(const struct backend_options *options, struct backend **out
     if (!cpu->threads)
         cpu->threads = 1;
     cpu->libmvec = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL);
+    cpu->info = (struct device_info){.target = find_target(cpu), .threads = cpu->threads};
+    host_processor_name(cpu->info.name, sizeof cpu->info.name);
     gpuq_status status = thread_team_create(cpu->threads, &cpu->team, err);
     if (status != GPUQ_OK) {
         cpu_close(&cpu->base);

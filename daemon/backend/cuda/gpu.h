@@ -41,7 +41,7 @@ gpuq_status gpu_check(struct gpu *gpu, CUresult result, const char *what, gpuq_e
 void gpu_warn(struct gpu *gpu, CUresult result, const char *what);
 
 gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, void **out,
-                     uint64_t *width, gpuq_error *err);
+                     gpuq_error *err);
 void gpu_unload(struct backend *backend, void *handle);
 gpuq_status gpu_run(struct backend *backend, void *module, const struct tile_batch *batch,
                     gpuq_error *err);

@@ -5,12 +5,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A step that is merely long is spun through: the worker has nothing else to do, and a nap would
  * leave the GPU idle. */
 #define SPIN_NS (50 * NS_PER_MS)
 #define CROWDED_SPIN_NS NS_PER_MS
 #define FAULT_CHECK_NS (200 * NS_PER_US)
+
+/* In additions for each thread: work that needs no clock, as it takes a few milliseconds at most,
+ * and work beside which the barrier between two batches costs little. */
+enum {
+    UNTIMED_COST = 1 << 18,
+    BATCH_COST = 1 << 11,
+};
 
 struct gpu_module {
     CUmodule module;
@@ -52,7 +60,7 @@ static gpuq_status open_module(struct gpu *gpu, struct gpu_module *module, const
 }
 
 gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, void **out,
-                     uint64_t *width, gpuq_error *err)
+                     gpuq_error *err)
 {
     (void)size; /* a cubin states its own */
     struct gpu_module *module = calloc(1, sizeof *module);
@@ -64,7 +72,6 @@ gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, vo
         return status;
     }
     *out = module;
-    *width = module->width;
     return GPUQ_OK;
 }
 
@@ -84,10 +91,28 @@ static gpuq_status queue_copy(struct gpu *gpu, void *to, const void *from, size_
     return GPU_CALL(gpu, err, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, gpu->stream);
 }
 
-static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
-                          const struct tile_batch *batch, bool publishes, gpuq_error *err)
+/* Settles how the blocks will come by their tiles, and returns how many there are to be. */
+static unsigned plan_tiles(const struct gpu_module *module, const struct tile_batch *batch,
+                           struct frame *frame)
 {
-    struct frame frame = batch->frame;
+    u64 tiles = MIN(frame->end_tile - frame->first_tile, batch->max_team_tiles * module->width);
+    u64 waves = (tiles + module->width - 1) / module->width;
+    double thread_cost = batch->tile_cost / module->team;
+    frame->end_tile = frame->first_tile + tiles;
+    frame->tile_batch = 1;
+    if (waves > 1 && (double)waves * thread_cost > UNTIMED_COST) {
+        while ((double)frame->tile_batch * thread_cost < BATCH_COST)
+            frame->tile_batch *= 2;
+        frame->time_ns = batch->time_ns;
+        frame->team_batches = batch->max_team_tiles / frame->tile_batch;
+    }
+    return (unsigned)MIN(tiles, module->width);
+}
+
+static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
+                          const struct tile_batch *batch, struct frame frame, unsigned blocks,
+                          gpuq_error *err)
+{
     double inline_parameters[FRAME_INLINE_PARAMETERS];
     size_t parameter_bytes = batch->parameter_count * sizeof(double);
     if (batch->parameter_count > FRAME_INLINE_PARAMETERS)
@@ -102,11 +127,8 @@ static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
     frame.tile_input = gpu->tile_input;
     frame.words = gpu->words;
     frame.counter = gpu->counter;
-    frame.published = publishes ? gpu->published : NULL;
     frame.stamp = ++gpu->stamp;
 
-    u64 tiles = frame.end_tile - frame.first_tile;
-    unsigned blocks = tiles < module->width ? (unsigned)tiles : module->width;
     void *arguments[] = {&frame, (void *)batch->args, inline_parameters};
     return GPU_CALL(gpu, err, cuLaunchKernel, module->function, blocks, 1, 1,
                     (unsigned)module->team, 1, 1, (unsigned)batch->scratch_bytes, gpu->stream,
@@ -146,11 +168,12 @@ static gpuq_status await_kernel(struct gpu *gpu, bool publishes, gpuq_error *err
     return GPUQ_OK;
 }
 
-static gpuq_status fetch_words(struct gpu *gpu, u64 *words, size_t size, gpuq_error *err)
+static gpuq_status fetch_and_zero(struct gpu *gpu, u64 *to, u64 *from, size_t count,
+                                  gpuq_error *err)
 {
-    gpuq_status status = gpu->base.ops->copy(&gpu->base, words, gpu->words, size, err);
+    gpuq_status status = gpu->base.ops->copy(&gpu->base, to, from, count * sizeof *to, err);
     if (status == GPUQ_OK)
-        status = gpu->base.ops->zero(&gpu->base, gpu->words, size, err);
+        status = gpu->base.ops->zero(&gpu->base, from, count * sizeof *to, err);
     if (status != GPUQ_OK)
         gpu->base.is_poisoned = true; /* the next launch would add to what is left */
     return status;
@@ -160,13 +183,23 @@ gpuq_status gpu_run(struct backend *backend, void *module, const struct tile_bat
                     gpuq_error *err)
 {
     struct gpu *gpu = (struct gpu *)backend;
-    size_t word_bytes = batch->frame.word_count * sizeof(u64);
-    bool publishes = batch->frame.word_count <= PUBLISHED_WORDS;
+    struct frame frame = batch->frame;
+    bool publishes = frame.word_count < PUBLISHED_WORDS;
+    frame.published = publishes ? gpu->published : NULL;
     TRY(fit_scratch(gpu, module, batch->scratch_bytes, err));
-    TRY(launch(gpu, module, batch, publishes, err));
+    unsigned blocks = plan_tiles(module, batch, &frame);
+    TRY(launch(gpu, module, batch, frame, blocks, err));
     TRY(await_kernel(gpu, publishes, err));
-    if (!publishes)
-        return fetch_words(gpu, batch->frame.words, word_bytes, err);
-    memcpy(batch->frame.words, gpu->published + 1, word_bytes);
+
+    u64 taken = 0, tiles = frame.end_tile - frame.first_tile;
+    if (publishes) {
+        memcpy(frame.words, gpu->published + 1, frame.word_count * sizeof(u64));
+        taken = frame.time_ns ? gpu->published[1 + frame.word_count] : 0;
+    } else {
+        TRY(fetch_and_zero(gpu, frame.words, gpu->words, frame.word_count, err));
+        if (frame.time_ns)
+            TRY(fetch_and_zero(gpu, &taken, gpu->counter + COUNT_OF_TAKEN_BATCHES, 1, err));
+    }
+    *batch->tiles_done = frame.time_ns ? MIN(tiles, (blocks + taken) * frame.tile_batch) : tiles;
     return GPUQ_OK;
 }

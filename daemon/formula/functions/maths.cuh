@@ -80,8 +80,25 @@ DEVICE real real_half_powers(real x, int halves)
     return halves < 0 ? 1.0 / power : power;
 }
 
+/* Takes whole multiples of b from a, exactly and 48 bits of the quotient at a time. A library's
+ * fmod may take a step for each of 2,000 bits, which is a thousand times the usual cost. */
+DEVICE real shorten_quotient(real a, real b)
+{
+    real multiple = real_abs(b);
+    mask grows = is_finite(a) & (multiple > 0.0);
+    while (any_lane(grows = grows & (multiple * 0x1p48 < real_abs(a))))
+        multiple = choose(grows, multiple * 0x1p48, multiple);
+    for (mask is_long; any_lane(is_long = multiple > real_abs(b));) {
+        real quotient = with_sign_of(real_floor(real_abs(a / multiple)), a);
+        a = choose(is_long, real_fma(-quotient, multiple, a), a);
+        multiple = choose(is_long, multiple * 0x1p-48, multiple);
+    }
+    return a;
+}
+
 OUTLINED real modulo_by_fmod(real a, real b)
 {
+    a = shorten_quotient(a, b);
     FOR_LANES (lane)
         LANE(a, lane) = scalar_modulo(LANE(a, lane), LANE(b, lane));
     return a;

@@ -15,6 +15,7 @@
 
 enum {
     RULE_SAMPLES = 23,
+    SAMPLE_COST = 60, /* in additions, beside the formula */
     RULE_LAST = RULE_SAMPLES - 1,
     RULE_SLOTS = 24,
     FEW_NODES = 4,

@@ -41,7 +41,8 @@ static gpuq_status launch_batch(struct mesh *mesh, struct panel *panels, size_t 
                                   .args_size = sizeof no_args,
                                   .bindings = &run->integral->bindings,
                                   .tiles = (ordered + tile_panels - 1) / tile_panels,
-                                  .tile_work = 1,
+                                  .tile_cost = (double)tile_panels * RULE_SAMPLES *
+                                               (run->integral->cost + SAMPLE_COST),
                                   .tile_input = orders,
                                   .tile_input_size = tile_panels * sizeof *orders,
                                   .tile_output = reports,

@@ -24,10 +24,9 @@ enum {
 #define FLOOR_SHARE 0.9            /* of the error that is fixed, at which refining stops; tuned */
 #define SKEW 0.0213
 
-/* The default budget, in additions, and what a node costs beside the formula. */
+/* The default budget, in additions. */
 #define CPU_WORK 1.2e11
 #define CUDA_WORK 4e13
-#define NODE_COST 20
 
 /* The check's points for a formula of the usual cost, and its share of a longer run. */
 #define CPU_CHECK_POINTS 16384.0
@@ -325,7 +324,8 @@ static gpuq_status open_cubature(struct run *run, gpuq_error *err)
     run->estimate.method = GPUQ_METHOD_CUBATURE;
     double work = pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_WORK : CPU_WORK;
     /* In few variables, regions are small and their upkeep outweighs their nodes. */
-    run_set_budget(run, 1 + work / (run->integral->cost + NODE_COST + 6400 / pow(dims, 4)));
+    run_set_budget(run,
+                   1 + work / (run->integral->cost + CUBATURE_NODE_COST + 6400 / pow(dims, 4)));
     TRY(run_survey(run, err));
     if (!run->estimate.ending)
         TRY(setup_prepare(run, &c->setup, err));

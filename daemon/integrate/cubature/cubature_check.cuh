@@ -22,7 +22,7 @@ DEVICE double random_fraction(u64 seed, u64 number)
 
 /* The sum over some lanes' stretches along one axis. */
 DEVICE double check_stretches(const struct side *sides, int axis, u64 seed, u32 first,
-                              const struct cubature_tables *tables, struct env env)
+                              const struct cubature_tables *tables, struct item_integrand *f)
 {
     real position[DIMS], start = splat(0), weights = splat(1);
     UNROLL
@@ -50,7 +50,7 @@ DEVICE double check_stretches(const struct side *sides, int axis, u64 seed, u32 
         UNROLL
         for (int k = 0; k < DIMS; k++)
             position[k] = k == axis ? at : position[k];
-        real term = integrand_at(position, env, &jacobian) * slopes;
+        real term = integrand_at(position, f, &jacobian) * slopes;
         term = HAS_JACOBIAN ? term * jacobian : term;
         size += real_abs(term) * rule[i].weight;
         even += term * rule[i].nulls[1];
@@ -63,7 +63,7 @@ DEVICE double check_stretches(const struct side *sides, int axis, u64 seed, u32 
 /* Says, on one thread, whether this tile took the region over what it may have missed. */
 DEVICE int check_region(struct region *region, const struct side *sides, u64 seed,
                         const struct cubature_rule_args *args, const struct cubature_tables *tables,
-                        struct env env)
+                        struct item_integrand *f)
 {
     double allowed = CHECK_MARGIN * region->error + args->check_negligible, worst = 0;
     for (int k = 0; k < DIMS; k++)
@@ -76,12 +76,12 @@ DEVICE int check_region(struct region *region, const struct side *sides, u64 see
         /* A rule for a power of the distance expects what these would take for a fault. */
         NO_UNROLL
         for (u32 first = 0; first < CHECK_STRETCHES && sides[k].rule == 0; first += WIDTH)
-            sum += check_stretches(sides, k, seed, first, tables, env);
+            sum += check_stretches(sides, k, seed, first, tables, f);
         worst_axis = sum > worst ? (u64)k : worst_axis;
         worst = sum > worst ? sum : worst;
     }
     double share = worst / ((double)CHECK_STRETCHES * args->check_tiles) / allowed;
-    if (team_rank() != 0 || !(share > 1.0 / CHECK_ALARM) || !(allowed > 0) ||
+    if (team_rank() != 0 || f->is_slice || !(share > 1.0 / CHECK_ALARM) || !(allowed > 0) ||
         (region->flags & REGION_STUCK))
         return 0;
     atomic_max(&region->check_key, (double_bits(share) & ~(u64)CHECK_AXIS_MASK) | worst_axis);

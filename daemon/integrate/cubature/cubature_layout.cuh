@@ -157,6 +157,7 @@ SHARED_FUNCTION double region_reach(const struct region *region, u32 dims)
 
 struct region_work {
     u32 parts, probing_parts;
+    u32 rounds; /* the most evaluations that one of a part's PART_TEAM lanes makes */
     u64 evaluations;
 };
 
@@ -179,6 +180,7 @@ SHARED_FUNCTION struct region_work region_work(const struct side *sides, u32 dim
     work.parts = (batches + batches_each - 1) / batches_each;
     work.probing_parts =
         work.parts < REGION_MAX_PROBING_PARTS ? work.parts : (u32)REGION_MAX_PROBING_PARTS;
+    work.rounds = batches_each * 2 * (points / outer_points) + probe_nodes;
     work.evaluations = points + check_points + work.probing_parts * probe_nodes * PROBE_LINES(dims);
     return work;
 }
@@ -238,7 +240,15 @@ enum {
     BUFFER_NEXT_REGIONS,
     BUFFER_OWNERS, /* the region of each part */
     BUFFER_PARTS,
+    BUFFER_VALUES,
     CUBATURE_BUFFERS,
+};
+
+/* See cubature_integrand.cuh. */
+struct slicing {
+    u32 first_item;     /* of each worker's, in this launch */
+    u32 slices, rounds; /* of an item; no slices: each is done whole, by one tile */
+    u32 slice_rounds;   /* 0: the values are all there, and a tile takes a whole item */
 };
 
 struct cubature_rule_args {
@@ -248,6 +258,7 @@ struct cubature_rule_args {
     /* If `check_tiles` is not 0, the kernel gives each held region that many tiles of the check. */
     u64 check_tiles, check_seed, fresh_at;
     double check_negligible; /* a mass */
+    struct slicing slicing;
 };
 
 /* frame->input has one for each worker. */
@@ -294,6 +305,7 @@ struct region_sums {
 
 struct schedule_words {
     u64 parts, evaluations;
+    u64 most_rounds;
 };
 
 struct assess_words {

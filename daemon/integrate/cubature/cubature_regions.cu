@@ -108,7 +108,7 @@ OUTLINED void totals_end(struct region_totals *totals, struct region_sums *words
 DEVICE void schedule(const struct frame *frame, const struct region_store *store)
 {
     u32 *owners = (u32 *)frame->buffers[BUFFER_OWNERS];
-    struct schedule_words own = {0, 0}, *words = (struct schedule_words *)frame->words;
+    struct schedule_words own = {0, 0, 0}, *words = (struct schedule_words *)frame->words;
     FOR_BATCHES (first) {
         NO_UNROLL
         for (u64 number = first; number < first + LANES && number < store->holding->fresh;
@@ -122,10 +122,13 @@ DEVICE void schedule(const struct frame *frame, const struct region_store *store
                 owners[first_part + i] = (u32)(store->args->fresh_at + number);
             own.parts += work.parts;
             own.evaluations += work.evaluations;
+            own.most_rounds = later_key(own.most_rounds, work.rounds);
         }
     }
     add_count(&words->parts, own.parts);
     add_count(&words->evaluations, own.evaluations);
+    if (own.most_rounds)
+        atomic_max(&words->most_rounds, own.most_rounds);
 }
 
 /* Estimates the fresh regions, and sums up all that are held. */

@@ -12,31 +12,13 @@
 #include "daemon/integrate/cubature/cubature_layout.cuh"
 #include "generated.h"
 
+#include "daemon/integrate/cubature/cubature_integrand.cuh"
+
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 16
 
-#define WIDTH (TEAM * LANES)
 #define INNER INNER_AXES(DIMS)
 #define OUTER (DIMS - INNER)
-
-/* The integrand, and the Jacobian of the dependent limits. Where that is not finite, the value is
- * NaN in its place. */
-DEVICE real integrand_at(const real *position, struct env env, real *jacobian_out)
-{
-    real x[DIMS];
-    UNROLL
-    for (int k = 0; k < DIMS; k++)
-        x[k] = position[k];
-    real jacobian = box_place(x, env);
-    real value = integrand(x, env);
-    if (HAS_JACOBIAN) {
-        value = choose(jacobian == 0, splat(0), value);
-        value = choose(is_finite(jacobian), value, splat(REAL_NAN));
-        jacobian = choose(is_finite(jacobian), jacobian, splat(0));
-    }
-    *jacobian_out = jacobian;
-    return value;
-}
 
 struct extremes_seen {
     real peak;
@@ -63,11 +45,11 @@ DEVICE real watched(real value, const real *position, mask reports_nonfinite,
     return value;
 }
 
-DEVICE real height(const real *position, struct env env, mask reports_nonfinite,
+DEVICE real height(const real *position, struct item_integrand *f, mask reports_nonfinite,
                    struct extremes_seen *watch, real *value)
 {
     real jacobian;
-    *value = watched(integrand_at(position, env, &jacobian), position, reports_nonfinite, watch);
+    *value = watched(integrand_at(position, f, &jacobian), position, reports_nonfinite, watch);
     return HAS_JACOBIAN ? *value * jacobian : *value;
 }
 
@@ -169,8 +151,8 @@ DEVICE void add_weighted(struct rule_sum *sum, real weight, real value, real siz
     sum->size = sum->size + weight * size;
 }
 
-DEVICE struct rule_sum sum_inner_axes(const struct grid *grid, real *position, struct env env,
-                                      struct extremes_seen *watch)
+DEVICE struct rule_sum sum_inner_axes(const struct grid *grid, real *position,
+                                      struct item_integrand *f, struct extremes_seen *watch)
 {
     const struct rule_sum zero = {splat(0), splat(0)};
     const mask all = splat(0) == 0;
@@ -188,7 +170,7 @@ DEVICE struct rule_sum sum_inner_axes(const struct grid *grid, real *position, s
             NO_UNROLL
             for (u32 k = 0; k < points; k++) {
                 double weight = level_move(grid, 1, k, position);
-                real value, term = height(position, env, all, watch, &value);
+                real value, term = height(position, f, all, watch, &value);
                 add_weighted(&line, splat(weight), term, real_abs(term));
             }
             add_weighted(&plane, splat(line_weight), line.value, line.size);
@@ -198,8 +180,8 @@ DEVICE struct rule_sum sum_inner_axes(const struct grid *grid, real *position, s
     return block;
 }
 
-DEVICE struct rule_sum apply_grid(const struct grid *grid, u32 part, u32 parts, struct env env,
-                                  struct extremes_seen *watch)
+DEVICE struct rule_sum apply_grid(const struct grid *grid, u32 part, u32 parts,
+                                  struct item_integrand *f, struct extremes_seen *watch)
 {
     u32 count = 1;
     UNROLL
@@ -212,7 +194,7 @@ DEVICE struct rule_sum apply_grid(const struct grid *grid, u32 part, u32 parts, 
         NO_UNROLL
         for (u32 first = batch; first < batch + PART_TEAM && first < count; first += WIDTH) {
             real weights = take_outer_nodes(grid, first, count, position);
-            struct rule_sum inner = sum_inner_axes(grid, position, env, watch);
+            struct rule_sum inner = sum_inner_axes(grid, position, f, watch);
             add_weighted(&sum, weights, inner.value, inner.size);
         }
     }
@@ -261,7 +243,7 @@ DEVICE void take_stars(const struct side *sides, u32 part, u32 first,
 
 /* Adds the lines along one axis to *found, which one thread writes. */
 DEVICE void probe_axis(const struct stars *stars, int axis, const struct rule_node *nodes,
-                       const struct probe_node *rule, u32 count, struct env env,
+                       const struct probe_node *rule, u32 count, struct item_integrand *f,
                        struct extremes_seen *watch, struct part_axis *found)
 {
     real size = splat(0), nulls[2 * PROBE_NULL_PAIRS] = {0}, position[DIMS];
@@ -271,7 +253,7 @@ DEVICE void probe_axis(const struct stars *stars, int axis, const struct rule_no
         UNROLL
         for (int k = 0; k < DIMS; k++)
             position[k] = k == axis ? splat(nodes[i].at) : stars->at[k];
-        real value, term = height(position, env, stars->is_corner == 0, watch, &value);
+        real value, term = height(position, f, stars->is_corner == 0, watch, &value);
         low = choose(value < low, value, low);
         high = choose(value > high, value, high);
         term = term * nodes[i].weight;
@@ -300,8 +282,8 @@ DEVICE void probe_axis(const struct stars *stars, int axis, const struct rule_no
 }
 
 DEVICE void probe(const struct side *sides, u32 part, const struct cubature_rule_args *args,
-                  const struct cubature_tables *tables, struct env env, struct extremes_seen *watch,
-                  struct part *found)
+                  const struct cubature_tables *tables, struct item_integrand *f,
+                  struct extremes_seen *watch, struct part *found)
 {
     TEAM_SHARED struct rule_node nodes[PROBE_MAX_NODES];
     const struct part_axis nothing = {0, {0}, REAL_INFINITY, -REAL_INFINITY, 0};
@@ -321,7 +303,7 @@ DEVICE void probe(const struct side *sides, u32 part, const struct cubature_rule
             for (u32 i = team_rank(); i < count; i += TEAM)
                 nodes[i] = place(sides + k, k, args->skew, rule[i].at, 1);
             team_sync();
-            probe_axis(&stars, k, nodes, rule, count, env, watch, AXES_OF(found) + k);
+            probe_axis(&stars, k, nodes, rule, count, f, watch, AXES_OF(found) + k);
         }
     }
 }
@@ -359,7 +341,8 @@ DEVICE void run_check(const struct frame *frame, const struct cubature_rule_args
 {
     const struct holding *holding = (const struct holding *)frame->input + frame->worker;
     FOR_TILES (tile) {
-        u64 own = tile - frame->base_tile;
+        struct item_integrand f = item_of_tile(frame, &args->slicing, tile, env);
+        u64 own = f.item;
         struct region *region =
             REGION_AT(frame->buffers[BUFFER_REGIONS], DIMS,
                       held_index(holding, args->fresh_at, own / args->check_tiles));
@@ -367,7 +350,7 @@ DEVICE void run_check(const struct frame *frame, const struct cubature_rule_args
         u64 seed = region_hash(region, DIMS) +
                    ((args->check_seed << 32 | own % args->check_tiles) + 1) * 0xd1342543de82ef95ULL;
         if (check_region(region, sides, seed, args,
-                         (const struct cubature_tables *)frame->buffers[BUFFER_TABLES], env))
+                         (const struct cubature_tables *)frame->buffers[BUFFER_TABLES], &f))
             atomic_add(frame->words, 1);
     }
 }
@@ -383,10 +366,15 @@ KERNEL(struct cubature_rule_args)
         return;
     }
     FOR_TILES (tile) {
-        u32 index = (u32)(tile - frame->base_tile);
+        struct item_integrand f = item_of_tile(frame, &args->slicing, tile, env);
+        u32 index = f.item;
         u64 owner = ((const u32 *)frame->buffers[BUFFER_OWNERS])[index];
         const struct region *region = REGION_AT(frame->buffers[BUFFER_REGIONS], DIMS, owner);
         struct part *found = PART_AT(frame->buffers[BUFFER_PARTS], DIMS, (u64)index);
+#if MAY_SLICE
+        TEAM_SHARED double unused[PART_BYTES(DIMS) / sizeof(double)];
+        found = f.is_slice ? (struct part *)unused : found;
+#endif
         share_sides(sides, region);
 
         struct region_work work = region_work(sides, DIMS);
@@ -395,7 +383,7 @@ KERNEL(struct cubature_rule_args)
         NO_UNROLL
         for (u32 fewer = 0; fewer < 2; fewer++) {
             lay_grid(&grid, sides, fewer, args->skew, tables);
-            struct rule_sum sum = apply_grid(&grid, part, work.parts, env, &watch);
+            struct rule_sum sum = apply_grid(&grid, part, work.parts, &f, &watch);
             double value = sum_of_lanes(sum.value), size = sum_of_lanes(sum.size);
             if (team_rank() == 0 && fewer) {
                 found->check = value;
@@ -408,7 +396,7 @@ KERNEL(struct cubature_rule_args)
         if (team_rank() == 0)
             found->peak = peak;
         if (part < work.probing_parts)
-            probe(sides, part, args, tables, env, &watch, found);
+            probe(sides, part, args, tables, &f, &watch, found);
         report_nonfinite(&watch, found);
     }
 }

@@ -11,6 +11,13 @@ enum {
     LEAST_BUFFER_BYTES = 1 << 18
 };
 
+/* In additions for each lane. A formula that costs less than the first is never sliced, and an item
+ * that costs less than the last need not be. */
+static const double SLICED_FORMULA_COST = 500, SLICE_COST = 1e6, WHOLE_ITEM_COST = 4e6;
+
+/* What the bookkeeping costs for each side of a region. */
+static const double SIDE_COST = 100;
+
 /* Parts and regions are numbered in 32 bits on each worker. */
 #define MAX_WORKER_ITEMS (UINT64_C(1) << 31)
 
@@ -18,7 +25,9 @@ struct regions {
     struct job *job;
     const struct integral *integral;
     unsigned workers;
+    unsigned holder; /* the job's home while its rounds are small, and then POOL_ALL_WORKERS */
     size_t region_bytes;
+    const struct rule_choice *rules;
     struct kernel *rule_kernel, *regions_kernel;
     struct buffer *buffers[CUBATURE_BUFFERS];
     uint64_t buffer_bytes[CUBATURE_BUFFERS];
@@ -30,7 +39,8 @@ struct regions {
     struct holding *holdings;
     struct schedule_words *schedules;
     struct refine_words *proposed;
-    uint64_t *tile_starts;
+    uint64_t *items, *tile_starts;
+    struct pool_move *moves; /* two for each */
 };
 
 /* Loses the buffer's contents if it has to grow. */
@@ -48,16 +58,17 @@ static gpuq_status reserve(struct regions *r, unsigned which, uint64_t items, ui
     while (roomy < bytes)
         roomy *= 2;
     r->buffer_bytes[which] = roomy;
-    gpuq_status status = pool_alloc_each(r->job, roomy, &r->buffers[which], err);
+    gpuq_status status = pool_alloc_on(r->job, r->holder, roomy, &r->buffers[which], err);
     if (status != GPUQ_ERR_NOMEM)
         return status;
     r->buffer_bytes[which] = bytes;
-    return pool_alloc_each(r->job, bytes, &r->buffers[which], err);
+    return pool_alloc_on(r->job, r->holder, bytes, &r->buffers[which], err);
 }
 
 static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
 {
     struct text code = {0};
+    text_printf(&code, "#define MAY_SLICE %d\n", r->integral->cost > SLICED_FORMULA_COST);
     integral_emit_box_place(r->integral, &code);
     TRY(integral_compile(r->job, "daemon/integrate/cubature/cubature_rule.cu", PART_TEAM, &code,
                          &r->rule_kernel, err));
@@ -65,18 +76,42 @@ static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
     return pool_kernel(r->job, &bookkeeping, &r->regions_kernel, err);
 }
 
-static gpuq_status send_tables(struct regions *r, const struct rule_choice *rules, gpuq_error *err)
+/* That also starts the counters afresh. */
+static gpuq_status send_tables(struct regions *r, gpuq_error *err)
 {
     struct cubature_tables *tables = malloc(sizeof *tables);
     if (!tables)
         return error_no_memory(err, "cubature's rules");
-    size_t bytes = cubature_fill_tables(rules, tables);
-    gpuq_status status = pool_alloc_each(r->job, bytes, &r->buffers[BUFFER_TABLES], err);
+    size_t bytes = cubature_fill_tables(r->rules, tables);
+    for (unsigned w = 0; w < r->workers; w++)
+        memset(r->holdings[w].counters, 0, sizeof r->holdings[w].counters);
+    gpuq_status status = pool_alloc_on(r->job, r->holder, bytes, &r->buffers[BUFFER_TABLES], err);
     struct place everywhere = {r->buffers[BUFFER_TABLES], POOL_ALL_WORKERS, 0};
     if (status == GPUQ_OK)
         status = pool_write(r->job, everywhere, tables, bytes, err);
     free(tables);
     return status;
+}
+
+static double cost_of(const struct regions *r, double evaluations)
+{
+    return evaluations * (r->integral->cost + CUBATURE_NODE_COST);
+}
+
+/* Leaves the job's home for the whole pool, if the next round is worth that. */
+static gpuq_status spread_if_large(struct regions *r, uint64_t evaluations, gpuq_error *err)
+{
+    if (r->holder == POOL_ALL_WORKERS || pool_is_small(r->job, cost_of(r, (double)evaluations)))
+        return GPUQ_OK;
+    r->holder = POOL_ALL_WORKERS;
+    for (unsigned i = 0; i < CUBATURE_BUFFERS; i++)
+        if (i != BUFFER_REGIONS) {
+            pool_free(r->buffers[i]);
+            r->buffers[i] = NULL;
+        }
+    if (r->buffers[BUFFER_REGIONS])
+        TRY(pool_spread(r->job, r->buffers[BUFFER_REGIONS], err));
+    return send_tables(r, err);
 }
 
 gpuq_status regions_create(struct job *job, const struct box *box, const struct rule_choice *rules,
@@ -88,7 +123,9 @@ gpuq_status regions_create(struct job *job, const struct box *box, const struct 
     *r = (struct regions){.job = job,
                           .integral = box->integral,
                           .workers = pool_of(job)->workers,
+                          .holder = pool_home(job),
                           .region_bytes = REGION_BYTES(box->dims),
+                          .rules = rules,
                           .args.dims = box->dims};
     for (unsigned k = 0; k < box->dims; k++)
         r->args.widths[k] = side_is_finite(box->sides[k]) ? side_length(box->sides[k]) : 1;
@@ -96,10 +133,12 @@ gpuq_status regions_create(struct job *job, const struct box *box, const struct 
     r->schedules = calloc(r->workers, sizeof *r->schedules);
     r->proposed = calloc(r->workers, sizeof *r->proposed);
     r->tile_starts = calloc(r->workers + 1, sizeof *r->tile_starts);
-    if (!r->holdings || !r->schedules || !r->proposed || !r->tile_starts)
+    r->items = calloc(r->workers, sizeof *r->items);
+    r->moves = calloc(r->workers, 2 * sizeof *r->moves);
+    if (!r->holdings || !r->schedules || !r->proposed || !r->tile_starts || !r->items || !r->moves)
         return error_no_memory(err, "the regions' counts");
     TRY(compile_kernels(r, err));
-    return send_tables(r, rules, err);
+    return send_tables(r, err);
 }
 
 void regions_destroy(struct regions *regions)
@@ -112,6 +151,8 @@ void regions_destroy(struct regions *regions)
     free(regions->schedules);
     free(regions->proposed);
     free(regions->tile_starts);
+    free(regions->items);
+    free(regions->moves);
     free(regions);
 }
 
@@ -124,19 +165,17 @@ static struct place place_of(const struct regions *r, unsigned worker, uint64_t 
 static gpuq_status transfer(struct regions *r, struct region_list list, bool is_write,
                             gpuq_error *err)
 {
-    char *data = list.data;
-    for (unsigned run = 0; run < 2 * r->workers; run++) {
-        if (list.is_fresh_only && run % 2 == 0)
-            continue;
+    size_t count = 0;
+    for (unsigned run = list.is_fresh_only; run < 2 * r->workers; run += 1 + list.is_fresh_only) {
         const struct holding *holding = &r->holdings[run / 2];
-        struct place place = place_of(r, run / 2, run % 2 ? r->args.fresh_at : 0);
-        uint64_t bytes = (run % 2 ? holding->fresh : holding->kept) * r->region_bytes;
-        if (bytes > 0)
-            TRY(is_write ? pool_write(r->job, place, data, bytes, err)
-                         : pool_read(r->job, place, data, bytes, err));
-        data += bytes;
+        struct pool_move move = {.size =
+                                     (run % 2 ? holding->fresh : holding->kept) * r->region_bytes};
+        *(is_write ? &move.to : &move.from) = place_of(r, run / 2, run % 2 ? r->args.fresh_at : 0);
+        if (move.size)
+            r->moves[count++] = move;
     }
-    return GPUQ_OK;
+    return is_write ? pool_scatter(r->job, r->moves, count, list.data, err)
+                    : pool_gather(r->job, r->moves, count, list.data, err);
 }
 
 static uint64_t count_held(const struct regions *r, bool fresh_only)
@@ -163,9 +202,12 @@ gpuq_status regions_write(struct regions *regions, struct region_list list, gpuq
     return transfer(regions, list, true, err);
 }
 
-static uint64_t even_share(uint64_t total, unsigned workers, unsigned worker)
+static uint64_t share_of(const struct regions *r, uint64_t total, unsigned worker)
 {
-    return total / workers + (worker < total % workers);
+    if (r->holder != POOL_ALL_WORKERS)
+        return worker == r->holder ? total : 0;
+    return pool_first_item(total, worker + 1, r->workers) -
+           pool_first_item(total, worker, r->workers);
 }
 
 gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_error *err)
@@ -174,15 +216,20 @@ gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_
     memset(&r->retired, 0, sizeof r->retired);
     r->args.fresh_at = 0;
     r->fresh_parts = 0;
+    uint64_t evaluations = 0, most_fresh = 0;
     for (size_t i = 0; i < list.count; i++) {
         const struct region *region = REGION_AT(list.data, r->args.dims, i);
-        r->fresh_parts += region_work(SIDES_OF(region), r->args.dims).parts;
+        struct region_work work = region_work(SIDES_OF(region), r->args.dims);
+        r->fresh_parts += work.parts;
+        evaluations += work.evaluations;
     }
+    TRY(spread_if_large(r, evaluations, err));
     for (unsigned w = 0; w < r->workers; w++) {
         r->holdings[w].kept = 0;
-        r->holdings[w].fresh = even_share(list.count, r->workers, w);
+        r->holdings[w].fresh = share_of(r, list.count, w);
+        most_fresh = MAX(most_fresh, r->holdings[w].fresh);
     }
-    TRY(reserve(r, BUFFER_REGIONS, r->holdings[0].fresh, r->region_bytes, err));
+    TRY(reserve(r, BUFFER_REGIONS, most_fresh, r->region_bytes, err));
     return regions_write(r, list, err);
 }
 
@@ -202,7 +249,7 @@ static gpuq_status run_task(struct regions *r, enum region_task task, struct lau
     launch.buffer_count = CUBATURE_BUFFERS;
     launch.tiles = r->tile_starts[r->workers];
     launch.tile_starts = r->tile_starts;
-    launch.tile_work = r->args.dims;
+    launch.tile_cost = TILE_REGIONS * r->args.dims * SIDE_COST;
     launch.input = r->holdings;
     launch.input_size = r->workers * sizeof *r->holdings;
     return pool_launch(r->job, &launch, err);
@@ -211,9 +258,8 @@ static gpuq_status run_task(struct regions *r, enum region_task task, struct lau
 static gpuq_status schedule(struct regions *r, gpuq_error *err)
 {
     TRY(reserve(r, BUFFER_OWNERS, r->fresh_parts, sizeof(u32), err));
-    struct launch launch = {.layout.sums = sizeof *r->schedules / sizeof(u64),
-                            .words = (u64 *)r->schedules,
-                            .per_worker = true};
+    struct launch launch = {
+        .layout = {.sums = 2, .maxima = 1}, .words = (u64 *)r->schedules, .per_worker = true};
     TRY(run_task(r, TASK_SCHEDULE, launch, err));
     uint64_t most_parts = 0;
     for (unsigned w = 0; w < r->workers; w++) {
@@ -223,27 +269,84 @@ static gpuq_status schedule(struct regions *r, gpuq_error *err)
     return reserve(r, BUFFER_PARTS, most_parts, PART_BYTES(r->args.dims), err);
 }
 
-static gpuq_status apply_rules(struct regions *r, const struct cubature_rule_args *rule,
-                               uint64_t *evaluations, gpuq_error *err)
+/* Each worker's items from `first` on, `count` at most, as `slices` tiles each. */
+static gpuq_status launch_items(struct regions *r, struct launch launch, uint64_t first,
+                                uint64_t count, uint64_t slices, u64 *failures, gpuq_error *err)
 {
-    *evaluations = 0;
-    for (unsigned w = 0; w < r->workers; w++) {
-        r->tile_starts[w + 1] = r->tile_starts[w] + r->schedules[w].parts;
-        *evaluations += r->schedules[w].evaluations;
+    for (unsigned w = 0; w < r->workers; w++)
+        r->tile_starts[w + 1] =
+            r->tile_starts[w] + MIN(count, r->items[w] - MIN(first, r->items[w])) * slices;
+    u64 failed = 0;
+    launch.tiles = r->tile_starts[r->workers];
+    launch.layout.sums = failures != NULL;
+    launch.words = &failed;
+    TRY(pool_launch(r->job, &launch, err));
+    if (failures)
+        *failures += failed;
+    return GPUQ_OK;
+}
+
+/* Gives the items of a worker whose values there is room for at once. */
+static gpuq_status reserve_values(struct regions *r, uint64_t rounds, uint64_t *items,
+                                  gpuq_error *err)
+{
+    uint64_t item_bytes = rounds * PART_TEAM * 2 * sizeof(double);
+    uint64_t most_bytes = pool_of(r->job)->backend == BACKEND_CUDA ? 1 << 30 : 1 << 26;
+    for (*items = MIN(*items, most_bytes / item_bytes);; *items /= 2) {
+        gpuq_status status = reserve(r, BUFFER_VALUES, *items, item_bytes, err);
+        if (status != GPUQ_ERR_NOMEM || *items == 1)
+            return status;
     }
-    uint64_t parts = r->tile_starts[r->workers];
-    if (parts == 0)
-        return GPUQ_OK;
+}
+
+/* Runs the rule's kernel on r->items, whose lanes make `rounds` evaluations at most: in slices, as
+ * cubature_integrand.cuh describes, if a whole item would hold a step up. */
+static gpuq_status evaluate_items(struct regions *r, struct cubature_rule_args args,
+                                  uint64_t rounds, u64 *failures, gpuq_error *err)
+{
+    double cost = r->integral->cost, skipping_cost = (double)rounds * CUBATURE_NODE_COST;
+    uint64_t most_items = 0;
+    for (unsigned w = 0; w < r->workers; w++)
+        most_items = MAX(most_items, r->items[w]);
     struct launch launch = {.kernel = r->rule_kernel,
-                            .args = rule,
-                            .args_size = sizeof *rule,
+                            .args = &args,
+                            .args_size = sizeof args,
                             .bindings = &r->integral->bindings,
                             .buffers = r->buffers,
                             .buffer_count = CUBATURE_BUFFERS,
-                            .tiles = parts,
                             .tile_starts = r->tile_starts,
-                            .tile_work = fmax((double)*evaluations / (double)parts, 2048)};
-    return pool_launch(r->job, &launch, err);
+                            .tile_cost = cost_of(r, (double)(rounds * PART_TEAM)),
+                            .input = r->holdings,
+                            .input_size = args.check_tiles ? r->workers * sizeof *r->holdings : 0};
+    if (!most_items || cost <= SLICED_FORMULA_COST || (double)rounds * cost <= WHOLE_ITEM_COST)
+        return launch_items(r, launch, 0, most_items, 1, failures, err);
+
+    uint64_t window = most_items;
+    TRY(reserve_values(r, rounds, &window, err));
+    u32 slice_rounds = (u32)fmax(SLICE_COST / cost, 1),
+        slices = ((u32)rounds - 1) / slice_rounds + 1;
+    for (uint64_t first = 0; first < most_items; first += window) {
+        args.slicing = (struct slicing){(u32)first, slices, (u32)rounds, slice_rounds};
+        launch.tile_cost = PART_TEAM * (slice_rounds * cost + skipping_cost);
+        TRY(launch_items(r, launch, first, window, slices, NULL, err));
+        args.slicing.slice_rounds = 0;
+        launch.tile_cost = PART_TEAM * skipping_cost;
+        TRY(launch_items(r, launch, first, window, 1, failures, err));
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status apply_rules(struct regions *r, const struct cubature_rule_args *rule,
+                               uint64_t *evaluations, gpuq_error *err)
+{
+    uint64_t rounds = 0;
+    *evaluations = 0;
+    for (unsigned w = 0; w < r->workers; w++) {
+        r->items[w] = r->schedules[w].parts;
+        *evaluations += r->schedules[w].evaluations;
+        rounds = MAX(rounds, r->schedules[w].most_rounds);
+    }
+    return evaluate_items(r, *rule, rounds, NULL, err);
 }
 
 gpuq_status regions_check(struct regions *regions, struct cubature_rule_args check,
@@ -251,24 +354,10 @@ gpuq_status regions_check(struct regions *regions, struct cubature_rule_args che
 {
     struct regions *r = regions;
     for (unsigned w = 0; w < r->workers; w++)
-        r->tile_starts[w + 1] =
-            r->tile_starts[w] + (r->holdings[w].fresh + r->holdings[w].kept) * check.check_tiles;
+        r->items[w] = (r->holdings[w].fresh + r->holdings[w].kept) * check.check_tiles;
     check.fresh_at = r->args.fresh_at;
     u64 failed = 0;
-    const struct launch launch = {.kernel = r->rule_kernel,
-                                  .args = &check,
-                                  .args_size = sizeof check,
-                                  .bindings = &r->integral->bindings,
-                                  .buffers = r->buffers,
-                                  .buffer_count = CUBATURE_BUFFERS,
-                                  .tiles = r->tile_starts[r->workers],
-                                  .tile_starts = r->tile_starts,
-                                  .tile_work = 2048,
-                                  .input = r->holdings,
-                                  .input_size = r->workers * sizeof *r->holdings,
-                                  .layout.sums = 1,
-                                  .words = &failed};
-    TRY(pool_launch(r->job, &launch, err));
+    TRY(evaluate_items(r, check, (uint64_t)r->args.dims * PROBE_MAX_NODES, &failed, err));
     *failures = failed;
     return GPUQ_OK;
 }
@@ -349,8 +438,9 @@ static gpuq_status balance(struct regions *r, gpuq_error *err)
     }
     assert(r->workers > 0);
     uint64_t share = (total + r->workers - 1) / r->workers;
-    if (most <= share + share / 8)
+    if (r->holder != POOL_ALL_WORKERS || most <= share + share / 8)
         return GPUQ_OK;
+    size_t moves = 0;
     for (unsigned from = 0, to = 0; from < r->workers; from++) {
         struct holding *giver = &r->holdings[from];
         while (giver->fresh > share) {
@@ -359,13 +449,13 @@ static gpuq_status balance(struct regions *r, gpuq_error *err)
             struct holding *taker = &r->holdings[to];
             uint64_t count = MIN(giver->fresh - share, share - taker->fresh);
             giver->fresh -= count;
-            TRY(pool_copy(r->job, place_of(r, to, r->args.fresh_at + taker->fresh),
-                          place_of(r, from, r->args.fresh_at + giver->fresh),
-                          count * r->region_bytes, err));
+            r->moves[moves++] = (struct pool_move){
+                place_of(r, to, r->args.fresh_at + taker->fresh),
+                place_of(r, from, r->args.fresh_at + giver->fresh), count * r->region_bytes};
             taker->fresh += count;
         }
     }
-    return GPUQ_OK;
+    return pool_exchange(r->job, r->moves, moves, err);
 }
 
 gpuq_status regions_accept(struct regions *regions, gpuq_error *err)
@@ -379,12 +469,15 @@ gpuq_status regions_accept(struct regions *regions, gpuq_error *err)
     r->buffer_bytes[BUFFER_NEXT_REGIONS] = old_bytes;
     r->args.fresh_at = r->args.next_fresh_at;
     r->fresh_parts = 0;
+    uint64_t evaluations = 0;
     for (unsigned w = 0; w < r->workers; w++) {
+        evaluations += r->proposed[w].evaluations;
         r->holdings[w].kept = r->proposed[w].kept;
         r->holdings[w].fresh = r->proposed[w].fresh;
         r->fresh_parts += r->proposed[w].parts;
         add_sums(&r->retired, &r->proposed[w].retired);
     }
+    TRY(spread_if_large(r, evaluations, err));
     return balance(r, err);
 }
 

@@ -1,10 +1,12 @@
-/* The regions of one integral, held in the workers' memory. A round is regions_evaluate, then
- * regions_propose, as often as need be, and regions_accept. */
+/* The regions of one integral, held by one worker while there are few, and then by all. A round is
+ * regions_evaluate, then regions_propose, as often as need be, and regions_accept. */
 #ifndef GPUQ_INTEGRATE_CUBATURE_REGIONS_H
 #define GPUQ_INTEGRATE_CUBATURE_REGIONS_H
 
 #include "daemon/integrate/analysis/box.h"
 #include "daemon/integrate/cubature/rules.h"
+
+#define CUBATURE_NODE_COST 20 /* in additions, beside the formula */
 
 struct regions;
 
@@ -27,7 +29,7 @@ struct proposal {
     uint64_t fresh, evaluations;
 };
 
-/* Destroy them even if it fails. */
+/* Destroy them even if it fails. The rules must outlive them. */
 gpuq_status regions_create(struct job *job, const struct box *box, const struct rule_choice *rules,
                            struct regions **out, gpuq_error *err);
 void regions_destroy(struct regions *regions);

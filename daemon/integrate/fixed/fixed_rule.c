@@ -14,7 +14,7 @@ enum {
 };
 
 static const double DEFAULT_POINTS = 1e6, MAX_POINTS = 0x1p52;
-static const double CHEAP_COST = 20, MAX_RUN_COST = 32768;
+static const double POINT_COST = 4, CHEAP_COST = 20, MAX_RUN_COST = 32768;
 
 _Static_assert(RULE_MIDPOINT == GPUQ_METHOD_MIDPOINT && RULE_TRAPEZOID == GPUQ_METHOD_TRAPEZOID &&
                    RULE_SIMPSON == GPUQ_METHOD_SIMPSON && RULE_GAUSS == GPUQ_METHOD_GAUSS,
@@ -97,7 +97,7 @@ static void lay_out_tiles(struct fixed_rule *rule)
     rule->args.run = run < 1 ? 1 : (int)run;
     uint64_t tile_points = stride * (uint64_t)rule->args.run;
     rule->launch.tiles = (rule->args.points + tile_points - 1) / tile_points;
-    rule->launch.tile_work = rule->args.run;
+    rule->launch.tile_cost = (double)tile_points * (rule->integral->cost + POINT_COST);
 }
 
 static gpuq_status find_kernel(struct fixed_rule *rule, bool probes, gpuq_error *err)

@@ -181,7 +181,7 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
         .buffer_count = channels ? 1 : 0,
         .scratch_bytes = is_on_cpu ? histogram_words * sizeof(u64) : 0,
         .tiles = layout.tiles,
-        .tile_work =
+        .tile_cost =
             (tile_points + ldexp(4, s->tuning.lane_bits)) * sampling_point_cost(s, channels),
         .input = s->input.data,
         .input_size = s->input.size,

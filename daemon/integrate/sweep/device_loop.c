@@ -178,7 +178,8 @@ static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err
         .args_size = sizeof loop->args,
         .bindings = &loop->run.integral->bindings,
         .tiles = (batch->count + loop->tile_items - 1) / loop->tile_items,
-        .tile_work = 1,
+        .tile_cost = (double)loop->tile_items * loop->args.max_panels * RULE_SAMPLES *
+                     (run->integral->cost + SAMPLE_COST),
         .input = values->runs,
         .input_size = values->count * sizeof *values->runs,
         .tile_input = values->streamed_count ? loop->input : NULL,

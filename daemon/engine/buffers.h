@@ -1,0 +1,26 @@
+/* The head's record of the workers' memory. */
+#ifndef GPUQ_ENGINE_BUFFERS_H
+#define GPUQ_ENGINE_BUFFERS_H
+
+#include "daemon/engine/step.h"
+
+enum {
+    RELEASES_PER_STEP = 256
+};
+
+struct buffer {
+    struct engine *engine;
+    struct buffer *next;
+    uint32_t id;      /* never 0 */
+    unsigned holder;  /* the one worker that has any of it, or POOL_ALL_WORKERS */
+    uint64_t sizes[]; /* on each worker */
+};
+
+/* Freed buffers are released by the next command that reaches their workers. */
+void buffers_add_releases(struct step *step);
+
+/* Releases all that have been freed. */
+gpuq_status buffers_flush(struct job *job, gpuq_error *err);
+void buffers_close(struct engine *engine);
+
+#endif

@@ -1,0 +1,77 @@
+/* The integrand as cubature_rule.cu calls it.
+ *
+ * An item, which is a part or a tile of the check, has thousands of points: too many for one step
+ * if the formula is costly. But which they are does not depend on the values. So the host may
+ * first launch the item in slices, each of which goes through all its points and evaluates and
+ * stores only its own few. A last launch then takes the stored values, and gives the same bits.
+ *
+ * The generated code says by MAY_SLICE whether that can happen. */
+#ifndef GPUQ_INTEGRATE_CUBATURE_CUBATURE_INTEGRAND_CUH
+#define GPUQ_INTEGRATE_CUBATURE_CUBATURE_INTEGRAND_CUH
+
+#define WIDTH (TEAM * LANES)
+
+struct stored_value {
+    real value, jacobian;
+};
+
+struct item_integrand {
+    struct env env;
+    u32 item;                      /* among this worker's */
+    int is_slice;                  /* so its sums mean nothing, and must not be written */
+    u32 calls, first_own, end_own; /* so far; and those that it evaluates */
+    struct stored_value *stored;   /* this thread's first; or NULL */
+};
+
+DEVICE struct item_integrand item_of_tile(const struct frame *frame, const struct slicing *slicing,
+                                          u64 tile, struct env env)
+{
+    u32 own = (u32)(tile - frame->base_tile);
+    struct item_integrand f = {env, own, 0, 0, 0, ~0U, 0};
+    if (!MAY_SLICE || !slicing->slices)
+        return f;
+    const u32 round_calls = PART_TEAM / WIDTH, slices = slicing->slice_rounds ? slicing->slices : 1;
+    f.item = slicing->first_item + own / slices;
+    f.is_slice = slicing->slice_rounds != 0;
+    f.first_own = own % slices * slicing->slice_rounds * round_calls;
+    f.end_own = f.first_own + slicing->slice_rounds * round_calls;
+    f.stored = (struct stored_value *)frame->buffers[BUFFER_VALUES] +
+               (u64)(own / slices) * slicing->rounds * round_calls * TEAM + team_rank();
+    return f;
+}
+
+/* The integrand, and the Jacobian of the dependent limits. Where that is not finite, the value is
+ * NaN in its place. */
+DEVICE real evaluate_at(const real *position, struct env env, real *jacobian_out)
+{
+    real x[DIMS];
+    UNROLL
+    for (int k = 0; k < DIMS; k++)
+        x[k] = position[k];
+    real jacobian = box_place(x, env);
+    real value = integrand(x, env);
+    if (HAS_JACOBIAN) {
+        value = choose(jacobian == 0, splat(0), value);
+        value = choose(is_finite(jacobian), value, splat(REAL_NAN));
+        jacobian = choose(is_finite(jacobian), jacobian, splat(0));
+    }
+    *jacobian_out = jacobian;
+    return value;
+}
+
+DEVICE real integrand_at(const real *position, struct item_integrand *f, real *jacobian)
+{
+    struct stored_value found = {splat(0), splat(0)};
+    u32 call = f->calls++;
+    if (!MAY_SLICE || (call >= f->first_own && call < f->end_own)) {
+        found.value = evaluate_at(position, f->env, &found.jacobian);
+        if (MAY_SLICE && f->is_slice)
+            f->stored[(u64)call * TEAM] = found;
+    } else if (!f->is_slice) {
+        found = f->stored[(u64)call * TEAM];
+    }
+    *jacobian = found.jacobian;
+    return found.value;
+}
+
+#endif
