@@ -93,6 +93,7 @@ gpuq_status query_answer_whole(struct query *query, gpuq_error *err)
         const struct number *value;
         if (query->results[i].kind == GPUQ_HISTOGRAM)
             continue;
+        TRY(job_pause(query->elements.job, err));
         TRY(arithmetic_value(&query->arithmetic, query->roots[i], &value, err));
         TRY(result_set_scalar(&query->results[i], value, err));
     }
