@@ -43,6 +43,12 @@ static void put_usage(const gpuq_usage *usage)
     json_close_object();
 }
 
+/* Any daemon that reports its room reports the caller's usage too. */
+static bool reports_room(const gpuq_pool *pool)
+{
+    return pool->usage_count > 0;
+}
+
 static void put_size(const char *key, bool is_known, uint64_t bytes)
 {
     if (is_known)
@@ -80,7 +86,7 @@ void status_put_json(const gpuq_pool *pool)
         put_absent_host(pool->absent_hosts[i]);
     json_close_list();
     json_put_unsigned("restarts", pool->restarts);
-    put_size("free_memory_bytes", pool->free_memory_bytes, pool->free_memory_bytes);
+    put_size("free_memory_bytes", reports_room(pool), pool->free_memory_bytes);
     put_size("free_disk_bytes", pool->total_disk_bytes, pool->free_disk_bytes);
     put_size("total_disk_bytes", pool->total_disk_bytes, pool->total_disk_bytes);
     json_open_list("usage");
@@ -105,7 +111,7 @@ static void print_summary(const gpuq_pool *pool)
     printf("compiles     %" PRIu64 "\n", pool->compiles);
     if (pool->restarts)
         printf("restarts     %" PRIu64 "\n", pool->restarts);
-    if (pool->free_memory_bytes)
+    if (reports_room(pool))
         printf("free memory  %s\n", size_text(pool->free_memory_bytes).text);
     if (pool->total_disk_bytes)
         printf("free disk    %s of %s\n", size_text(pool->free_disk_bytes).text,

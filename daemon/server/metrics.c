@@ -141,6 +141,8 @@ void metrics_format(struct server *server, struct text *out)
          server->site->absent_count > 0},
         {"restarts_total", "counter", "Times that the supervisor has started the ranks again.",
          (double)server->site->restarts},
+        {"free_memory_bytes", "gauge", "Of all workers together.",
+         (double)engine_free_bytes(server->engine)},
         {"head_memory_bytes", "gauge", "What counts towards limits.head_memory.",
          (double)server->head_bytes},
         {"silence_seconds", "gauge", "Since every rank last answered.",

@@ -93,6 +93,7 @@ gpuq_status answer_status(struct connection *connection, const Gpuq__Wire__Reque
     report.bulk_path = pool->bulk_is_direct ? "device" : "host";
     report.draining = server->phase >= PHASE_DRAINING;
     report.restarts = server->site->restarts;
+    report.free_memory_bytes = engine_free_bytes(server->engine);
     struct disk_space disk = store_disk_space(server->store);
     report.free_disk_bytes = disk.free_bytes;
     report.total_disk_bytes = disk.total_bytes;
