@@ -107,6 +107,19 @@ static int serve(const struct arguments *arguments, bool is_head)
     return exit_code(status);
 }
 
+static int try_direct_path(const struct arguments *arguments)
+{
+    struct settings settings = {0};
+    gpuq_error failure;
+    bool is_loaded = settings_load(arguments, false, &settings, &failure) == GPUQ_OK;
+    struct engine_options options = engine_options_of(&settings.config);
+    options.failure = is_loaded ? NULL : &failure;
+    options.head_computes = arguments->trial_head_computes;
+    int code = doctor_try_direct_path(options);
+    settings_free(&settings);
+    return code;
+}
+
 static int check_config(const struct arguments *arguments)
 {
     struct settings settings;
@@ -144,6 +157,8 @@ int main(int argc, char **argv)
     }
     if (arguments.action == ACTION_SERVE)
         return serve(&arguments, is_head);
+    if (arguments.action == ACTION_TRY_DIRECT_PATH)
+        return try_direct_path(&arguments);
     if (!is_head)
         return EXIT_SUCCESS;
     if (arguments.action == ACTION_SUPERVISE)

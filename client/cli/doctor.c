@@ -124,7 +124,8 @@ const struct cli_command command_doctor = {
     .summary = "check the pool, or why no daemon starts here",
     .description =
         "Checks each worker's device and driver, a known answer, and the links between the ranks, "
-        "and says how to mend what it finds. A fault exits 1; a warning does not.\n"
+        "and says how to mend what it finds. A fault exits 1; a warning does not. For an admin, it "
+        "also tries a CUDA-aware MPI's direct path, in ranks of its own.\n"
         "If no daemon answers, it checks what one needs on this host, tries a private one with any "
         "--backend and --config, and exits 4.",
     .examples = "gpuq doctor\ngpuq doctor --json",

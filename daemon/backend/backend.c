@@ -34,9 +34,3 @@ gpuq_status gpus_count(unsigned *count, gpuq_error *err)
     return GPUQ_OK;
 #endif
 }
-
-unsigned backend_count_gpus(void)
-{
-    unsigned count;
-    return gpus_count(&count, NULL) == GPUQ_OK ? count : 0;
-}

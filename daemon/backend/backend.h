@@ -75,6 +75,4 @@ gpuq_status backend_open(enum backend_kind kind, const struct backend_options *o
                          struct backend **out, gpuq_error *err);
 void backend_close(struct backend *backend);
 
-unsigned backend_count_gpus(void);
-
 #endif

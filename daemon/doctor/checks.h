@@ -24,6 +24,6 @@ static inline const struct rank_info *worker_rank(const struct pool_info *pool, 
 typedef gpuq_status check_fn(const struct examination *exam, gpuq_error *err);
 
 check_fn check_devices, check_sharing, check_mpi, check_fabric;
-check_fn check_step, check_point_to_point, check_broadcast, check_allreduce;
+check_fn check_step, check_point_to_point, check_broadcast, check_allreduce, check_direct_path;
 
 #endif

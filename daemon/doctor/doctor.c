@@ -42,6 +42,7 @@ static const struct {
     {"send and receive", check_point_to_point, LINK_REMEDY},
     {"broadcast", check_broadcast, LINK_REMEDY},
     {"allreduce", check_allreduce, LINK_REMEDY},
+    {"direct path", check_direct_path, LINK_REMEDY},
 };
 
 gpuq_status doctor_run(struct job *job, const struct finding_sink *sink, gpuq_error *err)

@@ -2,7 +2,7 @@
 #ifndef GPUQ_DOCTOR_DOCTOR_H
 #define GPUQ_DOCTOR_DOCTOR_H
 
-#include "daemon/engine/pool.h"
+#include "daemon/engine/engine.h"
 
 /* For engine_options.tasks, on every rank. */
 extern const struct worker_task doctor_host_task, doctor_echo_task;
@@ -17,5 +17,8 @@ struct finding_sink {
 
 /* A check that fails is a finding. The job itself fails only if it is cancelled or out of time. */
 gpuq_status doctor_run(struct job *job, const struct finding_sink *sink, gpuq_error *err);
+
+/* All that a rank of `gpuqd --try-direct-path` does. Returns its exit code. */
+int doctor_try_direct_path(struct engine_options options);
 
 #endif

@@ -58,6 +58,8 @@ static const struct option options[] = {
     /* A supervisor gives these two to the processes that it starts. */
     {"supervised-by", required_argument, NULL, 'y'},
     {"probe", no_argument, NULL, 'r'},
+    /* And the doctor this, with the ranks that compute: "workers" or "all". */
+    {"try-direct-path", required_argument, NULL, 'd'},
     {"version", no_argument, NULL, 'V'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -124,6 +126,10 @@ static gpuq_status take_option(int option, const char *word, struct arguments *o
         break;
     case 'r':
         out->action = ACTION_PROBE;
+        break;
+    case 'd':
+        out->action = ACTION_TRY_DIRECT_PATH;
+        out->trial_head_computes = strcmp(optarg, "all") == 0;
         break;
     case 'k':
         out->action = ACTION_CHECK_CONFIG;

@@ -10,6 +10,7 @@ enum action {
     ACTION_SERVE,
     ACTION_SUPERVISE,
     ACTION_PROBE,
+    ACTION_TRY_DIRECT_PATH,
     ACTION_CHECK_CONFIG,
     ACTION_COUNT_GPUS,
     ACTION_VERSION,
@@ -24,6 +25,7 @@ struct arguments {
     bool is_private;
     int contact_fd, exit_fd;
     const char *supervisor; /* the name of its socket */
+    bool trial_head_computes;
 
     /* For ACTION_SUPERVISE. */
     const char *workers, *hostfile, *mpirun;

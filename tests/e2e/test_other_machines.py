@@ -96,6 +96,9 @@ def test_a_passing_failure_is_not_zero_gpus(tmp_path):
     host.fail("cuInit", SYSTEM_NOT_READY, times=3)
     assert count_gpus(host).stdout == "8\n" and host.failures_left("cuInit") == 0
     assert count_gpus(host, CUDA_VISIBLE_DEVICES="").stdout == "0\n"
+    host.fail("cuInit", SYSTEM_DRIVER_MISMATCH, ALWAYS)
+    failure = count_gpus(host)
+    assert (failure.returncode, failure.stdout) == (1, "") and "MISMATCH" in failure.stderr
 
 
 def test_workers_wait_for_the_driver_and_for_a_gpu_that_is_still_held(tmp_path):
@@ -149,6 +152,10 @@ def test_auto_leaves_an_unknown_transport_for_doctor_to_try(tmp_path, works):
     host.make_mpi_cuda_aware(reaches_devices=works)
     with host.running(2) as daemon:
         assert daemon.ask("status")["bulk_path"] == "host"
+        [trial] = [finding for finding in daemon.ask("doctor")["findings"]
+                   if finding["check"] == "direct path"]
+        assert trial["verdict"] == ("fine" if works else "warning"), trial
+        assert ("arrived whole" if works else "crashed") in trial["detail"]
         assert_merges_groups(daemon)
 
 
