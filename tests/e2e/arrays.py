@@ -38,3 +38,8 @@ def assert_same(got, sent):
 
 def listed(pool):
     return {array["name"]: array for array in pool.ask("ls")["arrays"]}
+
+
+def file_of(daemon, name):
+    (path,) = (daemon.home / "arrays").glob(f"*.{name}.*")
+    return path

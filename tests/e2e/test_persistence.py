@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 import resource
+import select
 import shutil
 import struct
 import threading
@@ -13,20 +14,16 @@ import numpy as np
 import pytest
 from google.protobuf.message import DecodeError
 
-from arrays import assert_same, get, listed, put, scrambled
+from arrays import assert_same, file_of, get, listed, put, scrambled
+from file_systems import make_read_only, mounted
 from harness import CORPUS, wait_until
-from wire import connect, new_array, pb
+from wire import assert_fails, connect, new_array, pb
 
 MIB = 1 << 20
 
 
 def files_of(daemon):
     return sorted(path.name for path in (daemon.home / "arrays").iterdir() if path.name != "epoch")
-
-
-def file_of(daemon, name):
-    (path,) = (daemon.home / "arrays").glob(f"*.{name}.*")
-    return path
 
 
 def version_of(daemon):
@@ -256,3 +253,84 @@ def test_a_kill_loses_nothing_acknowledged_and_shows_nothing_partial(start_daemo
             assert states[name] in (changer.acknowledged, changer.attempted) and not changer.refusal
             changer.client.socket.close()
         assert len(files_of(daemon)) == len(arrays)
+
+
+def test_an_array_returns_once_there_is_room_and_counts_meanwhile(start_daemon):
+    daemon = start_daemon(2, config={"worker_memory": "8MiB", "limits": {"user_memory": "14MiB"}})
+    big = scrambled("u1", (7 * MIB,))
+    put(daemon, "big", big)
+    put(daemon, "small", np.zeros(5 * MIB, "u1"))
+    daemon.restart(1)
+    assert [name for name, array in listed(daemon).items() if array["problem"]] == ["big"]
+    with connect(daemon) as client:
+        assert_fails(client.put("more", bytes(5 * MIB // 2)), "ERR_LIMIT", "holds 12 MiB")
+    daemon.ask("rm", "small")
+    assert_same(get(daemon, "big"), big)
+    assert listed(daemon)["big"]["problem"] is None
+
+
+def test_stored_means_that_the_next_start_finds_it(start_daemon, tmp_path):
+    daemon = start_daemon(0)
+    arrays = daemon.home / "arrays"
+
+    def stored():
+        return {name for name, array in listed(daemon).items() if array["lifetime"] == "stored"}
+
+    for name in ("kept", "changed", "removed"):
+        put(daemon, name, np.arange(3))
+    shutil.copytree(arrays, tmp_path / "backup", copy_function=shutil.copy)
+    for name in ("changed", "later"):
+        put(daemon, name, np.arange(4))
+    shutil.move(arrays, tmp_path / "old")
+    shutil.move(tmp_path / "backup", arrays)
+    put(daemon, "new", np.arange(5))
+    daemon.ask("rm", "removed")
+    assert stored() == {"kept", "new"} and "no longer stored" in listed(daemon)["later"]["problem"]
+    assert listed(daemon.restart()).keys() == {"kept", "changed", "new"}
+
+    shutil.rmtree(arrays)
+    assert not stored()
+    daemon.ask("rm", "kept")
+    daemon.ask("eval", "new", "new")
+    assert listed(daemon.restart()).keys() == {"new"}
+    assert_same(get(daemon, "new"), np.arange(5))
+
+
+def test_a_folder_replaced_under_a_write_fails_it(start_daemon, tmp_path):
+    daemon = start_daemon(0)
+    put(daemon, "first", np.arange(3))
+    arrays = daemon.home / "arrays"
+    with connect(daemon) as client:
+        def swap_during_a_write():
+            request = client.send(eval=dict(to=dict(name="x"), formula="i", range=dict(
+                variable="i", lower="1", upper="4e6")))
+            while not select.select([client.socket], [], [], 0)[0]:
+                if any(arrays.glob("*.partial")):
+                    arrays.rename(tmp_path / str(request))
+                    arrays.mkdir()
+                    break
+            return client.last_reply(request).failure.message
+
+        assert "replaced or deleted" in wait_until(swap_during_a_write, "a swap in time")
+    assert not files_of(daemon)
+
+
+def test_a_full_or_read_only_disk_stops_no_start_and_loses_nothing(start_daemon, tmp_path):
+    arrays = tmp_path / "arrays"
+    with mounted("tmpfs", arrays, "size=1m"):
+        daemon = start_daemon(0, home=tmp_path)
+        put(daemon, "x", np.arange(3))
+        with pytest.raises(OSError, match="No space"):
+            (arrays / "filler").write_bytes(bytes(MIB))
+
+        for spoil, words in ((None, "0 bytes free"), (make_read_only, "Read-only file system")):
+            daemon.stop()
+            if spoil:
+                spoil(arrays)
+            with connect(daemon.start()) as client:
+                assert_fails(client.put("x", b"new", lifetime=pb.LIFETIME_STORED), "ERR_IO", words)
+                assert client.put("y", b"in memory").HasField("array")
+            assert_same(get(daemon, "x"), np.arange(3))
+        assert "Read-only" in daemon.ask("rm", "x", exit=1)["message"]
+        assert listed(daemon)["x"]["lifetime"] == "stored"
+        daemon.stop()

@@ -1,6 +1,7 @@
 """The catalogue: owners, limits, loaded files, and arrays that change under a job."""
 
 import hashlib
+import itertools
 import os
 import struct
 
@@ -9,7 +10,7 @@ import pytest
 
 from arrays import assert_same, get, listed, npy, put, scrambled
 from harness import Daemon, wait_until
-from wire import assert_fails, connect, new_array, pb
+from wire import assert_fails, connect, grant, new_array, pb, token_of
 
 USERS = {"alice": "user", "bob": "user", "ops": "admin"}
 MIB = 1 << 20
@@ -198,3 +199,144 @@ def test_only_files_below_the_data_dirs_are_loaded(lab, pool, shared_folder):
     lab.ask("load", "loaded", beside / "inward")
     assert get(lab, "loaded")[0] == 2
     assert "data_dirs" in pool.ask("load", "x", shared_folder / "inside.npy", exit=2)["message"]
+
+
+def test_a_path_tells_nothing_of_what_lies_outside(lab, shared_folder, tmp_path):
+    np.save(shared_folder / "open.npy", [3])
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").touch()
+    (tmp_path / "link").symlink_to("/usr/share")
+    (tmp_path / "loop").symlink_to("loop")
+    back = os.path.relpath(shared_folder, tmp_path)
+    links = (shared_folder / f"way{i}" for i in itertools.count())
+
+    def through_link(target, rest=""):
+        (link := next(links)).symlink_to(target)
+        return f"{link}{rest}"
+
+    with connect(lab) as client:
+        def outcome(path):
+            reply = client.ask(load=dict(to=dict(name="loaded", lifetime=pb.LIFETIME_MEMORY),
+                                         path=path))
+            return pb.Code.Name(reply.failure.code), reply.failure.message.partition(path)[2]
+
+        for way, code in ((lambda at: f"{at}/../{back}/open.npy", "OK"),
+                          (lambda at: f"{at}/./a//../../{back}/open.npy", "OK"),
+                          (lambda at: through_link(f"{at}/../{back}/open.npy"), "OK"),
+                          (lambda at: through_link(at, f"/../{back}/open.npy"), "OK"),
+                          (lambda at: f"{at}/../{back}/absent.npy", "ERR_IO"),
+                          (lambda at: f"{at}/a.npy", "ERR_FORBIDDEN"),
+                          (lambda at: f"{at}/{'n' * 300}", "ERR_FORBIDDEN"),
+                          (through_link, "ERR_FORBIDDEN")):
+            (only,) = {outcome(way(tmp_path / name))
+                       for name in ("absent", "folder", "file", "link", "loop")}
+            assert only[0] == code, only
+        assert outcome(f"/proc/{lab.pids[0]}/root{shared_folder}/open.npy")[0] == "ERR_FORBIDDEN"
+
+        # Inside, a path means what it does to any program.
+        (shared_folder / "deep/er").mkdir(parents=True)
+        assert outcome(through_link("deep/er", "/../../open.npy"))[0] == "OK"
+        assert "No such file" in outcome(f"{shared_folder}/absent/../open.npy")[1]
+        (shared_folder / "loop").symlink_to("loop")
+        assert "symbolic links" in outcome(f"{shared_folder}/loop")[1]
+
+
+# ---- Users and their lists ----
+
+def names_of(answer):
+    return [(array["owner"], array["name"]) for array in answer["arrays"]]
+
+
+def test_a_users_name_may_have_dots_and_dashes(start_daemon):
+    daemon = start_daemon(0)
+    users = "john", "john.doe", "j-smith"
+    grant(daemon, **dict.fromkeys(users, "user"))
+
+    def acting(user):
+        return as_user(daemon, token_of(user))
+
+    for user, name, value in zip(users, ("doe.x", "x", "x"), (1, 20, 300)):
+        put(daemon, name, np.array([value]), "--share", **acting(user))
+    daemon.restart()
+    assert sorted(path.name for path in daemon.home.glob("arrays/*.array")) == [
+        "j-smith.x.array", "john%2Edoe.x.array", "john.doe%2Ex.array"]
+    total = daemon.ask("reduce", "sum(doe.x + john.doe.x + `j-smith.x`)", **acting("john"))
+    assert total["results"][0]["value"] == 321
+    assert daemon.ask("rm", "john.doe.x", exit=2, **acting("john"))["status"] == "forbidden"
+
+    daemon.ask("rm", "--user", "john", "doe.x")
+    assert names_of(daemon.ask("ls")) == [("j-smith", "x"), ("john.doe", "x")]
+
+
+def test_an_admin_lists_and_removes_one_users_arrays(start_daemon):
+    daemon = start_daemon(0)
+    grant(daemon, alice="user", bob="user")
+    bob = as_user(daemon, token_of("bob"))
+    names = [f"x{i}" for i in range(300)]
+    with connect(daemon, token_of("alice")) as alice:
+        for i, name in enumerate(names):
+            alice.put(name, b"1", lifetime=pb.LIFETIME_MEMORY if i % 50 else pb.LIFETIME_STORED)
+        put(daemon, "alice.x7", np.arange(2), "--share")
+        put(daemon, "x0", np.arange(3), **bob)
+        assert names_of(daemon.ask("ls", "--user", "alice")) == [("alice", name) for name in names]
+        assert names_of(daemon.ask("ls", "--user", "alice", **bob)) == [("alice", "x7")]
+        assert names_of(daemon.ask("ls", "--user", "nobody")) == []
+
+        for wish in (["--all"], ["x7"], ["absent"]):
+            refusal = daemon.ask("rm", "--user", "alice", *wish, exit=2, **bob)
+            assert refusal["status"] == "forbidden"
+        for mistake in ([], ["--all", "x0"], ["--user", "alice"], ["--user", "", "--all"]):
+            assert daemon.ask("rm", *mistake, exit=2)["status"] == "invalid"
+        assert_fails(alice.ask(remove_arrays={}), "ERR_INVALID")
+        assert daemon.ask("rm", "--user", "nobody", "x0", exit=2)["status"] == "not_found"
+
+        alice.put("passing", b"1", lifetime=pb.LIFETIME_CONNECTION)
+        assert daemon.ask("rm", "--user", "alice", "x0")["removed"] == ["x0"]
+        assert daemon.ask("rm", "--user", "alice", "--all")["removed"] == names[1:]
+        assert [array.name for array in alice.ask(list={}).arrays.arrays] == ["passing"]
+    assert names_of(daemon.restart().ask("ls")) == [("bob", "x0")]
+    assert daemon.ask("rm", "--all", **as_user(daemon, token_of("bob")))["removed"] == ["x0"]
+
+
+def put_empty(client, names, **destination):
+    for at in range(0, len(names), 16):
+        requests = []
+        for name in names[at:at + 16]:
+            to = dict(name=name, lifetime=pb.LIFETIME_MEMORY) | destination
+            requests.append(client.send(put=new_array(name, 0) | dict(to=to)))
+            client.upload(requests[-1], b"")
+        assert all(client.last_reply(request).HasField("array") for request in requests)
+
+
+def test_a_long_list_comes_in_parts(start_daemon):
+    daemon = start_daemon(0)
+    names = [f"{'q' * 1000}{i}" for i in range(700)]
+    with connect(daemon) as client:
+        put_empty(client, names[::-1])
+        assert [array["name"] for array in daemon.ask("ls")["arrays"]] == names
+        put_empty(client, names[::3], lifetime=pb.LIFETIME_CONNECTION)
+        parts = client.replies(client.send(list_arrays={}))
+        whole = client.replies(client.send(list={}))
+    assert len(parts) > 2 and len(whole) == 1
+    assert [array for part in parts for array in part.arrays.arrays] == list(whole[0].arrays.arrays)
+    assert [array.name for array in whole[0].arrays.arrays] == sorted(
+        names + names[::3], key=lambda name: int(name[1000:]))
+
+
+@pytest.mark.slow
+def test_one_users_arrays_break_nobodys_list(start_daemon, tmp_path):
+    daemon = start_daemon(0, config={"log_level": "warning", "data_dirs": [str(tmp_path)]})
+    token = daemon.ask("token", "add", "al")["token"]
+    wait_until(lambda: daemon.run("status", **as_user(daemon, token)).returncode == 0, "the token")
+    names = [f"{i:q>1024}" for i in range(1 << 16)]
+    np.save(tmp_path / "a.npy", [1])
+    with connect(daemon, token) as al, connect(daemon) as client:
+        put_empty(al, names, shared=True)
+        assert_fails(al.put("more", b""), "ERR_LIMIT", "65536 arrays")
+        assert_fails(al.ask(load=dict(to=dict(name=names[0]), path=str(tmp_path / "a.npy"))),
+                     "ERR_LIMIT", "names and paths")
+        client.put("own", b"1")
+        *some, note, own = client.ask(list={}).arrays.arrays
+    assert (note.name, own.name) == ("...", "own")
+    assert note.problem.startswith(f"{len(names) - len(some)} more arrays")
+    assert len(daemon.ask("ls")["arrays"]) == len(names) + 1
