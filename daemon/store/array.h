@@ -24,9 +24,7 @@ struct array {
 /* The first block of a worker's shard; with worker == workers, the number of blocks. */
 static inline uint64_t array_first_block(uint64_t count, unsigned worker, unsigned workers)
 {
-    uint64_t blocks = count / ARRAY_BLOCK + (count % ARRAY_BLOCK != 0);
-    uint64_t longer = blocks % workers;
-    return blocks / workers * worker + (worker < longer ? worker : longer);
+    return pool_first_item(count / ARRAY_BLOCK + (count % ARRAY_BLOCK != 0), worker, workers);
 }
 
 static inline uint64_t array_bytes(const struct array *array)

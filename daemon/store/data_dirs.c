@@ -37,8 +37,13 @@ static bool is_at_or_below(const char *path, const char *dir)
     return strncmp(path, dir, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }
 
+static bool meets(const char *path, const char *dir, bool may_lie_above)
+{
+    return is_at_or_below(path, dir) || (may_lie_above && is_at_or_below(dir, path));
+}
+
 /* Asks the file system about as few of the directories as it can, since any may be hung. */
-static bool is_inside(const struct path_walk *w)
+static bool meets_data_dir(const struct path_walk *w, const char *path, bool may_lie_above)
 {
     enum {
         AS_WRITTEN,
@@ -48,12 +53,20 @@ static bool is_inside(const struct path_walk *w)
     for (int pass = AS_WRITTEN; pass <= THE_OTHERS; pass++)
         for (const char *dir = w->dirs.first; dir < w->dirs.end; dir += strlen(dir) + 1) {
             char real[PATH_MAX];
-            if (pass == AS_WRITTEN ? is_at_or_below(w->place, dir)
+            if (pass == AS_WRITTEN ? meets(path, dir, may_lie_above)
                                    : is_at_or_below(w->asked, dir) == (pass == THOSE_ASKED_FOR) &&
-                                         realpath(dir, real) && is_at_or_below(w->place, real))
+                                         realpath(dir, real) && meets(path, real, may_lie_above))
                 return true;
         }
     return false;
+}
+
+/* A name in a data directory, or on the way to one. */
+static bool is_no_secret(const struct path_walk *w, const char *name, size_t length)
+{
+    char path[sizeof w->place + NAME_MAX + 1];
+    (void)snprintf(path, sizeof path, "%s/%.*s", w->place, (int)length, name);
+    return meets_data_dir(w, path, true);
 }
 
 static size_t next_name(const char **at)
@@ -148,7 +161,7 @@ static int take_name(struct path_walk *w, size_t length)
     if (descent(name, length) <= 0)
         return descent(name, length) < 0 ? go_up(w) : 0;
     const char *after = after_undoing(name);
-    if (!after || is_inside(w))
+    if (!after || is_no_secret(w, name, length))
         return go_down(w, name, length);
     w->next = after;
     return 0;
@@ -160,7 +173,7 @@ int data_dirs_find(struct data_dirs dirs, const char *path, int *handle)
     int reason = divert(&w, path);
     for (size_t length; reason == 0 && (length = next_name(&w.next)) > 0;)
         reason = take_name(&w, length);
-    if (!is_inside(&w))
+    if (!meets_data_dir(&w, w.place, false))
         reason = OUTSIDE_DATA_DIRS;
     if (reason == 0)
         *handle = w.fd;

@@ -1,5 +1,6 @@
 #include "daemon/store/pipeline.h"
 
+#include "daemon/engine/head_memory.h"
 #include "proto/common/file_io.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@
 enum {
     PIPELINES_PER_GROUP = 8,
     PIPELINES_PER_FILE = 2,
-    RING_PIECES = 6,
+    RING_PIECES = MAX_STAGES + 1,
 };
 
 #define LEAST_SLEEP_NS (100 * NS_PER_US)
@@ -199,11 +200,16 @@ static int start_threads(struct pipeline *p)
     return failure;
 }
 
+static size_t ring_bytes_of(const struct pipeline_order *order)
+{
+    return smaller(order->pieces, RING_PIECES) * order->piece_bytes;
+}
+
 gpuq_status pipeline_start(const struct pipeline_order *order, struct pipeline **out,
                            gpuq_error *err)
 {
     size_t user_size = strlen(order->user) + 1;
-    size_t ring_bytes = smaller(order->pieces, RING_PIECES) * order->piece_bytes;
+    size_t ring_bytes = ring_bytes_of(order);
     struct pipeline *p = calloc(1, sizeof *p + user_size);
     char *ring = ring_bytes ? malloc(ring_bytes) : NULL;
     if (!order->state || !p || (ring_bytes && !ring)) {
@@ -339,6 +345,7 @@ void polling_credit(struct polling *polling, uint64_t files)
 
 static gpuq_status await_room(struct job *job, const struct pipeline_order *order, gpuq_error *err)
 {
+    TRY(head_memory_take(job, ring_bytes_of(order), err));
     for (struct polling polling = {0};;) {
         enum pipeline_room room = pipeline_room(order);
         if (room == ROOM_FREE)

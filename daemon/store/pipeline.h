@@ -109,7 +109,8 @@ gpuq_status polling_sleep(struct job *job, struct polling *polling, gpuq_error *
 /* Notes that so many files were checked. Each adds to the budget, which is for the slow ones. */
 void polling_credit(struct polling *polling, uint64_t files);
 
-/* pipeline_start, once the group has room. It fails if the group is stuck. */
+/* pipeline_start, once the group has room and the job's user has the memory. It fails if the group
+ * is stuck. */
 gpuq_status pipeline_open(struct job *job, const struct pipeline_order *order,
                           struct pipeline **out, gpuq_error *err);
 

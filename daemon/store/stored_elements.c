@@ -11,8 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The most that one step moves: fewer steps leave the workers fewer waits to spin through. */
 enum {
-    PIECE_BYTES = 1 << 21
+    PIECE_BYTES = 1 << 23
 };
 
 struct passage {

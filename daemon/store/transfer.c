@@ -1,4 +1,5 @@
 /* Arrays to and from clients. */
+#include "daemon/engine/head_memory.h"
 #include "daemon/store/restore.h"
 #include "daemon/store/shards.h"
 #include "proto/common/file_io.h"
@@ -76,6 +77,7 @@ static gpuq_status send_elements(struct job *job, const struct array *array, voi
 gpuq_status store_get(struct store *store, struct job *job, const char *name,
                       const struct download *download, gpuq_error *err)
 {
+    TRY(head_memory_take(job, FRAME_CHUNK_BYTES, err));
     struct entry *entry;
     TRY(restore_find(store, job, name, &entry, err));
     void *piece = malloc(FRAME_CHUNK_BYTES);

@@ -1,4 +1,5 @@
 /* Requests that are answered by lists of arrays, which may be longer than any frame. */
+#include "daemon/engine/head_memory.h"
 #include "daemon/server/edge/array_info.h"
 #include "daemon/server/edge/edge.h"
 #include "proto/common/file_io.h"
@@ -24,6 +25,7 @@ struct list_reply {
     struct call *call;
     struct scratch_list infos;
     size_t bytes;
+    uint64_t taken_bytes; /* of the head's memory */
 };
 
 static void add_listing(void *context, const struct array_listing *listing)
@@ -31,6 +33,18 @@ static void add_listing(void *context, const struct array_listing *listing)
     struct list_reply *list = context;
     scratch_list_add(&list->infos, array_info_of(list->infos.scratch, listing));
     list->bytes += wire_bytes(listing);
+}
+
+/* After each page, for the copies and the frame that they will make. */
+static gpuq_status take_memory(void *context, struct job *job, gpuq_error *err)
+{
+    struct list_reply *list = context;
+    uint64_t needed = 2 * list->bytes + list->infos.count * 2 * sizeof(Gpuq__Wire__ArrayInfo);
+    if (needed <= list->taken_bytes)
+        return GPUQ_OK;
+    TRY(head_memory_take(job, needed - list->taken_bytes, err));
+    list->taken_bytes = needed;
+    return GPUQ_OK;
 }
 
 static gpuq_status send_list(struct list_reply *list, bool is_last, gpuq_error *err)
@@ -46,15 +60,16 @@ static gpuq_status send_list(struct list_reply *list, bool is_last, gpuq_error *
 
 static gpuq_status send_part(void *context, struct job *job, gpuq_error *err)
 {
-    (void)job;
     struct list_reply *list = context;
+    TRY(take_memory(list, job, err));
     if (list->bytes < PART_BYTES)
         return GPUQ_OK;
     struct scratch *scratch = list->infos.scratch;
     TRY(send_list(list, false, err));
     scratch_end(scratch, GPUQ_OK);
     *scratch = (struct scratch){0};
-    *list = (struct list_reply){.call = list->call, .infos.scratch = scratch};
+    list->infos = (struct scratch_list){.scratch = scratch};
+    list->bytes = 0;
     return GPUQ_OK;
 }
 
@@ -97,7 +112,7 @@ const struct job_kind remove_arrays_job = {
  * If that cannot hold all, each owner gets a share, so that none can crowd the others out. */
 
 struct whole_list {
-    struct list_reply reply;
+    struct list_reply reply; /* first, for take_memory */
     const char *caller;
     size_t total_bytes, owners;
     const char *owner; /* of the latest listing */
@@ -156,7 +171,7 @@ static gpuq_status run_list(struct call *call, struct job *job, struct scratch *
     TRY(store_list(call->store, job, NULL, false, &(struct listing_sink){&list, measure, NULL},
                    err));
     TRY(store_list(call->store, job, NULL, true,
-                   &(struct listing_sink){&list, add_within_share, NULL}, err));
+                   &(struct listing_sink){&list, add_within_share, take_memory}, err));
     end_owner(&list);
     return send_list(&list.reply, true, err);
 }
