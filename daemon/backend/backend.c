@@ -6,13 +6,27 @@
 #include "daemon/backend/cuda/cuda_backend.h"
 #endif
 
+static uint64_t usable_gpus;
+
+void gpus_restrict(uint64_t usable)
+{
+    usable_gpus = usable;
+}
+
 gpuq_status backend_open(enum backend_kind kind, const struct backend_options *options,
                          struct backend **out, gpuq_error *err)
 {
     if (kind == BACKEND_CPU)
         return cpu_open(options, out, err);
 #ifdef GPUQ_WITH_CUDA
-    return cuda_open(options, out, err);
+    struct backend_options chosen = *options;
+    if (usable_gpus) {
+        uint64_t rest = usable_gpus;
+        for (unsigned i = options->local_index % (unsigned)__builtin_popcountll(rest); i > 0; i--)
+            rest &= rest - 1;
+        chosen.local_index = (unsigned)__builtin_ctzll(rest);
+    }
+    return cuda_open(&chosen, out, err);
 #else
     return error_set(err, GPUQ_ERR_UNSUPPORTED, "gpuqd was built without the CUDA toolkit");
 #endif

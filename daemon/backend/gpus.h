@@ -8,4 +8,7 @@
  * after two seconds of further tries if the failure is of a kind that passes. */
 gpuq_status gpus_count(unsigned *count, gpuq_error *err);
 
+/* From now on this process chooses only among the GPUs whose bits are set; 0: among all. */
+void gpus_restrict(uint64_t usable);
+
 #endif
