@@ -133,9 +133,9 @@ static gpuq_status open_local(struct client_transport *transport, const struct c
     socklen_t size = sizeof peer;
     if (result != 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
         !make_blocking(fd))
-        return error_errno(err, GPUQ_ERR_UNREACHABLE, errno,
-                           "cannot connect to %s (from another host, a token is needed)",
-                           contact->socket);
+        return error_errno(err, GPUQ_ERR_UNREACHABLE, errno, "cannot connect to %s%s",
+                           contact->socket,
+                           errno == ENOENT ? " (from another host, a token is needed)" : "");
     if (peer.uid != contact->socket_uid)
         return error_set(
             err, GPUQ_ERR_AUTH,
