@@ -12,6 +12,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -145,6 +146,14 @@ static int count_gpus(void)
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static void restrict_gpus(const char *list)
+{
+    for (unsigned rank = engine_launch_rank(); list && rank > 0; rank--)
+        list = strchr(list + 1, ',');
+    if (list)
+        gpus_restrict(strtoull(list + (*list == ','), NULL, 16));
+}
+
 int main(int argc, char **argv)
 {
     bool is_head = engine_launch_rank() == 0;
@@ -155,6 +164,7 @@ int main(int argc, char **argv)
             fprintf(stderr, "gpuqd: %s; see gpuqd --help\n", err.message);
         return EXIT_USAGE;
     }
+    restrict_gpus(arguments.use_gpus);
     if (arguments.action == ACTION_SERVE)
         return serve(&arguments, is_head);
     if (arguments.action == ACTION_TRY_DIRECT_PATH)

@@ -55,9 +55,11 @@ static const struct option options[] = {
     {"mpirun", required_argument, NULL, 'm'},
     {"personal", no_argument, NULL, 'P'},
     {"batch", no_argument, NULL, 'B'},
-    /* A supervisor gives these two to the processes that it starts. */
+    /* A supervisor gives these to the processes that it starts. */
     {"supervised-by", required_argument, NULL, 'y'},
     {"probe", no_argument, NULL, 'r'},
+    {"try-gpus", required_argument, NULL, 'T'},
+    {"use-gpus", required_argument, NULL, 'U'},
     /* And the doctor this, with the ranks that compute: "workers" or "all". */
     {"try-direct-path", required_argument, NULL, 'd'},
     {"version", no_argument, NULL, 'V'},
@@ -119,6 +121,12 @@ static gpuq_status take_option(int option, const char *word, struct arguments *o
         break;
     case 'y':
         out->supervisor = optarg;
+        break;
+    case 'T':
+        out->try_gpus = optarg;
+        break;
+    case 'U':
+        out->use_gpus = optarg;
         break;
     case 'S':
         if (out->action == ACTION_SERVE)

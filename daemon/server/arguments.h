@@ -25,6 +25,8 @@ struct arguments {
     bool is_private;
     int contact_fd, exit_fd;
     const char *supervisor; /* the name of its socket */
+    const char *try_gpus;   /* for ACTION_PROBE: those to open, as hexadecimal bits */
+    const char *use_gpus;   /* such bits for each rank, with commas between; 0: any */
     bool trial_head_computes;
 
     /* For ACTION_SUPERVISE. */

@@ -142,6 +142,7 @@ static void on_tick(uv_timer_t *ticker)
     if (supervision_allows_restart(server, now_ns)) {
         supervision_tell(server, CONTROL_RESTARTING);
         drain(server, 0, "the return of a host, to start again with it");
+        uv_stop(ticker->loop); /* it closes before anyone can be turned away */
     }
 }
 

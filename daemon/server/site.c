@@ -18,7 +18,8 @@
 
 enum {
     SPARE_DESCRIPTORS = 128,
-    MOST_DESCRIPTORS = 1 << 20
+    MOST_DESCRIPTORS = 1 << 20,
+    SUPERVISOR_DESCRIPTORS = 1 << 14 /* mpirun inherits this, and closes each before it runs ssh */
 };
 
 static gpuq_status path_in_state(const struct site *site, const char *name, char **out,
@@ -83,13 +84,13 @@ static gpuq_status adopt_descriptor(int fd, const char *flag, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static void allow_descriptors(uint64_t connections)
+static void allow_descriptors(rlim_t most, uint64_t connections)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return;
     struct rlimit raised = limit;
-    raised.rlim_cur = limit.rlim_max < MOST_DESCRIPTORS ? limit.rlim_max : MOST_DESCRIPTORS;
+    raised.rlim_cur = limit.rlim_max < most ? limit.rlim_max : most;
     if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
         limit = raised;
     if (limit.rlim_cur < connections + SPARE_DESCRIPTORS)
@@ -159,7 +160,10 @@ gpuq_status site_claim(struct site *site, const struct arguments *arguments,
     else
         TRY(claim_anew(site, err));
     site->local_path = local_socket_path(site->local_fd);
-    allow_descriptors(settings->config.limits.connections);
+    if (arguments->action == ACTION_SUPERVISE)
+        allow_descriptors(SUPERVISOR_DESCRIPTORS, 0);
+    else
+        allow_descriptors(MOST_DESCRIPTORS, settings->config.limits.connections);
     return name_owner(site, err);
 }
 

@@ -6,12 +6,17 @@
 #include "proto/common/clock.h"
 #include "proto/common/file_io.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define GREETING "gpuqd probe: version "
 #define COUNT "gpuqd probe: GPUs "
+#define BROKEN "gpuqd probe: cannot open GPU "
 #define FAILURE "gpuqd probe: failure "
 
 /* A launch waits SLOWER times as long as a host last took, within these limits. One that answers
@@ -27,8 +32,41 @@ static const struct probe_patience for_answer = {5 * NS_PER_S, 30 * NS_PER_S, 60
 #define LONGEST_PAUSE_NS (15 * NS_PER_S)
 
 enum {
-    SLOWER = 3
+    SLOWER = 3,
+    GPU_BITS = 64
 };
+
+/* ---- On the host ---- */
+
+static _Noreturn void try_gpu(unsigned index)
+{
+    struct backend *backend;
+    gpuq_error err;
+    bool is_open = backend_open(BACKEND_CUDA, &(struct backend_options){.local_index = index},
+                                &backend, &err) == GPUQ_OK;
+    if (is_open)
+        backend_close(backend);
+    else
+        (void)dprintf(STDOUT_FILENO, BROKEN "%u: %s\n", index, err.message);
+    _exit(EXIT_SUCCESS);
+}
+
+/* A process for each, since one that has started the driver can see no other MIG instance. */
+static gpuq_status try_gpus(uint64_t gpus, gpuq_error *err)
+{
+    pid_t triers[GPU_BITS] = {0};
+    for (unsigned i = 0; i < GPU_BITS; i++) {
+        if ((gpus >> i & 1) && (triers[i] = fork()) == 0)
+            try_gpu(i);
+        if (triers[i] < 0)
+            return error_errno(err, GPUQ_ERR_IO, errno, "cannot try the GPUs");
+    }
+    int status;
+    for (unsigned i = 0; i < GPU_BITS; i++)
+        if (triers[i] && waitpid(triers[i], &status, 0) == triers[i] && status != 0)
+            printf(BROKEN "%u: the process that tried has crashed\n", i);
+    return GPUQ_OK;
+}
 
 bool probe_answer(const struct arguments *arguments)
 {
@@ -39,7 +77,10 @@ bool probe_answer(const struct arguments *arguments)
     gpuq_error err;
     unsigned gpus = 0;
     gpuq_status status = settings_load(arguments, false, &settings, &err);
-    if (status == GPUQ_OK && settings.config.backend != BACKEND_CPU)
+    bool counts_gpus = settings.config.backend != BACKEND_CPU;
+    if (status == GPUQ_OK && counts_gpus && arguments->try_gpus)
+        status = try_gpus(strtoull(arguments->try_gpus, NULL, 16), &err);
+    if (status == GPUQ_OK && counts_gpus)
         status = gpus_count(&gpus, &err);
     settings_free(&settings);
     if (status == GPUQ_OK)
@@ -47,6 +88,24 @@ bool probe_answer(const struct arguments *arguments)
     else
         printf(FAILURE "%s\n", err.message);
     return fflush(stdout) == 0;
+}
+
+/* ---- In the supervisor ---- */
+
+static uint64_t all_gpus(const struct host_probe *probe)
+{
+    return probe->gpus < GPU_BITS ? (UINT64_C(1) << probe->gpus) - 1 : UINT64_MAX;
+}
+
+uint64_t probe_usable_gpus(const struct host_probe *probe)
+{
+    return all_gpus(probe) & ~probe->broken_gpus;
+}
+
+unsigned probe_usable_count(const struct host_probe *probe)
+{
+    return probe->broken_gpus ? (unsigned)__builtin_popcountll(probe_usable_gpus(probe))
+                              : probe->gpus;
 }
 
 static void judge(struct host_probe *probe, const char *problem)
@@ -83,8 +142,14 @@ static void take_line(void *context, const char *line)
         error_describe(&other, GPUQ_OK, 0, "it has gpuqd %s, not %s", rest, GPUQ_VERSION_STRING);
         if (strcmp(rest, GPUQ_VERSION_STRING) != 0)
             conclude(probe, other.message);
+    } else if ((rest = after(line, BROKEN))) {
+        uint64_t gpu = UINT64_C(1) << strtoul(rest, NULL, 10) % GPU_BITS;
+        if (!probe->failed_gpus || gpu < (probe->failed_gpus & -probe->failed_gpus))
+            (void)snprintf(probe->breakage, sizeof probe->breakage, "cannot open GPU %s", rest);
+        probe->failed_gpus |= gpu;
     } else if ((rest = after(line, COUNT))) {
         probe->gpus = (unsigned)strtoul(rest, NULL, 10);
+        probe->suspect_gpus = probe->broken_gpus = probe->failed_gpus & all_gpus(probe);
         probe->answer_ns = probe->now_ns - probe->began_ns + 1;
         conclude(probe, NULL);
     } else if ((rest = after(line, FAILURE))) {
@@ -108,6 +173,9 @@ static gpuq_status start(struct host_probe *probe, const struct probe_setting *s
     launch_option(&command->launch, "--config", setting->arguments->config);
     launch_option(&command->launch, "--backend",
                   setting->counts_gpus ? setting->arguments->backend : "cpu");
+    char suspects[2 * sizeof probe->suspect_gpus + 1];
+    (void)snprintf(suspects, sizeof suspects, "%" PRIx64, probe->suspect_gpus);
+    launch_option(&command->launch, "--try-gpus", probe->suspect_gpus ? suspects : NULL);
     return child_start(setting->children, &probe->child, &command->launch, err);
 }
 
@@ -125,6 +193,7 @@ static void begin(struct host_probe *probe, const struct probe_setting *setting,
 {
     probe->began_ns = setting->now_ns;
     probe->has_greeted = probe->has_answered = false;
+    probe->failed_gpus = 0;
     probe->first_words[0] = '\0';
     gpuq_error err;
     if (index == 0 && !setting->counts_gpus)
@@ -168,6 +237,13 @@ void probe_renew(struct host_probe *probe, const struct probe_setting *setting)
     if (probe->is_awaited && probe->child.pid)
         finish(probe, setting);
     probe->due_ns = probe->pause_ns = 0;
+}
+
+void probe_renew_in_depth(struct host_probe *probe, const struct probe_setting *setting)
+{
+    probe->suspect_gpus = all_gpus(probe);
+    probe->answer_ns = 0;
+    probe_renew(probe, setting);
 }
 
 void probe_advance(struct host_probe *probe, const struct probe_setting *setting, size_t index,

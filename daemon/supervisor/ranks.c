@@ -4,8 +4,11 @@
 #include "daemon/server/units.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
+#include "proto/common/small_file.h"
 
 #include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +36,48 @@ static void close_descriptor(int *fd)
     *fd = -1;
 }
 
+/* ---- Shared memory, which only a living mpirun clears away ---- */
+
+/* The head maps the segment of every rank on its host. */
+static void note_segments(struct ranks *ranks)
+{
+    char path[PROCESS_NAME_CHARS];
+    (void)snprintf(path, sizeof path, "/proc/%ld/maps", (long)ranks->head);
+    struct text maps = {0};
+    char *rest = small_file_read(path, &maps, NULL) == GPUQ_OK ? maps.data : NULL;
+    while (rest) {
+        const char *file = strchr(strsep(&rest, "\n"), '/');
+        if (file && fnmatch("/dev/shm/*_segment.*", file, FNM_PATHNAME) == 0)
+            text_append(&ranks->segments, file, strlen(file) + 1);
+    }
+    text_free(&maps);
+}
+
+static void remove_segments(struct text *paths)
+{
+    for (size_t at = 0; at < paths->size; at += strlen(paths->data + at) + 1)
+        (void)unlink(paths->data + at);
+    text_free(paths);
+}
+
 /* ---- Starting ---- */
+
+/* For --use-gpus; empty while no GPU is broken. */
+static struct text list_usable_gpus(const struct roster *roster)
+{
+    struct text list = {0};
+    bool is_any_broken = false;
+    for (size_t i = 0; i < roster->launcher->host_count; i++) {
+        const struct host_probe *probe = &roster->hosts[i].probe;
+        is_any_broken |= probe->broken_gpus != 0;
+        for (unsigned left = roster_ranks_on(roster, i); left > 0; left--)
+            text_printf(&list, "%s%" PRIx64, list.size ? "," : "",
+                        probe->broken_gpus ? probe_usable_gpus(probe) : 0);
+    }
+    if (!is_any_broken)
+        text_free(&list);
+    return list;
+}
 
 static gpuq_status start_mpirun(struct ranks *ranks, gpuq_error *err)
 {
@@ -54,7 +98,13 @@ static gpuq_status start_mpirun(struct ranks *ranks, gpuq_error *err)
     launch_option(launch, "--cache-dir", arguments->cache_dir);
     launch_option(launch, "--backend",
                   roster_insists_on_gpus(roster) ? "cuda" : arguments->backend);
-    return child_start(ranks->children, &ranks->mpirun, launch, err);
+    struct text usable = list_usable_gpus(roster);
+    launch_option(launch, "--use-gpus", usable.data);
+    gpuq_status status = text_check(&usable, "a list of GPUs", err);
+    if (status == GPUQ_OK)
+        status = child_start(ranks->children, &ranks->mpirun, launch, err);
+    text_free(&usable);
+    return status;
 }
 
 static void forget(struct ranks *ranks)
@@ -63,6 +113,7 @@ static void forget(struct ranks *ranks)
     close_descriptor(&ranks->link);
     child_forget(ranks->children, &ranks->mpirun);
     mpirun_clear(&ranks->command);
+    remove_segments(&ranks->segments);
     text_free(&ranks->told);
     text_free(&ranks->remarks);
     ranks->stage = RANKS_NONE;
@@ -74,6 +125,7 @@ gpuq_status ranks_start(struct ranks *ranks, uint64_t now_ns, uint64_t limit_ns,
     ranks->story = (struct ranks_story){.began_ns = now_ns};
     ranks->listener = ranks->link = -1;
     ranks->head = 0;
+    ranks->heard_ns = 0;
     ranks->deadline_ns = now_ns + limit_ns;
     ranks->trusts_mpirun = true;
     gpuq_status status = start_mpirun(ranks, err);
@@ -175,8 +227,8 @@ static void blame(struct ranks *ranks, unsigned rank)
     ranks->trusts_mpirun = false;
 }
 
-/* A rank that was killed cannot tell, so mpirun's words are all that there is. They are the same
- * in Open MPI 4 and 5:
+/* A rank that was killed cannot tell, so mpirun's words are all that there is. Over TCP, Open
+ * MPI 5 may instead name a bystander as "calling abort", and then nobody is blamed.
  *     mpirun noticed that process rank 2 with PID 0 on node node2 exited on signal 9 (Killed).
  *       Process name: [[20481,1],2]
  *       Remote daemon: [[20481,0],1] on node node2 */
@@ -259,6 +311,7 @@ static void take_report(struct ranks *ranks, const struct control_report *report
         break;
     case CONTROL_READY:
         text_free(&ranks->remarks);
+        note_segments(ranks);
         story->was_ready = true;
         story->ready_ns = ranks->now_ns;
         story->is_on_gpus = report->is_on_gpus;
@@ -312,6 +365,11 @@ static void watch_living(struct ranks *ranks)
     uint64_t frozen_ns = ranks->site->settings->config.heartbeat_ns + LATE_NS;
     if (ranks->mpirun.has_exited || (ranks->head && ranks->link < 0)) {
         tear_down(ranks);
+    } else if (ranks->stage == RANKS_STARTING && !ranks->heard_ns &&
+               roster_misses_planned_host(ranks->roster)) {
+        ranks->story.has_lost_host = true;
+        give_up(ranks, "a host was lost in a start that had taken",
+                ranks->now_ns - ranks->story.began_ns);
     } else if (ranks->stage == RANKS_STARTING && ranks->now_ns > ranks->deadline_ns) {
         ranks->story.has_timed_out = true;
         give_up(ranks, "the ranks were not ready after", ranks->now_ns - ranks->story.began_ns);

@@ -16,9 +16,9 @@ enum ranks_stage {
 struct ranks_story {
     bool was_ready, is_on_gpus, has_had_client;
     bool was_told_to_stop, is_restart;
-    bool has_timed_out;
-    bool has_culprit; /* a worker or its host */
-    bool is_logged;   /* the head has logged the failure */
+    bool has_timed_out, has_lost_host; /* while starting */
+    bool has_culprit;                  /* a worker or its host */
+    bool is_logged;                    /* the head has logged the failure */
     gpuq_error failure;
     uint64_t began_ns, ready_ns;
 };
@@ -36,10 +36,12 @@ struct ranks {
     struct control_name name;
     int listener, link;
     pid_t head; /* 0 until it has called */
-    uint64_t now_ns, heard_ns, deadline_ns;
-    bool trusts_mpirun;  /* on which rank was the first to end */
-    struct text remarks; /* of mpirun, that may say why they have ended */
-    struct text told;    /* the news that the head has */
+    uint64_t now_ns, deadline_ns;
+    uint64_t heard_ns;    /* 0 until MPI has started */
+    bool trusts_mpirun;   /* on which rank was the first to end */
+    struct text remarks;  /* of mpirun, that may say why they have ended */
+    struct text segments; /* the paths of their shared memory, each with its NUL */
+    struct text told;     /* the news that the head has */
 };
 
 /* As the roster has planned them. They must be ready within `limit_ns`. */

@@ -81,7 +81,7 @@ static unsigned capacity(const struct roster *roster, const struct roster_host *
     uint64_t on_each = roster->launcher->shares_gpus && host->most_gpus
                            ? (workers + host->most_gpus - 1) / host->most_gpus
                            : 1;
-    return (unsigned)smaller(workers, on_each * host->probe.gpus);
+    return (unsigned)smaller(workers, on_each * probe_usable_count(&host->probe));
 }
 
 static bool is_held(const struct roster *roster, const struct roster_host *host)
@@ -125,6 +125,8 @@ static void describe_absence(const struct roster *roster, const struct roster_ho
     char *reason = out->reason;
     if (!host->probe.is_sound)
         (void)snprintf(reason, sizeof out->reason, "%s", host->probe.problem);
+    else if (able <= host->workers && host->probe.broken_gpus)
+        (void)snprintf(reason, sizeof out->reason, "%s", host->probe.breakage);
     else if (able <= host->workers)
         (void)snprintf(reason, sizeof out->reason, "it shows %u of %u GPUs", host->probe.gpus,
                        roster->launcher->shares_gpus && host->most_gpus ? host->most_gpus
@@ -206,14 +208,24 @@ unsigned roster_ranks_on(const struct roster *roster, size_t host)
     return roster->hosts[host].workers + (host == 0 && !roster_head_computes(roster));
 }
 
+bool roster_misses_planned_host(const struct roster *roster)
+{
+    bool misses = false;
+    for (const struct roster_host *host = roster->hosts; host < roster->end; host++)
+        misses |= host->workers && !host->probe.is_sound;
+    return misses;
+}
+
 /* ---- Learning from each pool ---- */
 
 void roster_note_ready(struct roster *roster, bool is_on_gpus)
 {
     roster->has_had_gpus |= is_on_gpus;
     roster->leaves_gpus_unused |= !is_on_gpus && counts_on_gpus(roster);
-    for (struct roster_host *host = roster->hosts; host < roster->end; host++)
+    for (struct roster_host *host = roster->hosts; host < roster->end; host++) {
         host->has_served = host->workers > 0;
+        host->was_examined = false;
+    }
 }
 
 void roster_blame_rank(struct roster *roster, unsigned rank)
@@ -260,20 +272,28 @@ void roster_note_loss(struct roster *roster, uint64_t served_ns)
     }
 }
 
-bool roster_note_failed_start(struct roster *roster)
+bool roster_note_failed_start(struct roster *roster, const struct probe_setting *setting,
+                              bool may_be_gpu_of_head)
 {
-    bool is_any_blamed = false, has_any_served = false, is_any_new = false;
+    bool on_gpus = counts_on_gpus(roster), is_any_blamed = false, has_any_served = false;
+    roster->hosts->is_blamed |= may_be_gpu_of_head && on_gpus && roster_head_computes(roster);
     for (struct roster_host *host = roster->hosts; host < roster->end; host++) {
         is_any_blamed |= host->is_blamed;
         has_any_served |= host->has_served;
     }
+    bool examines_any = false, holds_any = false;
     for (struct roster_host *host = roster->hosts; host < roster->end; host++) {
         bool is_newcomer = has_any_served && host->workers && !host->has_served;
         if (is_any_blamed ? !host->is_blamed : !is_newcomer)
             continue;
-        is_any_new |= !is_held(roster, host);
-        strike(roster, host, STRIKES_TO_HOLD);
+        if (on_gpus && is_any_blamed && !host->was_examined) {
+            probe_renew_in_depth(&host->probe, setting);
+            examines_any = host->was_examined = true;
+        } else {
+            holds_any |= !is_held(roster, host);
+            strike(roster, host, STRIKES_TO_HOLD);
+        }
     }
-    return is_any_new &&
-           plan_without_held(roster, counts_on_gpus(roster)) >= roster->config->min_workers;
+    return examines_any ||
+           (holds_any && plan_without_held(roster, on_gpus) >= roster->config->min_workers);
 }

@@ -13,6 +13,7 @@ struct roster_host {
     unsigned workers;   /* in the pool that was last planned */
     bool has_served;    /* in the last pool that got ready */
     bool is_blamed;     /* for the end of this pool */
+    bool was_examined;  /* its GPUs have been opened one by one since a pool last got ready */
     unsigned strikes;
     uint64_t held_until_ns;
 };
@@ -44,6 +45,9 @@ bool roster_insists_on_gpus(const struct roster *roster);
 bool roster_head_computes(const struct roster *roster);
 unsigned roster_ranks_on(const struct roster *roster, size_t host);
 
+/* Whether a host that the plan counts on has since failed its probe. */
+bool roster_misses_planned_host(const struct roster *roster);
+
 void roster_note_ready(struct roster *roster, bool is_on_gpus);
 
 /* Rank 0 stands for no host, since no pool can do without it. */
@@ -53,8 +57,10 @@ void roster_blame_name(struct roster *roster, const char *name);
 /* Counts the end of a pool against the hosts that were blamed. */
 void roster_note_loss(struct roster *roster, uint64_t served_ns);
 
-/* Holds back those that were blamed, or else the newcomers. Returns whether the rest suffice. */
-bool roster_note_failed_start(struct roster *roster);
+/* Those that were blamed, or else the newcomers, have their GPUs examined, or if that has been done
+ * are held back. Returns whether the next launch may therefore do better. */
+bool roster_note_failed_start(struct roster *roster, const struct probe_setting *setting,
+                              bool may_be_gpu_of_head);
 
 /* Returns how many bytes of `news` it has filled. */
 size_t roster_describe(const struct roster *roster, struct control_news *news);

@@ -33,6 +33,7 @@ enum {
     QUICK_TICK_MS = 20,
     CALM_TICK_MS = 250,
     SLOWER_START = 5,
+    RECHECK_SHARE = 4, /* of that time, after which the hosts are asked again */
     LAUNCHES_WITHOUT_PAUSE = 2
 };
 
@@ -58,7 +59,7 @@ struct supervisor {
     bool has_served, is_stopping, is_done;
     gpuq_error outcome;
     gpuq_error outage; /* why there is no pool, once that is more than a restart */
-    uint64_t lost_ns, launch_due_ns, start_limit_ns, site_check_due_ns;
+    uint64_t lost_ns, launch_due_ns, recheck_due_ns, start_limit_ns, site_check_due_ns;
     unsigned vain_launches;
     bool contact_was_amiss;
     struct control_news news;
@@ -155,7 +156,7 @@ static void pause_after_vain_launch(struct supervisor *supervisor)
     supervisor->launch_due_ns = supervisor->now_ns + pause_ns;
 }
 
-/* `is_mended` says that the next launch will do without the hosts at fault. */
+/* `is_mended` says that the next launch will do without the hosts or GPUs at fault. */
 static void note_failed_start(struct supervisor *supervisor, const struct ranks_story *story,
                               bool is_mended)
 {
@@ -167,7 +168,7 @@ static void note_failed_start(struct supervisor *supervisor, const struct ranks_
     if (story->has_timed_out && !is_mended)
         supervisor->start_limit_ns = smaller(2 * supervisor->start_limit_ns, MOST_START_NS);
     if (is_mended) {
-        log_warning("starting again without the hosts at fault: %s", story->failure.message);
+        log_warning("starting again, without what is at fault: %s", story->failure.message);
         return;
     }
     note_outage(supervisor, &story->failure);
@@ -178,6 +179,7 @@ static void try_launch(struct supervisor *supervisor)
 {
     struct ranks_story story = {0};
     gpuq_error *err = &story.failure;
+    supervisor->recheck_due_ns = supervisor->now_ns + supervisor->start_limit_ns / RECHECK_SHARE;
     if (roster_plan(&supervisor->roster, err) != GPUQ_OK) {
         if (supervisor->arguments.is_personal && !supervisor->has_served)
             end_with(supervisor, err, false);
@@ -219,8 +221,16 @@ static void note_end(struct supervisor *supervisor)
             end_with(supervisor, &story->failure, story->is_logged);
         return;
     }
+    if (story->has_lost_host) {
+        note_failed_start(supervisor, story, true);
+        return;
+    }
     if (!story->was_ready) {
-        note_failed_start(supervisor, story, roster_note_failed_start(&supervisor->roster));
+        struct probe_setting setting = probe_setting_of(supervisor);
+        bool may_be_gpu_of_head = story->failure.status == GPUQ_ERR_DEVICE && !story->has_culprit;
+        note_failed_start(
+            supervisor, story,
+            roster_note_failed_start(&supervisor->roster, &setting, may_be_gpu_of_head));
         return;
     }
     uint64_t served_ns = supervisor->now_ns - story->ready_ns;
@@ -257,6 +267,12 @@ static void follow_ranks(struct supervisor *supervisor)
     bool is_ending = ranks->stage != RANKS_STARTING && ranks->stage != RANKS_SERVING;
     if (is_ending && before < RANKS_LEAVING && !supervisor->is_stopping)
         renew_probes(supervisor);
+    /* MPI waits for ever for a host that is lost while it starts. */
+    if (ranks->stage == RANKS_STARTING && !ranks->heard_ns &&
+        supervisor->now_ns > supervisor->recheck_due_ns) {
+        supervisor->recheck_due_ns = UINT64_MAX;
+        renew_probes(supervisor);
+    }
     if (ranks->stage == RANKS_NONE)
         note_end(supervisor);
 }
@@ -399,12 +415,15 @@ gpuq_status supervise(const struct arguments *arguments)
         log_error("out of memory for the supervisor");
         return GPUQ_ERR_NOMEM;
     }
-    *supervisor = (struct supervisor){
-        .arguments = *arguments,
-        .site = SITE_UNCLAIMED,
-        .ranks = {&supervisor->children, &supervisor->roster, &supervisor->site},
-        .refusals = {&supervisor->loop.uv, &supervisor->site, &supervisor->outage},
-        .start_limit_ns = FIRST_START_NS};
+    *supervisor = (struct supervisor){.arguments = *arguments,
+                                      .site = SITE_UNCLAIMED,
+                                      .ranks = {.children = &supervisor->children,
+                                                .roster = &supervisor->roster,
+                                                .site = &supervisor->site},
+                                      .refusals = {.loop = &supervisor->loop.uv,
+                                                   .site = &supervisor->site,
+                                                   .cause = &supervisor->outage},
+                                      .start_limit_ns = FIRST_START_NS};
     gpuq_error err;
     gpuq_status status = prepare(supervisor, &err);
     if (status == GPUQ_OK) {

@@ -107,9 +107,14 @@ class Cluster(Sandbox):
         self.run("ip", "link", "set", host.replace("node", "port"), state)
 
     def shut_down(self, host):
-        """Its processes end, and then it answers no more."""
-        self.attempt("sh", "-c", f"kill -KILL $(ip netns pids {host});"
-                                 f"ip link set {host.replace('node', 'port')} down")
+        """Its processes end, and those who would log in wait until it boots."""
+        self.path(f"/run/{host}.env").write_text(
+            f"while grep -q while /run/{host}.env; do sleep 0.1; done\n")
+        self.attempt("sh", "-c", f"kill -KILL $(ip netns pids {host})")
+
+    def boot(self, host):
+        self.set_variables(host, {})
+        self.set_link(host, "up")
 
     def set_variables(self, host, variables):
         """For the processes that start on that host from now on."""

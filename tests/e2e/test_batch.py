@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import packages
-from harness import wait_until
+from harness import PATIENCE, wait_until
 from sandboxes import SCRIPTS, Sandbox, need_programs
 
 pytestmark = pytest.mark.slow
@@ -61,5 +61,16 @@ def test_a_slurm_job_serves_the_login_node_and_keeps_its_arrays(cluster, tmp_pat
 
     job = submit(cluster, tmp_path)
     assert cluster.ask("gpuq", "reduce", "sum(kept)")["results"][0]["value"] == 5050
+    cluster.run("kill", "-KILL", cluster.ask("gpuq", "status")["ranks"][3]["pid"])
+    wait_until(lambda: cluster.ask("gpuq", "status")["restarts"], "a restart")
+    wait_until(lambda: cluster.ask("gpuq", "status")["workers"] == 4, "every worker")
+
+    cluster.attempt("sh", "-c", "kill -KILL $(ip netns pids node2); ip link set port2 down")
+    wait_until(lambda: cluster.ask("gpuq", "status", "--reconnect", PATIENCE)["workers"] == 2,
+               "a pool without node2")
+    assert cluster.ask("gpuq", "reduce", "sum(kept)")["results"][0]["value"] == 5050
+    cluster.run("ip", "link", "set", "port2", "up")
+    assert cluster.spawn(SCRIPTS / "on", "node2", "slurmd", log=tmp_path / "slurm.log").wait() == 0
+    wait_until(lambda: cluster.ask("gpuq", "status")["workers"] == 4, "node2")
     cluster.run("gpuq", "down")
     assert_ends_well(cluster, job, tmp_path)

@@ -1,6 +1,7 @@
 """A pool of three hosts, made of network namespaces, that reach each other only by TCP."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -76,12 +77,17 @@ def absent(cluster):
     return {host["host"]: host for host in cluster.status()["absent_hosts"]}
 
 
+def fetch(cluster, path):
+    return cluster.run(*CLI[:-1], "bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/7471;"
+                       f"printf 'GET {path} HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3")
+
+
 def await_workers(cluster, hosts):
     wait_until(lambda: cluster.worker_hosts() == hosts, f"workers on {hosts}")
 
 
 def test_a_host_is_done_without_and_taken_back_once_no_array_would_be_lost(cluster):
-    cluster.supervise()
+    cluster.supervise(metrics={"listen": "127.0.0.1:7471"})
     await_workers(cluster, NODES)
     bits = pi_bits(cluster)
     cluster.gpuq("eval", "kept", "n", "n=1:100")
@@ -92,9 +98,13 @@ def test_a_host_is_done_without_and_taken_back_once_no_array_would_be_lost(clust
     assert pi_bits(cluster) == bits
     await_workers(cluster, NODES[:2])
     assert cluster.status()["degraded"] and absent(cluster)["node3"]["workers"] == 1
+    assert re.search("degraded.*node3", cluster.run(*CLI, "status"), re.DOTALL)
+    assert fetch(cluster, "/healthz").endswith("degraded: without node3")
+    assert {"gpuq_degraded 1", 'gpuq_absent_workers{host="node3"} 1'} <= set(
+        fetch(cluster, "/metrics").splitlines())
 
     cluster.gpuq("eval", "fleeting", "n", "n=1:10", "--no-persist")
-    cluster.set_link("node3", "up")
+    cluster.boot("node3")
     wait_until(lambda: "is back" in absent(cluster)["node3"]["reason"], "node3 to answer")
     idle_from = cluster.status()["uptime_seconds"]
     wait_until(lambda: cluster.status()["uptime_seconds"] > idle_from + 2.5, "idle time")
@@ -127,14 +137,26 @@ def test_a_cut_link_and_a_stopped_worker_cost_no_answer(cluster):
 
 @pytest.mark.slow
 def test_a_host_that_keeps_failing_is_held_back_for_a_while(cluster):
-    cluster.supervise()
+    cluster.supervise(heartbeat_timeout="2s")
+    # Over TCP, Open MPI 5 does not say which rank was killed.
+    names_the_killed = "Open MPI) 4" in cluster.run("mpirun", "--version")
     for losses in range(3):
         await_workers(cluster, NODES)
-        cluster.signal_worker("node2", "KILL")
+        cluster.signal_worker("node2", "KILL" if losses and names_the_killed else "STOP")
         wait_until(lambda: cluster.log.read_text().count("starting again") > losses, "a restart")
     assert "keeps failing" in absent(cluster)["node2"]["reason"]
     assert "node2" not in cluster.worker_hosts()
     await_workers(cluster, NODES)
+    cluster.down()
+
+
+@pytest.mark.slow
+def test_a_host_that_is_lost_between_its_probe_and_the_launch_is_left_out(cluster):
+    cluster.supervise()
+    await_workers(cluster, NODES)
+    cluster.path("/run/node3.env").write_text("mkdir /run/last-login || exec sleep infinity\n")
+    cluster.signal_worker("node2", "KILL")
+    await_workers(cluster, NODES[:2])
     cluster.down()
 
 
@@ -146,7 +168,7 @@ def test_below_min_workers_clients_are_told_why_and_the_pool_returns(cluster):
     cluster.await_log("the pool is down")
     wait_until(lambda: "2 workers answer, and min_workers is 3; node3: it does not answer"
                in cluster.gpuq("status", exit=4)["message"], "the reason")
-    cluster.set_link("node3", "up")
+    cluster.boot("node3")
     assert pi_bits(cluster) == bits
     cluster.down()
 

@@ -15,6 +15,7 @@ from sandboxes import SCRIPTS, Sandbox, control_group, need_programs
 PI = ["integrate", "4/(1+x^2)", "x=0:1", "--method", "gauss"]
 ENDLESS = ["integrate", "4/(1+x^2)", "x=0:1", "--method", "midpoint", "--points", "1e15"]
 CONFIG, SETTINGS = "/etc/gpuq/gpuqd.yaml", "/etc/gpuq/service.env"
+PATIENT_HEARTBEAT = "heartbeat_timeout: 5s", "heartbeat_timeout: 1m"
 TOKENS = ["--token-file", "/var/lib/gpuq/tokens"]
 ADMIN = ["gpuq", "--contact", "/var/lib/gpuq/contact.yaml"]
 
@@ -107,6 +108,7 @@ def job_in_hand(machine, cli, request):
 def test_the_service_outlives_a_worker_and_stops_cleanly(machine):
     machine.edit(SETTINGS, "#GPUQ_WORKERS=4", "GPUQ_WORKERS=2")
     machine.edit(CONFIG, "drain_time: 30s", "drain_time: 200ms")
+    machine.edit(CONFIG, *PATIENT_HEARTBEAT)
     machine.systemctl("start")
     alice = machine.user("alice")
     assert_knows_pi(machine, alice)
@@ -236,7 +238,9 @@ def test_the_service_reaches_other_hosts_by_ssh(machine):
     machine.edit(SETTINGS, "#GPUQ_HOSTFILE", "GPUQ_HOSTFILE")
     machine.edit(SETTINGS, "#GPUQ_MPIRUN_OPTIONS", "GPUQ_MPIRUN_OPTIONS")
     machine.edit(SETTINGS, "10.0.0.0/24", "10.77.0.0/24 --mca plm_rsh_no_tree_spawn 1")
+    machine.edit(CONFIG, *PATIENT_HEARTBEAT)
     machine.systemctl("start")
+    wait_until(lambda: not machine.ask(*ADMIN, "status")["degraded"], "every host")
     ranks = machine.ask(*ADMIN, "status")["ranks"]
     assert [rank["host"] for rank in ranks] == ["sandbox", "sandbox", "node1", "node2"]
 
@@ -247,7 +251,8 @@ def test_the_service_reaches_other_hosts_by_ssh(machine):
 
     alice = machine.user("alice")
     machine.run("kill", "-STOP", ranks[-1]["pid"])
-    with job_in_hand(machine, alice, [*PI, "--timeout", PATIENCE]) as answer:
+    on_every_worker = [*ENDLESS[:-1], "1e8", "--timeout", PATIENCE]
+    with job_in_hand(machine, alice, on_every_worker) as answer:
         machine.run("kill", "-KILL", ranks[-1]["pid"])
         assert math.isclose(answer()["value"], math.pi, rel_tol=1e-14)
     machine.await_running()

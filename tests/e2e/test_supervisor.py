@@ -1,12 +1,14 @@
 """The supervisor on one host. test_hosts.py has it on several."""
 
 import os
+import re
 import shutil
 import signal
 import socket
 import subprocess
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 import yaml
@@ -22,6 +24,7 @@ SQUARES = ["reduce", "sum(squares)", "--reconnect", PATIENCE]
 LINE = ["integrate", "a + b*x", "x=0:1", "--param", "a=1", "--param", "b=2", "--method", "midpoint",
         "--points", 8, "--reconnect", PATIENCE]
 BAD_CONFIG = 78
+ECC_UNCORRECTABLE = 214
 
 
 def parent_of(process):
@@ -39,9 +42,11 @@ def test_any_process_may_die_or_freeze_and_clients_see_only_a_delay(backend, tmp
         for victim, number in [(2, signal.SIGKILL), (0, signal.SIGKILL), (3, signal.SIGKILL),
                                (0, signal.SIGSTOP)]:
             old = [*daemon.ranks(), parent_of(daemon.handles[0])]
+            segments = re.findall(r"/dev/shm/\S+", Path(f"/proc/{old[0].pid}/maps").read_text())
             os.kill(old[victim].pid, number)
             assert daemon.ask(*SQUARES)["results"][0]["value"] == 1000 * 1001 * 2001 // 6
             wait_until(lambda: all(process.has_ended() for process in old), "the old ranks to end")
+            wait_until(lambda: not any(map(os.path.exists, segments)), "their memory to be freed")
 
         head, *workers = daemon.ranks()
         assert len(workers) == 2 and "the head is frozen" in daemon.log()
@@ -157,6 +162,20 @@ def test_a_pool_follows_its_gpus_and_never_takes_the_cpu(tmp_path):
         daemon.await_log("it shows 0 of 2 GPUs; a pool that has had GPUs uses the CPU only with")
         daemon.stop()
     assert "cpu worker" not in daemon.log()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("head_computes", [False, True])
+def test_a_gpu_that_will_not_open_is_left_out_until_it_does(tmp_path, head_computes):
+    host = StandIn(tmp_path, [Gpu()] * 3)
+    host.fail("cuDevicePrimaryCtxRetain", ECC_UNCORRECTABLE, ALWAYS, gpu=0)
+    with on_stand_in(host, tmp_path, head_computes=head_computes) as daemon:
+        status = daemon.start().ask("status")
+        assert status["workers"] == 2 and "cannot open GPU 0" in status["absent_hosts"][0]["reason"]
+        buses = [device["pci_bus"] for device in daemon.ask("devices")["devices"]]
+        assert buses == ["0000:01:00.0", "0000:02:00.0"]
+        host.fail("cuDevicePrimaryCtxRetain", ECC_UNCORRECTABLE, 0)
+        wait_until(lambda: daemon.ask("status")["workers"] == 3, "every GPU")
 
 
 def test_a_driver_that_fails_is_not_taken_for_no_gpu(tmp_path):
