@@ -2,12 +2,11 @@
 
 #include "daemon/server/contact_files.h"
 #include "daemon/server/units.h"
+#include "daemon/supervisor/segments.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
-#include "proto/common/small_file.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -34,30 +33,6 @@ static void close_descriptor(int *fd)
     if (*fd >= 0)
         (void)close(*fd);
     *fd = -1;
-}
-
-/* ---- Shared memory, which only a living mpirun clears away ---- */
-
-/* The head maps the segment of every rank on its host. */
-static void note_segments(struct ranks *ranks)
-{
-    char path[PROCESS_NAME_CHARS];
-    (void)snprintf(path, sizeof path, "/proc/%ld/maps", (long)ranks->head);
-    struct text maps = {0};
-    char *rest = small_file_read(path, &maps, NULL) == GPUQ_OK ? maps.data : NULL;
-    while (rest) {
-        const char *file = strchr(strsep(&rest, "\n"), '/');
-        if (file && fnmatch("/dev/shm/*_segment.*", file, FNM_PATHNAME) == 0)
-            text_append(&ranks->segments, file, strlen(file) + 1);
-    }
-    text_free(&maps);
-}
-
-static void remove_segments(struct text *paths)
-{
-    for (size_t at = 0; at < paths->size; at += strlen(paths->data + at) + 1)
-        (void)unlink(paths->data + at);
-    text_free(paths);
 }
 
 /* ---- Starting ---- */
@@ -113,7 +88,7 @@ static void forget(struct ranks *ranks)
     close_descriptor(&ranks->link);
     child_forget(ranks->children, &ranks->mpirun);
     mpirun_clear(&ranks->command);
-    remove_segments(&ranks->segments);
+    segments_remove(&ranks->segments);
     text_free(&ranks->told);
     text_free(&ranks->remarks);
     ranks->stage = RANKS_NONE;
@@ -311,7 +286,7 @@ static void take_report(struct ranks *ranks, const struct control_report *report
         break;
     case CONTROL_READY:
         text_free(&ranks->remarks);
-        note_segments(ranks);
+        segments_note(ranks->head, &ranks->segments);
         story->was_ready = true;
         story->ready_ns = ranks->now_ns;
         story->is_on_gpus = report->is_on_gpus;

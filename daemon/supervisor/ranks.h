@@ -40,7 +40,7 @@ struct ranks {
     uint64_t heard_ns;    /* 0 until MPI has started */
     bool trusts_mpirun;   /* on which rank was the first to end */
     struct text remarks;  /* of mpirun, that may say why they have ended */
-    struct text segments; /* the paths of their shared memory, each with its NUL */
+    struct text segments; /* of their shared memory */
     struct text told;     /* the news that the head has */
 };
 

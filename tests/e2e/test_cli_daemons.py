@@ -51,6 +51,15 @@ def test_up_and_down(home, backend):
     assert home.ask("down", exit=4)["status"] == "unreachable"
 
 
+def test_a_dead_daemon_points_to_its_log(home):
+    head = ProcessHandle(home.ask("up", "--config", home.config)["ranks"][0]["pid"])
+    launcher = ProcessHandle(int(head.read_stat()[1]))
+    ProcessHandle(int(launcher.read_stat()[1])).kill()
+    wait_until(launcher.has_ended, "the ranks to follow their supervisor")
+    assert str(home.path / "gpuqd.log") in home.ask("status", exit=4)["message"]
+    assert "the end of its supervisor" in (home.path / "gpuqd.log").read_text()
+
+
 @pytest.mark.parametrize("command", [["up"], ["--local", "status"]])
 def test_daemon_that_will_not_start_gives_its_reason(home, command):
     home.config.write_text("bakend: cpu\n")
