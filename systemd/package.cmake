@@ -21,6 +21,7 @@ configure_file(${debian}/changelog.in ${CPACK_GPUQ_CHANGELOG} @ONLY)
 configure_file(${debian}/client/shlibs.in ${built}/shlibs @ONLY)
 
 set(CPACK_DEB_COMPONENT_INSTALL ON)
+get_cmake_property(CPACK_COMPONENTS_ALL COMPONENTS) # or a lone one would be packed as gpuq
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

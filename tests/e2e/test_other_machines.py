@@ -146,7 +146,8 @@ def test_each_mig_instance_gets_a_worker(tmp_path, visible, cards):
 
 # ---- An MPI that was built for CUDA ----
 
-@pytest.mark.parametrize("works", [False, True], ids=["crashes", "works"])
+@pytest.mark.parametrize("works", [False, pytest.param(True, marks=pytest.mark.slow)],
+                         ids=["crashes", "works"])
 def test_auto_leaves_an_unknown_transport_for_doctor_to_try(tmp_path, works):
     host = StandIn(tmp_path, [LARGE, LARGE])
     host.make_mpi_cuda_aware(reaches_devices=works)

@@ -114,6 +114,9 @@ def test_the_client_builds_without_mpi_or_cuda(tmp_path):
         "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON")
     run("cmake", "--build", build, "--parallel", 2)
     run("cmake", "--install", build, "--prefix", prefix)
+    if shutil.which("dpkg-shlibdeps"):
+        run("cpack", "-G", "DEB", cwd=build)
+        assert [deb.name.split("_")[0] for deb in build.glob("*.deb")] == ["gpuq-client"]
     shutil.rmtree(build)
     assert [path.name for path in (prefix / "bin").iterdir()] == ["gpuq"]
     assert run(prefix / "bin" / "gpuq", "--version").startswith("gpuq ")
