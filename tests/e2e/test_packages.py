@@ -104,7 +104,8 @@ def test_the_man_page_has_every_option():
         return set(re.findall(r"--[a-z-]+", text))
 
     page = (BUILD / "systemd" / "gpuqd.8").read_text().replace("\\-", "-")
-    assert options(page) == options(run(GPUQD, "--help"))
+    of_mpirun = {"--bind-to", "--host", "--oversubscribe"}
+    assert options(page) - of_mpirun == options(run(GPUQD, "--help"))
 
 
 @pytest.mark.slow
