@@ -1,5 +1,6 @@
 #include "daemon/request/names.h"
 
+#include "daemon/engine/head_memory.h"
 #include "daemon/formula/lower/lower.h"
 #include "daemon/formula/syntax/lexer.h"
 #include "daemon/request/table.h"
@@ -10,6 +11,11 @@
 
 #define NO_SLOT UINT32_MAX
 #define NAME_WORK 200 /* of storing a name or comparing it with a misspelt one, in additions */
+
+enum {
+    CHARGED_UNIT_BYTES = 1 << 20, /* so that small formulas never wait for memory */
+    PARSING_BYTES = 64, /* for each byte of text, at most: a token and a node of the tree */
+};
 
 struct name {
     struct expr_symbol symbol; /* its slot is NO_SLOT until a formula uses it */
@@ -26,6 +32,7 @@ struct formula_names {
     bool arrays_are_variables;
     struct expr_graph graph;
     struct evaluator evaluator;
+    size_t parsing_bytes, charged_bytes; /* of the head's memory */
     struct name *by_text;
     unsigned variable_count, parameter_count, table_count;
     const struct array *arrays[FRAME_MAX_BUFFERS]; /* by variable slot */
@@ -86,9 +93,25 @@ static gpuq_status declare(struct formula_names *names, const char *text, struct
     return GPUQ_OK;
 }
 
-static gpuq_status pause_job(void *job, gpuq_error *err)
+static gpuq_status give_way(void *job, gpuq_error *err)
 {
     return job_pause(job, err);
+}
+
+/* Host work touches little memory between two pauses, so this is soon enough to charge for it. */
+static gpuq_status charge_and_give_way(void *context, gpuq_error *err)
+{
+    struct formula_names *names = context;
+    size_t bytes = names->parsing_bytes + evaluator_bytes(&names->evaluator);
+    bytes -= bytes % CHARGED_UNIT_BYTES;
+    if (bytes < names->charged_bytes) {
+        head_memory_give(names->job, names->charged_bytes - bytes);
+        names->charged_bytes = bytes;
+    } else if (!pacer_has_failed(&names->graph.pacer)) {
+        TRY(head_memory_take(names->job, bytes - names->charged_bytes, err));
+        names->charged_bytes = bytes;
+    }
+    return give_way(names->job, err);
 }
 
 gpuq_status names_create(struct job *job, const struct formula_setting *setting,
@@ -102,13 +125,15 @@ gpuq_status names_create(struct job *job, const struct formula_setting *setting,
         .setting = setting,
         .arrays_are_variables = arrays_are_variables,
         .graph = {.limits = setting->limits->formula,
-                  .pacer = {.pause = pause_job, .context = job}},
+                  .pacer = {.pause = charge_and_give_way, .context = names}},
         .evaluator = {&names->graph, names->parameters, .tables = names->host_tables}};
     for (size_t i = 0; i < setting->parameter_count; i++) {
         graph_pace(&names->graph, NAME_WORK);
         struct expr_symbol symbol = {.op = EXPR_PARAMETER, .slot = NO_SLOT};
-        gpuq_status status =
-            declare(names, setting->parameters[i].name, symbol, setting->parameters[i].value, err);
+        gpuq_status status = pacer_check(&names->graph.pacer, err);
+        if (status == GPUQ_OK)
+            status = declare(names, setting->parameters[i].name, symbol,
+                             setting->parameters[i].value, err);
         if (status != GPUQ_OK) {
             names_destroy(names);
             return status;
@@ -122,6 +147,7 @@ void names_destroy(struct formula_names *names)
 {
     if (!names)
         return;
+    names->graph.pacer = (struct pacer){.pause = give_way, .context = names->job};
     struct name *name = names->by_text;
     HASH_CLEAR(hh, names->by_text);
     while (name) {
@@ -137,6 +163,7 @@ void names_destroy(struct formula_names *names)
     }
     evaluator_release(&names->evaluator);
     expr_graph_release(&names->graph);
+    head_memory_give(names->job, names->charged_bytes);
     free(names);
 }
 
@@ -287,7 +314,10 @@ gpuq_status names_parse(struct formula_names *names, const char *text, bool want
                         expr_id *root, gpuq_error *err)
 {
     const struct expr_scope scope = {names, find_symbol, list_names, find_table, wants_reducers};
-    return expr_parse(&names->evaluator, text, &scope, root, err);
+    names->parsing_bytes = PARSING_BYTES * strlen(text);
+    gpuq_status status = expr_parse(&names->evaluator, text, &scope, root, err);
+    names->parsing_bytes = 0;
+    return status;
 }
 
 unsigned names_variable_count(const struct formula_names *names)

@@ -1,9 +1,12 @@
 #include "daemon/formula/eval/walk.h"
 
+#include "daemon/formula/eval/knots.h"
+
 #include <stdlib.h>
 
 enum {
     MOST_KEPT_STEPS = 1 << 20, /* about 100 MB of programs; beyond that they are made anew */
+    MOST_UNTRIMMED_STEPS = 1 << 10,
     CALL_WORK = 4,
 };
 
@@ -38,6 +41,16 @@ void evaluator_lack_memory(struct evaluator *evaluator)
     struct pacer *pacer = &evaluator->graph->pacer;
     if (!pacer_has_failed(pacer))
         pacer->failure.status = error_no_memory(&pacer->failure, "a formula");
+}
+
+size_t evaluator_bytes(const struct evaluator *evaluator)
+{
+    size_t nodes = 2 * evaluator->graph->size + evaluator->kept_steps;
+    size_t bytes = nodes * sizeof(struct expr_node) + evaluator->value_bytes +
+                   evaluator->program_room * sizeof *evaluator->programs;
+    for (size_t i = 0; i < COUNT_OF(evaluator->table_summaries); i++)
+        bytes += evaluator->table_summaries[i] ? knots_summary_bytes(&evaluator->tables[i]) : 0;
+    return bytes;
 }
 
 static bool reserve_programs(struct evaluator *evaluator, size_t wanted)
@@ -78,6 +91,8 @@ static const struct schedule *find_program(struct evaluator *evaluator, expr_id 
         forget_programs(evaluator);
     bool is_made = schedule_make(&made, evaluator->graph, &root, 1);
     if (is_made) {
+        if (evaluator->kept_steps > MOST_UNTRIMMED_STEPS)
+            schedule_trim(&made);
         *program = (struct schedule){made.steps, made.count, NULL, made.cost, made.costliest_step};
         made.steps = NULL;
         evaluator->kept_steps += (size_t)made.count;

@@ -36,6 +36,9 @@ void evaluator_release(struct evaluator *evaluator);
 gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err);
 void evaluator_lack_memory(struct evaluator *evaluator); /* makes it fail */
 
+/* Roughly the memory that it and its graph take, with a pass over that graph under way. */
+size_t evaluator_bytes(const struct evaluator *evaluator);
+
 /* For a search that is bounded by work, which an evaluator that has failed no longer does. */
 static inline bool evaluator_may_work(const struct evaluator *evaluator, double last_work)
 {

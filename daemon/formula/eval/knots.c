@@ -41,9 +41,14 @@ static struct interval climb(struct summary_level level, size_t first, size_t en
     return scan(level, end_block * BLOCK, end, range);
 }
 
+size_t knots_summary_bytes(const struct expr_table *table)
+{
+    return table->count / (BLOCK - 1) * sizeof(struct interval);
+}
+
 static struct interval *summarize(const struct expr_table *table, struct pacer *pacer)
 {
-    struct interval *summary = malloc(table->count / (BLOCK - 1) * sizeof *summary);
+    struct interval *summary = malloc(knots_summary_bytes(table));
     if (!summary)
         return NULL;
     struct summary_level level = {table->ys, summary, table->count};

@@ -9,4 +9,7 @@
 struct interval knots_enclose(struct evaluator *evaluator, uint32_t table, size_t first, size_t end,
                               struct interval range);
 
+/* What the evaluator keeps for a table, once a long stretch of it has been enclosed. */
+size_t knots_summary_bytes(const struct expr_table *table);
+
 #endif

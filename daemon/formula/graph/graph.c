@@ -16,7 +16,7 @@ void expr_graph_release(struct expr_graph *graph)
         free(graph->picks[i].slots);
     free(graph->picks);
     free(graph->buckets);
-    free(graph->nodes);
+    pacer_free(&graph->pacer, graph->nodes, graph->size * sizeof *graph->nodes);
 }
 
 /* What makes a node itself. Numbers go by their bits, so that -0 is not 0 and NaN is NaN. */

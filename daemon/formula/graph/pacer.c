@@ -3,10 +3,11 @@
 #include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     PIECE_BYTES = 1 << 18,
-    LEAST_REMAPPED_BYTES = 1 << 25, /* glibc maps such a block by itself, and never copies it */
+    LEAST_RETURNED_BYTES = 1 << 25, /* malloc keeps smaller blocks for use again */
 };
 
 /* Work that is running out after a failure gives way too. */
@@ -34,14 +35,14 @@ static size_t next_piece(struct pacer *pacer, size_t bytes_left)
 
 void *pacer_grow(struct pacer *pacer, void *block, size_t bytes, size_t new_bytes)
 {
-    if (bytes <= PIECE_BYTES || bytes >= LEAST_REMAPPED_BYTES)
+    if (bytes <= PIECE_BYTES)
         return realloc(block, new_bytes);
     char *grown = malloc(new_bytes);
     if (!grown)
         return NULL;
     for (size_t at = 0; at < bytes; at += PIECE_BYTES)
         memcpy(grown + at, (char *)block + at, next_piece(pacer, bytes - at));
-    free(block);
+    pacer_free(pacer, block, bytes);
     return grown;
 }
 
@@ -49,4 +50,13 @@ void pacer_fill(struct pacer *pacer, void *block, int byte, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += PIECE_BYTES)
         memset((char *)block + at, byte, next_piece(pacer, bytes - at));
+}
+
+void pacer_free(struct pacer *pacer, void *block, size_t bytes)
+{
+    size_t at = -(uintptr_t)block % PIECE_BYTES; /* the start of a page */
+    for (; bytes >= LEAST_RETURNED_BYTES && at + PIECE_BYTES <= bytes; at += PIECE_BYTES)
+        (void)madvise((char *)block + at, next_piece(pacer, PIECE_BYTES),
+                      MADV_DONTNEED); /* or else free does it */
+    free(block);
 }

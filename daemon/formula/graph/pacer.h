@@ -36,10 +36,10 @@ static inline void pacer_count(struct pacer *pacer, size_t work)
         pacer_pause(pacer);
 }
 
-/* realloc and memset, for blocks so large that copying or first touching them takes milliseconds.
- */
+/* realloc, memset and free, for blocks so large that those take milliseconds. */
 void *pacer_grow(struct pacer *pacer, void *block, size_t bytes, size_t new_bytes);
 void pacer_fill(struct pacer *pacer, void *block, int byte, size_t bytes);
+void pacer_free(struct pacer *pacer, void *block, size_t bytes);
 
 static inline bool pacer_has_failed(const struct pacer *pacer)
 {

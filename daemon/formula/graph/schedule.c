@@ -207,6 +207,12 @@ void schedule_release(struct schedule *schedule)
     free(schedule->step_of);
 }
 
+void schedule_trim(struct schedule *schedule)
+{
+    struct expr_node *steps = realloc(schedule->steps, (size_t)schedule->count * sizeof *steps);
+    schedule->steps = steps ? steps : schedule->steps;
+}
+
 double expr_cost(const struct expr_graph *graph, const expr_id *roots, size_t count)
 {
     struct schedule schedule;

@@ -26,6 +26,9 @@ bool schedule_make(struct schedule *schedule, const struct expr_graph *graph, co
                    size_t count);
 void schedule_release(struct schedule *schedule);
 
+/* Gives back the room for more steps, which is most of a short schedule. */
+void schedule_trim(struct schedule *schedule);
+
 static inline bool step_closes_binder(const struct expr_node *step)
 {
     return step->d != EXPR_NONE && step->op != EXPR_INDEX;

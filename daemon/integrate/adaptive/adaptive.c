@@ -266,8 +266,7 @@ static gpuq_status run_mesh(struct mesh *mesh, gpuq_error *err)
                                      fmax(axis->lower_value, axis->upper_value), err);
     while (status == GPUQ_OK && !mesh->estimate->ending)
         status = run_round(mesh, err);
-    free(mesh->panels);
-    free(mesh->tails);
+    mesh_release(mesh);
     mesh->estimate->evaluations = mesh->evaluations;
     return status;
 }

@@ -1,5 +1,7 @@
 #include "daemon/integrate/adaptive/tail.h"
 
+#include "daemon/engine/head_memory.h"
+
 #include <stdlib.h>
 
 enum {
@@ -7,22 +9,41 @@ enum {
     FIRST_PARTS = 4,
     UNWATCHED_FIRST_PARTS = 64,
     ENCLOSURE_PARTS = 8,
+    CHARGED_PANELS = 1 << 12,      /* at a time; the first so many are free, and never wait */
+    MOST_DOUBLED_PANELS = 1 << 16, /* then room for all, which is free until used, saves copying */
 };
 
 static bool make_room(struct mesh *mesh)
 {
+    if (mesh->count == mesh->charged + CHARGED_PANELS) {
+        if (mesh->estimate->ending ||
+            head_memory_take(mesh->run->job, CHARGED_PANELS * sizeof *mesh->panels, NULL) !=
+                GPUQ_OK)
+            return false;
+        mesh->charged += CHARGED_PANELS;
+    }
     if (mesh->count < mesh->capacity)
         return true;
+    if (mesh->capacity == MAX_PANELS)
+        return false;
     size_t capacity = mesh->capacity ? 2 * mesh->capacity : 64;
-    struct panel *panels = capacity <= MAX_PANELS
-                               ? pacer_grow(graph_pacer(mesh->run->integral->graph), mesh->panels,
-                                            mesh->count * sizeof *panels, capacity * sizeof *panels)
-                               : NULL;
+    if (capacity > MOST_DOUBLED_PANELS)
+        capacity = MAX_PANELS;
+    struct panel *panels = pacer_grow(&mesh->run->integral->graph->pacer, mesh->panels,
+                                      mesh->count * sizeof *panels, capacity * sizeof *panels);
     if (!panels)
         return false;
     mesh->panels = panels;
     mesh->capacity = capacity;
     return true;
+}
+
+void mesh_release(struct mesh *mesh)
+{
+    size_t size = sizeof *mesh->panels;
+    pacer_free(&mesh->run->integral->graph->pacer, mesh->panels, mesh->charged * size);
+    head_memory_give(mesh->run->job, mesh->charged * size);
+    free(mesh->tails);
 }
 
 struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower, double upper)

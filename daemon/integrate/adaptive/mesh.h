@@ -65,6 +65,7 @@ struct mesh {
 
     struct panel *panels;
     size_t count, capacity;
+    size_t charged; /* the panels that count towards the head's memory */
     size_t first_fresh;
     struct tail *tails;
     int tail_count;
@@ -88,6 +89,8 @@ static inline struct panel *mesh_panel(const struct mesh *mesh, size_t index)
 /* Appends a fresh panel with the kind, origin and tail of `like`, and returns it. Gives NULL and
  * ends the estimate if memory is short. Pointers to other panels do not survive it. */
 struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower, double upper);
+
+void mesh_release(struct mesh *mesh);
 
 /* Covers a stretch that does not have zero inside it with a few plain panels. */
 void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, double upper);

@@ -2,6 +2,7 @@
 
 #include "daemon/device/exact_sum.h"
 #include "daemon/integrate/cubature/missed_mass.h"
+#include "daemon/integrate/cubature/partition.h"
 #include "daemon/integrate/cubature/region_errors.h"
 
 #include <stdlib.h>
@@ -62,7 +63,7 @@ bool auditor_has_more_to_do(const struct auditor *auditor, const struct assessme
 
 static struct region *region_of(const struct audit *audit, size_t i)
 {
-    return REGION_AT(audit->list.data, audit->auditor->setup->analysis->box.dims, i);
+    return box_region_at(&audit->auditor->setup->analysis->box, audit->list, i);
 }
 
 static bool lies_beyond(const double *a, const double *b)

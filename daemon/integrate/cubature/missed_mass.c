@@ -2,6 +2,7 @@
 
 #include "daemon/integrate/analysis/bisect.h"
 #include "daemon/integrate/analysis/climb.h"
+#include "daemon/integrate/cubature/partition.h"
 
 #include <float.h>
 
@@ -139,7 +140,7 @@ gpuq_status missed_mass_find(struct missed_mass_search *hunt, struct region_list
         .analysis = hunt->analysis};
     struct text doubtful = {0};
     for (size_t i = 0; i < list.count; i++) {
-        struct region *region = REGION_AT(list.data, box->dims, i);
+        struct region *region = box_region_at(box, list, i);
         if (enter(&s, region, hunt, negligible) > -INFINITY)
             text_append(&doubtful, &region, sizeof region);
     }

@@ -13,7 +13,6 @@ enum {
     NEST_GROWTH_BITS = 2,
     POWER_PEAK_WIDTHS = 32, /* the innermost box of a peak that falls as a power */
     FEW_DIMS = 4,           /* in which a few more regions cost nothing */
-    CELL_WORK = 64,         /* of a look at a cell or a region, in additions */
 };
 
 struct cell_side {
@@ -36,7 +35,7 @@ struct partitioner {
 
 static struct cell *cell_at(const struct partitioner *b, size_t i)
 {
-    integral_pace(b->box->integral, CELL_WORK);
+    integral_pace(b->box->integral, REGION_WORK);
     return &b->cells[i];
 }
 
@@ -47,7 +46,7 @@ static bool add_cell(struct partitioner *b, struct cell cell)
         return false;
     if (b->count == b->capacity) {
         size_t capacity = 2 * b->capacity + 1;
-        struct cell *more = pacer_grow(graph_pacer(b->box->integral->graph), b->cells,
+        struct cell *more = pacer_grow(&b->box->integral->graph->pacer, b->cells,
                                        b->count * sizeof cell, capacity * sizeof cell);
         b->lacks_memory |= !more;
         if (!more)
@@ -308,7 +307,7 @@ static size_t regions_of_cell(const struct partitioner *b, size_t number, struct
     for (unsigned k = 0; k < dims; k++)
         total *= counts[k] = sides_of_piece(&cell->pieces[k], sides[k]);
     for (size_t i = 0; out && i < total; i++) {
-        integral_pace(b->box->integral, CELL_WORK);
+        integral_pace(b->box->integral, REGION_WORK);
         struct any_region region = {0};
         size_t rest = i;
         for (unsigned k = 0; k < dims; rest /= counts[k++])
@@ -344,9 +343,9 @@ static gpuq_status list_regions(const struct partitioner *b, uint64_t max_evalua
            count * evaluations_at_order(dims, order) > max_evaluations)
         order--;
     for (size_t i = 0; i < count; i++) {
-        integral_pace(b->box->integral, CELL_WORK);
+        struct region *region = box_region_at(b->box, partition->list, i);
         for (unsigned k = 0; k < dims; k++)
-            SIDES_OF(REGION_AT(regions.data, dims, i))[k].order = (unsigned short)order;
+            SIDES_OF(region)[k].order = (unsigned short)order;
     }
     partition->evaluations = count * evaluations_at_order(dims, order);
     return GPUQ_OK;
@@ -363,6 +362,6 @@ gpuq_status partition_create(const struct box *box, const struct cuts *cuts,
     divide_at_cuts(&b, cuts);
     divide_at_peaks(&b, survey, rtol);
     gpuq_status status = list_regions(&b, max_evaluations, partition, err);
-    free(b.cells);
+    pacer_free(&box->integral->graph->pacer, b.cells, b.count * sizeof *b.cells);
     return status;
 }

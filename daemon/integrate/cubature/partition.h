@@ -11,6 +11,17 @@ struct partition {
     bool is_coarsened;       /* cuts or peaks were left out, to keep to the budget */
 };
 
+enum {
+    REGION_WORK = 64 /* of a look at a cell or a region, in additions */
+};
+
+/* Every pass of the host over a list goes through here, and so lets other jobs run. */
+static inline struct region *box_region_at(const struct box *box, struct region_list list, size_t i)
+{
+    integral_pace(box->integral, REGION_WORK);
+    return REGION_AT(list.data, box->dims, i);
+}
+
 gpuq_status partition_create(const struct box *box, const struct cuts *cuts,
                              const struct survey *survey, double rtol, uint64_t max_evaluations,
                              struct partition *partition, gpuq_error *err);
