@@ -256,12 +256,11 @@ static bool drop_last(struct store *store, struct entry_table *table)
     return count > 0;
 }
 
-static void drop_connection(struct store *store, struct connection_entries *found)
+static void free_connection(struct store *store, struct connection_entries *found)
 {
     while (drop_last(store, &found->entries))
         ;
     text_free(&found->entries.in_order);
-    HASH_DEL(store->connections, found);
     free(found);
 }
 
@@ -273,14 +272,19 @@ gpuq_status store_forget_connection(struct store *store, struct job *job, uint64
         return GPUQ_OK;
     while (drop_last(store, &found->entries))
         TRY(job_pause(job, err));
-    drop_connection(store, found);
+    HASH_DEL(store->connections, found);
+    free_connection(store, found);
     return GPUQ_OK;
 }
 
 void catalogue_clear(struct store *store)
 {
-    while (store->connections)
-        drop_connection(store, store->connections);
+    struct connection_entries *found = store->connections;
+    HASH_CLEAR(hh, store->connections);
+    for (struct connection_entries *next; found; found = next) {
+        next = found->hh.next;
+        free_connection(store, found);
+    }
     /* All entries first: an array may be charged to an account other than its entry's. */
     for (struct account *account = store->accounts; account; account = account->hh.next)
         while (drop_last(store, &account->entries))
