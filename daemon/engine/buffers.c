@@ -14,8 +14,13 @@ void pool_free(struct buffer *buffer)
 {
     if (!buffer)
         return;
-    LL_PREPEND(buffer->engine->buffers.freed, buffer);
-    buffer->engine->buffers.freed_count++;
+    struct buffer_list *list = &buffer->engine->buffers;
+    if (buffer->holder == NO_WORKER) {
+        LL_PREPEND(list->unused, buffer);
+        return;
+    }
+    LL_PREPEND(list->freed, buffer);
+    list->freed_count++;
 }
 
 void buffers_add_releases(struct step *step)
@@ -95,9 +100,10 @@ static gpuq_status new_buffer(struct engine *engine, struct buffer **out, gpuq_e
     if (buffer)
         engine->buffers.unused = buffer->next;
     else if ((buffer = malloc(sizeof *buffer + engine->pool.workers * sizeof *buffer->sizes)))
-        *buffer = (struct buffer){.engine = engine, .id = ++engine->buffers.last_id};
+        buffer->id = ++engine->buffers.last_id;
     else
         return error_no_memory(err, "a buffer");
+    *buffer = (struct buffer){.engine = engine, .id = buffer->id};
     *out = buffer;
     return GPUQ_OK;
 }
@@ -128,13 +134,19 @@ gpuq_status pool_alloc(struct job *job, const uint64_t *sizes, struct buffer **o
     return allocate(job, buffer, out, err);
 }
 
+static void set_holder(struct buffer *buffer, unsigned holder, uint64_t size)
+{
+    buffer->holder = holder;
+    for (unsigned worker = 0; worker < buffer->engine->pool.workers; worker++)
+        buffer->sizes[worker] = holder == worker || holder == POOL_ALL_WORKERS ? size : 0;
+}
+
 gpuq_status pool_alloc_on(struct job *job, unsigned holder, uint64_t size, struct buffer **out,
                           gpuq_error *err)
 {
     struct buffer *buffer;
     TRY(new_buffer(job_engine(job), &buffer, err));
-    for (unsigned worker = 0; worker < pool_of(job)->workers; worker++)
-        buffer->sizes[worker] = holder == worker || holder == POOL_ALL_WORKERS ? size : 0;
+    set_holder(buffer, holder, size);
     return allocate(job, buffer, out, err);
 }
 
@@ -147,8 +159,39 @@ gpuq_status pool_spread(struct job *job, struct buffer *buffer, gpuq_error *err)
 {
     if (buffer->holder == POOL_ALL_WORKERS || pool_of(job)->workers == 1)
         return GPUQ_OK;
-    for (unsigned worker = 0; worker < pool_of(job)->workers; worker++)
-        buffer->sizes[worker] = buffer->sizes[buffer->holder];
-    buffer->holder = POOL_ALL_WORKERS;
+    set_holder(buffer, POOL_ALL_WORKERS, buffer->sizes[buffer->holder]);
     return allocate_blocks(job, buffer, err);
+}
+
+gpuq_status pool_mirror(struct job *job, const void *data, uint64_t size, struct buffer **out,
+                        gpuq_error *err)
+{
+    TRY(new_buffer(job_engine(job), out, err));
+    (*out)->mirror.data = data;
+    (*out)->mirror.size = size;
+    (*out)->holder = (*out)->mirror.current_on = NO_WORKER;
+    return GPUQ_OK;
+}
+
+void pool_mirror_changed(struct buffer *mirror)
+{
+    mirror->mirror.current_on = NO_WORKER;
+}
+
+/* Several jobs may be here at once. Their steps do no harm to each other, and the holders only
+ * ever become more. */
+gpuq_status buffers_fill_mirror(struct job *job, struct buffer *buffer, unsigned worker,
+                                gpuq_error *err)
+{
+    if (buffer->mirror.current_on == worker || buffer->mirror.current_on == POOL_ALL_WORKERS)
+        return GPUQ_OK;
+    bool is_sole = buffer->holder == NO_WORKER || buffer->holder == worker;
+    unsigned holder = is_sole ? worker : POOL_ALL_WORKERS;
+    set_holder(buffer, holder, buffer->mirror.size);
+    TRY(allocate_blocks(job, buffer, err));
+    TRY(pool_scatter(job, &(struct pool_move){{buffer, holder, 0}, .size = buffer->mirror.size}, 1,
+                     buffer->mirror.data, err));
+    if (buffer->mirror.current_on != POOL_ALL_WORKERS)
+        buffer->mirror.current_on = holder;
+    return GPUQ_OK;
 }

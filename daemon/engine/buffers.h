@@ -11,10 +11,19 @@ enum {
 struct buffer {
     struct engine *engine;
     struct buffer *next;
-    uint32_t id;      /* never 0 */
-    unsigned holder;  /* the one worker that has any of it, or POOL_ALL_WORKERS */
+    uint32_t id;     /* never 0 */
+    unsigned holder; /* the one worker that has any of it, or POOL_ALL_WORKERS */
+    struct {
+        const void *data; /* NULL unless the buffer is a mirror */
+        uint64_t size;
+        unsigned current_on; /* like `holder`; both may be NO_WORKER */
+    } mirror;
     uint64_t sizes[]; /* on each worker */
 };
+
+/* Brings a mirror up to date on a worker, or on POOL_ALL_WORKERS. */
+gpuq_status buffers_fill_mirror(struct job *job, struct buffer *buffer, unsigned worker,
+                                gpuq_error *err);
 
 /* Freed buffers are released by the next command that reaches their workers. */
 void buffers_add_releases(struct step *step);

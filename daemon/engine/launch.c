@@ -98,13 +98,29 @@ static unsigned choose_worker(const struct job *job, const struct launch *launch
     if (launch->tile_starts || launch->shard_tiles)
         return sole_owner_of_tiles(launch, pool->workers);
     for (unsigned i = 0; i < launch->buffer_count; i++)
-        if (launch->buffers[i] && launch->buffers[i]->holder != POOL_ALL_WORKERS)
+        if (launch->buffers[i] && !launch->buffers[i]->mirror.data &&
+            launch->buffers[i]->holder != POOL_ALL_WORKERS)
             return launch->buffers[i]->holder;
     if (launch->per_worker || launch->tile_cost == 0)
         return POOL_ALL_WORKERS;
     bool is_small = launch->tiles <= parallel_teams(pool) ||
                     pool_is_small(job, (double)launch->tiles * launch->tile_cost);
     return is_small ? ANY_WORKER : POOL_ALL_WORKERS;
+}
+
+/* A launch that could go anywhere goes to the job's home if a mirror has to be sent first. */
+static gpuq_status fill_mirrors(struct launch_run *run, struct buffer *const *buffers,
+                                unsigned count, gpuq_error *err)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (!buffers[i] || !buffers[i]->mirror.data ||
+            buffers[i]->mirror.current_on == POOL_ALL_WORKERS)
+            continue;
+        if (run->worker == ANY_WORKER)
+            run->worker = pool_home(run->job);
+        TRY(buffers_fill_mirror(run->job, buffers[i], run->worker, err));
+    }
+    return GPUQ_OK;
 }
 
 /* ---- Its steps ---- */
@@ -238,6 +254,9 @@ gpuq_status pool_launch(struct job *job, const struct launch *launch, gpuq_error
     if (!launch->tiles)
         return GPUQ_OK;
     struct launch_run run = {.job = job, .launch = launch, .worker = choose_worker(job, launch)};
+    TRY(fill_mirrors(&run, launch->buffers, launch->buffer_count, err));
+    if (launch->bindings)
+        TRY(fill_mirrors(&run, launch->bindings->tables, FRAME_MAX_TABLES, err));
     if (run.worker != POOL_ALL_WORKERS)
         return run_steps(&run, err);
     claim_cursor(job_engine(job), &run.cursor);

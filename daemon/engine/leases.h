@@ -7,6 +7,7 @@
 
 /* One of those that take small jobs. */
 #define ANY_WORKER (POOL_ALL_WORKERS - 1)
+#define NO_WORKER (POOL_ALL_WORKERS - 2)
 
 struct lease {
     struct job *holder;

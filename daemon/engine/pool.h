@@ -71,6 +71,13 @@ gpuq_status pool_alloc_on(struct job *job, unsigned holder, uint64_t size, struc
 /* Gives all workers a block like that of the one that has it, which keeps its contents. */
 gpuq_status pool_spread(struct job *job, struct buffer *buffer, gpuq_error *err);
 
+/* A copy of the head's memory for kernels to read, which is made on a worker when a launch first
+ * needs it there. Any job may use it. The memory must outlive it. After a change to that, and
+ * before the next launch, call pool_mirror_changed. */
+gpuq_status pool_mirror(struct job *job, const void *data, uint64_t size, struct buffer **out,
+                        gpuq_error *err);
+void pool_mirror_changed(struct buffer *mirror);
+
 /* Takes NULL. Never gives way or fails, so any code on the engine's thread may call it. */
 void pool_free(struct buffer *buffer);
 

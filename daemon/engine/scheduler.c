@@ -22,7 +22,6 @@ enum {
 #define PROGRESS_NS (100 * NS_PER_MS)
 #define SPIN_NS (500 * NS_PER_US)
 #define STALL_CHECK_NS (10 * NS_PER_MS)
-#define NO_WORKER (ANY_WORKER - 1)
 
 enum job_state {
     JOB_NEW,

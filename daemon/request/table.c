@@ -97,9 +97,7 @@ static gpuq_status build(struct job *job, struct shared_table *shared, const cha
     TRY(read_column(job, shared->key.xs, x, err));
     TRY(read_column(job, shared->key.ys, y, err));
     TRY(make_ascending(job, xs_name, x, y, count, err));
-    TRY(pool_alloc_each(job, shared->size, &shared->buffer, err));
-    return pool_write(job, (struct place){shared->buffer, POOL_ALL_WORKERS, 0}, shared->packed,
-                      shared->size, err);
+    return pool_mirror(job, shared->packed, shared->size, &shared->buffer, err);
 }
 
 static void demolish(struct shared_table *shared)

@@ -358,10 +358,10 @@ gpuq_status channels_upload(struct sampling *s, struct channels *channels, unsig
         channels->unresolved_shares[channel] += map_unresolved_share(&maps[k]);
     }
     if (!channels->device_maps)
-        TRY(pool_alloc_each(s->run.job, channels->count * dims * sizeof *maps,
-                            &channels->device_maps, err));
-    struct place place = {channels->device_maps, POOL_ALL_WORKERS, channel * dims * sizeof *maps};
-    return pool_write(s->run.job, place, maps, dims * sizeof *maps, err);
+        return pool_mirror(s->run.job, channels->maps, channels->count * dims * sizeof *maps,
+                           &channels->device_maps, err);
+    pool_mirror_changed(channels->device_maps);
+    return GPUQ_OK;
 }
 
 void channels_free(struct channels *channels)
