@@ -160,7 +160,7 @@ static gpuq_status pass_on(const struct examination *exam, struct buffer *buffer
 static gpuq_status pass_around(const struct examination *exam, u64 *words, gpuq_error *err)
 {
     struct buffer *buffer;
-    TRY(pool_alloc_each(exam->job, 2 * COPIED_WORDS * sizeof *words, &buffer, err));
+    TRY(pool_alloc_on(exam->job, POOL_ALL_WORKERS, 2 * COPIED_WORDS * sizeof *words, &buffer, err));
     /* A reused block could hold the pattern of an earlier check. */
     gpuq_status status = pool_zero(exam->job, buffer, err);
     for (unsigned worker = 0; status == GPUQ_OK && worker < exam->pool->workers; worker++)

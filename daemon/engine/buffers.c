@@ -3,6 +3,7 @@
 #include "daemon/engine/scheduler.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 uint32_t buffer_id(const struct buffer *buffer)
@@ -69,55 +70,63 @@ void buffers_close(struct engine *engine)
     free_list(engine->buffers.unused);
 }
 
-/* A worker that has its block already keeps it. */
-static gpuq_status try_allocating(struct job *job, const struct buffer *buffer, gpuq_error *err)
+/* `worker` may be POOL_ALL_WORKERS. One that has its block already keeps it. */
+static gpuq_status try_allocating(struct job *job, const struct buffer *buffer, unsigned worker,
+                                  gpuq_error *err)
 {
-    unsigned workers = pool_of(job)->workers, listed = 1;
-    const uint64_t *sizes = buffer->sizes;
-    if (buffer->holder != POOL_ALL_WORKERS)
-        sizes += buffer->holder;
-    for (unsigned worker = 1; buffer->holder == POOL_ALL_WORKERS && worker < workers; worker++)
-        listed = sizes[worker] != sizes[0] ? workers : listed;
     struct step step;
-    TRY(step_begin(job, buffer->holder, OP_ALLOCATE, &step, err));
+    TRY(step_begin(job, worker, OP_ALLOCATE, &step, err));
     step.command->id = buffer->id;
-    step_append(&step, sizes, listed * sizeof *sizes);
+    struct worker_range range = workers_named(step.engine, worker);
+    bool is_even = true;
+    for (unsigned w = range.first; w < range.end; w++)
+        is_even &= buffer->on[w].size == buffer->on[range.first].size;
+    for (unsigned w = range.first; w < (is_even ? range.first + 1 : range.end); w++)
+        step_append(&step, &buffer->on[w].size, sizeof buffer->on[w].size);
     return step_run(&step, err);
 }
 
-static gpuq_status allocate_blocks(struct job *job, const struct buffer *buffer, gpuq_error *err)
+static gpuq_status allocate_blocks(struct job *job, const struct buffer *buffer, unsigned worker,
+                                   gpuq_error *err)
 {
-    gpuq_status status = try_allocating(job, buffer, err);
+    gpuq_status status = try_allocating(job, buffer, worker, err);
     if (status != GPUQ_ERR_NOMEM || !buffer->engine->buffers.freed)
         return status;
     TRY(buffers_flush(job, err));
-    return try_allocating(job, buffer, err);
+    return try_allocating(job, buffer, worker, err);
 }
 
+/* It has no holder yet. */
 static gpuq_status new_buffer(struct engine *engine, struct buffer **out, gpuq_error *err)
 {
     struct buffer *buffer = engine->buffers.unused;
+    size_t parts_size = engine->pool.workers * sizeof *buffer->on;
     if (buffer)
         engine->buffers.unused = buffer->next;
-    else if ((buffer = malloc(sizeof *buffer + engine->pool.workers * sizeof *buffer->sizes)))
+    else if ((buffer = malloc(sizeof *buffer + parts_size)))
         buffer->id = ++engine->buffers.last_id;
     else
         return error_no_memory(err, "a buffer");
-    *buffer = (struct buffer){.engine = engine, .id = buffer->id};
+    *buffer = (struct buffer){.engine = engine, .id = buffer->id, .holder = NO_WORKER};
+    memset(buffer->on, 0, parts_size);
     *out = buffer;
     return GPUQ_OK;
 }
 
-/* Takes a new buffer whose sizes are set. */
+static void add_holders(struct buffer *buffer, unsigned worker, uint64_t size)
+{
+    struct worker_range range = workers_named(buffer->engine, worker);
+    for (unsigned w = range.first; w < range.end; w++) {
+        buffer->on[w].size = size;
+        buffer->holder = buffer->holder == NO_WORKER || buffer->holder == w ? w : POOL_ALL_WORKERS;
+    }
+}
+
+/* Takes a new buffer whose holders are set. */
 static gpuq_status allocate(struct job *job, struct buffer *buffer, struct buffer **out,
                             gpuq_error *err)
 {
-    unsigned holders = 0;
-    buffer->holder = 0;
-    for (unsigned worker = 0; worker < pool_of(job)->workers; worker++)
-        if (buffer->sizes[worker])
-            buffer->holder = holders++ ? POOL_ALL_WORKERS : worker;
-    gpuq_status status = allocate_blocks(job, buffer, err);
+    gpuq_status status = allocate_blocks(job, buffer, buffer->holder, err);
     if (status == GPUQ_OK)
         *out = buffer;
     else
@@ -130,15 +139,11 @@ gpuq_status pool_alloc(struct job *job, const uint64_t *sizes, struct buffer **o
     struct buffer *buffer;
     TRY(new_buffer(job_engine(job), &buffer, err));
     for (unsigned worker = 0; worker < pool_of(job)->workers; worker++)
-        buffer->sizes[worker] = sizes[worker];
+        if (sizes[worker])
+            add_holders(buffer, worker, sizes[worker]);
+    if (buffer->holder == NO_WORKER)
+        add_holders(buffer, 0, 0);
     return allocate(job, buffer, out, err);
-}
-
-static void set_holder(struct buffer *buffer, unsigned holder, uint64_t size)
-{
-    buffer->holder = holder;
-    for (unsigned worker = 0; worker < buffer->engine->pool.workers; worker++)
-        buffer->sizes[worker] = holder == worker || holder == POOL_ALL_WORKERS ? size : 0;
 }
 
 gpuq_status pool_alloc_on(struct job *job, unsigned holder, uint64_t size, struct buffer **out,
@@ -146,52 +151,46 @@ gpuq_status pool_alloc_on(struct job *job, unsigned holder, uint64_t size, struc
 {
     struct buffer *buffer;
     TRY(new_buffer(job_engine(job), &buffer, err));
-    set_holder(buffer, holder, size);
+    add_holders(buffer, holder, size);
     return allocate(job, buffer, out, err);
-}
-
-gpuq_status pool_alloc_each(struct job *job, uint64_t size, struct buffer **out, gpuq_error *err)
-{
-    return pool_alloc_on(job, POOL_ALL_WORKERS, size, out, err);
 }
 
 gpuq_status pool_spread(struct job *job, struct buffer *buffer, gpuq_error *err)
 {
-    if (buffer->holder == POOL_ALL_WORKERS || pool_of(job)->workers == 1)
-        return GPUQ_OK;
-    set_holder(buffer, POOL_ALL_WORKERS, buffer->sizes[buffer->holder]);
-    return allocate_blocks(job, buffer, err);
+    if (buffer->holder != POOL_ALL_WORKERS)
+        add_holders(buffer, POOL_ALL_WORKERS, buffer->on[buffer->holder].size);
+    return allocate_blocks(job, buffer, buffer->holder, err);
 }
 
 gpuq_status pool_mirror(struct job *job, const void *data, uint64_t size, struct buffer **out,
                         gpuq_error *err)
 {
     TRY(new_buffer(job_engine(job), out, err));
-    (*out)->mirror.data = data;
-    (*out)->mirror.size = size;
-    (*out)->holder = (*out)->mirror.current_on = NO_WORKER;
+    (*out)->mirrored = data;
+    (*out)->mirrored_size = size;
     return GPUQ_OK;
 }
 
 void pool_mirror_changed(struct buffer *mirror)
 {
-    mirror->mirror.current_on = NO_WORKER;
+    for (unsigned worker = 0; worker < mirror->engine->pool.workers; worker++)
+        mirror->on[worker].is_current = false;
 }
 
-/* Several jobs may be here at once. Their steps do no harm to each other, and the holders only
- * ever become more. */
+/* Several jobs may be here at once, and do each other no harm. */
 gpuq_status buffers_fill_mirror(struct job *job, struct buffer *buffer, unsigned worker,
                                 gpuq_error *err)
 {
-    if (buffer->mirror.current_on == worker || buffer->mirror.current_on == POOL_ALL_WORKERS)
+    struct worker_range range = workers_named(buffer->engine, worker);
+    while (range.first < range.end && buffer->on[range.first].is_current)
+        range.first++;
+    if (range.first == range.end)
         return GPUQ_OK;
-    bool is_sole = buffer->holder == NO_WORKER || buffer->holder == worker;
-    unsigned holder = is_sole ? worker : POOL_ALL_WORKERS;
-    set_holder(buffer, holder, buffer->mirror.size);
-    TRY(allocate_blocks(job, buffer, err));
-    TRY(pool_scatter(job, &(struct pool_move){{buffer, holder, 0}, .size = buffer->mirror.size}, 1,
-                     buffer->mirror.data, err));
-    if (buffer->mirror.current_on != POOL_ALL_WORKERS)
-        buffer->mirror.current_on = holder;
+    add_holders(buffer, worker, buffer->mirrored_size);
+    TRY(allocate_blocks(job, buffer, worker, err));
+    TRY(pool_scatter(job, &(struct pool_move){{buffer, worker, 0}, .size = buffer->mirrored_size},
+                     1, buffer->mirrored, err));
+    for (unsigned w = range.first; w < range.end; w++)
+        buffer->on[w].is_current = true;
     return GPUQ_OK;
 }

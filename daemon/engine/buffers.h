@@ -11,15 +11,26 @@ enum {
 struct buffer {
     struct engine *engine;
     struct buffer *next;
-    uint32_t id;     /* never 0 */
-    unsigned holder; /* the one worker that has any of it, or POOL_ALL_WORKERS */
-    struct {
-        const void *data; /* NULL unless the buffer is a mirror */
+    uint32_t id;          /* never 0 */
+    unsigned holder;      /* the one worker that has any of it, or else POOL_ALL_WORKERS */
+    const void *mirrored; /* NULL unless the buffer is a mirror, whose holder may be NO_WORKER */
+    uint64_t mirrored_size;
+    struct buffer_part {
         uint64_t size;
-        unsigned current_on; /* like `holder`; both may be NO_WORKER */
-    } mirror;
-    uint64_t sizes[]; /* on each worker */
+        bool is_current; /* of a mirror */
+    } on[];              /* each worker */
 };
+
+struct worker_range {
+    unsigned first, end;
+};
+
+/* One worker, or POOL_ALL_WORKERS. */
+static inline struct worker_range workers_named(const struct engine *engine, unsigned worker)
+{
+    return worker == POOL_ALL_WORKERS ? (struct worker_range){0, engine->pool.workers}
+                                      : (struct worker_range){worker, worker + 1};
+}
 
 /* Brings a mirror up to date on a worker, or on POOL_ALL_WORKERS. */
 gpuq_status buffers_fill_mirror(struct job *job, struct buffer *buffer, unsigned worker,

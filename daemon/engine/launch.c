@@ -98,7 +98,7 @@ static unsigned choose_worker(const struct job *job, const struct launch *launch
     if (launch->tile_starts || launch->shard_tiles)
         return sole_owner_of_tiles(launch, pool->workers);
     for (unsigned i = 0; i < launch->buffer_count; i++)
-        if (launch->buffers[i] && !launch->buffers[i]->mirror.data &&
+        if (launch->buffers[i] && !launch->buffers[i]->mirrored &&
             launch->buffers[i]->holder != POOL_ALL_WORKERS)
             return launch->buffers[i]->holder;
     if (launch->per_worker || launch->tile_cost == 0)
@@ -108,13 +108,12 @@ static unsigned choose_worker(const struct job *job, const struct launch *launch
     return is_small ? ANY_WORKER : POOL_ALL_WORKERS;
 }
 
-/* A launch that could go anywhere goes to the job's home if a mirror has to be sent first. */
+/* A launch that could go anywhere goes to the job's home if it reads a mirror. */
 static gpuq_status fill_mirrors(struct launch_run *run, struct buffer *const *buffers,
                                 unsigned count, gpuq_error *err)
 {
     for (unsigned i = 0; i < count; i++) {
-        if (!buffers[i] || !buffers[i]->mirror.data ||
-            buffers[i]->mirror.current_on == POOL_ALL_WORKERS)
+        if (!buffers[i] || !buffers[i]->mirrored)
             continue;
         if (run->worker == ANY_WORKER)
             run->worker = pool_home(run->job);

@@ -62,7 +62,6 @@ struct buffer;
  * allocation costs one empty step. */
 gpuq_status pool_alloc(struct job *job, const uint64_t *sizes, struct buffer **out,
                        gpuq_error *err);
-gpuq_status pool_alloc_each(struct job *job, uint64_t size, struct buffer **out, gpuq_error *err);
 
 /* On that worker alone, unless it is POOL_ALL_WORKERS. */
 gpuq_status pool_alloc_on(struct job *job, unsigned holder, uint64_t size, struct buffer **out,

@@ -29,11 +29,10 @@ static gpuq_status check_place(struct place place, uint64_t size, gpuq_error *er
 {
     if (!place.buffer)
         return GPUQ_OK;
-    unsigned workers = place.buffer->engine->pool.workers;
-    bool is_all = place.worker == POOL_ALL_WORKERS, fits = is_all || place.worker < workers;
-    for (unsigned worker = is_all ? 0 : place.worker;
-         fits && worker < (is_all ? workers : place.worker + 1); worker++) {
-        uint64_t limit = place.buffer->sizes[worker];
+    struct worker_range range = workers_named(place.buffer->engine, place.worker);
+    bool fits = range.end <= place.buffer->engine->pool.workers;
+    for (unsigned worker = range.first; fits && worker < range.end; worker++) {
+        uint64_t limit = place.buffer->on[worker].size;
         fits = place.offset <= limit && size <= limit - place.offset;
     }
     return fits ? GPUQ_OK : error_set(err, GPUQ_ERR_INTERNAL, "a transfer lies outside its buffer");
@@ -156,7 +155,7 @@ gpuq_status pool_zero(struct job *job, struct buffer *buffer, gpuq_error *err)
 {
     struct pool_move all = {.to = {buffer, buffer->holder, 0}};
     for (unsigned worker = 0; worker < pool_of(job)->workers; worker++)
-        all.size = MAX(all.size, buffer->sizes[worker]);
+        all.size = MAX(all.size, buffer->on[worker].size);
     return transfer_with_head(job, &(struct transfer){OP_ZERO, &all, .count = 1}, err);
 }
 

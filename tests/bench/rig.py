@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness  # noqa: E402
+import standin  # noqa: E402, F401
 
 PROGRAMS = harness.BUILD / "bench"
 ABSENT = 77

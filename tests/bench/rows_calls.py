@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from rig import PROGRAMS, Line, expect_close, harness, median_seconds, row
+from rig import PROGRAMS, Line, expect_close, harness, median_seconds, row, standin
 
 SMALL = 256
 
@@ -110,6 +110,21 @@ def many_clients(rig):
                rig.gpu_target(25_000), "jobs/s")
 
 
+@row("spread")
+def spread(rig):
+    """The stand-in's kernels sleep, so the workers need no cores of their own."""
+    if not standin.LIBRARY.exists():
+        return
+    host = standin.StandIn(rig.folder, [standin.Gpu(multiprocessors=1)] * 3, kernel_seconds=0.002)
+    rates = {}
+    for workers in 1, 3:
+        with host.running(workers) as daemon:
+            time_pi(rig, daemon, SMALL, 1)
+            rates[workers] = time_pi(rig, daemon, SMALL, 100, clients=12)["rate"]
+    yield Line("Jobs of 2 ms on three stand-in GPUs", rates[3], "one of them", rates[1],
+               2.5 * rates[1], "jobs/s")
+
+
 @row(16)
 def one_core_rule(rig):
     points = 2 * 10**7
@@ -186,7 +201,10 @@ def scale(rig):
         daemon = rig.daemon(f"scale-{workers}", "cpu", workers, cpu_threads=1)
         small = time_pi(rig, daemon, SMALL, 3000)["p50"]
         large = time_pi(rig, daemon, 10**9, 3)["p50"]
+        rate = time_pi(rig, daemon, 10**5, 100, clients=32)["rate"]
         rig.stop(f"scale-{workers}")
-        alone = alone or (small, large)
+        alone = alone or (small, large, rate)
         yield Line(f"{workers} CPU workers: smallest job", small, "one worker", alone[0])
         yield Line(f"{workers} CPU workers: 1e9 points", large, "one worker", alone[1])
+        yield Line(f"{workers} CPU workers: 1e5 points, 32 clients", rate, "one worker", alone[2],
+                   unit="jobs/s")

@@ -60,6 +60,11 @@ def resident_bytes(pid):
         return 0
 
 
+def main_thread_seconds(pid):
+    """Of CPU time, which other programs do not add to."""
+    return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def run_cli(env, *arguments, timeout=PATIENCE, **options):
     options.setdefault("text", True)
     if "input" not in options:

@@ -3,14 +3,18 @@
 import contextlib
 import math
 import os
+import re
 import resource
 import shutil
 import signal
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from harness import DaemonFailed, ProcessHandle, wait_until
+from supervised import Supervised
 from wire import assert_fails, connect, grant, line, token_of
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -235,9 +239,40 @@ def test_a_killed_worker_ends_the_daemon(start_daemon):
     assert daemon.wait() != 0
 
 
-def test_a_stopped_worker_is_named_and_ends_the_daemon(start_daemon):
-    daemon = start_daemon(3, config={"stall_timeout": "2s"})
-    os.kill(daemon.pids[2], signal.SIGSTOP)
-    daemon.ask("integrate", "x", "x=0:1", "--method", "gauss", "--reconnect", 0, exit=4)
-    assert daemon.wait() != 0
-    assert "stopped or cut off: rank 2\n" in daemon.log()
+FAULTY_NVRTC = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+int nvrtcCreateProgram(void *program, const char *source, const char *name, int count,
+                       const char **headers, const char **names)
+{
+    const char *last_call = strstr(source, "publish_words(&frame);");
+    char *faulty;
+    if (unlink(TRIGGER) == 0 && asprintf(&faulty, "%.*s*(volatile int *)8 = 0; %s",
+                                         (int)(last_call - source), source, last_call) > 0)
+        source = faulty;
+    __typeof__(nvrtcCreateProgram) *create = dlsym(RTLD_NEXT, "nvrtcCreateProgram");
+    return create(program, source, name, count, headers, names);
+}
+"""
+
+
+def test_a_real_gpu_that_is_poisoned_is_followed_by_a_right_answer(backend, pool, tmp_path):
+    """An NVRTC that stands before the real one puts a wild store into one kernel."""
+    if backend != "cuda":
+        pytest.skip("about the CUDA back end")
+    real = re.search(r"/\S*/libnvrtc\.so\S*", Path(f"/proc/{pool.pids[0]}/maps").read_text())[0]
+    trigger, library = tmp_path / "trigger", tmp_path / "faulty.so"
+    subprocess.run(["cc", "-shared", "-fPIC", f'-DTRIGGER="{trigger}"', "-o", library, "-xc", "-",
+                    "-xnone", "-Wl,--no-as-needed", real, f"-Wl,-rpath,{Path(real).parent}"],
+                   input=FAULTY_NVRTC, text=True, check=True)
+    with Supervised(tmp_path, backend, 1, {"nvrtc": str(library), "cache_size": 0,
+                                           "cache_dir": str(tmp_path / "cache")}) as daemon:
+        daemon.start()
+        trigger.touch()
+        ask_power(daemon, 3)
+        assert "a GPU cannot go on: rank 1" in daemon.log() and not trigger.exists()
+        assert daemon.ask("status")["restarts"] == 1
