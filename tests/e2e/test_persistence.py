@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError
 from arrays import assert_same, file_of, get, listed, put, scrambled
 from file_systems import make_read_only, mounted
 from harness import CORPUS, wait_until
+from supervised import Cluster
 from wire import assert_fails, connect, new_array, pb
 
 MIB = 1 << 20
@@ -334,3 +335,36 @@ def test_a_full_or_read_only_disk_stops_no_start_and_loses_nothing(start_daemon,
         assert "Read-only" in daemon.ask("rm", "x", exit=1)["message"]
         assert listed(daemon)["x"]["lifetime"] == "stored"
         daemon.stop()
+
+
+@pytest.mark.slow
+def test_no_host_is_taken_back_while_an_array_lacks_its_file(backend, tmp_path):
+    source = tmp_path / "a.npy"
+    np.save(source, [7])
+    with Cluster(tmp_path, backend) as cluster:
+        cluster.add_hosts()
+        cluster.supervise(data_dirs=[str(tmp_path)])
+        wait_until(lambda: len(cluster.worker_hosts()) == 3, "every host")
+        cluster.gpuq("eval", "stored", "n", "n=1:10")
+        cluster.gpuq("load", "loaded", source)
+        cluster.shut_down("node3")
+        wait_until(lambda: cluster.status()["degraded"], "node3 to be missed")
+        cluster.gpuq("reduce", "sum(stored)")
+        cluster.gpuq("reduce", "sum(loaded)")
+
+        def assert_stays_degraded():
+            idle_from = cluster.status()["uptime_seconds"]
+            wait_until(lambda: cluster.status()["uptime_seconds"] > idle_from + 4, "idle time")
+            assert cluster.status()["degraded"]
+
+        aside = source.rename(tmp_path / "aside")
+        cluster.boot("node3")
+        wait_until(lambda: "is back" in str(cluster.status()), "node3 to answer")
+        assert_stays_degraded()
+        file_of(cluster, "stored").unlink()
+        aside.rename(source)
+        assert_stays_degraded()
+        cluster.gpuq("eval", "stored", "stored")
+        wait_until(lambda: not cluster.status()["degraded"], "node3 to be taken back")
+        assert cluster.gpuq("reduce", "sum(stored)")["results"][0]["value"] == 55
+        cluster.down()
