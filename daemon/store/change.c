@@ -239,6 +239,14 @@ static gpuq_status change_on_disk(void *argument, gpuq_error *err)
     return status;
 }
 
+/* A change on disk cannot be left half made, so a disk that hangs must be met before the turn,
+ * where the job can still give up. One that writes a file has met it already. */
+static gpuq_status await_disk(struct store *store, struct job *job, gpuq_error *err)
+{
+    gpuq_status status = directory_check_room(job, &store->directory, 0, err);
+    return status == GPUQ_ERR_IO ? GPUQ_OK : status; /* the change will say what is wrong */
+}
+
 /* In the job's turn. The caller then changes the first `done` names in the catalogue. */
 static gpuq_status store_change(struct store *store, struct job *job, struct change *change,
                                 gpuq_error *err)
@@ -292,6 +300,9 @@ static gpuq_status change_in_turn(struct store *store, struct job *job, struct s
 static gpuq_status make_change(struct store *store, struct job *job, struct slot slot,
                                struct change change, gpuq_error *err)
 {
+    const struct entry *old = catalogue_at(store, slot);
+    if (old && old->file && !change.temporary)
+        TRY(await_disk(store, job, err));
     struct changer changer = {.job = job};
     gpuq_status status = change_await_turn(store, &changer, err);
     if (status == GPUQ_OK)
@@ -432,6 +443,8 @@ gpuq_status store_remove_all(struct store *store, struct job *job, const char *u
                              const struct listing_sink *sink, gpuq_error *err)
 {
     TRY(check_owner(job_caller(job), user, err));
+    if (store->options.directory)
+        TRY(await_disk(store, job, err));
     struct clearance clearance = {.store = store, .job = job, .sink = sink};
     TRY(catalogue_walk(store, job, user, clear_page, &clearance, err));
     if (clearance.refusal.status != GPUQ_OK)

@@ -10,7 +10,7 @@ import pytest
 from arrays import assert_same, file_of, get, listed, npy, put, scrambled
 from file_systems import HangingFiles, leased
 from harness import wait_until
-from wire import assert_fails, connect, grant, line, pb, token_of
+from wire import assert_fails, connect, grant, line, new_array, pb, token_of
 
 MIB = 1 << 20
 
@@ -195,3 +195,20 @@ def test_an_array_that_has_half_returned_is_not_used(hanging, start_daemon):
         wait_until(lambda: hanging.waiting, "the read that stays stuck")
     daemon.stop()
     assert file_of(daemon, "stuck").suffix == ".array"
+
+
+def test_a_hung_state_disk_holds_up_only_changes_to_it(hanging, start_daemon):
+    daemon = start_daemon(0)
+    put(daemon, "x", np.arange(3))
+    arrays = daemon.home / "arrays"
+    arrays.rename(daemon.home / "aside")
+    hanging.hang = {"folder": None}
+    arrays.symlink_to(hanging.folder / "folder")
+    with connect(daemon) as client:
+        for change in (dict(remove=dict(name="x")), dict(remove_arrays=dict(all=True)),
+                       dict(put=new_array("x", 1, pb.LIFETIME_STORED))):
+            assert_fails(client.ask(**change, timeout_seconds=0.05), "ERR_TIMEOUT")
+        assert client.put("y", b"in memory").HasField("array")
+        assert "does not answer" in by_name(client)["x"].problem
+    assert_same(get(daemon, "x"), np.arange(3))
+    daemon.stop()
