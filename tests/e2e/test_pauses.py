@@ -4,11 +4,10 @@ Waiting is measured in the CPU time of the head's engine thread, which other pro
 to."""
 import math
 import time
-from pathlib import Path
 
 import pytest
 
-from harness import IS_SANITIZED
+from harness import IS_SANITIZED, main_thread_seconds
 from wire import assert_fails, connect, line, pb
 
 SLOWDOWN = 3 if IS_SANITIZED else 1
@@ -30,18 +29,14 @@ def nest_of_loops():
     return "".join(f"sum(i{k}=1:n," for k in range(40)) + "x" + ")" * 40
 
 
-def long_series():
-    return integral("sum(i=1:100000, sin(i*x*y)/i^2)/sqrt(1-x)", SQUARE,
-                    method=pb.METHOD_CUBATURE)
-
-
 LONG_WORK = {
     "unrolling": lambda: integral("n = 2;" + nest_of_loops()),
     "folding": lambda: integral("+".join(["1^127"] * 150000)),
     "suggesting a name": lambda: integral(
         "q" * 60, parameters=[f"{'p' * 50}{k}" for k in range(55000)]),
     "breaks": lambda: integral("x", breaks=[f"sum(i=1:20000, sin(i+{k}))" for k in range(500)]),
-    "a search in a long loop": long_series,
+    "a search in a long loop": lambda: integral(
+        "sum(i=1:100000, sin(i*x*y)/i^2)/sqrt(1-x)", SQUARE, method=pb.METHOD_CUBATURE),
     "a thousand dependent limits": lambda: integral("x1000", {"x1": ("0", "1")} | {
         f"x{k}": ("0", f"sum(i=1:{k - 1}, x[i])") for k in range(2, 1001)}),
     "a million panels": lambda: integral("sin(1e7*x)", max_evaluations=10**9),
@@ -49,8 +44,7 @@ LONG_WORK = {
 
 
 def engine_seconds(daemon):
-    head = daemon.pids[0]
-    return int(Path(f"/proc/{head}/task/{head}/schedstat").read_text().split()[0]) / 1e9
+    return main_thread_seconds(daemon.pids[0])
 
 
 def longest_wait(daemon, request):

@@ -11,14 +11,15 @@ enum {
 };
 
 struct summary_level {
-    const double *ys; /* at the bottom; above it, NULL */
-    struct interval *hulls;
+    const double *ys;       /* the values at the bottom */
+    struct interval *hulls; /* those of this level, or at the bottom, of the next */
+    bool is_bottom;
     size_t count;
 };
 
 static struct summary_level level_above(struct summary_level level)
 {
-    return (struct summary_level){NULL, level.hulls + (level.ys ? 0 : level.count),
+    return (struct summary_level){NULL, level.hulls + (level.is_bottom ? 0 : level.count), false,
                                   level.count / BLOCK};
 }
 
@@ -26,7 +27,7 @@ static struct interval scan(struct summary_level level, size_t first, size_t end
                             struct interval range)
 {
     for (size_t i = first; i < end; i++)
-        range = hull(range, level.ys ? interval_of(level.ys[i]) : level.hulls[i]);
+        range = hull(range, level.is_bottom ? interval_of(level.ys[i]) : level.hulls[i]);
     return range;
 }
 
@@ -51,7 +52,7 @@ static struct interval *summarize(const struct expr_table *table, struct pacer *
     struct interval *summary = malloc(knots_summary_bytes(table));
     if (!summary)
         return NULL;
-    struct summary_level level = {table->ys, summary, table->count};
+    struct summary_level level = {table->ys, summary, true, table->count};
     for (; level.count >= BLOCK; level = level_above(level)) {
         struct summary_level above = level_above(level);
         for (size_t i = 0; i < above.count; i++) {
@@ -68,12 +69,12 @@ struct interval knots_enclose(struct evaluator *evaluator, uint32_t table, size_
     const struct expr_table *its = &evaluator->tables[table];
     struct interval **summary = &evaluator->table_summaries[table];
     if (end <= first + MOST_SCANNED)
-        return scan((struct summary_level){.ys = its->ys}, first, end, range);
+        return scan((struct summary_level){.ys = its->ys, .is_bottom = true}, first, end, range);
     if (!*summary)
         *summary = summarize(its, &evaluator->graph->pacer);
     if (!*summary) {
         evaluator_lack_memory(evaluator);
         return interval_of(NAN);
     }
-    return climb((struct summary_level){its->ys, *summary, its->count}, first, end, range);
+    return climb((struct summary_level){its->ys, *summary, true, its->count}, first, end, range);
 }

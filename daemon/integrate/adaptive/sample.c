@@ -231,11 +231,12 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
                          err));
     }
     double magnitude = 0;
-    for (size_t i = 0; i < mesh->count; i++)
-        magnitude +=
-            isfinite(mesh->panels[i].report.magnitude) ? mesh->panels[i].report.magnitude : 0;
+    for (size_t i = 0; i < mesh->count; i++) {
+        double own = mesh_panel(mesh, i)->report.magnitude;
+        magnitude += isfinite(own) ? own : 0;
+    }
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
-        struct panel *panel = &mesh->panels[i];
+        struct panel *panel = mesh_panel(mesh, i);
         panel->has_overflow = doubles_fail_in(mesh, panel, fmin(magnitude, DBL_MAX));
         if (panel->kind == PANEL_CAP ||
             !(panel->kind != PANEL_PLAIN || mesh->is_wide || panel->has_overflow))
