@@ -10,9 +10,9 @@
 #include <uthash.h>
 
 #define NO_SLOT UINT32_MAX
-#define NAME_WORK 200 /* of storing a name or comparing it with a misspelt one, in additions */
 
 enum {
+    NAME_WORK = 200,              /* of storing one, in additions */
     CHARGED_UNIT_BYTES = 1 << 20, /* so that small formulas never wait for memory */
     PARSING_BYTES = 64, /* for each byte of text, at most: a token and a node of the tree */
 };
@@ -266,8 +266,9 @@ static gpuq_status find_symbol(void *context, const char *text, bool shadows_onl
 static void list_names(void *context, void (*offer)(void *to, const char *name), void *to)
 {
     const struct formula_names *names = context;
-    for (const struct name *name = names->by_text; name; name = name->hh.next) {
-        graph_pace(&names->graph, NAME_WORK);
+    for (const struct name *name = names->by_text; name && !pacer_has_failed(&names->graph.pacer);
+         name = name->hh.next) {
+        graph_pace(&names->graph, SUGGESTION_WORK);
         offer(to, name->text);
     }
     if (names->arrays_are_variables && names->setting->store)

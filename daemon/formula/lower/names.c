@@ -119,8 +119,9 @@ static void offer_known_names(const struct lowering *lowering, struct suggestion
 {
     if (lowering->scope)
         lowering->scope->list(lowering->scope->context, suggestion_offer, nearest);
-    for (uint32_t i = 0; i < lowering->binding_count; i++) {
-        graph_pace(lowering->builder->graph, 4 * TOKEN_WORK);
+    struct pacer *pacer = &lowering->builder->graph->pacer;
+    for (uint32_t i = 0; i < lowering->binding_count && !pacer_has_failed(pacer); i++) {
+        pacer_count(pacer, SUGGESTION_WORK);
         suggestion_offer(nearest, token_name(&lowering->bindings[i].name).text);
     }
     /* Any one letter is as near to "e" as to another. */

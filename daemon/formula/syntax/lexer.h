@@ -6,7 +6,8 @@
 
 enum {
     MAX_NAME_BYTES = 255,
-    TOKEN_WORK = 64, /* of reading, parsing or lowering one, in additions */
+    TOKEN_WORK = 64,        /* of reading, parsing or lowering one, in additions */
+    SUGGESTION_WORK = 4096, /* of comparing a name with a misspelt one, if both are long */
 };
 
 /* A sign of one character is its own kind. */
