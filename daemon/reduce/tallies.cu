@@ -39,6 +39,11 @@ DEVICE struct tally_site site_of(const struct frame *frame, const struct tallies
 
 #define END(kind, number, formula, parts, flags, setting) kind##_end(&tally##number, site##number);
 
+/* The lightest passes, such as a plain sum, are a few registers from a fourth team on each
+ * multiprocessor, which is worth a tenth of their time where the sum spills. */
+#undef KERNEL_MIN_TEAMS
+#define KERNEL_MIN_TEAMS (IS_LIGHT ? 4 : 1)
+
 KERNEL(struct tallies_args)
 {
     TALLIES(BEGIN)

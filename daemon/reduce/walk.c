@@ -14,6 +14,7 @@ enum {
     MAX_ITEMS = 8,           /* with doubles, four loads of 16 bytes in flight for each thread */
     MAX_BATCH_BYTES = 128,   /* of a thread, which holds them in registers */
     MAX_BATCH_COST = 800,    /* unrolling beyond this only adds to the compile time */
+    LIGHT_COST = 20,         /* see tallies.cu */
     GPU_TILE = 4096,         /* small enough to spread a million elements over a GPU */
     MAX_TILE_COST = 1 << 20, /* for each thread */
     RUN_TILES = 1 << 14,     /* of a range whose tiles have outputs, in one launch */
@@ -102,6 +103,8 @@ static void emit_batch(struct element_walk *walker, struct text *out)
     size_t run = walker->widest_bytes ? 16 / walker->widest_bytes : 1;
     text_printf(out, "#define CUDA_ITEMS %u\n#define CUDA_RUN %zu\n", items,
                 run < items ? run : items);
+    text_printf(out, "#define IS_LIGHT %d\n",
+                walker->cost <= LIGHT_COST && walker->element_bytes <= sizeof(double));
     walker->items = walker->pool->backend == BACKEND_CUDA ? items : 1;
 }
 
