@@ -15,6 +15,7 @@
 enum {
     BUSY_SPARE_FIBERS = 256, /* small jobs that wait for a worker hold one each */
     IDLE_SPARE_FIBERS = 16,
+    EARLY_STARTS = 16, /* of jobs that then wait for a worker, besides one for each worker */
     DISK_THREADS = 4,
 };
 
@@ -67,7 +68,7 @@ struct scheduler {
     atomic_bool has_news, is_stopping;
 
     struct job *in_state[JOB_STATES];
-    size_t ready_count;
+    size_t ready_count, waiting_for_workers;
     struct shares shares;
     struct leases leases;
     uint64_t ping_ns;
@@ -276,22 +277,25 @@ static struct job *less_served(struct job *job, struct job *other)
 }
 
 /* A job goes first to take its report, which frees a worker, and to learn that it is ending. One
- * that waits for the whole pool keeps those behind it from taking a worker. */
+ * that waits for the whole pool keeps those behind it from taking a worker. While enough jobs wait
+ * for workers, a new one waits before it starts, as it would only hold a stack. */
 static struct job *choose_job(const struct scheduler *scheduler, uint64_t now_ns)
 {
     struct job *for_host = NULL, *for_step = NULL, *for_pool = NULL, *job;
+    bool has_backlog = scheduler->waiting_for_workers >= scheduler->leases.workers + EARLY_STARTS;
     DL_FOREACH (scheduler->in_state[JOB_READY], job) {
         if (job->has_report || job->status != GPUQ_OK ||
             (!job->knows_its_end && check_job(job, now_ns, NULL) != GPUQ_OK))
             return job;
-        if (job->wanted_worker == NO_WORKER)
+        unsigned wanted = !job->fiber && has_backlog ? ANY_WORKER : job->wanted_worker;
+        if (wanted == NO_WORKER)
             for_host = less_served(for_host, job);
-        else if (leases_are_free(&scheduler->leases, job->wanted_worker))
+        else if (leases_are_free(&scheduler->leases, wanted))
             for_step = less_served(for_step, job);
-        else if (job->wanted_worker == POOL_ALL_WORKERS)
+        else if (wanted == POOL_ALL_WORKERS)
             for_pool = less_served(for_pool, job);
     }
-    if (now_ns >= scheduler->ping_ns || less_served(for_step, for_pool) != for_step)
+    if (now_ns >= scheduler->ping_ns || less_served(for_pool, for_step) != for_step)
         return for_host;
     return less_served(for_step, for_host);
 }
@@ -513,7 +517,9 @@ gpuq_status job_await_worker(struct job *job, unsigned *worker, gpuq_error *err)
         read_news(scheduler);
     job->wanted_worker = *worker;
     if (now_ns >= scheduler->turn_end_ns || choose_job(scheduler, now_ns) != job) {
+        scheduler->waiting_for_workers++;
         fiber_yield(job->fiber);
+        scheduler->waiting_for_workers--;
         now_ns = clock_now_ns();
     }
     job->wanted_worker = NO_WORKER;

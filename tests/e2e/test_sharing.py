@@ -1,6 +1,8 @@
 """Jobs beside each other: turns, progress, and the ways in which one ends early.
 
 The long job here would outlast a test's patience, so an answer at all shows that it gave way."""
+import contextlib
+
 import pytest
 
 from harness import wait_until
@@ -39,6 +41,19 @@ def test_a_connection_runs_sixteen_jobs_however_the_queued_ones_end(client, othe
     assert [job.started for job in client.jobs()] == [True] * 16 + [False]
     other.ask(cancel=dict(request=running[0]))
     assert other.last_reply(queued).integral.value == pytest.approx(3, rel=1e-14)
+
+
+def test_a_burst_of_small_jobs_is_not_started_all_at_once(start_daemon):
+    """Each that has started holds a stack."""
+    daemon = start_daemon(config={"step_time": "1s"})
+    with contextlib.ExitStack() as stack:
+        busy, *clients = [stack.enter_context(connect(daemon)) for _ in range(41)]
+        busy.start_endless()
+        asked = [(client, client.send(integrate=line(4))) for client in clients for _ in range(16)]
+        while len(jobs := busy.jobs()) > 1:
+            assert sum(job.started for job in jobs) < 100
+        for client, request in asked:
+            assert client.last_reply(request).integral.value == pytest.approx(3, rel=1e-14)
 
 
 def test_a_long_job_shows_its_progress(client, other):
