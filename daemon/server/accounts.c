@@ -10,27 +10,38 @@
 #include <utlist.h>
 
 enum {
-    MAX_RUNNING = 2, /* of libuv's four threads, which also serve the log and a reload */
+    MAX_RUNNING = 8,
     FIRST_ENTRY_BYTES = 4096,
     MAX_ENTRY_BYTES = 64 << 20, /* a group's entry lists all its members */
     FIRST_GROUP_COUNT = 64
 };
 
 struct account_lookup {
-    uv_work_t work;
     struct account_lookup *prev, *next;
     uid_t uid;
     bool is_running;
     bool is_stale; /* the config has been reloaded since it began */
 
+    /* Under the lock. */
+    uv_async_t *on_finish; /* NULL once the server has left it to its thread */
+    bool is_finished;
+
     /* The thread's, while it runs. */
-    struct text group_names; /* a copy of local_groups, each with its NUL */
+    struct text group_names;     /* a copy of local_groups, each with its NUL */
     char name[TOKEN_USER_BYTES]; /* empty unless it was found */
     bool is_in_group;
     gpuq_error failure;
 };
 
-/* ---- On a thread of libuv's ---- */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void free_lookup(struct account_lookup *lookup)
+{
+    text_free(&lookup->group_names);
+    free(lookup);
+}
+
+/* ---- On a thread of its own ---- */
 
 struct entry_buffer {
     char *bytes;
@@ -117,14 +128,25 @@ static gpuq_status look_up(struct account_lookup *lookup, struct entry_buffer *b
     return status;
 }
 
-static void run_lookup(uv_work_t *work)
+static void finish_lookup(struct account_lookup *lookup)
 {
-    struct account_lookup *lookup = work->data;
+    pthread_mutex_lock(&lock);
+    lookup->is_finished = true;
+    if (lookup->on_finish)
+        uv_async_send(lookup->on_finish);
+    else
+        free_lookup(lookup);
+    pthread_mutex_unlock(&lock);
+}
+
+static void *run_lookup(void *argument)
+{
+    struct account_lookup *lookup = argument;
     struct entry_buffer buffer = {0};
-    *lookup->name = '\0';
-    lookup->is_in_group = false;
     lookup->failure.status = look_up(lookup, &buffer, &lookup->failure);
     free(buffer.bytes);
+    finish_lookup(lookup);
+    return NULL;
 }
 
 /* ---- On the loop's thread ---- */
@@ -137,6 +159,14 @@ static bool is_listed(const struct string_list *list, const char *name)
     return false;
 }
 
+static gpuq_status refuse_account(const char *name, gpuq_error *err)
+{
+    return error_set(err, GPUQ_ERR_AUTH,
+                     "it does not admit the account %s; ask its administrator for a place in "
+                     "local_users or local_groups, or for a token",
+                     name);
+}
+
 static gpuq_status judge(struct server *server, const struct account_lookup *lookup,
                          struct identity *out, gpuq_error *err)
 {
@@ -146,10 +176,7 @@ static gpuq_status judge(struct server *server, const struct account_lookup *loo
     if (!is_named && lookup->failure.status != GPUQ_OK)
         return (*err = lookup->failure).status;
     if (!is_named && !lookup->is_in_group)
-        return error_set(err, GPUQ_ERR_AUTH,
-                         "it does not admit the account %s; ask its administrator for a place in "
-                         "local_users or local_groups, or for a token",
-                         lookup->name);
+        return refuse_account(lookup->name, err);
     out->user = users_find(server, lookup->name);
     return out->user ? GPUQ_OK : error_no_memory(err, "a user");
 }
@@ -174,38 +201,68 @@ static void apply(struct server *server, const struct account_lookup *lookup)
     }
 }
 
-static void start_lookups(struct server *server);
-
-static void on_looked_up(uv_work_t *work, int result)
+static void start_lookup(struct account_lookup *lookup, const struct string_list *groups)
 {
-    (void)result;
-    struct server *server = work->loop->data;
-    struct account_lookup *lookup = work->data;
-    lookup->is_running = false;
-    if (!lookup->is_stale) {
-        DL_DELETE(server->lookups, lookup);
-        apply(server, lookup);
-        text_free(&lookup->group_names);
-        free(lookup);
+    text_free(&lookup->group_names);
+    for (size_t i = 0; i < groups->count; i++)
+        text_append(&lookup->group_names, groups->items[i], strlen(groups->items[i]) + 1);
+    *lookup->name = '\0';
+    lookup->is_running = true;
+    lookup->is_stale = lookup->is_finished = lookup->is_in_group = false;
+    pthread_t thread;
+    int code = pthread_create(&thread, NULL, run_lookup, lookup);
+    if (code == 0) {
+        (void)pthread_detach(thread);
+        return;
     }
-    start_lookups(server);
+    lookup->failure.status = check_answer(code, "your account", &lookup->failure);
+    finish_lookup(lookup);
 }
 
 static void start_lookups(struct server *server)
 {
     struct account_lookup *lookup = server->lookups;
-    for (int i = 0; lookup && i < MAX_RUNNING; i++, lookup = lookup->next) {
-        if (lookup->is_running)
-            continue;
-        const struct string_list *groups = &server->local.groups;
-        text_free(&lookup->group_names);
-        for (size_t group = 0; group < groups->count; group++)
-            text_append(&lookup->group_names, groups->items[group],
-                        strlen(groups->items[group]) + 1);
-        lookup->is_running = true;
-        lookup->is_stale = false;
-        uv_queue_work(&server->loop.uv, &lookup->work, run_lookup, on_looked_up);
+    for (int i = 0; lookup && i < MAX_RUNNING; i++, lookup = lookup->next)
+        if (!lookup->is_running)
+            start_lookup(lookup, &server->local.groups);
+}
+
+static void on_looked_up(uv_async_t *async)
+{
+    struct server *server = async->loop->data;
+    struct account_lookup *lookup, *next;
+    DL_FOREACH_SAFE (server->lookups, lookup, next) {
+        pthread_mutex_lock(&lock);
+        bool has_ended = lookup->is_running && lookup->is_finished;
+        pthread_mutex_unlock(&lock);
+        if (has_ended)
+            lookup->is_running = false;
+        if (has_ended && !lookup->is_stale) {
+            DL_DELETE(server->lookups, lookup);
+            apply(server, lookup);
+            free_lookup(lookup);
+        }
     }
+    start_lookups(server);
+}
+
+gpuq_status accounts_open(struct server *server, gpuq_error *err)
+{
+    return loop_check(uv_async_init(&server->loop.uv, &server->looked_up, on_looked_up),
+                      "wait for the name service", err);
+}
+
+void accounts_close(struct server *server)
+{
+    struct account_lookup *lookup, *next;
+    pthread_mutex_lock(&lock);
+    DL_FOREACH_SAFE (server->lookups, lookup, next) {
+        lookup->on_finish = NULL;
+        if (!lookup->is_running || lookup->is_finished)
+            free_lookup(lookup);
+    }
+    pthread_mutex_unlock(&lock);
+    server->lookups = NULL;
 }
 
 gpuq_status accounts_check(struct server *server, uid_t uid, gpuq_error *err)
@@ -217,10 +274,22 @@ gpuq_status accounts_check(struct server *server, uid_t uid, gpuq_error *err)
     lookup = malloc(sizeof *lookup);
     if (!lookup)
         return error_no_memory(err, "looking up an account");
-    *lookup = (struct account_lookup){.work.data = lookup, .uid = uid};
+    *lookup = (struct account_lookup){.uid = uid, .on_finish = &server->looked_up};
     DL_APPEND(server->lookups, lookup);
     start_lookups(server);
     return GPUQ_OK;
+}
+
+/* What the lists alone decide must not wait for a name service that may never answer. */
+static gpuq_status check_again(struct connection *connection, gpuq_error *err)
+{
+    const struct local_policy *policy = &connection->server->local;
+    const char *name = connection->identity.user->name;
+    bool is_admin = is_listed(&policy->admins, name);
+    if (!is_admin && !is_listed(&policy->users, name) && !policy->groups.count)
+        return refuse_account(name, err);
+    users_expel_if_changed(connection, name, is_admin);
+    return accounts_check(connection->server, connection->peer_uid, err);
 }
 
 void accounts_check_all(struct server *server)
@@ -231,7 +300,6 @@ void accounts_check_all(struct server *server)
     struct connection *connection, *next;
     gpuq_error err;
     DL_FOREACH_SAFE (server->members.first, connection, next)
-        if (connection->identity.is_by_account &&
-            accounts_check(server, connection->peer_uid, &err) != GPUQ_OK)
+        if (connection->identity.is_by_account && check_again(connection, &err) != GPUQ_OK)
             connection_fail(connection, 0, &err);
 }

@@ -1,5 +1,6 @@
 #include "daemon/server/server.h"
 
+#include "daemon/server/accounts.h"
 #include "daemon/server/call.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/contact_files.h"
@@ -163,6 +164,7 @@ static gpuq_status open_handles(struct server *server, gpuq_error *err)
     uv_timer_start(&server->ticker, on_tick, TICK_MS, TICK_MS);
     TRY(loop_check(uv_async_init(loop, &server->start_up_ended, on_start_up_ended),
                    "wait for the engine", err));
+    TRY(accounts_open(server, err));
     TRY(watch_descriptor(server, &server->signal_watch, signals_fd(), on_signals,
                          "watch for signals", err));
     if (server->site->supervision)
@@ -233,6 +235,7 @@ gpuq_status server_finish(struct server *server, gpuq_error *err)
 {
     if (server->has_thread)
         (void)pthread_join(server->thread, NULL);
+    accounts_close(server);
     http_close(server->http);
     loop_close(&server->loop);
     http_free(server->http);

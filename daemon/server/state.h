@@ -66,7 +66,7 @@ struct server {
     struct listener tcp_listener, local_listener;
     uv_timer_t ticker;
     uv_poll_t signal_watch, parent_watch;
-    uv_async_t start_up_ended;
+    uv_async_t start_up_ended, looked_up;
     struct start_up start_up;
     struct journal journal;
     struct metrics metrics;

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import Daemon, DaemonFailed, clean_environment, parse_answer, run_cli
+from harness import Daemon, DaemonFailed, clean_environment, parse_answer, run_cli, wait_until
 from sandboxes import need_success
 from wire import Connection, assert_fails, connect, grant, line, pb, reload, token_of
 
@@ -211,19 +211,55 @@ def test_a_reload_expels_those_no_longer_admitted(campus, call_as):
     outsider.wait_for_no_jobs()
 
 
-def test_a_name_service_that_hangs_holds_up_no_one_else(campus, call_as):
+@contextlib.contextmanager
+def hanging(daemon, path):
+    """The daemon's threads that open that file meanwhile wait, as it is a pipe."""
     def in_its_namespace(*command):
-        need_success("mount", "nsenter", "--mount", "--target", str(campus.pids[0]), *command)
+        need_success("mount", "nsenter", "--mount", "--target", str(head.pid), *command)
 
+    head, pipe = daemon.handles[0], daemon.home / "pipe"
+    os.mkfifo(pipe)
+    in_its_namespace("mount", "--bind", str(pipe), path)
+    try:
+        yield
+    finally:
+        if not head.has_ended():
+            in_its_namespace("umount", "--lazy", path)
+        os.close(os.open(pipe, os.O_RDWR))
+        pipe.unlink()
+
+
+def is_opening_a_pipe(pid):
+    return any((thread / "wchan").read_text() in ("wait_for_partner", "fifo_open", "pipe_wait")
+               for thread in Path(f"/proc/{pid}/task").iterdir())
+
+
+def test_a_name_service_that_hangs_holds_up_no_one_else(campus, call_as):
     set_members(campus, "john.doe")
     admit(campus, groups=["physics"])
-    os.mkfifo(campus.home / "pipe")
-    in_its_namespace("mount", "--bind", str(campus.home / "pipe"), "/etc/group")
-    calls = [call_as(JOHN) for _ in range(8)]
-    with connect(campus) as other:
+    with hanging(campus, "/etc/group"), connect(campus) as other:
+        calls = [call_as(JOHN) for _ in range(8)]
         assert other.ask(integrate=line(2)).HasField("integral")
         reload(campus)  # after which the look-up, which the pipe spoils, is made again
         assert other.ask(status={}).status.connections == 1
-    in_its_namespace("umount", "--lazy", "/etc/group")
-    with open(campus.home / "pipe", "r+b", buffering=0):
-        assert [greeting(call).welcome.user for call in calls] == ["john.doe"] * 8
+    assert [greeting(call).welcome.user for call in calls] == ["john.doe"] * 8
+
+
+def test_a_reload_takes_rights_away_while_the_name_service_hangs(campus, call_as):
+    admit(campus, users=["outsider", "j-smith"], admins=["john.doe"])
+    calls = [call_as(uid) for uid in [JOHN, SMITH, OUTSIDER]]
+    assert all(greeting(call).HasField("welcome") for call in calls)
+    john, smith, outsider = [client for client, _ in calls]
+    with hanging(campus, "/etc/passwd"):
+        admit(campus, users=["j-smith", "john.doe"])
+        john.assert_closed_with("ERR_AUTH", "role")
+        outsider.assert_closed_with("ERR_AUTH", "does not admit")
+        assert smith.ask(integrate=line(2)).HasField("integral")
+
+
+def test_a_name_service_that_hangs_does_not_hold_up_a_stop(campus, call_as):
+    admit(campus, users=["john.doe"])
+    with hanging(campus, "/etc/passwd"):
+        call_as(JOHN)
+        wait_until(lambda: is_opening_a_pipe(campus.pids[0]), "the look-up")
+        campus.restart()
