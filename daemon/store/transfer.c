@@ -74,21 +74,28 @@ static gpuq_status send_elements(struct job *job, const struct array *array, voi
     return GPUQ_OK;
 }
 
+static gpuq_status send_entry(struct job *job, const struct entry *entry,
+                              const struct download *download, gpuq_error *err)
+{
+    size_t size = smaller(array_bytes(entry->array), FRAME_CHUNK_BYTES);
+    TRY(head_memory_take(job, size, err));
+    void *piece = malloc(size + 1);
+    if (!piece)
+        return error_no_memory(err, "sending an array");
+    struct array_listing listing = entry_listing(entry);
+    download->begin(download->context, &listing);
+    gpuq_status status = send_elements(job, entry->array, piece, download, err);
+    free(piece);
+    return status;
+}
+
 gpuq_status store_get(struct store *store, struct job *job, const char *name,
                       const struct download *download, gpuq_error *err)
 {
-    TRY(head_memory_take(job, FRAME_CHUNK_BYTES, err));
     struct entry *entry;
     TRY(restore_find(store, job, name, &entry, err));
-    void *piece = malloc(FRAME_CHUNK_BYTES);
-    if (!piece)
-        return error_no_memory(err, "sending an array");
-
-    const struct array *array = array_hold(entry->array);
-    struct array_listing listing = entry_listing(entry);
-    download->begin(download->context, &listing);
-    gpuq_status status = send_elements(job, array, piece, download, err);
-    array_release(array);
-    free(piece);
+    entry->holds++;
+    gpuq_status status = send_entry(job, entry, download, err);
+    entry_release(entry);
     return status;
 }
