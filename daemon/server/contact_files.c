@@ -111,4 +111,6 @@ void contact_files_remove(struct site *site)
     }
     if (site->contact_in_memory >= 0)
         (void)close(site->contact_in_memory);
+    site->head_pid = 0;
+    site->contact_in_memory = -1;
 }

@@ -167,13 +167,20 @@ gpuq_status site_claim(struct site *site, const struct arguments *arguments,
     return name_owner(site, err);
 }
 
+void site_vacate(struct site *site)
+{
+    contact_files_remove(site);
+    for (size_t i = 0; i < SITE_DESCRIPTORS; i++) {
+        if (site->descriptors[i] >= 0)
+            (void)close(site->descriptors[i]);
+        site->descriptors[i] = -1;
+    }
+}
+
 /* The link to a supervisor stays open: its closing says that this process has ended. */
 void site_release(struct site *site)
 {
-    contact_files_remove(site);
-    for (size_t i = 0; i < SITE_DESCRIPTORS; i++)
-        if (site->descriptors[i] >= 0)
-            (void)close(site->descriptors[i]);
+    site_vacate(site);
     free(site->supervision);
     free(site->arrays_dir);
     free(site->contact_path);

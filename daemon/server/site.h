@@ -53,6 +53,9 @@ gpuq_status site_claim(struct site *site, const struct arguments *arguments,
                        struct settings *settings, gpuq_error *err);
 void site_release(struct site *site);
 
+/* The part of releasing that lets another daemon in: the contact files, the lock and the ports. */
+void site_vacate(struct site *site);
+
 /* Whether the state directory has been deleted, moved or replaced. */
 bool site_is_gone(const struct site *site);
 

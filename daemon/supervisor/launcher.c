@@ -214,16 +214,23 @@ static void apply_rank_counts(struct launcher *launcher, struct rank_counts coun
         launcher->hosts[i].count += left / hosts + (i < left % hosts);
 }
 
-static gpuq_status list_this_host(struct launcher *launcher, const char *workers, gpuq_error *err)
+/* As many ranks as give that many workers, on however few GPUs. */
+static gpuq_status count_ranks(struct launcher *launcher, const char *workers, unsigned *ranks,
+                               gpuq_error *err)
 {
-    struct listed_host host = {.name = "localhost", .count = 1, .is_counted = workers != NULL};
     launcher->shares_gpus = true;
-    if (workers && parse_count(workers, MOST_SLOTS - 1, &host.count, err) != GPUQ_OK) {
+    if (parse_count(workers, MOST_SLOTS - 1, ranks, err) != GPUQ_OK) {
         error_prefix(err, "--workers: ");
         return err->status;
     }
-    host.count += workers && (!launcher->head_computes || !host.count);
-    return add_host(launcher, &host, err);
+    *ranks += !launcher->head_computes || !*ranks;
+    return GPUQ_OK;
+}
+
+static gpuq_status list_this_host(struct launcher *launcher, gpuq_error *err)
+{
+    launcher->shares_gpus = true;
+    return add_host(launcher, &(struct listed_host){.name = "localhost", .count = 1}, err);
 }
 
 static gpuq_status seat_head(struct launcher *launcher, gpuq_error *err)
@@ -284,10 +291,12 @@ gpuq_status launcher_read(struct launcher *launcher, const struct arguments *arg
     TRY(read_options(launcher, arguments->mpirun_options, &counts, err));
     launcher->has_host_list = launcher->host_count > 0;
     if (!launcher->has_host_list)
-        TRY(list_this_host(launcher, arguments->workers, err));
-    else if (arguments->workers)
+        TRY(list_this_host(launcher, err));
+    if (arguments->workers && arguments->hostfile)
         return error_set(err, GPUQ_ERR_INVALID,
                          "--workers goes with no list of hosts, whose slots count the ranks");
+    if (arguments->workers)
+        TRY(count_ranks(launcher, arguments->workers, &counts.total, err));
     apply_rank_counts(launcher, counts);
     TRY(seat_head(launcher, err));
     return tune_open_mpi(launcher, err);

@@ -72,15 +72,22 @@ static unsigned wanted(const struct roster *roster, const struct roster_host *ho
     return host->most_gpus && roster->config->backend != BACKEND_CPU ? host->most_gpus : 1;
 }
 
+/* Slots that divide evenly among a host's GPUs are meant to share them. Any other surplus is taken
+ * for GPUs that were lost before the host was first seen. */
+static bool shares_gpus(const struct roster *roster, const struct roster_host *host)
+{
+    return host->most_gpus &&
+           (roster->launcher->shares_gpus || wanted(roster, host) % host->most_gpus == 0);
+}
+
 /* A GPU that remains takes no more workers than it had. */
 static unsigned capacity(const struct roster *roster, const struct roster_host *host, bool on_gpus)
 {
     unsigned workers = host->probe.is_sound ? wanted(roster, host) : 0;
     if (!on_gpus)
         return workers;
-    uint64_t on_each = roster->launcher->shares_gpus && host->most_gpus
-                           ? (workers + host->most_gpus - 1) / host->most_gpus
-                           : 1;
+    uint64_t on_each =
+        shares_gpus(roster, host) ? (workers + host->most_gpus - 1) / host->most_gpus : 1;
     return (unsigned)smaller(workers, on_each * probe_usable_count(&host->probe));
 }
 
@@ -129,12 +136,14 @@ static void describe_absence(const struct roster *roster, const struct roster_ho
         (void)snprintf(reason, sizeof out->reason, "%s", host->probe.breakage);
     else if (able <= host->workers)
         (void)snprintf(reason, sizeof out->reason, "it shows %u of %u GPUs", host->probe.gpus,
-                       roster->launcher->shares_gpus && host->most_gpus ? host->most_gpus
-                                                                        : wanted(roster, host));
+                       shares_gpus(roster, host) ? host->most_gpus : wanted(roster, host));
     else if (is_held(roster, host))
         (void)snprintf(reason, sizeof out->reason,
                        "it keeps failing, and is left out for %" PRIu64 " s",
                        (FIRST_HOLD_NS << (host->strikes - STRIKES_TO_HOLD)) / NS_PER_S);
+    else if (roster->has_bad_config)
+        (void)snprintf(reason, sizeof out->reason,
+                       "it is back, and joins once the config is sound again; see the log");
     else
         (void)snprintf(reason, sizeof out->reason,
                        "it is back, and joins once the pool is idle and holds no array that a "
@@ -143,14 +152,21 @@ static void describe_absence(const struct roster *roster, const struct roster_ho
     utf8_mend(reason);
 }
 
+bool roster_could_grow(const struct roster *roster)
+{
+    bool on_gpus = counts_on_gpus(roster), could = false;
+    for (const struct roster_host *host = roster->hosts; host < roster->end; host++)
+        could |= !is_held(roster, host) && capacity(roster, host, on_gpus) > host->workers;
+    return could;
+}
+
 size_t roster_describe(const struct roster *roster, struct control_news *news)
 {
     bool on_gpus = counts_on_gpus(roster);
     size_t count = 0;
     memset(news, 0, offsetof(struct control_news, absent));
+    news->wants_restart = roster_could_grow(roster) && !roster->has_bad_config;
     for (struct roster_host *host = roster->hosts; host < roster->end; host++) {
-        news->wants_restart |=
-            !is_held(roster, host) && capacity(roster, host, on_gpus) > host->workers;
         if (host->workers < wanted(roster, host) && count < CONTROL_MAX_ABSENT)
             describe_absence(roster, host, on_gpus, &news->absent[count++]);
     }

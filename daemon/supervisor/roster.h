@@ -24,6 +24,7 @@ struct roster {
     struct roster_host *hosts, *end; /* as the launcher lists them */
     bool has_had_gpus;
     bool leaves_gpus_unused; /* as `auto` does without NVRTC */
+    bool has_bad_config;     /* the files as they are now, with which no head would start */
     uint64_t now_ns;
 };
 
@@ -61,6 +62,9 @@ void roster_note_loss(struct roster *roster, uint64_t served_ns);
  * are held back. Returns whether the next launch may therefore do better. */
 bool roster_note_failed_start(struct roster *roster, const struct probe_setting *setting,
                               bool may_be_gpu_of_head);
+
+/* Whether a restart would gain workers. */
+bool roster_could_grow(const struct roster *roster);
 
 /* Returns how many bytes of `news` it has filled. */
 size_t roster_describe(const struct roster *roster, struct control_news *news);

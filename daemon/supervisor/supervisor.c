@@ -27,6 +27,7 @@
 
 #define HOPE_NS (5 * NS_PER_S) /* clients are kept waiting for half of their default patience */
 #define SITE_CHECK_NS NS_PER_S
+#define CONFIG_CHECK_NS (200 * NS_PER_MS)
 #define LONGEST_TICK_NS NS_PER_S
 
 enum {
@@ -59,7 +60,8 @@ struct supervisor {
     bool has_served, is_stopping, is_done;
     gpuq_error outcome;
     gpuq_error outage; /* why there is no pool, once that is more than a restart */
-    uint64_t lost_ns, launch_due_ns, recheck_due_ns, start_limit_ns, site_check_due_ns;
+    uint64_t lost_ns, launch_due_ns, recheck_due_ns, start_limit_ns;
+    uint64_t site_check_due_ns, config_check_due_ns;
     unsigned vain_launches;
     bool contact_was_amiss;
     struct control_news news;
@@ -113,8 +115,24 @@ static void note_outage(struct supervisor *supervisor, const gpuq_error *cause)
     set_status(supervisor, LOG_LEVEL_ERROR, &status);
 }
 
+/* A pool that serves is not given up for a start that is bound to fail. */
+static void check_config(struct supervisor *supervisor)
+{
+    supervisor->config_check_due_ns = supervisor->now_ns + CONFIG_CHECK_NS;
+    struct settings settings;
+    gpuq_error err;
+    bool is_bad = settings_load(&supervisor->arguments, true, &settings, &err) != GPUQ_OK;
+    settings_free(&settings);
+    if (is_bad && !supervisor->roster.has_bad_config)
+        log_warning("the pool could not start again: %s", err.message);
+    supervisor->roster.has_bad_config = is_bad;
+}
+
 static void spread_news(struct supervisor *supervisor)
 {
+    if (supervisor->now_ns >= supervisor->config_check_due_ns &&
+        roster_could_grow(&supervisor->roster))
+        check_config(supervisor);
     const struct control_news *news = &supervisor->news;
     size_t size = roster_describe(&supervisor->roster, &supervisor->news);
     ranks_tell(&supervisor->ranks, news, size);
@@ -263,6 +281,9 @@ static void follow_ranks(struct supervisor *supervisor)
         note_ready(supervisor);
     if (ranks->story.was_told_to_stop)
         begin_stop(supervisor);
+    /* Clients of version 0.1 take the end of mpirun for the end of the daemon. */
+    if (supervisor->is_stopping && ranks->head && ranks->link < 0)
+        site_vacate(&supervisor->site);
     /* The hosts are asked while the old ranks die. */
     bool is_ending = ranks->stage != RANKS_STARTING && ranks->stage != RANKS_SERVING;
     if (is_ending && before < RANKS_LEAVING && !supervisor->is_stopping)

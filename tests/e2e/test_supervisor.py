@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import (GPUQD, PATIENCE, ROOT, ProcessHandle, clean_environment,
-                     wait_until)
+from harness import GPUQD, PATIENCE, ROOT, ProcessHandle, clean_environment, wait_until
 from sandboxes import need_programs
 from standin import ALWAYS, ILLEGAL_ADDRESS, SYSTEM_DRIVER_MISMATCH, Gpu, StandIn
 from supervised import Supervised, open_descriptors
@@ -123,6 +122,28 @@ def test_a_bad_list_of_hosts_is_a_bad_config(tmp_path, hosts, words, message):
     assert done.returncode == BAD_CONFIG and message in done.stderr
 
 
+def test_workers_may_be_counted_beside_hosts_that_are_listed_for_mpirun(backend, tmp_path):
+    with Supervised(tmp_path, backend) as daemon:
+        daemon.start(GPUQD, "--supervise", "--config", daemon.config_path, "--workers", "2",
+                     "--", "--host", "localhost:9")
+        assert daemon.ask("status")["workers"] == 2
+
+
+def test_the_state_directory_is_free_once_the_ranks_have_stopped(backend, tmp_path):
+    """A client of version 0.1 knows of no supervisor, and waits only for the ranks and mpirun."""
+    with Supervised(tmp_path, backend) as daemon:
+        lingering = tmp_path / "mpirun"
+        lingering.write_text(f'#!/bin/sh\nmpirun "$@"\ncd {tmp_path}\n'
+                             'for _ in $(seq 50); do flock -n lock test ! -e contact.yaml && exit\n'
+                             'sleep 0.1; done; exit 1\n')
+        lingering.chmod(0o755)
+        daemon.start(GPUQD, "--supervise", "--config", daemon.config_path, "--workers", "1",
+                     "--mpirun", lingering)
+        with connect(daemon) as client:
+            client.ask(shutdown={})
+        assert daemon.wait() == 0, daemon.log()
+
+
 def test_a_batch_job_outlives_a_worker_and_drains_on_lsfs_signal(backend, tmp_path):
     need_programs("openssl")
     shutil.copy(ROOT / "config/gpuqd-batch", tmp_path)
@@ -176,6 +197,36 @@ def test_a_gpu_that_will_not_open_is_left_out_until_it_does(tmp_path, head_compu
         assert buses == ["0000:01:00.0", "0000:02:00.0"]
         host.fail("cuDevicePrimaryCtxRetain", ECC_UNCORRECTABLE, 0)
         wait_until(lambda: daemon.ask("status")["workers"] == 3, "every GPU")
+
+
+@pytest.mark.parametrize("slots, workers, reasons", [(5, 4, []), (4, 2, ["it shows 2 of 3 GPUs"])])
+def test_slots_that_divide_evenly_share_the_gpus(tmp_path, slots, workers, reasons):
+    host = StandIn(tmp_path, [Gpu()] * 2)
+    (tmp_path / "hosts").write_text(f"localhost slots={slots}\n")
+    with on_stand_in(host, tmp_path) as daemon:
+        daemon.start(GPUQD, "--supervise", "--config", daemon.config_path,
+                     "--hostfile", tmp_path / "hosts")
+        status = daemon.ask("status")
+        assert (status["backend"], status["workers"]) == ("cuda", workers)
+        assert [absent["reason"] for absent in status["absent_hosts"]] == reasons
+
+
+def test_no_restart_is_chosen_while_the_token_file_is_bad(tmp_path):
+    host = StandIn(tmp_path, [Gpu()] * 2)
+    tokens = tmp_path / "granted"
+    tokens.touch(0o600)
+    with on_stand_in(host, tmp_path, tokens_file=str(tokens)) as daemon:
+        worker = daemon.start().ranks()[1]
+        host.set_gpus([Gpu()])
+        worker.kill()
+        daemon.await_log("it shows 1 of 2 GPUs")
+        tokens.write_text("half a line\n")
+        host.set_gpus([Gpu()] * 2)
+        daemon.await_log(f"{tokens}:1")
+        wait_until(lambda: "once the config is sound" in
+                   daemon.ask("status")["absent_hosts"][0]["reason"], "the reason")
+        tokens.write_text("")
+        wait_until(lambda: len(daemon.ranks()) == 3, "both GPUs")
 
 
 def test_a_driver_that_fails_is_not_taken_for_no_gpu(tmp_path):
