@@ -12,8 +12,10 @@
 #include "proto/common/file_io.h"
 #include "proto/common/log.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The time that MPI has to start: at first a fixed one, and then a multiple of the last. */
 #define FIRST_START_NS (60 * NS_PER_S)
@@ -42,6 +44,7 @@ struct supervisor {
     struct arguments arguments;
     struct settings settings;
     char *listen, *state_dir; /* as at the start, whatever the config says later */
+    char *full_config_path;   /* if it was given by a relative one */
     struct site site;
     struct launcher launcher;
     struct children children;
@@ -336,6 +339,15 @@ static void check_site(struct supervisor *supervisor)
     supervisor->contact_was_amiss = is_amiss;
 }
 
+/* mpirun will not start in a directory that has been deleted. */
+static void leave_deleted_directory(struct supervisor *supervisor)
+{
+    char here[PATH_MAX];
+    if (!getcwd(here, sizeof here) && errno == ENOENT && chdir("/") == 0 &&
+        supervisor->full_config_path)
+        supervisor->arguments.config = supervisor->full_config_path;
+}
+
 static void advance(struct supervisor *supervisor)
 {
     uint64_t real_ns = clock_now_ns();
@@ -343,6 +355,7 @@ static void advance(struct supervisor *supervisor)
     supervisor->real_ns = real_ns;
     struct ranks *ranks = &supervisor->ranks;
 
+    leave_deleted_directory(supervisor);
     children_reap(&supervisor->children);
     follow_ranks(supervisor);
     take_signals(supervisor);
@@ -419,6 +432,8 @@ static gpuq_status prepare(struct supervisor *supervisor, gpuq_error *err)
     arguments->state_dir = supervisor->state_dir = strdup(config->state_dir);
     if (!supervisor->listen || !supervisor->state_dir)
         return error_no_memory(err, "the config");
+    if (arguments->config && *arguments->config != '/')
+        supervisor->full_config_path = realpath(arguments->config, NULL);
     TRY(launcher_read(&supervisor->launcher, arguments, config->head_computes, err));
     TRY(roster_open(&supervisor->roster, &supervisor->launcher, config, err));
     TRY(site_claim(&supervisor->site, arguments, &supervisor->settings, err));
@@ -465,6 +480,7 @@ gpuq_status supervise(const struct arguments *arguments)
     text_free(&supervisor->status);
     free(supervisor->listen);
     free(supervisor->state_dir);
+    free(supervisor->full_config_path);
     free(supervisor);
     return status;
 }

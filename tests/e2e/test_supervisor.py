@@ -144,6 +144,17 @@ def test_the_state_directory_is_free_once_the_ranks_have_stopped(backend, tmp_pa
         assert daemon.wait() == 0, daemon.log()
 
 
+def test_a_restart_needs_no_working_directory(backend, tmp_path):
+    (tmp_path / "passing").mkdir()
+    with Supervised(tmp_path, backend) as daemon:
+        daemon.start("env", "--chdir", tmp_path / "passing", GPUQD, "--supervise",
+                     "--config", f"../{daemon.config_path.name}", "--workers", "1")
+        worker = daemon.ranks()[1]
+        (tmp_path / "passing").rmdir()
+        worker.kill()
+        assert daemon.ask(*LINE)["value"] == 2
+
+
 def test_a_batch_job_outlives_a_worker_and_drains_on_lsfs_signal(backend, tmp_path):
     need_programs("openssl")
     shutil.copy(ROOT / "config/gpuqd-batch", tmp_path)
