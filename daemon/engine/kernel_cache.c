@@ -10,7 +10,8 @@
 #include <utlist.h>
 
 enum {
-    KEPT_KERNELS = 512
+    KEPT_KERNELS = 512,
+    KEPT_SOURCE_BYTES = 32 << 20, /* the source of one may be ten megabytes */
 };
 
 struct cached_kernel {
@@ -34,6 +35,7 @@ struct kernel_cache {
     struct cached_kernel *by_key;
     struct cached_kernel *by_id[MAX_KERNELS];
     uint64_t uses;
+    size_t source_bytes;
     struct text wanted_key;
 };
 
@@ -69,6 +71,7 @@ static void remove_entry(struct kernel_cache *cache, struct cached_kernel *entry
     assert((entry == cache->by_key) == !entry->hh.prev);
     HASH_DEL(cache->by_key, entry);
     cache->by_id[entry->kernel.id] = NULL;
+    cache->source_bytes -= entry->key.size;
     free_entry(entry);
 }
 
@@ -85,21 +88,25 @@ void kernel_cache_destroy(struct kernel_cache *cache)
     free(cache);
 }
 
-/* Finds a free id, dropping the least recently used kernel if the cache is full. */
-static gpuq_status make_room(struct kernel_cache *cache, uint32_t *id, gpuq_error *err)
+static struct cached_kernel *least_recently_used(const struct kernel_cache *cache)
 {
     struct cached_kernel *oldest = NULL, *entry, *next;
-    if (HASH_COUNT(cache->by_key) >= KEPT_KERNELS) {
-        HASH_ITER (hh, cache->by_key, entry, next)
-            if (!entry->compile.claims && (!oldest || entry->last_use < oldest->last_use) &&
-                compile_is_at_rest(&entry->compile))
-                oldest = entry;
-    }
-    if (oldest) {
-        *id = oldest->kernel.id; /* the workers drop its module as they load the next */
+    HASH_ITER (hh, cache->by_key, entry, next)
+        if (!entry->compile.claims && (!oldest || entry->last_use < oldest->last_use) &&
+            compile_is_at_rest(&entry->compile))
+            oldest = entry;
+    return oldest;
+}
+
+/* Finds the lowest free id, after dropping kernels if the cache is full. The workers drop a module
+ * when they load another under its id. */
+static gpuq_status make_room(struct kernel_cache *cache, uint32_t *id, gpuq_error *err)
+{
+    struct cached_kernel *oldest;
+    while ((HASH_COUNT(cache->by_key) >= KEPT_KERNELS ||
+            cache->source_bytes + cache->wanted_key.size > KEPT_SOURCE_BYTES) &&
+           (oldest = least_recently_used(cache)))
         remove_entry(cache, oldest);
-        return GPUQ_OK;
-    }
     for (*id = 0; *id < MAX_KERNELS; ++*id)
         if (!cache->by_id[*id])
             return GPUQ_OK;
@@ -127,6 +134,7 @@ static gpuq_status add_entry(struct kernel_cache *cache, struct cached_kernel **
                                                   .generated = file + strlen(file) + 1,
                                                   .fuse_multiply_add = head->fuse_multiply_add,
                                                   .team = head->team};
+    cache->source_bytes += entry->key.size;
     *out = cache->by_id[id] = entry;
     return GPUQ_OK;
 }

@@ -68,7 +68,8 @@ struct scheduler {
     atomic_bool has_news, is_stopping;
 
     struct job *in_state[JOB_STATES];
-    size_t ready_count, waiting_for_workers;
+    size_t ready_count, unstarted_count, waiting_for_workers; /* the last two are among the ready */
+    bool running_job_leads; /* no other had a better claim to a worker, and nothing has changed */
     struct shares shares;
     struct leases leases;
     uint64_t ping_ns;
@@ -219,11 +220,17 @@ static void set_state(struct job *job, enum job_state state)
         job->share.parent->queued--;
     if (state == JOB_QUEUED)
         job->share.parent->queued++;
-    scheduler->ready_count += (size_t)(state == JOB_READY) - (job->state == JOB_READY);
+    size_t more_ready = (size_t)(state == JOB_READY) - (job->state == JOB_READY);
+    scheduler->ready_count += more_ready;
+    scheduler->unstarted_count += job->fiber ? 0 : more_ready;
+    scheduler->running_job_leads = false;
     job->state = state;
     if (state == JOB_NEW)
         return;
-    DL_APPEND(scheduler->in_state[state], job);
+    if (job->has_report)
+        DL_PREPEND(scheduler->in_state[state], job);
+    else
+        DL_APPEND(scheduler->in_state[state], job);
     if (state == JOB_READY)
         shares_catch_up(&scheduler->shares, &job->share);
     else if (state != JOB_OFFLOADED && due_ns(job) < scheduler->next_deadline_ns)
@@ -279,10 +286,14 @@ static struct job *less_served(struct job *job, struct job *other)
 /* A job goes first to take its report, which frees a worker, and to learn that it is ending. One
  * that waits for the whole pool keeps those behind it from taking a worker. While enough jobs wait
  * for workers, a new one waits before it starts, as it would only hold a stack. */
-static struct job *choose_job(const struct scheduler *scheduler, uint64_t now_ns)
+static struct job *choose_job(struct scheduler *scheduler, uint64_t now_ns)
 {
     struct job *for_host = NULL, *for_step = NULL, *for_pool = NULL, *job;
     bool has_backlog = scheduler->waiting_for_workers >= scheduler->leases.workers + EARLY_STARTS;
+    scheduler->running_job_leads = false;
+    if (has_backlog && scheduler->leases.held == scheduler->leases.workers &&
+        scheduler->ready_count == scheduler->unstarted_count + scheduler->waiting_for_workers)
+        return NULL;
     DL_FOREACH (scheduler->in_state[JOB_READY], job) {
         if (job->has_report || job->status != GPUQ_OK ||
             (!job->knows_its_end && check_job(job, now_ns, NULL) != GPUQ_OK))
@@ -297,6 +308,7 @@ static struct job *choose_job(const struct scheduler *scheduler, uint64_t now_ns
     }
     if (now_ns >= scheduler->ping_ns || less_served(for_pool, for_step) != for_step)
         return for_host;
+    scheduler->running_job_leads = !for_pool;
     return less_served(for_step, for_host);
 }
 
@@ -307,6 +319,7 @@ static void bill(struct job *job, uint64_t ns, bool is_over)
     if (!is_over && job->unbilled_ns < TURN_NS)
         return;
     shares_charge(&job->share, job->unbilled_ns);
+    job->scheduler->running_job_leads = false;
     job->unbilled_ns = 0;
 }
 
@@ -387,6 +400,7 @@ static gpuq_status start(struct job *job, uint64_t now_ns)
         job->fiber = scheduler->spare_fibers[--scheduler->spare_count];
     else
         TRY(fiber_create(&job->fiber, &job->err));
+    scheduler->unstarted_count--;
     fiber_assign(job->fiber, run_job, job);
     job->reported_ns = now_ns;
     return GPUQ_OK;
@@ -516,7 +530,8 @@ gpuq_status job_await_worker(struct job *job, unsigned *worker, gpuq_error *err)
     if (scheduler->has_news)
         read_news(scheduler);
     job->wanted_worker = *worker;
-    if (now_ns >= scheduler->turn_end_ns || choose_job(scheduler, now_ns) != job) {
+    if (now_ns >= scheduler->turn_end_ns || !leases_are_free(&scheduler->leases, *worker) ||
+        (!scheduler->running_job_leads && choose_job(scheduler, now_ns) != job)) {
         scheduler->waiting_for_workers++;
         fiber_yield(job->fiber);
         scheduler->waiting_for_workers--;

@@ -1,6 +1,7 @@
 #include "daemon/reduce/walk.h"
 
 #include "daemon/device/exact_digits.cuh"
+#include "daemon/engine/head_memory.h"
 #include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/store/array.h"
@@ -199,6 +200,7 @@ static gpuq_status launch_runs(struct element_walk *walker, struct launch *launc
 {
     uint64_t run = launch->shard_tiles || walker->tiles < RUN_TILES ? walker->tiles : RUN_TILES;
     launch->tile_output_size = walker->order->output_words * sizeof(double);
+    TRY(head_memory_take(walker->elements->job, run * launch->tile_output_size, err));
     launch->tile_output = calloc(run + 1, launch->tile_output_size);
     u64 *earlier = calloc(word_layout_size(&launch->layout), sizeof *earlier);
     gpuq_status status =
@@ -210,6 +212,7 @@ static gpuq_status launch_runs(struct element_walk *walker, struct launch *launc
     }
     free(launch->tile_output);
     free(earlier);
+    head_memory_give(walker->elements->job, run * launch->tile_output_size);
     return status;
 }
 

@@ -259,6 +259,8 @@ static gpuq_status tune_open_mpi(const struct launcher *launcher, gpuq_error *er
         /* Open MPI 4 would wait two seconds between a rank's death and the others'. */
         {true, "OMPI_MCA_odls_base_sigkill_timeout", "0"},
         /* Looking for fabrics and devices is most of a start, and one host needs no adapter. */
+        /* mpirun wants a remote shell even where it has no use for one. */
+        {is_one_host, "OMPI_MCA_plm_rsh_agent", "ssh : rsh : false"},
         {is_one_host, "OMPI_MCA_mtl", "^psm,psm2,ofi"},
         {is_one_host, "OMPI_MCA_btl", "^ofi,openib"},
         {is_one_host, "HWLOC_COMPONENTS", "-linux:pci,-linux:io"},

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, wait_until
+from harness import Daemon, resident_bytes, wait_until
 from wire import assert_fails, connect, grant, line, pb, reload, token_of
 
 MIB = 1 << 20
@@ -98,6 +98,31 @@ def test_a_job_waits_for_its_own_users_memory_alone(clients):
     cancel(al, holder)
     for request in waiting:
         assert al.last_reply(request).integral.value == pytest.approx(1.5, rel=1e-14)
+
+
+def test_the_outputs_of_tiles_are_charged(clients):
+    (al,) = clients("al")
+    request = al.send(want_progress=True, reduce=dict(
+        formulas=["prod(1+1/n)"], range=dict(variable="n", lower="1", upper="1e15")))
+    assert al.next_reply(request).HasField("progress")
+    assert held(al) >= 16 << 14  # a pair of doubles for each tile of a run
+    cancel(al, request)
+
+
+@pytest.mark.slow
+@pytest.mark.uninstrumented
+def test_the_sources_of_kernels_do_not_pile_up(start_daemon):
+    """Each is about 12 MB."""
+    daemon = start_daemon(0, config={"limits": {"compile_time": "1500ms"}})
+    sizes = []
+    with connect(daemon) as client:
+        for k in range(1, 21):
+            terms = (f"(n*n*n+{k * 100000 + j})%(n+{j})" for j in range(1, 15000))
+            assert_fails(client.ask(reduce=dict(
+                formulas=[f"sum({'+'.join(terms)})"],
+                range=dict(variable="n", lower="1", upper="1e9"))), "ERR_LIMIT", "compile_time")
+            sizes.append(resident_bytes(daemon.pids[0]))
+    assert sizes[-1] - sizes[4] < 64 * MIB
 
 
 def test_each_job_learns_why_a_table_cannot_be_built(clients):

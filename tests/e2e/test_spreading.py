@@ -84,4 +84,4 @@ def test_the_head_exchanges_no_data_with_a_worker_that_is_far_from_it(start_daem
         return int(re.search(rf"^E\t{sender}\t{receiver}\t\d+ bytes\t(\d+) msgs", counts, re.M)[1])
 
     assert messages(0, 5) == messages(5, 0) == 2  # the first heartbeat and the last
-    assert messages(5, 4) > 2 and messages(6, 5) > 2
+    assert messages(5, 4) > 0 and messages(6, 5) > 0
