@@ -112,8 +112,9 @@ def test_the_outputs_of_tiles_are_charged(clients):
 @pytest.mark.slow
 @pytest.mark.uninstrumented
 def test_the_sources_of_kernels_do_not_pile_up(start_daemon):
-    """Each is about 12 MB."""
-    daemon = start_daemon(0, config={"limits": {"compile_time": "1500ms"}})
+    """Each is about 12 MB. With one arena, the compiling threads keep no freed memory each."""
+    daemon = start_daemon(0, config={"limits": {"compile_time": "1500ms"}},
+                          env={"MALLOC_ARENA_MAX": "1"})
     sizes = []
     with connect(daemon) as client:
         for k in range(1, 21):
