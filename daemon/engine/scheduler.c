@@ -1,86 +1,21 @@
-#include "daemon/engine/scheduler.h"
+#include "daemon/engine/scheduler_state.h"
 
-#include "daemon/engine/blocking_pool.h"
-#include "daemon/engine/fiber.h"
-#include "daemon/engine/leases.h"
-#include "daemon/engine/shares.h"
 #include "proto/common/clock.h"
 #include "proto/flow.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <utlist.h>
 
 enum {
-    BUSY_SPARE_FIBERS = 256, /* small jobs that wait for a worker hold one each */
     IDLE_SPARE_FIBERS = 16,
     EARLY_STARTS = 16, /* of jobs that then wait for a worker, besides one for each worker */
     DISK_THREADS = 4,
 };
 
 #define TURN_NS NS_PER_MS
-#define PROGRESS_NS (100 * NS_PER_MS)
 #define SPIN_NS (500 * NS_PER_US)
 #define STALL_CHECK_NS (10 * NS_PER_MS)
-
-enum job_state {
-    JOB_NEW,
-    JOB_QUEUED, /* behind others of its connection */
-    JOB_READY,
-    JOB_ASLEEP,
-    JOB_OFFLOADED, /* another thread or a worker has its work: not even its deadline ends that */
-    JOB_STATES,
-};
-
-struct job {
-    struct job_order order;
-    struct scheduler *scheduler;
-
-    atomic_bool is_cancelled;
-    _Atomic uint64_t device_ns;
-    /* Under the scheduler's lock. */
-    bool has_news, is_done;
-    struct job *news_prev, *news_next;
-
-    /* The engine thread's own. */
-    enum job_state state;
-    struct job *prev, *next; /* in its state's list */
-    struct share share;
-    struct fiber *fiber;
-    struct kernel_hold *kernels;
-    unsigned wanted_worker, home; /* or NO_WORKER */
-    bool was_woken, has_report, knows_its_end;
-    uint64_t unbilled_ns;
-    uint64_t alarm_ns; /* the end of a job_sleep; or 0 */
-    uint64_t reported_ns;
-    gpuq_status status;
-    gpuq_error err;
-};
-
-struct scheduler {
-    struct engine *engine;
-    struct blocking_pool *disk_threads;
-
-    pthread_mutex_t lock;
-    pthread_cond_t news_came;
-    struct job *news; /* jobs submitted, woken or cancelled */
-    atomic_bool has_news, is_stopping;
-
-    struct job *in_state[JOB_STATES];
-    size_t ready_count, unstarted_count, waiting_for_workers; /* the last two are among the ready */
-    bool running_job_leads; /* no other had a better claim to a worker, and nothing has changed */
-    struct shares shares;
-    struct leases leases;
-    uint64_t ping_ns;
-    struct backoff polling;  /* for reports, since the last lease began */
-    uint64_t lease_clock_ns; /* it stands while the process is suspended */
-    uint64_t polled_ns, stall_check_ns;
-    uint64_t next_deadline_ns; /* of a job that is not ready; no later than the true one */
-    uint64_t turn_end_ns;
-    struct fiber *spare_fibers[BUSY_SPARE_FIBERS];
-    unsigned spare_count;
-};
 
 gpuq_status scheduler_create(struct engine *engine, struct scheduler **out, gpuq_error *err)
 {
@@ -123,7 +58,7 @@ void scheduler_destroy(struct scheduler *scheduler)
 
 /* ---- From any thread ---- */
 
-static void post_news(struct job *job)
+void job_post_news(struct job *job)
 {
     struct scheduler *scheduler = job->scheduler;
     if (!job->has_news && !job->is_done) {
@@ -138,7 +73,7 @@ void job_wake(struct job *job)
 {
     struct scheduler *scheduler = job->scheduler;
     pthread_mutex_lock(&scheduler->lock);
-    post_news(job);
+    job_post_news(job);
     pthread_mutex_unlock(&scheduler->lock);
 }
 
@@ -157,7 +92,7 @@ gpuq_status engine_submit(struct engine *engine, const struct job_order *order, 
     bool accepted = !scheduler->is_stopping;
     if (accepted) {
         *out = job;
-        post_news(job);
+        job_post_news(job);
     }
     pthread_mutex_unlock(&scheduler->lock);
     if (accepted)
@@ -193,7 +128,7 @@ void engine_stop(struct engine *engine)
 
 /* ---- The engine's side ---- */
 
-static gpuq_status check_job(const struct job *job, uint64_t now_ns, gpuq_error *err)
+gpuq_status job_check(const struct job *job, uint64_t now_ns, gpuq_error *err)
 {
     if (job->is_cancelled)
         return error_set(err, GPUQ_ERR_CANCELLED, "the job was cancelled");
@@ -211,7 +146,7 @@ static uint64_t due_ns(const struct job *job)
     return job->alarm_ns && job->alarm_ns < deadline_ns ? job->alarm_ns : deadline_ns;
 }
 
-static void set_state(struct job *job, enum job_state state)
+void job_set_state(struct job *job, enum job_state state)
 {
     struct scheduler *scheduler = job->scheduler;
     if (job->state != JOB_NEW) /* NOLINTNEXTLINE(*.NullDereference): it forgets the list's shape */
@@ -242,10 +177,10 @@ static void admit(struct job *job)
     job->status = shares_join(&job->scheduler->shares, &job->order.caller, &job->share, &job->err);
     bool waits = job->status == GPUQ_OK && !job->is_cancelled &&
                  job->share.parent->children > MAX_RUNNING_PER_CONNECTION;
-    set_state(job, waits ? JOB_QUEUED : JOB_READY);
+    job_set_state(job, waits ? JOB_QUEUED : JOB_READY);
 }
 
-static void read_news(struct scheduler *scheduler)
+void scheduler_read_news(struct scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->lock);
     struct job *job;
@@ -255,7 +190,7 @@ static void read_news(struct scheduler *scheduler)
         if (job->state == JOB_NEW)
             admit(job);
         else if (job->state != JOB_QUEUED || job->is_cancelled)
-            set_state(job, JOB_READY);
+            job_set_state(job, JOB_READY);
     }
     scheduler->news = NULL;
     scheduler->has_news = false;
@@ -270,8 +205,8 @@ static void rouse_ending_jobs(struct scheduler *scheduler, uint64_t now_ns)
     for (size_t i = 0; i < COUNT_OF(waiting); i++) {
         struct job *job, *next;
         DL_FOREACH_SAFE (scheduler->in_state[waiting[i]], job, next) {
-            if (now_ns >= due_ns(job) || check_job(job, now_ns, NULL) != GPUQ_OK)
-                set_state(job, JOB_READY);
+            if (now_ns >= due_ns(job) || job_check(job, now_ns, NULL) != GPUQ_OK)
+                job_set_state(job, JOB_READY);
             else if (due_ns(job) < scheduler->next_deadline_ns)
                 scheduler->next_deadline_ns = due_ns(job);
         }
@@ -286,7 +221,7 @@ static struct job *less_served(struct job *job, struct job *other)
 /* A job goes first to take its report, which frees a worker, and to learn that it is ending. One
  * that waits for the whole pool keeps those behind it from taking a worker. While enough jobs wait
  * for workers, a new one waits before it starts, as it would only hold a stack. */
-static struct job *choose_job(struct scheduler *scheduler, uint64_t now_ns)
+struct job *scheduler_choose(struct scheduler *scheduler, uint64_t now_ns)
 {
     struct job *for_host = NULL, *for_step = NULL, *for_pool = NULL, *job;
     bool has_backlog = scheduler->waiting_for_workers >= scheduler->leases.workers + EARLY_STARTS;
@@ -296,7 +231,7 @@ static struct job *choose_job(struct scheduler *scheduler, uint64_t now_ns)
         return NULL;
     DL_FOREACH (scheduler->in_state[JOB_READY], job) {
         if (job->has_report || job->status != GPUQ_OK ||
-            (!job->knows_its_end && check_job(job, now_ns, NULL) != GPUQ_OK))
+            (!job->knows_its_end && job_check(job, now_ns, NULL) != GPUQ_OK))
             return job;
         unsigned wanted = !job->fiber && has_backlog ? ANY_WORKER : job->wanted_worker;
         if (wanted == NO_WORKER)
@@ -313,7 +248,7 @@ static struct job *choose_job(struct scheduler *scheduler, uint64_t now_ns)
 }
 
 /* A turn that is cut up by waits for workers is billed as one. */
-static void bill(struct job *job, uint64_t ns, bool is_over)
+void job_bill(struct job *job, uint64_t ns, bool is_over)
 {
     job->unbilled_ns += ns;
     if (!is_over && job->unbilled_ns < TURN_NS)
@@ -332,7 +267,7 @@ static bool collect_reports(struct scheduler *scheduler, uint64_t now_ns)
     if (has_come) {
         struct job *job = scheduler->leases.of_worker[rank - engine->pool.first_worker_rank].holder;
         job->has_report = true;
-        set_state(job, JOB_READY);
+        job_set_state(job, JOB_READY);
         comm_note_work(&engine->comm, rank, scheduler->polled_ns);
     } else {
         scheduler->polled_ns = now_ns;
@@ -355,7 +290,7 @@ static void admit_next_of_connection(const struct job *ended)
     struct job *job;
     DL_FOREACH (ended->scheduler->in_state[JOB_QUEUED], job)
         if (job->share.parent == connection) {
-            set_state(job, JOB_READY);
+            job_set_state(job, JOB_READY);
             return;
         }
 }
@@ -363,7 +298,7 @@ static void admit_next_of_connection(const struct job *ended)
 static void finish(struct job *job)
 {
     struct scheduler *scheduler = job->scheduler;
-    set_state(job, JOB_NEW);
+    job_set_state(job, JOB_NEW);
     if (job->share.parent) {
         admit_next_of_connection(job);
         shares_leave(&scheduler->shares, &job->share);
@@ -395,7 +330,7 @@ static gpuq_status start(struct job *job, uint64_t now_ns)
 {
     struct scheduler *scheduler = job->scheduler;
     TRY(job->status);
-    TRY(check_job(job, now_ns, &job->err));
+    TRY(job_check(job, now_ns, &job->err));
     if (scheduler->spare_count)
         job->fiber = scheduler->spare_fibers[--scheduler->spare_count];
     else
@@ -415,7 +350,7 @@ static void give_turn(struct job *job, uint64_t now_ns)
     }
     scheduler->turn_end_ns = now_ns + TURN_NS;
     bool returned = fiber_resume(job->fiber);
-    bill(job, clock_now_ns() - now_ns, returned || job->state == JOB_ASLEEP);
+    job_bill(job, clock_now_ns() - now_ns, returned || job->state == JOB_ASLEEP);
     /* After a fault nobody is answered: a broken connection tells a client to ask again. */
     if (returned && !engine_has_failed(scheduler->engine))
         finish(job);
@@ -458,7 +393,7 @@ bool scheduler_turn(struct scheduler *scheduler, uint64_t ping_ns)
 {
     bool is_stopping = scheduler->is_stopping; /* read first: no job is submitted after it */
     if (scheduler->has_news)
-        read_news(scheduler);
+        scheduler_read_news(scheduler);
     uint64_t now_ns = clock_now_ns();
     if (is_stopping || now_ns >= scheduler->next_deadline_ns)
         rouse_ending_jobs(scheduler, now_ns);
@@ -466,14 +401,15 @@ bool scheduler_turn(struct scheduler *scheduler, uint64_t ping_ns)
         (void)collect_reports(scheduler, now_ns);
 
     scheduler->ping_ns = ping_ns;
-    struct job *job = choose_job(scheduler, now_ns);
+    struct job *job = scheduler_choose(scheduler, now_ns);
     if (job)
         give_turn(job, now_ns);
     else if (scheduler->leases.held)
         await_news_or_report(scheduler);
     else if (is_stopping && !scheduler->in_state[JOB_OFFLOADED])
         return false;
-    else if (is_stopping == scheduler->is_stopping) /* or read_news may have swallowed the stop */
+    else if (is_stopping ==
+             scheduler->is_stopping) /* or scheduler_read_news may have swallowed the stop */
         await_news(scheduler, now_ns);
     return true;
 }
@@ -481,165 +417,4 @@ bool scheduler_turn(struct scheduler *scheduler, uint64_t ping_ns)
 bool scheduler_has_no_step(const struct scheduler *scheduler)
 {
     return !scheduler->leases.held;
-}
-
-/* ---- The job's side ---- */
-
-struct engine *job_engine(const struct job *job)
-{
-    return job->scheduler->engine;
-}
-
-struct kernel_hold **job_kernel_holds(struct job *job)
-{
-    return &job->kernels;
-}
-
-void job_charge_device(struct job *job, uint64_t ns)
-{
-    job->device_ns += ns;
-}
-
-const struct caller *job_caller(const struct job *job)
-{
-    return &job->order.caller;
-}
-
-static gpuq_status tell_if_ending(struct job *job, uint64_t now_ns, gpuq_error *err)
-{
-    gpuq_status status = check_job(job, now_ns, err);
-    job->knows_its_end = status != GPUQ_OK;
-    return status;
-}
-
-gpuq_status job_pause(struct job *job, gpuq_error *err)
-{
-    uint64_t now_ns = clock_now_ns();
-    if (now_ns >= job->scheduler->turn_end_ns) {
-        fiber_yield(job->fiber);
-        now_ns = clock_now_ns();
-    }
-    return tell_if_ending(job, now_ns, err);
-}
-
-gpuq_status job_await_worker(struct job *job, unsigned *worker, gpuq_error *err)
-{
-    struct scheduler *scheduler = job->scheduler;
-    uint64_t now_ns = clock_now_ns();
-    TRY(tell_if_ending(job, now_ns, err));
-    if (scheduler->has_news)
-        read_news(scheduler);
-    job->wanted_worker = *worker;
-    if (now_ns >= scheduler->turn_end_ns || !leases_are_free(&scheduler->leases, *worker) ||
-        (!scheduler->running_job_leads && choose_job(scheduler, now_ns) != job)) {
-        scheduler->waiting_for_workers++;
-        fiber_yield(job->fiber);
-        scheduler->waiting_for_workers--;
-        now_ns = clock_now_ns();
-    }
-    job->wanted_worker = NO_WORKER;
-    TRY(tell_if_ending(job, now_ns, err));
-    if (*worker == ANY_WORKER)
-        *worker = leases_choose_free(&scheduler->leases);
-    return GPUQ_OK;
-}
-
-void job_await_report(struct job *job, unsigned worker)
-{
-    struct scheduler *scheduler = job->scheduler;
-    uint64_t start_ns = clock_now_ns();
-    if (!scheduler->leases.held)
-        scheduler->polled_ns = start_ns;
-    leases_grant(&scheduler->leases, worker, job, scheduler->lease_clock_ns);
-    scheduler->polling = comm_step_backoff(&scheduler->engine->comm);
-    while (!job->has_report) {
-        set_state(job, JOB_OFFLOADED);
-        fiber_yield(job->fiber);
-    }
-    job->has_report = false;
-    leases_return(&scheduler->leases, worker);
-    bill(job, (clock_now_ns() - start_ns) / scheduler->leases.workers, false);
-}
-
-bool job_finds_pool_busy(const struct job *job)
-{
-    const struct scheduler *scheduler = job->scheduler;
-    const struct leases *leases = &scheduler->leases;
-    return !leases->is_mixed && scheduler->ready_count + leases->held >= leases->workers;
-}
-
-unsigned pool_home(struct job *job)
-{
-    if (job->home == NO_WORKER)
-        job->home = leases_move_in(&job->scheduler->leases);
-    return job->home;
-}
-
-gpuq_status job_wait(struct job *job, gpuq_error *err)
-{
-    TRY(tell_if_ending(job, clock_now_ns(), err));
-    if (!job->was_woken) {
-        set_state(job, JOB_ASLEEP);
-        fiber_yield(job->fiber);
-    }
-    job->was_woken = false;
-    return tell_if_ending(job, clock_now_ns(), err);
-}
-
-gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err)
-{
-    gpuq_status status = GPUQ_OK;
-    job->alarm_ns = clock_now_ns() + ns;
-    while (status == GPUQ_OK && clock_now_ns() < job->alarm_ns)
-        status = job_wait(job, err);
-    job->alarm_ns = 0;
-    return status;
-}
-
-uint64_t job_swap_deadline(struct job *job, uint64_t deadline_ns)
-{
-    uint64_t before_ns = job->order.deadline_ns;
-    job->order.deadline_ns = deadline_ns;
-    job->knows_its_end = false;
-    return before_ns;
-}
-
-struct offload {
-    struct job *job;
-    void (*work)(void *argument);
-    void *argument;
-    atomic_bool is_finished;
-};
-
-static void run_offload(void *argument)
-{
-    struct offload *offload = argument;
-    struct job *job = offload->job;
-    struct scheduler *scheduler = job->scheduler;
-    offload->work(offload->argument);
-    /* The job cannot end while the lock is held. */
-    pthread_mutex_lock(&scheduler->lock);
-    offload->is_finished = true;
-    post_news(job);
-    pthread_mutex_unlock(&scheduler->lock);
-}
-
-void job_offload(struct job *job, void (*work)(void *argument), void *argument)
-{
-    struct offload offload = {job, work, argument, false};
-    struct blocking_task task = {.work = run_offload, .argument = &offload};
-    blocking_pool_add(job->scheduler->disk_threads, &task);
-    while (!offload.is_finished) {
-        set_state(job, JOB_OFFLOADED);
-        fiber_yield(job->fiber);
-    }
-}
-
-void job_progress(struct job *job, const struct progress *progress)
-{
-    uint64_t now_ns = clock_now_ns();
-    if (!job->order.on_progress || now_ns < job->reported_ns + PROGRESS_NS)
-        return;
-    job->reported_ns = now_ns;
-    job->order.on_progress(job->order.context, progress);
 }

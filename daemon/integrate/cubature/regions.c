@@ -1,4 +1,4 @@
-#include "daemon/integrate/cubature/regions.h"
+#include "daemon/integrate/cubature/regions_state.h"
 
 #include "daemon/device/exact_sum.h"
 
@@ -11,41 +11,14 @@ enum {
     LEAST_BUFFER_BYTES = 1 << 18
 };
 
-/* In additions for each lane. A formula that costs less than the first is never sliced, and an item
- * that costs less than the last need not be. */
-static const double SLICED_FORMULA_COST = 500, SLICE_COST = 1e6, WHOLE_ITEM_COST = 4e6;
-
 /* What the bookkeeping costs for each side of a region. */
 static const double SIDE_COST = 100;
 
 /* Parts and regions are numbered in 32 bits on each worker. */
 #define MAX_WORKER_ITEMS (UINT64_C(1) << 31)
 
-struct regions {
-    struct job *job;
-    const struct integral *integral;
-    unsigned workers;
-    unsigned holder; /* the job's home while its rounds are small, and then POOL_ALL_WORKERS */
-    size_t region_bytes;
-    const struct rule_choice *rules;
-    struct kernel *rule_kernel, *regions_kernel;
-    struct buffer *buffers[CUBATURE_BUFFERS];
-    uint64_t buffer_bytes[CUBATURE_BUFFERS];
-    struct cubature_region_args args;
-    uint64_t fresh_parts; /* over all workers */
-    struct region_sums retired;
-
-    /* For each worker. */
-    struct holding *holdings;
-    struct schedule_words *schedules;
-    struct refine_words *proposed;
-    uint64_t *items, *tile_starts;
-    struct pool_move *moves; /* two for each */
-};
-
-/* Loses the buffer's contents if it has to grow. */
-static gpuq_status reserve(struct regions *r, unsigned which, uint64_t items, uint64_t item_bytes,
-                           gpuq_error *err)
+gpuq_status regions_reserve(struct regions *r, unsigned which, uint64_t items, uint64_t item_bytes,
+                            gpuq_error *err)
 {
     if (items > MAX_WORKER_ITEMS)
         return error_set(err, GPUQ_ERR_NOMEM, "too many regions for one worker");
@@ -93,15 +66,11 @@ static gpuq_status send_tables(struct regions *r, gpuq_error *err)
     return status;
 }
 
-static double cost_of(const struct regions *r, double evaluations)
-{
-    return evaluations * (r->integral->cost + CUBATURE_NODE_COST);
-}
-
 /* Leaves the job's home for the whole pool, if the next round is worth that. */
 static gpuq_status spread_if_large(struct regions *r, uint64_t evaluations, gpuq_error *err)
 {
-    if (r->holder == POOL_ALL_WORKERS || pool_is_small(r->job, cost_of(r, (double)evaluations)))
+    if (r->holder == POOL_ALL_WORKERS ||
+        pool_is_small(r->job, regions_cost_of(r, (double)evaluations)))
         return GPUQ_OK;
     r->holder = POOL_ALL_WORKERS;
     for (unsigned i = 0; i < CUBATURE_BUFFERS; i++)
@@ -229,7 +198,7 @@ gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_
         r->holdings[w].fresh = share_of(r, list.count, w);
         most_fresh = MAX(most_fresh, r->holdings[w].fresh);
     }
-    TRY(reserve(r, BUFFER_REGIONS, most_fresh, r->region_bytes, err));
+    TRY(regions_reserve(r, BUFFER_REGIONS, most_fresh, r->region_bytes, err));
     return regions_write(r, list, err);
 }
 
@@ -257,7 +226,7 @@ static gpuq_status run_task(struct regions *r, enum region_task task, struct lau
 
 static gpuq_status schedule(struct regions *r, gpuq_error *err)
 {
-    TRY(reserve(r, BUFFER_OWNERS, r->fresh_parts, sizeof(u32), err));
+    TRY(regions_reserve(r, BUFFER_OWNERS, r->fresh_parts, sizeof(u32), err));
     struct launch launch = {
         .layout = {.sums = 2, .maxima = 1}, .words = (u64 *)r->schedules, .per_worker = true};
     TRY(run_task(r, TASK_SCHEDULE, launch, err));
@@ -266,74 +235,7 @@ static gpuq_status schedule(struct regions *r, gpuq_error *err)
         r->holdings[w].counters[COUNTER_PARTS] += r->schedules[w].parts;
         most_parts = MAX(most_parts, r->schedules[w].parts);
     }
-    return reserve(r, BUFFER_PARTS, most_parts, PART_BYTES(r->args.dims), err);
-}
-
-/* Each worker's items from `first` on, `count` at most, as `slices` tiles each. */
-static gpuq_status launch_items(struct regions *r, struct launch launch, uint64_t first,
-                                uint64_t count, uint64_t slices, u64 *failures, gpuq_error *err)
-{
-    for (unsigned w = 0; w < r->workers; w++)
-        r->tile_starts[w + 1] =
-            r->tile_starts[w] + MIN(count, r->items[w] - MIN(first, r->items[w])) * slices;
-    u64 failed = 0;
-    launch.tiles = r->tile_starts[r->workers];
-    launch.layout.sums = failures != NULL;
-    launch.words = &failed;
-    TRY(pool_launch(r->job, &launch, err));
-    if (failures)
-        *failures += failed;
-    return GPUQ_OK;
-}
-
-/* Gives the items of a worker whose values there is room for at once. */
-static gpuq_status reserve_values(struct regions *r, uint64_t rounds, uint64_t *items,
-                                  gpuq_error *err)
-{
-    uint64_t item_bytes = rounds * PART_TEAM * 2 * sizeof(double);
-    uint64_t most_bytes = pool_of(r->job)->backend == BACKEND_CUDA ? 1 << 30 : 1 << 26;
-    for (*items = MIN(*items, most_bytes / item_bytes);; *items /= 2) {
-        gpuq_status status = reserve(r, BUFFER_VALUES, *items, item_bytes, err);
-        if (status != GPUQ_ERR_NOMEM || *items == 1)
-            return status;
-    }
-}
-
-/* Runs the rule's kernel on r->items, whose lanes make `rounds` evaluations at most: in slices, as
- * cubature_integrand.cuh describes, if a whole item would hold a step up. */
-static gpuq_status evaluate_items(struct regions *r, struct cubature_rule_args args,
-                                  uint64_t rounds, u64 *failures, gpuq_error *err)
-{
-    double cost = r->integral->cost, skipping_cost = (double)rounds * CUBATURE_NODE_COST;
-    uint64_t most_items = 0;
-    for (unsigned w = 0; w < r->workers; w++)
-        most_items = MAX(most_items, r->items[w]);
-    struct launch launch = {.kernel = r->rule_kernel,
-                            .args = &args,
-                            .args_size = sizeof args,
-                            .bindings = &r->integral->bindings,
-                            .buffers = r->buffers,
-                            .buffer_count = CUBATURE_BUFFERS,
-                            .tile_starts = r->tile_starts,
-                            .tile_cost = cost_of(r, (double)(rounds * PART_TEAM)),
-                            .input = r->holdings,
-                            .input_size = args.check_tiles ? r->workers * sizeof *r->holdings : 0};
-    if (!most_items || cost <= SLICED_FORMULA_COST || (double)rounds * cost <= WHOLE_ITEM_COST)
-        return launch_items(r, launch, 0, most_items, 1, failures, err);
-
-    uint64_t window = most_items;
-    TRY(reserve_values(r, rounds, &window, err));
-    u32 slice_rounds = (u32)fmax(SLICE_COST / cost, 1),
-        slices = ((u32)rounds - 1) / slice_rounds + 1;
-    for (uint64_t first = 0; first < most_items; first += window) {
-        args.slicing = (struct slicing){(u32)first, slices, (u32)rounds, slice_rounds};
-        launch.tile_cost = PART_TEAM * (slice_rounds * cost + skipping_cost);
-        TRY(launch_items(r, launch, first, window, slices, NULL, err));
-        args.slicing.slice_rounds = 0;
-        launch.tile_cost = PART_TEAM * skipping_cost;
-        TRY(launch_items(r, launch, first, window, 1, failures, err));
-    }
-    return GPUQ_OK;
+    return regions_reserve(r, BUFFER_PARTS, most_parts, PART_BYTES(r->args.dims), err);
 }
 
 static gpuq_status apply_rules(struct regions *r, const struct cubature_rule_args *rule,
@@ -346,7 +248,7 @@ static gpuq_status apply_rules(struct regions *r, const struct cubature_rule_arg
         *evaluations += r->schedules[w].evaluations;
         rounds = MAX(rounds, r->schedules[w].most_rounds);
     }
-    return evaluate_items(r, *rule, rounds, NULL, err);
+    return regions_launch_rule(r, *rule, rounds, NULL, err);
 }
 
 gpuq_status regions_check(struct regions *regions, struct cubature_rule_args check,
@@ -357,7 +259,7 @@ gpuq_status regions_check(struct regions *regions, struct cubature_rule_args che
         r->items[w] = (r->holdings[w].fresh + r->holdings[w].kept) * check.check_tiles;
     check.fresh_at = r->args.fresh_at;
     u64 failed = 0;
-    TRY(evaluate_items(r, check, (uint64_t)r->args.dims * PROBE_MAX_NODES, &failed, err));
+    TRY(regions_launch_rule(r, check, (uint64_t)r->args.dims * PROBE_MAX_NODES, &failed, err));
     *failures = failed;
     return GPUQ_OK;
 }
@@ -390,7 +292,8 @@ gpuq_status regions_evaluate(struct regions *regions, const struct cubature_rule
 /* Sets *most_fresh to the room that the fullest worker needs. */
 static gpuq_status try_refining(struct regions *r, uint64_t *most_fresh, gpuq_error *err)
 {
-    TRY(reserve(r, BUFFER_NEXT_REGIONS, r->args.next_fresh_at + *most_fresh, r->region_bytes, err));
+    TRY(regions_reserve(r, BUFFER_NEXT_REGIONS, r->args.next_fresh_at + *most_fresh,
+                        r->region_bytes, err));
     r->args.next_capacity = r->buffer_bytes[BUFFER_NEXT_REGIONS] / r->region_bytes;
     size_t counts = (sizeof *r->proposed - sizeof r->proposed->retired) / sizeof(u64);
     struct launch launch = {
