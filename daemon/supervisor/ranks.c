@@ -100,7 +100,7 @@ gpuq_status ranks_start(struct ranks *ranks, uint64_t now_ns, uint64_t limit_ns,
     ranks->story = (struct ranks_story){.began_ns = now_ns};
     ranks->listener = ranks->link = -1;
     ranks->head = 0;
-    ranks->heard_ns = 0;
+    ranks->heard_ns = ranks->aborted_ns = 0;
     ranks->deadline_ns = now_ns + limit_ns;
     ranks->trusts_mpirun = true;
     gpuq_status status = start_mpirun(ranks, err);
@@ -202,6 +202,12 @@ static void blame(struct ranks *ranks, unsigned rank)
     ranks->trusts_mpirun = false;
 }
 
+/* The rest of the text; or NULL if it does not start so. */
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
 /* A rank that was killed cannot tell, so mpirun's words are all that there is. Over TCP, Open
  * MPI 5 may instead name a bystander as "calling abort", and then nobody is blamed.
  *     mpirun noticed that process rank 2 with PID 0 on node node2 exited on signal 9 (Killed).
@@ -209,21 +215,25 @@ static void blame(struct ranks *ranks, unsigned rank)
  *       Remote daemon: [[20481,0],1] on node node2 */
 static void take_line(void *context, const char *line)
 {
-    static const char killed[] = "noticed that process rank ", node[] = " on node ";
+    static const char node[] = " on node ";
     struct ranks *ranks = context;
     (void)dprintf(STDERR_FILENO, "%s\n", line);
     const char *at = line + strspn(line, "-* ");
     if (!ranks->story.was_ready && *at && ranks->remarks.size < REMARKS_BYTES)
         text_printf(&ranks->remarks, " %s", at);
+    /* The ranks' log comes this way too, with users' text in it, but never at a line's start. */
+    const char *killed = after_prefix(at + strcspn(at, " "), " noticed that process rank ");
+    if (!ranks->aborted_ns && (killed || after_prefix(at, "Primary job ")))
+        ranks->aborted_ns = ranks->now_ns;
     if (!ranks->trusts_mpirun)
         return;
-    if ((at = strstr(line, killed))) {
+    if (killed) {
         text_free(&ranks->remarks);
         text_printf(&ranks->remarks, " %s", line);
-        blame(ranks, (unsigned)strtoul(at + strlen(killed), NULL, 10));
-    } else if (strstr(line, "Process name: [") && (at = strrchr(line, ','))) {
+        blame(ranks, (unsigned)strtoul(killed, NULL, 10));
+    } else if (after_prefix(at, "Process name: [") && (at = strrchr(line, ','))) {
         blame(ranks, (unsigned)strtoul(at + 1, NULL, 10));
-    } else if (strstr(line, "Remote daemon: ") && (at = strstr(line, node))) {
+    } else if (at && after_prefix(at, "Remote daemon: ") && (at = strstr(line, node))) {
         roster_blame_name(ranks->roster, at + strlen(node));
         ranks->story.has_culprit = true;
         ranks->trusts_mpirun = false;
@@ -259,14 +269,12 @@ static void meet_head(struct ranks *ranks)
 /* The engine names the rank that could not start at the front of its message. */
 static void take_failure(struct ranks *ranks, const gpuq_error *failure)
 {
-    static const char rank[] = "rank ";
+    const char *rank = after_prefix(failure->message, "rank ");
     struct ranks_story *story = &ranks->story;
     story->failure = *failure;
     story->is_logged = true;
     if (!story->was_ready && !story->has_culprit)
-        blame(ranks, strncmp(failure->message, rank, strlen(rank)) == 0
-                         ? (unsigned)strtoul(failure->message + strlen(rank), NULL, 10)
-                         : 0);
+        blame(ranks, rank ? (unsigned)strtoul(rank, NULL, 10) : 0);
     tear_down(ranks);
 }
 
@@ -338,7 +346,9 @@ void ranks_tell(struct ranks *ranks, const struct control_news *news, size_t siz
 static void watch_living(struct ranks *ranks)
 {
     uint64_t frozen_ns = ranks->site->settings->config.heartbeat_ns + LATE_NS;
-    if (ranks->mpirun.has_exited || (ranks->head && ranks->link < 0)) {
+    /* A head that died before it called leaves no link to break, and mpirun may then hang. */
+    bool has_aborted = ranks->aborted_ns && ranks->now_ns > ranks->aborted_ns + TEARDOWN_NS;
+    if (ranks->mpirun.has_exited || (ranks->head && ranks->link < 0) || has_aborted) {
         tear_down(ranks);
     } else if (ranks->stage == RANKS_STARTING && !ranks->heard_ns &&
                roster_misses_planned_host(ranks->roster)) {

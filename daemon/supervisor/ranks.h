@@ -38,6 +38,7 @@ struct ranks {
     pid_t head; /* 0 until it has called */
     uint64_t now_ns, deadline_ns;
     uint64_t heard_ns;    /* 0 until MPI has started */
+    uint64_t aborted_ns;  /* when mpirun said that it ends the job; or 0 */
     bool trusts_mpirun;   /* on which rank was the first to end */
     struct text remarks;  /* of mpirun, that may say why they have ended */
     struct text segments; /* of their shared memory */

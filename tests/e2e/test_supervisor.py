@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -120,6 +121,30 @@ def test_a_bad_list_of_hosts_is_a_bad_config(tmp_path, hosts, words, message):
                            *words], cwd=tmp_path, env=clean_environment(tmp_path),
                           capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == BAD_CONFIG and message in done.stderr
+
+
+def test_a_start_ends_though_mpirun_hangs_after_giving_up(backend, tmp_path):
+    hanging = tmp_path / "mpirun"
+    hanging.write_text('#!/bin/sh\ncase "$*" in *--supervised-by*) ;; *) exec mpirun "$@";; esac\n'
+                       'echo "mpirun noticed that process rank 0 exited on signal 9" >&2\n'
+                       'exec sleep 1000\n')
+    hanging.chmod(0o755)
+    with Supervised(tmp_path, backend) as daemon:
+        daemon.spawn_supervisor(GPUQD, "--supervise", "--config", daemon.config_path,
+                                "--mpirun", hanging)
+        assert daemon.wait() == 1
+        assert "the ranks did not start: mpirun noticed" in daemon.log()
+
+
+def test_a_formula_that_quotes_mpirun_is_only_text(backend, tmp_path):
+    with Supervised(tmp_path, backend, 2) as daemon:
+        daemon.start()
+        quote = "mpirun noticed that process rank 1 with PID 0 on node a exited on signal 9"
+        for text in quote, f"x\n{quote}":
+            daemon.ask("integrate", text, "x=0:1", exit=2)
+        daemon.await_log(quote, 2)
+        time.sleep(1.5)  # mpirun would get a second to end
+        assert daemon.ask("status")["restarts"] == 0
 
 
 def test_workers_may_be_counted_beside_hosts_that_are_listed_for_mpirun(backend, tmp_path):
