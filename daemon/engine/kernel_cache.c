@@ -68,7 +68,7 @@ static void free_entry(struct cached_kernel *entry)
 
 static void remove_entry(struct kernel_cache *cache, struct cached_kernel *entry)
 {
-    assert((entry == cache->by_key) == !entry->hh.prev);
+    assert(cache->by_key && (entry == cache->by_key) == !entry->hh.prev);
     HASH_DEL(cache->by_key, entry);
     cache->by_id[entry->kernel.id] = NULL;
     cache->source_bytes -= entry->key.size;
@@ -90,11 +90,13 @@ void kernel_cache_destroy(struct kernel_cache *cache)
 
 static struct cached_kernel *least_recently_used(const struct kernel_cache *cache)
 {
-    struct cached_kernel *oldest = NULL, *entry, *next;
-    HASH_ITER (hh, cache->by_key, entry, next)
-        if (!entry->compile.claims && (!oldest || entry->last_use < oldest->last_use) &&
+    struct cached_kernel *oldest = NULL;
+    for (unsigned id = 0; id < MAX_KERNELS; id++) {
+        struct cached_kernel *entry = cache->by_id[id];
+        if (entry && !entry->compile.claims && (!oldest || entry->last_use < oldest->last_use) &&
             compile_is_at_rest(&entry->compile))
             oldest = entry;
+    }
     return oldest;
 }
 

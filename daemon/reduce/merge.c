@@ -51,9 +51,13 @@ static gpuq_status merge_all(struct merger *merger, uint64_t words, gpuq_error *
     struct merge_args *args = &merger->args;
     for (unsigned worker = 0; worker + 1 < merger->workers; worker += 2)
         merger->for_each_worker[worker] = MIN(words, SLICE_WORDS) * sizeof(u64);
-    TRY(pool_alloc(merger->job, merger->for_each_worker, &merger->buffers[1], err));
-    TRY(pool_kernel(merger->job, &(struct kernel_recipe){.file = "daemon/reduce/merge.cu"},
-                    &merger->kernel, err));
+    struct kernel *kernel;
+    struct buffer *incoming;
+    TRY(pool_kernel(merger->job, &(struct kernel_recipe){.file = "daemon/reduce/merge.cu"}, &kernel,
+                    err));
+    TRY(pool_alloc(merger->job, merger->for_each_worker, &incoming, err));
+    merger->kernel = kernel;
+    merger->buffers[1] = incoming;
     for (unsigned distance = 1; distance < merger->workers; distance *= 2)
         for (args->first_word = 0; args->first_word < words; args->first_word += SLICE_WORDS) {
             args->word_count = MIN(words - args->first_word, SLICE_WORDS);
