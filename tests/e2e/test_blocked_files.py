@@ -9,7 +9,7 @@ import pytest
 
 from arrays import assert_same, file_of, get, listed, npy, put, scrambled
 from file_systems import HangingFiles, leased
-from harness import wait_until
+from harness import ASAN_OPTIONS, wait_until
 from wire import assert_fails, connect, grant, line, new_array, pb, token_of
 
 MIB = 1 << 20
@@ -40,7 +40,9 @@ def file_threads(pid):
 
 
 @pytest.fixture
-def hanging(tmp_path):
+def hanging(tmp_path, monkeypatch):
+    # The leak check stops every thread, and waits for ever for one that is stuck in a look-up.
+    monkeypatch.setenv("ASAN_OPTIONS", f"{ASAN_OPTIONS}:detect_leaks=0")
     with HangingFiles(tmp_path / "hanging") as files:
         yield files
 
