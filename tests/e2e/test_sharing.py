@@ -2,6 +2,8 @@
 
 The long job here would outlast a test's patience, so an answer at all shows that it gave way."""
 import contextlib
+import re
+from pathlib import Path
 
 import pytest
 
@@ -43,17 +45,22 @@ def test_a_connection_runs_sixteen_jobs_however_the_queued_ones_end(client, othe
     assert other.last_reply(queued).integral.value == pytest.approx(3, rel=1e-14)
 
 
+def count_stacks(pid):
+    """Those of jobs, each of which has a guard of 1 MiB."""
+    guards = re.findall(r"^(\w+)-(\w+) ---p", Path(f"/proc/{pid}/maps").read_text(), re.M)
+    return sum(int(end, 16) - int(start, 16) == 1 << 20 for start, end in guards)
+
+
 def test_a_burst_of_small_jobs_is_not_started_all_at_once(start_daemon):
-    """Each that has started holds a stack."""
+    """Each that has started holds a stack, which a busy head keeps for the next."""
     daemon = start_daemon(config={"step_time": "1s"})
     with contextlib.ExitStack() as stack:
         busy, *clients = [stack.enter_context(connect(daemon)) for _ in range(41)]
         busy.start_endless()
         asked = [(client, client.send(integrate=line(4))) for client in clients for _ in range(16)]
-        while len(jobs := busy.jobs()) > 1:
-            assert sum(job.started for job in jobs) < 100
         for client, request in asked:
             assert client.last_reply(request).integral.value == pytest.approx(3, rel=1e-14)
+        assert 0 < count_stacks(daemon.pids[0]) < 100
 
 
 def test_a_long_job_shows_its_progress(client, other):
