@@ -39,32 +39,33 @@ uint64_t engine_free_bytes(const struct engine *engine)
     return engine->free_bytes;
 }
 
-/* Shows that steps still go through, measures the free memory, and releases what is left over. */
-static void ping(struct engine *engine)
+/* Says whether it went through. A fault that ends the daemon is engine_run's to report. */
+static bool run_own_step(struct engine *engine, enum operation operation)
 {
     gpuq_error err;
-    if (step_run_alone(engine, OP_PING, &err) == GPUQ_OK)
-        engine->free_bytes = engine->words[WORD_AMOUNT];
-    else if (!engine_has_failed(engine))
+    bool has_run = step_run_alone(engine, operation, &err) == GPUQ_OK;
+    if (!has_run && !engine_has_failed(engine))
         log_warning("%s", err.message);
+    return has_run;
 }
 
+/* A ping shows that steps still go through, measures the free memory, and releases what is left
+ * over. */
 static void lead(struct engine *engine)
 {
     uint64_t ping_ns = 0;
-    do {
+    for (bool goes_on = true; goes_on && !engine_has_failed(engine);) {
         if (engine->buffers.freed_count > RELEASES_PER_STEP)
             ping_ns = 0;
         if (clock_now_ns() >= ping_ns && scheduler_has_no_step(engine->scheduler)) {
-            ping(engine);
+            if (run_own_step(engine, OP_PING))
+                engine->free_bytes = engine->words[WORD_AMOUNT];
             ping_ns = clock_now_ns() + PING_NS;
         }
-    } while (!engine_has_failed(engine) && scheduler_turn(engine->scheduler, ping_ns) &&
-             !engine_has_failed(engine));
-    gpuq_error err;
-    if (!engine_has_failed(engine) && step_run_alone(engine, OP_STOP, &err) != GPUQ_OK &&
-        !engine_has_failed(engine))
-        log_warning("%s", err.message);
+        goes_on = !engine_has_failed(engine) && scheduler_turn(engine->scheduler, ping_ns);
+    }
+    if (!engine_has_failed(engine))
+        (void)run_own_step(engine, OP_STOP);
 }
 
 gpuq_status engine_run(struct engine *engine, gpuq_error *err)

@@ -6,6 +6,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <utlist.h>
 
 /* Of step_time, after which a kernel starts no tile. The rest is for the tiles under way. */
 static const double STEP_SHARE = 0.75;
@@ -133,14 +134,6 @@ static void claim_cursor(struct engine *engine, struct cursor_claim *claim)
     *link = claim;
 }
 
-static void release_cursor(struct engine *engine, const struct cursor_claim *claim)
-{
-    struct cursor_claim **link = &engine->cursors;
-    while (*link != claim)
-        link = &(*link)->next;
-    *link = claim->next;
-}
-
 static void append_ids(struct step *step, struct buffer *const *buffers, unsigned count)
 {
     uint32_t *ids = step_append(step, NULL, count * sizeof *ids);
@@ -260,6 +253,6 @@ gpuq_status pool_launch(struct job *job, const struct launch *launch, gpuq_error
         return run_steps(&run, err);
     claim_cursor(job_engine(job), &run.cursor);
     gpuq_status status = run_steps(&run, err);
-    release_cursor(job_engine(job), &run.cursor);
+    LL_DELETE(job_engine(job)->cursors, &run.cursor);
     return status;
 }

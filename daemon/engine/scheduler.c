@@ -408,8 +408,7 @@ bool scheduler_turn(struct scheduler *scheduler, uint64_t ping_ns)
         await_news_or_report(scheduler);
     else if (is_stopping && !scheduler->in_state[JOB_OFFLOADED])
         return false;
-    else if (is_stopping ==
-             scheduler->is_stopping) /* or scheduler_read_news may have swallowed the stop */
+    else if (is_stopping == scheduler->is_stopping) /* or reading the news swallowed the stop */
         await_news(scheduler, now_ns);
     return true;
 }

@@ -54,21 +54,13 @@ static struct wire_place on_wire(struct place place, uint64_t done)
     return (struct wire_place){buffer_id(place.buffer), place.worker, place.offset + done};
 }
 
-static uint64_t step_bytes(const struct pool_info *pool, const struct transfer *transfer)
-{
-    if (transfer->operation == OP_WRITE || transfer->operation == OP_READ)
-        return STAGING_BYTES;
-    if (transfer->operation == OP_ZERO ||
-        worker_of(transfer->moves, transfer->count) != POOL_ALL_WORKERS)
-        return device_piece_bytes(pool);
-    return pool->bulk_is_direct ? 8 * STAGING_BYTES : STAGING_BYTES;
-}
-
 /* All that the head sends or takes in a step is one run of its data. */
 static gpuq_status step_with_head(struct job *job, struct transfer *transfer, gpuq_error *err)
 {
     const struct pool_move *first = transfer->moves + transfer->next;
-    uint64_t room = step_bytes(pool_of(job), transfer), size = 0;
+    uint64_t room =
+        transfer->operation == OP_ZERO ? device_piece_bytes(pool_of(job)) : STAGING_BYTES;
+    uint64_t size = 0;
     size_t count = 0;
     for (; transfer->next + count < transfer->count && count < MOST_STEP_MOVES &&
            size < transfer->done + room;
@@ -101,10 +93,9 @@ static gpuq_status step_with_head(struct job *job, struct transfer *transfer, gp
     return step_run(&step, err);
 }
 
-static gpuq_status check_moves(const struct transfer *transfer, gpuq_error *err)
+static gpuq_status check_moves(const struct pool_move *moves, size_t count, gpuq_error *err)
 {
-    for (size_t i = 0; i < transfer->count; i++) {
-        const struct pool_move *move = &transfer->moves[i];
+    for (const struct pool_move *move = moves; move < moves + count; move++) {
         TRY(check_place(move->to, move->size, err));
         TRY(check_place(move->from, move->size, err));
     }
@@ -125,7 +116,7 @@ gpuq_status pool_scatter(struct job *job, const struct pool_move *moves, size_t 
                          const void *data, gpuq_error *err)
 {
     struct transfer transfer = {OP_WRITE, moves, count, .written = data};
-    TRY(check_moves(&transfer, err));
+    TRY(check_moves(moves, count, err));
     return transfer_with_head(job, &transfer, err);
 }
 
@@ -133,7 +124,7 @@ gpuq_status pool_gather(struct job *job, const struct pool_move *moves, size_t c
                         gpuq_error *err)
 {
     struct transfer transfer = {OP_READ, moves, count, .read = data};
-    TRY(check_moves(&transfer, err));
+    TRY(check_moves(moves, count, err));
     return transfer_with_head(job, &transfer, err);
 }
 
@@ -171,14 +162,13 @@ static uint64_t busiest_sender_bytes(const struct pool_move *moves, size_t count
 }
 
 /* Each sender works through its own moves, `room` bytes in a step. */
-static gpuq_status copy_step(struct job *job, const struct transfer *transfer, uint64_t done,
-                             uint64_t room, gpuq_error *err)
+static gpuq_status copy_step(struct job *job, unsigned worker, const struct pool_move *moves,
+                             size_t count, uint64_t done, uint64_t room, gpuq_error *err)
 {
-    const struct pool_move *moves = transfer->moves;
     struct step step;
-    TRY(step_begin(job, worker_of(moves, transfer->count), OP_COPY, &step, err));
+    TRY(step_begin(job, worker, OP_COPY, &step, err));
     uint64_t before = 0;
-    for (size_t i = 0; i < transfer->count; before += moves[i++].size) {
+    for (size_t i = 0; i < count; before += moves[i++].size) {
         if (i && moves[i].from.worker != moves[i - 1].from.worker)
             before = 0;
         uint64_t start = MAX(before, done), end = MIN(before + moves[i].size, done + room);
@@ -194,13 +184,17 @@ static gpuq_status copy_step(struct job *job, const struct transfer *transfer, u
 gpuq_status pool_exchange(struct job *job, const struct pool_move *moves, size_t count,
                           gpuq_error *err)
 {
-    struct transfer transfer = {OP_COPY, moves, .count = count};
     uint64_t total = busiest_sender_bytes(moves, count);
-    TRY(check_moves(&transfer, err));
-    for (uint64_t done = 0, room; done < total; done += room) {
-        room = step_bytes(pool_of(job), &transfer);
-        TRY(copy_step(job, &transfer, done, room, err));
-    }
+    TRY(check_moves(moves, count, err));
+    if (!total)
+        return GPUQ_OK;
+    const struct pool_info *pool = pool_of(job);
+    unsigned worker = worker_of(moves, count);
+    uint64_t room = worker != POOL_ALL_WORKERS ? device_piece_bytes(pool)
+                    : pool->bulk_is_direct     ? 8 * STAGING_BYTES
+                                               : STAGING_BYTES;
+    for (uint64_t done = 0; done < total; done += room)
+        TRY(copy_step(job, worker, moves, count, done, room, err));
     return GPUQ_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/jit/child.h"
 
+#include "proto/common/path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -180,9 +182,7 @@ static bool has_room(const char *parent)
 
 static gpuq_status make_folder(struct workspace *workspace, gpuq_error *err)
 {
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent)
-        parent = "/tmp";
+    const char *parent = temporary_directory();
     if (!has_room(parent) && has_room("/dev/shm"))
         parent = "/dev/shm";
     static atomic_flag has_swept = ATOMIC_FLAG_INIT;

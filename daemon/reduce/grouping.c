@@ -73,7 +73,7 @@ static gpuq_status too_many_keys(gpuq_error *err)
 /* A counting sort on each byte in turn. A million keys take qsort too long for one turn. */
 static gpuq_status sort_keys(struct key_search *search, gpuq_error *err)
 {
-    u64 *from = search->keys, *to = search->keys + 2 * search->setting.most_keys;
+    u64 *from = search->keys, *to = search->keys + search->setting.most_keys;
     for (unsigned shift = 0; shift < 64; shift += 8) {
         size_t starts[257] = {0};
         for (size_t i = 0; i < search->key_count; i++)
@@ -137,10 +137,10 @@ static gpuq_status find_sparse_keys(struct grouping *grouping, struct elements *
         search.setting.slot_bits++;
     search.set_words = 1 + ((size_t)1 << search.setting.slot_bits);
     TRY(head_memory_take(elements->job,
-                         (search.set_words + 4 * (size_t)search.setting.most_keys) * sizeof(u64),
+                         (search.set_words + 2 * (size_t)search.setting.most_keys) * sizeof(u64),
                          err));
     search.set = malloc(search.set_words * sizeof(u64));
-    search.keys = calloc(4 * (size_t)search.setting.most_keys, sizeof(u64));
+    search.keys = calloc(2 * (size_t)search.setting.most_keys, sizeof(u64));
     grouping->sparse_keys = (int64_t *)search.keys;
 
     elements->walks_expected++;

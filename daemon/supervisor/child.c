@@ -1,5 +1,7 @@
 #include "daemon/supervisor/child.h"
 
+#include "proto/common/path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -54,17 +56,11 @@ void children_reap(struct children *children)
 
 /* ---- Its TMPDIR ---- */
 
-const char *children_temporary_directory(void)
-{
-    const char *directory = getenv("TMPDIR");
-    return directory && *directory ? directory : "/tmp";
-}
-
 /* It can do without. The lock keeps systemd-tmpfiles from ageing the directory away. */
 static void make_scratch(struct child *child)
 {
     char *path;
-    if (asprintf(&path, "%s/gpuqd.XXXXXX", children_temporary_directory()) < 0)
+    if (asprintf(&path, "%s/gpuqd.XXXXXX", temporary_directory()) < 0)
         return;
     if (!mkdtemp(path) || (child->scratch_fd = open(path, O_RDONLY | O_CLOEXEC)) < 0) {
         free(path);

@@ -30,9 +30,6 @@ gpuq_status children_open(struct children *children, gpuq_error *err);
 gpuq_status children_watch(const struct children *children, int fd, gpuq_error *err);
 void children_reap(struct children *children);
 
-/* The one that holds their own. */
-const char *children_temporary_directory(void);
-
 gpuq_status child_start(struct children *children, struct child *child,
                         struct process_launch *launch, gpuq_error *err);
 

@@ -5,6 +5,7 @@
 #include "daemon/supervisor/segments.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
+#include "proto/common/path.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -152,7 +153,7 @@ static void describe_end(struct ranks *ranks)
     struct text cause = {0};
     text_add(&cause, ranks->story.was_ready ? "the ranks have ended" : "the ranks did not start");
     if (!ranks->story.was_ready) {
-        mention_lack_of_space(children_temporary_directory(), &cause);
+        mention_lack_of_space(temporary_directory(), &cause);
         mention_lack_of_space("/dev/shm", &cause);
     }
     if (ranks->remarks.size)

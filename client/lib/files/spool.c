@@ -1,6 +1,7 @@
 #include "client/lib/files/spool.h"
 
 #include "proto/common/file_io.h"
+#include "proto/common/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,20 +15,14 @@ enum {
     PIECE_BYTES = 1 << 14
 };
 
-static const char *spool_directory(void)
-{
-    const char *directory = secure_getenv("TMPDIR");
-    return directory && directory[0] ? directory : "/tmp";
-}
-
 gpuq_status spool_create(int *spool, gpuq_error *err)
 {
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/gpuq-XXXXXX", spool_directory());
+    (void)snprintf(path, sizeof path, "%s/gpuq-XXXXXX", temporary_directory());
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         return error_errno(err, GPUQ_ERR_IO, errno, "cannot make a temporary file in %s ($TMPDIR)",
-                           spool_directory());
+                           temporary_directory());
     (void)unlink(path); /* at worst it stays behind */
     *spool = fd;
     return GPUQ_OK;
@@ -37,7 +32,7 @@ gpuq_status spool_write(int spool, uint64_t offset, const void *data, size_t siz
 {
     gpuq_status status = file_write(spool, offset, data, size, err);
     if (status != GPUQ_OK)
-        error_prefix(err, "a temporary file in %s ($TMPDIR): ", spool_directory());
+        error_prefix(err, "a temporary file in %s ($TMPDIR): ", temporary_directory());
     return status;
 }
 

@@ -7,17 +7,10 @@
 static gpuq_status allocate_store(struct job *job, struct sweep_values *values, uint64_t bytes,
                                   gpuq_error *err)
 {
-    uint64_t *sizes = calloc(pool_of(job)->workers, sizeof *sizes);
     values->columns = malloc(values->streamed_count * values->capacity * sizeof *values->columns);
-    gpuq_status status = GPUQ_OK;
-    if (sizes && values->columns) {
-        sizes[0] = bytes;
-        status = pool_alloc(job, sizes, &values->stored, err);
-    } else {
-        status = error_no_memory(err, "a sweep's values");
-    }
-    free(sizes);
-    return status;
+    if (!values->columns)
+        return error_no_memory(err, "a sweep's values");
+    return pool_alloc_on(job, 0, bytes, &values->stored, err);
 }
 
 static gpuq_status receive(struct job *job, const struct upload *upload,
