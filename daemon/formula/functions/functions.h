@@ -69,6 +69,10 @@ struct function {
     const char *parameters[MAX_ARITY + 1];
     bool takes_more;    /* f(a, b, c) is f(f(a, b), c) */
     unsigned max_order; /* if not 0, the first argument is a whole number up to this in size */
+    bool is_internal;   /* for the daemon's own formulas alone, such as the real part of another */
+
+    /* Its value for complex arguments, as a formula of the parameters; NULL if it takes none. */
+    const char *of_complex;
 
     /* A function that has one of these two needs nothing else. */
     enum expr_op op;
