@@ -20,7 +20,7 @@ static gpuq_status integrate_line(struct job *job, double a, double b, double **
     static const struct job_limits limits = {
         .formula = {.max_text_bytes = 100, .max_depth = 100, .max_nodes = 1000, .max_cost = 1000},
         .max_dimensions = 1};
-    const struct parameter parameters[] = {{"a", a}, {"b", b}};
+    const struct parameter parameters[] = {{.name = "a", .value = a}, {.name = "b", .value = b}};
     const struct integrate_request request = {.setting = {.parameters = parameters,
                                                           .parameter_count = COUNT_OF(parameters),
                                                           .limits = &limits},

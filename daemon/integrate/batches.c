@@ -164,7 +164,10 @@ static gpuq_status run_sweep(struct batcher *b, const struct integrate_request *
         uint64_t left = b->values.items - batch->first;
         batch->count = left < b->values.capacity ? (size_t)left : b->values.capacity;
         TRY(run_batch(b, err));
-        TRY(request->sweep_sink.send(request->sweep_sink.context, b->asked.job, batch, err));
+        const struct item_results results = {{.components = 1}, batch->first, batch->count,
+                                             batch->values,     NULL,         batch->errors,
+                                             batch->outcomes};
+        TRY(request->sink.send(request->sink.context, b->asked.job, &results, err));
     }
     return GPUQ_OK;
 }

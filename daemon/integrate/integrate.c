@@ -2,6 +2,7 @@
 #include "daemon/integrate/integrate.h"
 
 #include "daemon/integrate/batches.h"
+#include "daemon/request/names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -108,6 +109,8 @@ gpuq_status integrate_run(struct job *job, const struct integrate_request *reque
     struct integral *integral;
     TRY(check_request(request, err));
     TRY(integral_create(job, request, method_is_fixed(request->method), &integral, err));
+    answer->shape.components = 1;
+    names_remark(integral->names, &answer->remarks);
     gpuq_status status = solve(job, integral, request, answer, err);
     integral_destroy(integral);
     return status;

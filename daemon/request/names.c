@@ -14,12 +14,14 @@
 enum {
     NAME_WORK = 200,              /* of storing one, in additions */
     CHARGED_UNIT_BYTES = 1 << 20, /* so that small formulas never wait for memory */
+    MOST_REMARK_BYTES = 1000,
     PARSING_BYTES = 64, /* for each byte of text, at most: a token and a node of the tree */
 };
 
 struct name {
-    struct expr_symbol symbol; /* its slot is NO_SLOT until a formula uses it */
-    double value;              /* of a parameter that the request gives */
+    struct expr_symbol symbol;     /* its slot is NO_SLOT until a formula uses it */
+    const struct parameter *given; /* by the request, even if a variable or a sweep hides it */
+    bool is_used;
     const struct array *array;
     bool is_resident; /* and so comes after the constants */
     UT_hash_handle hh;
@@ -29,7 +31,8 @@ struct name {
 struct formula_names {
     struct job *job;
     const struct formula_setting *setting;
-    bool arrays_are_variables;
+    bool arrays_are_variables, has_hidden_parameter;
+    unsigned unused_sweeps;
     struct expr_graph graph;
     struct evaluator evaluator;
     size_t parsing_bytes, charged_bytes; /* of the head's memory */
@@ -75,7 +78,7 @@ static bool is_given(struct expr_symbol symbol)
 }
 
 static gpuq_status declare(struct formula_names *names, const char *text, struct expr_symbol symbol,
-                           double value, gpuq_error *err)
+                           const struct parameter *given, gpuq_error *err)
 {
     const char *role = symbol.op == EXPR_VARIABLE ? "variable" : "parameter";
     if (!expr_is_name(text))
@@ -89,7 +92,8 @@ static gpuq_status declare(struct formula_names *names, const char *text, struct
     if (!name)
         TRY(add_name(names, text, symbol, &name, err));
     name->symbol = symbol;
-    name->value = value;
+    name->given = given ? given : name->given;
+    names->has_hidden_parameter |= name->given && !given;
     return GPUQ_OK;
 }
 
@@ -129,11 +133,12 @@ gpuq_status names_create(struct job *job, const struct formula_setting *setting,
         .evaluator = {&names->graph, names->parameters, .tables = names->host_tables}};
     for (size_t i = 0; i < setting->parameter_count; i++) {
         graph_pace(&names->graph, NAME_WORK);
-        struct expr_symbol symbol = {.op = EXPR_PARAMETER, .slot = NO_SLOT};
+        const struct parameter *given = &setting->parameters[i];
+        struct expr_symbol symbol = {
+            .op = EXPR_PARAMETER, .slot = NO_SLOT, .is_complex = given->is_complex};
         gpuq_status status = pacer_check(&names->graph.pacer, err);
         if (status == GPUQ_OK)
-            status = declare(names, setting->parameters[i].name, symbol,
-                             setting->parameters[i].value, err);
+            status = declare(names, given->name, symbol, given, err);
         if (status != GPUQ_OK) {
             names_destroy(names);
             return status;
@@ -170,7 +175,7 @@ void names_destroy(struct formula_names *names)
 gpuq_status names_add_variable(struct formula_names *names, const char *name, gpuq_error *err)
 {
     struct expr_symbol symbol = {.op = EXPR_VARIABLE, .slot = names->variable_count};
-    TRY(declare(names, name, symbol, 0, err));
+    TRY(declare(names, name, symbol, NULL, err));
     names->variable_count++;
     return GPUQ_OK;
 }
@@ -191,7 +196,8 @@ gpuq_status names_add_swept(struct formula_names *names, const char *name, gpuq_
 {
     struct expr_symbol symbol = {.op = EXPR_PARAMETER, .is_swept = true};
     TRY(names_add_argument(names, 0, &symbol.slot, err));
-    return declare(names, name, symbol, 0, err);
+    names->unused_sweeps++;
+    return declare(names, name, symbol, NULL, err);
 }
 
 static gpuq_status find_array(const struct formula_names *names, const char *text,
@@ -257,8 +263,13 @@ static gpuq_status find_symbol(void *context, const char *text, bool shadows_onl
         TRY(add_array(names, text, shadows_only, &name, err));
     if (name->is_resident && shadows_only)
         return GPUQ_ERR_NOT_FOUND;
-    if (name->symbol.slot == NO_SLOT)
-        TRY(names_add_argument(names, name->value, &name->symbol.slot, err));
+    if (name->symbol.slot == NO_SLOT) {
+        TRY(names_add_argument(names, name->given->value, &name->symbol.slot, err));
+        if (name->symbol.is_complex)
+            TRY(names_add_argument(names, name->given->imag, &(uint32_t){0}, err));
+    }
+    names->unused_sweeps -= name->symbol.is_swept && !name->is_used;
+    name->is_used = true;
     *symbol = name->symbol;
     return GPUQ_OK;
 }
@@ -319,6 +330,22 @@ gpuq_status names_parse(struct formula_names *names, const char *text, bool want
     gpuq_status status = expr_parse(&names->evaluator, text, &scope, root, err);
     names->parsing_bytes = 0;
     return status;
+}
+
+void names_remark(const struct formula_names *names, struct text *out)
+{
+    if (!names->has_hidden_parameter && names->unused_sweeps == 0)
+        return;
+    for (const struct name *name = names->by_text; name && out->size < MOST_REMARK_BYTES;
+         name = name->hh.next) {
+        graph_pace(&names->graph, NODE_WORK);
+        if (name->given && !is_given(name->symbol))
+            text_printf(out, "the parameter '%.80s' is not used, as %s has the same name\n",
+                        name->text, name->symbol.is_swept ? "a sweep" : "a variable");
+        if (name->symbol.is_swept && !name->is_used)
+            text_printf(out, "no formula uses '%.80s', so sweeping it changes nothing\n",
+                        name->text);
+    }
 }
 
 unsigned names_variable_count(const struct formula_names *names)

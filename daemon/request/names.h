@@ -6,6 +6,7 @@
 #include "daemon/engine/pool.h"
 #include "daemon/formula/eval/evaluate.h"
 #include "daemon/request/request.h"
+#include "proto/common/text.h"
 
 struct array;
 struct formula_names;
@@ -28,6 +29,9 @@ gpuq_status names_add_argument(struct formula_names *names, double value, uint32
 /* Adds a formula to the graph: see expr_parse. */
 gpuq_status names_parse(struct formula_names *names, const char *text, bool wants_reducers,
                         expr_id *root, gpuq_error *err);
+
+/* Once all are parsed: appends a line for each name that the request gives in vain. */
+void names_remark(const struct formula_names *names, struct text *out);
 
 unsigned names_variable_count(const struct formula_names *names);
 

@@ -22,6 +22,8 @@ struct job_limits {
 struct parameter {
     const char *name;
     double value;
+    double imag;
+    bool is_complex; /* even with an imaginary part of zero */
 };
 
 struct range {

@@ -109,7 +109,7 @@ static inline struct formula *try_formula_within(struct expr_limits limits, cons
 
 static inline struct formula *try_formula(const char *text, bool wants_reducers)
 {
-    return try_formula_within((struct expr_limits){1 << 20, 1000, 100000, 1e7}, text,
+    return try_formula_within((struct expr_limits){1 << 20, 1000, 100000, 1e7, 1e9}, text,
                               wants_reducers);
 }
 

@@ -1,7 +1,7 @@
 /* Pauses in host work on formulas. They are counted here, so no test depends on the clock. */
 #include "daemon/formula/emit/emit.h"
-#include "daemon/formula/eval/knots.h"
 #include "daemon/formula/passes/rounding.h"
+#include "daemon/formula/tables/knots.h"
 #include "tests/unit/expr_fixture.h"
 
 #include <fenv.h>

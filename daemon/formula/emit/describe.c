@@ -1,6 +1,7 @@
 #include "daemon/formula/emit/describe.h"
 
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/tables/tables.h"
 
 enum {
     MOST_DEPTH = 8
@@ -21,7 +22,7 @@ enum tightness {
 static const struct spelling {
     const char *text;
     enum tightness tightness;
-} spellings[EXPR_PICK + 1] = {
+} spellings[EXPR_LIST + 1] = {
     [EXPR_NEGATE] = {"-", OF_PREFIX},
     [EXPR_ABS] = {"abs", OF_CALL},
     [EXPR_FLOAT] = {"float", OF_CALL},
@@ -42,7 +43,6 @@ static const struct spelling {
     [EXPR_MIN] = {"min", OF_CALL},
     [EXPR_MAX] = {"max", OF_CALL},
     [EXPR_WHERE] = {"where", OF_CALL},
-    [EXPR_INTERP] = {"interp", OF_CALL},
 };
 
 struct describer {
@@ -66,13 +66,18 @@ static void describe(const struct describer *d, expr_id id, enum tightness least
 {
     const struct expr_node *node = expr_node(d->graph, id);
     struct spelling its = node->op == EXPR_CALL ? (struct spelling){node->function->name, OF_CALL}
-                                                : spellings[node->op];
+                          : node->op == EXPR_INTERP
+                              ? (struct spelling){table_function_name(node), OF_CALL}
+                              : spellings[node->op];
     if (node->is_seamless) {
         describe(d, node->c, least, depth);
     } else if (node->op <= EXPR_PARAMETER) {
         describe_leaf(d, node, least);
     } else if (node->op == EXPR_BINDER) {
-        text_add(d->out, node->combine == EXPR_ADD ? "sum(...)" : "prod(...)");
+        text_add(d->out, node->combine == EXPR_ADD        ? "sum(...)"
+                         : node->combine == EXPR_MULTIPLY ? "prod(...)"
+                         : node->combine == EXPR_MIN      ? "min(...)"
+                                                          : "max(...)");
     } else if (depth == 0 || !its.text) {
         text_add(d->out, "...");
     } else if (its.tightness == OF_CALL) {

@@ -1,6 +1,7 @@
 #include "daemon/formula/emit/emitter.h"
 
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/tables/tables.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -140,7 +141,13 @@ static void emit_value(const struct emitter *emitter, const struct expr_node *st
                       step->operands[i]);
         break;
     case EXPR_INTERP:
-        emit_text(emitter, "real_interp(v%d, env.tables[%d])", step->a, (int)step->slot);
+        emit_text(emitter, "%s(", table_kernel_function(step));
+        for (int i = 0; i < step->axes; i++)
+            emit_text(emitter, "v%d, ", step->operands[i]);
+        emit_text(emitter, "env.tables[%d])", (int)step->slot);
+        break;
+    case EXPR_ELEMENT:
+        emit_element(emitter, step);
         break;
     case EXPR_PICK:
         emit_pick(emitter, step, at);
@@ -150,29 +157,15 @@ static void emit_value(const struct emitter *emitter, const struct expr_node *st
     }
 }
 
-static void emit_binder_opening(const struct emitter *emitter, const struct expr_node *step,
-                                expr_id at)
-{
-    const struct expr_node *total = &emitter->schedule.steps[step->d];
-    emit_text(emitter, "    real v%d = splat(%d.0);\n", step->d, total->op == EXPR_MULTIPLY);
-    if (emitter->is_exact)
-        emit_text(emitter, "    mask o%d = no_lanes(), o%d = no_lanes();\n", at, step->d);
-    if (emitter->is_exact && expr_needs_int128(total))
-        emit_text(emitter, "    whole w%d = whole_from_real(v%d, &ignored);\n", step->d, step->d);
-    emit_text(emitter,
-              "    NO_UNROLL\n"
-              "    for (double i%d = loop_bound(v%d), n%d = loop_bound(v%d); i%d <= n%d; i%d++) {\n"
-              "    real v%d = splat(i%d);\n",
-              at, step->b, at, step->c, at, at, at, at, at);
-}
-
 /* A step that closes a binder assigns to the total that its opening declared. */
-static void emit_step(const struct emitter *emitter, expr_id at)
+static void emit_step(struct emitter *emitter, expr_id at)
 {
     const struct expr_node *step = &emitter->schedule.steps[at];
     bool closes = step_closes_binder(step), is_truth = step->type == TYPE_BOOL;
     if (step->op == EXPR_INDEX) {
-        emit_binder_opening(emitter, step, at);
+        emit_binder_opening(emitter, at);
+    } else if (emit_data_loop_closing(emitter, at)) {
+        return;
     } else if (!emitter->is_exact || !emit_whole_step(emitter, at)) {
         emit_text(emitter,
                   is_truth ? "    mask m%d = "
@@ -205,6 +198,7 @@ static void emit_function(struct emitter *emitter, const char *head, const expr_
                           size_t count)
 {
     struct schedule *schedule = &emitter->schedule;
+    emitter->spread_loop = EXPR_NONE;
     if (schedule_make(schedule, emitter->graph, roots, count)) {
         emit_pick_tables(emitter);
         emit_text(emitter, head, emitter->name);
@@ -225,11 +219,20 @@ static void emit_function(struct emitter *emitter, const char *head, const expr_
     schedule_release(schedule);
 }
 
+#define REAL_HEAD "DEVICE void %s(const real *x, struct env env, real *out)\n{\n"
+
 void expr_emit_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
                         size_t count, struct text *out)
 {
-    emit_function(&(struct emitter){.graph = graph, .name = name, .out = out},
-                  "DEVICE void %s(const real *x, struct env env, real *out)\n{\n", roots, count);
+    emit_function(&(struct emitter){.graph = graph, .name = name, .out = out}, REAL_HEAD, roots,
+                  count);
+}
+
+void expr_emit_team_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
+                             size_t count, struct text *out)
+{
+    emit_function(&(struct emitter){.graph = graph, .name = name, .is_of_team = true, .out = out},
+                  REAL_HEAD, roots, count);
 }
 
 void expr_emit_exact_function(const struct expr_graph *graph, const char *name,
@@ -271,6 +274,10 @@ void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, si
     for (const struct expr_node *step = schedule->steps; step < schedule->steps + schedule->count;
          step++) {
         graph_pace(graph, NODE_WORK);
+        if (expr_reads_table(step))
+            emit_text(&emitter, "#include \"daemon/formula/tables/tables.cuh\"\n");
+        if (step->op == EXPR_INDEX && step->binds == BINDS_DATA)
+            emit_text(&emitter, "#include \"daemon/formula/emit/data_loop.cuh\"\n");
         if (step->op == EXPR_CALL && function_family_of(step->function) != last) {
             last = function_family_of(step->function);
             emit_text(&emitter, "#include \"%s\"\n", last->kernel_file);

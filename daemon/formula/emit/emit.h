@@ -18,7 +18,12 @@ void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, si
 void expr_emit_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
                         size_t count, struct text *out);
 
-/* The same with exact integers:
+/* The same for a whole team to call with one point, in every lane. Its threads and lanes share out
+ * the elements of each outermost loop over data, and all get the same result. */
+void expr_emit_team_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
+                             size_t count, struct text *out);
+
+/* As the first, with exact integers:
  *     DEVICE mask NAME(const real *x, const whole *whole_x, struct env env, real *out,
  *                      whole *whole_out)
  * A node that needs an int128 is a `whole` (whole.cuh). Such a variable is read from whole_x[slot].

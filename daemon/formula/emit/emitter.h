@@ -12,7 +12,8 @@
 struct emitter {
     const struct expr_graph *graph;
     const char *name;
-    bool is_exact;
+    bool is_exact, is_of_team;
+    expr_id spread_loop; /* the opening of the loop over data that the team is sharing out */
     struct schedule schedule;
     struct text *out;
 };
@@ -20,6 +21,17 @@ struct emitter {
 /* Like printf, but far quicker, and with these alone: %d an int; %s a string; %f a double; %m a
  * step as a mask; %w a step as a whole. */
 void emit_text(const struct emitter *emitter, const char *format, ...);
+
+/* ---- loops.c ---- */
+
+void emit_binder_opening(struct emitter *emitter, expr_id at);
+
+/* Says whether the step is one that closes a loop over data, and so has been written. */
+bool emit_data_loop_closing(struct emitter *emitter, expr_id at);
+
+void emit_element(const struct emitter *emitter, const struct expr_node *step);
+
+/* ---- whole.c ---- */
 
 /* For exact code: writes the step's overflow, and the step itself if doubles cannot compute it.
  * Says whether it did that. */

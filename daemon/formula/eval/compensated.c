@@ -182,6 +182,7 @@ static struct compensated operate(const struct expr_node *node, double value,
     case EXPR_OR:
     case EXPR_MODULO:
     case EXPR_INTERP:
+    case EXPR_ELEMENT:
     case NOT_OPERATIONS:
         break;
     }

@@ -1,6 +1,6 @@
 #include "daemon/formula/eval/walk.h"
 
-#include "daemon/formula/eval/knots.h"
+#include "daemon/formula/tables/knots.h"
 
 #include <stdlib.h>
 
@@ -93,7 +93,8 @@ static const struct schedule *find_program(struct evaluator *evaluator, expr_id 
     if (is_made) {
         if (evaluator->kept_steps > MOST_UNTRIMMED_STEPS)
             schedule_trim(&made);
-        *program = (struct schedule){made.steps, made.count, NULL, made.cost, made.costliest_step};
+        *program = made;
+        program->step_of = NULL;
         made.steps = NULL;
         evaluator->kept_steps += (size_t)made.count;
         evaluator->work += root / 16.0; /* for clearing its marks */

@@ -4,13 +4,7 @@
 #define GPUQ_FORMULA_EVAL_EVALUATE_H
 
 #include "daemon/device/frame.cuh"
-#include "daemon/formula/eval/interval.h"
-
-/* The host's copy of a table for interp. On a device it is the count, as a double, xs, then ys. */
-struct expr_table {
-    size_t count;
-    const double *xs, *ys;
-};
+#include "daemon/formula/tables/tables.h"
 
 struct number;
 struct schedule;

@@ -1,6 +1,5 @@
 #include "daemon/formula/eval/interval.h"
 
-#include "daemon/formula/eval/knots.h"
 #include "daemon/formula/eval/real.h"
 #include "daemon/formula/eval/walk.h"
 #include "daemon/formula/functions/functions.h"
@@ -156,16 +155,6 @@ static struct interval compare(enum expr_op op, struct interval a, struct interv
     return op == EXPR_EQUAL ? truth(!must_equal, may_equal) : truth(may_equal, !must_equal);
 }
 
-static struct interval interp(struct evaluator *evaluator, uint32_t slot, struct interval a)
-{
-    const struct expr_table *table = &evaluator->tables[slot];
-    i64 count = (i64)table->count, first = scalar_knots_below(a.lower, table->xs, count);
-    struct interval result = hull(blurred(scalar_interp(a.lower, table->xs, table->ys, count), 2),
-                                  blurred(scalar_interp(a.upper, table->xs, table->ys, count), 2));
-    i64 end = scalar_knots_below(a.upper, table->xs, count);
-    return knots_enclose(evaluator, slot, (size_t)first, (size_t)end, result);
-}
-
 WALKER struct interval operate(const struct expr_node *step, struct interval a, struct interval b,
                                struct interval c, struct evaluator *evaluator)
 {
@@ -225,7 +214,8 @@ WALKER struct interval operate(const struct expr_node *step, struct interval a, 
                              : result;
         break;
     case EXPR_INTERP:
-        result = has_numbers ? interp(evaluator, step->slot, a) : result;
+    case EXPR_ELEMENT:
+        result = has_numbers ? table_enclose(evaluator, step, a, b) : result;
         break;
     case NOT_OPERATIONS:
         break;

@@ -58,8 +58,9 @@ inline __attribute__((always_inline)) double real_apply(const struct expr_node *
     case EXPR_CALL:
         return function_value(node->function, (const double[]){a, b, c});
     case EXPR_INTERP:
-        tables += node->slot;
-        return scalar_interp(a, tables->xs, tables->ys, (i64)tables->count);
+        return table_value(tables, node, a, b);
+    case EXPR_ELEMENT:
+        return table_element(&tables[node->slot], a);
     case NOT_OPERATIONS:
         break;
     }

@@ -4,7 +4,7 @@
 
 #include "daemon/formula/eval/evaluate.h"
 
-/* For a node from EXPR_NEGATE to EXPR_INTERP. Only the last needs `tables`. */
+/* For a node from EXPR_NEGATE to EXPR_ELEMENT. Only the last two need `tables`. */
 double real_apply(const struct expr_node *node, double a, double b, double c,
                   const struct expr_table *tables);
 

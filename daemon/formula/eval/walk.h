@@ -73,10 +73,13 @@ WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator
             if (index <= kind->get_whole(VALUE(steps[step->d].c)))
                 at = step->d;
         } else if (step->op == EXPR_INDEX) {
-            double first = kind->get_whole(VALUE(step->b));
-            kind->set_whole(VALUE(at), first);
-            kind->set_whole(VALUE(step->d), steps[step->d].op == EXPR_MULTIPLY);
-            if (!(first <= kind->get_whole(VALUE(step->c))))
+            bool runs_on = step->a != EXPR_NONE && kind->get_whole(VALUE(step->a)) >
+                                                       kind->get_whole(VALUE(steps[step->a].b));
+            if (!runs_on) {
+                kind->set_whole(VALUE(at), kind->get_whole(VALUE(step->b)));
+                kind->set_whole(VALUE(step->d), expr_identity_of(steps[step->d].op));
+            }
+            if (!(kind->get_whole(VALUE(at)) <= kind->get_whole(VALUE(step->c))))
                 at = step->d;
         } else {
             const struct pick *pick = &evaluator->graph->picks[step->slot];

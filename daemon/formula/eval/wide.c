@@ -48,7 +48,7 @@ struct wide wide_add(struct wide a, struct wide b, bool snaps)
 }
 
 /* The value of a - b. */
-static long double compare(struct wide a, struct wide b, bool snaps)
+long double wide_compare(struct wide a, struct wide b, bool snaps)
 {
     if (isinf(wide_value_of(a)) && wide_value_of(a) == wide_value_of(b))
         return 0;
@@ -213,25 +213,10 @@ struct wide wide_by_slope(const struct wide_call *site, struct wide x)
 
 static struct wide extreme(struct wide a, struct wide b, bool wants_larger, bool snaps)
 {
-    long double lead = compare(a, b, snaps);
+    long double lead = wide_compare(a, b, snaps);
     if (isnan(lead))
         return wide_plain(NAN);
     return (lead > 0) == wants_larger ? a : b;
-}
-
-static struct wide interp(const struct expr_table *table, struct wide a, bool snaps)
-{
-    const double *xs = table->xs, *ys = table->ys, x = (double)wide_value_of(a);
-    i64 count = (i64)table->count, above = scalar_knots_below(x, xs, count);
-    while (above > 0 && compare(a, wide_exact(xs[above - 1]), snaps) < 0)
-        above--;
-    if (isnan(x) || above == 0 || above == count || ys[above - 1] == ys[above])
-        return wide_exact(isnan(x) ? x : ys[above > 0 ? above - 1 : 0]);
-    long double slope =
-        ((long double)ys[above] - ys[above - 1]) / ((long double)xs[above] - xs[above - 1]);
-    struct wide rise =
-        wide_multiply(wide_add(a, wide_exact(-xs[above - 1]), snaps), wide_exact(slope), snaps);
-    return wide_add(wide_exact(ys[above - 1]), rise, snaps);
 }
 
 WALKER struct wide operate(const struct expr_node *step, struct wide a, struct wide b,
@@ -250,12 +235,12 @@ WALKER struct wide operate(const struct expr_node *step, struct wide a, struct w
     case EXPR_IS_NAN:
         return wide_exact(isnan(wide_value_of(a)) != 0);
     case EXPR_LESS:
-        return wide_exact(compare(a, b, snaps) < 0);
+        return wide_exact(wide_compare(a, b, snaps) < 0);
     case EXPR_LESS_EQUAL:
-        return wide_exact(compare(a, b, snaps) <= 0);
+        return wide_exact(wide_compare(a, b, snaps) <= 0);
     case EXPR_EQUAL:
     case EXPR_NOT_EQUAL:
-        return wide_exact((compare(a, b, snaps) == 0) == (step->op == EXPR_EQUAL));
+        return wide_exact((wide_compare(a, b, snaps) == 0) == (step->op == EXPR_EQUAL));
     case EXPR_AND:
         return wide_exact(wide_value_of(a) != 0 && wide_value_of(b) != 0);
     case EXPR_OR:
@@ -279,7 +264,8 @@ WALKER struct wide operate(const struct expr_node *step, struct wide a, struct w
     case EXPR_CALL:
         return call(step->function, (const struct wide[]){a, b, c}, snaps);
     case EXPR_INTERP:
-        return interp(&point->tables[step->slot], a, snaps);
+    case EXPR_ELEMENT:
+        return table_wide(point->tables, step, a, b, snaps);
     case NOT_OPERATIONS:
         break;
     }

@@ -54,6 +54,9 @@ struct wide wide_multiply(struct wide a, struct wide b, bool snaps);
 struct wide wide_divide(struct wide a, struct wide b, bool snaps);
 struct wide wide_floor(struct wide a, bool snaps);
 
+/* Has the sign of a - b. */
+long double wide_compare(struct wide a, struct wide b, bool snaps);
+
 /* a * b - near, without the rounding of the product. */
 long double wide_product_excess(long double a, long double b, long double near);
 

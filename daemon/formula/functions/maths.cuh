@@ -116,20 +116,4 @@ COSTLY real real_modulo(real a, real b)
     return with_sign_of(real_abs(choose(has_wrong_sign, rest + b, rest)), b);
 }
 
-/* The table is its count, its xs and its ys. */
-COSTLY real real_interp(real x, const double *table)
-{
-    i64 count = (i64)table[0];
-    FOR_LANES (lane)
-        LANE(x, lane) = scalar_interp(LANE(x, lane), table + 1, table + 1 + count, count);
-    return x;
-}
-
-DEVICE real real_knot_position(const double *table, real g)
-{
-    FOR_LANES (lane)
-        LANE(g, lane) = scalar_knot_position(table + 1, (u64)table[0], LANE(g, lane));
-    return g;
-}
-
 #endif

@@ -17,8 +17,12 @@ static unsigned operand_count(const struct expr_node *node)
 {
     if (node->op <= EXPR_PARAMETER || node->op == EXPR_INDEX)
         return 0;
-    if (node->op <= EXPR_IS_NAN || node->op == EXPR_INTERP || node->op == EXPR_PICK)
+    if (node->op <= EXPR_IS_NAN || node->op == EXPR_ELEMENT || node->op == EXPR_PICK)
         return 1;
+    if (node->op == EXPR_INTERP)
+        return node->axes;
+    if (node->op >= EXPR_COMPLEX)
+        return 2;
     if (node->op == EXPR_CALL)
         return function_arity(node->function);
     return node->op < EXPR_WHERE ? 2 : node->op == EXPR_REDUCE ? 4 : 3;
@@ -50,7 +54,7 @@ static void find_dependencies(const struct expr_graph *graph, struct expr_node *
         node->uses |= EXPR_USES_BINDER;
         node->free_indices &= ~(1U << node->slot);
     }
-    if (node->op == EXPR_INTERP) /* a table, like a parameter, comes with the request */
+    if (expr_reads_table(node)) /* a table, like a parameter, comes with the request */
         node->uses |= EXPR_USES_PARAMETER;
     if (node->op == EXPR_PICK) {
         node->uses |= graph->picks[node->slot].uses;
@@ -134,6 +138,8 @@ static double integer_bound(const struct expr_graph *graph, const struct expr_no
     case EXPR_WHERE:
         return larger(b, bound_of(operand(graph, node->c)));
     case EXPR_BINDER:
+        if (node->binds != BINDS_TURNS || node->combine == EXPR_MIN || node->combine == EXPR_MAX)
+            return NAN; /* an empty loop's extreme is infinite */
         return node->combine == EXPR_ADD || isnan(a) ? a * node->number
                                                      : pow(fmax(a, 1), node->number);
     case EXPR_REDUCE:

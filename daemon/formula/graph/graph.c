@@ -32,10 +32,13 @@ static uint64_t pair(int64_t high, int64_t low)
 static struct node_key key_of(const struct expr_node *node)
 {
     int64_t kind = node->op | node->combine << 8 | node->reducer << 16 | node->type << 24 |
-                   (unsigned)node->skips_nan << 28 | (unsigned)node->is_seamless << 29;
+                   (unsigned)node->skips_nan << 28 | (unsigned)node->is_seamless << 29 |
+                   node->binds << 30;
+    int64_t form = node->axes | node->degree << 8 | node->slopes[0] << 16 | node->slopes[1] << 24;
     struct node_key key = {{0, pair(kind, node->bits), pair(node->a, node->b),
-                            pair(node->c, node->d), node->slot, (uintptr_t)node->function,
-                            node->exact.low, (uint64_t)node->exact.high}};
+                            pair(node->c, node->d), pair(form, node->slot),
+                            (uintptr_t)node->function, node->exact.low,
+                            (uint64_t)node->exact.high}};
     memcpy(&key.words[0], &node->number, sizeof node->number);
     memcpy(&key.words[8], &node->residue, sizeof node->residue);
     memcpy(&key.words[9], &node->doubt, sizeof node->doubt);

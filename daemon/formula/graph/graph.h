@@ -10,6 +10,7 @@
 #include "daemon/device/int128.cuh"
 #include "daemon/formula/graph/pacer.h"
 
+#include <math.h>
 #include <stdbool.h>
 
 typedef int32_t expr_id;
@@ -19,6 +20,7 @@ enum {
     MAX_OPERANDS = 4,
     REAL_INTEGER_BITS = 53,      /* a double holds integers of up to this many */
     MAX_SAFE_INTEGER_BITS = 126, /* no sum of two such overflows an int128 */
+    DATA_BLOCK = 64,             /* the terms of a sum over data that are added plainly */
     NODE_WORK = 16,              /* what a pass does with a node that it reads, in additions */
 };
 
@@ -50,17 +52,31 @@ enum expr_op {
     EXPR_MIN,
     EXPR_MAX,
     /* and the rest. */
-    EXPR_WHERE,  /* a ? b : c */
-    EXPR_CALL,   /* `function` of the operands */
-    EXPR_INTERP, /* tables[slot] at `a` */
+    EXPR_WHERE,   /* a ? b : c */
+    EXPR_CALL,    /* `function` of the operands */
+    EXPR_INTERP,  /* tables[slot] at `a`, and at `b` if it has two axes: see tables/tables.h */
+    EXPR_ELEMENT, /* of the array tables[slot], at the flat position `a`; NaN outside it */
 
     EXPR_REDUCE, /* `reducer` over `a` (EXPR_NONE in count()); b, c and d are further arguments */
 
     /* A loop that is not unrolled: it binds an index from `b` to `c`, which is `number` turns at
-     * most, and folds its body `a` with `combine`. `slot` counts the binders around it. */
+     * most, and folds its body `a` with `combine`: a sum, a product, the least or the greatest.
+     * `slot` is above that of every binder whose index it uses. */
     EXPR_BINDER,
     EXPR_INDEX, /* that of the binder with this `slot`; no larger in size than `number` */
     EXPR_PICK,  /* name[a], where `a` depends on an index; picks[slot] has the names */
+
+    /* These exist only in what lowering gives, above all other nodes. Nothing evaluates them. */
+    EXPR_COMPLEX, /* a + ib, of real nodes */
+    EXPR_LIST,    /* the output `a`, after those of the list `b` if there is one */
+};
+
+/* What a binder's index runs over. */
+enum binder_domain {
+    BINDS_TURNS, /* whole numbers, in order */
+    /* The positions of arrays' elements, from the number `b` to the number `c`, in any order. An
+     * element whose position is the index itself lies in its array. */
+    BINDS_DATA,
 };
 
 /* Ends a switch over the operations in place of `default`, so that leaving one out fails to build.
@@ -72,7 +88,9 @@ enum expr_op {
     case EXPR_REDUCE:                                                                              \
     case EXPR_BINDER:                                                                              \
     case EXPR_INDEX:                                                                               \
-    case EXPR_PICK
+    case EXPR_PICK:                                                                                \
+    case EXPR_COMPLEX:                                                                             \
+    case EXPR_LIST
 
 enum expr_reducer {
     REDUCER_SUM,
@@ -126,6 +144,10 @@ struct expr_node {
     double residue, doubt; /* of one that is not: see eval/compensated.h */
     const struct function *function;
     enum expr_op combine;
+    enum binder_domain binds;
+    /* Of an EXPR_INTERP: its axes, the degree of its pieces, and how often it is differentiated
+     * along each axis. The knots of a second axis are the xs of the next table. */
+    uint8_t axes, degree, slopes[2];
     enum expr_reducer reducer;
     bool skips_nan; /* nansum and its kin */
     /* An EXPR_WHERE whose branches are equal but for rounding: c is the formula, and b a form of it
@@ -155,7 +177,8 @@ struct expr_limits {
     size_t max_text_bytes;
     unsigned max_depth;
     size_t max_nodes; /* after unrolling */
-    double max_cost;  /* see expr_cost */
+    double max_cost;  /* see expr_cost; but for loops over data */
+    double max_data_cost;
 };
 
 /* Start from {.limits = ..., .pacer = ...}. */
@@ -208,6 +231,19 @@ static inline bool expr_is_number_in(const struct expr_node *node, double lowest
 static inline bool expr_is_sum(const struct expr_node *node)
 {
     return node->op == EXPR_ADD || node->op == EXPR_SUBTRACT;
+}
+
+/* What a loop that folds with this operation starts from. */
+static inline double expr_identity_of(enum expr_op combine)
+{
+    return combine == EXPR_MIN   ? INFINITY
+           : combine == EXPR_MAX ? -INFINITY
+                                 : combine == EXPR_MULTIPLY;
+}
+
+static inline bool expr_reads_table(const struct expr_node *node)
+{
+    return node->op == EXPR_INTERP || node->op == EXPR_ELEMENT;
 }
 
 static inline bool expr_is_comparison(const struct expr_node *node)

@@ -1,6 +1,7 @@
 #include "daemon/formula/graph/schedule.h"
 
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/tables/tables.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,7 +38,7 @@ double expr_node_cost(const struct expr_graph *graph, const struct expr_node *no
     case EXPR_CALL:
         return call_cost(node->function, expr_node(graph, node->a));
     case EXPR_INTERP:
-        return INTERP_COST;
+        return table_cost(node);
     default:
         return node->op > EXPR_PARAMETER;
     }
@@ -122,54 +123,104 @@ static bool append(struct planner *planner, struct expr_node step)
     return true;
 }
 
-static bool place_block(struct planner *planner, const expr_id *roots, size_t count, unsigned depth,
-                        double turns);
+/* The loop whose steps are being placed, or all that lies outside loops. */
+struct block {
+    unsigned depth;
+    expr_id opening;
+    double entries, turns; /* how often it is begun, and its steps are taken */
+    bool is_in_data;
+};
 
-static bool place_loop(struct planner *planner, struct expr_node loop, double turns)
+static bool place_block(struct planner *planner, const expr_id *roots, size_t count,
+                        const struct block *block);
+
+enum {
+    MOST_BOUND_DEPTH = 8
+};
+
+static bool never_falls(const struct expr_graph *graph, expr_id id, unsigned index, int depth)
+{
+    const struct expr_node *node = expr_node(graph, id);
+    if (!(node->free_indices & index) || node->op == EXPR_INDEX)
+        return true;
+    if (depth++ == MOST_BOUND_DEPTH || node->b == EXPR_NONE)
+        return false;
+    const struct expr_node *a = expr_node(graph, node->a), *b = expr_node(graph, node->b);
+    bool keeps_order = node->op == EXPR_ADD || node->op == EXPR_MIN || node->op == EXPR_MAX ||
+                       (node->op == EXPR_SUBTRACT && !(b->free_indices & index)) ||
+                       (node->op == EXPR_MULTIPLY &&
+                        (expr_is_number_in(a, 0, INFINITY) || expr_is_number_in(b, 0, INFINITY)));
+    return keeps_order && never_falls(graph, node->a, index, depth) &&
+           never_falls(graph, node->b, index, depth);
+}
+
+static bool is_running(const struct planner *planner, const struct expr_node *loop,
+                       const struct block *block)
+{
+    if (block->depth == 0 || loop->binds != BINDS_TURNS ||
+        planner->schedule->steps[block->opening].binds != BINDS_TURNS)
+        return false;
+    const struct expr_graph *graph = planner->graph;
+    unsigned index = 1U << (block->depth - 1);
+    return !((expr_node(graph, loop->a)->free_indices | expr_node(graph, loop->b)->free_indices) &
+             index) &&
+           never_falls(graph, loop->c, index, 0);
+}
+
+static void charge(struct schedule *schedule, const struct block *block, double cost)
+{
+    schedule->cost += block->turns * cost;
+    schedule->data_cost += block->is_in_data ? block->turns * cost : 0;
+    schedule->costliest_step = cost > schedule->costliest_step ? cost : schedule->costliest_step;
+}
+
+static bool place_loop(struct planner *planner, struct expr_node loop, const struct block *outer)
 {
     struct schedule *schedule = planner->schedule;
-    struct expr_node index = {
-        .op = EXPR_INDEX, .operands = {EXPR_NONE, loop.b, loop.c, EXPR_NONE}, .type = TYPE_INTEGER};
-    expr_id opening = schedule->count;
-    if (!append(planner, index) || !place_block(planner, &loop.a, 1, loop.slot + 1, turns) ||
+    struct expr_node index = {.op = EXPR_INDEX,
+                              .operands = {EXPR_NONE, loop.b, loop.c, EXPR_NONE},
+                              .binds = loop.binds,
+                              .type = TYPE_INTEGER};
+    bool runs_on = is_running(planner, &loop, outer);
+    double entries = runs_on ? outer->entries : outer->turns;
+    const struct block own = {loop.slot + 1, schedule->count, entries, entries * loop.number,
+                              outer->is_in_data || loop.binds == BINDS_DATA};
+    charge(schedule, &own, expr_node_cost(planner->graph, &loop));
+    if (!append(planner, index) || !place_block(planner, &loop.a, 1, &own) ||
         !append(planner, loop))
         return false;
     expr_id at = schedule->count - 1;
     struct expr_node *closing = &schedule->steps[at];
     closing->op = loop.combine;
-    memcpy(closing->operands, (expr_id[]){at, closing->a, EXPR_NONE, opening},
+    memcpy(closing->operands, (expr_id[]){at, closing->a, EXPR_NONE, own.opening},
            sizeof loop.operands);
-    schedule->steps[opening].d = at;
+    schedule->steps[own.opening].a = runs_on ? outer->opening : EXPR_NONE;
+    schedule->steps[own.opening].d = at;
     return true;
 }
 
-static bool place_block(struct planner *planner, const expr_id *roots, size_t count, unsigned depth,
-                        double turns)
+static bool place_block(struct planner *planner, const expr_id *roots, size_t count,
+                        const struct block *block)
 {
     struct schedule *schedule = planner->schedule;
-    expr_id opening = schedule->count - 1;
     size_t first = planner->order_size;
     planner->visit++;
     for (size_t i = 0; i < count; i++)
-        walk(planner, roots[i], depth);
+        walk(planner, roots[i], block->depth);
 
     for (size_t i = first, end = planner->order_size; i < end; i++) {
         expr_id id = planner->order[i];
         struct expr_node node = *expr_node(planner->graph, id);
-        double node_turns = node.op == EXPR_BINDER ? turns * node.number : turns;
-        double cost = expr_node_cost(planner->graph, &node);
-        schedule->cost += node_turns * cost;
-        schedule->costliest_step =
-            cost > schedule->costliest_step ? cost : schedule->costliest_step;
+        if (node.op != EXPR_BINDER)
+            charge(schedule, block, expr_node_cost(planner->graph, &node));
         if (node.op == EXPR_REDUCE)
             node.slot = (uint32_t)id;
-        if (node.op == EXPR_INDEX && depth == 0)
+        if (node.op == EXPR_INDEX && block->depth == 0)
             node.op = EXPR_VARIABLE;
         if (node.op != EXPR_INDEX &&
-            !(node.op == EXPR_BINDER ? place_loop(planner, node, node_turns)
-                                     : append(planner, node)))
+            !(node.op == EXPR_BINDER ? place_loop(planner, node, block) : append(planner, node)))
             return false;
-        schedule->step_of[id] = node.op == EXPR_INDEX ? opening : schedule->count - 1;
+        schedule->step_of[id] = node.op == EXPR_INDEX ? block->opening : schedule->count - 1;
     }
     planner->order_size = first;
     return true;
@@ -192,7 +243,7 @@ static bool plan(struct planner *planner, const expr_id *roots, size_t count)
     pacer_fill(graph_pacer(planner->graph), planner->visit_of, 0, size * sizeof *arrays);
     planner->path = arrays + 2 * size;
     planner->order = arrays + 3 * size;
-    return place_block(planner, roots, count, 0, 1);
+    return place_block(planner, roots, count, &(struct block){0, EXPR_NONE, 1, 1, false});
 }
 
 bool schedule_make(struct schedule *schedule, const struct expr_graph *graph, const expr_id *roots,
@@ -213,11 +264,18 @@ void schedule_trim(struct schedule *schedule)
     schedule->steps = steps ? steps : schedule->steps;
 }
 
-double expr_cost(const struct expr_graph *graph, const expr_id *roots, size_t count)
+double expr_cost_with_data(const struct expr_graph *graph, const expr_id *roots, size_t count,
+                           double *data_cost)
 {
     struct schedule schedule;
     struct planner planner = {.graph = graph, .schedule = &schedule, .enters_reducers = true};
     double cost = plan(&planner, roots, count) ? fmax(schedule.cost, 1) : graph->limits.max_cost;
+    *data_cost = schedule.data_cost;
     schedule_release(&schedule);
     return cost;
+}
+
+double expr_cost(const struct expr_graph *graph, const expr_id *roots, size_t count)
+{
+    return expr_cost_with_data(graph, roots, count, &(double){0});
 }

@@ -5,7 +5,10 @@
  * EXPR_INDEX step, which has the bounds in b and c. It closes with a step that combines its own
  * value, in a, with the body's, in b. Each of the two has the other in d. Whatever does not depend
  * on the index comes before them. An index whose binder lies outside the roots is read as the
- * variable with its slot. */
+ * variable with its slot.
+ *
+ * A *running* loop, such as sum(j=1:i, ...) inside a loop over i, only gains terms from one turn of
+ * that loop to the next, and so goes on where it stopped. Its opening has that loop's in a. */
 #ifndef GPUQ_FORMULA_GRAPH_SCHEDULE_H
 #define GPUQ_FORMULA_GRAPH_SCHEDULE_H
 
@@ -18,6 +21,7 @@ struct schedule {
     expr_id count;
     expr_id *step_of; /* by node number; good for the roots */
     double cost;
+    double data_cost; /* the part of it that lies in loops over data */
     double costliest_step;
 };
 
@@ -38,7 +42,6 @@ static inline bool step_closes_binder(const struct expr_node *step)
 enum {
     DIVISION_COST = 10,
     MODULO_COST = 20,
-    INTERP_COST = 100,
     POW_COST = 100,
     RECURRENCE_COST = 750, /* of an order above 1, besides */
     COST_PER_ORDER = 20,
@@ -46,6 +49,10 @@ enum {
 
 /* Roughly the additions that one evaluation of all the roots is worth, loops included. */
 double expr_cost(const struct expr_graph *graph, const expr_id *roots, size_t count);
+
+/* The same, and the part of it that lies in loops over data. */
+double expr_cost_with_data(const struct expr_graph *graph, const expr_id *roots, size_t count,
+                           double *data_cost);
 
 /* The same for the node alone, once. */
 double expr_node_cost(const struct expr_graph *graph, const struct expr_node *node);

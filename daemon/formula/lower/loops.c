@@ -1,6 +1,6 @@
-/* sum(i=LO:HI, BODY) and prod(...). A short loop is unrolled, which folds what depends on the index
- * alone and shows its features to the integrators. A long one is kept, to bound compile time. Both
- * combine the terms in the same order. */
+/* sum(i=LO:HI, BODY), and prod, min and max likewise. A short loop is unrolled, which folds what
+ * depends on the index alone and shows its features to the integrators. A long one is kept, to
+ * bound compile time. Both combine the terms in the same order. */
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/lower/lowering.h"
 
@@ -110,6 +110,8 @@ static expr_id keep(struct lowering *lowering, struct written_loop *loop)
         lowering->builder->status = GPUQ_OK;
         lowering->mistake.token = NULL;
     }
+    if (never_runs && isinf(expr_identity_of(loop->combine)))
+        return build_real(lowering->builder, expr_identity_of(loop->combine));
     if (never_runs)
         return whole_number(lowering, loop->combine == EXPR_MULTIPLY);
     struct expr_node binder = {.op = EXPR_BINDER,
@@ -135,7 +137,10 @@ static expr_id lower_bound(struct lowering *lowering, const struct syntax *node,
 expr_id lower_loop(struct lowering *lowering, const struct syntax *binder)
 {
     struct written_loop loop = {.name = binder->token, .range = binder->children};
-    loop.combine = token_is(loop.name, "sum") ? EXPR_ADD : EXPR_MULTIPLY;
+    loop.combine = token_is(loop.name, "sum")    ? EXPR_ADD
+                   : token_is(loop.name, "prod") ? EXPR_MULTIPLY
+                   : token_is(loop.name, "min")  ? EXPR_MIN
+                                                 : EXPR_MAX;
     struct interval lower, upper;
     size_t bindings_read = lowering->bindings_read;
     loop.bounds.lower = lower_bound(lowering, loop.range->children, &lower);

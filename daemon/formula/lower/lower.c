@@ -164,13 +164,19 @@ expr_id build_formula(struct builder *builder, const char *text, const char *con
 static gpuq_status check_cost(struct expr_graph *graph, expr_id root, double added_cost,
                               double spent, gpuq_error *err)
 {
-    double limit = graph->limits.max_cost, cost = added_cost;
+    double limit = graph->limits.max_cost, cost = added_cost, data_cost = 0;
     const struct expr_node *node = expr_node(graph, root);
     if (node->op <= EXPR_PARAMETER)
         cost = 0;
     else if (graph->total_cost > limit ||
              (graph->has_binders && (node->uses & (EXPR_USES_BINDER | EXPR_USES_REDUCER))))
-        cost = expr_cost(graph, &root, 1);
+        cost = expr_cost_with_data(graph, &root, 1, &data_cost);
+    cost -= data_cost;
+    if (data_cost > graph->limits.max_data_cost)
+        return error_set(err, GPUQ_ERR_LIMIT,
+                         "the formula's reducers over data are too costly: at one point they are "
+                         "worth %.3g additions, and the limit is %.3g",
+                         data_cost, graph->limits.max_data_cost);
     if (cost > limit)
         return error_set(err, GPUQ_ERR_LIMIT,
                          "the formula is too costly: one evaluation is worth %.0f additions, and "

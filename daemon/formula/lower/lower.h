@@ -4,29 +4,7 @@
 
 #include "daemon/formula/eval/evaluate.h"
 #include "daemon/formula/graph/build.h"
-
-struct expr_symbol {
-    enum expr_op op; /* EXPR_VARIABLE or EXPR_PARAMETER */
-    uint32_t slot;
-    unsigned integer_bits; /* of a variable that holds integers; 0 for reals */
-    bool is_swept;         /* any other parameter has its value by now, and may bound a loop */
-};
-
-/* The names that a request brings. */
-struct expr_scope {
-    void *context;
-    /* Returns GPUQ_ERR_NOT_FOUND, leaving `err` alone, for an unknown name. With `shadows_only`,
-     * asked for a constant's name, it skips the names that come after the constants. */
-    gpuq_status (*find)(void *context, const char *name, bool shadows_only,
-                        struct expr_symbol *symbol, gpuq_error *err);
-    /* Offers every known name, for "did you mean". */
-    void (*list)(void *context, void (*offer)(void *to, const char *name), void *to);
-    /* The slot of interp's table over two arrays. */
-    gpuq_status (*find_table)(void *context, const char *xs, const char *ys, uint32_t *slot,
-                              gpuq_error *err);
-    /* Every variable must then be inside one reducer; otherwise reducers are refused. */
-    bool wants_reducers;
-};
+#include "daemon/formula/lower/scope.h"
 
 /* Adds a client's formula to the evaluator's graph. A mistake fails with GPUQ_ERR_FORMULA or
  * GPUQ_ERR_LIMIT, and a caret under its place. */

@@ -89,6 +89,26 @@ expr_id lower_name(struct lowering *lowering, const struct syntax *name);
 expr_id lower_call(struct lowering *lowering, const struct syntax *call);
 bool lower_is_callable(const char *name);
 
+/* Lowers the arguments into the node's operands, and refuses any other number than there are
+ * parameters. With `takes_more`, f(a, b, c) is f(f(a, b), c). */
+bool lower_arguments(struct lowering *lowering, const struct syntax *call,
+                     const char *const *parameters, bool takes_more, struct expr_node *node);
+
+/* ---- reducers.c ---- */
+
+bool lower_is_reducer(const char *name);
+void lower_offer_reducers(const struct lowering *lowering, struct suggestion *nearest);
+expr_id lower_reducer(struct lowering *lowering, const struct syntax *call);
+
+/* For a name that a function has too: min(x) is a reducer, and min(x, y) is not. */
+bool lower_takes_for_reducer(const struct lowering *lowering, const struct syntax *call);
+
+/* ---- tables.c ---- */
+
+bool lower_is_table(const char *name);
+void lower_offer_tables(struct suggestion *nearest);
+expr_id lower_table(struct lowering *lowering, const struct syntax *call);
+
 /* ---- loops.c ---- */
 
 expr_id lower_loop(struct lowering *lowering, const struct syntax *binder);

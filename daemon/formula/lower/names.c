@@ -112,7 +112,11 @@ expr_id lower_look_up(struct lowering *lowering, const struct token *token, cons
                              .slot = symbol.slot,
                              .bits = symbol.integer_bits,
                              .uses = symbol.is_swept ? EXPR_USES_SWEPT : 0};
-    return build_node(lowering->builder, leaf);
+    expr_id value = build_node(lowering->builder, leaf);
+    leaf.slot++;
+    return symbol.is_complex ? build_binary(lowering->builder, EXPR_COMPLEX, value,
+                                            build_node(lowering->builder, leaf))
+                             : value;
 }
 
 static void offer_known_names(const struct lowering *lowering, struct suggestion *nearest)

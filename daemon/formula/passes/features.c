@@ -99,6 +99,9 @@ static void read_call(struct feature_finder *finder, const struct expr_node *cal
 
 static void read_breaks_and_phases(struct feature_finder *finder, const struct expr_node *node)
 {
+    /* An extreme has a kink wherever another term takes the lead. */
+    if (node->op == EXPR_BINDER && (node->combine == EXPR_MIN || node->combine == EXPR_MAX))
+        note_missed(finder->found, FEATURE_AT_ZERO);
     switch (node->op) {
     case EXPR_ABS:
         add(finder, node->a, FEATURE_AT_ZERO, FEATURE_KINK);
@@ -139,8 +142,13 @@ static void read_breaks_and_phases(struct feature_finder *finder, const struct e
         read_call(finder, node);
         break;
     case EXPR_INTERP:
-        add_feature(finder, (struct expr_feature){node->a, FEATURE_AT_KNOTS, FEATURE_KINK,
-                                                  node->slot, node->a});
+        for (unsigned k = 0; k < node->axes; k++)
+            add_feature(finder, (struct expr_feature){node->operands[k], FEATURE_AT_KNOTS,
+                                                      node->slopes[k] ? FEATURE_JUMP : FEATURE_KINK,
+                                                      node->slot + k, node->operands[k]});
+        break;
+    case EXPR_ELEMENT:
+        add(finder, node->a, FEATURE_AT_INTEGERS, FEATURE_JUMP);
         break;
     case EXPR_NEGATE:
     case EXPR_FLOAT:

@@ -77,6 +77,7 @@ static expr_id of_node(struct nonzero_finder *f, expr_id id, struct expr_node no
     if (node.op != EXPR_BINDER)
         return as_computed;
     node.a = conditions[node.a];
+    node.combine = node.combine == EXPR_MULTIPLY ? EXPR_MULTIPLY : EXPR_ADD;
     return compared_to_zero(f, EXPR_NOT_EQUAL, build_node(f->builder, node));
 }
 

@@ -237,13 +237,25 @@ static expr_id summed(struct bounder *b, struct expr_node loop, expr_id body)
     return body == EXPR_NONE ? body : build_sum_over(b->builder, loop, body);
 }
 
-/* Each turn rounds a partial sum, which on average is half of the whole. */
+static struct node_bound of_extreme_loop(struct bounder *b, struct expr_node loop)
+{
+    struct node_bound bound = b->of[loop.a];
+    loop.a = bound.absolute;
+    loop.combine = EXPR_MAX;
+    if (loop.a != EXPR_NONE)
+        bound.absolute = build_node(b->builder, loop);
+    return bound;
+}
+
+/* Each turn rounds a partial sum, which on average is half of the whole, or over data of a block.
+ */
 static struct node_bound of_loop(struct bounder *b, expr_id id, const struct expr_node *node)
 {
     const struct node_bound x = b->of[node->a];
     struct node_bound bound = {0, EXPR_NONE, node->combine == EXPR_ADD ? x.sign : x.sign > 0,
                                false};
-    double share = x.relative + node->number * UNIT_ROUNDOFF / 2;
+    double turns = node->binds == BINDS_DATA ? fmin(node->number, DATA_BLOCK) : node->number;
+    double share = x.relative + turns * UNIT_ROUNDOFF / 2;
     if (node->combine == EXPR_MULTIPLY) {
         bound.relative = node->number * (x.relative + UNIT_ROUNDOFF);
         if (x.absolute != EXPR_NONE)
@@ -290,7 +302,8 @@ static struct node_bound of_node(struct bounder *b, expr_id id, const struct exp
     case EXPR_INTERP:
         return (struct node_bound){INTERP_ERROR, EXPR_NONE, 0, false};
     case EXPR_BINDER:
-        return of_loop(b, id, node);
+        return node->combine == EXPR_MIN || node->combine == EXPR_MAX ? of_extreme_loop(b, *node)
+                                                                      : of_loop(b, id, node);
     /* Rounding only moves a jump, which is for the methods to count. */
     case EXPR_NOT:
     case EXPR_IS_NAN:
@@ -306,6 +319,9 @@ static struct node_bound of_node(struct bounder *b, expr_id id, const struct exp
     case EXPR_REDUCE:
     case EXPR_INDEX:
     case EXPR_PICK:
+    case EXPR_ELEMENT:
+    case EXPR_COMPLEX:
+    case EXPR_LIST:
         break;
     }
     return exact;

@@ -145,7 +145,9 @@ static struct syntax *parse_call(struct parser *parser, const struct token *name
     if (accept(parser, ')'))
         return add_node(parser, SYNTAX_CALL, name, NULL);
     struct syntax *first = parse_assignment(parser);
-    if (first && (token_is(name, "sum") || token_is(name, "prod")) &&
+    if (first &&
+        (token_is(name, "sum") || token_is(name, "prod") || token_is(name, "min") ||
+         token_is(name, "max")) &&
         (parser->next->kind == ':' || parser->next->kind == ','))
         return finish_binder(parser, name, first);
     first = finish_block(parser, first);

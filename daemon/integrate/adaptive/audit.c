@@ -4,6 +4,8 @@
  * against each other. So each term is judged alone first, by the ranges of its operands. */
 #include "daemon/integrate/adaptive/mesh.h"
 
+#include "daemon/formula/graph/schedule.h"
+
 /* Tuned, so that the nodes would show anything gentler. */
 #define GENTLE_ARGUMENT 16.0 /* the range of an exponent or a phase over a panel */
 #define GENTLE_RATIO 64.0    /* of a denominator's largest size to its least */
@@ -93,7 +95,7 @@ static enum roughness judge_step(const struct panel_audit *audit, const struct e
         return judge_power(audit, in[0], in[1], result);
     if (step->op == EXPR_DIVIDE)
         return judge_distance(audit, in[1]);
-    if (step->op == EXPR_MODULO || step->op == EXPR_INTERP)
+    if (step->op == EXPR_MODULO || expr_reads_table(step))
         return MAY_BE_ROUGH;
     bool may_switch = step->type == TYPE_BOOL && result.lower != result.upper;
     if (step->op == EXPR_MIN || step->op == EXPR_MAX)
@@ -107,7 +109,8 @@ static void on_step(void *context, const struct expr_node *step, const struct in
                     struct interval result)
 {
     struct panel_audit *audit = context;
-    if (step->variables && (step->free_indices || !audit->sees_loops_only) && !is_empty(result))
+    bool is_in_loop = step->free_indices || step_closes_binder(step);
+    if (step->variables && (is_in_loop || !audit->sees_loops_only) && !is_empty(result))
         audit->worst = worse(audit->worst, judge_step(audit, step, operands, result));
 }
 

@@ -18,7 +18,7 @@ static ProtobufCBinaryData bytes_of(const void *data, size_t size)
     return (ProtobufCBinaryData){.len = size, .data = (uint8_t *)data};
 }
 
-static gpuq_status send_items(void *context, struct job *job, const struct batch *items,
+static gpuq_status send_items(void *context, struct job *job, const struct item_results *items,
                               gpuq_error *err)
 {
     (void)job;
@@ -66,7 +66,7 @@ static struct integrate_request translate(struct call *call, struct scratch *scr
         .sweep_count = wire->n_sweeps,
         .sweep_items = wire->sweep_items,
         .swept_values = upload_of(call),
-        .sweep_sink = {call, send_items}};
+        .sink = {call, send_items}};
     request.setting.if_unchanged_since = wire->if_unchanged_since;
     return request;
 }
@@ -98,6 +98,7 @@ static gpuq_status run(struct call *call, struct job *job, struct scratch *scrat
     if (status == GPUQ_OK)
         status = reply(call, job, &answer, err);
     free(answer.per_worker);
+    text_free(&answer.remarks);
     return status;
 }
 

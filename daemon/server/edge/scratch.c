@@ -67,7 +67,7 @@ struct formula_setting scratch_setting(struct scratch *scratch, const struct cal
 {
     struct parameter *plain = scratch_array(scratch, count, sizeof *plain);
     for (size_t i = 0; plain && i < count; i++)
-        plain[i] = (struct parameter){parameters[i]->name, parameters[i]->value};
+        plain[i] = (struct parameter){.name = parameters[i]->name, .value = parameters[i]->value};
     return (struct formula_setting){.parameters = plain,
                                     .parameter_count = count,
                                     .limits = &call->limits,

@@ -1,7 +1,7 @@
 /* A table's summary is a tree, stored level by level: the hull of each whole block of knots, then
  * of each whole block of those, and so on. Hulls are taken from left to right, as a scan would, so
  * that even the sign of a zero is the same. */
-#include "daemon/formula/eval/knots.h"
+#include "daemon/formula/tables/knots.h"
 
 #include <stdlib.h>
 

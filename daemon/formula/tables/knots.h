@@ -1,7 +1,7 @@
 /* The range of a table's values over a stretch of its knots, in time that grows as the logarithm of
  * the stretch. */
-#ifndef GPUQ_FORMULA_EVAL_KNOTS_H
-#define GPUQ_FORMULA_EVAL_KNOTS_H
+#ifndef GPUQ_FORMULA_TABLES_KNOTS_H
+#define GPUQ_FORMULA_TABLES_KNOTS_H
 
 #include "daemon/formula/eval/evaluate.h"
 
