@@ -54,6 +54,8 @@ static gpuq_status run(struct job *job, const struct eval_request *request,
     TRY(elements_open(elements, job, &request->setting, request->range, err));
     TRY(names_parse(elements->names, request->formula, false, &root, err));
     TRY(elements_settle(elements, err));
+    if (request->report)
+        names_remark(elements->names, &request->report->remarks);
 
     struct array form = {.dtype = request->dtype, .dims = elements->dims};
     memcpy(form.shape, elements->shape, sizeof form.shape);

@@ -2,7 +2,7 @@
 #ifndef GPUQ_REDUCE_EVAL_H
 #define GPUQ_REDUCE_EVAL_H
 
-#include "daemon/request/request.h"
+#include "daemon/reduce/report.h"
 #include "daemon/store/store.h"
 
 struct eval_request {
@@ -11,6 +11,8 @@ struct eval_request {
     const char *formula;
     const struct range *range; /* NULL: over arrays */
     gpuq_dtype dtype;          /* checked here */
+    struct inner_goal inner;
+    struct reduce_report *report; /* zeroed; or NULL */
 };
 
 gpuq_status eval_run(struct job *job, const struct eval_request *request,

@@ -42,6 +42,8 @@ static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
     TRY(parse_option(query, "--where", request->where, &elements->filter, err));
     TRY(parse_option(query, "--by", request->by, &query->key, err));
     TRY(elements_settle(elements, err));
+    if (request->report)
+        names_remark(elements->names, &request->report->remarks);
 
     TRY(arithmetic_open(&query->arithmetic, elements, query->roots, request->formula_count, err));
     if (query->arithmetic.reducer_count > MAX_REDUCERS)

@@ -2,7 +2,7 @@
 #ifndef GPUQ_REDUCE_REDUCE_H
 #define GPUQ_REDUCE_REDUCE_H
 
-#include "daemon/request/request.h"
+#include "daemon/reduce/report.h"
 
 struct reduce_request {
     struct formula_setting setting;
@@ -12,6 +12,8 @@ struct reduce_request {
     const char *where, *by;    /* "": none */
     bool has_axis;
     int axis;
+    struct inner_goal inner;
+    struct reduce_report *report; /* zeroed; or NULL */
 };
 
 struct reduce_result {

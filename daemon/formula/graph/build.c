@@ -21,7 +21,9 @@ static unsigned operand_count(const struct expr_node *node)
         return 1;
     if (node->op == EXPR_INTERP)
         return node->axes;
-    if (node->op >= EXPR_COMPLEX)
+    if (expr_is_integral(node))
+        return 4;
+    if (node->op >= EXPR_WATCH)
         return 2;
     if (node->op == EXPR_CALL)
         return function_arity(node->function);
@@ -44,8 +46,14 @@ static void find_dependencies(const struct expr_graph *graph, struct expr_node *
     node->uses = node->op == EXPR_PARAMETER ? node->uses | EXPR_USES_PARAMETER : 0;
     node->free_indices = node->op == EXPR_INDEX ? 1U << node->slot : 0;
     node->variables = node->op == EXPR_VARIABLE ? 1ULL << (node->slot < 63 ? node->slot : 63) : 0;
+    node->nesting = 0;
+    if (node->binds == BINDS_INTEGRAL)
+        node->uses |= EXPR_USES_INTEGRAL;
     for (int i = 0; i < MAX_OPERANDS; i++) {
         const struct expr_node *its = operand(graph, node->operands[i]);
+        /* What depends on no index is computed outside every loop. */
+        int nesting = (its->free_indices ? its->nesting : 0) + (i == 0 && expr_is_integral(node));
+        node->nesting = nesting > node->nesting ? (uint8_t)nesting : node->nesting;
         node->uses |= its->uses;
         node->free_indices |= its->free_indices;
         node->variables |= its->variables;
@@ -54,7 +62,8 @@ static void find_dependencies(const struct expr_graph *graph, struct expr_node *
         node->uses |= EXPR_USES_BINDER;
         node->free_indices &= ~(1U << node->slot);
     }
-    if (expr_reads_table(node)) /* a table, like a parameter, comes with the request */
+    /* A table, like a parameter, comes with the request. A tag must not be taken for a constant. */
+    if (expr_reads_table(node) || expr_is_tag(node))
         node->uses |= EXPR_USES_PARAMETER;
     if (node->op == EXPR_PICK) {
         node->uses |= graph->picks[node->slot].uses;
@@ -121,7 +130,7 @@ static double integer_bound(const struct expr_graph *graph, const struct expr_no
     case EXPR_VARIABLE:
         return node->bits ? ldexp(1, (int)node->bits) : NAN;
     case EXPR_INDEX:
-        return node->number;
+        return node->binds == BINDS_INTEGRAL ? NAN : node->number;
     case EXPR_NEGATE:
     case EXPR_ABS:
         return a;
@@ -240,7 +249,7 @@ expr_id build_node(struct builder *builder, struct expr_node node)
     find_dependencies(graph, &node);
     find_type(graph, &node);
     if (node.op >= EXPR_NEGATE && node.op <= EXPR_CALL && a->op == EXPR_NUMBER &&
-        b->op == EXPR_NUMBER && c->op == EXPR_NUMBER) {
+        b->op == EXPR_NUMBER && c->op == EXPR_NUMBER && !expr_is_tag(&node)) {
         graph_pace(graph, FOLDING_WORK * (size_t)expr_node_cost(graph, &node));
         struct expr_node number = folded(&node, a, b, c);
         if (!graph->keeps_extreme_constants || !has_left_range(&node, a, b, number.number))
@@ -298,6 +307,12 @@ expr_id build_sum_over(struct builder *builder, struct expr_node loop, expr_id b
     return build_node(builder, loop);
 }
 
+expr_id build_inner_variable(struct builder *builder, uint32_t slot)
+{
+    return build_node(builder,
+                      (struct expr_node){.op = EXPR_INDEX, .binds = BINDS_INTEGRAL, .slot = slot});
+}
+
 struct rebuilding {
     bool is_needed;
     expr_id image;
@@ -334,4 +349,25 @@ expr_id build_replacing(struct builder *builder, expr_id root,
     expr_id image = builder->status == GPUQ_OK ? nodes[root].image : EXPR_NONE;
     free(nodes);
     return image;
+}
+
+struct index_value {
+    const struct expr_graph *graph;
+    uint32_t slot;
+    expr_id value;
+};
+
+static expr_id value_of_index(void *context, expr_id id)
+{
+    const struct index_value *index = context;
+    const struct expr_node *node = expr_node(index->graph, id);
+    if (!(node->free_indices >> index->slot & 1))
+        return id;
+    return node->op == EXPR_INDEX ? index->value : EXPR_NONE;
+}
+
+expr_id build_at_index(struct builder *builder, expr_id root, uint32_t slot, expr_id value)
+{
+    return build_replacing(builder, root, value_of_index,
+                           &(struct index_value){builder->graph, slot, value});
 }

@@ -32,8 +32,8 @@ static uint64_t pair(int64_t high, int64_t low)
 static struct node_key key_of(const struct expr_node *node)
 {
     int64_t kind = node->op | node->combine << 8 | node->reducer << 16 | node->type << 24 |
-                   (unsigned)node->skips_nan << 28 | (unsigned)node->is_seamless << 29 |
-                   node->binds << 30;
+                   (unsigned)node->gives_error << 27 | (unsigned)node->skips_nan << 28 |
+                   (unsigned)node->is_seamless << 29 | node->binds << 30;
     int64_t form = node->axes | node->degree << 8 | node->slopes[0] << 16 | node->slopes[1] << 24;
     struct node_key key = {{0, pair(kind, node->bits), pair(node->a, node->b),
                             pair(node->c, node->d), pair(form, node->slot),
@@ -45,23 +45,48 @@ static struct node_key key_of(const struct expr_node *node)
     return key;
 }
 
+static uint64_t hash_of(const struct node_key *key)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(key->words); i++) {
+        hash = (hash ^ key->words[i]) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+static bool has_key(const struct expr_node *node, const struct node_key *key)
+{
+    struct node_key own = key_of(node);
+    return memcmp(&own, key, sizeof own) == 0;
+}
+
+uint64_t graph_hash_node(const struct expr_node *node)
+{
+    struct node_key key = key_of(node);
+    return hash_of(&key);
+}
+
+bool graph_nodes_are_equal(const struct expr_node *a, const struct expr_node *b)
+{
+    struct node_key key = key_of(a);
+    return has_key(b, &key);
+}
+
 /* The bucket that holds the node's equal, or else the empty one where it belongs. */
 static expr_id *find_bucket(const struct expr_graph *graph, const struct expr_node *node)
 {
     struct node_key key = key_of(node);
-    uint64_t hash = 0;
-    for (size_t i = 0; i < COUNT_OF(key.words); i++) {
-        hash = (hash ^ key.words[i]) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32;
-    }
-    for (;; hash++) {
+    for (uint64_t hash = hash_of(&key);; hash++) {
         expr_id *bucket = &graph->buckets[hash & (2 * graph->capacity - 1)];
-        if (*bucket == EXPR_NONE)
-            return bucket;
-        struct node_key other = key_of(expr_node(graph, *bucket));
-        if (memcmp(&key, &other, sizeof key) == 0)
+        if (*bucket == EXPR_NONE || has_key(expr_node(graph, *bucket), &key))
             return bucket;
     }
+}
+
+expr_id graph_find(const struct expr_graph *graph, const struct expr_node *node)
+{
+    return graph->buckets ? *find_bucket(graph, node) : EXPR_NONE;
 }
 
 static gpuq_status grow(struct expr_graph *graph, gpuq_error *err)
@@ -100,6 +125,7 @@ gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node,
         graph->nodes[graph->size++] = *node;
         graph->total_cost += expr_node_cost(graph, node);
         graph->has_binders |= node->op == EXPR_BINDER;
+        graph->has_integrals |= expr_is_integral(node);
     }
     *out = *bucket;
     return GPUQ_OK;

@@ -21,7 +21,8 @@ enum {
     REAL_INTEGER_BITS = 53,      /* a double holds integers of up to this many */
     MAX_SAFE_INTEGER_BITS = 126, /* no sum of two such overflows an int128 */
     DATA_BLOCK = 64,             /* the terms of a sum over data that are added plainly */
-    NODE_WORK = 16,              /* what a pass does with a node that it reads, in additions */
+    MAX_NESTED_INTEGRALS = 3,
+    NODE_WORK = 16, /* what a pass does with a node that it reads, in additions */
 };
 
 enum expr_op {
@@ -33,7 +34,7 @@ enum expr_op {
     /* Operations, which every kind of number has: on `a`, */
     EXPR_NEGATE,
     EXPR_ABS,
-    EXPR_FLOAT,
+    EXPR_FLOAT, /* with a `slot`, a tag that is never folded: see lower/diff.c */
     EXPR_NOT,
     EXPR_IS_NAN,
     /* on `a` and `b`, */
@@ -66,6 +67,10 @@ enum expr_op {
     EXPR_INDEX, /* that of the binder with this `slot`; no larger in size than `number` */
     EXPR_PICK,  /* name[a], where `a` depends on an index; picks[slot] has the names */
 
+    /* What an inner integral's rule watches: `a`, whose enum feature_place is in `degree` and whose
+     * table is `slot`, after those of the list `b` if there is one. */
+    EXPR_WATCH,
+
     /* These exist only in what lowering gives, above all other nodes. Nothing evaluates them. */
     EXPR_COMPLEX, /* a + ib, of real nodes */
     EXPR_LIST,    /* the output `a`, after those of the list `b` if there is one */
@@ -77,6 +82,9 @@ enum binder_domain {
     /* The positions of arrays' elements, from the number `b` to the number `c`, in any order. An
      * element whose position is the index itself lies in its array. */
     BINDS_DATA,
+    /* The reals from `b` to `c`, which may be any formulas: an inner integral. It combines by
+     * EXPR_ADD. `d`, unless it is EXPR_NONE, bounds the error of the body. */
+    BINDS_INTEGRAL,
 };
 
 /* Ends a switch over the operations in place of `default`, so that leaving one out fails to build.
@@ -89,6 +97,7 @@ enum binder_domain {
     case EXPR_BINDER:                                                                              \
     case EXPR_INDEX:                                                                               \
     case EXPR_PICK:                                                                                \
+    case EXPR_WATCH:                                                                               \
     case EXPR_COMPLEX:                                                                             \
     case EXPR_LIST
 
@@ -125,7 +134,8 @@ enum {
     EXPR_USES_REDUCER = 8,   /* what is inside the reducer does not count */
     EXPR_USES_PERIODIC = 16, /* a periodic function of a variable */
     EXPR_USES_BINDER = 32,
-    EXPR_USES_COSTLY = 64, /* an operation that costs as much as a division, or more */
+    EXPR_USES_COSTLY = 64,    /* an operation that costs as much as a division, or more */
+    EXPR_USES_INTEGRAL = 128, /* an inner integral, or the index of one */
 };
 
 struct function;
@@ -153,11 +163,17 @@ struct expr_node {
     /* An EXPR_WHERE whose branches are equal but for rounding: c is the formula, and b a form of it
      * that keeps more digits where a holds. So it has no jump. */
     bool is_seamless;
+    /* Of an inner integral. */
+    bool gives_error;    /* it stands for the bound on that integral's error */
+    char index_name[10]; /* for messages; no part of what makes the node itself */
 
     /* The builder works these out. */
     enum expr_type type;
-    double bound;  /* on an integer's size */
-    unsigned bits; /* the same as a power of two */
+    expr_id watched;   /* of an inner integral: an EXPR_WATCH, or EXPR_NONE */
+    bool is_unwatched; /* that leaves out some place where its body may not be smooth */
+    uint8_t nesting;   /* how deep its inner integrals lie, one in the body of another */
+    double bound;      /* on an integer's size */
+    unsigned bits;     /* the same as a power of two */
     unsigned uses;
     unsigned free_indices; /* bit k: it depends on the index of the binder around it with slot k */
     uint64_t variables;    /* bit k: it depends on variable k; the last bit, on any from there on */
@@ -191,7 +207,10 @@ struct expr_graph {
     size_t pick_count;
     double total_cost;    /* of every node, once */
     double formulas_cost; /* of the client's formulas so far, together */
-    bool has_binders;
+    bool has_binders, has_integrals;
+    /* What inner integrals must meet, and the parameter from which kernels read that. */
+    double inner_rtol;
+    uint32_t inner_rtol_slot;
     /* A constant that overflows or underflows stays a formula, so that other kinds of number can
      * follow it out of range. */
     bool keeps_extreme_constants;
@@ -241,6 +260,16 @@ static inline double expr_identity_of(enum expr_op combine)
                                  : combine == EXPR_MULTIPLY;
 }
 
+static inline bool expr_is_tag(const struct expr_node *node)
+{
+    return node->op == EXPR_FLOAT && node->slot != 0;
+}
+
+static inline bool expr_is_integral(const struct expr_node *node)
+{
+    return node->op == EXPR_BINDER && node->binds == BINDS_INTEGRAL;
+}
+
 static inline bool expr_reads_table(const struct expr_node *node)
 {
     return node->op == EXPR_INTERP || node->op == EXPR_ELEMENT;
@@ -260,6 +289,13 @@ static inline bool expr_needs_int128(const struct expr_node *node)
 {
     return node->bits > REAL_INTEGER_BITS;
 }
+
+/* Both go by what makes a node itself, and so by the numbers of its operands. */
+uint64_t graph_hash_node(const struct expr_node *node);
+bool graph_nodes_are_equal(const struct expr_node *a, const struct expr_node *b);
+
+/* The stored equal of a node, or EXPR_NONE. */
+expr_id graph_find(const struct expr_graph *graph, const struct expr_node *node);
 
 /* Stores a node whose every field is set, or finds its equal. Fails if the pacer has. */
 gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node, expr_id *out,

@@ -124,7 +124,7 @@ static bool append(struct planner *planner, struct expr_node step)
 }
 
 /* The loop whose steps are being placed, or all that lies outside loops. */
-struct block {
+struct step_block {
     unsigned depth;
     expr_id opening;
     double entries, turns; /* how often it is begun, and its steps are taken */
@@ -132,7 +132,7 @@ struct block {
 };
 
 static bool place_block(struct planner *planner, const expr_id *roots, size_t count,
-                        const struct block *block);
+                        const struct step_block *block);
 
 enum {
     MOST_BOUND_DEPTH = 8
@@ -155,7 +155,7 @@ static bool never_falls(const struct expr_graph *graph, expr_id id, unsigned ind
 }
 
 static bool is_running(const struct planner *planner, const struct expr_node *loop,
-                       const struct block *block)
+                       const struct step_block *block)
 {
     if (block->depth == 0 || loop->binds != BINDS_TURNS ||
         planner->schedule->steps[block->opening].binds != BINDS_TURNS)
@@ -167,14 +167,15 @@ static bool is_running(const struct planner *planner, const struct expr_node *lo
            never_falls(graph, loop->c, index, 0);
 }
 
-static void charge(struct schedule *schedule, const struct block *block, double cost)
+static void charge(struct schedule *schedule, const struct step_block *block, double cost)
 {
     schedule->cost += block->turns * cost;
     schedule->data_cost += block->is_in_data ? block->turns * cost : 0;
     schedule->costliest_step = cost > schedule->costliest_step ? cost : schedule->costliest_step;
 }
 
-static bool place_loop(struct planner *planner, struct expr_node loop, const struct block *outer)
+static bool place_loop(struct planner *planner, struct expr_node loop,
+                       const struct step_block *outer)
 {
     struct schedule *schedule = planner->schedule;
     struct expr_node index = {.op = EXPR_INDEX,
@@ -183,8 +184,8 @@ static bool place_loop(struct planner *planner, struct expr_node loop, const str
                               .type = TYPE_INTEGER};
     bool runs_on = is_running(planner, &loop, outer);
     double entries = runs_on ? outer->entries : outer->turns;
-    const struct block own = {loop.slot + 1, schedule->count, entries, entries * loop.number,
-                              outer->is_in_data || loop.binds == BINDS_DATA};
+    const struct step_block own = {loop.slot + 1, schedule->count, entries, entries * loop.number,
+                                   outer->is_in_data || loop.binds == BINDS_DATA};
     charge(schedule, &own, expr_node_cost(planner->graph, &loop));
     if (!append(planner, index) || !place_block(planner, &loop.a, 1, &own) ||
         !append(planner, loop))
@@ -200,7 +201,7 @@ static bool place_loop(struct planner *planner, struct expr_node loop, const str
 }
 
 static bool place_block(struct planner *planner, const expr_id *roots, size_t count,
-                        const struct block *block)
+                        const struct step_block *block)
 {
     struct schedule *schedule = planner->schedule;
     size_t first = planner->order_size;
@@ -243,7 +244,7 @@ static bool plan(struct planner *planner, const expr_id *roots, size_t count)
     pacer_fill(graph_pacer(planner->graph), planner->visit_of, 0, size * sizeof *arrays);
     planner->path = arrays + 2 * size;
     planner->order = arrays + 3 * size;
-    return place_block(planner, roots, count, &(struct block){0, EXPR_NONE, 1, 1, false});
+    return place_block(planner, roots, count, &(struct step_block){0, EXPR_NONE, 1, 1, false});
 }
 
 bool schedule_make(struct schedule *schedule, const struct expr_graph *graph, const expr_id *roots,

@@ -2,7 +2,7 @@
  * depends on the index alone and shows its features to the integrators. A long one is kept, to
  * bound compile time. Both combine the terms in the same order. */
 #include "daemon/formula/graph/schedule.h"
-#include "daemon/formula/lower/lowering.h"
+#include "daemon/formula/lower/integral.h"
 
 enum {
     MOST_UNROLLED_TURNS = 256,
@@ -72,7 +72,8 @@ static expr_id fold_if_constant(struct lowering *lowering, expr_id id)
     if (has_failed(lowering))
         return id;
     const struct expr_node *node = node_at(lowering, id);
-    if ((node->uses & (EXPR_USES_VARIABLE | EXPR_USES_PARAMETER | EXPR_USES_REDUCER)) ||
+    if ((node->uses &
+         (EXPR_USES_VARIABLE | EXPR_USES_PARAMETER | EXPR_USES_REDUCER | EXPR_USES_INTEGRAL)) ||
         node->free_indices || (expr_needs_int128(node) && node->bits <= MAX_SAFE_INTEGER_BITS))
         return id; /* kernels compute such integers exactly */
     const struct expr_graph *graph = lowering->builder->graph;
@@ -128,6 +129,9 @@ static expr_id lower_bound(struct lowering *lowering, const struct syntax *node,
                            struct interval *range)
 {
     expr_id bound = lower_node(lowering, node);
+    if (!has_failed(lowering) && (node_at(lowering, bound)->uses & EXPR_USES_INTEGRAL))
+        refuse(lowering, node->token,
+               "a loop's bound cannot depend on an integral or its variable");
     *range = lower_bound_range(lowering, bound, node->token);
     if (has_failed(lowering) || node_at(lowering, bound)->free_indices)
         return bound;
@@ -136,6 +140,8 @@ static expr_id lower_bound(struct lowering *lowering, const struct syntax *node,
 
 expr_id lower_loop(struct lowering *lowering, const struct syntax *binder)
 {
+    if (token_is(binder->token, "integral"))
+        return lower_integral(lowering, binder);
     struct written_loop loop = {.name = binder->token, .range = binder->children};
     loop.combine = token_is(loop.name, "sum")    ? EXPR_ADD
                    : token_is(loop.name, "prod") ? EXPR_MULTIPLY

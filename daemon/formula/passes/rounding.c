@@ -320,6 +320,7 @@ static struct node_bound of_node(struct bounder *b, expr_id id, const struct exp
     case EXPR_INDEX:
     case EXPR_PICK:
     case EXPR_ELEMENT:
+    case EXPR_WATCH:
     case EXPR_COMPLEX:
     case EXPR_LIST:
         break;

@@ -104,8 +104,8 @@ DEVICE double find_crossing(double lower, double upper, struct env env)
         WATCH_UNROLL
         for (int k = 0; k < WATCHED_LEVELS; k++) {
             first[k] = step == 0 ? LANE(g[k], 0) : first[k];
-            has_crossed |= any_lane(k < FIRST_STAIR ? signs_differ(splat(first[k]), g[k])
-                                                    : floors_differ(splat(first[k]), g[k]));
+            has_crossed |= any_lane(k < WATCHED_ZEROS ? signs_differ(splat(first[k]), g[k])
+                                                      : floors_differ(splat(first[k]), g[k]));
         }
         upper = has_crossed ? x : upper;
         lower = has_crossed ? lower : x;

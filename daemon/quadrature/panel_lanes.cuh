@@ -1,7 +1,7 @@
 /* Operations across the lanes of a block of samples. With one lane, as on CUDA, they are trivial.
  */
-#ifndef GPUQ_INTEGRATE_ADAPTIVE_PANEL_LANES_CUH
-#define GPUQ_INTEGRATE_ADAPTIVE_PANEL_LANES_CUH
+#ifndef GPUQ_QUADRATURE_PANEL_LANES_CUH
+#define GPUQ_QUADRATURE_PANEL_LANES_CUH
 
 DEVICE real larger(real a, real b)
 {

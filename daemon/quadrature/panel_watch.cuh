@@ -2,28 +2,23 @@
  *
  * A kink, jump, pole or narrow peak can hide between two samples of the integrand, but the smooth
  * subexpression that causes it cannot: it crosses a level there, turns near one, or moves fast.
- * Generated code (watch.c) gives those subexpressions with each sample, in
- * four runs, and the tests here look at each three in a row.
+ * Those subexpressions come with each sample, in four runs, and the tests here look at each three
+ * in a row.
  *
  *     zeros   something happens where g is 0: denominators, abs, comparisons, log, sqrt
  *     stairs  the same at whole numbers: floor, mod, tan, the knots of a table
  *     gates   arguments of exp and its kin, which matter while |g| is under 750 or so
  *     waves   phases */
-#ifndef GPUQ_INTEGRATE_ADAPTIVE_PANEL_WATCH_CUH
-#define GPUQ_INTEGRATE_ADAPTIVE_PANEL_WATCH_CUH
+#ifndef GPUQ_QUADRATURE_PANEL_WATCH_CUH
+#define GPUQ_QUADRATURE_PANEL_WATCH_CUH
 
-#include "daemon/integrate/adaptive/panel.cuh"
-#include "daemon/integrate/adaptive/panel_lanes.cuh"
+#include "daemon/quadrature/panel.cuh"
+#include "daemon/quadrature/panel_lanes.cuh"
 
-#include "generated.h"
-
-#include "daemon/formula/functions/exponential.cuh"
-
-enum {
-    FIRST_STAIR = WATCHED_ZEROS,
-    FIRST_GATE = WATCHED_LEVELS,
-    FIRST_WAVE = FIRST_GATE + WATCHED_STEEPS,
-};
+/* Generated code defines this where its layout is a constant. */
+#ifndef WATCH_UNROLL
+#define WATCH_UNROLL NO_UNROLL
+#endif
 
 #define GATE_STEP 4.0           /* derived: at e^-4 the nearest sample still shows 2% of a peak */
 #define GATE_SHUT 750.0         /* derived: exp underflows */
@@ -162,11 +157,12 @@ DEVICE void watch_gate(struct triple t, const struct sample_block *block, struct
 
 /* Takes in a block. Returns false, as it mostly does, if all move too gently for any test to fire.
  */
-DEVICE int watch_advance(struct triple *triples, const real *g, int first)
+DEVICE int watch_advance(struct watch_layout layout, struct triple *triples, const real *g,
+                         int first)
 {
     real alarm = splat(-1);
     WATCH_UNROLL
-    for (int k = 0; k < WATCHED; k++) {
+    for (int k = 0; k < layout.count; k++) {
         struct triple *t = &triples[k];
         if (first == 0)
             t->b = t->c = splat(LANE(g[k], 0));
@@ -175,9 +171,9 @@ DEVICE int watch_advance(struct triple *triples, const real *g, int first)
         t->b = b;
         t->c = g[k];
         real steps = real_abs(t->a - b) + real_abs(t->c - b);
-        real excess = k < FIRST_STAIR  ? 2.0 * steps - real_abs(b)
-                      : k < FIRST_GATE ? 2.0 * steps - real_abs(b - real_floor(b + 0.5))
-                      : k < FIRST_WAVE
+        real excess = k < layout.first_stair  ? 2.0 * steps - real_abs(b)
+                      : k < layout.first_gate ? 2.0 * steps - real_abs(b - real_floor(b + 0.5))
+                      : k < layout.first_wave
                           ? larger(real_abs(t->c) - GATE_OUT_OF_RANGE, steps - GATE_STEP)
                           : steps - WAVE_STEP;
         alarm = choose(excess < 0.0, alarm, splat(0)); /* which a NaN raises too */
@@ -185,18 +181,18 @@ DEVICE int watch_advance(struct triple *triples, const real *g, int first)
     return any_lane(alarm == 0.0);
 }
 
-DEVICE struct sightings watch_closely(const struct triple *triples,
+DEVICE struct sightings watch_closely(struct watch_layout layout, const struct triple *triples,
                                       const struct sample_block *block)
 {
     mask none = splat(1) < 0.0;
     struct sightings seen = {none, none, none, none, none, none, none, none, none, none};
     WATCH_UNROLL
-    for (int k = 0; k < WATCHED; k++) {
-        if (k < FIRST_STAIR)
+    for (int k = 0; k < layout.count; k++) {
+        if (k < layout.first_stair)
             watch_zero(triples[k], block, &seen);
-        else if (k < FIRST_GATE)
+        else if (k < layout.first_gate)
             watch_stair(triples[k], block, &seen);
-        else if (k < FIRST_WAVE)
+        else if (k < layout.first_wave)
             watch_gate(triples[k], block, &seen);
         else
             seen.wave |= real_abs(triples[k].c - triples[k].b) > WAVE_STEP;
