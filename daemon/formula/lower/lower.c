@@ -45,17 +45,17 @@ static const struct binary_operator {
 /* From the left, but that a < b < c is a < b && b < c. */
 static expr_id lower_chain(struct lowering *lowering, const struct syntax *first)
 {
-    expr_id value = lower_node(lowering, first), previous = value;
+    expr_id value = lower_value(lowering, first), previous = value;
     for (const struct syntax *link = first->next; link; link = link->next) {
         const struct binary_operator *sign = binary_operators;
-        while (sign->token != link->joint)
+        while (sign->token != link->joint->kind)
             sign++;
         bool continues_comparison =
             link != first->next && expr_is_comparison(&(struct expr_node){.op = sign->op});
-        expr_id left = continues_comparison ? previous : value, right = lower_node(lowering, link);
-        expr_id result = sign->swaps ? build_binary(lowering->builder, sign->op, right, left)
-                                     : build_binary(lowering->builder, sign->op, left, right);
-        value = continues_comparison ? build_binary(lowering->builder, EXPR_AND, value, result)
+        expr_id left = continues_comparison ? previous : value, right = lower_value(lowering, link);
+        expr_id result = lower_binary(lowering, link->joint, sign->op, sign->swaps ? right : left,
+                                      sign->swaps ? left : right);
+        value = continues_comparison ? lower_binary(lowering, link->joint, EXPR_AND, value, result)
                                      : result;
         previous = right;
     }
@@ -66,8 +66,8 @@ static expr_id lower_block(struct lowering *lowering, const struct syntax *part)
 {
     uint32_t outer_bindings = lowering->binding_count;
     for (; part->next; part = part->next)
-        lower_bind(lowering, part->token, lower_node(lowering, part));
-    expr_id value = lower_node(lowering, part);
+        lower_bind(lowering, part->token, lower_value(lowering, part));
+    expr_id value = lower_value(lowering, part);
     lower_unbind(lowering, outer_bindings);
     return value;
 }
@@ -79,27 +79,40 @@ static expr_id lower_by_kind(struct lowering *lowering, const struct syntax *nod
     expr_id value = EXPR_NONE;
     switch (node->kind) {
     case SYNTAX_NUMBER:
+        if (node->token->is_imaginary)
+            return build_binary(
+                builder, EXPR_COMPLEX, build_real(builder, 0),
+                build_compensated(builder, compensated_decimal(node->token->number)));
         return token_integer(node->token, &integer)
                    ? build_integer(builder, integer)
                    : build_compensated(builder, compensated_decimal(node->token->number));
     case SYNTAX_NAME:
         return lower_name(lowering, node);
     case SYNTAX_PREFIX:
-        value = lower_node(lowering, node->children);
+        value = lower_value(lowering, node->children);
         if (node->token->kind == '+')
             return value;
-        return build_unary(builder, node->token->kind == '-' ? EXPR_NEGATE : EXPR_NOT, value);
+        return lower_apply(
+            lowering, node->token,
+            (struct expr_node){.op = node->token->kind == '-' ? EXPR_NEGATE : EXPR_NOT,
+                               .a = value});
     case SYNTAX_CHAIN:
         return lower_chain(lowering, node->children);
     case SYNTAX_CALL:
         return lower_call(lowering, node);
     case SYNTAX_BINDER:
+        if (token_is(node->token, "vector"))
+            return lower_vector(lowering, node);
         return lower_loop(lowering, node);
+    case SYNTAX_LIST:
+        return lower_list(lowering, node);
+    case SYNTAX_FUNCTION:
+        return refuse(lowering, node->token, "functions cannot be defined yet");
     case SYNTAX_BLOCK:
         return lower_block(lowering, node->children);
     case SYNTAX_DEFINITION:
         lowering->open_definitions++;
-        value = lower_node(lowering, node->children);
+        value = lower_value(lowering, node->children);
         lowering->open_definitions--;
         break;
     case SYNTAX_RANGE: /* which its binder reads */
@@ -114,7 +127,7 @@ static bool may_visit(struct lowering *lowering)
     return lowering->visits_left-- > 0 && lowering->sure_visits_left > -1;
 }
 
-expr_id lower_node(struct lowering *lowering, const struct syntax *node)
+expr_id lower_value(struct lowering *lowering, const struct syntax *node)
 {
     graph_pace(lowering->builder->graph, TOKEN_WORK);
     if (node->kind != SYNTAX_CHAIN && !may_visit(lowering))
@@ -127,6 +140,20 @@ expr_id lower_node(struct lowering *lowering, const struct syntax *node)
     if (has_failed(lowering) && !lowering->mistake.token)
         lowering->mistake.token = node->token;
     return has_failed(lowering) ? EXPR_NONE : value;
+}
+
+expr_id lower_node(struct lowering *lowering, const struct syntax *node)
+{
+    expr_id value = lower_value(lowering, node);
+    if (is_complex(lowering, value))
+        return refuse(lowering, node->token,
+                      "this is complex, and a real number is needed; take real(...), imag(...) "
+                      "or abs(...)");
+    if (lower_length(lowering, value) > 0)
+        return refuse(lowering, node->token,
+                      "this is a list, and one number is needed; only an integrand may have "
+                      "several outputs");
+    return value;
 }
 
 static expr_id lower_text(struct lowering *lowering, const char *text, unsigned max_depth)
@@ -142,7 +169,7 @@ static expr_id lower_text(struct lowering *lowering, const char *text, unsigned 
         lowering->visits_left += (double)tree.token_count;
         lowering->sure_visits_left = lowering->visits_left;
         lowering->sure_repeats = 1;
-        root = lower_node(lowering, tree.root);
+        root = (lowering->wants_real ? lower_node : lower_value)(lowering, tree.root);
     }
     if (lowering->scope && lowering->mistake.token)
         mistake_point_at(builder->err, text, lowering->mistake.token->text);
@@ -191,8 +218,9 @@ static gpuq_status check_cost(struct expr_graph *graph, expr_id root, double add
     return GPUQ_OK;
 }
 
-gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
-                       const struct expr_scope *scope, expr_id *root, gpuq_error *err)
+static gpuq_status parse(struct evaluator *evaluator, const char *text,
+                         const struct expr_scope *scope, bool wants_real, expr_id *root,
+                         gpuq_error *err)
 {
     struct expr_graph *graph = evaluator->graph;
     const struct expr_limits *limits = &graph->limits;
@@ -205,6 +233,7 @@ gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
     struct lowering lowering = {.builder = &builder,
                                 .scope = scope,
                                 .evaluator = evaluator,
+                                .wants_real = wants_real,
                                 .visits_left = VISITS_PER_NODE * (double)limits->max_nodes,
                                 .work_left = MOST_WORK};
     double cost_before = graph->total_cost, all_visits = lowering.visits_left;
@@ -221,4 +250,16 @@ gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
     }
     *root = lowered;
     return GPUQ_OK;
+}
+
+gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
+                       const struct expr_scope *scope, expr_id *root, gpuq_error *err)
+{
+    return parse(evaluator, text, scope, true, root, err);
+}
+
+gpuq_status expr_parse_outputs(struct evaluator *evaluator, const char *text,
+                               const struct expr_scope *scope, expr_id *root, gpuq_error *err)
+{
+    return parse(evaluator, text, scope, false, root, err);
 }

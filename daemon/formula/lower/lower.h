@@ -6,10 +6,19 @@
 #include "daemon/formula/graph/build.h"
 #include "daemon/formula/lower/scope.h"
 
+enum {
+    MAX_OUTPUTS = 1024
+};
+
 /* Adds a client's formula to the evaluator's graph. A mistake fails with GPUQ_ERR_FORMULA or
  * GPUQ_ERR_LIMIT, and a caret under its place. */
 gpuq_status expr_parse(struct evaluator *evaluator, const char *text,
                        const struct expr_scope *scope, expr_id *root, gpuq_error *err);
+
+/* The same for an integrand, whose root may also be an EXPR_COMPLEX, or an EXPR_LIST of up to
+ * MAX_OUTPUTS real or complex nodes. */
+gpuq_status expr_parse_outputs(struct evaluator *evaluator, const char *text,
+                               const struct expr_scope *scope, expr_id *root, gpuq_error *err);
 
 /* Builds a formula of the daemon's own, in which each of `names` stands for an argument. The list
  * ends with NULL. Its loops are unrolled, and must have numbers for bounds. */

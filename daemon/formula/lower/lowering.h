@@ -28,6 +28,7 @@ struct lowering {
     struct mistake mistake;
     const struct expr_scope *scope; /* this and the next are NULL in build_formula */
     struct evaluator *evaluator;
+    bool wants_real;    /* of the whole formula */
     double visits_left; /* to nodes of the tree, which bounds the unrolling of loops */
     double work_left;   /* the same for arithmetic done here, in additions */
     /* The node in hand is sure to be visited so many times, which are charged to `sure_visits_left`
@@ -60,15 +61,49 @@ static inline const struct expr_node *node_at(const struct lowering *lowering, e
     return expr_node(lowering->builder->graph, id);
 }
 
+static inline bool is_complex(const struct lowering *lowering, expr_id value)
+{
+    return value != EXPR_NONE && node_at(lowering, value)->op == EXPR_COMPLEX;
+}
+
 static inline bool wants_reducers(const struct lowering *lowering)
 {
     return lowering->scope && lowering->scope->wants_reducers;
 }
 
+/* A *value* is a real node, an EXPR_COMPLEX, or an EXPR_LIST of those. The second function refuses
+ * all but a real node. */
+expr_id lower_value(struct lowering *lowering, const struct syntax *node);
 expr_id lower_node(struct lowering *lowering, const struct syntax *node);
 
 /* Records how a call that describes its own failure went. */
 bool lower_check(struct lowering *lowering, gpuq_status status, const struct token *token);
+
+/* ---- lists.c ---- */
+
+expr_id lower_list(struct lowering *lowering, const struct syntax *written);
+expr_id lower_vector(struct lowering *lowering, const struct syntax *binder);
+
+/* 0 for what is no list. */
+unsigned lower_length(const struct lowering *lowering, expr_id value);
+
+/* As build_node, for an operation, a call or an interpolation whose operands are values. `token`
+ * takes the blame. */
+expr_id lower_apply(struct lowering *lowering, const struct token *token, struct expr_node node);
+
+static inline expr_id lower_binary(struct lowering *lowering, const struct token *token,
+                                   enum expr_op op, expr_id a, expr_id b)
+{
+    return lower_apply(lowering, token, (struct expr_node){.op = op, .operands = {a, b}});
+}
+
+/* Makes, of a real node, its sum, product, least or greatest over a loop or over data. */
+typedef expr_id fold_fn(void *context, enum expr_op combine, expr_id term);
+
+/* The same of a value, by calls of `fold`, whose `combine` may be another. Whatever is linear, such
+ * as a mean, an integral or a derivative, goes as EXPR_ADD, part by part. */
+expr_id lower_fold(struct lowering *lowering, const struct token *token, enum expr_op combine,
+                   expr_id term, fold_fn *fold, void *context);
 
 /* ---- names.c ---- */
 

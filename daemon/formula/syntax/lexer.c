@@ -84,7 +84,9 @@ static gpuq_status read_number(struct token *token, gpuq_error *err)
     freelocale(plain);
     if (isinf(token->number))
         return error_set(err, GPUQ_ERR_FORMULA, "this number is too large for a double");
-    if (skip_digits(token->text) == end) {
+    token->is_imaginary = (*end == 'j' || *end == 'J') && skip_word(end) == end + 1;
+    token->length += token->is_imaginary;
+    if (!token->is_imaginary && skip_digits(token->text) == end) {
         size_t zeros = strspn(token->text, "0");
         token->digits = zeros < token->length ? (uint16_t)(token->length - zeros) : 1;
     }

@@ -26,7 +26,8 @@ enum token_kind {
 struct token {
     int kind;
     bool starts_line;
-    bool is_quoted;   /* a name in backticks, which `text` leaves out */
+    bool is_quoted;    /* a name in backticks, which `text` leaves out */
+    bool is_imaginary; /* a number that ends in j */
     uint16_t digits;  /* of a number that is all digits: those after its leading zeros, or else 1 */
     const char *text; /* points into the formula */
     size_t length;

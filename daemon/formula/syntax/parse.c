@@ -1,9 +1,11 @@
 /* The grammar, by recursive descent:
  *
- *   block      = { name "=" expression ";" } expression
+ *   block      = { definition ";" } expression
+ *   definition = name [ "(" [ name { "," name } ] ")" ] "=" expression
  *   expression = unary { binary-operator unary }       by precedence
  *   unary      = ("-" | "+" | "!") unary | primary [ "^" unary ]
- *   primary    = number | name [ "[" expression "]" ] | call | binder | "(" block ")"
+ *   primary    = number | name [ list ] | list | call | binder | "(" block ")"
+ *   list       = "[" expression { "," expression } "]"
  *   call       = name "(" [ block { "," block } ] ")"
  *   binder     = name "(" name "=" expression ":" expression "," block ")"
  *
@@ -90,14 +92,33 @@ static struct syntax *parse_expression(struct parser *parser)
     return parse_chain(parser, 0);
 }
 
-/* Reads "name = expression", or gives NULL if that is not what follows. */
+/* The "=" after this name and its parameters, if it has any; or NULL if it starts no definition. */
+static const struct token *defining_sign(const struct token *name)
+{
+    const struct token *at = name + 1;
+    if (at->kind == '(') {
+        at++;
+        while (at->kind == TOKEN_NAME && at[1].kind == ',' && at[2].kind == TOKEN_NAME)
+            at += 2;
+        at += at->kind == TOKEN_NAME;
+        if (at++->kind != ')')
+            return NULL;
+    }
+    return at->kind == '=' ? at : NULL;
+}
+
+/* Reads a definition, or gives NULL if that is not what follows. */
 static struct syntax *parse_assignment(struct parser *parser)
 {
     const struct token *name = parser->next;
-    if (parser->mistake.token || name->kind != TOKEN_NAME || name[1].kind != '=')
+    const struct token *sign = name->kind == TOKEN_NAME ? defining_sign(name) : NULL;
+    if (parser->mistake.token || !sign)
         return NULL;
-    parser->next += 2;
-    return add_node(parser, SYNTAX_DEFINITION, name, parse_expression(parser));
+    parser->next = sign + 1;
+    struct syntax *value = parse_expression(parser), *last = value;
+    for (const struct token *at = name + 2; at < sign && at->kind == TOKEN_NAME; at += 2)
+        last = last->next = add_node(parser, SYNTAX_NAME, at, NULL);
+    return add_node(parser, sign == name + 1 ? SYNTAX_DEFINITION : SYNTAX_FUNCTION, name, value);
 }
 
 /* `definition` is its first, which has been read; or NULL if it has none. */
@@ -108,8 +129,10 @@ static struct syntax *finish_block(struct parser *parser, struct syntax *definit
     struct syntax *block = add_node(parser, SYNTAX_BLOCK, definition->token, definition);
     for (struct syntax *last = definition; last; last = definition) {
         int kind = parser->next->kind;
+        if (parser->mistake.token)
+            break;
         if (kind == TOKEN_END || kind == ')' || kind == ',')
-            refuse(parser, last->token + 1,
+            refuse(parser, defining_sign(last->token),
                    "'=' defines '%s', and ';' and a formula must follow; to compare, write '=='",
                    shown(last->token).text);
         else if (kind == ';' || !parser->next->starts_line)
@@ -139,15 +162,22 @@ static struct syntax *finish_binder(struct parser *parser, const struct token *n
     return add_node(parser, SYNTAX_BINDER, name, range);
 }
 
+static bool binds(const struct token *name)
+{
+    static const char *const binders[] = {"sum", "prod", "min", "max", "integral", "vector"};
+    for (size_t i = 0; i < COUNT_OF(binders); i++)
+        if (token_is(name, binders[i]))
+            return true;
+    return false;
+}
+
 /* From after the "(". The argument in sum(d = x-y; d*d) starts as a range does. */
 static struct syntax *parse_call(struct parser *parser, const struct token *name)
 {
     if (accept(parser, ')'))
         return add_node(parser, SYNTAX_CALL, name, NULL);
     struct syntax *first = parse_assignment(parser);
-    if (first &&
-        (token_is(name, "sum") || token_is(name, "prod") || token_is(name, "min") ||
-         token_is(name, "max")) &&
+    if (first && first->kind == SYNTAX_DEFINITION && binds(name) &&
         (parser->next->kind == ':' || parser->next->kind == ','))
         return finish_binder(parser, name, first);
     first = finish_block(parser, first);
@@ -155,6 +185,33 @@ static struct syntax *parse_call(struct parser *parser, const struct token *name
         last->next = parse_block(parser);
     expect(parser, ')', name + 1);
     return add_node(parser, SYNTAX_CALL, name, first);
+}
+
+/* From after the "[". */
+static struct syntax *parse_items(struct parser *parser)
+{
+    const struct token *opening = parser->next - 1;
+    struct syntax *first = parse_expression(parser);
+    for (struct syntax *last = first; accept(parser, ','); last = last->next)
+        last->next = parse_expression(parser);
+    expect(parser, ']', opening);
+    return first;
+}
+
+/* Whether a "[" starts its line and has a comma of its own. It is then no subscript of the name
+ * that ends a definition on the line before. */
+static bool starts_list(struct parser *parser)
+{
+    if (!parser->next->starts_line || parser->next->kind != '[')
+        return false;
+    int depth = 1;
+    for (const struct token *at = parser->next + 1; depth > 0 && at->kind != TOKEN_END; at++) {
+        pacer_count(parser->pacer, 4);
+        if (depth == 1 && at->kind == ',')
+            return true;
+        depth += (at->kind == '(' || at->kind == '[') - (at->kind == ')' || at->kind == ']');
+    }
+    return false;
 }
 
 static struct syntax *parse_primary(struct parser *parser)
@@ -169,12 +226,12 @@ static struct syntax *parse_primary(struct parser *parser)
     if (accept(parser, TOKEN_NAME)) {
         if (accept(parser, '('))
             return parse_call(parser, token);
-        if (accept(parser, '[')) {
-            inner = parse_expression(parser);
-            expect(parser, ']', token + 1);
-        }
+        if (!starts_list(parser) && accept(parser, '['))
+            inner = parse_items(parser);
         return add_node(parser, SYNTAX_NAME, token, inner);
     }
+    if (accept(parser, '['))
+        return add_node(parser, SYNTAX_LIST, token, parse_items(parser));
     if (token->kind == TOKEN_END)
         refuse(parser, token, "the formula ends where a value should follow");
     else if (!accept(parser, TOKEN_NUMBER))
@@ -195,9 +252,10 @@ static struct syntax *parse_unary(struct parser *parser)
         node = add_node(parser, SYNTAX_PREFIX, first, parse_unary(parser));
     } else {
         node = parse_primary(parser);
+        const struct token *joint = parser->next;
         if (accept(parser, '^')) {
             node->next = parse_unary(parser);
-            node->next->joint = '^';
+            node->next->joint = joint;
             node = add_node(parser, SYNTAX_CHAIN, first, node);
         }
     }
@@ -214,12 +272,12 @@ static const int operators[][7] = {
     {'*', '/', '%'},
 };
 
-static int accept_operator(struct parser *parser, int precedence)
+static const struct token *accept_operator(struct parser *parser, int precedence)
 {
     const int *kind = operators[precedence];
     while (*kind && !accept(parser, *kind))
         kind++;
-    return *kind;
+    return *kind ? parser->next - 1 : NULL;
 }
 
 static struct syntax *parse_chain(struct parser *parser, int precedence)
@@ -228,7 +286,8 @@ static struct syntax *parse_chain(struct parser *parser, int precedence)
         return parse_unary(parser);
     const struct token *start = parser->next;
     struct syntax *first = parse_chain(parser, precedence + 1), *last = first;
-    for (int joint; (joint = accept_operator(parser, precedence)); last = last->next) {
+    for (const struct token *joint; (joint = accept_operator(parser, precedence));
+         last = last->next) {
         last->next = parse_chain(parser, precedence + 1);
         last->next->joint = joint;
     }
