@@ -7,7 +7,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
     FRAME_HEADER_BYTES = 4,
     FRAME_CHUNK_BYTES = 1 << 20,     /* the most data that either end puts in one Chunk */
     FRAME_MAX_REPLY_BYTES = 1 << 26, /* no reply is longer */

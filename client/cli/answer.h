@@ -22,6 +22,18 @@ void answer_put_provenance(struct provenance provenance);
 /* A note of `details`, which may be empty, and then the provenance. */
 void answer_note(const struct cli *cli, const char *details, struct provenance provenance);
 
+bool outcome_is_met(gpuq_outcome outcome);
+
+/* Each of these adds nothing if there are none: `notes` in JSON, or else notes. */
+void answer_put_remarks(const char *const *remarks, size_t count);
+void answer_note_remarks(const struct cli *cli, const char *const *remarks, size_t count);
+
+/* For `reduce` and `eval`. Reads --rtol. */
+gpuq_status answer_inner_rtol(const struct cli *cli, double *out, gpuq_error *err);
+
+/* Adds the report to an open JSON object under --json, and else tells it. Sets the exit code. */
+void answer_show_report(struct cli *cli, const gpuq_report *report);
+
 struct duration_text {
     char text[GPUQ_NUMBER_CHARS];
 };

@@ -1,5 +1,6 @@
 #include "client/cli/array_report.h"
 
+#include "client/cli/answer.h"
 #include "client/cli/json.h"
 #include "client/cli/table.h"
 
@@ -34,7 +35,14 @@ void array_json_fields(const gpuq_array *array)
     json_put_bool("returning", array->returning);
 }
 
-static void report_json(const gpuq_array *const *arrays, size_t count)
+static void show_reports(struct cli *cli, const gpuq_array *const *arrays, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (arrays[i]->report)
+            answer_show_report(cli, arrays[i]->report);
+}
+
+static void report_json(struct cli *cli, const gpuq_array *const *arrays, size_t count)
 {
     double seconds = 0;
     json_open_object(NULL);
@@ -46,6 +54,7 @@ static void report_json(const gpuq_array *const *arrays, size_t count)
         seconds += arrays[i]->seconds;
     }
     json_close_list();
+    show_reports(cli, arrays, count);
     if (seconds > 0)
         json_put_double("seconds", seconds);
     json_close_object();
@@ -63,11 +72,11 @@ static void add_shape(struct printed_table *table, const gpuq_array *array)
     text_free(&shape);
 }
 
-gpuq_status arrays_report(const struct cli *cli, const gpuq_array *const *arrays, size_t count,
+gpuq_status arrays_report(struct cli *cli, const gpuq_array *const *arrays, size_t count,
                           gpuq_error *err)
 {
     if (cli->json) {
-        report_json(arrays, count);
+        report_json(cli, arrays, count);
         return GPUQ_OK;
     }
     static const char *const headings[] = {"NAME", "OWNER", "DTYPE", "SHAPE",
@@ -89,5 +98,7 @@ gpuq_status arrays_report(const struct cli *cli, const gpuq_array *const *arrays
         else
             table_cell(&table, "%s%s", array->source[0] ? "from " : "", array->source);
     }
-    return table_print(&table, err);
+    TRY(table_print(&table, err));
+    show_reports(cli, arrays, count);
+    return GPUQ_OK;
 }

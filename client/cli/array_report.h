@@ -8,7 +8,7 @@
 void array_json_fields(const gpuq_array *array);
 
 /* The whole answer of a command that lists or makes arrays. */
-gpuq_status arrays_report(const struct cli *cli, const gpuq_array *const *arrays, size_t count,
+gpuq_status arrays_report(struct cli *cli, const gpuq_array *const *arrays, size_t count,
                           gpuq_error *err);
 
 #endif

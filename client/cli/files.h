@@ -29,10 +29,8 @@ gpuq_status files_read_numbers(struct cli *cli, const char *name, const char *pa
 /* Refuses a -o that cannot be written, before any work is done. */
 gpuq_status files_check_output(const struct cli *cli, gpuq_error *err);
 
-/* Writes columns of equal length to -o. A last column of zeros and ones is written as such. */
-gpuq_status files_save_table(const struct cli *cli, const char *const *names,
-                             const double *const *columns, size_t column_count, size_t rows,
-                             gpuq_error *err);
+/* Writes a table to -o, which sets its path and format. */
+gpuq_status files_save_table(const struct cli *cli, gpuq_table_options table, gpuq_error *err);
 
 /* Writes the results of `reduce` to -o. */
 gpuq_status files_save_reduction(const struct cli *cli, const char *const *formulas,

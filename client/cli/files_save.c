@@ -18,46 +18,11 @@ gpuq_status files_check_output(const struct cli *cli, gpuq_error *err)
     return path ? gpuq_check_output(path, format_of(path), err) : GPUQ_OK;
 }
 
-static gpuq_status save(const struct cli *cli, const gpuq_column *columns, size_t column_count,
-                        const uint64_t *shape, size_t dims, gpuq_error *err)
+gpuq_status files_save_table(const struct cli *cli, gpuq_table_options table, gpuq_error *err)
 {
-    const char *path = option_value(cli, OPTION_OUTPUT);
-    gpuq_table_options table =
-        GPUQ_TABLE_OPTIONS(.path = path, .format = format_of(path), .dims = (uint32_t)dims,
-                           .shape = shape, .columns = columns, .column_count = column_count);
+    table.path = option_value(cli, OPTION_OUTPUT);
+    table.format = format_of(table.path);
     return gpuq_write_table(&table, err);
-}
-
-static bool copy_flags(const double *values, size_t count, int64_t *flags)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (values[i] != 0 && values[i] != 1)
-            return false;
-        flags[i] = values[i] == 1;
-    }
-    return true;
-}
-
-gpuq_status files_save_table(const struct cli *cli, const char *const *names,
-                             const double *const *columns, size_t column_count, size_t rows,
-                             gpuq_error *err)
-{
-    gpuq_column *table = calloc(column_count, sizeof *table);
-    int64_t *flags = calloc(rows + 1, sizeof *flags);
-    gpuq_status status;
-    if (table && flags) {
-        for (size_t i = 0; i < column_count; i++)
-            table[i] = (gpuq_column){.name = names[i], .reals = columns[i]};
-        size_t last = column_count - 1;
-        if (copy_flags(columns[last], rows, flags))
-            table[last] = (gpuq_column){.name = names[last], .integers = flags};
-        status = save(cli, table, column_count, &(uint64_t){rows}, 1, err);
-    } else {
-        status = error_no_memory(err, "writing a table");
-    }
-    free(table);
-    free(flags);
-    return status;
 }
 
 /* ---- Reductions: a column for each formula, after the keys or edges that they share ---- */
@@ -111,9 +76,12 @@ gpuq_status files_save_reduction(const struct cli *cli, const char *const *formu
         columns[count++] = column_of(formulas[i], reduction->results[i]);
 
     uint64_t rows = first->count;
-    gpuq_status status = first->kind == GPUQ_SHAPED
-                             ? save(cli, columns, count, first->shape, first->dims, err)
-                             : save(cli, columns, count, &rows, first->kind != GPUQ_SCALAR, err);
+    bool is_shaped = first->kind == GPUQ_SHAPED;
+    gpuq_table_options table =
+        GPUQ_TABLE_OPTIONS(.dims = is_shaped ? (uint32_t)first->dims : first->kind != GPUQ_SCALAR,
+                           .shape = is_shaped ? first->shape : &rows, .columns = columns,
+                           .column_count = count);
+    gpuq_status status = files_save_table(cli, table, err);
     free(columns);
     return status;
 }

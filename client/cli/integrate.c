@@ -1,32 +1,56 @@
 #include "client/cli/answer.h"
 #include "client/cli/files.h"
-#include "client/cli/json.h"
+#include "client/cli/integral_json.h"
+#include "client/cli/integral_table.h"
 #include "client/cli/sweep.h"
-#include "client/cli/values.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-static gpuq_status parse_breaks(struct cli *cli, gpuq_integrate_options *options, gpuq_error *err)
+/* Every --breaks, or every --pv. */
+static gpuq_status parse_points(struct cli *cli, enum option_id id, const gpuq_breaks **out,
+                                size_t *count, gpuq_error *err)
 {
-    size_t count = option_count(cli, OPTION_BREAKS);
-    gpuq_breaks *breaks = cli_allocate(cli, count, sizeof *breaks);
+    *count = option_count(cli, id);
+    gpuq_breaks *breaks = cli_allocate(cli, *count, sizeof *breaks);
     if (!breaks)
-        return error_no_memory(err, "the break points");
-    for (size_t i = 0; i < count; i++) {
-        char *variable = option_nth(cli, OPTION_BREAKS, i), *rest = cut_at(variable, '=');
+        return error_no_memory(err, "the points");
+    for (size_t i = 0; i < *count; i++) {
+        char *variable = option_nth(cli, id, i), *rest = cut_at(variable, '=');
         if (!rest || !*rest)
-            return error_set(err, GPUQ_ERR_INVALID, "--breaks %s: write VAR=A,B", variable);
+            return error_set(err, GPUQ_ERR_INVALID, "--%s %s: write VAR=A,B", option_specs[id].name,
+                             variable);
         const char **formulas = cli_allocate(cli, strlen(rest) + 1, sizeof *formulas);
         if (!formulas)
-            return error_no_memory(err, "the break points");
+            return error_no_memory(err, "the points");
         breaks[i] = (gpuq_breaks){.variable = variable, .formulas = formulas};
         for (; rest; rest = cut_at(rest, ','))
             formulas[breaks[i].count++] = rest;
     }
-    options->breaks = breaks;
-    options->breaks_count = count;
+    *out = breaks;
+    return GPUQ_OK;
+}
+
+static gpuq_status parse_grads(struct cli *cli, gpuq_integrate_options *options, gpuq_error *err)
+{
+    size_t count = option_count(cli, OPTION_GRAD), most = 0;
+    for (size_t i = 0; i < count; i++)
+        most += strlen(option_nth(cli, OPTION_GRAD, i));
+    const char **names = cli_allocate(cli, most, sizeof *names);
+    if (!names)
+        return error_no_memory(err, "the derivatives");
+    for (size_t i = 0; i < count; i++) {
+        for (char *name = option_nth(cli, OPTION_GRAD, i), *rest; name; name = rest) {
+            rest = cut_at(name, ',');
+            name = trim_spaces(name);
+            if (!*name)
+                return error_set(err, GPUQ_ERR_INVALID, "--grad lacks a name: write --grad a,b");
+            names[options->grad_count++] = name;
+        }
+    }
+    options->grads = names;
     return GPUQ_OK;
 }
 
@@ -58,56 +82,44 @@ static gpuq_status parse(struct cli *cli, struct formulas_and_ranges given,
     options->ranges = given.ranges;
     options->range_count = given.range_count;
     options->per_worker = option_value(cli, OPTION_PER_WORKER) != NULL;
-    TRY(parse_parameters(cli, &options->parameters, &options->parameter_count, err));
+    options->any_shape = 1;
+    options->log = option_value(cli, OPTION_LOG) != NULL;
+    struct known_parameters known;
+    TRY(parse_parameters(cli, &known, err));
+    SET_PARAMETERS(*options, known);
     TRY(parse_method(cli, options, err));
-    TRY(parse_breaks(cli, options, err));
+    TRY(parse_points(cli, OPTION_BREAKS, &options->breaks, &options->breaks_count, err));
+    TRY(parse_points(cli, OPTION_PV, &options->poles, &options->poles_count, err));
+    TRY(parse_grads(cli, options, err));
     TRY(files_check_output(cli, err));
-    return sweep_parse(cli, options, err);
+    return sweep_parse(cli, known, options, err);
 }
 
-static void put_json(const struct cli *cli, const gpuq_integral *integral,
-                     const struct sweep_rows *rows)
+/* NaN if any is. */
+static double largest_error(const gpuq_integral *integral)
 {
-    const char *output = option_value(cli, OPTION_OUTPUT);
-    json_open_object(NULL);
-    if (rows->swept) {
-        json_put_unsigned("items", rows->count);
-        json_put_unsigned("missed", integral->missed_items);
-        if (!output)
-            sweep_put_json(rows);
-    } else {
-        json_put_double("value", integral->value);
-        if (integral->outcome == GPUQ_FIXED)
-            json_put_null("error");
-        else
-            json_put_double("error", integral->error);
-    }
-    json_put_string("status", gpuq_outcome_name(integral->outcome));
-    if (*integral->note)
-        json_put_string("message", integral->note);
-    json_put_string("method", gpuq_method_name(integral->method));
-    json_put_unsigned("evaluations", integral->evaluations);
-    if (option_value(cli, OPTION_PER_WORKER))
-        json_put_doubles("per_worker", integral->per_worker, integral->per_worker_count);
-    if (output)
-        json_put_string("output", output);
-    answer_put_provenance(PROVENANCE(integral));
-    json_close_object();
+    double largest = 0;
+    for (size_t i = 0; i < integral->components && !isnan(largest); i++)
+        if (!(integral->estimates->errors[i] <= largest))
+            largest = integral->estimates->errors[i];
+    return largest;
 }
 
 /* A missed tolerance is told even under --quiet. */
-static void explain(const struct cli *cli, const gpuq_integral *integral,
-                    const struct sweep_rows *rows)
+static void explain(const struct cli *cli, bool is_sweep, const gpuq_integral *integral)
 {
     char lead[2 * GPUQ_NUMBER_CHARS] = "", details[6 * GPUQ_NUMBER_CHARS];
-    if (rows->swept)
-        (void)snprintf(lead, sizeof lead, "%zu item%s, ", rows->count, plural_ending(rows->count));
+    if (is_sweep)
+        (void)snprintf(lead, sizeof lead, "%zu item%s, ", integral->items,
+                       plural_ending(integral->items));
     else if (integral->outcome != GPUQ_FIXED)
-        (void)snprintf(lead, sizeof lead, "error %.2g, ", integral->error);
+        (void)snprintf(lead, sizeof lead, "%serror %.2g, ", integral->is_vector ? "largest " : "",
+                       largest_error(integral));
     (void)snprintf(details, sizeof details, "%s: %s%s, %" PRIu64 " evaluation%s",
                    gpuq_outcome_name(integral->outcome), lead, gpuq_method_name(integral->method),
                    integral->evaluations, plural_ending(integral->evaluations));
     answer_note(cli, details, PROVENANCE(integral));
+    answer_note_remarks(cli, integral->remarks, integral->remark_count);
 
     if (outcome_is_met(integral->outcome)) {
         if (*integral->note)
@@ -115,7 +127,7 @@ static void explain(const struct cli *cli, const gpuq_integral *integral,
         return;
     }
     fputs("gpuq: the tolerance is not met", stderr);
-    if (rows->swept)
+    if (is_sweep)
         fprintf(stderr, " by %" PRIu64 " item%s", integral->missed_items,
                 plural_ending(integral->missed_items));
     fprintf(stderr, ": %s\n",
@@ -126,24 +138,19 @@ static gpuq_status show(struct cli *cli, const gpuq_integrate_options *options,
                         const gpuq_integral *integral, gpuq_error *err)
 {
     cli->exit_code = outcome_is_met(integral->outcome) ? 0 : EXIT_TOLERANCE_MISSED;
-    struct sweep_rows rows;
-    TRY(sweep_gather(cli, options, integral, &rows, err));
     const char *output = option_value(cli, OPTION_OUTPUT);
     if (output)
-        TRY(files_save_table(cli, rows.names, rows.columns, rows.swept + SWEEP_RESULT_COLUMNS,
-                             rows.count, err));
+        TRY(integral_save(cli, options, integral, err));
     if (cli->json) {
-        put_json(cli, integral, &rows);
+        integral_put_json(options, integral, output);
         return GPUQ_OK;
     }
+    if (!output)
+        TRY(integral_print(cli, options, integral, err));
     char text[GPUQ_NUMBER_CHARS];
-    if (!output && rows.swept)
-        TRY(sweep_print(&rows, err));
-    else if (!output)
-        puts(gpuq_format_double(integral->value, text));
     for (size_t i = 0; !output && i < integral->per_worker_count; i++)
         printf("worker %zu: %s\n", i + 1, gpuq_format_double(integral->per_worker[i], text));
-    explain(cli, integral, &rows);
+    explain(cli, options->sweep_count > 0, integral);
     return GPUQ_OK;
 }
 
@@ -171,17 +178,26 @@ const struct cli_command command_integrate = {
         "inf, parameters and earlier variables. x1..x20=0:1 gives twenty variables one range.\n"
         "The value goes to standard output; its error, the method and the back end go to standard "
         "error. If the tolerance is not met, the best estimate is printed and the exit code is 3.\n"
-        "A sweep includes both ends, and several sweeps pair up item by item. -o gets a row for "
-        "each item: the swept values, value, error, and 1 or 0 for converged.",
+        "EXPR may be complex, as exp(1j*k*x) is, and may have several components, as [f, x*f] and "
+        "vector(k=0:9, x^k*f) have. Each component and derivative meets the tolerance.\n"
+        "A sweep includes both ends, which after log: are values and not exponents. Several sweeps "
+        "pair up item by item, unless --grid is given. -o gets a row for each item and component: "
+        "the swept values, the component's number, value, error, each derivative and its error, "
+        "and 1 or 0 for converged.",
     .examples = "gpuq integrate '4/(1+x^2)' x=0:1\n"
                 "gpuq integrate '4/(1+x^2)' x=0:1 --method midpoint --points 1e7 --per-worker\n"
                 "gpuq integrate 'exp(-x^2-y^2)' x=0:inf y=0:x --rtol 1e-9\n"
                 "gpuq integrate 'exp(-sum(i=1:20, x[i]^2))' x1..x20=0:1\n"
-                "gpuq integrate 'x^3/expm1(a*x)' x=0:50 --sweep a=0.5:2:1000 -o planck.npy",
+                "gpuq integrate 'x^3/expm1(a*x)' x=0:50 --sweep a=0.5:2:1000 -o planck.npy\n"
+                "gpuq integrate 'x^a' x=0:b --sweep a=0.5,1,2 --sweep b=log:0.1:100:4 --grid\n"
+                "gpuq integrate 'f = exp(-z*x); [f, x*f]' x=0:inf --param z=2+0.1j\n"
+                "gpuq integrate 'exp(-a*x^2)' x=0:b --param a=0.5 --param b=2 --grad a,b\n"
+                "gpuq integrate 'exp(-x^2)/(x-0.7)' x=-inf:inf --pv x=0.7\n"
+                "gpuq integrate '1000*log(x)-x' x=0:inf --log",
     .options = TAKES(METHOD) | TAKES(RTOL) | TAKES(ATOL) | TAKES(POINTS) | TAKES(MAX_EVALS) |
-               TAKES(SEED) | TAKES(BREAKS) | TAKES(SWEEP) | TAKES(PER_WORKER) | TAKES(FILE) |
-               TAKES_FILE_FORMAT | TAKES(PARAM) | TAKES(FORMULA_FILE) | TAKES(OUTPUT) |
-               TAKES_DAEMON,
+               TAKES(SEED) | TAKES(BREAKS) | TAKES(PV) | TAKES(LOG) | TAKES(GRAD) | TAKES(SWEEP) |
+               TAKES(GRID) | TAKES(PER_WORKER) | TAKES(FILE) | TAKES_FILE_FORMAT | TAKES(PARAM) |
+               TAKES(FORMULA_FILE) | TAKES(OUTPUT) | TAKES_DAEMON,
     .max_arguments = SIZE_MAX,
     .run = run,
 };

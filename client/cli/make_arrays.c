@@ -1,6 +1,8 @@
 /* The commands that make arrays: put, load and eval. */
+#include "client/cli/answer.h"
 #include "client/cli/array_report.h"
 #include "client/cli/files.h"
+#include "client/cli/parameters.h"
 #include "proto/common/path.h"
 
 #include <errno.h>
@@ -38,8 +40,8 @@ static void note_if_hidden(const struct cli *cli, const char *name)
 }
 
 /* Frees the arrays too. */
-static gpuq_status finish(const struct cli *cli, gpuq_status status, gpuq_array **made,
-                          size_t count, gpuq_error *err)
+static gpuq_status finish(struct cli *cli, gpuq_status status, gpuq_array **made, size_t count,
+                          gpuq_error *err)
 {
     cli_progress_clear();
     if (status == GPUQ_OK)
@@ -196,9 +198,12 @@ static gpuq_status run_eval(struct cli *cli, gpuq_error *err)
     gpuq_eval_options options =
         GPUQ_EVAL_OPTIONS(.name = cli->arguments[0], .lifetime = lifetime_of(cli),
                           .shared = is_shared(cli), .formula = asked.formulas[0],
-                          .range = asked.range_count ? asked.ranges : NULL,
+                          .range = asked.range_count ? asked.ranges : NULL, .allow_missed = 1,
                           .on_progress = cli_progress(cli));
-    TRY(parse_parameters(cli, &options.parameters, &options.parameter_count, err));
+    struct known_parameters known;
+    TRY(parse_parameters(cli, &known, err));
+    SET_PARAMETERS(options, known);
+    TRY(answer_inner_rtol(cli, &options.rtol, err));
     TRY(option_dtype(cli, &options.dtype, err));
     TRY(cli_connect(cli, err));
     TRY(files_attach(cli, &asked, err));
@@ -213,11 +218,13 @@ const struct cli_command command_eval = {
     .summary = "make an array from a formula",
     .description = "The formula is computed for each element of the arrays that it names, or for "
                    "each value of a range that includes both ends. The array is float64, or int64 "
-                   "for a formula over integers, unless --dtype says otherwise.",
+                   "for a formula over integers, unless --dtype says otherwise.\n"
+                   "If an integral inside the formula misses --rtol, the array has the best values "
+                   "and the exit code is 3.",
     .examples = "gpuq eval t 'i/1000' i=0:999999\n"
                 "gpuq eval y 'a*sin(t)' --param a=2 --dtype float32",
-    .options =
-        TAKES_DESTINATION | TAKES_FILE_FORMAT | TAKES(FILE) | TAKES(PARAM) | TAKES(FORMULA_FILE),
+    .options = TAKES_DESTINATION | TAKES_FILE_FORMAT | TAKES(RTOL) | TAKES(FILE) | TAKES(PARAM) |
+               TAKES(FORMULA_FILE),
     .min_arguments = 1,
     .max_arguments = 3,
     .run = run_eval,

@@ -12,7 +12,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_RTOL] =
         {"rtol", "X",
          .help = "relative tolerance; by default 1e-10 in one variable, 1e-6 in up to four, "
-                 "1e-3 beyond"},
+                 "1e-3 beyond; in reduce and eval, 1e-10 for each integral in a formula"},
     [OPTION_ATOL] = {"atol", "X", .help = "absolute tolerance; by default 0"},
     [OPTION_POINTS] = {"points", "N",
                        .help =
@@ -21,10 +21,18 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_SEED] = {"seed", "N", .help = "seed of the sampling methods; by default 0"},
     [OPTION_BREAKS] = {"breaks", "VAR=A,B", .help = "points at which the integrand is not smooth",
                        .repeats = true},
-    [OPTION_SWEEP] = {"sweep", "NAME=LO:HI:COUNT",
-                      .help =
-                          "one integral for each value of a parameter; NAME=@FILE reads the values",
+    [OPTION_PV] = {"pv", "VAR=A,B", .help = "take the Cauchy principal value about these poles",
+                   .repeats = true},
+    [OPTION_LOG] = {"log", NULL,
+                    .help = "EXPR is the integrand's logarithm, and the value the integral's"},
+    [OPTION_GRAD] = {"grad", "NAME,NAME", .help = "also give the derivatives in these parameters",
+                     .repeats = true},
+    [OPTION_SWEEP] = {"sweep", "NAME=VALUES",
+                      .help = "one integral for each value of a parameter: LO:HI:COUNT, "
+                              "log:LO:HI:COUNT, A,B,C or @FILE",
                       .repeats = true},
+    [OPTION_GRID] = {"grid", NULL,
+                     .help = "combine the sweeps as a grid, the first varying slowest"},
     [OPTION_PER_WORKER] = {"per-worker", NULL, .help = "show each worker's share"},
     [OPTION_WHERE] = {"where", "EXPR", .help = "use only the elements at which this is not zero"},
     [OPTION_BY] = {"by", "EXPR", .help = "one result for each value of this integer key"},
@@ -53,7 +61,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_SKIP_LINES] = {"skip-lines", "N", .help = "ignore the first lines of a table's file"},
     [OPTION_ROWS] = {"rows", "N", .help = "read only the first rows of a table's data"},
     [OPTION_PARAM] = {"param", "NAME=VALUE",
-                      .help = "give a parameter its value, which may be a formula such as pi/2",
+                      .help =
+                          "give a parameter its value: a number, 2+0.1j, or a formula such as pi/2",
                       .repeats = true},
     [OPTION_FORMULA_FILE] = {"formula-file", "FILE",
                              .help = "read the formula from a file; - is standard input",

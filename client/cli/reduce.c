@@ -1,6 +1,7 @@
 #include "client/cli/answer.h"
 #include "client/cli/files.h"
 #include "client/cli/json.h"
+#include "client/cli/parameters.h"
 #include "client/cli/results.h"
 #include "client/cli/values.h"
 
@@ -34,12 +35,16 @@ static gpuq_status parse(struct cli *cli, struct formulas_and_ranges given,
     options->range = given.range_count ? given.ranges : NULL;
     options->where = option_value(cli, OPTION_WHERE);
     options->by = option_value(cli, OPTION_BY);
-    TRY(parse_parameters(cli, &options->parameters, &options->parameter_count, err));
+    options->allow_missed = 1;
+    struct known_parameters known;
+    TRY(parse_parameters(cli, &known, err));
+    SET_PARAMETERS(*options, known);
+    TRY(answer_inner_rtol(cli, &options->rtol, err));
     TRY(parse_axis(cli, options, err));
     return files_check_output(cli, err);
 }
 
-static void put_json(const char *const *formulas, const gpuq_reduction *reduction,
+static void put_json(struct cli *cli, const char *const *formulas, const gpuq_reduction *reduction,
                      const char *output)
 {
     json_open_object(NULL);
@@ -53,6 +58,7 @@ static void put_json(const char *const *formulas, const gpuq_reduction *reductio
     json_close_list();
     if (output)
         json_put_string("output", output);
+    answer_show_report(cli, reduction->report);
     answer_put_provenance(PROVENANCE(reduction));
     json_close_object();
 }
@@ -73,19 +79,20 @@ static gpuq_status print(const char *const *formulas, const gpuq_reduction *redu
     return GPUQ_OK;
 }
 
-static gpuq_status show(const struct cli *cli, const char *const *formulas,
+static gpuq_status show(struct cli *cli, const char *const *formulas,
                         const gpuq_reduction *reduction, gpuq_error *err)
 {
     const char *output = option_value(cli, OPTION_OUTPUT);
     if (output)
         TRY(files_save_reduction(cli, formulas, reduction, err));
     if (cli->json) {
-        put_json(formulas, reduction, output);
+        put_json(cli, formulas, reduction, output);
         return GPUQ_OK;
     }
     if (!output)
         TRY(print(formulas, reduction, err));
     answer_note(cli, "", PROVENANCE(reduction));
+    answer_show_report(cli, reduction->report);
     return GPUQ_OK;
 }
 
@@ -113,15 +120,18 @@ const struct cli_command command_reduce = {
         "the arrays that the formulas name. Sums are correctly rounded.\n"
         "The reducers are sum prod mean var std min max argmin argmax count any all norm median "
         "quantile hist, and nansum nanmean nanvar nanstd nanmin nanmax nanmedian. Arithmetic on "
-        "their results is allowed.",
+        "their results is allowed.\n"
+        "If an integral inside a formula misses --rtol, the best values are printed and the exit "
+        "code is 3.",
     .examples =
         "gpuq reduce 'sum(1/n^2)' n=1:1e8\n"
         "gpuq reduce 'mean(price)' 'quantile(price,0.99)' --where 'qty>0' --file trades.csv\n"
         "gpuq reduce 'sum(x*y)' --file x=a.npy --file y=b.npy\n"
         "gpuq reduce 'hist(sin(n),-1,1,20)' n=1:1e6\n"
         "gpuq reduce 'sum(n)' n=1:100 --by 'n%3'",
-    .options = TAKES(WHERE) | TAKES(BY) | TAKES(AXIS) | TAKES(FILE) | TAKES_FILE_FORMAT |
-               TAKES(PARAM) | TAKES(FORMULA_FILE) | TAKES(OUTPUT) | TAKES_DAEMON,
+    .options = TAKES(WHERE) | TAKES(BY) | TAKES(AXIS) | TAKES(RTOL) | TAKES(FILE) |
+               TAKES_FILE_FORMAT | TAKES(PARAM) | TAKES(FORMULA_FILE) | TAKES(OUTPUT) |
+               TAKES_DAEMON,
     .max_arguments = SIZE_MAX,
     .run = run,
 };

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
 #define LONGEST_WAIT_SECONDS 1e9
 
 enum {
@@ -30,61 +28,6 @@ gpuq_status parse_real(const char *text, const char *what, double *out, gpuq_err
                          text);
     *out = value;
     return GPUQ_OK;
-}
-
-/* The head works out a formula that has no reducer by itself, and compiles nothing. */
-static gpuq_status evaluate(struct cli *cli, const char *formula, struct known_parameters known,
-                            double *out, gpuq_error *err)
-{
-    gpuq_reduce_options options =
-        GPUQ_REDUCE_OPTIONS(.formulas = &formula, .formula_count = 1,
-                            .range = &(gpuq_range){.variable = "no_index", .lower = 0, .upper = 0},
-                            .parameters = known.list, .parameter_count = known.count,
-                            .timeout_ms = cli_timeout_ms(cli));
-    gpuq_reduction *reduction;
-    TRY(gpuq_reduce(cli->client, &options, &reduction, err));
-    *out = reduction->results[0]->value;
-    gpuq_free(reduction);
-    return GPUQ_OK;
-}
-
-static bool is_plain_number(const char *text)
-{
-    char *end;
-    (void)strtod(text, &end);
-    return !end[strspn(end, " ")];
-}
-
-/* The formula is worked out once, where a swept e would pass for the constant. */
-static gpuq_status check_not_swept(const struct cli *cli, const char *formula, const char *what,
-                                   gpuq_error *err)
-{
-    for (const char *word = formula; *(word += strcspn(word, NAME_CHARACTERS));) {
-        size_t length = strspn(word, NAME_CHARACTERS);
-        for (size_t i = 0; i < option_count(cli, OPTION_SWEEP); i++) {
-            const char *swept = option_nth(cli, OPTION_SWEEP, i);
-            if (strcspn(swept, "=") == length && strncmp(swept, word, length) == 0)
-                return error_set(err, GPUQ_ERR_INVALID,
-                                 "%s cannot use %.*s, which is swept: make it a definition in the "
-                                 "formula",
-                                 what, (int)length, word);
-        }
-        word += length;
-    }
-    return GPUQ_OK;
-}
-
-gpuq_status parse_constant(struct cli *cli, const char *text, const char *what,
-                           struct known_parameters known, double *out, gpuq_error *err)
-{
-    if (is_plain_number(text))
-        return parse_real(text, what, out, err);
-    TRY(check_not_swept(cli, text, what, err));
-    TRY(cli_connect(cli, err));
-    gpuq_status status = evaluate(cli, text, known, out, err);
-    if (status != GPUQ_OK)
-        error_prefix(err, "%s takes a formula of numbers and parameters: ", what);
-    return status;
 }
 
 /* Reads DIGITS[.DIGITS][e[+-]DIGITS], and says how many of the digits stand before the point. */
@@ -196,6 +139,13 @@ char *cut_at(char *text, char separator)
     return found + 1;
 }
 
+char *trim_spaces(char *text)
+{
+    for (char *end = text + strlen(text); end > text && end[-1] == ' '; end--)
+        end[-1] = '\0';
+    return text + strspn(text, " ");
+}
+
 bool is_range(const char *text)
 {
     size_t name = strspn(text, NAME_CHARACTERS ".[] ");
@@ -209,58 +159,8 @@ gpuq_status parse_range(char *text, gpuq_range *out, gpuq_error *err)
     if (!colon || colon == equals + 1 || !colon[1] || find_outside_brackets(colon + 1, ':'))
         return error_set(err, GPUQ_ERR_INVALID, "'%s' is not a range: write VAR=LO:HI", text);
     *equals = *colon = '\0';
-    for (char *end = equals; end > text && end[-1] == ' '; end--)
-        end[-1] = '\0';
-    *out = (gpuq_range){.variable = text + strspn(text, " "),
-                        .lower_formula = equals + 1,
-                        .upper_formula = colon + 1};
-    return GPUQ_OK;
-}
-
-/* A time in nanoseconds, or an ID, would match the wrong elements once it is rounded. An integral
- * has no integers to match. */
-static gpuq_status check_not_rounded(const struct cli *cli, const char *name, const char *value,
-                                     gpuq_error *err)
-{
-    const char *digits = value + strspn(value, " +-");
-    uint64_t size;
-    if (strcmp(cli->command->name, "integrate") == 0 || digits[strspn(digits, DIGITS)] ||
-        parse_count(digits, name, &size, NULL) != GPUQ_OK || size <= UINT64_C(1) << 53)
-        return GPUQ_OK;
-    return error_set(err, GPUQ_ERR_INVALID,
-                     "--param %s: a parameter is a double, and rounds integers beyond 2^53: write "
-                     "%s in the formula, where it is exact, or give %s.0",
-                     name, value, value);
-}
-
-gpuq_status parse_parameters(struct cli *cli, const gpuq_parameter **out, size_t *count,
-                             gpuq_error *err)
-{
-    *count = option_count(cli, OPTION_PARAM);
-    gpuq_parameter *parameters = cli_allocate(cli, *count, sizeof *parameters);
-    const char **values = cli_allocate(cli, *count, sizeof *values);
-    if (!parameters || !values)
-        return error_no_memory(err, "the parameters");
-    for (size_t i = 0; i < *count; i++) {
-        char *name = option_nth(cli, OPTION_PARAM, i);
-        values[i] = cut_at(name, '=');
-        if (!values[i])
-            return error_set(err, GPUQ_ERR_INVALID, "--param %s: write NAME=VALUE", name);
-        TRY(check_not_rounded(cli, name, values[i], err));
-    }
-    /* Numbers come first, so that in b=1-e^2 a later e=0.5 hides the constant too. */
-    struct known_parameters known = {parameters, 0};
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < *count; i++) {
-            if (is_plain_number(values[i]) != (pass == 0))
-                continue;
-            gpuq_parameter *next = &parameters[known.count];
-            next->name = option_nth(cli, OPTION_PARAM, i);
-            TRY(parse_constant(cli, values[i], "--param", known, &next->value, err));
-            known.count++;
-        }
-    }
-    *out = parameters;
+    *out = (gpuq_range){
+        .variable = trim_spaces(text), .lower_formula = equals + 1, .upper_formula = colon + 1};
     return GPUQ_OK;
 }
 

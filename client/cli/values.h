@@ -5,16 +5,10 @@
 
 #include "client/cli/cli.h"
 
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
+
 gpuq_status parse_real(const char *text, const char *what, double *out, gpuq_error *err);
-
-struct known_parameters {
-    const gpuq_parameter *list;
-    size_t count;
-};
-
-/* A number, or a formula such as a*pi/2, which the daemon is asked to work out. */
-gpuq_status parse_constant(struct cli *cli, const char *text, const char *what,
-                           struct known_parameters known, double *out, gpuq_error *err);
 
 /* A whole number, exactly, also as 1e11 or 2.5e6. */
 gpuq_status parse_count(const char *text, const char *what, uint64_t *out, gpuq_error *err);
@@ -28,13 +22,12 @@ gpuq_status option_ms(const struct cli *cli, enum option_id id, uint64_t *out, g
 /* Cuts at the first `separator` outside brackets. Returns what follows it, or NULL. */
 char *cut_at(char *text, char separator);
 
+/* Cuts the spaces off its end, and returns its start after any. */
+char *trim_spaces(char *text);
+
 /* Tells VAR=LO:HI from a formula, which may start with a definition. */
 bool is_range(const char *text);
 gpuq_status parse_range(char *text, gpuq_range *out, gpuq_error *err);
-
-/* Every --param. */
-gpuq_status parse_parameters(struct cli *cli, const gpuq_parameter **out, size_t *count,
-                             gpuq_error *err);
 
 struct formulas_and_ranges {
     const char **formulas; /* at least one; those from -f come first */

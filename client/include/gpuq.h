@@ -197,6 +197,12 @@ typedef struct gpuq_parameter {
     double value;
 } gpuq_parameter;
 
+/* Frozen. It is complex even if `imag` is zero. */
+typedef struct gpuq_complex_parameter {
+    const char *name;
+    double real, imag;
+} gpuq_complex_parameter;
+
 /* Frozen. A limit is its formula, or its number where the formula is NULL. */
 typedef struct gpuq_range {
     const char *variable; /* in an integral also a run of names, as in "x1..x20" */
@@ -217,7 +223,7 @@ typedef bool gpuq_progress_fn(void *context, const gpuq_progress *progress);
 
 /* ---- Integrals ---- */
 
-/* Frozen. Points at which the integrand is not smooth. */
+/* Frozen. Points at which the integrand is not smooth, or has poles. */
 typedef struct gpuq_breaks {
     const char *variable;
     size_t count;
@@ -233,6 +239,7 @@ typedef struct gpuq_sweep {
 } gpuq_sweep;
 
 #define GPUQ_NO_RTOL (-1.0)
+#define GPUQ_MAX_GRID_DIMS 30
 
 typedef struct gpuq_integrate_options {
     size_t size;
@@ -263,13 +270,36 @@ typedef struct gpuq_integrate_options {
     uint64_t timeout_ms; /* includes queueing and compiling; 0: none */
     gpuq_progress_fn *on_progress;
     void *context;
+
+    const gpuq_complex_parameter *complex_parameters;
+    size_t complex_parameter_count;
+    /* Not 0: the answer may be complex or a vector, and have derivatives. It is then in the
+     * result's own arrays, and item_values, item_errors and item_outcomes must be NULL. Otherwise
+     * such a request fails with GPUQ_ERR_UNSUPPORTED. */
+    uint32_t any_shape;
+    uint32_t
+        log; /* not 0: the formula is the integrand's logarithm, and the value the integral's */
+    const gpuq_breaks *poles; /* take the principal value about these */
+    size_t poles_count;
+    const char *const *grads; /* also give the derivatives in these parameters */
+    size_t grad_count;
+    /* For each sweep, its number of values. The sweeps then form a grid, the first varying slowest,
+     * and `items` is 0 or their product. NULL: they pair up. */
+    const size_t *grid;
 } gpuq_integrate_options;
 
 #define GPUQ_INTEGRATE_OPTIONS(...) GPUQ_SIZED(gpuq_integrate_options, __VA_ARGS__)
 
+/* The integral, or one of its derivatives: an entry for each component of each item, in C order. */
+typedef struct gpuq_estimates {
+    const char *parameter; /* of a derivative; else empty */
+    const double *values;  /* if complex, pairs of real and imaginary parts, as C and NumPy have */
+    const double *errors;  /* each bounds a modulus; NaN for a fixed rule */
+} gpuq_estimates;
+
 typedef struct gpuq_integral {
-    double value;         /* NaN for a sweep */
-    double error;         /* NaN for a sweep or a fixed rule */
+    double value;         /* NaN for a sweep or a vector; if complex, the real part */
+    double error;         /* NaN for a sweep, a vector or a fixed rule */
     gpuq_outcome outcome; /* of a sweep: that of the first item that missed its tolerance */
     gpuq_method method;   /* the one that gave the value */
     uint64_t evaluations;
@@ -279,7 +309,20 @@ typedef struct gpuq_integral {
     uint64_t missed_items;
     const char *backend;
     size_t workers;
-    double seconds; /* from the daemon's receiving the request to its reply */
+    double seconds;             /* from the daemon's receiving the request to its reply */
+    const char *const *remarks; /* what a user should hear, such as that a sweep changes nothing */
+    size_t remark_count;
+
+    /* The rest is zero unless `any_shape` was set. */
+    const gpuq_estimates *estimates;
+    const gpuq_estimates *const *grads; /* in the order that they were asked for */
+    size_t grad_count;
+    const uint8_t *outcomes; /* a gpuq_outcome for each item */
+    size_t items;            /* 1 without a sweep */
+    size_t components;       /* 1 unless it is a vector */
+    const uint64_t *shape;   /* the axes of the sweep or grid, and then that of a vector */
+    size_t dims;
+    bool is_vector, is_complex;
 } gpuq_integral;
 
 /* A missed tolerance is no failure: the status is GPUQ_OK, and `outcome` tells. */
@@ -288,6 +331,15 @@ GPUQ_API gpuq_status gpuq_integrate(gpuq_client *client, const gpuq_integrate_op
 
 /* The value that item `item` of `items` takes. */
 GPUQ_API double gpuq_sweep_value(const gpuq_sweep *sweep, size_t item, size_t items);
+
+/* The value that sweep number `sweep` of a valid request has in an item, in a grid too. */
+GPUQ_API double gpuq_item_parameter(const gpuq_integrate_options *options, size_t sweep,
+                                    size_t item);
+
+/* Stores `count` values in a constant ratio, for a sweep. The ends are finite, not zero, and of one
+ * sign. They count as their shortest decimals, so that 0.3 to 300 passes through 3 and 30. */
+GPUQ_API gpuq_status gpuq_geometric_run(double first, double last, size_t count, double *values,
+                                        gpuq_error *err);
 
 /* ---- Reductions ---- */
 
@@ -305,6 +357,11 @@ typedef struct gpuq_reduce_options {
     uint64_t timeout_ms;
     gpuq_progress_fn *on_progress;
     void *context;
+
+    const gpuq_complex_parameter *complex_parameters;
+    size_t complex_parameter_count;
+    double rtol;           /* of the integrals inside the formulas; 0: 1e-10 */
+    uint64_t allow_missed; /* not 0: one that misses it is no failure, and the report tells */
 } gpuq_reduce_options;
 
 #define GPUQ_REDUCE_OPTIONS(...) GPUQ_SIZED(gpuq_reduce_options, __VA_ARGS__)
@@ -325,12 +382,21 @@ typedef struct gpuq_result {
     uint64_t below, above, nans; /* GPUQ_HISTOGRAM: the values that are in no bin */
 } gpuq_result;
 
+/* On the formulas of a reduction, or of gpuq_eval(). */
+typedef struct gpuq_report {
+    gpuq_outcome outcome;       /* of their inner integrals; GPUQ_CONVERGED if there are none */
+    const char *note;           /* why the tolerance was not met */
+    const char *const *remarks; /* what a user should hear, such as that a parameter is hidden */
+    size_t remark_count;
+} gpuq_report;
+
 typedef struct gpuq_reduction {
     const gpuq_result *const *results; /* one for each formula */
     size_t count;
     const char *backend;
     size_t workers;
     double seconds;
+    const gpuq_report *report;
 } gpuq_reduction;
 
 GPUQ_API gpuq_status gpuq_reduce(gpuq_client *client, const gpuq_reduce_options *options,
@@ -349,11 +415,12 @@ typedef struct gpuq_array {
     uint64_t elements;
     uint64_t bytes;
     bool shared;
-    const char *source;  /* the path of a loaded array */
-    const char *problem; /* why it cannot be used, or what is amiss with it */
-    void *data;          /* the elements, where gpuq_get() allocated them; else NULL */
-    double seconds;      /* that the daemon took over the request; 0 in a list */
-    bool returning;      /* on its way back after a restart: a job that needs it waits */
+    const char *source;        /* the path of a loaded array */
+    const char *problem;       /* why it cannot be used, or what is amiss with it */
+    void *data;                /* the elements, where gpuq_get() allocated them; else NULL */
+    double seconds;            /* that the daemon took over the request; 0 in a list */
+    bool returning;            /* on its way back after a restart: a job that needs it waits */
+    const gpuq_report *report; /* from gpuq_eval(); else NULL */
 } gpuq_array;
 
 /* These callbacks end a transfer by describing a failure in `err`, never NULL, and returning it. */
@@ -442,6 +509,11 @@ typedef struct gpuq_eval_options {
     uint64_t timeout_ms;
     gpuq_progress_fn *on_progress;
     void *context;
+
+    const gpuq_complex_parameter *complex_parameters;
+    size_t complex_parameter_count;
+    double rtol;           /* of the integrals inside the formula; 0: 1e-10 */
+    uint64_t allow_missed; /* not 0: one that misses it is no failure, and the report tells */
 } gpuq_eval_options;
 
 #define GPUQ_EVAL_OPTIONS(...) GPUQ_SIZED(gpuq_eval_options, __VA_ARGS__)
@@ -578,6 +650,7 @@ typedef struct gpuq_pool {
     uint64_t total_disk_bytes;      /* 0: none are stored, or the sizes are unknown */
     const gpuq_usage *const *usage; /* by name: every user's for an admin, else the caller's */
     size_t usage_count;
+    uint64_t max_sweep_items;
 } gpuq_pool;
 
 GPUQ_API gpuq_status gpuq_pool_status(gpuq_client *client, gpuq_pool **out, gpuq_error *err);

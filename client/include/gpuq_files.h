@@ -124,13 +124,15 @@ typedef struct gpuq_table_options {
     const uint64_t *shape;
     const gpuq_column *columns;
     size_t column_count;
+    const double *const *imags; /* for each column, its imaginary parts or NULL; may be NULL */
 } gpuq_table_options;
 
 #define GPUQ_TABLE_OPTIONS(...) GPUQ_SIZED(gpuq_table_options, __VA_ARGS__)
 
 /* Text has a header row; a name that a spreadsheet would run gets an apostrophe before it. A .npy
  * file has the shape, and one more axis if there are several columns. It is int64 if they all are
- * integers; else it is float64, and an integer that this would round is refused. */
+ * integers; else it is float64, and an integer that this would round is refused. With any
+ * imaginary parts it is complex128, and text has them in a further column, NAME_imag. */
 GPUQ_API gpuq_status gpuq_write_table(const gpuq_table_options *options, gpuq_error *err);
 
 #ifdef __cplusplus

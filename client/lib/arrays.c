@@ -2,11 +2,14 @@
 #include "client/lib/arrays.h"
 
 #include "client/lib/options.h"
+#include "client/lib/report.h"
 #include "client/lib/request.h"
 #include "client/lib/result.h"
 #include "proto/formats/dtype.h"
 
-static const struct client_job_kind make_kind = {
+static const struct client_job_kind load_kind = {
+    .size = sizeof(gpuq_job), .last_reply = REPLY(ARRAY), .changes = true};
+static const struct client_job_kind eval_kind = {
     .size = sizeof(gpuq_job), .last_reply = REPLY(ARRAY), .changes = true};
 
 gpuq_array arrays_describe(const Gpuq__Wire__ArrayInfo *info)
@@ -63,6 +66,8 @@ gpuq_status arrays_wait(gpuq_job *job, const struct client_job_kind *kind, gpuq_
     if (array) {
         *array = arrays_describe(reply->array);
         array->seconds = reply->seconds;
+        if (kind == &eval_kind)
+            array->report = report_read(array, reply->array->report);
     }
     return job_finish(job, GPUQ_OK, array, out, err);
 }
@@ -79,9 +84,9 @@ gpuq_status gpuq_load(gpuq_client *client, const gpuq_load_options *given, gpuq_
     body.path = request_string(options.path);
     body.dtype = (Gpuq__Wire__Dtype)options.dtype;
     wire_request request = WIRE_REQUEST(LOAD, .load = &body);
-    gpuq_job *job = job_create(client, &make_kind, JOB_SETTING(options));
+    gpuq_job *job = job_create(client, &load_kind, JOB_SETTING(options));
     TRY(job_submit(job, &request, result_create(0), &job, err));
-    return arrays_wait(job, &make_kind, out, err);
+    return arrays_wait(job, &load_kind, out, err);
 }
 
 gpuq_status gpuq_eval_submit(gpuq_client *client, const gpuq_eval_options *given, gpuq_job **out,
@@ -90,24 +95,25 @@ gpuq_status gpuq_eval_submit(gpuq_client *client, const gpuq_eval_options *given
     gpuq_eval_options options;
     TRY(options_read(&options, sizeof options, given, err));
     TRY(options_check_reserved(options.reserved, err));
-    TRY(request_check_list(options.parameters, options.parameter_count, "parameters", err));
+    TRY(request_check_parameters(GIVEN_PARAMETERS(options), err));
     void *scratch = result_create(0);
     Gpuq__Wire__Destination to = arrays_destination(options.name, options.lifetime, options.shared);
     Gpuq__Wire__Eval body = GPUQ__WIRE__EVAL__INIT;
     body.to = &to;
     body.formula = request_string(options.formula);
     body.range = request_range(scratch, options.range);
-    body.n_parameters = options.parameter_count;
-    body.parameters = request_parameters(scratch, options.parameters, options.parameter_count);
+    body.parameters = request_parameters(scratch, GIVEN_PARAMETERS(options), &body.n_parameters);
+    body.rtol = options.rtol;
+    body.allow_missed = options.allow_missed != 0;
     body.dtype = (Gpuq__Wire__Dtype)options.dtype;
     wire_request request = WIRE_REQUEST(EVAL, .eval = &body);
-    return job_submit(job_create(client, &make_kind, JOB_SETTING(options)), &request, scratch, out,
+    return job_submit(job_create(client, &eval_kind, JOB_SETTING(options)), &request, scratch, out,
                       err);
 }
 
 gpuq_status gpuq_eval_wait(gpuq_job *job, gpuq_array **out, gpuq_error *err)
 {
-    return arrays_wait(job, &make_kind, out, err);
+    return arrays_wait(job, &eval_kind, out, err);
 }
 
 gpuq_status gpuq_eval(gpuq_client *client, const gpuq_eval_options *options, gpuq_array **out,

@@ -63,9 +63,10 @@ static gpuq_status check_greeting(const wire_reply *reply, const struct contact 
 {
     if (reply->body_case == REPLY(FAILURE))
         return wire_failure(reply->failure, err);
-    if (reply->body_case != REPLY(WELCOME) || reply->welcome->protocol != PROTOCOL_VERSION ||
+    if (reply->body_case != REPLY(WELCOME) || reply->welcome->protocol == 0 ||
+        reply->welcome->protocol > PROTOCOL_VERSION ||
         reply->welcome->max_frame_bytes < 2 * WIRE_CHUNK_OVERHEAD)
-        return error_set(err, GPUQ_ERR_PROTOCOL, "it does not speak version %d of the protocol",
+        return error_set(err, GPUQ_ERR_PROTOCOL, "it speaks no version of the protocol up to %d",
                          PROTOCOL_VERSION);
     /* The contact file may come from another host, which uses the same path. */
     if (transport_is_local(contact) && strcmp(reply->welcome->address, contact->server) != 0)

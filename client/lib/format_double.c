@@ -1,5 +1,7 @@
 /* The shortest decimal that reads back as a double. The C library rounds; the text is put together
  * here, so that the locale's decimal mark never shows. */
+#include "client/lib/format_double.h"
+
 #include "gpuq.h"
 
 #include <float.h>
@@ -13,11 +15,6 @@
 enum {
     LEAST_PLAIN_POWER = -4,
     MOST_PLAIN_POWER = 15
-};
-
-struct decimal {
-    uint64_t digits;
-    int exponent; /* of the last digit */
 };
 
 static struct decimal round_to(double magnitude, int digit_count)
@@ -59,6 +56,14 @@ static struct decimal shortest(double magnitude)
     return round_to(magnitude, DBL_DECIMAL_DIG);
 }
 
+struct decimal decimal_of(double magnitude)
+{
+    struct decimal decimal = shortest(magnitude);
+    for (; decimal.digits && decimal.digits % 10 == 0; decimal.exponent++)
+        decimal.digits /= 10;
+    return decimal;
+}
+
 char *gpuq_format_double(double value, char text[GPUQ_NUMBER_CHARS])
 {
     const char *sign = signbit(value) ? "-" : "";
@@ -67,9 +72,7 @@ char *gpuq_format_double(double value, char text[GPUQ_NUMBER_CHARS])
                        isnan(value) ? "nan" : "inf");
         return text;
     }
-    struct decimal decimal = shortest(fabs(value));
-    for (; decimal.digits && decimal.digits % 10 == 0; decimal.exponent++)
-        decimal.digits /= 10;
+    struct decimal decimal = decimal_of(fabs(value));
 
     static const char zeros[] = "0000000000000000";
     char digits[GPUQ_NUMBER_CHARS];

@@ -1,26 +1,31 @@
 /* Integrals and sweeps. */
 #include "client/lib/client.h"
+#include "client/lib/items.h"
 #include "client/lib/options.h"
 #include "client/lib/request.h"
 #include "client/lib/result.h"
+#include "client/lib/sweeps.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+struct streamed_list {
+    const double *values;
+    size_t bytes;
+};
 
 struct integrate_job {
     gpuq_job job;
-    size_t items, received;
-    double *values, *errors;
-    uint8_t *outcomes;
-    const double **streamed; /* the caller's values of the sweeps that have them */
+    struct received_items items;
+    struct streamed_list *streamed; /* the caller's values of the sweeps that have them */
     size_t streamed_count;
-    size_t sent_bytes; /* of all those together */
+    size_t sent_lists, sent_bytes; /* the latter of the next list */
 };
 
 static void begin(gpuq_job *job)
 {
     struct integrate_job *state = (struct integrate_job *)job;
-    state->received = state->sent_bytes = 0;
+    items_restart(&state->items);
+    state->sent_lists = state->sent_bytes = 0;
     job_set_uploading(job, state->streamed_count > 0);
 }
 
@@ -29,39 +34,29 @@ static gpuq_status next_piece(gpuq_job *job, size_t most, const void **data, siz
 {
     (void)err;
     struct integrate_job *state = (struct integrate_job *)job;
-    size_t each = state->items * sizeof(double);
-    size_t sweep = state->sent_bytes / each, offset = state->sent_bytes % each;
-    if (sweep < state->streamed_count) {
-        *data = (const char *)state->streamed[sweep] + offset;
-        *size = each - offset < most ? each - offset : most;
-        state->sent_bytes += *size;
-    }
+    if (state->sent_lists == state->streamed_count)
+        return GPUQ_OK;
+    const struct streamed_list *list = &state->streamed[state->sent_lists];
+    size_t left = list->bytes - state->sent_bytes;
+    *data = (const char *)list->values + state->sent_bytes;
+    *size = left < most ? left : most;
+    state->sent_bytes = *size < left ? state->sent_bytes + *size : 0;
+    state->sent_lists += *size == left;
     return GPUQ_OK;
 }
 
 static gpuq_status take_part(gpuq_job *job, const wire_reply *reply, gpuq_error *err)
 {
-    struct integrate_job *state = (struct integrate_job *)job;
     if (reply->body_case != REPLY(SWEEP_ITEMS))
         return GPUQ_OK;
-    const Gpuq__Wire__SweepItems *part = reply->sweep_items;
-    size_t count = part->outcomes.len, bytes = count * sizeof(double);
-    if (part->first != state->received || count > state->items - state->received ||
-        part->values.len != bytes || part->errors.len != bytes)
-        return error_set(err, GPUQ_ERR_PROTOCOL, "the daemon's sweep items do not fit the request");
-    if (count && state->values)
-        memcpy(state->values + state->received, part->values.data, bytes);
-    if (count && state->errors)
-        memcpy(state->errors + state->received, part->errors.data, bytes);
-    if (count && state->outcomes)
-        memcpy(state->outcomes + state->received, part->outcomes.data, count);
-    state->received += count;
-    return GPUQ_OK;
+    return items_take(&((struct integrate_job *)job)->items, reply->sweep_items, err);
 }
 
 static void release(gpuq_job *job)
 {
-    free(((struct integrate_job *)job)->streamed);
+    struct integrate_job *state = (struct integrate_job *)job;
+    items_release(&state->items);
+    free(state->streamed);
 }
 
 static const struct client_job_kind integrate_kind = {
@@ -73,21 +68,31 @@ static const struct client_job_kind integrate_kind = {
     .release = release,
 };
 
+static gpuq_status check_points(const gpuq_breaks *breaks, size_t count, const char *name,
+                                gpuq_error *err)
+{
+    TRY(request_check_list(breaks, count, name, err));
+    for (size_t i = 0; i < count; i++) {
+        if (!breaks[i].formulas)
+            TRY(request_check_list(breaks[i].points, breaks[i].count, "points", err));
+    }
+    return GPUQ_OK;
+}
+
 static gpuq_status check_options(const gpuq_integrate_options *options, gpuq_error *err)
 {
     TRY(request_check_list(options->ranges, options->range_count, "ranges", err));
-    TRY(request_check_list(options->parameters, options->parameter_count, "parameters", err));
-    TRY(request_check_list(options->breaks, options->breaks_count, "breaks", err));
-    TRY(request_check_list(options->sweeps, options->sweep_count, "sweeps", err));
-    for (size_t i = 0; i < options->breaks_count; i++) {
-        if (!options->breaks[i].formulas)
-            TRY(request_check_list(options->breaks[i].points, options->breaks[i].count, "points",
-                                   err));
-    }
-    if (!options->sweep_count != !options->items)
-        return error_set(err, GPUQ_ERR_INVALID, "a sweep needs a parameter and at least one item");
-    if (options->items > SIZE_MAX / sizeof(double))
-        return error_set(err, GPUQ_ERR_LIMIT, "a sweep of %zu items is too long", options->items);
+    TRY(request_check_parameters(GIVEN_PARAMETERS(*options), err));
+    TRY(check_points(options->breaks, options->breaks_count, "breaks", err));
+    TRY(check_points(options->poles, options->poles_count, "poles", err));
+    TRY(request_check_list(options->grads, options->grad_count, "grads", err));
+    if (options->grad_count && !options->any_shape)
+        return error_set(err, GPUQ_ERR_UNSUPPORTED, "`grads` needs `any_shape` to be set");
+    if (options->any_shape &&
+        (options->item_values || options->item_errors || options->item_outcomes))
+        return error_set(err, GPUQ_ERR_INVALID,
+                         "with `any_shape` the items are in the result: leave item_values, "
+                         "item_errors and item_outcomes NULL");
     return GPUQ_OK;
 }
 
@@ -107,15 +112,11 @@ static Gpuq__Wire__Breaks **build_breaks(void *scratch, const gpuq_breaks *break
     return list;
 }
 
-static Gpuq__Wire__Sweep **build_sweeps(void *scratch, const gpuq_sweep *sweeps, size_t count)
+static char **build_grads(void *scratch, const char *const *names, size_t count)
 {
-    Gpuq__Wire__Sweep **list = request_list(scratch, &gpuq__wire__sweep__descriptor, count);
-    for (size_t i = 0; list && i < count; i++) {
-        list[i]->name = request_string(sweeps[i].name);
-        list[i]->streamed = sweeps[i].values != NULL;
-        list[i]->first = sweeps[i].values ? 0 : sweeps[i].first;
-        list[i]->last = sweeps[i].values ? 0 : sweeps[i].last;
-    }
+    char **list = count ? result_allocate(scratch, count, sizeof *list) : NULL;
+    for (size_t i = 0; list && i < count; i++)
+        list[i] = request_string(names[i]);
     return list;
 }
 
@@ -125,8 +126,7 @@ static Gpuq__Wire__Integrate build(void *scratch, const gpuq_integrate_options *
     body.formula = request_string(options->formula);
     body.n_ranges = options->range_count;
     body.ranges = request_ranges(scratch, options->ranges, options->range_count);
-    body.n_parameters = options->parameter_count;
-    body.parameters = request_parameters(scratch, options->parameters, options->parameter_count);
+    body.parameters = request_parameters(scratch, GIVEN_PARAMETERS(*options), &body.n_parameters);
     body.method = (Gpuq__Wire__Method)options->method;
     body.rtol = options->rtol;
     body.atol = options->atol;
@@ -137,28 +137,32 @@ static Gpuq__Wire__Integrate build(void *scratch, const gpuq_integrate_options *
     body.n_breaks = options->breaks_count;
     body.breaks = build_breaks(scratch, options->breaks, options->breaks_count);
     body.n_sweeps = options->sweep_count;
-    body.sweeps = build_sweeps(scratch, options->sweeps, options->sweep_count);
+    body.sweeps = sweeps_build(scratch, options);
     body.sweep_items = options->items;
+    body.any_shape = options->any_shape != 0;
+    body.log = options->log != 0;
+    body.n_poles = options->poles_count;
+    body.poles = build_breaks(scratch, options->poles, options->poles_count);
+    body.n_grads = options->grad_count;
+    body.grads = build_grads(scratch, options->grads, options->grad_count);
     return body;
 }
 
 static gpuq_job *create(gpuq_client *client, const gpuq_integrate_options *options)
 {
     struct integrate_job *state = job_create(client, &integrate_kind, JOB_SETTING(*options));
-    if (!state || !options->sweep_count)
-        return (gpuq_job *)state;
-    state->items = options->items;
-    state->values = options->item_values;
-    state->errors = options->item_errors;
-    state->outcomes = options->item_outcomes;
-    state->streamed = calloc(options->sweep_count, sizeof *state->streamed);
-    if (!state->streamed) {
+    if (!state)
+        return NULL;
+    if (options->sweep_count)
+        state->streamed = calloc(options->sweep_count, sizeof *state->streamed);
+    if (!items_expect(&state->items, options) || (options->sweep_count && !state->streamed)) {
         gpuq_job_release(&state->job);
         return NULL;
     }
     for (size_t i = 0; i < options->sweep_count; i++) {
         if (options->sweeps[i].values)
-            state->streamed[state->streamed_count++] = options->sweeps[i].values;
+            state->streamed[state->streamed_count++] = (struct streamed_list){
+                options->sweeps[i].values, sweeps_length(options, i) * sizeof(double)};
     }
     return &state->job;
 }
@@ -169,6 +173,7 @@ gpuq_status gpuq_integrate_submit(gpuq_client *client, const gpuq_integrate_opti
     gpuq_integrate_options options;
     TRY(options_read(&options, sizeof options, given, err));
     TRY(check_options(&options, err));
+    TRY(sweeps_count_items(&options, err));
     void *scratch = result_create(0);
     Gpuq__Wire__Integrate body = build(scratch, &options);
     wire_request request = WIRE_REQUEST(INTEGRATE, .integrate = &body);
@@ -178,10 +183,11 @@ gpuq_status gpuq_integrate_submit(gpuq_client *client, const gpuq_integrate_opti
 gpuq_status gpuq_integrate_wait(gpuq_job *job, gpuq_integral **out, gpuq_error *err)
 {
     TRY(job_wait(job, &integrate_kind, err));
-    const struct integrate_job *state = (struct integrate_job *)job;
+    struct integrate_job *state = (struct integrate_job *)job;
     const Gpuq__Wire__Welcome *pool = job->client->greeting->welcome;
     const wire_reply *reply = job->reply;
     gpuq_integral *integral = job_result(job, sizeof *integral);
+    gpuq_status status = GPUQ_OK;
     if (integral) {
         *integral = (gpuq_integral){
             .value = reply->integral->value,
@@ -196,12 +202,11 @@ gpuq_status gpuq_integrate_wait(gpuq_job *job, gpuq_integral **out, gpuq_error *
             .backend = result_copy_string(integral, pool->backend),
             .workers = pool->workers,
             .seconds = reply->seconds,
+            .remarks = (const char *const *)reply->integral->remarks,
+            .remark_count = reply->integral->n_remarks,
         };
+        status = items_finish(&state->items, integral, err);
     }
-    gpuq_status status = GPUQ_OK;
-    if (state->received != state->items)
-        status = error_set(err, GPUQ_ERR_PROTOCOL, "the daemon sent %zu of the sweep's %zu items",
-                           state->received, state->items);
     return job_finish(job, status, integral, out, err);
 }
 
@@ -211,15 +216,4 @@ gpuq_status gpuq_integrate(gpuq_client *client, const gpuq_integrate_options *op
     gpuq_job *job;
     TRY(gpuq_integrate_submit(client, options, &job, err));
     return gpuq_integrate_wait(job, out, err);
-}
-
-double gpuq_sweep_value(const gpuq_sweep *sweep, size_t item, size_t items)
-{
-    if (sweep->values)
-        return sweep->values[item];
-    if (item == 0)
-        return sweep->first;
-    if (item + 1 == items)
-        return sweep->last;
-    return sweep->first + (double)item * ((sweep->last - sweep->first) / (double)(items - 1));
 }

@@ -3,6 +3,7 @@
 #include "client/lib/client.h"
 #include "client/lib/result.h"
 #include "client/lib/traffic.h"
+#include "client/lib/versions.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -131,8 +132,9 @@ static void await_connection(gpuq_job *job)
         job->deadline_ns ? job->deadline_ns : ms_after(clock_now_ns(), job->client->reconnect_ms);
 }
 
-static gpuq_status pack(gpuq_job *job, const wire_request *request, gpuq_error *err)
+static gpuq_status pack(gpuq_job *job, wire_request *request, gpuq_error *err)
 {
+    TRY(versions_adapt(request, job->client->greeting->welcome, err));
     job->frame.size = 0;
     frame_append(&job->frame, &request->base);
     TRY(text_check(&job->frame, "a request", err));

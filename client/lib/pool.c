@@ -73,6 +73,7 @@ static void fill_pool(const gpuq_client *client, const Gpuq__Wire__PoolStatus *f
         .free_memory_bytes = from->free_memory_bytes,
         .free_disk_bytes = from->free_disk_bytes,
         .total_disk_bytes = from->total_disk_bytes,
+        .max_sweep_items = from->max_sweep_items,
     };
     fill_absent_hosts(from, pool);
     fill_usage(from, pool);

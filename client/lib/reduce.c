@@ -1,6 +1,7 @@
 /* Reductions, whose vector results arrive in parts. */
 #include "client/lib/client.h"
 #include "client/lib/options.h"
+#include "client/lib/report.h"
 #include "client/lib/request.h"
 #include "client/lib/result.h"
 
@@ -94,7 +95,7 @@ gpuq_status gpuq_reduce_submit(gpuq_client *client, const gpuq_reduce_options *g
 {
     gpuq_reduce_options options;
     TRY(options_read(&options, sizeof options, given, err));
-    TRY(request_check_list(options.parameters, options.parameter_count, "parameters", err));
+    TRY(request_check_parameters(GIVEN_PARAMETERS(options), err));
     if (!options.formulas || !options.formula_count)
         return error_set(err, GPUQ_ERR_INVALID, "a reduction needs at least one formula");
 
@@ -103,8 +104,9 @@ gpuq_status gpuq_reduce_submit(gpuq_client *client, const gpuq_reduce_options *g
     body.n_formulas = options.formula_count;
     body.formulas = (char **)options.formulas;
     body.range = request_range(scratch, options.range);
-    body.n_parameters = options.parameter_count;
-    body.parameters = request_parameters(scratch, options.parameters, options.parameter_count);
+    body.parameters = request_parameters(scratch, GIVEN_PARAMETERS(options), &body.n_parameters);
+    body.rtol = options.rtol;
+    body.allow_missed = options.allow_missed != 0;
     body.where = request_string(options.where);
     body.by = request_string(options.by);
     body.has_axis = options.has_axis != 0;
@@ -225,6 +227,7 @@ gpuq_status gpuq_reduce_wait(gpuq_job *job, gpuq_reduction **out, gpuq_error *er
         reduction->backend = result_copy_string(reduction, pool->backend);
         reduction->workers = pool->workers;
         reduction->seconds = reply->seconds;
+        reduction->report = report_read(reduction, reply->reduction->report);
         if (!fill_results(reduction, reply->reduction, (struct reduce_job *)job))
             status = error_set(err, GPUQ_ERR_PROTOCOL, "the daemon's results are incomplete");
     }

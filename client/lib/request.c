@@ -23,13 +23,28 @@ void *request_list(void *scratch, const ProtobufCMessageDescriptor *type, size_t
     return list;
 }
 
-Gpuq__Wire__Parameter **request_parameters(void *scratch, const gpuq_parameter *parameters,
-                                           size_t count)
+gpuq_status request_check_parameters(struct given_parameters given, gpuq_error *err)
 {
-    Gpuq__Wire__Parameter **list = request_list(scratch, &gpuq__wire__parameter__descriptor, count);
-    for (size_t i = 0; list && i < count; i++) {
-        list[i]->name = request_string(parameters[i].name);
-        list[i]->value = parameters[i].value;
+    TRY(request_check_list(given.reals, given.real_count, "parameters", err));
+    return request_check_list(given.complexes, given.complex_count, "complex_parameters", err);
+}
+
+Gpuq__Wire__Parameter **request_parameters(void *scratch, struct given_parameters given,
+                                           size_t *count)
+{
+    *count = given.real_count + given.complex_count;
+    Gpuq__Wire__Parameter **list =
+        request_list(scratch, &gpuq__wire__parameter__descriptor, *count);
+    for (size_t i = 0; list && i < given.real_count; i++) {
+        list[i]->name = request_string(given.reals[i].name);
+        list[i]->value = given.reals[i].value;
+    }
+    for (size_t i = 0; list && i < given.complex_count; i++) {
+        Gpuq__Wire__Parameter *parameter = list[given.real_count + i];
+        parameter->name = request_string(given.complexes[i].name);
+        parameter->value = given.complexes[i].real;
+        parameter->imag = given.complexes[i].imag;
+        parameter->is_complex = true;
     }
     return list;
 }

@@ -11,8 +11,22 @@ char *request_string(const char *string);
 /* The formula, or else the number as one. */
 char *request_number(void *scratch, const char *formula, double number);
 
-Gpuq__Wire__Parameter **request_parameters(void *scratch, const gpuq_parameter *parameters,
-                                           size_t count);
+/* What the options of every request with formulas have. */
+struct given_parameters {
+    const gpuq_parameter *reals;
+    size_t real_count;
+    const gpuq_complex_parameter *complexes;
+    size_t complex_count;
+};
+
+#define GIVEN_PARAMETERS(options)                                                                  \
+    ((struct given_parameters){(options).parameters, (options).parameter_count,                    \
+                               (options).complex_parameters, (options).complex_parameter_count})
+
+gpuq_status request_check_parameters(struct given_parameters given, gpuq_error *err);
+Gpuq__Wire__Parameter **request_parameters(void *scratch, struct given_parameters given,
+                                           size_t *count);
+
 Gpuq__Wire__Range **request_ranges(void *scratch, const gpuq_range *ranges, size_t count);
 
 /* NULL for NULL. */

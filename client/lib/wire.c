@@ -15,6 +15,8 @@ enum {
     KEY_ITEMS_VALUES = BYTES_KEY(2),
     KEY_ITEMS_ERRORS = BYTES_KEY(3),
     KEY_ITEMS_OUTCOMES = BYTES_KEY(4),
+    KEY_ITEMS_IMAGS = BYTES_KEY(5),
+    KEY_ITEMS_COMPONENTS = VARINT_KEY(6),
 };
 
 wire_request wire_empty_request(Gpuq__Wire__Request__BodyCase body)
@@ -111,6 +113,10 @@ static bool view_items(ProtobufCBinaryData from, struct bulk_reply *out)
             out->items.errors = field.bytes;
         else if (field.key == KEY_ITEMS_OUTCOMES)
             out->items.outcomes = field.bytes;
+        else if (field.key == KEY_ITEMS_IMAGS)
+            out->items.imags = field.bytes;
+        else if (field.key == KEY_ITEMS_COMPONENTS)
+            out->items.components = (uint32_t)field.number;
     }
     return true;
 }

@@ -217,13 +217,14 @@ gpuq_status npy_parse(const void *bytes, size_t size, struct element_layout *lay
     return GPUQ_OK;
 }
 
-void npy_append_header(struct text *out, gpuq_dtype dtype, size_t dims, const uint64_t *shape)
+static void append_header(struct text *out, char kind, size_t element_bytes, size_t dims,
+                          const uint64_t *shape)
 {
     size_t start = out->size;
     text_add(out, magic);
     text_append(out, "\1\0\0\0", VERSION_1_PREFIX_BYTES - MAGIC_BYTES);
     text_printf(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                dtype_size(dtype) == 1 ? '|' : '<', dtype_kind(dtype), dtype_size(dtype));
+                element_bytes == 1 ? '|' : '<', kind, element_bytes);
     for (size_t i = 0; i < dims; i++)
         text_printf(out, "%s%" PRIu64, i ? ", " : "", shape[i]);
     text_add(out, dims == 1 ? ",), }" : "), }");
@@ -232,4 +233,14 @@ void npy_append_header(struct text *out, gpuq_dtype dtype, size_t dims, const ui
         return;
     uint16_t length = (uint16_t)(out->size - start - VERSION_1_PREFIX_BYTES);
     memcpy(out->data + start + MAGIC_BYTES + 2, &length, sizeof length);
+}
+
+void npy_append_header(struct text *out, gpuq_dtype dtype, size_t dims, const uint64_t *shape)
+{
+    append_header(out, dtype_kind(dtype), dtype_size(dtype), dims, shape);
+}
+
+void npy_append_complex_header(struct text *out, size_t dims, const uint64_t *shape)
+{
+    append_header(out, 'c', 2 * sizeof(double), dims, shape);
 }

@@ -33,4 +33,7 @@ gpuq_status npy_parse(const void *bytes, size_t size, struct element_layout *lay
 /* For little-endian elements in C order. */
 void npy_append_header(struct text *out, gpuq_dtype dtype, size_t dims, const uint64_t *shape);
 
+/* The same for complex128, which is written but is no type of an array. */
+void npy_append_complex_header(struct text *out, size_t dims, const uint64_t *shape);
+
 #endif

@@ -2,21 +2,48 @@
 #include "client/lib/options.h"
 #include "proto/formats/npy.h"
 
+static const double *imags_of(const gpuq_table_options *table, size_t column)
+{
+    return table->imags ? table->imags[column] : NULL;
+}
+
+static gpuq_status write_headings(struct output *out, const gpuq_table_options *table,
+                                  gpuq_error *err)
+{
+    struct text imag = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *name = table->columns[i].name ? table->columns[i].name : "";
+        bool is_last = i + 1 == table->column_count;
+        output_heading(out, name, is_last && !imags_of(table, i));
+        if (!imags_of(table, i))
+            continue;
+        imag.size = 0;
+        text_printf(&imag, "%s_imag", name);
+        output_heading(out, imag.failed ? "" : imag.data, is_last);
+    }
+    gpuq_status status = text_check(&imag, out->label, err);
+    text_free(&imag);
+    return status;
+}
+
 static gpuq_status write_text(struct output *out, const gpuq_table_options *table, uint64_t rows,
                               gpuq_error *err)
 {
-    const gpuq_column *first = table->columns, *last = first + table->column_count - 1;
-    for (const gpuq_column *column = first; column <= last; column++)
-        output_heading(out, column->name ? column->name : "", column == last);
+    TRY(write_headings(out, table, err));
     for (uint64_t row = 0; row < rows; row++) {
-        for (const gpuq_column *column = first; column <= last; column++) {
+        for (size_t i = 0; i < table->column_count; i++) {
+            const gpuq_column *column = &table->columns[i];
+            const double *imags = imags_of(table, i);
+            bool is_last = i + 1 == table->column_count;
             char text[GPUQ_NUMBER_CHARS];
             output_number(out,
                           column->digits ? column->digits[row]
                           : column->integers
                               ? gpuq_format_element(GPUQ_INT64, &column->integers[row], text)
                               : gpuq_format_double(column->reals[row], text),
-                          column == last);
+                          is_last && !imags);
+            if (imags)
+                output_number(out, gpuq_format_double(imags[row], text), is_last);
         }
         TRY(output_drain(out, err));
     }
@@ -41,19 +68,29 @@ static gpuq_status write_binary(struct output *out, const gpuq_table_options *ta
                                 gpuq_error *err)
 {
     gpuq_dtype dtype = GPUQ_INT64;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (!table->columns[i].integers)
+    bool is_complex = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        is_complex |= imags_of(table, i) != NULL;
+        if (is_complex || !table->columns[i].integers)
             dtype = GPUQ_FLOAT64;
+    }
     uint64_t shape[GPUQ_MAX_ARRAY_DIMS + 1];
     for (size_t i = 0; i < table->dims; i++)
         shape[i] = table->shape[i];
     shape[table->dims] = table->column_count;
-    if (out->format == GPUQ_FORMAT_NPY)
-        npy_append_header(&out->pending, dtype, table->dims + (table->column_count > 1), shape);
+    size_t dims = table->dims + (table->column_count > 1);
+    if (out->format == GPUQ_FORMAT_NPY && is_complex)
+        npy_append_complex_header(&out->pending, dims, shape);
+    else if (out->format == GPUQ_FORMAT_NPY)
+        npy_append_header(&out->pending, dtype, dims, shape);
 
     for (uint64_t row = 0; row < rows; row++) {
-        for (size_t i = 0; i < table->column_count; i++)
+        for (size_t i = 0; i < table->column_count; i++) {
             TRY(add_element(out, &table->columns[i], row, dtype, err));
+            double imag = imags_of(table, i) ? imags_of(table, i)[row] : 0;
+            if (is_complex)
+                text_append(&out->pending, &imag, sizeof imag);
+        }
         TRY(output_drain(out, err));
     }
     return GPUQ_OK;

@@ -15,6 +15,7 @@ struct sweep {
     const char *name;
     double first, last;
     bool streamed;
+    uint64_t count, stride; /* item i takes value i / stride % count; 0: one value for each item */
 };
 
 /* Items of a sweep, and their results for one real integrand. */

@@ -1,8 +1,8 @@
 #include "daemon/integrate/sweep/device_loop.h"
 
 #include "daemon/formula/emit/emit.h"
-#include "daemon/integrate/adaptive/panel_rule.cuh"
 #include "daemon/integrate/adaptive/watch.h"
+#include "daemon/quadrature/panel_rule.cuh"
 
 #include <stdlib.h>
 #include <string.h>
@@ -110,8 +110,7 @@ static gpuq_status open_loop(struct run *run, gpuq_error *err)
     double panels = affordable_panels(run->integral);
     if (goal->max_evaluations) /* half is kept for the full method */
         panels = fmin(panels, (double)goal->max_evaluations / (2 * RULE_SAMPLES));
-    loop->args = (struct sweep_args){.items = values->items,
-                                     .rtol = goal->rtol,
+    loop->args = (struct sweep_args){.rtol = goal->rtol,
                                      .atol = goal->atol,
                                      .rounding_share = integral_relative_rounding(run->integral),
                                      .max_panels = (u32)panels,

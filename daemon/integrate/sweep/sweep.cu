@@ -56,12 +56,12 @@ KERNEL(struct sweep_args)
             UNROLL
             for (int slot = 0; slot < SWEPT; slot++) {
                 const struct sweep_run run = runs[slot];
-                double product = LANE(unfused(splat((double)item) * run.step), 0);
+                u64 index = sweep_run_index(&run, item);
+                double product = LANE(unfused(splat((double)index) * run.step), 0);
                 const double *columns = (const double *)frame->tile_input +
                                         (tile - frame->first_tile) * STREAMED * TILE_ITEMS;
-                parameters[slot] = run.column < 0
-                                       ? sweep_run_value(&run, item, args->items, product)
-                                       : columns[run.column * TILE_ITEMS + i];
+                parameters[slot] = run.column < 0 ? sweep_run_value(&run, index, product)
+                                                  : columns[run.column * TILE_ITEMS + i];
             }
             struct item_result result = sweep_one(args, own);
             out->values[i] = result.value;

@@ -13,23 +13,28 @@ enum {
 /* frame->input has one for each swept parameter. */
 struct sweep_run {
     double first, step, last;
-    i64 column; /* for streamed values, which of the tile's columns holds them; else -1 */
+    u64 count, stride; /* of its values, and how many items in a row take each */
+    i64 column;        /* for streamed values, which of the tile's columns holds them; else -1 */
 };
 
 struct sweep_args {
     u64 first_item, end_item; /* of this launch */
-    u64 items;                /* of the whole sweep */
     double rtol, atol;
     double rounding_share; /* of the integral of the integrand's size */
     u32 max_panels;        /* for each item */
     u32 doubts_zero;       /* underflow in the formula could hide a value that is not tiny */
 };
 
-/* `product` is item * step, rounded: the same bits as the library's gpuq_sweep_value. */
-SHARED_FUNCTION double sweep_run_value(const struct sweep_run *run, u64 item, u64 items,
-                                       double product)
+/* Which of the run's values an item takes. Only a grid pays for the divisions. */
+SHARED_FUNCTION u64 sweep_run_index(const struct sweep_run *run, u64 item)
 {
-    return item == 0 ? run->first : item + 1 == items ? run->last : run->first + product;
+    return run->stride == 1 && item < run->count ? item : item / run->stride % run->count;
+}
+
+/* `product` is index * step, rounded: the same bits as the library's gpuq_sweep_value. */
+SHARED_FUNCTION double sweep_run_value(const struct sweep_run *run, u64 index, double product)
+{
+    return index == 0 ? run->first : index + 1 == run->count ? run->last : run->first + product;
 }
 
 #endif

@@ -12,10 +12,14 @@ struct sweep_values {
     uint64_t items;
     /* Streamed values arrive one parameter after another, so they wait on the first worker. */
     struct buffer *stored;
-    double *columns; /* the batch's part of them: `capacity` for each parameter */
+    double *columns; /* the batch's part of them: `capacity` for each parameter, and one to spare */
     size_t capacity;
     uint64_t first; /* of the batch */
 };
+
+/* Refuses an answer that is too large for the limits. */
+gpuq_status sweep_check_outputs(const struct integrate_request *request,
+                                const struct answer_shape *shape, gpuq_error *err);
 
 /* Takes in the whole upload. `capacity` is the most items in a batch. Call sweep_values_close even
  * if it fails. */

@@ -2,6 +2,7 @@
 #include "daemon/reduce/eval.h"
 #include "daemon/server/edge/array_info.h"
 #include "daemon/server/edge/edge.h"
+#include "daemon/server/edge/report.h"
 
 #include <string.h>
 
@@ -36,10 +37,12 @@ static void post_listing(void *call, const struct array_listing *listing)
 }
 
 static gpuq_status finish_with(struct call *call, struct scratch *scratch,
-                               const struct array_listing *listing, gpuq_error *err)
+                               const struct array_listing *listing, Gpuq__Wire__Report *report,
+                               gpuq_error *err)
 {
     Gpuq__Wire__ArrayInfo *info = array_info_of(scratch, listing);
     TRY(scratch_check(scratch, err));
+    info->report = report;
     return call_finish(call, REPLY(ARRAY, array, info), err);
 }
 
@@ -79,7 +82,7 @@ static gpuq_status run_put(struct call *call, struct job *job, struct scratch *s
                                         .on_room = post_listing};
     struct array_listing listing;
     TRY(store_put(call->store, job, &request, &listing, err));
-    return finish_with(call, scratch, &listing, err);
+    return finish_with(call, scratch, &listing, NULL, err);
 }
 
 static bool always(const Gpuq__Wire__Request *request)
@@ -98,23 +101,29 @@ static gpuq_status run_load(struct call *call, struct job *job, struct scratch *
                                          .allowance_bytes = call->limits.user_memory_bytes};
     struct array_listing listing;
     TRY(store_load(call->store, job, &request, &listing, err));
-    return finish_with(call, scratch, &listing, err);
+    return finish_with(call, scratch, &listing, NULL, err);
 }
 
 static gpuq_status run_eval(struct call *call, struct job *job, struct scratch *scratch,
                             gpuq_error *err)
 {
     const Gpuq__Wire__Eval *wire = call->request->eval;
+    struct reduce_report report = {0};
     const struct eval_request request = {
         .setting = scratch_setting(scratch, call, wire->parameters, wire->n_parameters),
         .to = destination_of(call),
         .formula = wire->formula,
         .range = scratch_ranges(scratch, &wire->range, wire->range != NULL),
-        .dtype = (gpuq_dtype)wire->dtype};
+        .dtype = (gpuq_dtype)wire->dtype,
+        .inner = {wire->rtol, wire->allow_missed},
+        .report = &report};
     TRY(scratch_check(scratch, err));
     struct array_listing listing;
-    TRY(eval_run(job, &request, &listing, err));
-    return finish_with(call, scratch, &listing, err);
+    gpuq_status status = eval_run(job, &request, &listing, err);
+    if (status == GPUQ_OK)
+        status = finish_with(call, scratch, &listing, report_of(call, scratch, &report), err);
+    text_free(&report.remarks);
+    return status;
 }
 
 const struct job_kind put_job = {"put", run_put, destination_name, always, wire_destination};

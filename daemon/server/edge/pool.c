@@ -97,6 +97,7 @@ gpuq_status answer_status(struct connection *connection, const Gpuq__Wire__Reque
     struct disk_space disk = store_disk_space(server->store);
     report.free_disk_bytes = disk.free_bytes;
     report.total_disk_bytes = disk.total_bytes;
+    report.max_sweep_items = server->limits.sweep_items;
     describe_absent_hosts(&scratch, server->site, &report);
     describe_usage(&scratch, connection, &report);
     if (!scratch.failed)

@@ -1,7 +1,7 @@
 #include "daemon/reduce/reduce.h"
 
 #include "daemon/server/edge/edge.h"
-#include "daemon/server/edge/scratch.h"
+#include "daemon/server/edge/report.h"
 #include "proto/common/file_io.h"
 
 #include <stdlib.h>
@@ -54,9 +54,10 @@ static gpuq_status send_entries(struct call *call, struct reduce_result *result,
 }
 
 static gpuq_status reply(struct call *call, struct scratch *scratch, struct reduce_result *results,
-                         size_t count, gpuq_error *err)
+                         size_t count, const struct reduce_report *report, gpuq_error *err)
 {
     Gpuq__Wire__Reduction reduction = GPUQ__WIRE__REDUCTION__INIT;
+    reduction.report = report_of(call, scratch, report);
     reduction.results = scratch_messages(scratch, &gpuq__wire__result__descriptor, count);
     reduction.n_results = count;
     size_t most_edges = 0;
@@ -86,6 +87,7 @@ static gpuq_status reply(struct call *call, struct scratch *scratch, struct redu
 static gpuq_status run(struct call *call, struct job *job, struct scratch *scratch, gpuq_error *err)
 {
     const Gpuq__Wire__Reduce *wire = call->request->reduce;
+    struct reduce_report report = {0};
     struct reduce_request request = {
         .setting = scratch_setting(scratch, call, wire->parameters, wire->n_parameters),
         .formulas = (const char *const *)wire->formulas,
@@ -94,7 +96,9 @@ static gpuq_status run(struct call *call, struct job *job, struct scratch *scrat
         .where = wire->where,
         .by = wire->by,
         .has_axis = wire->has_axis,
-        .axis = wire->axis};
+        .axis = wire->axis,
+        .inner = {wire->rtol, wire->allow_missed},
+        .report = &report};
     request.setting.if_unchanged_since = wire->if_unchanged_since;
     TRY(head_memory_take(
         job, wire->n_formulas * (sizeof(struct reduce_result) + sizeof(Gpuq__Wire__Result)), err));
@@ -103,7 +107,8 @@ static gpuq_status run(struct call *call, struct job *job, struct scratch *scrat
 
     gpuq_status status = reduce_run(job, &request, results, err);
     if (status == GPUQ_OK)
-        status = reply(call, scratch, results, wire->n_formulas, err);
+        status = reply(call, scratch, results, wire->n_formulas, &report, err);
+    text_free(&report.remarks);
     for (size_t i = 0; i < wire->n_formulas; i++) {
         if (results[i].count > ENTRIES_PER_REPLY)
             (void)job_pause(job, NULL); /* the outcome is settled */

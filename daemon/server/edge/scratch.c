@@ -62,12 +62,28 @@ void scratch_list_add(struct scratch_list *list, void *item)
     list->items[list->count++] = item;
 }
 
+char **scratch_lines(struct scratch *scratch, const struct text *text, size_t *count)
+{
+    struct scratch_list lines = {.scratch = scratch};
+    scratch->failed |= text->failed;
+    for (size_t at = 0, length; at < text->size; at += length + 1) {
+        length = strcspn(text->data + at, "\n");
+        scratch_list_add(&lines, scratch_text(scratch, text->data + at, length));
+    }
+    *count = lines.count;
+    return (char **)lines.items;
+}
+
 struct formula_setting scratch_setting(struct scratch *scratch, const struct call *call,
                                        Gpuq__Wire__Parameter *const *parameters, size_t count)
 {
     struct parameter *plain = scratch_array(scratch, count, sizeof *plain);
     for (size_t i = 0; plain && i < count; i++)
-        plain[i] = (struct parameter){.name = parameters[i]->name, .value = parameters[i]->value};
+        plain[i] =
+            (struct parameter){.name = parameters[i]->name,
+                               .value = parameters[i]->value,
+                               .imag = parameters[i]->imag,
+                               .is_complex = parameters[i]->is_complex || parameters[i]->imag != 0};
     return (struct formula_setting){.parameters = plain,
                                     .parameter_count = count,
                                     .limits = &call->limits,

@@ -29,6 +29,9 @@ struct scratch_list {
 
 void scratch_list_add(struct scratch_list *list, void *item);
 
+/* A repeated field of the lines of `text`. */
+char **scratch_lines(struct scratch *scratch, const struct text *text, size_t *count);
+
 struct formula_setting scratch_setting(struct scratch *scratch, const struct call *call,
                                        Gpuq__Wire__Parameter *const *parameters, size_t count);
 
