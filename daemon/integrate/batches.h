@@ -2,10 +2,10 @@
 #ifndef GPUQ_INTEGRATE_BATCHES_H
 #define GPUQ_INTEGRATE_BATCHES_H
 
-#include "daemon/integrate/method/method.h"
+#include "daemon/integrate/outputs/parts.h"
 
-gpuq_status batches_integrate(struct job *job, struct integral *integral, const struct goal *goal,
-                              const struct method *method, const struct integrate_request *request,
+gpuq_status batches_integrate(const struct outputs *outputs,
+                              const struct integrate_request *request,
                               struct integrate_answer *answer, gpuq_error *err);
 
 #endif

@@ -55,11 +55,6 @@ static gpuq_status choose_method(const struct integral *integral, const struct g
     return GPUQ_OK;
 }
 
-static double default_rtol(unsigned dims)
-{
-    return dims == 1 ? 1e-10 : dims <= 4 ? 1e-6 : 1e-3;
-}
-
 static gpuq_status check_request(const struct integrate_request *request, gpuq_error *err)
 {
     if (!isfinite(request->rtol) || !isfinite(request->atol) || request->atol < 0)
@@ -90,16 +85,22 @@ static gpuq_status solve(struct job *job, struct integral *integral,
     }
     struct goal goal = {
         .method = request->method,
-        .rtol = request->rtol == 0 ? default_rtol(integral->dims) : fmax(request->rtol, 0),
+        .rtol = integral->rtol,
         .atol = request->atol,
         .max_evaluations = request->max_evaluations,
         .points = request->points,
         .seed = request->seed,
         .per_worker = answer->per_worker,
     };
-    const struct method *method = NULL;
-    TRY(choose_method(integral, &goal, &method, err));
-    return batches_integrate(job, integral, &goal, method, request, answer, err);
+    struct outputs outputs = {job, integral, .goal = &goal, .is_log = request->is_log};
+    TRY(choose_method(integral, &goal, &outputs.method, err));
+    names_remark(integral->names, &answer->remarks);
+    gpuq_status status = outputs_open(&outputs, request, &answer->remarks, err);
+    answer->shape = outputs.shape;
+    if (status == GPUQ_OK)
+        status = batches_integrate(&outputs, request, answer, err);
+    outputs_close(&outputs);
+    return status;
 }
 
 gpuq_status integrate_run(struct job *job, const struct integrate_request *request,
@@ -108,9 +109,7 @@ gpuq_status integrate_run(struct job *job, const struct integrate_request *reque
     *answer = (struct integrate_answer){0};
     struct integral *integral;
     TRY(check_request(request, err));
-    TRY(integral_create(job, request, method_is_fixed(request->method), &integral, err));
-    answer->shape.components = 1;
-    names_remark(integral->names, &answer->remarks);
+    TRY(integral_read(job, request, method_is_fixed(request->method), &integral, err));
     gpuq_status status = solve(job, integral, request, answer, err);
     integral_destroy(integral);
     return status;

@@ -63,12 +63,20 @@ static enum ending find_verdict(const struct analysis *analysis, double *t)
     return divergence_find(&analysis->whole, analysis->survey, t);
 }
 
+gpuq_status analysis_find_peaks(struct analysis *analysis, gpuq_error *err)
+{
+    TRY(analysis_lay_out(analysis, err));
+    return analysis->survey
+               ? GPUQ_OK
+               : survey_create(&analysis->box, &analysis->terms, &analysis->survey, err);
+}
+
 gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err)
 {
-    if (analysis->survey)
+    if (analysis->has_verdict)
         return GPUQ_OK;
-    TRY(analysis_lay_out(analysis, err));
-    TRY(survey_create(&analysis->box, &analysis->terms, &analysis->survey, err));
+    TRY(analysis_find_peaks(analysis, err));
+    analysis->has_verdict = true;
     double t[MAX_DIMS];
     layers_watch_unsurveyed(&analysis->box, analysis->survey, analysis->gates);
     analysis->verdict = find_verdict(analysis, t);
@@ -92,10 +100,13 @@ void analysis_forget_item(struct analysis *analysis)
     analysis->survey = NULL;
     analysis->gates = NULL;
     analysis->verdict_at = NULL;
+    analysis->has_verdict = false;
 }
 
 void analysis_release(struct analysis *analysis)
 {
     analysis_forget_item(analysis);
     free(analysis->factors);
+    if (analysis->sampler)
+        analysis->release_sampler(analysis->sampler);
 }

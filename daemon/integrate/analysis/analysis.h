@@ -17,6 +17,10 @@ struct analysis {
     struct expr_features features;
     struct kernel *watching_kernel; /* one that watches them, once a method has compiled it */
 
+    /* What the adaptive method keeps for every item of a sweep, and how to free that. */
+    struct sampler *sampler;
+    void (*release_sampler)(struct sampler *sampler);
+
     /* analysis_factor: likewise. */
     struct factors *factors;
 
@@ -30,8 +34,11 @@ struct analysis {
     struct log_integrand whole;
     struct gates *gates;
 
-    /* analysis_survey */
+    /* analysis_find_peaks */
     struct survey *survey;
+
+    /* analysis_survey */
+    bool has_verdict;
     /* END_CONVERGED for an integrand that is zero, END_TOO_SMALL for one that is as good as that,
      * or why there is no integral. END_NOT_YET promises nothing. */
     enum ending verdict;
@@ -45,8 +52,9 @@ gpuq_status analysis_factor(struct analysis *analysis, gpuq_error *err);
 
 gpuq_status analysis_find_range_loss(struct analysis *analysis, gpuq_error *err);
 
-/* The first of these also finds the features, and the second does the first. */
+/* The first of these also finds the features, and each later one does those before it. */
 gpuq_status analysis_lay_out(struct analysis *analysis, gpuq_error *err);
+gpuq_status analysis_find_peaks(struct analysis *analysis, gpuq_error *err);
 gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err);
 
 /* Frees all that depends on the parameters. */

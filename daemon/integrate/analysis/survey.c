@@ -504,3 +504,14 @@ gpuq_status survey_copy(const struct survey *survey, unsigned dims, struct surve
     memcpy(copy->crests, survey->crests, survey->crest_count * sizeof *copy->crests);
     return GPUQ_OK;
 }
+
+void survey_scale(struct survey *survey, double log_factor)
+{
+    for (struct peak *peak = survey->peaks; peak < survey->peaks + survey->peak_count; peak++) {
+        peak->log_height += log_factor;
+        peak->log_mass += log_factor;
+    }
+    for (unsigned i = 0; i < survey->crest_count; i++)
+        survey->crests[i].log_mass += log_factor;
+    survey->endless_crest.log_mass += log_factor;
+}

@@ -63,4 +63,7 @@ gpuq_status survey_create(const struct box *box, const struct terms *terms, stru
 gpuq_status survey_copy(const struct survey *survey, unsigned dims, struct survey **out,
                         gpuq_error *err);
 
+/* For the same integrand times exp(log_factor). */
+void survey_scale(struct survey *survey, double log_factor);
+
 #endif

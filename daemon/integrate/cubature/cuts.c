@@ -1,7 +1,7 @@
 #include "daemon/integrate/cubature/cuts.h"
 
 #include "daemon/formula/functions/scalar.cuh"
-#include "daemon/integrate/problem/rounding.cuh"
+#include "daemon/quadrature/rounding.cuh"
 
 #include <float.h>
 #include <string.h>

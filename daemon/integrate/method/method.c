@@ -85,8 +85,8 @@ gpuq_status run_survey(struct run *run, gpuq_error *err)
 void run_report(const struct run *run, double fraction)
 {
     const struct estimate *now = &run->estimate;
-    if (run->integral->swept_count == 0 &&
-        !run->integral->is_factor) /* a sweep reports its count of items */
+    /* A sweep reports its count of items. */
+    if (run->integral->swept_count == 0 && !run->integral->is_partial)
         job_progress(run->job,
                      &(struct progress){fraction, now->value, now->error, now->evaluations});
 }

@@ -5,8 +5,8 @@
 #ifndef GPUQ_INTEGRATE_METHOD_METHOD_H
 #define GPUQ_INTEGRATE_METHOD_METHOD_H
 
-#include "daemon/integrate/analysis/analysis.h"
-#include "daemon/integrate/problem/rounding.cuh"
+#include "daemon/integrate/method/siblings.h"
+#include "daemon/quadrature/rounding.cuh"
 
 /* A method at work. The method's own state is a struct that begins with one. */
 struct run {
@@ -15,7 +15,9 @@ struct run {
     const struct integral *integral;
     struct analysis *analysis;
     const struct goal *goal;
-    struct batch *batch; /* of a sweep, for a method that settles many items at once */
+    struct batch *batch;       /* of a sweep, for a method that settles many items at once */
+    struct siblings *siblings; /* NULL for an integral that has none */
+    size_t sibling;            /* its own number among them */
 
     const struct method *method;
     uint64_t usual_budget; /* of evaluations: a few seconds' work for this back end */
@@ -60,6 +62,8 @@ static inline void run_set_budget(struct run *run, double usual)
 {
     run->usual_budget = (uint64_t)usual;
     run->budget = run->goal->max_evaluations ? run->goal->max_evaluations : run->usual_budget;
+    if (run->goal->budget_divisor)
+        run->budget = run->budget / run->goal->budget_divisor + 1;
 }
 
 static inline void run_end(struct run *run, enum ending ending, const double *x)

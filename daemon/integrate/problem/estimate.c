@@ -57,6 +57,8 @@ static const struct ending_text {
                             ", near"},
     [END_TOO_LARGE] = {GPUQ_NON_FINITE, "the integral is too large for a double", " near"},
     [END_UNDEFINED_LIMIT] = {GPUQ_NON_FINITE, "a limit is not a number", ""},
+    [END_NO_LOGARITHM] = {GPUQ_NON_FINITE, "the integral is not positive, so it has no logarithm",
+                          ""},
 };
 
 /* Appends " x = 0.5, y = 2", cut short if need be. */
@@ -102,6 +104,8 @@ void estimate_end(struct estimate *estimate, enum ending ending, const struct in
     const struct ending_text *text = &endings[ending];
     estimate->ending = ending;
     estimate->outcome = text->outcome;
+    if (x && integral->ended_at)
+        memcpy(integral->ended_at, x, integral->dims * sizeof *x);
     bool is_of_rounding =
         x && (ending == END_ROUNDING || ending == END_UNRESOLVED || ending == END_LOST_DIGITS);
     char *blame = is_of_rounding ? blame_loss(estimate->note, integral, x) : NULL;
@@ -123,6 +127,13 @@ void estimate_overrule(struct estimate *estimate, enum ending ending)
         estimate->error = INFINITY;
     estimate->ending = END_NOT_YET;
     estimate_end(estimate, ending, NULL, NULL);
+}
+
+struct estimate estimate_without_value(enum ending ending)
+{
+    struct estimate estimate = {.value = NAN, .error = NAN};
+    estimate_overrule(&estimate, ending);
+    return estimate;
 }
 
 void estimate_publish(struct estimate *estimate, const struct goal *goal)

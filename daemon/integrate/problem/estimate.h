@@ -11,6 +11,7 @@ struct goal {
     gpuq_method method;
     double rtol, atol;
     uint64_t max_evaluations; /* 0: the method's default for this dimension and back end */
+    unsigned budget_divisor;  /* for a short run, which gets that share of the budget; or 0 */
     uint64_t points;          /* for fixed rules; for qmc and vegas, see docs/integration.md */
     uint64_t seed;
     double *per_worker; /* where a fixed rule puts each worker's share; or NULL */
@@ -52,6 +53,7 @@ enum ending {
     END_BEYOND_DOUBLES,
     END_TOO_LARGE,
     END_UNDEFINED_LIMIT,
+    END_NO_LOGARITHM,
 };
 
 struct estimate {
@@ -75,6 +77,13 @@ void estimate_end(struct estimate *estimate, enum ending ending, const struct in
 
 /* Replaces any earlier ending. */
 void estimate_overrule(struct estimate *estimate, enum ending ending);
+
+struct estimate estimate_without_value(enum ending ending);
+
+static inline bool estimate_is_settled(const struct estimate *estimate)
+{
+    return estimate->outcome == GPUQ_CONVERGED || estimate->outcome == GPUQ_FIXED;
+}
 
 /* Whether it has ended by saying that there is no value to be had. */
 static inline bool estimate_rules_out_value(const struct estimate *estimate)

@@ -117,7 +117,8 @@ static gpuq_status deal(struct factoring *f, const struct integral *whole, struc
             continue;
         struct integral *factor = &factors->items[factors->count++];
         *factor = *whole;
-        factor->is_factor = true;
+        factor->is_partial = true;
+        factor->ended_at = NULL;
         factor->dims = 0;
         factor->axes = factors->axes + dealt;
         factor->roots = factors->roots + 3 * dealt;

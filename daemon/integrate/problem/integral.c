@@ -55,6 +55,11 @@ static gpuq_status read_run(const char *text, struct variable_run *run, gpuq_err
     return GPUQ_OK;
 }
 
+static double default_rtol(uint64_t dims)
+{
+    return dims == 1 ? 1e-10 : dims <= 4 ? 1e-6 : 1e-3;
+}
+
 static gpuq_status allocate_axes(struct integral *integral, const struct integrate_request *request,
                                  gpuq_error *err)
 {
@@ -69,6 +74,7 @@ static gpuq_status allocate_axes(struct integral *integral, const struct integra
     if (dims > request->setting.limits->max_dimensions)
         return error_set(err, GPUQ_ERR_LIMIT, "the integral has %llu variables; the limit is %u",
                          (unsigned long long)dims, request->setting.limits->max_dimensions);
+    integral->rtol = request->rtol == 0 ? default_rtol(dims) : fmax(request->rtol, 0);
     integral->axes = calloc(dims, sizeof *integral->axes);
     integral->roots = calloc(1 + 2 * dims, sizeof *integral->roots);
     return integral->axes && integral->roots ? GPUQ_OK : error_no_memory(err, "an integral");
@@ -134,25 +140,46 @@ static gpuq_status add_range(struct integral *integral, const struct range *rang
     return add_axes(integral, range->variable, axis, err);
 }
 
-static gpuq_status add_breaks(struct integral *integral, const struct breaks *breaks,
+static gpuq_status add_points(struct integral *integral, const struct breaks *given, bool are_poles,
                               gpuq_error *err)
 {
-    struct axis *axis = integral->axes, *end = axis + integral->dims;
-    while (axis < end && strcmp(axis->name, breaks->variable) != 0)
-        axis++;
-    if (axis == end)
+    unsigned k = 0;
+    while (k < integral->dims && strcmp(integral->axes[k].name, given->variable) != 0)
+        k++;
+    if (k == integral->dims)
         return error_set(err, GPUQ_ERR_INVALID, "it is not a variable of the integral");
-    integral_pace(integral, 8 * (size_t)integral->dims + axis->break_count);
-    expr_id *points =
-        realloc(axis->breaks, (axis->break_count + breaks->count + 1) * sizeof *points);
-    if (!points)
-        return error_no_memory(err, "break points");
-    axis->breaks = points;
-    for (size_t i = 0; i < breaks->count; i++) {
-        expr_id *point = &points[axis->break_count++];
-        TRY(names_parse(integral->names, breaks->points[i], false, point, err));
-        if (expr_node(integral->graph, *point)->uses & EXPR_USES_VARIABLE)
+    struct axis *axis = &integral->axes[k];
+    expr_id **points = are_poles ? &axis->poles : &axis->breaks;
+    size_t *count = are_poles ? &axis->pole_count : &axis->break_count;
+    integral_pace(integral, 8 * (size_t)integral->dims + *count);
+    expr_id *more = realloc(*points, (*count + given->count + 1) * sizeof *more);
+    if (!more)
+        return error_no_memory(err, "points of a range");
+    *points = more;
+    for (size_t i = 0; i < given->count; i++) {
+        expr_id *point = &more[(*count)++];
+        TRY(names_parse(integral->names, given->points[i], false, point, err));
+        uint64_t variables = expr_node(integral->graph, *point)->variables;
+        if (variables && !are_poles)
             return error_set(err, GPUQ_ERR_INVALID, "a point may use parameters, but no variable");
+        if (variables >> (k < 63 ? k : 63))
+            return error_set(err, GPUQ_ERR_INVALID,
+                             "a point may use only parameters and the variables of earlier ranges");
+        integral->has_poles |= are_poles;
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status add_all_points(struct integral *integral, const struct breaks *lists,
+                                  size_t count, bool are_poles, gpuq_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        gpuq_status status = add_points(integral, &lists[i], are_poles, err);
+        if (status != GPUQ_OK) {
+            error_prefix(err, "the %s of %.80s: ", are_poles ? "poles" : "breaks",
+                         lists[i].variable);
+            return status;
+        }
     }
     return GPUQ_OK;
 }
@@ -176,25 +203,20 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
     integral->evaluator = names_evaluator(integral->names);
     integral->graph = integral->evaluator->graph;
     integral->graph->keeps_extreme_constants = !is_literal;
+    integral->graph->inner_rtol =
+        is_literal || integral->rtol == 0 ? default_rtol(1) : integral->rtol;
     for (; integral->swept_count < request->sweep_count; integral->swept_count++)
         TRY(names_add_swept(integral->names, request->sweeps[integral->swept_count].name, err));
     for (size_t i = 0; i < request->range_count; i++) {
         TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
     }
     TRY(names_parse(integral->names, request->formula, false, &integral->integrand, err));
-
-    for (size_t i = 0; i < request->breaks_count; i++) {
-        gpuq_status status = add_breaks(integral, &request->breaks[i], err);
-        if (status != GPUQ_OK) {
-            error_prefix(err, "the breaks of %.80s: ", request->breaks[i].variable);
-            return status;
-        }
-    }
-    return GPUQ_OK;
+    TRY(add_all_points(integral, request->breaks, request->breaks_count, false, err));
+    return add_all_points(integral, request->poles, request->poles_count, true, err);
 }
 
-gpuq_status integral_create(struct job *job, const struct integrate_request *request,
-                            bool is_literal, struct integral **out, gpuq_error *err)
+gpuq_status integral_read(struct job *job, const struct integrate_request *request, bool is_literal,
+                          struct integral **out, gpuq_error *err)
 {
     struct integral *integral = calloc(1, sizeof *integral);
     if (!integral)
@@ -202,8 +224,6 @@ gpuq_status integral_create(struct job *job, const struct integrate_request *req
     integral->library = pool_of(job)->backend == BACKEND_CUDA ? MATHS_OF_CUDA : MATHS_OF_CPU;
     integral->rounding.absolute = EXPR_NONE;
     gpuq_status status = read_request(job, request, is_literal, integral, err);
-    if (status == GPUQ_OK)
-        status = is_literal ? integral_finish(integral, err) : integral_stabilize(integral, err);
     if (status != GPUQ_OK) {
         integral_destroy(integral);
         return status;
@@ -214,14 +234,53 @@ gpuq_status integral_create(struct job *job, const struct integrate_request *req
 
 void integral_destroy(struct integral *integral)
 {
-    if (!integral)
+    struct formula_names *names = integral ? integral->names : NULL;
+    integral_free_copy(integral);
+    names_destroy(names);
+}
+
+/* False if memory is short. */
+static bool copy_points(const expr_id *points, size_t count, expr_id **copy)
+{
+    *copy = count > 0 ? malloc(count * sizeof *points) : NULL;
+    if (*copy)
+        memcpy(*copy, points, count * sizeof *points);
+    return *copy || count == 0;
+}
+
+gpuq_status integral_copy(const struct integral *original, expr_id integrand, struct integral **out,
+                          gpuq_error *err)
+{
+    struct integral *copy = *out = malloc(sizeof *copy);
+    if (!copy)
+        return error_no_memory(err, "an integral");
+    *copy = *original;
+    copy->integrand = integrand;
+    copy->axes = malloc(original->dims * sizeof *copy->axes);
+    copy->roots = calloc(integral_root_count(original), sizeof *copy->roots);
+    bool has_memory = copy->axes && copy->roots;
+    for (copy->dims = 0; has_memory && copy->dims < original->dims; copy->dims++) {
+        const struct axis *from = &original->axes[copy->dims];
+        struct axis *axis = &copy->axes[copy->dims];
+        *axis = *from;
+        integral_pace(original, sizeof *axis + from->break_count + from->pole_count);
+        has_memory = copy_points(from->breaks, from->break_count, &axis->breaks);
+        has_memory &= copy_points(from->poles, from->pole_count, &axis->poles);
+    }
+    return has_memory ? GPUQ_OK : error_no_memory(err, "an integral");
+}
+
+void integral_free_copy(struct integral *copy)
+{
+    if (!copy)
         return;
-    for (unsigned k = 0; k < integral->dims; k++)
-        free(integral->axes[k].breaks);
-    free(integral->axes);
-    free(integral->roots);
-    names_destroy(integral->names);
-    free(integral);
+    for (unsigned k = 0; k < copy->dims; k++) {
+        free(copy->axes[k].breaks);
+        free(copy->axes[k].poles);
+    }
+    free(copy->axes);
+    free(copy->roots);
+    free(copy);
 }
 
 static bool update_limit(const struct integral *integral, expr_id root, double *value)

@@ -24,6 +24,8 @@ struct axis {
     double length_error;   /* the share of its length that rounding those to doubles has cost */
     expr_id *breaks;       /* the user's, which depend on parameters alone */
     size_t break_count;
+    expr_id *poles; /* of a principal value; they may depend on earlier variables too */
+    size_t pole_count;
 };
 
 struct integral {
@@ -32,10 +34,13 @@ struct integral {
     expr_id formula; /* the same, before costly constants became parameters */
     enum maths_library library;
     struct rounding_bound rounding; /* of the integrand; all zero for a fixed rule */
-    bool is_factor;                 /* of the integral that was asked for */
+    bool is_partial;                /* its value is only a step to the one that was asked for */
+    bool has_poles;
+    double *ended_at; /* where an ending puts the variables that it names; or NULL */
     unsigned dims;
     struct axis *axes;
     expr_id *roots; /* the integrand, then each axis's lower and upper limit */
+    double rtol;    /* the request's, with the default filled in */
     double cost;    /* expr_cost of the integrand and limits */
 
     /* The swept parameters come first, in the request's order. */
@@ -47,10 +52,18 @@ struct integral {
     struct formula_names *names;
 };
 
-/* With `is_literal` the formula is left as it was written, for a rule that promises no accuracy. */
-gpuq_status integral_create(struct job *job, const struct integrate_request *request,
-                            bool is_literal, struct integral **out, gpuq_error *err);
+/* As it was written, but that its constant limits are settled. Its integrand may be complex or a
+ * list, so no method can take it: see prepare.h. `is_literal` is for a rule that promises no
+ * accuracy. */
+gpuq_status integral_read(struct job *job, const struct integrate_request *request, bool is_literal,
+                          struct integral **out, gpuq_error *err);
 void integral_destroy(struct integral *integral);
+
+/* One with another integrand, and with axes, breaks and poles of its own, on the same graph. Free
+ * it before the original, and even on a failure. */
+gpuq_status integral_copy(const struct integral *original, expr_id integrand, struct integral **out,
+                          gpuq_error *err);
+void integral_free_copy(struct integral *copy);
 
 /* After a change to the swept parameters. Returns whether all the limits are numbers. */
 bool integral_update_limits(struct integral *integral);
