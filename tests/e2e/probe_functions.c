@@ -49,6 +49,10 @@ static void print_descriptor(const struct function *f)
            f->zeros == ZEROS_NONE           ? "none"
            : f->zeros == ZEROS_OF_ARGUMENTS ? "of arguments"
                                             : "elsewhere");
+    printf(", \"is_internal\": %d, \"has_derivative\": [%d, %d, %d]", f->is_internal,
+           function_has_derivative(f, 0), function_has_derivative(f, 1),
+           function_has_derivative(f, 2));
+    print_texts("definition", &f->definition, 1);
     print_texts("parameters", f->parameters, MAX_ARITY);
     print_texts("derivatives", f->derivatives, MAX_ARITY);
     print_texts("levels", (const char *[]){f->levels[0].at, f->levels[1].at}, 2);

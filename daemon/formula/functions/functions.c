@@ -1,35 +1,87 @@
 #include "daemon/formula/functions/functions.h"
 
+#include <assert.h>
+#include <pthread.h>
 #include <string.h>
+
+enum {
+    MAX_FUNCTIONS = 256,
+    NAME_SLOTS = 4 * MAX_FUNCTIONS, /* so that most names are found at the first probe */
+};
 
 static const struct function_family *const families[] = {
     &exponential_family, &arithmetic_family, &trigonometric_family,
-    &error_family,       &gamma_family,      &bessel_family,
+    &error_family,       &gamma_family,      NULL,
 };
+
+__attribute__((weak))
+const struct function_family *const bessel_families[] = {&bessel_family, NULL};
+
+static struct {
+    pthread_once_t once;
+    size_t count;
+    const struct function *in_order[MAX_FUNCTIONS];
+    struct named_function {
+        const struct function *function;
+        const struct function_family *family;
+    } by_name[NAME_SLOTS];
+} catalogue = {.once = PTHREAD_ONCE_INIT};
+
+/* The one that holds the name, or the empty one in which it belongs. */
+static struct named_function *slot_of(const char *name)
+{
+    size_t at = 0;
+    for (const char *c = name; *c; c++)
+        at = at * 31 + (unsigned char)*c;
+    for (;; at++) {
+        struct named_function *slot = &catalogue.by_name[at % NAME_SLOTS];
+        if (!slot->function || strcmp(slot->function->name, name) == 0)
+            return slot;
+    }
+}
+
+static void enter_families(const struct function_family *const *family)
+{
+    for (; *family; family++) {
+        assert(catalogue.count + (*family)->count <= MAX_FUNCTIONS);
+        for (size_t i = 0; i < (*family)->count; i++) {
+            const struct function *function = &(*family)->functions[i];
+            catalogue.in_order[catalogue.count++] = function;
+            *slot_of(function->name) = (struct named_function){function, *family};
+        }
+    }
+}
+
+static void fill_catalogue(void)
+{
+    enter_families(families);
+    enter_families(bessel_families);
+}
 
 const struct function *function_at(size_t number)
 {
-    for (size_t i = 0; i < COUNT_OF(families); number -= families[i++]->count)
-        if (number < families[i]->count)
-            return &families[i]->functions[number];
-    return NULL;
+    (void)pthread_once(&catalogue.once, fill_catalogue);
+    return number < catalogue.count ? catalogue.in_order[number] : NULL;
 }
 
 const struct function *function_named(const char *name)
 {
-    const struct function *function = function_at(0);
-    for (size_t i = 1; function && strcmp(function->name, name) != 0; i++)
-        function = function_at(i);
-    return function;
+    (void)pthread_once(&catalogue.once, fill_catalogue);
+    return slot_of(name)->function;
 }
 
 const struct function_family *function_family_of(const struct function *function)
 {
-    const struct function_family *const *family = families;
-    while ((uintptr_t)function - (uintptr_t)(*family)->functions >=
-           (*family)->count * sizeof *function)
-        family++;
-    return *family;
+    (void)pthread_once(&catalogue.once, fill_catalogue);
+    return slot_of(function->name)->family;
+}
+
+bool function_hides_variation(const struct function *function)
+{
+    bool hides = function->phase != NULL;
+    for (size_t i = 0; i < COUNT_OF(function->breaks); i++)
+        hides |= function->breaks[i].place >= FEATURE_STEEP;
+    return hides;
 }
 
 bool expr_calls(const struct expr_node *node, const char *name)

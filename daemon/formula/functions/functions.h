@@ -13,7 +13,7 @@ enum {
     MAX_ARITY = 3
 };
 
-/* Over what zone of its last argument a function does its varying. */
+/* Over what zone of its last argument, or of its `phase`, a function does its varying. */
 enum variation {
     VARIES_GENTLY = 1,     /* all over, as a low power, so it makes no narrow peak */
     VARIES_SLOWLY,         /* all over, or towards the ends of its domain, as a logarithm does */
@@ -89,10 +89,16 @@ struct function {
      * faster than a power. */
     const char *log_size;
     enum variation variation;
+    const char *phase; /* of a wave whose phase is not its last argument: a formula */
     enum zeros zeros;
-    struct function_break breaks[2]; /* inside the domain */
+    /* Inside the domain, and the edges of the other arguments' domains. A FEATURE_STEEP or a
+     * FEATURE_PHASE here is a zone or a wave that `variation` does not tell of. */
+    struct function_break breaks[4];
     struct function_level levels[2];
     const char *derivatives[MAX_ARITY]; /* formulas, one for each parameter */
+    /* Where there is no closed form. That entry of `derivatives` is then a rough bound on the
+     * size, which serves to carry rounding errors, and for nothing else. */
+    bool lacks_derivative[MAX_ARITY];
 
     union {
         double (*of_one)(double);
@@ -121,6 +127,9 @@ struct function {
 /* The name, parameter and implementations of a function of one argument that C has too. */
 #define FROM_LIBM(f) .name = #f, .parameters = {"x"}, .value.of_one = (f), .wide.of_one = f##l
 
+/* The name and implementations of one that is written on `num`: see maths_num.cuh. */
+#define FROM_NUM(f, of_arity) .name = #f, .value.of_arity = num_##f, .wide.of_arity = wide_##f
+
 struct function_family {
     const char *kernel_file;
     const struct function *functions;
@@ -144,6 +153,21 @@ static inline unsigned function_arity(const struct function *function)
 static inline bool function_repeats(const struct function *function)
 {
     return function->variation >= VARIES_AS_WAVE;
+}
+
+/* Of a function that repeats as a wave: a formula of its parameters. */
+static inline const char *function_phase(const struct function *function)
+{
+    return function->phase ? function->phase : function->parameters[function_arity(function) - 1];
+}
+
+/* Whether a zone or a wave of it lies where its last argument does not show. */
+bool function_hides_variation(const struct function *function);
+
+/* Whether derivatives[which] is the true one. An order has none. */
+static inline bool function_has_derivative(const struct function *function, unsigned which)
+{
+    return !function->lacks_derivative[which] && (which > 0 || function->max_order == 0);
 }
 
 static inline bool function_leaves_range(const struct function *function)

@@ -6,7 +6,12 @@
 double exp(double), log(double), sqrt(double), fabs(double), erf(double), erfc(double);
 double sin(double), cos(double), tgamma(double), j0(double), j1(double), y0(double), y1(double);
 double fmod(double, double), copysign(double, double), fma(double, double, double);
-double lgamma_r(double, int *);
+double lgamma_r(double, int *), frexp(double, int *), ldexp(double, int);
+double floor(double), ceil(double), rint(double), fmin(double, double), fmax(double, double);
+double exp2(double), expm1(double), log1p(double), pow(double, double), cbrt(double);
+double tan(double), asin(double), acos(double), atan(double), atan2(double, double);
+double sinh(double), cosh(double), tanh(double), asinh(double), acosh(double), atanh(double);
+double hypot(double, double);
 
 #define BY_LANE(name, function)                                                                    \
     OUTLINED __attribute__((const)) real real_##name(real x)                                       \
@@ -21,6 +26,14 @@ double lgamma_r(double, int *);
     {                                                                                              \
         FOR_LANES (lane)                                                                           \
             a[lane] = function(a[lane], b[lane]);                                                  \
+        return a;                                                                                  \
+    }
+
+#define TERNARY_BY_LANE(name, function)                                                            \
+    OUTLINED __attribute__((const)) real real_##name(real a, real b, real c)                       \
+    {                                                                                              \
+        FOR_LANES (lane)                                                                           \
+            a[lane] = function(a[lane], b[lane], c[lane]);                                         \
         return a;                                                                                  \
     }
 

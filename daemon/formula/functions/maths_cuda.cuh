@@ -14,6 +14,12 @@
         return function(a, b);                                                                     \
     }
 
+#define TERNARY_BY_LANE(name, function)                                                            \
+    COSTLY real real_##name(real a, real b, real c)                                                \
+    {                                                                                              \
+        return function(a, b, c);                                                                  \
+    }
+
 #define CORE_UNARY BY_LANE
 #define CORE_BINARY BINARY_BY_LANE
 #define LIBM_UNARY BY_LANE
