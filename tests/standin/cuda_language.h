@@ -8,7 +8,7 @@
 #define _GLIBCXX_INCLUDE_NEXT_C_HEADERS /* C's math.h: <cmath> would double the time to compile */
 #include <math.h>
 
-/* The host's own versions of three functions that CUDA has and C lacks. */
+/* The host's own versions of two functions that CUDA has and C lacks. */
 #pragma push_macro("LANES")
 #undef LANES
 namespace on_host
@@ -21,7 +21,6 @@ namespace on_host
 #undef SHARED_FUNCTION
 #define erfcx on_host::scalar_erfcx
 #define normcdf on_host::scalar_normcdf
-#define normcdfinv on_host::scalar_norminv
 
 #define __CUDACC__ 1
 #define __device__

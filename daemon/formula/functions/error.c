@@ -4,7 +4,7 @@
 #include "daemon/formula/functions/error.cuh"
 
 /* As scalar_erfcx. */
-static long double wide_erfcx(long double x)
+long double wide_erfcx(long double x)
 {
     long double square = x * x, series = 1;
     if (x < 50)
@@ -17,26 +17,6 @@ static long double wide_erfcx(long double x)
 static long double wide_normcdf(long double x)
 {
     return erfcl(-x * M_SQRT1_2l) / 2;
-}
-
-/* In the tails, by Newton's method on the log of the distribution. */
-static long double wide_norminv(long double p)
-{
-    if (p > 0.75)
-        return -wide_norminv(1 - p);
-    long double x = p > 0 && p < DBL_MIN ? -sqrtl(-2 * logl(p)) : scalar_norminv((double)p);
-    if (p >= 0.25)
-        return x - (erfl(x * M_SQRT1_2l) / 2 - (p - 0.5L)) * sqrtl(2 * M_PIl) * expl(x * x / 2);
-    for (int i = 0; p > 0 && i < (p < DBL_MIN ? 5 : 1); i++) {
-        long double scaled = wide_erfcx(-x * M_SQRT1_2l) / 2;
-        x -= (logl(scaled) - x * x / 2 - logl(p)) * scaled * sqrtl(2 * M_PIl);
-    }
-    return x;
-}
-
-static struct wide norminv_beside(const struct wide_call *site, struct wide p)
-{
-    return p.base == 1 ? wide_plain(-wide_norminv(-p.change)) : wide_by_slope(site, p);
 }
 
 static const struct function functions[] = {
@@ -83,22 +63,7 @@ static const struct function functions[] = {
      .wide.of_one = wide_normcdf,
      .enclose = enclose_monotonic,
      .beside = wide_by_slope},
-    {.name = "norminv",
-     .parameters = {"p"},
-     .cost = 300,
-     .ulps = {8, 8},
-     .levels = NO_LEVELS,
-     .domain = {0, 1, false},
-     .range = ALL_REALS,
-     .log_size = STAYS_IN_RANGE,
-     .variation = VARIES_SLOWLY,
-     .zeros = ZEROS_ELSEWHERE,
-     .breaks = NO_BREAKS,
-     .derivatives = {"sqrt(2*pi)*exp(norminv(p)^2/2)"},
-     .value.of_one = scalar_norminv,
-     .wide.of_one = wide_norminv,
-     .enclose = enclose_monotonic,
-     .beside = norminv_beside},
+    {.name = "ndtr", .parameters = {"x"}, .definition = "normcdf(x)"},
 };
 
 const struct function_family error_family = {"daemon/formula/functions/error.cuh", functions,

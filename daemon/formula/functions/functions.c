@@ -10,8 +10,13 @@ enum {
 };
 
 static const struct function_family *const families[] = {
-    &exponential_family, &arithmetic_family, &trigonometric_family,
-    &error_family,       &gamma_family,      NULL,
+    &exponential_family,
+    &arithmetic_family,
+    &trigonometric_family,
+    &error_family,
+    &quantile_family,
+    &gamma_family,
+    NULL,
 };
 
 __attribute__((weak))

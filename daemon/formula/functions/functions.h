@@ -69,7 +69,8 @@ struct function {
     const char *parameters[MAX_ARITY + 1];
     bool takes_more;    /* f(a, b, c) is f(f(a, b), c) */
     unsigned max_order; /* if not 0, the first argument is a whole number up to this in size */
-    bool is_internal;   /* for the daemon's own formulas alone, such as the real part of another */
+    unsigned costliest_order; /* if not 0, the time stops growing with the order here */
+    bool is_internal; /* for the daemon's own formulas alone, such as the real part of another */
 
     /* Its value for complex arguments, as a formula of the parameters; NULL if it takes none. */
     const char *of_complex;
@@ -137,7 +138,7 @@ struct function_family {
 };
 
 extern const struct function_family arithmetic_family, exponential_family, trigonometric_family,
-    error_family, gamma_family, bessel_family;
+    error_family, quantile_family, gamma_family, bessel_family;
 
 /* Each gives NULL if there is none. */
 const struct function *function_named(const char *name);
@@ -209,6 +210,8 @@ bool expr_calls(const struct expr_node *node, const char *name);
 
 /* Over any arguments, which it may change. */
 struct interval function_enclose(const struct function *function, struct interval *arguments);
+
+long double wide_erfcx(long double x);
 
 /* The common shapes: monotonic in each argument, and in the size of each. */
 struct interval enclose_monotonic(const struct function *function,

@@ -107,7 +107,7 @@ typedef double num;
     static const __attribute__((unused)) num name[] = {__VA_ARGS__};                               \
     _Pragma("GCC diagnostic pop") _Static_assert(1, "takes the semicolon")
 // clang-format on
-#define NUM_UNROLL _Pragma("GCC unroll 16")
+#define NUM_UNROLL _Pragma("GCC unroll 32")
 #define NUM(x) ((num)x##L)
 #define NUM_INFINITY ((num)__builtin_inf())
 #define NUM_NAN ((num)__builtin_nan(""))
@@ -125,13 +125,15 @@ typedef double num;
 /* Horner's rule on the odd and the even terms apart, which halves the chain of dependent steps. */
 SHARED_FUNCTION num num_polynomial(const num *coefficients, int count, num x)
 {
-    num square = x * x, first = coefficients[count - 1], second = coefficients[count - 2];
+    num square = x * x, first = coefficients[count - 1],
+        second = count > 2 ? coefficients[count - 2] : 0;
     NUM_UNROLL
     for (int k = count - 3; k > 0; k -= 2) {
         first = first * square + coefficients[k];
-        second = second * square + coefficients[k - 1];
+        if (k > 1)
+            second = second * square + coefficients[k - 1];
     }
-    return count % 2 ? (first * x + second) * x + coefficients[0] : first * x + second;
+    return (count % 2 ? first * x + second : second * x + first) * x + coefficients[0];
 }
 
 SHARED_FUNCTION int num_is_finite(num x)

@@ -1,0 +1,110 @@
+/* One source for a special function that fills the CPU's vectors.
+ *
+ * It is written as real_NAME on the `real` and `mask` of kernel.cuh, which on the host are a num
+ * (maths_num.cuh) and a truth value. A branch that few arguments take stands under any_lane.
+ *
+ *   REAL_FUNCTION, REAL_INLINED, REAL_OUTLINED   as COSTLY, DEVICE and OUTLINED
+ *   REAL_POLYNOMIAL(t, x)                        t[0] + t[1] x + ...
+ *   REAL_UNARY(f), REAL_BINARY(f)                after real_f: the host's num_f, for FROM_NUM */
+#ifndef GPUQ_FORMULA_FUNCTIONS_MATHS_REAL_CUH
+#define GPUQ_FORMULA_FUNCTIONS_MATHS_REAL_CUH
+
+#include "daemon/formula/functions/maths_num.cuh"
+
+#ifdef LANES
+
+#include "daemon/formula/functions/exponential.cuh"
+#include "daemon/formula/functions/trigonometric.cuh"
+
+#define REAL_FUNCTION COSTLY
+#define REAL_INLINED DEVICE
+#ifdef __CUDACC__
+#define REAL_OUTLINED OUTLINED
+#else
+#define REAL_OUTLINED OUTLINED __attribute__((const))
+#endif
+#define REAL_UNARY(f)
+#define REAL_BINARY(f)
+
+#else
+
+typedef num real;
+typedef int mask;
+
+#define REAL_FUNCTION SHARED_FUNCTION
+#define REAL_INLINED SHARED_FUNCTION
+#define REAL_OUTLINED NUM_OUTLINED
+
+#define splat(x) ((real)(x))
+#define choose(m, if_set, if_clear) ((m) ? (if_set) : (if_clear))
+#define mask_not(m) (!(m))
+#define any_lane(m) (m)
+#define unfused(x) (x)
+#define with_sign_of copysign
+#define is_finite num_is_finite
+#define real_abs fabs
+#define real_cos cos
+#define real_exp exp
+#define real_floor floor
+#define real_fma fma
+#define real_log log
+#define real_log1p log1p
+#define real_pow pow
+#define real_round rint
+#define real_sin sin
+#define real_sqrt sqrt
+
+#define REAL_UNARY(f)                                                                              \
+    NUM_UNARY(f)                                                                                   \
+    SHARED_FUNCTION num num_##f(num x)                                                             \
+    {                                                                                              \
+        return real_##f(x);                                                                        \
+    }
+#define REAL_BINARY(f)                                                                             \
+    NUM_BINARY(f)                                                                                  \
+    SHARED_FUNCTION num num_##f(num a, num b)                                                      \
+    {                                                                                              \
+        return real_##f(a, b);                                                                     \
+    }
+
+#endif
+
+#define REAL_POLYNOMIAL(table, x) real_polynomial(table, TERMS_OF(table), x)
+
+/* As num_polynomial, and fused in every kernel of a machine that can. */
+#if defined(LANES) && (defined(__CUDACC__) || defined(__AVX2__))
+#define HORNER_STEP(sum, x, term) real_fma(sum, x, term)
+#else
+#define HORNER_STEP(sum, x, term) ((sum) * (x) + (term))
+#endif
+
+REAL_INLINED real real_polynomial(const num *coefficients, int count, real x)
+{
+    real square = x * x, first = splat(coefficients[count - 1]);
+    real second = splat(count > 2 ? coefficients[count - 2] : 0);
+    NUM_UNROLL
+    for (int k = count - 3; k > 0; k -= 2) {
+        first = HORNER_STEP(first, square, splat(coefficients[k]));
+        if (k > 1)
+            second = HORNER_STEP(second, square, splat(coefficients[k - 1]));
+    }
+    return count % 2 ? HORNER_STEP(HORNER_STEP(first, x, second), x, splat(coefficients[0]))
+                     : HORNER_STEP(HORNER_STEP(second, x, first), x, splat(coefficients[0]));
+}
+
+/* exp(sign x^2), with the rounding of x^2 made good. */
+REAL_INLINED real exp_of_square(real x, num sign)
+{
+    real square = unfused(x * x);
+    real rest = choose(square < 2 * NUM_LOG_MAX, real_fma(x, x, -square), splat(0));
+    return real_exp(sign * square) * (1.0 + sign * rest);
+}
+
+/* sin(pi x), with no rounded multiple of pi in it. */
+REAL_INLINED real real_sin_pi(real x)
+{
+    real whole = real_round(x), sine = real_sin(NUM_PI * (x - whole));
+    return choose(2.0 * real_floor(0.5 * whole) == whole, sine, -sine);
+}
+
+#endif
