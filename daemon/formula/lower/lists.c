@@ -74,6 +74,30 @@ expr_id lower_vector(struct lowering *lowering, const struct syntax *binder)
     return list;
 }
 
+expr_id lower_component(struct lowering *lowering, const struct syntax *name)
+{
+    expr_id list = lower_find_binding(lowering, token_name(name->token).text);
+    unsigned length = lower_length(lowering, list);
+    if (length == 0)
+        return EXPR_NONE;
+    const struct syntax *subscript = name->children;
+    if (subscript->next)
+        return refuse(lowering, subscript->next->token, "a list takes one subscript");
+    expr_id id = lower_node(lowering, subscript);
+    struct interval range = lower_bound_range(lowering, id, subscript->token);
+    if (has_failed(lowering) || is_empty(range)) /* in a loop that never runs */
+        return id;
+    if (range.lower < range.upper)
+        return lower_demand_unrolling(lowering, node_at(lowering, id)->free_indices, name->token);
+    if (range.lower < 0 || range.lower >= length)
+        return refuse(lowering, subscript->token,
+                      "the subscript %.0f is out of range: those of '%s' run from 0 to %u",
+                      range.lower, shown(name->token).text, length - 1);
+    for (unsigned k = length - 1; k > range.lower; k--)
+        list = node_at(lowering, list)->b;
+    return node_at(lowering, list)->a;
+}
+
 /* For each of the node's operands, its `length` components in order, or itself as often. */
 static struct expr_node *spread(struct lowering *lowering, struct expr_node node, unsigned length)
 {
@@ -106,7 +130,6 @@ static unsigned operand_count(const struct expr_node *node)
 expr_id lower_apply(struct lowering *lowering, const struct token *token, struct expr_node node)
 {
     unsigned length = 0;
-    bool has_complex = false;
     for (unsigned i = operand_count(&node); i < MAX_OPERANDS; i++)
         node.operands[i] = EXPR_NONE;
     for (int i = 0; i < MAX_OPERANDS && !has_failed(lowering); i++) {
@@ -114,13 +137,11 @@ expr_id lower_apply(struct lowering *lowering, const struct token *token, struct
         if (its && length && its != length)
             refuse(lowering, token, "these lists differ in length: %u and %u", length, its);
         length = its ? its : length;
-        has_complex |= is_complex(lowering, node.operands[i]);
     }
     if (has_failed(lowering))
         return EXPR_NONE;
     if (length == 0)
-        return has_complex ? refuse(lowering, token, "this takes no complex numbers")
-                           : build_node(lowering->builder, node);
+        return lower_scalar(lowering, token, node);
     struct expr_node *nodes = spread(lowering, node, length);
     expr_id list = EXPR_NONE;
     for (unsigned k = 0; nodes && k < length; k++)
@@ -134,13 +155,8 @@ expr_id lower_fold(struct lowering *lowering, const struct token *token, enum ex
 {
     if (has_failed(lowering) || term == EXPR_NONE)
         return EXPR_NONE;
-    if (is_complex(lowering, term)) {
-        if (combine != EXPR_ADD)
-            return refuse(lowering, token, "this takes no complex numbers");
-        expr_id re = fold(context, combine, node_at(lowering, term)->a);
-        expr_id im = fold(context, combine, node_at(lowering, term)->b);
-        return build_binary(lowering->builder, EXPR_COMPLEX, re, im);
-    }
+    if (is_complex(lowering, term))
+        return lower_fold_complex(lowering, token, combine, term, fold, context);
     unsigned length = lower_length(lowering, term);
     if (length == 0)
         return fold(context, combine, term);

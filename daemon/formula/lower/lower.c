@@ -66,9 +66,12 @@ static expr_id lower_block(struct lowering *lowering, const struct syntax *part)
 {
     uint32_t outer_bindings = lowering->binding_count;
     for (; part->next; part = part->next)
-        lower_bind(lowering, part->token, lower_value(lowering, part));
+        if (part->kind == SYNTAX_FUNCTION)
+            lower_define(lowering, part->token, EXPR_NONE, part);
+        else
+            lower_define(lowering, part->token, lower_value(lowering, part), NULL);
     expr_id value = lower_value(lowering, part);
-    lower_unbind(lowering, outer_bindings);
+    lower_end_block(lowering, outer_bindings);
     return value;
 }
 
@@ -106,8 +109,6 @@ static expr_id lower_by_kind(struct lowering *lowering, const struct syntax *nod
         return lower_loop(lowering, node);
     case SYNTAX_LIST:
         return lower_list(lowering, node);
-    case SYNTAX_FUNCTION:
-        return refuse(lowering, node->token, "functions cannot be defined yet");
     case SYNTAX_BLOCK:
         return lower_block(lowering, node->children);
     case SYNTAX_DEFINITION:
@@ -115,7 +116,8 @@ static expr_id lower_by_kind(struct lowering *lowering, const struct syntax *nod
         value = lower_value(lowering, node->children);
         lowering->open_definitions--;
         break;
-    case SYNTAX_RANGE: /* which its binder reads */
+    case SYNTAX_RANGE:    /* which its binder reads */
+    case SYNTAX_FUNCTION: /* and its calls */
         break;
     }
     return value;
@@ -127,16 +129,23 @@ static bool may_visit(struct lowering *lowering)
     return lowering->visits_left-- > 0 && lowering->sure_visits_left > -1;
 }
 
-expr_id lower_value(struct lowering *lowering, const struct syntax *node)
+bool lower_visit(struct lowering *lowering, const struct syntax *node)
 {
     graph_pace(lowering->builder->graph, TOKEN_WORK);
     if (node->kind != SYNTAX_CHAIN && !may_visit(lowering))
         refuse_at_limit(lowering, node->token,
-                        "the formula's loops unroll too far: the limit is %zu operations",
+                        "the formula's loops and calls unroll too far: the limit is %zu operations",
                         lowering->builder->graph->limits.max_nodes);
-    if (has_failed(lowering))
+    return !has_failed(lowering);
+}
+
+expr_id lower_value(struct lowering *lowering, const struct syntax *node)
+{
+    if (!lower_visit(lowering, node))
         return EXPR_NONE;
+    lowering->depth++;
     expr_id value = lower_by_kind(lowering, node);
+    lowering->depth--;
     if (has_failed(lowering) && !lowering->mistake.token)
         lowering->mistake.token = node->token;
     return has_failed(lowering) ? EXPR_NONE : value;
@@ -173,19 +182,53 @@ static expr_id lower_text(struct lowering *lowering, const char *text, unsigned 
     }
     if (lowering->scope && lowering->mistake.token)
         mistake_point_at(builder->err, text, lowering->mistake.token->text);
+    lower_forget_calls(lowering);
     free(lowering->bindings);
     syntax_release(&tree);
     return root;
 }
 
+expr_id lower_own_formula(struct lowering *lowering, const char *text, const char *const *names,
+                          const expr_id *arguments, bool is_expanding)
+{
+    struct lowering own = {.builder = lowering->builder,
+                           .visits_left = INFINITY,
+                           .work_left = INFINITY,
+                           .parts = lowering->parts,
+                           .is_expanding = is_expanding};
+    for (size_t i = 0; names[i]; i++)
+        lower_define(&own, &(struct token){.text = names[i], .length = strlen(names[i])},
+                     arguments[i], NULL);
+    expr_id value = lower_text(&own, text, UINT32_MAX);
+    /* Most of an expansion is passed over, as it serves other cases. */
+    double visits = own.inner_visits + (double)strlen(text) / (is_expanding ? 16 : 2);
+    lowering->inner_visits += visits;
+    lowering->visits_left -= visits;
+    return value;
+}
+
+static expr_id as_it_is(void *context, enum expr_op combine, expr_id part)
+{
+    (void)context, (void)combine;
+    return part;
+}
+
+/* Gives the value with the lean forms of its parts, and releases what is known of them. */
+static expr_id finish(struct lowering *lowering, expr_id value)
+{
+    if (lowering->parts->facts)
+        value = lower_fold(lowering, NULL, EXPR_ADD, value, as_it_is, NULL);
+    parts_release(lowering->parts);
+    return value;
+}
+
 expr_id build_formula(struct builder *builder, const char *text, const char *const *names,
                       const expr_id *arguments)
 {
-    struct lowering lowering = {.builder = builder, .visits_left = INFINITY, .work_left = INFINITY};
-    for (size_t i = 0; names[i]; i++)
-        lower_bind(&lowering, &(struct token){.text = names[i], .length = strlen(names[i])},
-                   arguments[i]);
-    return lower_text(&lowering, text, UINT32_MAX);
+    struct complex_parts parts = {.builder = builder};
+    struct lowering lowering = {
+        .builder = builder, .mistake = {&builder->status, builder->err, NULL}, .parts = &parts};
+    return finish(&lowering, lower_own_formula(&lowering, text, names, arguments, false));
 }
 
 static gpuq_status check_cost(struct expr_graph *graph, expr_id root, double added_cost,
@@ -230,14 +273,17 @@ static gpuq_status parse(struct evaluator *evaluator, const char *text,
                          "the formula is too long: it has %zu bytes, and the limit is %zu", length,
                          limits->max_text_bytes);
     struct builder builder = {.graph = graph, .err = err};
+    struct complex_parts parts = {
+        .builder = &builder, .evaluator = evaluator, .variables_are_data = scope->wants_reducers};
     struct lowering lowering = {.builder = &builder,
+                                .parts = &parts,
                                 .scope = scope,
                                 .evaluator = evaluator,
                                 .wants_real = wants_real,
                                 .visits_left = VISITS_PER_NODE * (double)limits->max_nodes,
                                 .work_left = MOST_WORK};
     double cost_before = graph->total_cost, all_visits = lowering.visits_left;
-    expr_id lowered = lower_text(&lowering, text, limits->max_depth);
+    expr_id lowered = finish(&lowering, lower_text(&lowering, text, limits->max_depth));
     TRY(evaluator_check(evaluator, err));
     TRY(builder.status);
 

@@ -3,6 +3,7 @@
 #ifndef GPUQ_FORMULA_LOWER_LOWERING_H
 #define GPUQ_FORMULA_LOWER_LOWERING_H
 
+#include "daemon/formula/lower/complex_parts.h"
 #include "daemon/formula/lower/lower.h"
 #include "daemon/formula/syntax/tree.h"
 
@@ -10,11 +11,25 @@ enum {
     MAX_KEPT_LOOPS = 16, /* one inside another */
 };
 
-/* A definition, a loop's index or an argument. */
+#define NO_BINDING UINT32_MAX
+
+/* A call whose function's body is being lowered. That sees the bindings from `first` on, and those
+ * that the definition saw. */
+struct call_frame {
+    uint32_t first, function;                /* numbers of bindings */
+    const struct call_frame *outer, *caller; /* in which it was defined, and called; or NULL */
+};
+
+/* A definition, a loop's index, an argument or a function. */
 struct binding {
     struct token name;
     expr_id value;
-    uint32_t shadowed; /* 1 + the binding that its bucket held before, or 0 */
+    const struct syntax *function; /* or NULL */
+    const struct call_frame *frame;
+    bool is_called;
+    uint32_t serial;          /* no other binding has had it */
+    uint32_t innermost_index; /* the serial of the last kept index up to here, or 0 */
+    uint32_t shadowed;        /* 1 + the binding that its bucket held before, or 0 */
     uint32_t bucket; /* of the table, which has one for each place: 1 + its latest binding, or 0 */
 };
 
@@ -40,6 +55,16 @@ struct lowering {
     struct binding *bindings;
     uint32_t binding_count, binding_capacity;
     size_t bindings_read;
+    uint32_t bindings_made;
+
+    const struct call_frame *frame;
+    unsigned depth; /* of lower_value in itself */
+    struct known_call *known_calls;
+    size_t known_call_bytes;
+
+    struct complex_parts *parts;
+    bool is_expanding;   /* a formula for complex arguments, whose real nodes are parts */
+    double inner_visits; /* that the daemon's own formulas have been charged */
 
     struct open_loop loops[MAX_KEPT_LOOPS];
     unsigned loop_count;
@@ -76,6 +101,13 @@ static inline bool wants_reducers(const struct lowering *lowering)
 expr_id lower_value(struct lowering *lowering, const struct syntax *node);
 expr_id lower_node(struct lowering *lowering, const struct syntax *node);
 
+/* Counts a visit to the node. False once lowering has failed. */
+bool lower_visit(struct lowering *lowering, const struct syntax *node);
+
+/* As build_formula, on behalf of the formula in hand. */
+expr_id lower_own_formula(struct lowering *lowering, const char *text, const char *const *names,
+                          const expr_id *arguments, bool is_expanding);
+
 /* Records how a call that describes its own failure went. */
 bool lower_check(struct lowering *lowering, gpuq_status status, const struct token *token);
 
@@ -86,6 +118,9 @@ expr_id lower_vector(struct lowering *lowering, const struct syntax *binder);
 
 /* 0 for what is no list. */
 unsigned lower_length(const struct lowering *lowering, expr_id value);
+
+/* Of a name with a subscript, if it is defined as a list; or else EXPR_NONE without failing. */
+expr_id lower_component(struct lowering *lowering, const struct syntax *name);
 
 /* As build_node, for an operation, a call or an interpolation whose operands are values. `token`
  * takes the blame. */
@@ -105,10 +140,42 @@ typedef expr_id fold_fn(void *context, enum expr_op combine, expr_id term);
 expr_id lower_fold(struct lowering *lowering, const struct token *token, enum expr_op combine,
                    expr_id term, fold_fn *fold, void *context);
 
+/* ---- complex.c ---- */
+
+/* Those that exist for complex numbers alone. NULL after the last. */
+const struct function *lower_complex_function_at(size_t number);
+
+/* lower_apply for operands that are no lists, and lower_fold for a complex term. */
+expr_id lower_scalar(struct lowering *lowering, const struct token *token, struct expr_node node);
+expr_id lower_fold_complex(struct lowering *lowering, const struct token *token,
+                           enum expr_op combine, expr_id term, fold_fn *fold, void *context);
+
+/* ---- function_definitions.c ---- */
+
+/* `number` is that of the function's binding. */
+expr_id lower_defined_call(struct lowering *lowering, const struct syntax *call, uint32_t number);
+void lower_forget_calls(struct lowering *lowering);
+
+/* Unbinds a block's definitions, and looks for mistakes in the functions that were never called. */
+void lower_end_block(struct lowering *lowering, uint32_t outer_bindings);
+
+/* ---- function_advice.c ---- */
+
+expr_id lower_refuse_function(struct lowering *lowering, const struct token *token);
+
+/* Refuses the unknown name only if there is advice to give. */
+bool lower_advise_on_name(struct lowering *lowering, const struct token *token);
+
 /* ---- names.c ---- */
 
+/* The first is for a binder's index or variable, the second for all else. */
 void lower_bind(struct lowering *lowering, const struct token *name, expr_id value);
+void lower_define(struct lowering *lowering, const struct token *name, expr_id value,
+                  const struct syntax *function);
 void lower_unbind(struct lowering *lowering, uint32_t remaining);
+
+/* The number of the binding that is in sight, or NO_BINDING. Functions have names of their own. */
+uint32_t lower_binding_named(struct lowering *lowering, const char *name, bool of_function);
 
 /* The value of a definition or an index; or EXPR_NONE. */
 expr_id lower_find_binding(struct lowering *lowering, const char *name);
@@ -117,12 +184,23 @@ expr_id lower_find_binding(struct lowering *lowering, const char *name);
 expr_id lower_look_up(struct lowering *lowering, const struct token *token, const char *name);
 expr_id lower_resolve(struct lowering *lowering, const struct token *token, const char *name);
 
+/* Fails as lower_resolve does, but puts no name to use. */
+void lower_check_name(struct lowering *lowering, const struct token *token);
+
 expr_id lower_name(struct lowering *lowering, const struct syntax *name);
 
 /* ---- calls.c ---- */
 
 expr_id lower_call(struct lowering *lowering, const struct syntax *call);
 bool lower_is_callable(const char *name);
+void lower_offer_functions(const struct lowering *lowering, struct suggestion *nearest);
+
+/* `token` is the function's name in the call. */
+bool lower_check_order(struct lowering *lowering, const struct token *token,
+                       const struct expr_node *call);
+
+/* Finds the mistakes that show without its arguments' values. */
+void lower_check_built_in_call(struct lowering *lowering, const struct syntax *call);
 
 /* Lowers the arguments into the node's operands, and refuses any other number than there are
  * parameters. With `takes_more`, f(a, b, c) is f(f(a, b), c). */

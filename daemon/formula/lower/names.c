@@ -56,15 +56,29 @@ static gpuq_status grow_bindings(struct lowering *lowering)
     return GPUQ_OK;
 }
 
-void lower_bind(struct lowering *lowering, const struct token *name, expr_id value)
+void lower_define(struct lowering *lowering, const struct token *name, expr_id value,
+                  const struct syntax *function)
 {
     if (has_failed(lowering) || (lowering->binding_count == lowering->binding_capacity &&
                                  !lower_check(lowering, grow_bindings(lowering), NULL)))
         return;
     struct binding *binding = &lowering->bindings[lowering->binding_count];
-    binding->name = *name;
-    binding->value = value;
+    *binding = (struct binding){.name = *name,
+                                .value = value,
+                                .function = function,
+                                .frame = lowering->frame,
+                                .serial = ++lowering->bindings_made,
+                                .innermost_index =
+                                    lowering->binding_count ? binding[-1].innermost_index : 0,
+                                .bucket = binding->bucket};
     link_binding(lowering, lowering->binding_count++);
+}
+
+void lower_bind(struct lowering *lowering, const struct token *name, expr_id value)
+{
+    lower_define(lowering, name, value, NULL);
+    if (!has_failed(lowering) && value != EXPR_NONE && node_at(lowering, value)->op != EXPR_NUMBER)
+        lowering->bindings[lowering->binding_count - 1].innermost_index = lowering->bindings_made;
 }
 
 void lower_unbind(struct lowering *lowering, uint32_t remaining)
@@ -75,20 +89,35 @@ void lower_unbind(struct lowering *lowering, uint32_t remaining)
     }
 }
 
-expr_id lower_find_binding(struct lowering *lowering, const char *name)
+static bool is_in_sight(const struct call_frame *frame, uint32_t number)
+{
+    for (; frame && number < frame->first; frame = frame->outer)
+        if (number > frame->function)
+            return false;
+    return true;
+}
+
+uint32_t lower_binding_named(struct lowering *lowering, const char *name, bool of_function)
 {
     if (lowering->binding_count == 0)
-        return EXPR_NONE;
+        return NO_BINDING;
     for (uint32_t at = *bucket_of(lowering, name, strlen(name)); at > 0;) {
         graph_pace(lowering->builder->graph, NODE_WORK);
         const struct binding *binding = &lowering->bindings[at - 1];
-        if (token_is(&binding->name, name)) {
+        if (token_is(&binding->name, name) && (binding->function != NULL) == of_function &&
+            is_in_sight(lowering->frame, at - 1)) {
             lowering->bindings_read++;
-            return binding->value;
+            return at - 1;
         }
         at = binding->shadowed;
     }
-    return EXPR_NONE;
+    return NO_BINDING;
+}
+
+expr_id lower_find_binding(struct lowering *lowering, const char *name)
+{
+    uint32_t number = lower_binding_named(lowering, name, false);
+    return number == NO_BINDING ? EXPR_NONE : lowering->bindings[number].value;
 }
 
 expr_id lower_look_up(struct lowering *lowering, const struct token *token, const char *name)
@@ -126,7 +155,8 @@ static void offer_known_names(const struct lowering *lowering, struct suggestion
     struct pacer *pacer = &lowering->builder->graph->pacer;
     for (uint32_t i = 0; i < lowering->binding_count && !pacer_has_failed(pacer); i++) {
         pacer_count(pacer, SUGGESTION_WORK);
-        suggestion_offer(nearest, token_name(&lowering->bindings[i].name).text);
+        if (!lowering->bindings[i].function && is_in_sight(lowering->frame, i))
+            suggestion_offer(nearest, token_name(&lowering->bindings[i].name).text);
     }
     /* Any one letter is as near to "e" as to another. */
     for (size_t i = 0; i < COUNT_OF(constants); i++)
@@ -138,12 +168,17 @@ static expr_id refuse_unknown(struct lowering *lowering, const struct token *tok
                               const char *name)
 {
     struct excerpt safe = excerpt_of(name, strlen(name));
-    if (token_is(token, name) && lower_is_callable(name))
+    bool is_function =
+        lower_is_callable(name) || lower_binding_named(lowering, name, true) != NO_BINDING;
+    if (token_is(token, name) && is_function)
         return refuse(lowering, token, "unknown name '%s'; the function needs parentheses: %s(...)",
                       safe.text, safe.text);
 
     struct suggestion nearest = {.wanted = name};
     offer_known_names(lowering, &nearest);
+    if (token_is(token, name) && strcasecmp(nearest.best, name) != 0 &&
+        lower_advise_on_name(lowering, token))
+        return EXPR_NONE;
     if (!nearest.best[0])
         return refuse(lowering, token, "unknown name '%s'", safe.text);
     const char *quote = expr_is_name(nearest.best) ? "'" : "`";
@@ -158,11 +193,39 @@ expr_id lower_resolve(struct lowering *lowering, const struct token *token, cons
                                                       : refuse_unknown(lowering, token, name);
 }
 
+struct name_search {
+    const struct token *wanted;
+    size_t offered;
+    bool is_found;
+};
+
+static void note_offered(void *to, const char *name)
+{
+    struct name_search *search = to;
+    search->offered++;
+    search->is_found |= token_is(search->wanted, name);
+}
+
+void lower_check_name(struct lowering *lowering, const struct token *token)
+{
+    const struct name_text name = token_name(token);
+    if (lower_binding_named(lowering, name.text, false) != NO_BINDING)
+        return;
+    struct name_search search = {.wanted = token};
+    if (lowering->scope)
+        lowering->scope->list(lowering->scope->context, note_offered, &search);
+    lowering->visits_left -= (double)search.offered / TOKEN_WORK;
+    if (!search.is_found)
+        lower_resolve(lowering, token, name.text);
+}
+
 expr_id lower_name(struct lowering *lowering, const struct syntax *name)
 {
     const struct token *token = name->token;
-    expr_id value = name->children ? lower_subscripted(lowering, name)
+    expr_id value = name->children ? lower_component(lowering, name)
                                    : lower_resolve(lowering, token, token_name(token).text);
+    if (value == EXPR_NONE && !has_failed(lowering))
+        value = lower_subscripted(lowering, name);
     /* A definition may hold rows: what counts is where it is used. */
     bool is_bare = !lowering->open_reducers && !lowering->open_definitions;
     if (wants_reducers(lowering) && is_bare && expr_varies(lowering->builder->graph, value))

@@ -117,10 +117,14 @@ enum {
     LONGEST_COMPARED = 64,
 };
 
+static bool is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
 static unsigned change_cost(char a, char b)
 {
-    bool is_letter = (a | 0x20) >= 'a' && (a | 0x20) <= 'z';
-    return a == b ? 0 : is_letter && (a ^ b) == 0x20 ? 1 : EDIT;
+    return a == b ? 0 : is_letter(a) && (a ^ b) == 0x20 ? 1 : EDIT;
 }
 
 /* Levenshtein's, with a swap of neighbours as one edit. */
@@ -143,6 +147,36 @@ static unsigned edit_distance(const char *a, size_t a_length, const char *b, siz
     return rows[a_length % 3][b_length];
 }
 
+/* Keys side by side, or two vowels. */
+static bool is_mistyped(char typed, char meant)
+{
+    const char one[] = {(char)(typed | 0x20), (char)(meant | 0x20), '\0'};
+    const char other[] = {one[1], one[0], '\0'}, *rows = "qwertyuiop asdfghjkl zxcvbnm";
+    return is_letter(typed) && is_letter(meant) &&
+           (strstr(rows, one) || strstr(rows, other) || strspn(one, "aeiou") == 2);
+}
+
+/* Whether one edit that people make by mistake leads from `meant` to `typed`. It is a digit, or a
+ * letter added at either end, that most often names another function: k1 and k2, sinh and sinhc. */
+static bool is_slip(const char *typed, const char *meant)
+{
+    size_t at = 0, length = strlen(meant);
+    while (typed[at] && strncasecmp(typed + at, meant + at, 1) == 0)
+        at++;
+    const char *t = typed + at, *m = meant + at;
+    if (!*t && !*m)
+        return true;
+    if (length < 3)
+        return false;
+    bool is_swapped = *t && *m && t[0] == m[1] && t[1] == m[0] && strcasecmp(t + 2, m + 2) == 0;
+    bool is_changed = *t && *m && strcasecmp(t + 1, m + 1) == 0 && is_mistyped(*t, *m);
+    bool is_added = (is_letter(*t) || *t == '_') && at > 0 && strcasecmp(t + 1, m) == 0 &&
+                    (*t == t[-1] || (*m && length > 3));
+    bool is_dropped =
+        (is_letter(*m) || *m == '_') && at > 0 && strcasecmp(t, m + 1) == 0 && length > 3;
+    return is_swapped || is_changed || is_added || is_dropped;
+}
+
 void suggestion_offer(void *suggestion, const char *name)
 {
     struct suggestion *nearest = suggestion;
@@ -151,7 +185,8 @@ void suggestion_offer(void *suggestion, const char *name)
         return;
     unsigned distance = edit_distance(nearest->wanted, wanted_length, name, length);
     size_t longer = length > wanted_length ? length : wanted_length;
-    bool is_close = distance <= EDIT * (longer < 4 ? 1 : longer / 2);
+    bool is_close = nearest->takes_only_slips ? is_slip(nearest->wanted, name)
+                                              : distance <= EDIT * (longer < 4 ? 1 : longer / 2);
     bool is_nearer = !nearest->best[0] || distance < nearest->distance ||
                      (distance == nearest->distance && length < strlen(nearest->best));
     if (is_close && distance > 0 && is_nearer) {

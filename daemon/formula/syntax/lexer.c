@@ -42,6 +42,12 @@ bool token_is(const struct token *token, const char *word)
            word[token->length] == '\0';
 }
 
+bool token_is_derivative(const struct token *name)
+{
+    return !name->is_early && name->text[0] == 'd' && name->length > 1 && name[-1].kind == '/' &&
+           name[-2].kind == TOKEN_NAME && name[-2].text[0] == 'd';
+}
+
 struct name_text token_name(const struct token *name)
 {
     struct name_text copy;
@@ -130,8 +136,13 @@ static const char *advice_for(char stray)
     case '}':
         return "; group with ( and )";
     case '"':
-    case '\'':
         return "; an unusual name goes between backticks";
+    case '\'':
+        return "; an unusual name goes between backticks, and a derivative is diff(f(x), x)";
+    case '.':
+        return "; operators need no dot, and the parts of z are real(z) and imag(z)";
+    case '@':
+        return "; a function is defined as f(t) = BODY;";
     default:
         return (unsigned char)stray >= 0x80 ? "; outside backticks a formula is ASCII" : "";
     }
@@ -195,6 +206,7 @@ gpuq_status lex_formula(const char *formula, struct pacer *pacer, struct token *
     for (size_t size = 0;;) {
         struct token *token = &tokens[size++];
         gpuq_status status = read_token(at, token, err);
+        token->is_early = size <= 2;
         pacer_count(pacer, TOKEN_WORK + token->length);
         if (status != GPUQ_OK)
             mistake_point_at(err, formula, token->text);

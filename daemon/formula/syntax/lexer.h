@@ -26,6 +26,7 @@ enum token_kind {
 struct token {
     int kind;
     bool starts_line;
+    bool is_early;     /* one of the first two */
     bool is_quoted;    /* a name in backticks, which `text` leaves out */
     bool is_imaginary; /* a number that ends in j */
     uint16_t digits;  /* of a number that is all digits: those after its leading zeros, or else 1 */
@@ -42,6 +43,9 @@ gpuq_status lex_formula(const char *formula, struct pacer *pacer, struct token *
 bool expr_is_name(const char *text);
 
 bool token_is(const struct token *token, const char *word);
+
+/* Whether this name is the dx of d/dx or dy/dx. */
+bool token_is_derivative(const struct token *name);
 
 struct name_text {
     char text[MAX_NAME_BYTES + 1];
@@ -84,6 +88,8 @@ static inline struct excerpt shown(const struct token *token)
 /* Finds the name most like `wanted` among those offered; `best` stays empty if none is close. */
 struct suggestion {
     const char *wanted;
+    /* For functions, whose names are near one another: only a slip of the fingers, or of case. */
+    bool takes_only_slips;
     unsigned distance;
     char best[MAX_NAME_BYTES + 1];
 };

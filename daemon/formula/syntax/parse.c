@@ -13,6 +13,7 @@
 #include "daemon/formula/syntax/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     DEEPEST_NESTING = 1000 /* what the stack can bear, whatever the limits say */
@@ -22,7 +23,7 @@ struct parser {
     struct mistake mistake;
     bool (*is_callable)(const char *name);
     struct pacer *pacer;
-    const struct token *next;
+    const struct token *first, *next;
     struct syntax *unused;  /* each node takes up a token, so there are enough */
     struct syntax stand_in; /* for what could not be read */
     unsigned depth, max_depth;
@@ -56,6 +57,23 @@ static void refuse_juxtaposition(struct parser *parser)
                token_is(next, "or") ? "||" : "&&");
     else if (token_is(last, "not"))
         refuse(parser, last, "'not' is written !");
+    else if (token_is(last, "lambda") || token_is(last, "def") || token_is(last, "function"))
+        refuse(parser, last,
+               "a function is defined as f(t) = BODY; and an inner integral is written "
+               "integral(t=LO:HI, BODY)");
+    else if (token_is(next, "if") || token_is(last, "if"))
+        refuse(parser, token_is(last, "if") ? last : next,
+               "a choice is written where(condition, a, b)");
+    else if (token_is(next, "for"))
+        refuse(parser, next, "a loop is written sum(k=LO:HI, BODY), or vector(k=LO:HI, BODY)");
+    else if (last->kind == TOKEN_NAME && token_is_derivative(last))
+        refuse(parser, last - 2, "a derivative is written diff(EXPRESSION, x)");
+    else if (last->kind == TOKEN_NUMBER && !last->is_imaginary && next->length == 1 &&
+             strchr("ijIJ", *next->text))
+        refuse(parser, next,
+               "an operator is missing before '%s'; to multiply, write %s*%s, and for an imaginary "
+               "number %sj",
+               shown(next).text, shown(last).text, shown(next).text, shown(last).text);
     else if (parser->is_callable(shown(last).text))
         refuse(parser, last, "the function needs parentheses: %s(...)", shown(last).text);
     else
@@ -75,6 +93,9 @@ static void expect(struct parser *parser, int kind, const struct token *opening)
         refuse(parser, next, "'=' only defines a name; to compare, write '=='");
     else if (next->kind == '!')
         refuse(parser, next, "unexpected '!'; the factorial of n is gamma(n+1)");
+    else if (next->kind == ',' && (!opening || (kind == ')' && (opening == parser->first ||
+                                                                opening[-1].kind != TOKEN_NAME))))
+        refuse(parser, next, "unexpected ','; several outputs are written [a, b]");
     else if (!opening && (next->kind == ')' || next->kind == ']'))
         refuse(parser, next, "this '%c' closes nothing", next->kind);
     else if (!opening)
@@ -307,6 +328,7 @@ gpuq_status syntax_parse(const char *text, unsigned max_depth,
     struct parser parser = {.mistake = {&status, err, NULL},
                             .is_callable = is_callable,
                             .pacer = pacer,
+                            .first = tree->tokens,
                             .next = tree->tokens,
                             .unused = tree->nodes,
                             .max_depth = max_depth < DEEPEST_NESTING ? max_depth : DEEPEST_NESTING};
