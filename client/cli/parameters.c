@@ -75,13 +75,14 @@ static gpuq_status evaluate(struct cli *cli, const char *formula, struct known_p
     return GPUQ_OK;
 }
 
-/* `part` is real or imag. It goes round the expression that follows any definitions. */
+/* `part` is real or imag. It is taken of the expression that follows any definitions. */
 static gpuq_status evaluate_part(struct cli *cli, const char *formula, const char *part,
                                  struct known_parameters known, double *out)
 {
     const char *semicolon = strrchr(formula, ';'), *last = semicolon ? semicolon + 1 : formula;
     struct text wrapped = {0};
-    text_printf(&wrapped, "%.*s%s(%s\n)", (int)(last - formula), formula, part, last);
+    text_printf(&wrapped, "%.*s both_parts = %s\n%s(both_parts)", (int)(last - formula), formula,
+                last, part);
     gpuq_status status = text_check(&wrapped, "a formula", NULL);
     if (status == GPUQ_OK)
         status = evaluate(cli, wrapped.data, known, out, NULL);

@@ -197,7 +197,7 @@ typedef struct gpuq_parameter {
     double value;
 } gpuq_parameter;
 
-/* Frozen. It is complex even if `imag` is zero. */
+/* Frozen. It is complex even if `imag` is zero, whose sign then picks the side of a cut. */
 typedef struct gpuq_complex_parameter {
     const char *name;
     double real, imag;

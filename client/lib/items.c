@@ -107,8 +107,8 @@ static void store(const struct received_items *items, ProtobufCBinaryData list, 
     }
 }
 
-gpuq_status items_take(struct received_items *items, const Gpuq__Wire__SweepItems *part,
-                       gpuq_error *err)
+static gpuq_status take(struct received_items *items, const Gpuq__Wire__SweepItems *part,
+                        gpuq_error *err)
 {
     bool is_first = items->any_shape && items->received == 0;
     if (is_first) {
@@ -133,6 +133,14 @@ gpuq_status items_take(struct received_items *items, const Gpuq__Wire__SweepItem
     return GPUQ_OK;
 }
 
+gpuq_status items_take(struct received_items *items, const Gpuq__Wire__SweepItems *part,
+                       gpuq_error *err)
+{
+    if (!items->swept && !items->grad_count && !part->components && !part->imags.len)
+        return error_set(err, GPUQ_ERR_PROTOCOL, "the daemon sent items, but there is no sweep");
+    return take(items, part, err);
+}
+
 /* A single real number comes in the last reply alone. */
 static gpuq_status take_scalar(struct received_items *items, const gpuq_integral *integral,
                                gpuq_error *err)
@@ -142,7 +150,7 @@ static gpuq_status take_scalar(struct received_items *items, const gpuq_integral
     part.values = (ProtobufCBinaryData){sizeof(double), (uint8_t *)&integral->value};
     part.errors = (ProtobufCBinaryData){sizeof(double), (uint8_t *)&integral->error};
     part.outcomes = (ProtobufCBinaryData){1, &outcome};
-    return items_take(items, &part, err);
+    return take(items, &part, err);
 }
 
 static void hand_over_shape(struct received_items *items, gpuq_integral *integral)

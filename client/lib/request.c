@@ -44,7 +44,7 @@ Gpuq__Wire__Parameter **request_parameters(void *scratch, struct given_parameter
         parameter->name = request_string(given.complexes[i].name);
         parameter->value = given.complexes[i].real;
         parameter->imag = given.complexes[i].imag;
-        parameter->is_complex = true;
+        parameter->imaginary_part_case = GPUQ__WIRE__PARAMETER__IMAGINARY_PART_IMAG;
     }
     return list;
 }

@@ -5,7 +5,7 @@
 static const char *new_in_parameters(Gpuq__Wire__Parameter *const *parameters, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (parameters[i]->is_complex)
+        if (parameters[i]->imaginary_part_case)
             return "complex parameters";
     return NULL;
 }

@@ -42,10 +42,10 @@ class Stage:
         self.connection.settimeout(PATIENCE)
         return self.read()
 
-    def greet(self, version=7):
+    def greet(self, version=7, protocol=1):
         """Returns the request that follows."""
         assert self.accept().hello.token == f"t{self.listener.getsockname()[1]}"
-        self.reply(welcome=dict(protocol=1, backend="cpu", workers=1, max_frame_bytes=4096,
+        self.reply(welcome=dict(protocol=protocol, backend="cpu", workers=1, max_frame_bytes=4096,
                                 catalogue_version=version))
         return self.read()
 
@@ -335,3 +335,83 @@ def test_unknown_codes_and_a_revoked_token(stage, reply, exit, status):
     stage.greet()
     stage.reply(**reply)
     assert stage.answer(exit)["status"] == status
+
+
+@pytest.mark.parametrize("options, parts", [
+    (["--grad", "a"], []),
+    (["--grad", "a"], [items(0, 1)]),
+    ([], [items(0, 1) | dict(components=2)]),
+    ([], [items(0, 1) | dict(components=2**32 - 1)]),
+    ([], [items(0, 1) | dict(imags=bytes(16))]),
+    (["--sweep", "a=0:1:2"], [items(0, 1), items(1, 2) | dict(imags=bytes(8))]),
+    (["--sweep", "a=0:1:2"], [items(0, 1), items(1, 2, 3) | dict(components=2, outcomes=b"\1")]),
+])
+def test_items_of_another_shape_are_refused(stage, options, parts):
+    stage.start(*INTEGRATE, *options)
+    stage.greet(protocol=2)
+    for part in parts:
+        stage.reply(more=True, sweep_items=part)
+    stage.reply(integral=HALF)
+    assert stage.answer(exit=1)["status"] == "protocol"
+
+
+def test_repeated_request_starts_its_items_again(stage):
+    stage.start(*INTEGRATE, "--sweep", "a=0:1:2")
+    stage.greet(protocol=2)
+    stage.reply(more=True, sweep_items=items(0, 9))
+    stage.drop()
+    stage.greet(protocol=2)
+    stage.reply(more=True, sweep_items=items(0, 1, 2, 3, 4) | dict(components=2, outcomes=b"\1\1"))
+    stage.reply(integral=HALF)
+    answer = stage.answer()
+    assert (answer["shape"], answer["value"]) == ([2, 2], [1, 2, 3, 4])
+
+
+def test_daemon_that_comes_back_older_is_asked_in_its_version(stage):
+    stage.start(*INTEGRATE)
+    assert stage.greet(protocol=2).integrate.any_shape
+    stage.drop()
+    assert not stage.greet(protocol=1).integrate.any_shape
+    stage.reply(integral=HALF)
+    assert stage.answer()["value"] == 0.5
+
+
+@pytest.mark.parametrize("command, words", [
+    ([*INTEGRATE, "--log"], "logarithms"),
+    ([*INTEGRATE, "--pv", "x=0.5"], "principal values"),
+    ([*INTEGRATE, "--grad", "a"], "derivatives"),
+    ([*INTEGRATE, "--sweep", "a=1,2", "--sweep", "b=1,2", "--grid"], "grids"),
+    ([*INTEGRATE, "--param", "a=1+0j"], "complex parameters"),
+    ([*SUM, "--param", "a=1j"], "complex parameters"),
+    ([*SUM, "--rtol", "1e-3"], "inner integrals"),
+    (["eval", "y", "x", "--param", "a=1j"], "complex parameters"),
+    (["eval", "y", "x", "--rtol", "1e-3"], "inner integrals"),
+])
+def test_older_daemon_is_not_asked_what_it_does_not_know(stage, command, words):
+    stage.start(*command)
+    stage.accept()
+    stage.reply(welcome=dict(protocol=1, version="0.1.0", max_frame_bytes=4096))
+    answer = stage.answer(exit=2)
+    assert answer["status"] == "unsupported"
+    assert words in answer["message"] and "0.1.0" in answer["message"]
+    assert stage.connection.recv(1) == b""
+
+
+@pytest.mark.parametrize("text", ["2+0.1j", "1j", "-2j", "(1+2j)", "-1-0j", "1e-3-2.5E+2J", ".5j"])
+def test_complex_parameter_is_read_as_python_reads_it(stage, text):
+    stage.start(*SUM, "--param", f"z={text}")
+    [sent] = stage.greet(protocol=2).reduce.parameters
+    assert sent.HasField("imag")
+    assert repr(complex(sent.value, sent.imag)) == repr(complex(text))
+
+
+def test_grid_uploads_each_axis_once(stage):
+    stage.start(*INTEGRATE, "--sweep", "a=1,2", "--sweep", "b=0:1:1000", "--sweep", "c=log:1:100:3",
+                "--grid")
+    sent = stage.greet(protocol=2).integrate
+    assert sent.sweep_items == 6000
+    assert [(sweep.count, sweep.stride) for sweep in sent.sweeps] == [(2, 3000), (1000, 3), (3, 1)]
+    uploaded = b""
+    while not stage.read().chunk.last:
+        uploaded += stage.request.chunk.data
+    assert uploaded == struct.pack("<5d", 1, 2, 1, 10, 100)

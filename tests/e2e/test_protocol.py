@@ -26,10 +26,10 @@ def test_the_client_in_the_manual_computes_pi(pool, tmp_path):
     assert float(printed) == pytest.approx(math.pi, rel=1e-10)
 
 
-def test_a_newer_client_is_welcomed_in_version_1(pool):
+def test_a_newer_client_is_welcomed_in_version_2(pool):
     with Connection(pool.address) as client:
         welcome = client.ask(hello=dict(protocol=9, token=pool.token)).welcome
-    assert (welcome.protocol, welcome.backend, welcome.workers) == (1, pool.backend, 2)
+    assert (welcome.protocol, welcome.backend, welcome.workers) == (2, pool.backend, 2)
     assert welcome.admin and welcome.max_frame_bytes == 4 << 20
 
 

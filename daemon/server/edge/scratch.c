@@ -79,11 +79,10 @@ struct formula_setting scratch_setting(struct scratch *scratch, const struct cal
 {
     struct parameter *plain = scratch_array(scratch, count, sizeof *plain);
     for (size_t i = 0; plain && i < count; i++)
-        plain[i] =
-            (struct parameter){.name = parameters[i]->name,
-                               .value = parameters[i]->value,
-                               .imag = parameters[i]->imag,
-                               .is_complex = parameters[i]->is_complex || parameters[i]->imag != 0};
+        plain[i] = (struct parameter){.name = parameters[i]->name,
+                                      .value = parameters[i]->value,
+                                      .imag = parameters[i]->imag,
+                                      .is_complex = parameters[i]->imaginary_part_case != 0};
     return (struct formula_setting){.parameters = plain,
                                     .parameter_count = count,
                                     .limits = &call->limits,
