@@ -74,6 +74,7 @@ limits:
   formula_depth: 200          # of nesting
   formula_nodes: 100000       # operations, once short loops are unrolled
   formula_cost: 1e7           # of one evaluation, in additions or so, loops included
+  data_cost: 1e9              # the same for its reducers over data
   compile_time: 60s
   dimensions: 1000            # of an integral
   sweep_items: 1e7

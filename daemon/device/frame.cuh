@@ -15,10 +15,10 @@ typedef unsigned int u32;
 
 enum {
     FRAME_MAX_BUFFERS = 32,
-    FRAME_MAX_TABLES = 8,
+    FRAME_MAX_TABLES = 64,
     FRAME_MAX_ARGS_BYTES = 1024,
     FRAME_MAX_PARAMETERS = 1024,
-    FRAME_INLINE_PARAMETERS = 320, /* more go through memory, as CUDA allows 4 KiB of arguments */
+    FRAME_INLINE_PARAMETERS = 264, /* more go through memory, as CUDA allows 4 KiB of arguments */
 };
 
 /* An exact sum is a fixed-point number of 32-bit digits, each in a signed 64-bit word that leaves

@@ -3,13 +3,14 @@
 #include "daemon/engine/head_memory.h"
 #include "daemon/formula/lower/lower.h"
 #include "daemon/formula/syntax/lexer.h"
-#include "daemon/request/table.h"
+#include "daemon/request/data.h"
 #include "daemon/store/store.h"
 
 #include <stdlib.h>
 #include <uthash.h>
 
 #define NO_SLOT UINT32_MAX
+#define DEFAULT_INNER_RTOL 1e-10
 
 enum {
     NAME_WORK = 200,              /* of storing one, in additions */
@@ -22,8 +23,7 @@ struct name {
     struct expr_symbol symbol;     /* its slot is NO_SLOT until a formula uses it */
     const struct parameter *given; /* by the request, even if a variable or a sweep hides it */
     bool is_used;
-    const struct array *array;
-    bool is_resident; /* and so comes after the constants */
+    bool is_array;
     UT_hash_handle hh;
     char text[];
 };
@@ -37,14 +37,18 @@ struct formula_names {
     struct evaluator evaluator;
     size_t parsing_bytes, charged_bytes; /* of the head's memory */
     struct name *by_text;
-    unsigned variable_count, parameter_count, table_count;
-    const struct array *arrays[FRAME_MAX_BUFFERS]; /* by variable slot */
-    struct {
-        struct table table;
-        const struct array *xs, *ys;
-    } tables[FRAME_MAX_TABLES];
-    struct expr_table host_tables[FRAME_MAX_TABLES];
-    double parameters[]; /* FRAME_MAX_PARAMETERS */
+    unsigned variable_count, parameter_count;
+    struct request_data data;
+    /* Where arrays are variables, by slot: those that served as data, and those that roots use. */
+    const struct array *arrays[FRAME_MAX_BUFFERS];
+    uint64_t read_as_data, read_as_rows;
+    uint32_t range_slot;
+    struct expr_rows range;
+    /* Where they are not: see parse. */
+    bool has_hidden_constant, hides_arrays;
+    bool has_inner_rtol;
+    const struct formula_names *parent; /* of a fork */
+    double parameters[];                /* FRAME_MAX_PARAMETERS */
 };
 
 static struct name *find_name(const struct formula_names *names, const char *text)
@@ -118,8 +122,13 @@ static gpuq_status charge_and_give_way(void *context, gpuq_error *err)
     return give_way(names->job, err);
 }
 
-gpuq_status names_create(struct job *job, const struct formula_setting *setting,
-                         bool arrays_are_variables, struct formula_names **out, gpuq_error *err)
+static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
+{
+    return names_add_argument(names, value, slot, err);
+}
+
+static gpuq_status allocate(struct job *job, const struct formula_setting *setting,
+                            bool arrays_are_variables, struct formula_names **out, gpuq_error *err)
 {
     struct formula_names *names = malloc(sizeof *names + FRAME_MAX_PARAMETERS * sizeof(double));
     if (!names)
@@ -129,8 +138,20 @@ gpuq_status names_create(struct job *job, const struct formula_setting *setting,
         .setting = setting,
         .arrays_are_variables = arrays_are_variables,
         .graph = {.limits = setting->limits->formula,
+                  .inner_rtol = DEFAULT_INNER_RTOL,
                   .pacer = {.pause = charge_and_give_way, .context = names}},
-        .evaluator = {&names->graph, names->parameters, .tables = names->host_tables}};
+        .evaluator = {&names->graph, names->parameters},
+        .data = {job, setting, &names->evaluator, add_argument, names, arrays_are_variables},
+        .range_slot = NO_SLOT};
+    *out = names;
+    return GPUQ_OK;
+}
+
+gpuq_status names_create(struct job *job, const struct formula_setting *setting,
+                         bool arrays_are_variables, struct formula_names **out, gpuq_error *err)
+{
+    struct formula_names *names;
+    TRY(allocate(job, setting, arrays_are_variables, &names, err));
     for (size_t i = 0; i < setting->parameter_count; i++) {
         graph_pace(&names->graph, NAME_WORK);
         const struct parameter *given = &setting->parameters[i];
@@ -148,6 +169,20 @@ gpuq_status names_create(struct job *job, const struct formula_setting *setting,
     return GPUQ_OK;
 }
 
+gpuq_status names_fork(const struct formula_names *names, struct formula_names **out,
+                       gpuq_error *err)
+{
+    TRY(allocate(names->job, names->setting, false, out, err));
+    struct formula_names *fork = *out;
+    fork->parent = names->parent ? names->parent : names;
+    fork->parameter_count = names->parameter_count;
+    memcpy(fork->parameters, names->parameters, names->parameter_count * sizeof(double));
+    fork->evaluator.tables = names->evaluator.tables;
+    fork->graph.inner_rtol = names->graph.inner_rtol;
+    fork->graph.inner_rtol_slot = names->graph.inner_rtol_slot;
+    return GPUQ_OK;
+}
+
 void names_destroy(struct formula_names *names)
 {
     if (!names)
@@ -157,16 +192,11 @@ void names_destroy(struct formula_names *names)
     HASH_CLEAR(hh, names->by_text);
     while (name) {
         struct name *next = name->hh.next;
-        array_release(name->array);
         free(name);
         name = next;
     }
-    for (unsigned slot = 0; slot < names->table_count; slot++) {
-        table_free(&names->tables[slot].table);
-        array_release(names->tables[slot].xs);
-        array_release(names->tables[slot].ys);
-    }
     evaluator_release(&names->evaluator);
+    data_release(&names->data);
     expr_graph_release(&names->graph);
     head_memory_give(names->job, names->charged_bytes);
     free(names);
@@ -178,6 +208,14 @@ gpuq_status names_add_variable(struct formula_names *names, const char *name, gp
     TRY(declare(names, name, symbol, NULL, err));
     names->variable_count++;
     return GPUQ_OK;
+}
+
+gpuq_status names_add_range(struct formula_names *names, const char *name, int64_t first,
+                            uint64_t count, gpuq_error *err)
+{
+    names->range_slot = names->variable_count;
+    names->range = (struct expr_rows){NULL, first, count};
+    return names_add_variable(names, name, err);
 }
 
 gpuq_status names_add_argument(struct formula_names *names, double value, uint32_t *slot,
@@ -200,19 +238,6 @@ gpuq_status names_add_swept(struct formula_names *names, const char *name, gpuq_
     return declare(names, name, symbol, NULL, err);
 }
 
-static gpuq_status find_array(const struct formula_names *names, const char *text,
-                              bool connection_only, const struct array **out, gpuq_error *err)
-{
-    if (!names->setting->store)
-        return GPUQ_ERR_NOT_FOUND;
-    struct array_query query = {text, connection_only, names->setting->if_unchanged_since};
-    gpuq_error reason;
-    gpuq_status status = store_find(names->setting->store, names->job, &query, out, &reason);
-    if (status != GPUQ_OK && status != GPUQ_ERR_NOT_FOUND)
-        return error_set(err, status, "%s", reason.message);
-    return status;
-}
-
 static unsigned integer_bits(gpuq_dtype dtype)
 {
     enum dtype_kind kind = dtype_kind(dtype);
@@ -221,37 +246,33 @@ static unsigned integer_bits(gpuq_dtype dtype)
     return 8 * (unsigned)dtype_size(dtype) - (kind == DTYPE_SIGNED);
 }
 
-static gpuq_status add_array(struct formula_names *names, const char *text, bool shadows_only,
-                             struct name **out, gpuq_error *err)
+static gpuq_status add_rows(struct formula_names *names, const char *text, bool shadows_only,
+                            struct name **out, gpuq_error *err)
 {
-    const struct array *array = NULL;
-    gpuq_status status = find_array(names, text, true, &array, err);
-    bool is_resident = status == GPUQ_ERR_NOT_FOUND && !shadows_only;
-    if (is_resident)
-        status = find_array(names, text, false, &array, err);
-    TRY(status);
-
+    const struct array *array;
+    TRY(data_find(&names->data, text, shadows_only, &array, err));
     struct expr_symbol symbol = {.op = EXPR_VARIABLE,
                                  .slot = names->variable_count,
                                  .integer_bits = integer_bits(array->dtype)};
-    if (!names->arrays_are_variables)
-        status = shadows_only ? GPUQ_ERR_NOT_FOUND
-                              : error_set(err, GPUQ_ERR_FORMULA,
-                                          "'%s' is an array, which here can only be a table: "
-                                          "interp(x, XS, YS)",
-                                          text);
-    else if (symbol.slot >= FRAME_MAX_BUFFERS)
-        status = error_set(err, GPUQ_ERR_LIMIT, "a request may use at most %d arrays",
-                           FRAME_MAX_BUFFERS);
-    else
-        status = add_name(names, text, symbol, out, err);
-    if (status != GPUQ_OK) {
-        array_release(array);
-        return status;
-    }
-    (*out)->array = names->arrays[names->variable_count++] = array;
-    (*out)->is_resident = is_resident;
+    if (symbol.slot >= FRAME_MAX_BUFFERS)
+        return error_set(err, GPUQ_ERR_LIMIT, "a request may use at most %d arrays",
+                         FRAME_MAX_BUFFERS);
+    TRY(add_name(names, text, symbol, out, err));
+    (*out)->is_array = true;
+    names->arrays[names->variable_count++] = array;
     return GPUQ_OK;
+}
+
+static gpuq_status find_data(struct formula_names *names, const char *text, bool shadows_only,
+                             struct expr_symbol *symbol, gpuq_error *err)
+{
+    if (names->hides_arrays)
+        return GPUQ_ERR_NOT_FOUND;
+    *symbol = (struct expr_symbol){.op = EXPR_ELEMENT};
+    gpuq_status status = data_scope_of(&names->data)
+                             .find_array(&names->data, text, shadows_only, &symbol->slot, err);
+    names->has_hidden_constant |= shadows_only && status != GPUQ_ERR_NOT_FOUND;
+    return status;
 }
 
 static gpuq_status find_symbol(void *context, const char *text, bool shadows_only,
@@ -259,10 +280,12 @@ static gpuq_status find_symbol(void *context, const char *text, bool shadows_onl
 {
     struct formula_names *names = context;
     struct name *name = find_name(names, text);
+    if (!name && !names->arrays_are_variables)
+        return find_data(names, text, shadows_only, symbol, err);
     if (!name)
-        TRY(add_array(names, text, shadows_only, &name, err));
-    if (name->is_resident && shadows_only)
-        return GPUQ_ERR_NOT_FOUND;
+        TRY(add_rows(names, text, shadows_only, &name, err));
+    else if (name->is_array && shadows_only) /* a resident one comes after the constants */
+        TRY(data_find(&names->data, text, true, &(const struct array *){NULL}, err));
     if (name->symbol.slot == NO_SLOT) {
         TRY(names_add_argument(names, name->given->value, &name->symbol.slot, err));
         if (name->symbol.is_complex)
@@ -282,54 +305,93 @@ static void list_names(void *context, void (*offer)(void *to, const char *name),
         graph_pace(&names->graph, SUGGESTION_WORK);
         offer(to, name->text);
     }
-    if (names->arrays_are_variables && names->setting->store)
+    if (names->setting->store)
         store_offer_names(names->setting->store, names->job, offer, to);
 }
 
-static gpuq_status find_column(const struct formula_names *names, struct table_column *column,
-                               gpuq_error *err)
-{
-    gpuq_status status = find_array(names, column->name, false, &column->array, err);
-    if (status == GPUQ_ERR_NOT_FOUND)
-        return error_set(err, GPUQ_ERR_FORMULA, "interp needs arrays, and there is none named '%s'",
-                         column->name);
-    return status;
-}
-
-static gpuq_status find_table(void *context, const char *xs_name, const char *ys_name,
-                              uint32_t *slot, gpuq_error *err)
+static bool find_rows(void *context, uint32_t variable, struct expr_rows *rows)
 {
     struct formula_names *names = context;
-    struct table_column xs = {xs_name, NULL}, ys = {ys_name, NULL};
-    gpuq_status status = find_column(names, &xs, err);
-    if (status == GPUQ_OK)
-        status = find_column(names, &ys, err);
-    for (*slot = 0; *slot < names->table_count; ++*slot)
-        if (names->tables[*slot].xs == xs.array && names->tables[*slot].ys == ys.array)
-            break;
-    if (status == GPUQ_OK && *slot == FRAME_MAX_TABLES)
-        status = error_set(err, GPUQ_ERR_LIMIT, "a request may use at most %d tables for interp",
-                           FRAME_MAX_TABLES);
-    if (status != GPUQ_OK || *slot < names->table_count) {
-        array_release(xs.array);
-        array_release(ys.array);
-        return status;
+    if (variable >= FRAME_MAX_BUFFERS || !names->arrays[variable]) {
+        *rows = names->range;
+        return variable == names->range_slot;
     }
-    names->table_count++;
-    names->tables[*slot].xs = xs.array;
-    names->tables[*slot].ys = ys.array;
-    return table_fill(names->job, xs, ys, &names->tables[*slot].table, &names->host_tables[*slot],
-                      err);
+    names->read_as_data |= (uint64_t)1 << variable;
+    *rows = (struct expr_rows){.array = names_variable(names, variable)};
+    return true;
+}
+
+/* A reducer hides its variables from the nodes above it. */
+static gpuq_status note_rows(struct formula_names *names, expr_id root, gpuq_error *err)
+{
+    bool *reached;
+    TRY(graph_reach(&names->graph, &root, 1, REACH_ALL, &reached, err));
+    for (expr_id id = 0; id <= root; id++)
+        names->read_as_rows |= reached[id] ? expr_node(&names->graph, id)->variables : 0;
+    free(reached);
+    return GPUQ_OK;
+}
+
+typedef gpuq_status parse_fn(struct evaluator *evaluator, const char *text,
+                             const struct expr_scope *scope, expr_id *root, gpuq_error *err);
+
+static gpuq_status parse(struct formula_names *names, parse_fn *parser, const char *text,
+                         bool wants_reducers, expr_id *root, gpuq_error *err)
+{
+    const struct data_scope data = data_scope_of(&names->data);
+    const struct expr_scope scope = {.context = names,
+                                     .find = find_symbol,
+                                     .list = list_names,
+                                     .data = &data,
+                                     .wants_reducers = wants_reducers,
+                                     .find_rows = names->arrays_are_variables ? find_rows : NULL};
+    names->parsing_bytes = PARSING_BYTES * strlen(text);
+    names->has_hidden_constant = false;
+    gpuq_status status = parser(&names->evaluator, text, &scope, root, err);
+    /* A file's column e does not hide the constant from a formula that has no reducers over data.
+     */
+    if (status != GPUQ_OK && names->has_hidden_constant) {
+        names->hides_arrays = true;
+        if (parser(&names->evaluator, text, &scope, root, &(gpuq_error){0}) == GPUQ_OK)
+            status = GPUQ_OK;
+        names->hides_arrays = false;
+    }
+    names->parsing_bytes = 0;
+    TRY(status);
+    if (names->graph.has_integrals && !names->has_inner_rtol) {
+        TRY(names_add_argument(names, names->graph.inner_rtol, &names->graph.inner_rtol_slot, err));
+        names->has_inner_rtol = true;
+    }
+    if (names->arrays_are_variables && names->data.arrays)
+        TRY(note_rows(names, *root, err));
+    return data_note_reads(&names->data, *root, err);
 }
 
 gpuq_status names_parse(struct formula_names *names, const char *text, bool wants_reducers,
                         expr_id *root, gpuq_error *err)
 {
-    const struct expr_scope scope = {names, find_symbol, list_names, find_table, wants_reducers};
-    names->parsing_bytes = PARSING_BYTES * strlen(text);
-    gpuq_status status = expr_parse(&names->evaluator, text, &scope, root, err);
-    names->parsing_bytes = 0;
-    return status;
+    return parse(names, expr_parse, text, wants_reducers, root, err);
+}
+
+gpuq_status names_parse_outputs(struct formula_names *names, const char *text, expr_id *root,
+                                gpuq_error *err)
+{
+    return parse(names, expr_parse_outputs, text, false, root, err);
+}
+
+bool names_has_swept_subscripts(const struct formula_names *names)
+{
+    return data_has_deferred_checks(&names->data);
+}
+
+gpuq_status names_check_subscripts(const struct formula_names *names, gpuq_error *err)
+{
+    return data_run_deferred_checks(&names->data, err);
+}
+
+void names_describe_nans(const struct formula_names *names, struct text *out)
+{
+    data_describe_nans(&names->data, out);
 }
 
 void names_remark(const struct formula_names *names, struct text *out)
@@ -371,12 +433,13 @@ const char *names_variable(const struct formula_names *names, unsigned slot)
 
 const char *names_parameter(const struct formula_names *names, unsigned slot)
 {
-    return name_in_slot(names, EXPR_PARAMETER, slot);
+    return name_in_slot(names->parent ? names->parent : names, EXPR_PARAMETER, slot);
 }
 
 const struct array *names_array(const struct formula_names *names, unsigned slot)
 {
-    return slot < FRAME_MAX_BUFFERS ? names->arrays[slot] : NULL;
+    uint64_t only_data = names->read_as_data & ~names->read_as_rows;
+    return slot < FRAME_MAX_BUFFERS && !(only_data >> slot & 1) ? names->arrays[slot] : NULL;
 }
 
 double *names_parameters(struct formula_names *names)
@@ -393,7 +456,6 @@ struct bindings names_bindings(const struct formula_names *names)
 {
     struct bindings bindings = {.parameters = names->parameters,
                                 .parameter_count = names->parameter_count};
-    for (unsigned slot = 0; slot < names->table_count; slot++)
-        bindings.tables[slot] = names->tables[slot].table.buffer;
+    data_bind(names->parent ? &names->parent->data : &names->data, &bindings);
     return bindings;
 }

@@ -12,15 +12,24 @@ struct array;
 struct formula_names;
 
 /* With `arrays_are_variables`, each array that a formula names gets the next variable slot, and is
- * held until the names are destroyed. Otherwise arrays serve only as tables for interp. */
+ * held until the names are destroyed. Otherwise arrays are data: see lower/data.h. */
 gpuq_status names_create(struct job *job, const struct formula_setting *setting,
                          bool arrays_are_variables, struct formula_names **out, gpuq_error *err);
 void names_destroy(struct formula_names *names);
+
+/* Names with an empty graph and no variables, in which nothing is to be parsed. They start with a
+ * copy of these parameters, and borrow these tables, in the same slots. Destroy them first. */
+gpuq_status names_fork(const struct formula_names *names, struct formula_names **out,
+                       gpuq_error *err);
 
 /* Each takes the next slot of its kind, and refuses a name that is taken or is not a name. A
  * request's own parameters get their slots when a formula first uses them. */
 gpuq_status names_add_variable(struct formula_names *names, const char *name, gpuq_error *err);
 gpuq_status names_add_swept(struct formula_names *names, const char *name, gpuq_error *err);
+
+/* A variable that takes `count` whole numbers from `first` on, and so may stand in a subscript. */
+gpuq_status names_add_range(struct formula_names *names, const char *name, int64_t first,
+                            uint64_t count, gpuq_error *err);
 
 /* A parameter without a name, for a value that must not be compiled in. */
 gpuq_status names_add_argument(struct formula_names *names, double value, uint32_t *slot,
@@ -29,6 +38,18 @@ gpuq_status names_add_argument(struct formula_names *names, double value, uint32
 /* Adds a formula to the graph: see expr_parse. */
 gpuq_status names_parse(struct formula_names *names, const char *text, bool wants_reducers,
                         expr_id *root, gpuq_error *err);
+
+/* The same for an integrand: see expr_parse_outputs. */
+gpuq_status names_parse_outputs(struct formula_names *names, const char *text, expr_id *root,
+                                gpuq_error *err);
+
+/* A subscript that uses a swept parameter must be checked for each item, with the item's values in
+ * names_parameters. */
+bool names_has_swept_subscripts(const struct formula_names *names);
+gpuq_status names_check_subscripts(const struct formula_names *names, gpuq_error *err);
+
+/* For a result that is not a number: appends a line for each array that is read and holds a NaN. */
+void names_describe_nans(const struct formula_names *names, struct text *out);
 
 /* Once all are parsed: appends a line for each name that the request gives in vain. */
 void names_remark(const struct formula_names *names, struct text *out);
@@ -39,7 +60,7 @@ const char *names_variable(const struct formula_names *names, unsigned slot);
 
 /* NULL for an argument. */
 const char *names_parameter(const struct formula_names *names, unsigned slot);
-/* NULL where the slot is a plain variable. */
+/* NULL where the slot is a plain variable, or an array that only tables and subscripts use. */
 const struct array *names_array(const struct formula_names *names, unsigned slot);
 
 /* These point into `names`, and see parameters and tables that are added later, but for the count

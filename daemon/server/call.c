@@ -40,7 +40,8 @@ static struct job_limits job_limits_of(const struct limits *limits)
     return (struct job_limits){.formula = {.max_text_bytes = limits->formula_bytes,
                                            .max_depth = (unsigned)limits->formula_depth,
                                            .max_nodes = limits->formula_nodes,
-                                           .max_cost = (double)limits->formula_cost},
+                                           .max_cost = (double)limits->formula_cost,
+                                           .max_data_cost = (double)limits->data_cost},
                                .max_dimensions = (unsigned)limits->dimensions,
                                .max_sweep_items = limits->sweep_items,
                                .user_memory_bytes = limits->user_memory_bytes};

@@ -8,7 +8,7 @@
 
 struct limits {
     uint64_t frame_bytes;
-    uint64_t formula_bytes, formula_depth, formula_nodes, formula_cost;
+    uint64_t formula_bytes, formula_depth, formula_nodes, formula_cost, data_cost;
     uint64_t compile_ns;
     uint64_t dimensions;
     uint64_t sweep_items;

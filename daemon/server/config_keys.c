@@ -81,6 +81,7 @@ const struct config_key config_keys[] = {
     LIMIT("formula_depth", QUANTITY_COUNT, formula_depth, "200", 1, 1000),
     LIMIT("formula_nodes", QUANTITY_COUNT, formula_nodes, "100000", 1, 10000000),
     LIMIT("formula_cost", QUANTITY_COUNT, formula_cost, "1e7", 1, ANY),
+    LIMIT("data_cost", QUANTITY_COUNT, data_cost, "1e9", 1, ANY),
     LIMIT("compile_time", QUANTITY_NS, compile_ns, "60s", NS_PER_MS, DAY_NS),
     LIMIT("dimensions", QUANTITY_COUNT, dimensions, "1000", 1, MAX_DIMS),
     LIMIT("sweep_items", QUANTITY_COUNT, sweep_items, "1e7", 1, 1000000000),

@@ -38,6 +38,9 @@ gpuq_status array_write(struct job *job, const struct array *array, uint64_t off
 gpuq_status array_read(struct job *job, const struct array *array, uint64_t offset, void *data,
                        uint64_t size, gpuq_error *err);
 
+/* Has `on_end` called when the last holder releases it. An array has one such callback. */
+void array_watch(const struct array *array, void (*on_end)(const struct array *array));
+
 /* Takes NULL. */
 void array_release(const struct array *array);
 

@@ -9,6 +9,7 @@ struct held_array {
     struct array array;
     unsigned holds;
     struct account *account;
+    void (*on_end)(const struct array *array);
 };
 
 gpuq_status array_form(gpuq_dtype dtype, size_t dims, const uint64_t *shape, struct array *form,
@@ -83,11 +84,18 @@ const struct array *array_hold(const struct array *array)
     return array;
 }
 
+void array_watch(const struct array *array, void (*on_end)(const struct array *array))
+{
+    ((struct held_array *)array)->on_end = on_end;
+}
+
 void array_release(const struct array *array)
 {
     struct held_array *held = (struct held_array *)array;
     if (!held || --held->holds > 0)
         return;
+    if (held->on_end)
+        held->on_end(array);
     held->account->bytes -= array_footprint(array);
     held->account->arrays--;
     pool_free(array->shards);

@@ -9,6 +9,7 @@
 #define GPUQ_TESTS_EXPR_FIXTURE_H
 
 #include "daemon/formula/lower/lower.h"
+#include "daemon/formula/tables/recipe.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -43,7 +44,8 @@ enum {
 };
 
 static const double fixture_xs[] = {0, 1, 3, 4}, fixture_ys[] = {10, 20, 0, 5};
-static const struct expr_table fixture_table = {4, fixture_xs, fixture_ys};
+static const struct expr_table fixture_table = {
+    .count = 4, .xs = fixture_xs, .ys = fixture_ys, .least_step = 1};
 
 static inline gpuq_status fixture_find(void *context, const char *name, bool shadows_only,
                                        struct expr_symbol *symbol, gpuq_error *err)
@@ -70,15 +72,33 @@ static inline void fixture_list(void *context, void (*offer)(void *, const char 
         offer(to, fixture_names[i].name);
 }
 
-static inline gpuq_status fixture_find_table(void *context, const char *xs, const char *ys,
+static inline gpuq_status fixture_find_array(void *context, const char *name, bool shadows_only,
                                              uint32_t *slot, gpuq_error *err)
 {
+    (void)context, (void)shadows_only, (void)err;
+    *slot = name[0] == 'X' ? 1 : 2;
+    return strcmp(name, "XS") == 0 || strcmp(name, "YS") == 0 ? GPUQ_OK : GPUQ_ERR_NOT_FOUND;
+}
+
+static inline const struct expr_array *fixture_array(void *context, uint32_t slot)
+{
     (void)context;
-    if (strcmp(xs, "XS") != 0 || strcmp(ys, "YS") != 0)
-        return error_set(err, GPUQ_ERR_NOT_FOUND, "no such table");
+    static const uint64_t length = 4;
+    static const struct expr_array arrays[] = {{"XS", 1, &length, 4, false},
+                                               {"YS", 1, &length, 4, false}};
+    return &arrays[slot - 1];
+}
+
+static inline gpuq_status fixture_find_table(void *context, const struct table_recipe *recipe,
+                                             uint32_t *slot, gpuq_error *err)
+{
+    (void)context, (void)recipe, (void)err;
     *slot = 0;
     return GPUQ_OK;
 }
+
+static const struct data_scope fixture_data = {
+    .find_array = fixture_find_array, .array = fixture_array, .find_table = fixture_find_table};
 
 struct formula {
     struct expr_graph graph;
@@ -93,8 +113,10 @@ struct formula {
 static inline struct formula *try_formula_within(struct expr_limits limits, const char *text,
                                                  bool wants_reducers)
 {
-    const struct expr_scope scope = {NULL, fixture_find, fixture_list, fixture_find_table,
-                                     wants_reducers};
+    const struct expr_scope scope = {.find = fixture_find,
+                                     .list = fixture_list,
+                                     .data = &fixture_data,
+                                     .wants_reducers = wants_reducers};
     struct formula *formula = malloc(sizeof *formula);
     if (!formula)
         abort();

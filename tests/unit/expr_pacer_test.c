@@ -28,7 +28,8 @@ static struct formula *paced_formula(struct pauses *pauses)
 
 static gpuq_status parse(struct formula *formula, const char *text)
 {
-    const struct expr_scope scope = {NULL, fixture_find, fixture_list, fixture_find_table, false};
+    const struct expr_scope scope = {
+        .find = fixture_find, .list = fixture_list, .data = &fixture_data};
     return expr_parse(&formula->evaluator, text, &scope, &formula->root, &formula->err);
 }
 
@@ -153,7 +154,7 @@ static void a_long_table_is_enclosed_as_by_a_scan(void **state)
     for (size_t i = 0; i < KNOTS; i++)
         ys[i] = i == 60000 ? NAN : (double)(i * 7919 % KNOTS);
     struct formula *formula = good_formula("x", false);
-    formula->evaluator.tables = &(struct expr_table){KNOTS, NULL, ys};
+    formula->evaluator.tables = &(struct expr_table){.count = KNOTS, .ys = ys};
     for (size_t first = 0; first < KNOTS; first += 1 + first / 2) {
         struct interval scanned = INTERVAL_NOTHING;
         for (size_t end = first + 1; end <= KNOTS; end++) {

@@ -1,12 +1,15 @@
 /* Loop bounds and subscripts. Inside kept loops they are worked out for every value of the indices,
  * so that a kernel never meets a bound or a name that has not been checked. */
-#include "daemon/formula/lower/lowering.h"
+#include "daemon/formula/graph/schedule.h"
+#include "daemon/formula/lower/data.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_PICKED = 4096,
+    MOST_NAMES_AMONG_ELEMENTS = 32,
     LOOKUP_WORK = 20,
 };
 
@@ -24,19 +27,30 @@ struct index_scan {
     bool *is_taken; /* NULL, or by value from range.lower, once that is known */
 };
 
+static void refuse_as_too_long(const struct index_scan *scan)
+{
+    refuse_at_limit(scan->lowering, scan->token,
+                    "%s takes too long to work out: it is too complex, or its loops are too long",
+                    scan->what);
+}
+
 static void check_is_known(const struct index_scan *scan)
 {
     struct lowering *lowering = scan->lowering;
     unsigned uses = node_at(lowering, scan->id)->uses;
     unsigned free_indices = node_at(lowering, scan->id)->free_indices;
-    if (uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER | (free_indices ? 0 : EXPR_USES_BINDER)))
+    if ((uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER | EXPR_USES_INTEGRAL)) ||
+        (free_indices & EACH_ELEMENT))
         refuse(lowering, scan->token, "%s may use only numbers, parameters and loop indices",
                scan->what);
     if (uses & EXPR_USES_SWEPT)
         refuse(lowering, scan->token, "%s cannot depend on a parameter that is swept", scan->what);
     /* The evaluator would take a binder inside for one of those around it. */
-    if (uses & EXPR_USES_BINDER)
+    if ((uses & EXPR_USES_BINDER) && free_indices)
         lower_demand_unrolling(lowering, free_indices, scan->token);
+    else if ((uses & EXPR_USES_BINDER) &&
+             expr_cost(lowering->builder->graph, &scan->id, 1) > lowering->work_left)
+        refuse_as_too_long(scan);
 }
 
 static double value_of(struct index_scan *scan, expr_id id)
@@ -48,10 +62,7 @@ static double value_of(struct index_scan *scan, expr_id id)
     double value = evaluate_real(lowering->evaluator, id, scan->index);
     lowering->work_left -= lowering->evaluator->work - before;
     if (lowering->work_left < 0)
-        refuse_at_limit(
-            lowering, scan->token,
-            "%s takes too long to work out: it is too complex, or its loops are too long",
-            scan->what);
+        refuse_as_too_long(scan);
     return value;
 }
 
@@ -114,17 +125,35 @@ struct interval lower_bound_range(struct lowering *lowering, expr_id bound,
     return scan_values(lowering, bound, token, "a loop's bound").range;
 }
 
-static expr_id resolve_element(struct lowering *lowering, const struct token *name,
+struct numbered_name {
+    char text[MAX_NAME_BYTES + 24];
+};
+
+static struct numbered_name numbered_name(const struct token *stem, double number)
+{
+    struct numbered_name name;
+    (void)snprintf(name.text, sizeof name.text, "%.*s%lld", (int)stem->length, stem->text,
+                   (i64)number);
+    return name;
+}
+
+/* What x3 stands for, or else the element of the array x. */
+static expr_id resolve_element(struct lowering *lowering, const struct syntax *name,
                                double subscript)
 {
-    char full[MAX_NAME_BYTES + 24];
-    (void)snprintf(full, sizeof full, "%.*s%lld", (int)name->length, name->text, (i64)subscript);
-    return lower_resolve(lowering, name, full);
+    const struct numbered_name full = numbered_name(name->token, subscript);
+    expr_id value = lower_look_up(lowering, name->token, full.text), array;
+    if (value != EXPR_NONE)
+        return value;
+    return lower_names_array(lowering, name->token, &array)
+               ? lower_checked_element(lowering, name, array,
+                                       build_real(lowering->builder, subscript), EXPR_NONE)
+               : lower_resolve(lowering, name->token, full.text);
 }
 
 /* False unless the names are all real variables, or all parameters. The lowest is always taken,
  * and stands in for those that are not. */
-static bool fill_pick(struct lowering *lowering, const struct token *name, const bool *is_taken,
+static bool fill_pick(struct lowering *lowering, const struct syntax *name, const bool *is_taken,
                       struct pick *pick)
 {
     for (uint32_t k = 0; k < pick->count; k++) {
@@ -143,8 +172,9 @@ static bool fill_pick(struct lowering *lowering, const struct token *name, const
     return true;
 }
 
-static expr_id build_pick(struct index_scan *scan, const struct token *name)
+static expr_id build_pick(struct index_scan *scan, const struct syntax *written)
 {
+    const struct token *name = written->token;
     struct lowering *lowering = scan->lowering;
     unsigned free_indices = node_at(lowering, scan->id)->free_indices;
     double span = scan->range.upper - scan->range.lower + 1;
@@ -162,7 +192,7 @@ static expr_id build_pick(struct index_scan *scan, const struct token *name)
     if (!pick.slots)
         return mistake_note(&lowering->mistake, GPUQ_ERR_NOMEM, name,
                             "out of memory for a formula");
-    if (has_failed(lowering) || !fill_pick(lowering, name, is_taken, &pick)) {
+    if (has_failed(lowering) || !fill_pick(lowering, written, is_taken, &pick)) {
         free(pick.slots);
         return lower_demand_unrolling(lowering, free_indices, name);
     }
@@ -171,15 +201,110 @@ static expr_id build_pick(struct index_scan *scan, const struct token *name)
     return build_node(lowering->builder, node);
 }
 
+/* ---- Names among elements: x[3] is x3 where that exists, also if x is an array ---- */
+
+struct numbered_names {
+    const struct token *stem;
+    struct interval range;
+    size_t count;
+    double numbers[MOST_NAMES_AMONG_ELEMENTS];
+};
+
+static void offer_number(void *to, const char *name)
+{
+    struct numbered_names *found = to;
+    if (strncmp(name, found->stem->text, found->stem->length) != 0)
+        return;
+    double number = (double)strtoll(name + found->stem->length, NULL, 10);
+    if (fabs(number) > LARGEST_INDEX || !contains(found->range, number) ||
+        strcmp(name, numbered_name(found->stem, number).text) != 0)
+        return;
+    if (found->count < MOST_NAMES_AMONG_ELEMENTS)
+        found->numbers[found->count] = number;
+    found->count++;
+}
+
+static struct numbered_names find_numbered_names(const struct lowering *lowering,
+                                                 const struct token *stem, struct interval range)
+{
+    struct numbered_names found = {.stem = stem, .range = range};
+    lowering->scope->list(lowering->scope->context, offer_number, &found);
+    for (uint32_t i = 0; i < lowering->binding_count; i++) {
+        graph_pace(lowering->builder->graph, TOKEN_WORK);
+        offer_number(&found, token_name(&lowering->bindings[i].name).text);
+    }
+    return found;
+}
+
+static expr_id mix_names_and_elements(struct lowering *lowering, const struct syntax *name,
+                                      expr_id array, expr_id subscript,
+                                      const struct numbered_names *names)
+{
+    struct builder *builder = lowering->builder;
+    expr_id is_named[MOST_NAMES_AMONG_ELEMENTS], any = EXPR_NONE;
+    for (size_t i = 0; i < names->count; i++) {
+        is_named[i] =
+            build_binary(builder, EXPR_EQUAL, subscript, build_real(builder, names->numbers[i]));
+        any = i ? build_binary(builder, EXPR_OR, any, is_named[i]) : is_named[i];
+    }
+    expr_id value = lower_checked_element(lowering, name, array, subscript, any);
+    for (size_t i = 0; i < names->count; i++) {
+        expr_id named = resolve_element(lowering, name, names->numbers[i]);
+        value = lower_apply(
+            lowering, name->token,
+            (struct expr_node){.op = EXPR_WHERE, .operands = {is_named[i], named, value}});
+    }
+    return value;
+}
+
+/* Gives EXPR_NONE without failing where it is mostly names that the subscript picks. */
+static expr_id lower_moving_element(struct lowering *lowering, const struct syntax *name,
+                                    expr_id array, expr_id subscript)
+{
+    const struct expr_array *form = lower_shape_of(lowering, name->token, array);
+    if (!form)
+        return EXPR_NONE;
+    const struct expr_node *node = node_at(lowering, subscript);
+    bool is_of_loops = !(node->uses & USES_UNKNOWNS) && !(node->free_indices & EACH_ELEMENT);
+    struct numbered_names names = find_numbered_names(
+        lowering, name->token, between(0, is_of_loops ? INFINITY : (double)form->count - 1));
+    if (names.count > 0 && !is_of_loops)
+        return refuse(lowering, name->token,
+                      "this could mean an element of '%s' or the name '%s'; rename one of them",
+                      shown(name->token).text, numbered_name(name->token, names.numbers[0]).text);
+    if (names.count > 0)
+        names = find_numbered_names(
+            lowering, name->token,
+            scan_values(lowering, subscript, name->children->token, "a subscript").range);
+    return names.count > (form->dims == 1 ? MOST_NAMES_AMONG_ELEMENTS : 0)
+               ? EXPR_NONE
+               : mix_names_and_elements(lowering, name, array, subscript, &names);
+}
+
 expr_id lower_subscripted(struct lowering *lowering, const struct syntax *name)
 {
-    expr_id subscript = lower_node(lowering, name->children);
+    expr_id subscript = lower_node(lowering, name->children), array;
+    if (has_failed(lowering))
+        return EXPR_NONE;
+    const struct expr_node *node = node_at(lowering, subscript);
+    bool moves = node->free_indices || (node->uses & USES_UNKNOWNS);
+    if ((moves || name->children->next) && lower_names_array(lowering, name->token, &array)) {
+        expr_id element = name->children->next
+                              ? lower_checked_element(lowering, name, array, subscript, EXPR_NONE)
+                              : lower_moving_element(lowering, name, array, subscript);
+        if (element != EXPR_NONE)
+            return element;
+    }
+    if (name->children->next)
+        return refuse(lowering, name->token,
+                      "only an array takes several subscripts, and there is none named '%s'",
+                      shown(name->token).text);
     struct index_scan scan = scan_values(lowering, subscript, name->children->token, "a subscript");
     if (has_failed(lowering))
         return EXPR_NONE;
     if (is_empty(scan.range)) /* in a loop that never runs */
         return subscript;
     if (scan.range.lower == scan.range.upper)
-        return resolve_element(lowering, name->token, scan.range.lower);
-    return build_pick(&scan, name->token);
+        return resolve_element(lowering, name, scan.range.lower);
+    return build_pick(&scan, name);
 }

@@ -1,5 +1,5 @@
-/* Calls of reducers. */
-#include "daemon/formula/lower/lowering.h"
+/* Calls of reducers, and of len, which also makes a number of an array. */
+#include "daemon/formula/lower/data.h"
 
 #include <string.h>
 
@@ -41,34 +41,69 @@ static const struct reducer_name *reducer_named(const char *name)
     return NULL;
 }
 
+static bool goes_over_data(const struct reducer_name *named)
+{
+    enum expr_reducer reducer = named->reducer;
+    return strncmp(named->name, "nan", 3) != 0 &&
+           (reducer <= REDUCER_MEAN || reducer == REDUCER_MIN || reducer == REDUCER_MAX);
+}
+
+/* In integrands and limits, and in the arguments of tables anywhere. */
+static bool takes_reducers_over_data(const struct lowering *lowering)
+{
+    const struct expr_scope *scope = lowering->scope;
+    return scope && !scope->wants_reducers && (!scope->find_rows || scope->outer);
+}
+
 bool lower_is_reducer(const char *name)
 {
-    return reducer_named(name) != NULL;
+    return reducer_named(name) || strcmp(name, "len") == 0;
 }
 
 bool lower_takes_for_reducer(const struct lowering *lowering, const struct syntax *call)
 {
-    return wants_reducers(lowering) && !(call->children && call->children->next);
+    if (call->children && call->children->next)
+        return false;
+    return wants_reducers(lowering) || (call->children && takes_reducers_over_data(lowering));
 }
 
 void lower_offer_reducers(const struct lowering *lowering, struct suggestion *nearest)
 {
-    for (size_t i = 0; i < COUNT_OF(reducer_names) && wants_reducers(lowering); i++)
-        suggestion_offer(nearest, reducer_names[i].name);
+    suggestion_offer(nearest, "len");
+    for (size_t i = 0; i < COUNT_OF(reducer_names); i++)
+        if (wants_reducers(lowering) ||
+            (takes_reducers_over_data(lowering) && goes_over_data(&reducer_names[i])))
+            suggestion_offer(nearest, reducer_names[i].name);
+}
+
+static expr_id refuse_reducer(struct lowering *lowering, const struct token *token,
+                              const struct reducer_name *named)
+{
+    const char *name = named->name;
+    if (takes_reducers_over_data(lowering))
+        return refuse(lowering, token,
+                      "%s is a reducer, which cannot be used here; those over data are sum, prod, "
+                      "mean, min and max",
+                      name);
+    if (strcmp(name, "sum") == 0 || strcmp(name, "prod") == 0)
+        return refuse(lowering, token,
+                      "%s(x) is a reducer, which cannot be used here; a loop is "
+                      "written %s(i=1:n, ...)",
+                      name, name);
+    return refuse(lowering, token, "%s is a reducer, which cannot be used here", name);
 }
 
 expr_id lower_reducer(struct lowering *lowering, const struct syntax *call)
 {
     const struct reducer_name *named = reducer_named(token_name(call->token).text);
-    const char *name = named->name;
-    if (!wants_reducers(lowering) && (strcmp(name, "sum") == 0 || strcmp(name, "prod") == 0))
-        return refuse(lowering, call->token,
-                      "%s(x) is a reducer, which cannot be used here; a loop is "
-                      "written %s(i=1:n, ...)",
-                      name, name);
+    if (!named)
+        return lower_len(lowering, call);
+    if (takes_reducers_over_data(lowering) && goes_over_data(named))
+        return lower_data_reducer(lowering, call, named->reducer);
     if (!wants_reducers(lowering))
-        return refuse(lowering, call->token, "%s is a reducer, which cannot be used here", name);
+        return refuse_reducer(lowering, call->token, named);
 
+    const char *name = named->name;
     struct expr_node node = {.op = EXPR_REDUCE,
                              .operands = {EXPR_NONE, EXPR_NONE, EXPR_NONE, EXPR_NONE},
                              .reducer = named->reducer,

@@ -1,8 +1,9 @@
-/* Arrays and tables for kernels. Each is its count, as a double, any xs, and then its ys. */
+/* Arrays and tables for kernels. struct expr_table in tables.h says how they lie. */
 #ifndef GPUQ_FORMULA_TABLES_TABLES_CUH
 #define GPUQ_FORMULA_TABLES_TABLES_CUH
 
 #include "daemon/formula/functions/maths.cuh"
+#include "daemon/formula/tables/pieces.cuh"
 
 /* At a position that is known to lie in the array. */
 DEVICE double array_element(const double *array, int position)
@@ -34,13 +35,31 @@ DEVICE real real_element(real position, const double *array)
     return position;
 }
 
-COSTLY real real_interp(real x, const double *table)
+COSTLY real real_line_table(real x, const double *table, int degree, int order)
 {
     i64 count = (i64)table[0];
     FOR_LANES (lane)
-        LANE(x, lane) = scalar_interp(LANE(x, lane), table + 1, table + 1 + count, count);
+        LANE(x, lane) =
+            scalar_line_table(LANE(x, lane), table + 1, table + 1 + count, count, degree, order);
     return x;
 }
+
+COSTLY real real_grid_table(real x, real y, const double *table, int degree, int x_order,
+                            int y_order)
+{
+    i64 along = (i64)table[0], across = (i64)table[1 + along];
+    const double *ys = table + 2 + along;
+    const struct piece_grid grid = {table + 1, ys, ys + across, along, across};
+    FOR_LANES (lane)
+        LANE(x, lane) =
+            scalar_grid_table(LANE(x, lane), LANE(y, lane), grid, degree, x_order, y_order);
+    return x;
+}
+
+#define real_interp(x, table) real_line_table(x, table, 1, 0)
+#define real_cubic(x, table) real_line_table(x, table, 3, 0)
+#define real_bilinear(x, y, table) real_grid_table(x, y, table, 1, 0, 0)
+#define real_bicubic(x, y, table) real_grid_table(x, y, table, 3, 0, 0)
 
 DEVICE real real_knot_position(const double *table, real g)
 {
