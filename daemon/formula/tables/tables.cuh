@@ -26,12 +26,15 @@ DEVICE real array_elements(const double *array, int position, int last)
     return found;
 }
 
+DEVICE double array_element_or_nan(const double *array, double position)
+{
+    return position >= 0 && position < array[0] ? array[1 + (i64)position] : REAL_NAN;
+}
+
 DEVICE real real_element(real position, const double *array)
 {
-    FOR_LANES (lane) {
-        double own = LANE(position, lane);
-        LANE(position, lane) = own >= 0 && own < array[0] ? array[1 + (i64)own] : REAL_NAN;
-    }
+    FOR_LANES (lane)
+        LANE(position, lane) = array_element_or_nan(array, LANE(position, lane));
     return position;
 }
 
