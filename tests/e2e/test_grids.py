@@ -6,6 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 
+from standin import StandIn
 from sweeps import FULL_METHOD
 from wire import assert_fails, connect, pb
 
@@ -116,6 +117,12 @@ def test_grid_across_batches_has_the_same_bits_on_any_workers(pools, tmp_path, a
 
 def test_grid_of_items_that_are_integrated_one_by_one(pool, tmp_path):
     grid(pool, tmp_path, [(0.1, 0.7, 4), random_axis(3), (1, 2, 2)], *FULL_METHOD)
+
+
+@pytest.mark.slow
+def test_grid_in_the_cuda_kernel(tmp_path):
+    with StandIn(tmp_path).running(workers=1) as daemon:
+        grid(daemon, tmp_path, [(0.1, 0.7, 11), random_axis(7), (1, 2, 5)])
 
 
 def slope(items, **axes):

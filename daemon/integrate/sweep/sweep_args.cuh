@@ -13,8 +13,9 @@ enum {
 /* frame->input has one for each swept parameter. */
 struct sweep_run {
     double first, step, last;
-    u64 count, stride; /* of its values, and how many items in a row take each */
-    i64 column;        /* for streamed values, which of the tile's columns holds them; else -1 */
+    u64 count;  /* of its values */
+    u64 stride; /* how many items in a row take each; 0 if every item has its own */
+    i64 column; /* for streamed values, which of the tile's columns holds them; else -1 */
 };
 
 struct sweep_args {
@@ -28,7 +29,7 @@ struct sweep_args {
 /* Which of the run's values an item takes. Only a grid pays for the divisions. */
 SHARED_FUNCTION u64 sweep_run_index(const struct sweep_run *run, u64 item)
 {
-    return run->stride == 1 && item < run->count ? item : item / run->stride % run->count;
+    return run->stride ? item / run->stride % run->count : item;
 }
 
 /* `product` is index * step, rounded: the same bits as the library's gpuq_sweep_value. */

@@ -66,6 +66,8 @@ static gpuq_status plan_run(const struct sweep *sweep, struct sweep_values *valu
                          "the sweep of %.80s has %llu values with a stride of %llu"
                          ", which do not fill %" PRIu64 " items evenly",
                          sweep->name, run->count, run->stride, values->items);
+    if (run->count == values->items)
+        run->stride = 0;
     run->column = sweep->streamed ? (i64)values->streamed_count++ : -1;
     if (sweep->streamed)
         return GPUQ_OK;
@@ -118,7 +120,7 @@ static gpuq_status load_column(struct job *job, struct sweep_values *values, str
 {
     double *column = values->columns + (size_t)run->column * values->capacity;
     uint64_t index = sweep_run_index(run, values->first);
-    if (run->stride == 1 && count <= run->count)
+    if (!run->stride)
         return read_round(job, stored, run, index, count, column, err);
 
     double *distinct = values->columns + values->streamed_count * values->capacity;
