@@ -103,6 +103,8 @@ static gpuq_status open_part(const struct outputs *outputs, expr_id integrand, e
     TRY(integral_copy(outputs->whole, integrand, &part->integral, err));
     part->integral->is_partial = outputs->is_log || !answer_is_plain(&outputs->shape);
     part->analysis.integral = part->integral;
+    if ((part->integral->constants = outputs->constants))
+        outputs->constants->of_other_parts = outputs->constants->count;
     TRY(calculus_open(part->integral, grad, &part->calculus, err));
     return outputs->method == &fixed_rule_method ? integral_finish(part->integral, err)
                                                  : integral_stabilize(part->integral, err);
@@ -201,8 +203,11 @@ static gpuq_status open_wanted(struct outputs *outputs, const struct integrate_r
     TRY(check_shape(outputs, request, err));
     /* The limit is for what the client wrote, and each part's analysis adds nodes of its own. */
     struct expr_graph *graph = outputs->whole->graph;
-    if (!answer_is_plain(&outputs->shape))
+    if (!answer_is_plain(&outputs->shape)) {
         graph->limits.max_nodes = 4 * graph->size + 2 * graph->limits.max_nodes;
+        if (!(outputs->constants = calloc(1, sizeof *outputs->constants)))
+            return error_no_memory(err, "an integral's parts");
+    }
     TRY(families_find(outputs->whole, wanted->components, outputs->shape.components,
                       &outputs->families, err));
     return open_bundles(outputs, wanted, err);
@@ -239,6 +244,7 @@ void outputs_close(struct outputs *outputs)
         if (outputs->bundles[i].parts)
             close_bundle(&outputs->bundles[i]);
     free(outputs->bundles);
+    free(outputs->constants);
     families_release(&outputs->families);
 }
 

@@ -32,6 +32,7 @@ struct outputs {
     struct answer_shape shape;
     struct families families;
     struct bundle *bundles; /* one for each family */
+    struct shared_constants *constants;
 };
 
 /* Set the fields up to `is_log`, and leave the rest zero. Close them even on a failure. */

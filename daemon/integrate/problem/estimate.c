@@ -57,6 +57,14 @@ static const struct ending_text {
                             ", near"},
     [END_TOO_LARGE] = {GPUQ_NON_FINITE, "the integral is too large for a double", " near"},
     [END_UNDEFINED_LIMIT] = {GPUQ_NON_FINITE, "a limit is not a number", ""},
+    [END_NO_DERIVATIVE] = {GPUQ_ROUNDOFF,
+                           "the derivative may not exist: at this value of the parameter the "
+                           "formula switches, or a jump appears or meets another or a limit",
+                           ", near"},
+    [END_UNFOLLOWED_JUMP] = {GPUQ_ROUNDOFF,
+                             "the derivative may lack a term, as a jump that moves with the "
+                             "parameter could not be followed",
+                             ", near"},
     [END_NO_LOGARITHM] = {GPUQ_NON_FINITE, "the integral is not positive, so it has no logarithm",
                           ""},
 };

@@ -54,6 +54,8 @@ enum ending {
     END_TOO_LARGE,
     END_UNDEFINED_LIMIT,
     END_NO_LOGARITHM,
+    END_NO_DERIVATIVE,
+    END_UNFOLLOWED_JUMP,
 };
 
 struct estimate {

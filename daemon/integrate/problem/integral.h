@@ -28,6 +28,11 @@ struct axis {
     size_t pole_count;
 };
 
+struct shared_constants {
+    unsigned count, of_other_parts;
+    uint16_t slots[FRAME_MAX_PARAMETERS];
+};
+
 struct integral {
     struct expr_graph *graph;
     expr_id integrand;
@@ -50,6 +55,9 @@ struct integral {
     struct evaluator *evaluator; /* for the host */
 
     struct formula_names *names;
+    /* The parameters that hold constants which other parts of the request have worked out; or NULL.
+     * Taking the same for the same value keeps their common subexpressions common. */
+    struct shared_constants *constants;
 };
 
 /* As it was written, but that its constant limits are settled. Its integrand may be complex or a
@@ -113,5 +121,9 @@ void integral_emit_box_place(const struct integral *integral, struct text *out);
 /* pool_kernel with `code` for "generated.h", which it frees. */
 gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,
                              struct kernel **out, gpuq_error *err);
+
+/* The same for a recipe of the caller's. */
+gpuq_status integral_compile_as(struct job *job, struct kernel_recipe recipe, struct text *code,
+                                struct kernel **out, gpuq_error *err);
 
 #endif

@@ -92,13 +92,20 @@ void integral_emit_box_place(const struct integral *integral, struct text *out)
     text_printf(out, "    return jacobian;\n}\n#define HAS_JACOBIAN %d\n", has_jacobian);
 }
 
-gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,
-                             struct kernel **out, gpuq_error *err)
+gpuq_status integral_compile_as(struct job *job, struct kernel_recipe recipe, struct text *code,
+                                struct kernel **out, gpuq_error *err)
 {
-    struct kernel_recipe recipe = {file, code->data, .fuse_multiply_add = true, .team = team};
+    recipe.generated = code->data;
     gpuq_status status = text_check(code, "a kernel's source", err);
     if (status == GPUQ_OK)
         status = pool_kernel(job, &recipe, out, err);
     text_free(code);
     return status;
+}
+
+gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,
+                             struct kernel **out, gpuq_error *err)
+{
+    const struct kernel_recipe recipe = {file, .fuse_multiply_add = true, .team = team};
+    return integral_compile_as(job, recipe, code, out, err);
 }

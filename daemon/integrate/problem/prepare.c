@@ -7,16 +7,26 @@
 /* Further limits are compiled in, which leaves the formula slots of its own. */
 #define MOST_LIMIT_SLOTS (FRAME_MAX_PARAMETERS / 2)
 
-static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
+static gpuq_status add_argument(void *context, double value, uint32_t *slot, gpuq_error *err)
 {
-    return names_add_argument(names, value, slot, err);
+    const struct integral *integral = context;
+    struct shared_constants *shared = integral->constants;
+    for (unsigned i = 0; shared && i < shared->of_other_parts; i++) {
+        double known = integral->parameters[ *slot = shared->slots[i]];
+        if (known == value && !signbit(known) == !signbit(value))
+            return GPUQ_OK;
+    }
+    TRY(names_add_argument(integral->names, value, slot, err));
+    if (shared)
+        shared->slots[shared->count++] = (uint16_t)*slot;
+    return GPUQ_OK;
 }
 
 static struct stabilizer stabilizer_of(struct integral *integral, gpuq_error *err)
 {
     return (struct stabilizer){{{.graph = integral->graph, .err = err}, integral->evaluator},
                                add_argument,
-                               integral->names,
+                               integral,
                                integral->roots + 1};
 }
 
@@ -165,7 +175,7 @@ gpuq_status integral_finish(struct integral *integral, gpuq_error *err)
 {
     expr_id roots[] = {integral->formula = integral->integrand, integral->rounding.absolute};
     TRY(expr_precompute(integral->evaluator, roots, 1 + (roots[1] != EXPR_NONE), add_argument,
-                        integral->names, err));
+                        integral, err));
     integral->integrand = roots[0];
     integral->rounding.absolute = roots[1];
     integral->bindings = names_bindings(integral->names);
