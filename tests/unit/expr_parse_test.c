@@ -2,6 +2,8 @@
 #include "proto/common/text.h"
 #include "tests/unit/expr_fixture.h"
 
+#include <stdio.h>
+
 static const struct expr_node *root_of(const struct formula *formula)
 {
     return expr_node(&formula->graph, formula->root);
@@ -263,10 +265,210 @@ static void common_slips_get_advice(void **state)
     assert_mistake("sum(i=1:2, i) + i", "unknown name 'i'");
 }
 
+static void extremes_and_running_sums_give_closed_forms(void **state)
+{
+    (void)state;
+    assert_value("max(i=1:5, x*i - i^2)", 1);
+    assert_value("min(i=1:m, (i - 50*y)^2 + x)", 2);
+    assert_value("max(i=1:m, -i*x)", -2);
+    assert_value("max(i=1:0, x)", -INFINITY);
+    assert_value("min(i=1:0, x)", INFINITY);
+    assert_value("max(i=1:m, sqrt(x*(i - 7)))", NAN);
+    assert_value("max(i=1:m, min(j=i:m, x*j))", 600);
+    assert_value("sum(i=1:m, sum(j=1:i, x*j))", 300.0 * 301 * 302 / 3);
+    assert_value("sum(i=1:m, sum(j=1:i, x*i))", 300.0 * 301 * 601 / 3);
+    assert_value("sum(i=1:m, sum(j=5:i, x))", 296.0 * 297);
+    assert_value("sum(i=1:m, max(j=1:i, x*min(j, 10)))", 110 + 290 * 20);
+    assert_value("sum(k=1:m, sum(i=1:m, sum(j=1:i, x*k)))", 2 * 45150.0 * 45150);
+
+    struct formula *formula = good_formula("sum(i=1:20000, sum(j=1:i, x*j))", false);
+    assert_true(expr_cost(&formula->graph, &formula->root, 1) < 20 * 20000);
+    formula_destroy(formula);
+}
+
+static void functions_see_the_names_of_their_definition(void **state)
+{
+    (void)state;
+    assert_value("f(t) = t*y; f(x) + f(f(1))", 15);
+    assert_value("f(x, y) = x - y; f(y, x)", 1);
+    assert_value("f() = 7; f()*x", 14);
+    assert_value("f(a, b, c, d, g, h) = a + 2*b + 3*c + 4*d + 5*g + 6*h; f(1, 1, 1, 1, 1, x)", 27);
+    assert_value("a = 1; f(t) = a + t; a = 10; f(a)", 11);
+    assert_value("f(t) = t + y; g(y) = f(y); g(10)", 13);
+    assert_value("f(t) = t + y; sum(y=1:2, f(y))", 9);
+    assert_value("f(a) = (g(t) = a*t; h(a) = g(a); h(x)); f(5) + f(7)", 24);
+    assert_value("f = 5; f(t) = f*t; f(f)", 25);
+    assert_value("g(t) = cos(t); cos(t) = 5; g(0) + cos(0)", 6);
+    assert_value("(sum(t) = 2*t; sum(x)) + sum(i=1:2, i)", 7);
+    assert_value("f(t) = t\ng(t) = 2*f(t)\ng(x)", 4);
+    assert_value("s(k) = sum(i=1:k, x[i]); s(2) + s(n)", 19);
+    assert_value("s(t) = sum(i=1:m, t*i); sum(i=1:m, s(i*x))", 2 * 45150.0 * 45150);
+    assert_value("f(k) = x[k % 2 + 1]; sum(i=0:m, f(i)) - sum(i=-m:0, f(i + m))", 0);
+    assert_value("f(t) = t*t; imag(f(x + 1j)) + f(y)", 13);
+    formula_destroy(good_formula("spread(v) = max(v) - min(v); spread(x*y)", true));
+    assert_refused("f(t) = 2*t; sum(f(x)) + f(x)", true, GPUQ_ERR_FORMULA, "inside a reducer");
+}
+
+static void mistakes_in_functions_are_found(void **state)
+{
+    (void)state;
+    assert_mistake("f(t) = where(t < 1, 1, t*f(t - 1)); f(x)", "recursion");
+    assert_mistake("f(t) = f(t); x", "recursion");
+    assert_mistake("f(t) = (g(u) = f(u); g(t)); f(x)", "recursion");
+    assert_mistake("f(t) = g(t); g(t) = f(t); g(x)", "recursion");
+    assert_mistake("sin(t) = 2*sin(t); sin(x)", "another name");
+    assert_mistake("f(a, b) = a; f(x)", "f takes 2 arguments, not 1");
+    assert_mistake("f(a, a) = a; f(x, y)", "two parameters are named 'a'");
+    assert_mistake("f(t) = t; f + 1", "needs parentheses");
+    assert_mistake("f(t) = t; f(x) + t", "unknown name 't'");
+    assert_mistake("f(t) = t + a; a = 1; f(x)", "unknown name 'a'");
+    assert_mistake("(f(t) = t; 1) + f(x)", "unknown function 'f'");
+    assert_mistake("abs(x) = 1", "write '=='");
+    assert_mistake("modulus(x, y)", "unknown function");
+    /* Never called. */
+    assert_mistake("f(t) = t + oops; x", "unknown name 'oops'");
+    assert_mistake("f(t) = sum(i=1:t, sinn(i)); x", "did you mean 'sin'");
+    assert_mistake("f(t) = (a = t; atan2(a)); x", "takes 2 arguments");
+    assert_mistake("f(t) = t; g(t) = f(t, t); x", "f takes 1 argument,");
+    assert_mistake("f(t) = (g(u) = u*v; t); x", "unknown name 'v'");
+    assert_value("f(k, t) = sum(i=1:k, (a = x[i]; g(u) = u*a; g(t)*pi*x50)); x", 2);
+}
+
+/* f0 and f1 are t, and each later one is `rule` of the one or two before. */
+static struct text recurrence(const char *rule, int last)
+{
+    struct text text = {0};
+    text_add(&text, "f0(t) = t; f1(t) = t;");
+    for (int k = 2; k <= last; k++) {
+        text_addf(&text, "f%d(t) = ", k);
+        for (const char *at = rule; *at; at++) {
+            if (*at == 'A' || *at == 'B')
+                text_addf(&text, "f%d", k - 1 - (*at - 'A'));
+            else
+                text_addf(&text, "%c", *at);
+        }
+        text_add(&text, ";");
+    }
+    text_addf(&text, "f%d(x)", last);
+    assert_false(text.failed);
+    return text;
+}
+
 static void assert_over_limit(struct text text, const char *words)
 {
     assert_refused(text.data, false, GPUQ_ERR_LIMIT, words);
     text_free(&text);
+}
+
+static void nested_calls_take_bounded_time_and_stack(void **state)
+{
+    (void)state;
+    struct text fibonacci = recurrence("A(t) + B(t)", 70);
+    assert_value(fibonacci.data, 2 * 308061521170129.0);
+    text_free(&fibonacci);
+    assert_over_limit(recurrence("A(2*t) + A(2*t + 1)", 60), "the limit is");
+    assert_over_limit(recurrence("A(A(t + 1))", 60), "the limit is");
+    assert_over_limit(recurrence("A(t)", 20000), "too deeply");
+    struct text deep = repeated("-", "A(t)", "", 900);
+    assert_over_limit(recurrence(deep.data, 100), "too deeply");
+    text_free(&deep);
+}
+
+static void lists_work_component_by_component(void **state)
+{
+    (void)state;
+    assert_value("c = 2*[1, x, y] + [z, 0, 1]; c[0] + 10*c[1] + 100*c[2] + 1000*len(c)", 3746);
+    assert_value("c = vector(k=-1:n, k*x); sum(i=0:len(c) - 1, c[i])", 18);
+    assert_value("c = vector(k=0:m, k); sum(i=0:m, x*c[i])", 300.0 * 301);
+    assert_value("f(t) = where(t > 2, -t, max(t, 0, 1)); c = f([x, y]); c[0] - c[1]", 5);
+    assert_value("c = abs([3 + 2j*x, -y]); c[0]*c[1]", 15);
+    assert_value("a = y\n# a subscript, as it has no comma\nb = x\n[3]\na*b", 12);
+    assert_value("c = (a = y\n[a, x]); c[0]", 3);
+    assert_mistake("[x, y]", "only an integrand may have several outputs");
+    assert_mistake("sum(i=1:[1, 2], x)", "this is a list");
+    assert_mistake("[x, y] + [1, 2, 3]", "differ in length: 2 and 3");
+    assert_mistake("[x, [1, 2]]", "cannot hold a list");
+    assert_mistake("vector(k=1:2, [x, k])", "cannot hold a list");
+    assert_mistake("vector(k=1:0, x)", "at least one component");
+    assert_mistake("c = [x, y]; c[2]", "out of range");
+    assert_mistake("c = [x, y]; c[-1]", "out of range");
+    assert_mistake("[x, y", "'[' is never closed");
+    assert_refused("vector(k=0:1024, x)", false, GPUQ_ERR_LIMIT, "1025 components");
+    assert_refused("vector(k=1:1e14, x)", false, GPUQ_ERR_LIMIT, "the limit is 1024");
+}
+
+static void complex_values_stand_only_where_they_may(void **state)
+{
+    (void)state;
+    assert_value("imag(2.5e-1j*x) + real(1J*1j)", -0.5);
+    assert_value("(x + 0j == 2) + 2*(x + 1j != x) + 4*(1j == 1j*x)", 3);
+    assert_value("imag(where(x > 1, y, 1j)) + imag(where(x < 1, y, 1j))", 1);
+    assert_value("real(sum(k=0:7, 1j^k*k))", -4);
+    assert_value("imag(sum(k=1:m, k*(x + 1j)))", 45150);
+    assert_value("real(prod(k=1:m + 1, -x/2 + 0j))", -1);
+    assert_value("imag(1j*sqrt(-x))", NAN);
+    assert_mistake("exp(1j*x)", "take real(...), imag(...) or abs(...)");
+    assert_mistake("x < 1j", "have no order; compare real(...), imag(...) or abs(...)\n"
+                             "  x < 1j\n"
+                             "    ^");
+    assert_mistake("max(x, 1j)", "have no order");
+    assert_mistake("min(i=1:m, 1j*x)", "have no order");
+    assert_mistake("floor(x + 1j)", "'floor' needs a real number");
+    assert_mistake("x % 1j", "'%' needs a real number");
+    assert_mistake("complex(1j, x)", "'complex' needs a real number");
+    assert_mistake("where(1j*x, 1, 2)", "a condition cannot be complex");
+    assert_mistake("x[1j]", "this is complex");
+}
+
+static void other_languages_are_translated(void **state)
+{
+    (void)state;
+    assert_mistake("exp(i*x)", "1j");
+    assert_mistake("exp(-j*x)", "1j");
+    assert_mistake("exp(I*x)", "1j");
+    assert_mistake("1 + 2i", "2j");
+    assert_mistake("np.exp(x)", "without the module: exp(...)");
+    assert_mistake("np.arcsin(x)", "asin");
+    assert_mistake("2*np.pi", "without the module");
+    assert_mistake("z.real", "real(z)");
+    assert_mistake("quad(x, 0, 1)", "integral(t=LO:HI, BODY)");
+    assert_mistake("integral(x, 0, 1)", "integral(t=LO:HI, BODY)");
+    assert_mistake("quad(lambda t: t, 0, 1)", "f(t) = BODY");
+    assert_mistake("d/dx(x^2)", "diff(");
+    assert_mistake("d/dx x^2", "diff(");
+    assert_mistake("dy/dx", "diff(");
+    assert_mistake("x if x > 0 else y", "where(");
+    assert_mistake("x, y", "[a, b]");
+    assert_mistake("(x, y)", "[a, b]");
+    assert_mistake("BesselJ(1, x)", "jv(v, x)");
+    assert_mistake("fresnels(x)", "fresnel_s");
+    assert_mistake("k2(x)", "kv(2, x)");
+}
+
+static void only_slips_bring_another_function(void **state)
+{
+    (void)state;
+    static const char *const slips[][2] = {
+        {"Sin", "sin"},   {"sqtr", "sqrt"},   {"sqt", "sqrt"},     {"gama", "gamma"},
+        {"epx", "exp"},   {"sim", "sin"},     {"J0", "j0"},        {"coss", "cos"},
+        {"Real", "real"}, {"flour", "floor"}, {"wheere", "where"}, {"intergal", "integral"},
+    };
+    static const char *const others[] = {"k2",  "j2",     "h1",      "log3",    "cot",    "sinhc",
+                                         "sec", "rgamma", "erfcinv", "normpdf", "ellipj", "jve",
+                                         "shi", "f",      "expm",    "acoth",   "sinpi",  "cis"};
+    char call[32], words[48];
+    for (size_t i = 0; i < COUNT_OF(slips); i++) {
+        (void)snprintf(call, sizeof call, "%s(x)", slips[i][0]);
+        (void)snprintf(words, sizeof words, "did you mean '%s'?", slips[i][1]);
+        assert_mistake(call, words);
+    }
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        (void)snprintf(call, sizeof call, "%s(x)", others[i]);
+        struct formula *formula = try_formula(call, false);
+        if (formula->status != GPUQ_ERR_FORMULA || strstr(formula->err.message, "did you mean"))
+            fail_msg("%s: %s", call, formula->err.message);
+        formula_destroy(formula);
+    }
 }
 
 static void limits_are_enforced(void **state)
@@ -310,6 +512,14 @@ int main(void)
         cmocka_unit_test(reducers_enclose_every_row),
         cmocka_unit_test(a_mistake_is_shown_with_a_caret),
         cmocka_unit_test(common_slips_get_advice),
+        cmocka_unit_test(extremes_and_running_sums_give_closed_forms),
+        cmocka_unit_test(functions_see_the_names_of_their_definition),
+        cmocka_unit_test(mistakes_in_functions_are_found),
+        cmocka_unit_test(nested_calls_take_bounded_time_and_stack),
+        cmocka_unit_test(lists_work_component_by_component),
+        cmocka_unit_test(complex_values_stand_only_where_they_may),
+        cmocka_unit_test(other_languages_are_translated),
+        cmocka_unit_test(only_slips_bring_another_function),
         cmocka_unit_test(limits_are_enforced),
         cmocka_unit_test(long_flat_formulas_need_no_stack),
     };
