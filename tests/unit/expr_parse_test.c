@@ -340,16 +340,16 @@ static struct text recurrence(const char *rule, int last)
     struct text text = {0};
     text_add(&text, "f0(t) = t; f1(t) = t;");
     for (int k = 2; k <= last; k++) {
-        text_addf(&text, "f%d(t) = ", k);
+        text_printf(&text, "f%d(t) = ", k);
         for (const char *at = rule; *at; at++) {
             if (*at == 'A' || *at == 'B')
-                text_addf(&text, "f%d", k - 1 - (*at - 'A'));
+                text_printf(&text, "f%d", k - 1 - (*at - 'A'));
             else
-                text_addf(&text, "%c", *at);
+                text_printf(&text, "%c", *at);
         }
         text_add(&text, ";");
     }
-    text_addf(&text, "f%d(x)", last);
+    text_printf(&text, "f%d(x)", last);
     assert_false(text.failed);
     return text;
 }

@@ -171,7 +171,7 @@ static bool is_slip(const char *typed, const char *meant)
     bool is_swapped = *t && *m && t[0] == m[1] && t[1] == m[0] && strcasecmp(t + 2, m + 2) == 0;
     bool is_changed = *t && *m && strcasecmp(t + 1, m + 1) == 0 && is_mistyped(*t, *m);
     bool is_added = (is_letter(*t) || *t == '_') && at > 0 && strcasecmp(t + 1, m) == 0 &&
-                    (*t == t[-1] || (*m && length > 3));
+                    (*t == t[-1] || (*m && length > 4));
     bool is_dropped =
         (is_letter(*m) || *m == '_') && at > 0 && strcasecmp(t, m + 1) == 0 && length > 3;
     return is_swapped || is_changed || is_added || is_dropped;
