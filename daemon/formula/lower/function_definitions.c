@@ -124,7 +124,9 @@ expr_id lower_defined_call(struct lowering *lowering, const struct syntax *call,
                             "out of memory for a formula");
     own->key[KEY_FUNCTION] = lowering->bindings[number].serial;
     own->key[KEY_INNERMOST_INDEX] = lowering->bindings[lowering->binding_count - 1].innermost_index;
-    own->key[KEY_PLACE] = 2 * lowering->open_reducers + (lowering->open_definitions > 0);
+    bool is_in_table = lowering->scope && lowering->scope->outer;
+    own->key[KEY_PLACE] =
+        4 * lowering->open_reducers + 2U * (lowering->open_definitions > 0) + is_in_table;
     uint32_t *next = &own->key[KEY_ARGUMENTS];
     lowering->open_definitions++; /* as which the arguments serve */
     for (const struct syntax *argument = call->children; argument; argument = argument->next)

@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    OUTPUTS_PER_LIMIT = 100
+};
+
 static bool is_list(const struct lowering *lowering, expr_id value)
 {
     return value != EXPR_NONE && node_at(lowering, value)->op == EXPR_LIST;
@@ -26,6 +30,19 @@ static expr_id append(struct lowering *lowering, const struct token *token, expr
     return build_binary(lowering->builder, EXPR_LIST, component, list);
 }
 
+/* The limit on operations is meant for one output, so each of several brings a share more. */
+static void make_room(struct lowering *lowering, double length)
+{
+    struct expr_limits *limits = &lowering->builder->graph->limits;
+    size_t wanted =
+        (size_t)((double)lowering->nodes_for_one_output * (1 + length / OUTPUTS_PER_LIMIT));
+    if (wanted > limits->max_nodes) {
+        lowering->visits_left += VISITS_PER_NODE * (double)(wanted - limits->max_nodes);
+        lowering->sure_visits_left += VISITS_PER_NODE * (double)(wanted - limits->max_nodes);
+        limits->max_nodes = wanted;
+    }
+}
+
 static expr_id refuse_length(struct lowering *lowering, const struct token *token, double length)
 {
     return refuse_at_limit(lowering, token, "this list has %.0f components, and the limit is %d",
@@ -37,6 +54,7 @@ expr_id lower_list(struct lowering *lowering, const struct syntax *written)
     unsigned length = syntax_count(written->children);
     if (length > MAX_OUTPUTS)
         return refuse_length(lowering, written->token, length);
+    make_room(lowering, length);
     expr_id list = EXPR_NONE;
     for (const struct syntax *item = written->children; item; item = item->next)
         list = append(lowering, item->token, list, lower_value(lowering, item));
@@ -64,6 +82,7 @@ expr_id lower_vector(struct lowering *lowering, const struct syntax *binder)
         refuse_length(lowering, binder->token, last - first + 1);
     if (has_failed(lowering))
         return EXPR_NONE;
+    make_room(lowering, last - first + 1);
     expr_id list = EXPR_NONE;
     uint32_t outer_bindings = lowering->binding_count;
     for (i64 k = (i64)first; k <= (i64)last && !has_failed(lowering); k++) {

@@ -1,11 +1,10 @@
 #include "daemon/formula/graph/schedule.h"
-#include "daemon/formula/lower/lowering.h"
+#include "daemon/formula/lower/data.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    VISITS_PER_NODE = 16,
     MOST_WORK = 30000000,
     /* A request's formulas may together cost as much as this many, such as an integrand and its two
      * limits. */
@@ -178,7 +177,9 @@ static expr_id lower_text(struct lowering *lowering, const char *text, unsigned 
         lowering->visits_left += (double)tree.token_count;
         lowering->sure_visits_left = lowering->visits_left;
         lowering->sure_repeats = 1;
-        root = (lowering->wants_real ? lower_node : lower_value)(lowering, tree.root);
+        root = (lowering->scope && !lowering->nodes_for_one_output ? lower_node : lower_value)(
+            lowering, tree.root);
+        root = lower_refuse_bare_array(lowering, tree.root, root);
     }
     if (lowering->scope && lowering->mistake.token)
         mistake_point_at(builder->err, text, lowering->mistake.token->text);
@@ -279,7 +280,7 @@ static gpuq_status parse(struct evaluator *evaluator, const char *text,
                                 .parts = &parts,
                                 .scope = scope,
                                 .evaluator = evaluator,
-                                .wants_real = wants_real,
+                                .nodes_for_one_output = wants_real ? 0 : limits->max_nodes,
                                 .visits_left = VISITS_PER_NODE * (double)limits->max_nodes,
                                 .work_left = MOST_WORK};
     double cost_before = graph->total_cost, all_visits = lowering.visits_left;

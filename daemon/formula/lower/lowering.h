@@ -9,6 +9,7 @@
 
 enum {
     MAX_KEPT_LOOPS = 16, /* one inside another */
+    VISITS_PER_NODE = 16,
 };
 
 #define NO_BINDING UINT32_MAX
@@ -43,9 +44,9 @@ struct lowering {
     struct mistake mistake;
     const struct expr_scope *scope; /* this and the next are NULL in build_formula */
     struct evaluator *evaluator;
-    bool wants_real;    /* of the whole formula */
-    double visits_left; /* to nodes of the tree, which bounds the unrolling of loops */
-    double work_left;   /* the same for arithmetic done here, in additions */
+    size_t nodes_for_one_output; /* the limit as it was; 0 if the whole must be one real number */
+    double visits_left;          /* to nodes of the tree, which bounds the unrolling of loops */
+    double work_left;            /* the same for arithmetic done here, in additions */
     /* The node in hand is sure to be visited so many times, which are charged to `sure_visits_left`
      * at its first visit. That refuses a nest of loops before it has been unrolled. */
     double sure_repeats, sure_visits_left;

@@ -1,5 +1,5 @@
 /* What names mean: definitions first, then the request's names, with the constants among them. */
-#include "daemon/formula/lower/lowering.h"
+#include "daemon/formula/lower/data.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -137,6 +137,8 @@ expr_id lower_look_up(struct lowering *lowering, const struct token *token, cons
         return constant ? build_compensated(lowering->builder, constant->value) : EXPR_NONE;
     if (!lower_check(lowering, status, token))
         return EXPR_NONE;
+    if (symbol.op == EXPR_ELEMENT)
+        return lower_array(lowering, symbol.slot);
     struct expr_node leaf = {.op = symbol.op,
                              .slot = symbol.slot,
                              .bits = symbol.integer_bits,
