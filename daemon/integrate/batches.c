@@ -5,6 +5,7 @@
 #include "daemon/engine/head_memory.h"
 #include "daemon/integrate/outputs/solve.h"
 #include "daemon/integrate/sweep/device_loop.h"
+#include "daemon/request/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -228,6 +229,18 @@ static gpuq_status settle_items(struct batcher *b, size_t first, size_t end, gpu
     return GPUQ_OK;
 }
 
+static gpuq_status load_batch(struct batcher *b, gpuq_error *err)
+{
+    const struct item_results *results = &b->results;
+    const struct integral *whole = b->outputs->whole;
+    TRY(sweep_values_load(b->outputs->job, &b->values, results->first, results->count, err));
+    for (size_t i = 0; names_has_swept_subscripts(whole->names) && i < results->count; i++) {
+        sweep_values_get(&b->values, results->first + i, whole->parameters);
+        TRY(names_check_subscripts(whole->names, err));
+    }
+    return GPUQ_OK;
+}
+
 /* Without kernels for the batch each item is finished before the next, for a time-out to leave
  * whole ones. */
 static gpuq_status run_batch(struct batcher *b, gpuq_error *err)
@@ -235,8 +248,7 @@ static gpuq_status run_batch(struct batcher *b, gpuq_error *err)
     const struct item_results *results = &b->results;
     memset(results->outcomes, SWEEP_UNSETTLED, results->count);
     if (!b->is_late)
-        TRY(note_lateness(b, sweep_values_load(b->outputs->job, &b->values, results->first,
-                                               results->count, err)));
+        TRY(note_lateness(b, load_batch(b, err)));
     size_t stride = b->loops || is_plain(b) ? results->count : 1;
     for (size_t first = 0; first < results->count; first += stride)
         TRY(settle_items(b, first, first + stride, err));

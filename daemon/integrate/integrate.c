@@ -100,6 +100,8 @@ static gpuq_status solve(struct job *job, struct integral *integral,
     if (status == GPUQ_OK)
         status = batches_integrate(&outputs, request, answer, err);
     outputs_close(&outputs);
+    if (status == GPUQ_OK && answer->estimate.outcome == GPUQ_NON_FINITE)
+        names_describe_nans(integral->names, &answer->remarks);
     return status;
 }
 

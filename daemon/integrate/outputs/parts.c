@@ -45,7 +45,7 @@ static gpuq_status find_parameter(struct integral *whole, const char *name, expr
 {
     unsigned used = names_bindings(whole->names).parameter_count;
     gpuq_status status =
-        expr_is_name(name) ? names_parse(whole->names, name, false, out, err) : GPUQ_ERR_FORMULA;
+        expr_is_name(name) ? names_parse_outputs(whole->names, name, out, err) : GPUQ_ERR_FORMULA;
     if (status == GPUQ_OK && expr_node(whole->graph, *out)->op == EXPR_COMPLEX)
         *out = expr_node(whole->graph, *out)->a;
     if (status == GPUQ_ERR_FORMULA ||

@@ -210,7 +210,7 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
     for (size_t i = 0; i < request->range_count; i++) {
         TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
     }
-    TRY(names_parse(integral->names, request->formula, false, &integral->integrand, err));
+    TRY(names_parse_outputs(integral->names, request->formula, &integral->integrand, err));
     TRY(add_all_points(integral, request->breaks, request->breaks_count, false, err));
     return add_all_points(integral, request->poles, request->poles_count, true, err);
 }

@@ -4,6 +4,8 @@
 #include "daemon/integrate/problem/shift.h"
 #include "daemon/request/names.h"
 
+#include <string.h>
+
 /* Further limits are compiled in, which leaves the formula slots of its own. */
 #define MOST_LIMIT_SLOTS (FRAME_MAX_PARAMETERS / 2)
 
@@ -30,6 +32,17 @@ static struct stabilizer stabilizer_of(struct integral *integral, gpuq_error *er
                                integral->roots + 1};
 }
 
+static gpuq_status refuse_undefined_limit(const struct integral *integral, gpuq_error *err)
+{
+    struct text gaps = {0};
+    names_describe_nans(integral->names, &gaps);
+    int length = gaps.data ? (int)strcspn(gaps.data, "\n") : 0;
+    gpuq_status status = error_set(err, GPUQ_ERR_INVALID, "it is not a number%s%.*s",
+                                   length ? "; " : "", length, length ? gaps.data : "");
+    text_free(&gaps);
+    return status;
+}
+
 gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, double *value,
                                   gpuq_error *err)
 {
@@ -39,7 +52,7 @@ gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, doub
     *value = evaluate_real(integral->evaluator, *root, NULL);
     TRY(evaluator_check(integral->evaluator, err));
     if (isnan(*value))
-        return error_set(err, GPUQ_ERR_INVALID, "it is not a number");
+        return refuse_undefined_limit(integral, err);
     struct expr_node argument = {.op = EXPR_PARAMETER};
     if (names_bindings(integral->names).parameter_count >= MOST_LIMIT_SLOTS)
         argument = (struct expr_node){.op = EXPR_NUMBER, .number = *value};
