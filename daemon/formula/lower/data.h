@@ -56,6 +56,12 @@ expr_id lower_size(struct lowering *lowering, const struct token *token, uint64_
 
 expr_id lower_len(struct lowering *lowering, const struct syntax *call);
 
+/* ---- indices.c ---- */
+
+/* As lower_bound_range, for a subscript. */
+struct interval lower_subscript_range(struct lowering *lowering, expr_id subscript,
+                                      const struct token *token);
+
 /* ---- data_reducers.c ---- */
 
 expr_id lower_data_reducer(struct lowering *lowering, const struct syntax *call,

@@ -125,6 +125,12 @@ struct interval lower_bound_range(struct lowering *lowering, expr_id bound,
     return scan_values(lowering, bound, token, "a loop's bound").range;
 }
 
+struct interval lower_subscript_range(struct lowering *lowering, expr_id subscript,
+                                      const struct token *token)
+{
+    return scan_values(lowering, subscript, token, "a subscript").range;
+}
+
 struct numbered_name {
     char text[MAX_NAME_BYTES + 24];
 };
@@ -224,14 +230,16 @@ static void offer_number(void *to, const char *name)
     found->count++;
 }
 
-static struct numbered_names find_numbered_names(const struct lowering *lowering,
+static struct numbered_names find_numbered_names(struct lowering *lowering,
                                                  const struct token *stem, struct interval range)
 {
     struct numbered_names found = {.stem = stem, .range = range};
     lowering->scope->list(lowering->scope->context, offer_number, &found);
     for (uint32_t i = 0; i < lowering->binding_count; i++) {
         graph_pace(lowering->builder->graph, TOKEN_WORK);
-        offer_number(&found, token_name(&lowering->bindings[i].name).text);
+        const struct name_text name = token_name(&lowering->bindings[i].name);
+        if (lower_binding_named(lowering, name.text, false) == i)
+            offer_number(&found, name.text);
     }
     return found;
 }
@@ -273,9 +281,9 @@ static expr_id lower_moving_element(struct lowering *lowering, const struct synt
                       "this could mean an element of '%s' or the name '%s'; rename one of them",
                       shown(name->token).text, numbered_name(name->token, names.numbers[0]).text);
     if (names.count > 0)
-        names = find_numbered_names(
-            lowering, name->token,
-            scan_values(lowering, subscript, name->children->token, "a subscript").range);
+        names =
+            find_numbered_names(lowering, name->token,
+                                lower_subscript_range(lowering, subscript, name->children->token));
     return names.count > (form->dims == 1 ? MOST_NAMES_AMONG_ELEMENTS : 0)
                ? EXPR_NONE
                : mix_names_and_elements(lowering, name, array, subscript, &names);
