@@ -52,8 +52,8 @@ static const struct function functions[] = {
      .of_complex = "x = real(z); y = imag(z);"
                    "where(vanishes(y), where(is_negative(x), where(is_negative(y), -pi, pi), y),"
                    "where(may_vanish(y),"
-                   "      where(y == 0 && x < 0, where(is_negative(y), -pi, pi), atan2(y, x)),"
-                   "      atan2(y, x)))"},
+                   "      on_cut = y == 0 && x < 0; t = atan2(y, where(on_cut, -x, x));"
+                   "      where(on_cut, where(is_negative(y), -pi, pi) - t, t), atan2(y, x)))"},
     /* Unlike hypot, it claims no kink where only one of the two is zero. */
     {.name = "modulus",
      .parameters = {"x", "y"},

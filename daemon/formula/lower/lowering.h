@@ -63,6 +63,8 @@ struct lowering {
     struct known_call *known_calls;
     size_t known_call_bytes;
 
+    struct diff_names *diff_names; /* see diff.c; NULL in a formula that has no diff */
+
     struct complex_parts *parts;
     bool is_expanding;   /* a formula for complex arguments, whose real nodes are parts */
     double inner_visits; /* that the daemon's own formulas have been charged */
