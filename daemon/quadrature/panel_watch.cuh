@@ -15,9 +15,11 @@
 #include "daemon/quadrature/panel.cuh"
 #include "daemon/quadrature/panel_lanes.cuh"
 
-/* Generated code defines this where its layout is a constant. */
-#ifndef WATCH_UNROLL
-#define WATCH_UNROLL NO_UNROLL
+/* Generated code defines WATCH_UNROLL where its layout is a constant. */
+#ifdef WATCH_UNROLL
+#define WATCH_LOOP WATCH_UNROLL
+#else
+#define WATCH_LOOP NO_UNROLL
 #endif
 
 #define GATE_STEP 4.0           /* derived: at e^-4 the nearest sample still shows 2% of a peak */
@@ -161,7 +163,7 @@ DEVICE int watch_advance(struct watch_layout layout, struct triple *triples, con
                          int first)
 {
     real alarm = splat(-1);
-    WATCH_UNROLL
+    WATCH_LOOP
     for (int k = 0; k < layout.count; k++) {
         struct triple *t = &triples[k];
         if (first == 0)
@@ -186,7 +188,7 @@ DEVICE struct sightings watch_closely(struct watch_layout layout, const struct t
 {
     mask none = splat(1) < 0.0;
     struct sightings seen = {none, none, none, none, none, none, none, none, none, none};
-    WATCH_UNROLL
+    WATCH_LOOP
     for (int k = 0; k < layout.count; k++) {
         if (k < layout.first_stair)
             watch_zero(triples[k], block, &seen);

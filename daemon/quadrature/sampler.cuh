@@ -52,6 +52,11 @@ DEVICE struct panel_shape panel_shape_of(double lower, double upper, enum panel_
     return shape;
 }
 
+DEVICE double panel_scale(const struct panel_shape *shape)
+{
+    return shape->growth != 0 ? panel_abs(shape->growth) : shape->width;
+}
+
 /* The points for `u` in [0, 1], and dx/du over the panel's scale. */
 DEVICE real panel_points(const struct panel_shape *shape, real u, real *stretch)
 {
@@ -106,7 +111,7 @@ DEVICE void panel_accumulate(struct panel_sums *sums, int first, real y)
 DEVICE void panel_finish(const struct panel_shape *shape, const struct panel_sums *sums,
                          struct panel_report *report)
 {
-    double scale = shape->growth != 0 ? panel_abs(shape->growth) : shape->width;
+    double scale = panel_scale(shape);
     report->value = scale * lanes_total(sums->value);
     report->faded = scale * lanes_total(sums->faded);
     report->magnitude = scale * lanes_total(sums->magnitude);
@@ -184,11 +189,11 @@ struct panel_sampler {
     u32 end_zeros; /* end_zero, by the newest sample of a triple */
 };
 
-DEVICE struct panel_sampler panel_begin(const struct panel_order *order, enum panel_map map)
+DEVICE struct panel_sampler panel_begin_on(struct panel_shape shape, struct fade fade)
 {
     const real zero = splat(0);
-    struct panel_sampler sampler = {panel_shape_of(order->lower, order->upper, map),
-                                    order->fade,
+    struct panel_sampler sampler = {shape,
+                                    fade,
                                     {zero, zero, zero, zero, zero, {zero, zero}, zero, zero, zero},
                                     {0, 0, 0, 0, 0, 0, 0},
                                     zero,
@@ -200,6 +205,11 @@ DEVICE struct panel_sampler panel_begin(const struct panel_order *order, enum pa
                                     0,
                                     0};
     return sampler;
+}
+
+DEVICE struct panel_sampler panel_begin(const struct panel_order *order, enum panel_map map)
+{
+    return panel_begin_on(panel_shape_of(order->lower, order->upper, map), order->fade);
 }
 
 DEVICE real panel_next_points(struct panel_sampler *sampler, int first)

@@ -47,7 +47,8 @@ static gpuq_status open_range(struct elements *elements, const struct range *ran
         last < elements->range_first ? 0 : (uint64_t)(last - elements->range_first) + 1;
     elements->dims = 1;
     elements->shape[0] = elements->count;
-    return names_add_variable(elements->names, range->variable, err);
+    return names_add_range(elements->names, range->variable, elements->range_first, elements->count,
+                           err);
 }
 
 gpuq_status elements_open(struct elements *elements, struct job *job,

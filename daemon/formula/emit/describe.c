@@ -1,10 +1,12 @@
 #include "daemon/formula/emit/describe.h"
 
+#include "daemon/formula/eval/evaluate.h"
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/tables/tables.h"
 
 enum {
-    MOST_DEPTH = 8
+    MOST_DEPTH = 8,
+    MOST_INTEGRAL_BYTES = 64,
 };
 
 enum tightness {
@@ -49,6 +51,9 @@ struct describer {
     const struct expr_graph *graph;
     const struct leaf_names *names;
     struct text *out;
+    /* The innermost integral whose body this is, and the describer outside that. */
+    const struct expr_node *integral;
+    const struct describer *outer;
 };
 
 static void describe_leaf(const struct describer *d, const struct expr_node *leaf,
@@ -62,6 +67,26 @@ static void describe_leaf(const struct describer *d, const struct expr_node *lea
         text_printf(d->out, value < 0 && least > OF_SUM ? "(%.12g)" : "%.12g", value);
 }
 
+static void describe(const struct describer *d, expr_id id, enum tightness least, int depth);
+
+static void describe_integral(const struct describer *d, const struct expr_node *node, int depth)
+{
+    text_printf(d->out, "integral(%s=", node->index_name);
+    describe(d, node->b, OF_ARGUMENT, depth);
+    text_add(d->out, ":");
+    describe(d, node->c, OF_ARGUMENT, depth);
+    text_add(d->out, ", ");
+    describe(&(struct describer){d->graph, d->names, d->out, node, d}, node->a, OF_ARGUMENT, depth);
+    text_add(d->out, ")");
+}
+
+static const char *name_of_index(const struct describer *d, const struct expr_node *index)
+{
+    while (d->integral && d->integral->slot != index->slot)
+        d = d->outer;
+    return d->integral ? d->integral->index_name : "...";
+}
+
 static void describe(const struct describer *d, expr_id id, enum tightness least, int depth)
 {
     const struct expr_node *node = expr_node(d->graph, id);
@@ -73,7 +98,11 @@ static void describe(const struct describer *d, expr_id id, enum tightness least
         describe(d, node->c, least, depth);
     } else if (node->op <= EXPR_PARAMETER) {
         describe_leaf(d, node, least);
-    } else if (node->op == EXPR_BINDER) {
+    } else if (node->op == EXPR_INDEX) {
+        text_add(d->out, name_of_index(d, node));
+    } else if (expr_is_integral(node) && depth > 0) {
+        describe_integral(d, node, depth - 1);
+    } else if (node->op == EXPR_BINDER && !expr_is_integral(node)) {
         text_add(d->out, node->combine == EXPR_ADD        ? "sum(...)"
                          : node->combine == EXPR_MULTIPLY ? "prod(...)"
                          : node->combine == EXPR_MIN      ? "min(...)"
@@ -104,8 +133,17 @@ void expr_describe(const struct expr_graph *graph, expr_id root, const struct le
     const size_t start = out->size;
     for (int depth = MOST_DEPTH; depth > 0; depth--) {
         out->size = start;
-        describe(&(struct describer){graph, names, out}, root, OF_ARGUMENT, depth);
+        describe(&(struct describer){graph, names, .out = out}, root, OF_ARGUMENT, depth);
         if (out->size - start <= most_bytes)
             return;
     }
+}
+
+void expr_describe_failure(const struct expr_graph *graph, const struct inner_failure *failure,
+                           const struct leaf_names *names, const char *place, struct text *out)
+{
+    text_add(out, "the inner ");
+    expr_describe(graph, failure->integral, names, MOST_INTEGRAL_BYTES, out);
+    text_printf(out, " %s%s: %s", failure->has_value ? "misses the tolerance" : "fails", place,
+                failure->why);
 }

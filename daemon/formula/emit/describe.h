@@ -5,6 +5,8 @@
 #include "daemon/formula/graph/graph.h"
 #include "proto/common/text.h"
 
+struct inner_failure;
+
 struct leaf_names {
     /* Of a variable or a parameter; NULL if it has none. */
     const char *(*name_of)(const void *context, const struct expr_node *leaf);
@@ -16,5 +18,9 @@ struct leaf_names {
  * Constants appear folded, and definitions substituted. */
 void expr_describe(const struct expr_graph *graph, expr_id root, const struct leaf_names *names,
                    size_t most_bytes, struct text *out);
+
+/* Appends a sentence on an inner integral's failure. `place` is such as " at x = 1", or "". */
+void expr_describe_failure(const struct expr_graph *graph, const struct inner_failure *failure,
+                           const struct leaf_names *names, const char *place, struct text *out);
 
 #endif

@@ -90,9 +90,12 @@ static void emit_pick(const struct emitter *emitter, const struct expr_node *ste
 {
     const struct pick *pick = &emitter->graph->picks[step->slot];
     bool is_variable = pick->kind == EXPR_VARIABLE;
+    bool takes_one_lane = is_variable && emitter->outermost_integral != EXPR_NONE;
+    emit_text(emitter, takes_one_lane ? "splat(LANE(" : "");
     emit_text(emitter, "%s[%s_slots%d[scalar_choice(LANE(v%d, 0) - %f, %d)]]%s",
               is_variable ? "x" : "splat(env.parameters", emitter->name, at, step->a,
               (double)pick->first, (int)pick->count, is_variable ? "" : ")");
+    emit_text(emitter, takes_one_lane ? ", l%d))" : "", emitter->outermost_integral);
 }
 
 /* Of the operands, in order. */
@@ -101,7 +104,6 @@ static const char *const formats[EXPR_WHERE + 1] = {
     [EXPR_ABS] = "real_abs(v%d)",
     [EXPR_FLOAT] = "v%d",
     [EXPR_NOT] = "mask_not(%m)",
-    [EXPR_IS_NAN] = "is_nan(v%d)",
     [EXPR_LESS] = "v%d < v%d",
     [EXPR_LESS_EQUAL] = "v%d <= v%d",
     [EXPR_EQUAL] = "v%d == v%d",
@@ -141,13 +143,13 @@ static void emit_value(const struct emitter *emitter, const struct expr_node *st
                       step->operands[i]);
         break;
     case EXPR_INTERP:
-        emit_text(emitter, "%s(", table_kernel_function(step));
-        for (int i = 0; i < step->axes; i++)
-            emit_text(emitter, "v%d, ", step->operands[i]);
-        emit_text(emitter, "env.tables[%d])", (int)step->slot);
+        table_emit(step, emitter->out);
         break;
     case EXPR_ELEMENT:
         emit_element(emitter, step);
+        break;
+    case EXPR_IS_NAN:
+        emit_text(emitter, step->slot ? "missed%d > 0.0" : "is_nan(v%d)", step->a);
         break;
     case EXPR_PICK:
         emit_pick(emitter, step, at);
@@ -179,6 +181,19 @@ static void emit_step(struct emitter *emitter, expr_id at)
         emit_text(emitter, "    real v%d = real_truth(m%d);\n", at, at);
 }
 
+void emit_steps(struct emitter *emitter, expr_id first, expr_id end)
+{
+    for (expr_id at = first; at < end; at++) {
+        const struct expr_node *step = &emitter->schedule.steps[at];
+        if (step_opens_integral(step)) {
+            emit_integral(emitter, at);
+            at = step->d;
+        } else if (step->op != EXPR_WATCH) {
+            emit_step(emitter, at);
+        }
+    }
+}
+
 static void emit_pick_tables(const struct emitter *emitter)
 {
     for (expr_id at = 0; at < emitter->schedule.count; at++) {
@@ -198,12 +213,13 @@ static void emit_function(struct emitter *emitter, const char *head, const expr_
                           size_t count)
 {
     struct schedule *schedule = &emitter->schedule;
-    emitter->spread_loop = EXPR_NONE;
+    emitter->spread_loop = emitter->outermost_integral = EXPR_NONE;
     if (schedule_make(schedule, emitter->graph, roots, count)) {
         emit_pick_tables(emitter);
         emit_text(emitter, head, emitter->name);
-        for (expr_id at = 0; at < schedule->count; at++)
-            emit_step(emitter, at);
+        if (schedule->integral_cost > 0)
+            emit_text(emitter, "    real work_left = splat(%f);\n", schedule_inner_work(schedule));
+        emit_steps(emitter, 0, schedule->count);
         for (int i = 0; i < (int)count; i++) {
             expr_id at = schedule->step_of[roots[i]];
             emit_text(emitter, "    out[%d] = v%d;\n", i, at);
@@ -278,6 +294,9 @@ void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, si
             emit_text(&emitter, "#include \"daemon/formula/tables/tables.cuh\"\n");
         if (step->op == EXPR_INDEX && step->binds == BINDS_DATA)
             emit_text(&emitter, "#include \"daemon/formula/emit/data_loop.cuh\"\n");
+        if (step_opens_integral(step))
+            emit_text(&emitter, "#include \"daemon/formula/functions/exponential.cuh\"\n"
+                                "#include \"daemon/quadrature/inner.cuh\"\n");
         if (step->op == EXPR_CALL && function_family_of(step->function) != last) {
             last = function_family_of(step->function);
             emit_text(&emitter, "#include \"%s\"\n", last->kernel_file);

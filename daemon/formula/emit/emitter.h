@@ -13,7 +13,8 @@ struct emitter {
     const struct expr_graph *graph;
     const char *name;
     bool is_exact, is_of_team;
-    expr_id spread_loop; /* the opening of the loop over data that the team is sharing out */
+    expr_id spread_loop;        /* the opening of the loop over data that the team is sharing out */
+    expr_id outermost_integral; /* the opening of that whose steps are being written */
     struct schedule schedule;
     struct text *out;
 };
@@ -21,6 +22,13 @@ struct emitter {
 /* Like printf, but far quicker, and with these alone: %d an int; %s a string; %f a double; %m a
  * step as a mask; %w a step as a whole. */
 void emit_text(const struct emitter *emitter, const char *format, ...);
+
+void emit_steps(struct emitter *emitter, expr_id first, expr_id end);
+
+/* ---- integrals.c ---- */
+
+/* Writes all the steps of the inner integral that opens here. */
+void emit_integral(struct emitter *emitter, expr_id opening);
 
 /* ---- loops.c ---- */
 

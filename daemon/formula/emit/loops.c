@@ -137,7 +137,10 @@ void emit_element(const struct emitter *emitter, const struct expr_node *step)
 {
     const struct expr_node *position = step_at(emitter, step->a);
     int slot = (int)step->slot;
-    if (step->a == emitter->spread_loop)
+    if (position->op == EXPR_NUMBER)
+        emit_text(emitter, "splat(array_element_or_nan(env.tables[%d], %f))", slot,
+                  position->number);
+    else if (step->a == emitter->spread_loop)
         emit_text(emitter, "array_elements(env.tables[%d], i%d, n%d)", slot, step->a, step->a);
     else if (position->op == EXPR_INDEX && is_over_data(emitter, step->a))
         emit_text(emitter, "splat(array_element(env.tables[%d], i%d))", slot, step->a);

@@ -1,7 +1,7 @@
 #include "daemon/formula/eval/compensated.h"
 
+#include "daemon/formula/eval/integral.h"
 #include "daemon/formula/eval/real.h"
-#include "daemon/formula/eval/walk.h"
 #include "daemon/formula/functions/functions.h"
 
 enum {
@@ -227,10 +227,23 @@ static void apply(void *out, const struct expr_node *step, const void *a, const 
     *(struct compensated *)out = compensated_apply(step, operands, tables);
 }
 
+static void from_result(void *out, struct inner_result result, void *tables)
+{
+    (void)tables;
+    *(struct compensated *)out =
+        (struct compensated){result.value, 0, isnan(result.value) ? 0 : result.error};
+}
+
+static bool integrate(const struct integral_walk *walk)
+{
+    static const struct number_bridge bridge = {get_whole, from_result, false};
+    return walk_quadrature(walk, &bridge);
+}
+
 struct compensated evaluate_compensated(struct evaluator *evaluator, expr_id root)
 {
     static const struct number_kind compensated = {
-        sizeof(struct compensated), 10, set_whole, get_whole, load, apply};
+        sizeof(struct compensated), 10, set_whole, get_whole, load, apply, integrate};
     const struct expr_node *node = expr_node(evaluator->graph, root);
     struct compensated leaf = {NAN, 0, 0};
     if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) {

@@ -121,6 +121,7 @@ const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id ro
         evaluator_lack_memory(evaluator);
         return NULL;
     }
+    evaluator->inner_work_left = schedule_inner_work(program);
     double work = cost * (program->cost + CALL_WORK);
     evaluator->work += work;
     evaluator->graph->pacer.work += work < WORK_BETWEEN_PAUSES ? (size_t)work : WORK_BETWEEN_PAUSES;

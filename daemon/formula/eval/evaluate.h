@@ -8,6 +8,15 @@
 
 struct number;
 struct schedule;
+struct inner_appeal;
+
+/* An inner integral that has no value, or has missed its tolerance. */
+struct inner_failure {
+    bool is_set, has_value;
+    expr_id integral;
+    gpuq_outcome outcome;
+    char why[160];
+};
 
 /* For one thread at a time. Set the fields of the first group, and leave the rest zero.
  *
@@ -17,6 +26,9 @@ struct evaluator {
     struct expr_graph *graph;
     const double *parameters;
     const struct expr_table *tables;
+    /* The second chance of inner integrals, or NULL: see integral.h. */
+    void (*hear_appeal)(void *context, struct inner_appeal *appeal);
+    void *appeal_context;
 
     double work; /* done so far, in additions; it bounds searches, and so results depend on it */
     struct schedule *programs; /* by root, each made when it is first needed */
@@ -24,6 +36,9 @@ struct evaluator {
     void *values;
     size_t value_bytes;
     struct interval *table_summaries[FRAME_MAX_TABLES]; /* see knots.c */
+    double inner_work_left;                             /* in this evaluation */
+    unsigned open_integrals;
+    struct inner_failure last_failure; /* which is for its reader to clear */
 };
 
 void evaluator_release(struct evaluator *evaluator);
@@ -77,6 +92,11 @@ struct wide_value evaluate_wide(struct evaluator *evaluator, expr_id root, const
  * 1 - tanh(x) far out, is taken for exactly zero. That shows what the other parts do. */
 struct wide_value evaluate_wide_without_lost_terms(struct evaluator *evaluator, expr_id root,
                                                    const double *x, long double offset);
+
+/* An inner integral that fails or misses its tolerance at x; or NULL. It lasts until the next
+ * evaluation. */
+const struct inner_failure *evaluate_inner_failure(struct evaluator *evaluator, expr_id root,
+                                                   const double *x);
 
 /* With exact integers, for a formula without variables. `reduced` has its reducers' values, by node
  * number. *out lasts until the next evaluation. */

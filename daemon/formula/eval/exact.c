@@ -1,8 +1,8 @@
 #include "daemon/formula/eval/exact.h"
 
 #include "daemon/device/number.h"
+#include "daemon/formula/eval/integral.h"
 #include "daemon/formula/eval/real.h"
-#include "daemon/formula/eval/walk.h"
 
 enum {
     MAX_INTEGER_BITS = 4096
@@ -105,6 +105,18 @@ static void apply(void *out, const struct expr_node *step, const void *first, co
     number_copy(out, &result);
 }
 
+static void from_result(void *out, struct inner_result result, void *point)
+{
+    (void)point;
+    number_set_double(out, result.value);
+}
+
+static bool integrate(const struct integral_walk *walk)
+{
+    static const struct number_bridge bridge = {get_whole, from_result, false};
+    return walk_quadrature(walk, &bridge);
+}
+
 bool exact_fold(const struct expr_node *node, const struct expr_node *a, const struct expr_node *b,
                 struct int128 *out)
 {
@@ -134,7 +146,7 @@ gpuq_status evaluate_exact(struct evaluator *evaluator, expr_id root,
                            gpuq_error *err)
 {
     static const struct number_kind exact = {
-        sizeof(struct number), 30, set_whole, get_whole, load, apply};
+        sizeof(struct number), 30, set_whole, get_whole, load, apply, integrate};
     struct exact_point point = {reduced, evaluator->tables, false};
     *out = reduced[root] ? reduced[root] : walk_formula(&exact, evaluator, root, &point);
     if (!*out)

@@ -1,7 +1,7 @@
 #include "daemon/formula/eval/interval.h"
 
+#include "daemon/formula/eval/interval_integral.h"
 #include "daemon/formula/eval/real.h"
-#include "daemon/formula/eval/walk.h"
 #include "daemon/formula/functions/functions.h"
 
 #define POW_ULPS 18 /* at worst, for a power of 32 that a kernel takes by multiplying */
@@ -69,7 +69,7 @@ static struct interval square(struct interval a)
     return hull(corner(EXPR_MULTIPLY, a.lower, a.lower), corner(EXPR_MULTIPLY, a.upper, a.upper));
 }
 
-static struct interval multiply(struct interval a, struct interval b)
+struct interval interval_multiply(struct interval a, struct interval b)
 {
     struct interval result = corners(EXPR_MULTIPLY, a, b);
     if ((contains(a, 0) && has_finite_value(b)) || (contains(b, 0) && has_finite_value(a)))
@@ -192,7 +192,7 @@ WALKER struct interval operate(const struct expr_node *step, struct interval a, 
         result = has_numbers ? corners(EXPR_ADD, a, step->op == EXPR_ADD ? b : negated(b)) : result;
         break;
     case EXPR_MULTIPLY:
-        result = !has_numbers ? result : step->a == step->b ? square(a) : multiply(a, b);
+        result = !has_numbers ? result : step->a == step->b ? square(a) : interval_multiply(a, b);
         break;
     case EXPR_DIVIDE:
         result = has_numbers ? interval_divide(a, b) : result;
@@ -256,11 +256,12 @@ WALKER void apply(void *out, const struct expr_node *step, const void *first, co
     stored->may_be_nan = result.may_be_nan;
 }
 
+static const struct number_kind intervals = {
+    sizeof(struct interval), 4, set_whole, get_whole, load, apply, enclose_integral};
+
 struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
                                   const struct interval *x)
 {
-    static const struct number_kind intervals = {
-        sizeof(struct interval), 4, set_whole, get_whole, load, apply};
     const struct interval *range =
         walk_formula(&intervals, evaluator, root, &(struct interval_point){x, evaluator});
     return range ? *range : interval_of(NAN);
@@ -275,13 +276,20 @@ static void apply_observed(void *out, const struct expr_node *step, const void *
     observed->observe(observed->context, step, operands, *(struct interval *)out);
 }
 
+static bool integrate(const struct integral_walk *walk)
+{
+    struct integral_walk unobserved = *walk;
+    unobserved.kind = &intervals;
+    return visit_integral(walk) && enclose_integral(&unobserved);
+}
+
 struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id root,
                                            const struct interval *x, interval_observer *observe,
                                            void *context)
 {
-    static const struct number_kind intervals = {
-        sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed};
+    static const struct number_kind observed = {
+        sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed, integrate};
     struct observed_point point = {{x, evaluator}, observe, context};
-    const struct interval *range = walk_formula(&intervals, evaluator, root, &point);
+    const struct interval *range = walk_formula(&observed, evaluator, root, &point);
     return range ? *range : interval_of(NAN);
 }

@@ -87,6 +87,7 @@ static inline struct interval blurred(double value, double ulps)
 }
 
 /* Neither is empty. Their NaNs are left to the caller. */
+struct interval interval_multiply(struct interval a, struct interval b);
 struct interval interval_divide(struct interval a, struct interval b);
 
 #endif

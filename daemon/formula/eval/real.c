@@ -1,6 +1,6 @@
 #include "daemon/formula/eval/real.h"
 
-#include "daemon/formula/eval/walk.h"
+#include "daemon/formula/eval/integral.h"
 #include "daemon/formula/functions/functions.h"
 
 #include <fenv.h>
@@ -90,10 +90,22 @@ WALKER void apply(void *out, const struct expr_node *step, const void *a, const 
                                 ((const struct real_point *)point)->tables);
 }
 
+static void from_result(void *out, struct inner_result result, void *point)
+{
+    (void)point;
+    *(double *)out = result.value;
+}
+
+static bool integrate(const struct integral_walk *walk)
+{
+    static const struct number_bridge bridge = {get_whole, from_result, false};
+    return walk_quadrature(walk, &bridge);
+}
+
 double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x)
 {
-    static const struct number_kind doubles = {sizeof(double), 1,    set_whole,
-                                               get_whole,      load, apply};
+    static const struct number_kind doubles = {sizeof(double), 1,     set_whole, get_whole,
+                                               load,           apply, integrate};
     const struct expr_node *node = expr_node(evaluator->graph, root);
     if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) /* as most limits are */
         return node->op == EXPR_NUMBER ? node->number : evaluator->parameters[node->slot];

@@ -8,6 +8,15 @@
 #include "daemon/formula/functions/scalar.cuh"
 #include "daemon/formula/graph/schedule.h"
 
+/* A walk that has come to the opening of an inner integral. */
+struct integral_walk {
+    const struct number_kind *kind;
+    struct evaluator *evaluator;
+    const struct schedule *program;
+    expr_id opening;
+    void *point;
+};
+
 /* `point` is whatever the kind handed to the walker. */
 struct number_kind {
     size_t size;
@@ -19,6 +28,8 @@ struct number_kind {
     /* Absent operands are 0, and `out` may be `a`. */
     void (*apply)(void *out, const struct expr_node *step, const void *a, const void *b,
                   const void *c, void *point);
+    /* Sets the value of the closing step: see integral.h. False if the evaluator has failed. */
+    bool (*integrate)(const struct integral_walk *walk);
 };
 
 /* Charges one evaluation, and makes room for its values. NULL if the evaluator has failed. */
@@ -43,20 +54,22 @@ WALKER void walk_leaf(const struct number_kind *kind, const struct evaluator *ev
     kind->load(out, leaf, value, point);
 }
 
-/* Returns the root's value, which lasts until the next walk; or NULL if the evaluator has failed.
- */
-WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator *evaluator,
-                                expr_id root, void *point)
+/* In a walk that has been prepared. Absent operands read the value before the first. */
+WALKER void *walk_value(const struct number_kind *kind, const struct evaluator *evaluator,
+                        expr_id step)
 {
-    const struct schedule *program = evaluator_prepare(evaluator, root, kind->size, kind->cost);
-    if (!program)
-        return NULL;
-    char *values = (char *)evaluator->values + kind->size; /* absent operands read the one before */
+    return (char *)evaluator->values + (step + 1) * (ptrdiff_t)kind->size;
+}
+
+/* Takes the steps from `first` up to `end`. False if the evaluator has failed. */
+WALKER bool walk_steps(const struct number_kind *kind, struct evaluator *evaluator,
+                       const struct schedule *program, expr_id first, expr_id end, void *point)
+{
+    char *values = walk_value(kind, evaluator, 0);
 #define VALUE(step_number) (values + (step_number) * (ptrdiff_t)kind->size)
-    kind->set_whole(VALUE(EXPR_NONE), 0);
     const struct expr_node *steps = program->steps;
     unsigned until_pause = operations_between_pauses(program, kind->cost);
-    for (expr_id at = 0, count = program->count; at < count; at++) {
+    for (expr_id at = first; at < end; at++) {
         const struct expr_node *step = &steps[at];
         if (step->op <= EXPR_PARAMETER || step->op == EXPR_REDUCE) {
             walk_leaf(kind, evaluator, VALUE(at), step, point);
@@ -65,13 +78,17 @@ WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator
             if (--until_pause == 0)
                 until_pause = evaluator_pause(evaluator, program, kind->cost);
             if (until_pause == 0)
-                return NULL;
+                return false;
             if (!step_closes_binder(step))
                 continue;
             double index = kind->get_whole(VALUE(step->d)) + 1;
             kind->set_whole(VALUE(step->d), index);
             if (index <= kind->get_whole(VALUE(steps[step->d].c)))
                 at = step->d;
+        } else if (step_opens_integral(step)) {
+            if (!kind->integrate(&(struct integral_walk){kind, evaluator, program, at, point}))
+                return false;
+            at = step->d;
         } else if (step->op == EXPR_INDEX) {
             bool runs_on = step->a != EXPR_NONE && kind->get_whole(VALUE(step->a)) >
                                                        kind->get_whole(VALUE(steps[step->a].b));
@@ -81,7 +98,7 @@ WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator
             }
             if (!(kind->get_whole(VALUE(at)) <= kind->get_whole(VALUE(step->c))))
                 at = step->d;
-        } else {
+        } else if (step->op == EXPR_PICK) {
             const struct pick *pick = &evaluator->graph->picks[step->slot];
             double place = kind->get_whole(VALUE(step->a)) - (double)pick->first;
             struct expr_node leaf = {.op = pick->kind};
@@ -89,8 +106,22 @@ WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator
             walk_leaf(kind, evaluator, VALUE(at), &leaf, point);
         }
     }
-    return VALUE(program->count - 1);
+    return true;
 #undef VALUE
+}
+
+/* Returns the root's value, which lasts until the next walk; or NULL if the evaluator has failed.
+ */
+WALKER const void *walk_formula(const struct number_kind *kind, struct evaluator *evaluator,
+                                expr_id root, void *point)
+{
+    const struct schedule *program = evaluator_prepare(evaluator, root, kind->size, kind->cost);
+    if (!program)
+        return NULL;
+    kind->set_whole(walk_value(kind, evaluator, EXPR_NONE), 0);
+    return walk_steps(kind, evaluator, program, 0, program->count, point)
+               ? walk_value(kind, evaluator, program->count - 1)
+               : NULL;
 }
 
 #endif

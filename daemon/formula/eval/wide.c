@@ -1,6 +1,6 @@
 #include "daemon/formula/eval/wide.h"
 
-#include "daemon/formula/eval/walk.h"
+#include "daemon/formula/eval/integral.h"
 #include "daemon/formula/eval/wide_step.h"
 #include "daemon/formula/functions/functions.h"
 
@@ -400,6 +400,30 @@ static void apply(void *out, const struct expr_node *step, const void *first, co
     store(&stored->wide, result);
 }
 
+struct wide wide_of_integral(struct inner_result result, struct wide_point *point)
+{
+    point->fails_on_lost_digits |= result.verdict == INNER_OUT_OF_REACH;
+    if (result.error == 0) /* such as a node of the rule */
+        return wide_exact(result.value);
+    return (struct wide){0, result.value, isnan(result.value) ? 0 : result.error};
+}
+
+static double to_double(const void *number)
+{
+    return (double)wide_value_of(((const struct spanned *)number)->wide);
+}
+
+static void from_result(void *out, struct inner_result result, void *point)
+{
+    *(struct spanned *)out = (struct spanned){wide_of_integral(result, point), 0};
+}
+
+static bool integrate(const struct integral_walk *walk)
+{
+    static const struct number_bridge bridge = {to_double, from_result, true};
+    return walk_quadrature(walk, &bridge);
+}
+
 static struct wide_value describe(struct wide a, const struct wide_point *point)
 {
     long double value = wide_value_of(a);
@@ -413,7 +437,7 @@ static struct wide_value evaluate_at(struct evaluator *evaluator, expr_id root,
                                      struct wide_point point)
 {
     static const struct number_kind wide = {
-        sizeof(struct spanned), 30, set_whole, get_whole, load, apply};
+        sizeof(struct spanned), 30, set_whole, get_whole, load, apply, integrate};
     const struct spanned *found = walk_formula(&wide, evaluator, root, &point);
     struct wide_value out = describe(found ? found->wide : wide_plain(NAN), &point);
     bool seems_sound = isnormal(out.value) && isfinite(out.noise);

@@ -1,6 +1,6 @@
 /* Wide numbers beyond the range of long doubles, such as cosh(x) in cosh(0.999*x)/cosh(x). A value
  * that leaves the range goes on as its sign and logarithm, until a later step brings it back. */
-#include "daemon/formula/eval/walk.h"
+#include "daemon/formula/eval/integral.h"
 #include "daemon/formula/eval/wide_step.h"
 #include "daemon/formula/functions/functions.h"
 
@@ -248,11 +248,27 @@ static void load(void *out, const struct expr_node *leaf, double value, void *po
     *(struct signed_log *)out = in_range(loaded);
 }
 
+static double to_double(const void *number)
+{
+    return (double)wide_value_of(value_of(*(const struct signed_log *)number));
+}
+
+static void from_result(void *out, struct inner_result result, void *point)
+{
+    *(struct signed_log *)out = in_range(wide_of_integral(result, point));
+}
+
+static bool integrate(const struct integral_walk *walk)
+{
+    static const struct number_bridge bridge = {to_double, from_result, true};
+    return walk_quadrature(walk, &bridge);
+}
+
 struct wide wide_through_logarithms(struct evaluator *evaluator, expr_id root,
                                     struct wide_point *point)
 {
     static const struct number_kind logarithms = {
-        sizeof(struct signed_log), 60, set_whole, get_whole, load, apply};
+        sizeof(struct signed_log), 60, set_whole, get_whole, load, apply, integrate};
     const struct signed_log *found = walk_formula(&logarithms, evaluator, root, point);
     return found ? value_of(*found) : wide_plain(NAN);
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/formula/eval/evaluate.h"
 #include "daemon/formula/eval/wide.h"
+#include "daemon/quadrature/inner_task.cuh"
 
 struct wide_point {
     const double *x;
@@ -18,6 +19,8 @@ struct wide_point {
 struct wide wide_load(const struct expr_node *leaf, double value, const struct wide_point *point);
 struct wide wide_operate(const struct expr_node *step, const struct wide *a, const struct wide *b,
                          const struct wide *c, struct wide_point *point);
+
+struct wide wide_of_integral(struct inner_result result, struct wide_point *point);
 
 /* The function of that name, of one argument. */
 struct wide wide_call_named(const char *name, struct wide x);

@@ -6,6 +6,7 @@
 #include "daemon/formula/eval/exact.h"
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/graph/schedule.h"
+#include "daemon/formula/passes/features.h"
 
 #include <stdlib.h>
 
@@ -62,8 +63,9 @@ static void find_dependencies(const struct expr_graph *graph, struct expr_node *
         node->uses |= EXPR_USES_BINDER;
         node->free_indices &= ~(1U << node->slot);
     }
-    /* A table, like a parameter, comes with the request. A tag must not be taken for a constant. */
-    if (expr_reads_table(node) || expr_is_tag(node))
+    /* A table and a tolerance come with the request, as a parameter does. A tag must not be taken
+     * for a constant. */
+    if (expr_reads_table(node) || expr_is_integral(node) || expr_is_tag(node))
         node->uses |= EXPR_USES_PARAMETER;
     if (node->op == EXPR_PICK) {
         node->uses |= graph->picks[node->slot].uses;
@@ -255,8 +257,11 @@ expr_id build_node(struct builder *builder, struct expr_node node)
         if (!graph->keeps_extreme_constants || !has_left_range(&node, a, b, number.number))
             return build_node(builder, number);
     }
+    if (expr_is_integral(&node) && graph_find(graph, &node) == EXPR_NONE)
+        expr_watch_integral(builder, &node);
     expr_id id = EXPR_NONE;
-    builder->status = graph_intern(builder->graph, &node, &id, builder->err);
+    if (builder->status == GPUQ_OK)
+        builder->status = graph_intern(builder->graph, &node, &id, builder->err);
     return id;
 }
 

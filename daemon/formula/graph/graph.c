@@ -167,8 +167,10 @@ gpuq_status graph_reach(const struct expr_graph *graph, const expr_id *roots, si
         reached[roots[i]] = true;
     for (expr_id id = (expr_id)graph->size - 1; id >= 0; id--) {
         const struct expr_node *node = expr_node(graph, id);
-        int first = node->is_seamless && reach == REACH_PLAIN_FORMS ? 2 : 0;
-        for (int i = first; reached[id] && i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
+        bool skips_body = reach == REACH_OUTSIDE_INTEGRALS && expr_is_integral(node);
+        int first = node->is_seamless && reach != REACH_ALL ? 2 : skips_body;
+        for (int i = first;
+             reached[id] && i < MAX_OPERANDS - skips_body && node->operands[i] != EXPR_NONE; i++)
             reached[node->operands[i]] = true;
     }
     *out = reached;

@@ -36,7 +36,7 @@ enum expr_op {
     EXPR_ABS,
     EXPR_FLOAT, /* with a `slot`, a tag that is never folded: see lower/diff.c */
     EXPR_NOT,
-    EXPR_IS_NAN,
+    EXPR_IS_NAN, /* with a `slot`, to a kernel: the inner integral `a` has missed its tolerance */
     /* on `a` and `b`, */
     EXPR_LESS, /* > and >= swap their operands */
     EXPR_LESS_EQUAL,
@@ -68,7 +68,7 @@ enum expr_op {
     EXPR_PICK,  /* name[a], where `a` depends on an index; picks[slot] has the names */
 
     /* What an inner integral's rule watches: `a`, whose enum feature_place is in `degree` and whose
-     * table is `slot`, after those of the list `b` if there is one. */
+     * table is `slot`, after the `number` others of the list `b` if there is one. */
     EXPR_WATCH,
 
     /* These exist only in what lowering gives, above all other nodes. Nothing evaluates them. */
@@ -79,7 +79,7 @@ enum expr_op {
 /* What a binder's index runs over. */
 enum binder_domain {
     BINDS_TURNS, /* whole numbers, in order */
-    /* The positions of arrays' elements, from the number `b` to the number `c`, in any order. An
+    /* The positions of arrays' elements, from the number `b` to the parameter `c`, in any order. An
      * element whose position is the index itself lies in its array. */
     BINDS_DATA,
     /* The reals from `b` to `c`, which may be any formulas: an inner integral. It combines by
@@ -177,6 +177,8 @@ struct expr_node {
     unsigned uses;
     unsigned free_indices; /* bit k: it depends on the index of the binder around it with slot k */
     uint64_t variables;    /* bit k: it depends on variable k; the last bit, on any from there on */
+
+    expr_id origin; /* of a step in a schedule: its node */
 };
 
 /* The leaves among which an EXPR_PICK chooses: the subscript `first + k` means slots[k]. */
@@ -257,7 +259,7 @@ static inline double expr_identity_of(enum expr_op combine)
 {
     return combine == EXPR_MIN   ? INFINITY
            : combine == EXPR_MAX ? -INFINITY
-                                 : combine == EXPR_MULTIPLY;
+                                 : (double)(combine == EXPR_MULTIPLY);
 }
 
 static inline bool expr_is_tag(const struct expr_node *node)
@@ -307,7 +309,8 @@ gpuq_status graph_add_pick(struct expr_graph *graph, const struct pick *pick, ui
 
 enum reach {
     REACH_ALL,
-    REACH_PLAIN_FORMS, /* of a seamless choice, only its last branch */
+    REACH_PLAIN_FORMS,       /* of a seamless choice, only its last branch */
+    REACH_OUTSIDE_INTEGRALS, /* the same, and of an inner integral only its limits */
 };
 
 /* Says for each node whether the roots need it. Free the array. */

@@ -2,10 +2,16 @@
 
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/tables/tables.h"
+#include "daemon/quadrature/panel.cuh"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The panels that an inner integral usually takes, between finite limits and to an infinite one. */
+#define USUAL_PANELS 4
+#define USUAL_TAIL_PANELS 16
+#define MOST_USUAL_COST 1e6 /* of a nest of them, whose levels seldom all take so many */
 
 static double power_cost(const struct expr_node *exponent)
 {
@@ -18,8 +24,8 @@ static double power_cost(const struct expr_node *exponent)
 
 static double call_cost(const struct function *function, const struct expr_node *order)
 {
-    double size =
-        fmin(order->op == EXPR_NUMBER ? fabs(order->number) : INFINITY, function->max_order);
+    double size = fmin(order->op == EXPR_NUMBER ? fabs(order->number) : INFINITY,
+                       function->costliest_order ? function->costliest_order : function->max_order);
     return function->cost + (size > 1 ? RECURRENCE_COST + COST_PER_ORDER * size : 0);
 }
 
@@ -81,7 +87,8 @@ static expr_id enter_operand(struct planner *planner, const struct expr_node *no
     for (int i = 0; i < MAX_OPERANDS; i++)
         if (enter(planner, node->operands[i], depth))
             return node->operands[i];
-    return EXPR_NONE;
+    return expr_is_integral(node) && enter(planner, node->watched, depth) ? node->watched
+                                                                          : EXPR_NONE;
 }
 
 /* Lists the nodes of one depth below `root`, operands first. */
@@ -181,7 +188,8 @@ static bool place_loop(struct planner *planner, struct expr_node loop,
     struct expr_node index = {.op = EXPR_INDEX,
                               .operands = {EXPR_NONE, loop.b, loop.c, EXPR_NONE},
                               .binds = loop.binds,
-                              .type = TYPE_INTEGER};
+                              .type = TYPE_INTEGER,
+                              .origin = EXPR_NONE};
     bool runs_on = is_running(planner, &loop, outer);
     double entries = runs_on ? outer->entries : outer->turns;
     const struct step_block own = {loop.slot + 1, schedule->count, entries, entries * loop.number,
@@ -200,6 +208,62 @@ static bool place_loop(struct planner *planner, struct expr_node loop,
     return true;
 }
 
+static double usual_samples(const struct expr_graph *graph, const struct expr_node *integral)
+{
+    bool is_infinite = isinf(expr_node(graph, integral->b)->number) ||
+                       isinf(expr_node(graph, integral->c)->number);
+    return RULE_SAMPLES * (is_infinite ? USUAL_TAIL_PANELS : USUAL_PANELS);
+}
+
+/* `before` has the costs without the integral, which is begun so many times. */
+static void limit_usual_cost(struct schedule *schedule, const struct schedule *before,
+                             double entries, double sample_cost)
+{
+    double added = schedule->cost - before->cost;
+    double share = fmin(1, entries * fmax(MOST_USUAL_COST, RULE_SAMPLES * sample_cost) / added);
+    schedule->cost = before->cost + share * added;
+    schedule->data_cost = before->data_cost + share * (schedule->data_cost - before->data_cost);
+    schedule->integral_cost = before->integral_cost + share * added;
+}
+
+static bool place_integral(struct planner *planner, struct expr_node integral,
+                           const struct step_block *outer)
+{
+    struct schedule *schedule = planner->schedule;
+    const struct schedule before = *schedule;
+    const struct expr_node index = {.op = EXPR_INDEX,
+                                    .operands = {EXPR_NONE, integral.b, integral.c, EXPR_NONE},
+                                    .binds = BINDS_INTEGRAL,
+                                    .origin = EXPR_NONE};
+    const double samples = outer->turns * usual_samples(planner->graph, &integral);
+    const struct step_block own = {integral.slot + 1, schedule->count, outer->turns, samples,
+                                   outer->is_in_data};
+    const expr_id roots[] = {integral.a, integral.d, integral.watched};
+    charge(schedule, &own, SAMPLE_COST);
+    if (!append(planner, index) || !place_block(planner, roots, COUNT_OF(roots), &own) ||
+        !append(planner, integral))
+        return false;
+    expr_id at = schedule->count - 1;
+    struct expr_node *closing = &schedule->steps[at], *opening = &schedule->steps[own.opening];
+    closing->op = EXPR_ADD;
+    memcpy(closing->operands, (expr_id[]){at, closing->a, closing->d, own.opening},
+           sizeof closing->operands);
+    if (integral.watched != EXPR_NONE)
+        closing->watched = schedule->step_of[integral.watched];
+    opening->d = at;
+    opening->number =
+        (schedule->cost - before.cost - (schedule->integral_cost - before.integral_cost)) / samples;
+    limit_usual_cost(schedule, &before, outer->turns, opening->number);
+    return true;
+}
+
+static bool place(struct planner *planner, struct expr_node node, const struct step_block *block)
+{
+    if (node.op != EXPR_BINDER)
+        return append(planner, node);
+    return (expr_is_integral(&node) ? place_integral : place_loop)(planner, node, block);
+}
+
 static bool place_block(struct planner *planner, const expr_id *roots, size_t count,
                         const struct step_block *block)
 {
@@ -212,14 +276,16 @@ static bool place_block(struct planner *planner, const expr_id *roots, size_t co
     for (size_t i = first, end = planner->order_size; i < end; i++) {
         expr_id id = planner->order[i];
         struct expr_node node = *expr_node(planner->graph, id);
+        node.origin = id;
         if (node.op != EXPR_BINDER)
             charge(schedule, block, expr_node_cost(planner->graph, &node));
         if (node.op == EXPR_REDUCE)
             node.slot = (uint32_t)id;
         if (node.op == EXPR_INDEX && block->depth == 0)
             node.op = EXPR_VARIABLE;
-        if (node.op != EXPR_INDEX &&
-            !(node.op == EXPR_BINDER ? place_loop(planner, node, block) : append(planner, node)))
+        if (node.op == EXPR_INDEX)
+            schedule->steps[block->opening].origin = id;
+        else if (!place(planner, node, block))
             return false;
         schedule->step_of[id] = node.op == EXPR_INDEX ? block->opening : schedule->count - 1;
     }
@@ -257,6 +323,19 @@ void schedule_release(struct schedule *schedule)
 {
     free(schedule->steps);
     free(schedule->step_of);
+}
+
+struct watch_layout schedule_watch_layout(const struct schedule *schedule, expr_id opening)
+{
+    const struct expr_node *steps = schedule->steps;
+    struct watch_layout layout = {0};
+    for (expr_id at = steps[steps[opening].d].watched; at != EXPR_NONE; at = steps[at].b) {
+        layout.first_stair += steps[at].degree < FEATURE_AT_INTEGERS;
+        layout.first_gate += steps[at].degree < FEATURE_STEEP;
+        layout.first_wave += steps[at].degree < FEATURE_PHASE;
+        layout.count++;
+    }
+    return layout;
 }
 
 void schedule_trim(struct schedule *schedule)

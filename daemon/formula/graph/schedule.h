@@ -7,6 +7,9 @@
  * on the index comes before them. An index whose binder lies outside the roots is read as the
  * variable with its slot.
  *
+ * The steps of an inner integral include what it watches. Its closing step has the body's error in
+ * c, and its opening has the cost of one sample in `number`.
+ *
  * A *running* loop, such as sum(j=1:i, ...) inside a loop over i, only gains terms from one turn of
  * that loop to the next, and so goes on where it stopped. Its opening has that loop's in a. */
 #ifndef GPUQ_FORMULA_GRAPH_SCHEDULE_H
@@ -16,12 +19,15 @@
 
 #include <math.h>
 
+struct watch_layout;
+
 struct schedule {
     struct expr_node *steps; /* a reducer is a leaf here, with its node's number in `slot` */
     expr_id count;
     expr_id *step_of; /* by node number; good for the roots */
     double cost;
-    double data_cost; /* the part of it that lies in loops over data */
+    double data_cost;     /* the part of it that lies in loops over data */
+    double integral_cost; /* and the part in inner integrals, if they take their usual samples */
     double costliest_step;
 };
 
@@ -36,6 +42,27 @@ void schedule_trim(struct schedule *schedule);
 static inline bool step_closes_binder(const struct expr_node *step)
 {
     return step->d != EXPR_NONE && step->op != EXPR_INDEX;
+}
+
+static inline bool step_opens_integral(const struct expr_node *step)
+{
+    return step->op == EXPR_INDEX && step->binds == BINDS_INTEGRAL;
+}
+
+/* Of the inner integral that opens at this step. */
+struct watch_layout schedule_watch_layout(const struct schedule *schedule, expr_id opening);
+
+/* Infinite where the rule could miss something unseen, so that it takes no sample at all. */
+static inline double schedule_sample_cost(const struct schedule *schedule, expr_id opening)
+{
+    const struct expr_node *step = &schedule->steps[opening];
+    return schedule->steps[step->d].is_unwatched ? INFINITY : step->number;
+}
+
+/* The most that its inner integrals may take in one evaluation. The rest of them get NaN. */
+static inline double schedule_inner_work(const struct schedule *schedule)
+{
+    return 2e7 + 2 * schedule->cost; /* twice the usual limit on a formula's cost, at least */
 }
 
 /* In additions, as in the functions' descriptors. */

@@ -1,36 +1,40 @@
 #include "daemon/formula/lower/integral.h"
 
+#include "daemon/formula/passes/inner_failures.h"
+
 #include <stdio.h>
 
-static expr_id lower_limit(struct lowering *lowering, const struct syntax *node)
-{
-    expr_id limit = lower_node(lowering, node);
-    if (!has_failed(lowering) && node_at(lowering, limit)->op >= EXPR_COMPLEX)
-        return refuse(lowering, node->token, "a limit of an integral must be one real number");
-    return limit;
-}
+struct written_integral {
+    struct lowering *lowering;
+    const struct token *name;
+    struct expr_node node;
+};
 
-/* Each part of a complex value, and each entry of a list, is an integral of its own. */
-static expr_id integrate_parts(struct lowering *lowering, const struct expr_node *like,
-                               expr_id body)
+static expr_id integrate_part(void *context, enum expr_op combine, expr_id body)
 {
-    if (has_failed(lowering) || body == EXPR_NONE)
+    (void)combine;
+    const struct written_integral *integral = context;
+    struct lowering *lowering = integral->lowering;
+    if (has_failed(lowering))
         return EXPR_NONE;
-    struct expr_node node = *node_at(lowering, body);
-    if (node.op < EXPR_COMPLEX)
-        return build_sum_over(lowering->builder, *like, body);
-    node.a = integrate_parts(lowering, like, node.a);
-    node.b = integrate_parts(lowering, like, node.b);
-    return build_node(lowering->builder, node);
+    const struct expr_node *node = node_at(lowering, body);
+    if (node->free_indices && node->nesting >= MAX_NESTED_INTEGRALS)
+        return refuse_at_limit(lowering, integral->name,
+                               "inner integrals are nested too deeply: the limit is %d",
+                               MAX_NESTED_INTEGRALS);
+    return build_sum_over(lowering->builder, integral->node,
+                          expr_expose_failures(lowering->builder, body));
 }
 
 static expr_id lower_body(struct lowering *lowering, const struct syntax *range,
                           const struct expr_node *integral)
 {
     uint32_t outer_bindings = lowering->binding_count;
-    lowering->loops[lowering->loop_count++] = (struct open_loop){integral->b, integral->c};
+    expr_id zero =
+        build_integer(lowering->builder, int128_from_i64(0)); /* it has no turns to scan */
+    lowering->loops[lowering->loop_count++] = (struct open_loop){zero, zero};
     lower_bind(lowering, range->token, build_inner_variable(lowering->builder, integral->slot));
-    expr_id body = lower_node(lowering, range->next);
+    expr_id body = lower_value(lowering, range->next);
     lower_unbind(lowering, outer_bindings);
     lowering->loop_count--;
     if (lowering->must_unroll != 1U << integral->slot)
@@ -54,15 +58,9 @@ expr_id lower_integral(struct lowering *lowering, const struct syntax *binder)
         return refuse_at_limit(lowering, binder->token,
                                "integrals and long loops are nested too deeply: the limit is %d",
                                MAX_KEPT_LOOPS);
-    integral.b = lower_limit(lowering, range->children);
-    integral.c = lower_limit(lowering, range->children->next);
+    integral.b = lower_node(lowering, range->children);
+    integral.c = lower_node(lowering, range->children->next);
     expr_id body = has_failed(lowering) ? EXPR_NONE : lower_body(lowering, range, &integral);
-    if (has_failed(lowering))
-        return EXPR_NONE;
-    const struct expr_node *node = node_at(lowering, body);
-    if (node->free_indices && node->nesting >= MAX_NESTED_INTEGRALS)
-        return refuse_at_limit(lowering, binder->token,
-                               "inner integrals are nested too deeply: the limit is %d",
-                               MAX_NESTED_INTEGRALS);
-    return integrate_parts(lowering, &integral, body);
+    return lower_fold(lowering, binder->token, EXPR_ADD, body, integrate_part,
+                      &(struct written_integral){lowering, binder->token, integral});
 }

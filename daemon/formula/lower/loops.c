@@ -39,7 +39,7 @@ static expr_id lower_body(struct lowering *lowering, struct written_loop *loop, 
     double outer_repeats = lowering->sure_repeats;
     lowering->sure_repeats = loop->sure_repeats;
     loop->sure_repeats = 0; /* the first term has paid for the others */
-    expr_id term = lower_node(lowering, loop->range->next);
+    expr_id term = lower_value(lowering, loop->range->next);
     lowering->sure_repeats = outer_repeats;
     lower_unbind(lowering, outer_bindings);
     return term;
@@ -59,7 +59,7 @@ static expr_id unroll(struct lowering *lowering, struct written_loop *loop, doub
     for (i64 i = (i64)loop->first + 1; i <= (i64)loop->last && !has_failed(lowering); i++) {
         double before = effort_so_far(lowering);
         expr_id term = lower_body(lowering, loop, whole_number(lowering, (double)i));
-        total = build_binary(lowering->builder, loop->combine, total, term);
+        total = lower_binary(lowering, loop->name, loop->combine, total, term);
         double to_come = (loop->last - (double)i) * (effort_so_far(lowering) - before);
         if (to_come > 0 && effort_so_far(lowering) - at_start + to_come > most_effort)
             return EXPR_NONE;
@@ -72,8 +72,7 @@ static expr_id fold_if_constant(struct lowering *lowering, expr_id id)
     if (has_failed(lowering))
         return id;
     const struct expr_node *node = node_at(lowering, id);
-    if ((node->uses &
-         (EXPR_USES_VARIABLE | EXPR_USES_PARAMETER | EXPR_USES_REDUCER | EXPR_USES_INTEGRAL)) ||
+    if ((node->uses & (EXPR_USES_VARIABLE | EXPR_USES_PARAMETER | EXPR_USES_REDUCER)) ||
         node->free_indices || (expr_needs_int128(node) && node->bits <= MAX_SAFE_INTEGER_BITS))
         return id; /* kernels compute such integers exactly */
     const struct expr_graph *graph = lowering->builder->graph;
@@ -91,6 +90,19 @@ static expr_id fold_if_constant(struct lowering *lowering, expr_id id)
     return expr_is_integer(node) && fabs(total.value) <= node->bound && !expr_needs_int128(node)
                ? whole_number(lowering, total.value)
                : build_compensated(lowering->builder, total);
+}
+
+struct kept_loop {
+    struct lowering *lowering;
+    struct expr_node binder;
+};
+
+static expr_id fold_over_turns(void *context, enum expr_op combine, expr_id term)
+{
+    struct kept_loop loop = *(const struct kept_loop *)context;
+    loop.binder.a = term;
+    loop.binder.combine = combine;
+    return fold_if_constant(loop.lowering, build_node(loop.lowering->builder, loop.binder));
 }
 
 /* Gives EXPR_NONE without failing if the body needs the loop unrolled. */
@@ -116,12 +128,12 @@ static expr_id keep(struct lowering *lowering, struct written_loop *loop)
     if (never_runs)
         return whole_number(lowering, loop->combine == EXPR_MULTIPLY);
     struct expr_node binder = {.op = EXPR_BINDER,
-                               .operands = {body, loop->bounds.lower, loop->bounds.upper},
-                               .combine = loop->combine,
+                               .operands = {EXPR_NONE, loop->bounds.lower, loop->bounds.upper},
                                .slot = slot,
                                .number = loop->last - loop->first + 1};
     return body == EXPR_NONE ? body
-                             : fold_if_constant(lowering, build_node(lowering->builder, binder));
+                             : lower_fold(lowering, loop->name, loop->combine, body,
+                                          fold_over_turns, &(struct kept_loop){lowering, binder});
 }
 
 /* A bound that no index moves becomes a number. */

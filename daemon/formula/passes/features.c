@@ -1,6 +1,8 @@
 #include "daemon/formula/passes/features.h"
 
 #include "daemon/formula/lower/lower.h"
+#include "daemon/formula/passes/inner_features.h"
+#include "daemon/quadrature/inner_task.cuh"
 
 #include <stdlib.h>
 
@@ -11,12 +13,23 @@ enum {
 struct feature_finder {
     struct builder builder;
     struct expr_features *found;
+    /* It looks for what moves with the variables, if it `follows_variables`, or with the indices
+     * that it `follows`. Those that it `allows` belong to binders around the roots. */
+    bool follows_variables;
+    unsigned follows, allows;
     bool is_full;
 };
 
 static const struct expr_node *node_of(const struct feature_finder *finder, expr_id id)
 {
     return expr_node(finder->builder.graph, id);
+}
+
+static bool moves(const struct feature_finder *finder, expr_id id)
+{
+    const struct expr_node *node = id == EXPR_NONE ? NULL : node_of(finder, id);
+    return node && ((finder->follows_variables && node->variables) ||
+                    (node->free_indices & finder->follows));
 }
 
 static void note_missed(struct expr_features *found, enum feature_place place)
@@ -36,7 +49,7 @@ static void note_in_loop(struct expr_features *found, struct expr_feature featur
 static void add_feature(struct feature_finder *finder, struct expr_feature feature)
 {
     struct expr_features *found = finder->found;
-    if (feature.g != EXPR_NONE && !expr_varies(finder->builder.graph, feature.g))
+    if (feature.g != EXPR_NONE && !moves(finder, feature.g))
         return;
     for (struct expr_feature *old = found->items; old < found->items + found->count; old++) {
         if (old->g == feature.g && old->place == feature.place && old->table == feature.table) {
@@ -48,7 +61,7 @@ static void add_feature(struct feature_finder *finder, struct expr_feature featu
         note_in_loop(found, feature);
     finder->is_full |= found->count == EXPR_MAX_FEATURES || feature.g == EXPR_NONE;
     if (found->count == EXPR_MAX_FEATURES || feature.g == EXPR_NONE ||
-        node_of(finder, feature.g)->free_indices)
+        (node_of(finder, feature.g)->free_indices & ~finder->allows))
         note_missed(found, feature.place);
     else
         found->items[found->count++] = feature;
@@ -64,8 +77,7 @@ static void add(struct feature_finder *finder, expr_id g, enum feature_place pla
 static void add_crossing(struct feature_finder *finder, expr_id a, expr_id b,
                          enum feature_effect effect)
 {
-    const struct expr_graph *graph = finder->builder.graph;
-    bool swaps = !expr_varies(graph, a) || (expr_varies(graph, b) && b < a);
+    bool swaps = !moves(finder, a) || (moves(finder, b) && b < a);
     expr_id first = swaps ? b : a, second = swaps ? a : b;
     bool is_zero = second != EXPR_NONE && expr_is_number_in(node_of(finder, second), 0, 0);
     add(finder, is_zero ? first : build_binary(&finder->builder, EXPR_SUBTRACT, first, second),
@@ -94,11 +106,39 @@ static void read_call(struct feature_finder *finder, const struct expr_node *cal
                 its->place, its->effect);
     }
     if (function->variation == VARIES_AS_WAVE || function->variation == VARIES_AS_DAMPED_WAVE)
-        add(finder, last, FEATURE_PHASE, FEATURE_SMOOTH);
+        add(finder,
+            build_formula(&finder->builder, function_phase(function), function->parameters,
+                          call->operands),
+            FEATURE_PHASE, FEATURE_SMOOTH);
+}
+
+static void find_features(struct feature_finder *finder, const expr_id *roots, size_t count);
+
+static void add_from_body(void *finder, struct expr_feature feature)
+{
+    add_feature(finder, feature);
+}
+
+static void read_integral(struct feature_finder *finder, const struct expr_node *integral)
+{
+    struct expr_features own, *found = finder->found;
+    struct feature_finder inside = *finder;
+    inside.found = &own;
+    inside.follows |= 1U << integral->slot;
+    inside.allows |= 1U << integral->slot;
+    find_features(&inside, &integral->a, 1);
+    finder->builder.status = inside.builder.status;
+    finder->is_full |= inside.is_full;
+    found->misses_breaks |= own.misses_breaks;
+    found->misses_steep_arguments |= own.misses_steep_arguments;
+    found->misses_phases |= own.misses_phases;
+    integral_pass_on_features(&finder->builder, integral, &own, add_from_body, finder);
 }
 
 static void read_breaks_and_phases(struct feature_finder *finder, const struct expr_node *node)
 {
+    if (expr_is_integral(node))
+        read_integral(finder, node);
     /* An extreme has a kink wherever another term takes the lead. */
     if (node->op == EXPR_BINDER && (node->combine == EXPR_MIN || node->combine == EXPR_MAX))
         note_missed(finder->found, FEATURE_AT_ZERO);
@@ -180,7 +220,7 @@ static bool read_nodes(struct feature_finder *finder, const bool *reached, expr_
 {
     for (expr_id id = 0; id <= last && !finder->is_full; id++) {
         const struct expr_node node = *node_of(finder, id); /* the graph may grow */
-        if (reached[id] && node.variables && !node.is_seamless)
+        if (reached[id] && moves(finder, id) && !node.is_seamless)
             read(finder, &node);
     }
     return !finder->is_full;
@@ -245,24 +285,57 @@ static int compare_features(const void *left, const void *right)
     return a->g != b->g ? a->g - b->g : (int)a->table - (int)b->table;
 }
 
-gpuq_status expr_find_features(struct expr_graph *graph, const expr_id *roots, size_t count,
-                               struct expr_features *out, gpuq_error *err)
+static void find_features(struct feature_finder *finder, const expr_id *roots, size_t count)
 {
-    bool *reached;
+    struct expr_features *out = finder->found;
+    struct expr_graph *graph = finder->builder.graph;
     expr_id last = (expr_id)graph->size - 1;
-    TRY(graph_reach(graph, roots, count, REACH_PLAIN_FORMS, &reached, err));
     out->count = out->break_count = out->loop_count = 0;
     out->misses_breaks = out->misses_steep_arguments = out->misses_phases = false;
-    struct feature_finder finder = {{.graph = graph}, out, false};
-    if (!read_nodes(&finder, reached, last, read_breaks_and_phases))
+    bool *reached;
+    if (graph_reach(graph, roots, count, REACH_OUTSIDE_INTEGRALS, &reached, NULL) != GPUQ_OK) {
+        finder->builder.status = GPUQ_ERR_NOMEM;
+        return;
+    }
+    if (!read_nodes(finder, reached, last, read_breaks_and_phases))
         out->misses_breaks = out->misses_phases = true;
-    factor_zeros(&finder);
-    out->misses_steep_arguments |= !read_nodes(&finder, reached, last, read_steep_arguments);
+    factor_zeros(finder);
+    out->misses_steep_arguments |= !read_nodes(finder, reached, last, read_steep_arguments);
     free(reached);
-    if (finder.builder.status == GPUQ_ERR_NOMEM)
-        return error_no_memory(err, "a formula's features");
+    out->is_full = finder->is_full;
     qsort(out->items, out->count, sizeof *out->items, compare_features);
     while (out->break_count < out->count && out->items[out->break_count].place < FEATURE_STEEP)
         out->break_count++;
-    return GPUQ_OK;
+}
+
+gpuq_status expr_find_features(struct expr_graph *graph, const expr_id *roots, size_t count,
+                               struct expr_features *out, gpuq_error *err)
+{
+    struct feature_finder finder = {{.graph = graph}, out, .follows_variables = true};
+    find_features(&finder, roots, count);
+    return finder.builder.status == GPUQ_ERR_NOMEM ? error_no_memory(err, "a formula's features")
+                                                   : GPUQ_OK;
+}
+
+void expr_watch_integral(struct builder *builder, struct expr_node *integral)
+{
+    struct expr_features found;
+    struct feature_finder finder = {*builder, &found, .follows = 1U << integral->slot,
+                                    .allows = (2U << integral->slot) - 1};
+    find_features(&finder, &integral->a, 1);
+    builder->status = finder.builder.status == GPUQ_ERR_NOMEM
+                          ? error_no_memory(builder->err, "a formula's features")
+                          : finder.builder.status;
+    integral->watched = EXPR_NONE;
+    integral->is_unwatched =
+        found.misses_breaks || found.misses_steep_arguments || found.count > INNER_MOST_WATCHED;
+    for (size_t i = 0; i < found.count && !integral->is_unwatched; i++) {
+        const struct expr_feature *feature = &found.items[i];
+        integral->watched =
+            build_node(builder, (struct expr_node){.op = EXPR_WATCH,
+                                                   .operands = {feature->g, integral->watched},
+                                                   .degree = (uint8_t)feature->place,
+                                                   .slot = feature->table,
+                                                   .number = (double)i});
+    }
 }

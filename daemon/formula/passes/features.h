@@ -6,6 +6,7 @@
 #define GPUQ_FORMULA_PASSES_FEATURES_H
 
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/graph/build.h"
 
 /* A g that has several effects at one place is listed once, with the most severe. */
 struct expr_feature {
@@ -26,6 +27,7 @@ struct expr_features {
     struct expr_feature items[EXPR_MAX_FEATURES]; /* by place, and then inner ones first */
     /* Some are not listed, as they are in a kept loop, or there was no room for them. */
     bool misses_breaks, misses_steep_arguments, misses_phases;
+    bool is_full; /* some of them for want of room */
     /* Some of those: the poles and steep arguments that move with the index of an outermost loop.
      */
     size_t loop_count;
@@ -33,8 +35,11 @@ struct expr_features {
 };
 
 /* Adds to the graph such nodes as a - b for a < b. The zeros of a product, power, quotient or abs
- * are listed as those of its factors. */
+ * are listed as those of its factors. For those of an inner integral, see inner_features.h. */
 gpuq_status expr_find_features(struct expr_graph *graph, const expr_id *roots, size_t count,
                                struct expr_features *out, gpuq_error *err);
+
+/* Sets `watched` and `is_unwatched`, from the features of the body that move with the index. */
+void expr_watch_integral(struct builder *builder, struct expr_node *integral);
 
 #endif

@@ -76,6 +76,10 @@ static expr_id of_node(struct nonzero_finder *f, expr_id id, struct expr_node no
     }
     if (node.op != EXPR_BINDER)
         return as_computed;
+    if (expr_is_integral(&node))
+        return is_decided(f, conditions[node.a], false)
+                   ? conditions[node.a]
+                   : build_binary(f->builder, EXPR_NOT_EQUAL, node.b, node.c);
     node.a = conditions[node.a];
     node.combine = node.combine == EXPR_MULTIPLY ? EXPR_MULTIPLY : EXPR_ADD;
     return compared_to_zero(f, EXPR_NOT_EQUAL, build_node(f->builder, node));

@@ -83,7 +83,7 @@ static void classify(struct shadower *s, expr_id id)
     for (int i = 0; i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
         own->may_leave |= s->of[node->operands[i]].may_leave;
     own->may_return = is_product_loop(node) || (own->may_leave && may_return(s, node));
-    own->may_leave |= expr_may_leave_range(node) || is_product_loop(node);
+    own->may_leave |= expr_may_leave_range(node) || is_product_loop(node) || expr_is_integral(node);
 }
 
 /* Returns whether any step may bring a value back. */
@@ -133,8 +133,11 @@ static expr_id log_of_call(struct shadower *s, const struct expr_node *call, exp
     struct builder *builder = s->builder;
     const struct function *function = call->function;
     const struct shadow *argument = &s->of[call->a];
+    expr_id values[MAX_ARITY];
+    for (unsigned i = 0; i < function_arity(function); i++)
+        values[i] = s->of[call->operands[i]].value;
     if (function_leaves_range(function))
-        return build_formula(builder, function->log_size, function->parameters, &argument->value);
+        return build_formula(builder, function->log_size, function->parameters, values);
     if (!has_far_laws(call) || !argument->may_leave)
         return log_of_value(builder, value);
     expr_id far = build_where(
@@ -150,7 +153,7 @@ static expr_id log_of_step(struct shadower *s, expr_id id, const struct expr_nod
                            expr_id value)
 {
     struct builder *builder = s->builder;
-    if (!s->of[id].may_leave)
+    if (!s->of[id].may_leave || expr_is_integral(node))
         return log_of_value(builder, value);
     const struct shadow *a = &s->of[node->a], *b = node->b == EXPR_NONE ? a : &s->of[node->b];
     if (node->op == EXPR_MULTIPLY || node->op == EXPR_DIVIDE)
@@ -226,7 +229,9 @@ static void shadow_node(struct shadower *s, expr_id id)
     struct expr_node copy = node;
     struct shadow *own = &s->of[id];
     own->has_returned = EXPR_NONE;
-    for (int i = 0; i < MAX_OPERANDS && node.operands[i] != EXPR_NONE; i++) {
+    /* An inner integral's rule sees to its own body. */
+    for (int i = 0; i < MAX_OPERANDS && node.operands[i] != EXPR_NONE && !expr_is_integral(&node);
+         i++) {
         copy.operands[i] = s->of[node.operands[i]].value;
         own->has_returned =
             either(builder, own->has_returned, s->of[node.operands[i]].has_returned);

@@ -187,7 +187,10 @@ static void pass_argument(struct bounder *b, expr_id id, const struct expr_node 
     const struct node_bound x = b->of[argument];
     enum variation variation = call->function->variation;
     expr_id error = EXPR_NONE;
-    if (function_repeats(call->function) && !(x.has_calls && x.absolute != EXPR_NONE)) {
+    if (function_hides_variation(call->function) ||
+        (variation != VARIES_GENTLY && which + 1 < function_arity(call->function))) {
+        error = through_slope(b, call, which, whole_error(b, argument));
+    } else if (function_repeats(call->function) && !(x.has_calls && x.absolute != EXPR_NONE)) {
         /* A phase that moves in steps of s averages out to within about s^2. */
         error = BUILD(b->builder, "abs(a)*min(b*b, 1.0)", id, whole_error(b, argument));
     } else if (variation == VARIES_NEAR_ZERO && x.absolute == EXPR_NONE &&
@@ -218,6 +221,23 @@ static struct node_bound of_call(struct bounder *b, expr_id id, const struct exp
         if (!is_exact(&b->of[node->operands[i]]))
             pass_argument(b, id, node, i, &bound);
     bound.has_calls = true;
+    return bound;
+}
+
+static struct node_bound of_table(struct bounder *b, const struct expr_node *node)
+{
+    struct node_bound bound = {INTERP_ERROR, EXPR_NONE, 0, false};
+    if (node->axes > 1 || node->degree > 1 || node->slopes[0])
+        bound.absolute = table_build_rounding(b->builder, node);
+    for (unsigned k = 0; k < node->axes; k++) {
+        if (is_exact(&b->of[node->operands[k]]) || node->slopes[k] >= node->degree)
+            continue;
+        struct expr_node slope = *node;
+        slope.slopes[k]++;
+        bound.absolute =
+            plus(b, bound.absolute,
+                 times_size(b, whole_error(b, node->operands[k]), build_node(b->builder, slope)));
+    }
     return bound;
 }
 
@@ -271,6 +291,28 @@ static struct node_bound of_loop(struct bounder *b, expr_id id, const struct exp
     return bound;
 }
 
+/* A singular body says nothing there, and the limit's error is then as good as its own. */
+static expr_id through_limit(struct bounder *b, const struct expr_node *integral, expr_id limit)
+{
+    if (is_exact(&b->of[limit]))
+        return EXPR_NONE;
+    expr_id error = times_size(b, whole_error(b, limit),
+                               build_at_index(b->builder, integral->a, integral->slot, limit));
+    return BUILD(b->builder, "where(a < inf, a, 0.0)", error);
+}
+
+static struct node_bound of_integral(struct bounder *b, expr_id id, const struct expr_node *node)
+{
+    struct expr_node error = *node;
+    error.gives_error = true;
+    error.d = whole_error(b, node->a);
+    expr_id all = plus(b, build_node(b->builder, error),
+                       plus(b, through_limit(b, node, node->b), through_limit(b, node, node->c)));
+    b->out->has_lost_constant = true;
+    note_loss(b, id, all);
+    return (struct node_bound){0, all, 0, true};
+}
+
 static struct node_bound of_node(struct bounder *b, expr_id id, const struct expr_node *node)
 {
     struct node_bound bound = node->a == EXPR_NONE ? exact : b->of[node->a];
@@ -300,8 +342,10 @@ static struct node_bound of_node(struct bounder *b, expr_id id, const struct exp
     case EXPR_CALL:
         return of_call(b, id, node);
     case EXPR_INTERP:
-        return (struct node_bound){INTERP_ERROR, EXPR_NONE, 0, false};
+        return of_table(b, node);
     case EXPR_BINDER:
+        if (expr_is_integral(node))
+            return of_integral(b, id, node);
         return node->combine == EXPR_MIN || node->combine == EXPR_MAX ? of_extreme_loop(b, *node)
                                                                       : of_loop(b, id, node);
     /* Rounding only moves a jump, which is for the methods to count. */

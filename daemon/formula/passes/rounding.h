@@ -14,7 +14,7 @@ enum {
     MOST_LISTED_LOSSES = 32
 };
 
-/* A subtraction, a loop or a constant that may lose digits. */
+/* A subtraction, a loop, an inner integral or a constant that may lose digits. */
 struct loss {
     expr_id node, error;
 };
@@ -24,7 +24,7 @@ struct loss {
 struct rounding_bound {
     double relative;
     expr_id absolute;       /* EXPR_NONE if nothing can cancel */
-    bool has_lost_constant; /* which more digits at each point would not bring back */
+    bool has_lost_constant; /* or an inner integral: more digits at each point would not help */
     unsigned loss_count;
     struct loss losses[MOST_LISTED_LOSSES];
 };

@@ -2,6 +2,7 @@
 
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/lower/lower.h"
+#include "daemon/formula/passes/inner_failures.h"
 #include "daemon/formula/passes/levels.h"
 
 #include <stdlib.h>
@@ -287,5 +288,5 @@ expr_id expr_stabilize(struct stabilizer *stabilizer, expr_id root)
     }
     expr_id image = builder->status == GPUQ_OK ? images[root] : EXPR_NONE;
     free(images);
-    return image;
+    return expr_expose_failures(builder, image);
 }

@@ -1,0 +1,339 @@
+/* The adaptive loop of one integral on one thread: an item of a sweep, or an inner integral.
+ *
+ * It uses the same samples, watchers and error estimate as the full method, and a stack of pieces,
+ * worst on top. It has neither interval arithmetic nor extra precision, so it trusts no piece in
+ * which the watchers see anything, and gives the item up when splitting does not clear that.
+ *
+ * Its user evaluates the integrand: it covers the range, and then does what item_next asks. */
+#ifndef GPUQ_QUADRATURE_PIECES_CUH
+#define GPUQ_QUADRATURE_PIECES_CUH
+
+#include "daemon/quadrature/sampler.cuh"
+
+enum {
+    MAX_PIECES = 56
+};
+
+#define ITEM_NEAREST 0x1p-990 /* to a singular zero */
+#define ITEM_FARTHEST 0x1p990
+#define ITEM_FAR 1e30 /* a tail that still counts there may diverge; tuned */
+/* Tuned: the share of its distance from zero to which a cliff that matters is closed in on. Going
+ * on would only lose it between two pieces. */
+#define ITEM_CLIFF_WIDTH 0x1p-6
+#define ITEM_LEVEL_SHARE 0.25 /* of an end piece's mean, that is left at its end; tuned */
+/* Tuned: a piece that keeps this share of its parent's error has met noise or a singular point. */
+#define ITEM_STALL 0.25
+
+struct item_goal {
+    double rtol, atol;
+    double slack; /* a piece that has stalled may keep so many times its share of the tolerance */
+    u32 max_panels;
+};
+
+struct piece {
+    double lower, upper;
+    double value, magnitude, noise;
+    double error;      /* its parent's, until it is sampled */
+    double body_error; /* for its user: what the samples themselves are off by */
+    double cut;        /* where to split it */
+    unsigned char map; /* an enum panel_map: its own, and once it is sampled, its end piece's */
+    unsigned char is_noisy;     /* its error is rounding alone */
+    unsigned char skips_to_cut; /* a cap stands for the side of the cut that ends at zero */
+    unsigned char has_cliff;    /* where it cancels to zero, which is most of its error */
+    unsigned char has_stalled;
+    unsigned char may_lose_range; /* for its user */
+};
+
+struct item {
+    int count, sampled; /* of pieces; those on top are not sampled yet */
+    u32 panels, retired;
+    int has_failed, has_overflow, may_underflow;
+    double tolerance; /* 0 while it follows the estimate */
+    double cap;
+    double far_cliff; /* the most mass for a unit of log x, where a far tail overflows */
+    /* Sums over the pieces that are done with. */
+    double value, lost_digits, magnitude, error, noise, cancellation;
+    /* Distances above zero and below it: where the first piece that overflows ends, or 0, and where
+     * the last that does not begins. */
+    double overflow_ends[2], finite_begins[2];
+};
+
+DEVICE void push_piece(struct item *item, struct piece *pieces, double lower, double upper, int map,
+                       double parent_error)
+{
+    if (item->count == MAX_PIECES || !(lower < upper)) {
+        item->has_failed = 1;
+        return;
+    }
+    struct piece *piece = &pieces[item->count++];
+    piece->lower = lower;
+    piece->upper = upper;
+    piece->map = (unsigned char)map;
+    piece->error = parent_error;
+}
+
+/* Before any piece is sampled. */
+DEVICE void break_pieces(struct item *item, struct piece *pieces, double x)
+{
+    NO_UNROLL
+    for (int i = 0, count = item->count; i < count; i++) {
+        if (pieces[i].lower < x && x < pieces[i].upper) {
+            push_piece(item, pieces, x, pieces[i].upper, MAP_PLAIN, REAL_INFINITY);
+            pieces[i].upper = x;
+        }
+    }
+}
+
+CONSTANT double tail_rungs[] = {1, 16, 1e3, 1e12, 1e36, 1e101};
+
+/* `limits` has the lower and the upper, in order. */
+DEVICE void cover_item(struct item *item, struct piece *pieces, const double *limits)
+{
+    int below = limits[0] == -REAL_INFINITY, above = limits[1] == REAL_INFINITY;
+    push_piece(item, pieces, below ? -ITEM_FARTHEST : limits[0], above ? ITEM_FARTHEST : limits[1],
+               MAP_PLAIN, REAL_INFINITY);
+    break_pieces(item, pieces, 0);
+    int rungs = below || above ? sizeof tail_rungs / sizeof tail_rungs[0] : 0;
+    NO_UNROLL
+    for (int i = 0; i < 2 * rungs; i++) {
+        if (i % 2 ? below : above)
+            break_pieces(item, pieces, i % 2 ? -tail_rungs[i / 2] : tail_rungs[i / 2]);
+    }
+}
+
+/* Whether watched value k, which is a break, lies across a level from where it was. */
+DEVICE int has_crossed(struct watch_layout layout, int k, double first, double now)
+{
+    return any_lane(k < layout.first_stair ? signs_differ(splat(first), splat(now))
+                                           : floors_differ(splat(first), splat(now)));
+}
+
+/* The sample after the middle one of several crossings, which keeps the stack shallow. */
+DEVICE int middle_crossing(u32 crossings)
+{
+    int count = 0, sample = 0;
+    for (u32 rest = crossings; rest; rest &= rest - 1)
+        count++;
+    for (int passed = 0; passed <= count / 2; sample++)
+        passed += (int)(crossings >> sample & 1);
+    return sample - 1;
+}
+
+/* Toward an end that is at fault: a near miss is closed in on, a pole at zero is followed in
+ * log x, and anything else is tried under a squared map. */
+DEVICE void plan_for_end(struct piece *piece, const struct panel_report *report, int side)
+{
+    double end = side ? piece->upper : piece->lower, far = side ? piece->lower : piece->upper;
+    if ((report->events.dips | report->events.steeps) >> (side * RULE_LAST) & 1) {
+        piece->cut = end + (far - end) / 16;
+        piece->map = MAP_PLAIN;
+    } else if (end == 0 && panel_end_is_unbounded(report, side)) {
+        piece->skips_to_cut = panel_abs(far) <= 1;
+        piece->cut = (side ? -1 : 1) * (piece->skips_to_cut ? ITEM_NEAREST : 1);
+    } else {
+        piece->map = side ? MAP_SQUARED_AT_UPPER : MAP_SQUARED_AT_LOWER;
+    }
+}
+
+DEVICE void plan_split(struct piece *piece, const struct panel_report *report)
+{
+    const struct panel_events *events = &report->events;
+    double lower = piece->lower, upper = piece->upper;
+    int is_geometric = piece->map == MAP_PLAIN && panel_is_geometric(lower, upper);
+    double share = piece->map == MAP_PLAIN              ? 0.5
+                   : piece->map == MAP_SQUARED_AT_LOWER ? 0.125
+                                                        : 0.875;
+    piece->cut = is_geometric ? lower * LANE(real_sqrt(splat(upper / lower)), 0)
+                              : lower + (upper - lower) * share;
+    piece->skips_to_cut = 0;
+    if (events->crossings || is_geometric || events->waves ||
+        ((events->dips | events->steeps) & PANEL_NODES))
+        return;
+    if (panel_end_is_rough(report, 0) || (events->steeps & 1))
+        plan_for_end(piece, report, 0);
+    else if (panel_end_is_rough(report, 1) || events->steeps)
+        plan_for_end(piece, report, 1);
+}
+
+/* Bounds what lies beyond the ends that stand for zero and infinity. */
+DEVICE void note_caps(struct item *item, const struct piece *piece,
+                      const struct panel_report *report)
+{
+    if ((piece->lower > ITEM_FAR || piece->upper < -ITEM_FAR) &&
+        report->cliff > PANEL_UNSEEN_SPAN * item->far_cliff)
+        item->far_cliff = report->cliff / PANEL_UNSEEN_SPAN;
+    UNROLL
+    for (int side = 0; side < 2; side++) {
+        double end = panel_abs(side ? piece->upper : piece->lower);
+        if (end != ITEM_NEAREST && end != ITEM_FARTHEST)
+            continue;
+        double span = panel_abs(LANE(real_log(splat(piece->upper / piece->lower)), 0));
+        double last = panel_knows_end(report, side) ? report->end[side] : report->edge[side];
+        double cap = PANEL_UNSEEN_SPAN * panel_abs(last) / span;
+        item->cap = cap > item->cap ? cap : item->cap;
+        /* However faint, a tail that hardly fades may diverge. */
+        item->has_failed |= panel_abs(last) > ITEM_LEVEL_SHARE * report->magnitude;
+    }
+}
+
+/* In quadrature, without squares that could overflow or underflow. */
+DEVICE void add_noise(struct item *item, double noise)
+{
+    double most = noise > item->noise ? noise : item->noise;
+    double ratio = most > 0 ? (noise > item->noise ? item->noise : noise) / most : 0;
+    item->noise = most * LANE(real_sqrt(splat(1 + ratio * ratio)), 0);
+}
+
+/* A cut misses a jump by a rounding error, which counts beside a narrow support. */
+DEVICE double jump_noise(const struct piece *piece, const struct panel_report *report)
+{
+    u32 crossings = report->events.crossings;
+    double drop = report->variation + (crossings & 2 ? panel_mismatch(report, 0) : 0) +
+                  (crossings >> RULE_LAST ? panel_mismatch(report, 1) : 0);
+    double spread = panel_abs(piece->cut) / (piece->upper - piece->lower);
+    return PANEL_EPSILON * drop * (panel_is_geometric(piece->lower, piece->upper) ? 1 : spread);
+}
+
+/* An overflow that ends again is a peak, whatever the integrand has fallen to before it. */
+DEVICE void note_overflow(struct item *item, const struct piece *piece, u32 non_finite)
+{
+    item->has_overflow |= non_finite != 0;
+    UNROLL
+    for (int side = 0; side < 2; side++) {
+        double near = side ? -piece->upper : piece->lower,
+               far = side ? -piece->lower : piece->upper;
+        double *ends = &item->overflow_ends[side], *begins = &item->finite_begins[side];
+        if (non_finite & (non_finite - 1) && far > 0 && (*ends == 0 || far < *ends))
+            *ends = far;
+        if (!non_finite && near > *begins)
+            *begins = near;
+        item->has_failed |= *ends > 0 && *ends <= *begins;
+    }
+}
+
+/* Takes in the report on a piece. If that shows crossings, piece_cut_at must follow. */
+DEVICE void judge_piece(struct item *item, struct piece *piece, const struct panel_report *report)
+{
+    item->panels++;
+    note_overflow(item, piece, report->events.non_finite);
+    u32 undefined = report->events.undefined;
+    if ((undefined & (undefined - 1)) || !(report->rounding < REAL_INFINITY))
+        item->has_failed = 1;
+
+    note_caps(item, piece, report);
+    double error = panel_error(report), parent_error = piece->error;
+    piece->value = report->value;
+    piece->magnitude = report->magnitude;
+    piece->error = panel_may_hide(report) || undefined || error != error ? REAL_INFINITY : error;
+    piece->is_noisy = piece->error <= report->rounding && !report->events.waves;
+    piece->has_cliff = report->events.cancelled && report->cliff > piece->error / 2;
+    piece->has_stalled = piece->error > ITEM_STALL * parent_error;
+    piece->noise = panel_noise(report, error, piece->is_noisy);
+    plan_split(piece, report);
+}
+
+DEVICE void piece_cut_at(struct item *item, struct piece *piece, const struct panel_report *report,
+                         double crossing)
+{
+    piece->cut = crossing > piece->lower && crossing < piece->upper ? crossing : piece->cut;
+    piece->map = MAP_PLAIN;
+    add_noise(item, jump_noise(piece, report));
+}
+
+DEVICE void retire_piece(struct item *item, const struct piece *piece)
+{
+    double sum = item->value + piece->value, taken = sum - item->value; /* Knuth's two-sum */
+    item->lost_digits += (item->value - (sum - taken)) + (piece->value - taken);
+    item->value = sum;
+    item->magnitude += piece->magnitude;
+    item->retired++;
+    item->error += piece->is_noisy ? 0 : piece->error;
+    add_noise(item, piece->noise);
+}
+
+DEVICE double item_tolerance(const struct item_goal *goal, double value)
+{
+    double relative = goal->rtol * panel_abs(value);
+    return relative > goal->atol ? relative : goal->atol;
+}
+
+/* The error that the top piece may keep. */
+DEVICE double allowance(const struct item *item, const struct piece *pieces,
+                        const struct item_goal *goal)
+{
+    double value = item->value, magnitude = item->magnitude;
+    for (int i = 0; i < item->count; i++)
+        value += pieces[i].value, magnitude += pieces[i].magnitude;
+    double tolerance = item->tolerance > 0 ? item->tolerance : item_tolerance(goal, value);
+    if (tolerance < PANEL_EPSILON * magnitude)
+        tolerance = PANEL_EPSILON * magnitude;
+    return tolerance / (double)(1 + item->count + (int)item->retired);
+}
+
+DEVICE void split_piece(struct item *item, struct piece *pieces)
+{
+    const struct piece piece = pieces[--item->count];
+    item->sampled = item->count;
+    if (panel_is_tiny(piece.lower, piece.upper) ||
+        (piece.has_cliff && piece.upper - piece.lower < ITEM_CLIFF_WIDTH * panel_abs(piece.lower)))
+        item->has_failed = 1;
+    if (!(piece.skips_to_cut && piece.lower == 0))
+        push_piece(item, pieces, piece.lower, piece.cut,
+                   piece.map == MAP_SQUARED_AT_LOWER ? piece.map : MAP_PLAIN, piece.error);
+    if (!(piece.skips_to_cut && piece.upper == 0))
+        push_piece(item, pieces, piece.cut, piece.upper,
+                   piece.map == MAP_SQUARED_AT_UPPER ? piece.map : MAP_PLAIN, piece.error);
+}
+
+enum item_need {
+    ITEM_IS_OVER,
+    ITEM_NEEDS_SAMPLES, /* of pieces[item->sampled], which is then to be judged and counted there */
+    ITEM_HAS_RETIRED,   /* pieces[item->count] */
+};
+
+DEVICE enum item_need item_next(struct item *item, struct piece *pieces,
+                                const struct item_goal *goal)
+{
+    if (item->sampled == item->count && item->count > 0 && !item->has_failed) {
+        struct piece *top = &pieces[item->count - 1];
+        if (item->count > 1 && top[-1].error > top->error) {
+            const struct piece worse = top[-1];
+            top[-1] = *top;
+            *top = worse;
+        }
+        if (top->is_noisy ||
+            top->error <= (top->has_stalled ? goal->slack : 1) * allowance(item, pieces, goal)) {
+            retire_piece(item, top);
+            item->sampled = --item->count;
+            return ITEM_HAS_RETIRED;
+        }
+        split_piece(item, pieces);
+    }
+    item->has_failed |= item->count > 0 && item->panels >= goal->max_panels;
+    return item->count > 0 && !item->has_failed ? ITEM_NEEDS_SAMPLES : ITEM_IS_OVER;
+}
+
+/* The error that no splitting would lower. */
+DEVICE double item_fixed_error(const struct item *item, double rounding_share)
+{
+    return item->cap + 2 * item->noise + item->cancellation +
+           (4 * PANEL_EPSILON + rounding_share) * item->magnitude;
+}
+
+/* Whether its sums stand for the whole range. */
+DEVICE int item_is_complete(const struct item *item)
+{
+    return !item->has_failed && item->far_cliff <= PANEL_EPSILON * item->magnitude;
+}
+
+/* Early pieces are judged by a rough estimate of the whole. If that proves too large, as it does
+ * where the integrand cancels, a second pass knows better. Gives its tolerance, or 0 for none. */
+DEVICE double second_tolerance(const struct item *item, const struct item_goal *goal)
+{
+    double tolerance = item_tolerance(goal, item->value + item->lost_digits) / 4;
+    int is_in_vain = item->has_failed || item->tolerance > 0 || !(tolerance > 0) ||
+                     item->error <= item->noise + item->cap + item->cancellation;
+    return is_in_vain ? 0 : tolerance;
+}
+
+#endif
