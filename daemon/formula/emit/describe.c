@@ -145,5 +145,7 @@ void expr_describe_failure(const struct expr_graph *graph, const struct inner_fa
     text_add(out, "the inner ");
     expr_describe(graph, failure->integral, names, MOST_INTEGRAL_BYTES, out);
     text_printf(out, " %s%s: %s", failure->has_value ? "misses the tolerance" : "fails", place,
-                failure->why);
+                failure->is_mended
+                    ? "it needs the full method, which only the method adaptive can call on"
+                    : failure->why);
 }

@@ -13,6 +13,7 @@ struct inner_appeal;
 /* An inner integral that has no value, or has missed its tolerance. */
 struct inner_failure {
     bool is_set, has_value;
+    bool is_mended; /* it fails in a kernel, but has had its second chance here and met it */
     expr_id integral;
     gpuq_outcome outcome;
     char why[160];

@@ -201,7 +201,8 @@ static struct inner_result appeal_against(struct quadrature_walk *q, const struc
     }
     evaluator->work += appeal.work;
     appeal.failure.has_value = appeal.result.verdict == INNER_MISSED;
-    if (appeal.result.verdict != INNER_MET)
+    appeal.failure.is_mended = appeal.result.verdict == INNER_MET;
+    if (!appeal.failure.is_mended || !evaluator->last_failure.is_set)
         evaluator->last_failure = appeal.failure;
     return appeal.result;
 }
