@@ -38,12 +38,22 @@ struct attachment {
     struct text bound; /* variables, parameters and definitions, which hide a column */
     struct text stems; /* the x of x[i] */
     struct text sent;
+    bool has_tables;    /* where only an array can stand, nothing hides a column */
     bool file_is_named; /* a formula names an array of the file that is being sent */
 };
 
 static bool is_name_character(char c)
 {
     return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
+}
+
+static bool takes_arrays(const char *function, size_t length)
+{
+    static const char *const names[] = {"interp", "interp2", "spline", "spline2", "pchip", "len"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strlen(names[i]) == length && strncmp(names[i], function, length) == 0)
+            return true;
+    return false;
 }
 
 static void collect_names(struct attachment *a, const char *at)
@@ -63,7 +73,9 @@ static void collect_names(struct attachment *a, const char *at)
         at += strspn(at, " \t");
         if (*at == '[')
             names_add(&a->stems, name, (size_t)(end - name));
-        else if (*at != '(')
+        else if (*at == '(')
+            a->has_tables |= takes_arrays(name, (size_t)(end - name));
+        else
             names_add(*at == '=' && at[1] != '=' ? &a->bound : &a->used, name,
                       (size_t)(end - name));
     }
@@ -79,8 +91,12 @@ static gpuq_status collect_all_names(struct attachment *a, const struct formulas
     for (const gpuq_range *range = asked->ranges; range < asked->ranges + asked->range_count;
          range++) {
         names_add(&a->bound, range->variable, strlen(range->variable));
+        size_t before = a->used.size;
         collect_names(a, range->lower_formula);
         collect_names(a, range->upper_formula);
+        const struct text in_limits = {.data = a->used.size ? a->used.data + before : NULL,
+                                       .size = a->used.size - before};
+        a->has_tables |= names_have(&in_limits, range->variable); /* as in x=min(x):max(x) */
     }
     for (const struct given_option *given = a->cli->given;
          given < a->cli->given + a->cli->given_count; given++)
@@ -107,18 +123,39 @@ static bool is_used(const struct attachment *a, const char *name)
     return names_have(&a->used, name) && !names_have(&a->bound, name);
 }
 
+/* Whether x[i] is an element of an array x, and not one of the names x1, x2... */
+static bool is_indexed(const struct attachment *a, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *bound = NULL; (bound = names_next(&a->bound, bound));)
+        if (strncmp(bound, name, length) == 0 &&
+            (!bound[length] || isdigit((unsigned char)bound[length])))
+            return false;
+    return names_have(&a->stems, name);
+}
+
+/* Also where only the daemon can tell whether something hides it. */
+static bool may_be_used(const struct attachment *a, const char *name)
+{
+    return is_used(a, name) || names_have(&a->stems, name) ||
+           (a->has_tables && names_have(&a->used, name));
+}
+
 /* ---- Sending ---- */
 
 static gpuq_status send_array(struct attachment *a, gpuq_file *file, size_t index, const char *name,
                               gpuq_error *err)
 {
-    bool is_wanted = is_used(a, name) || may_be_subscripted(a, name);
+    bool is_wanted = is_used(a, name) || is_indexed(a, name) || may_be_subscripted(a, name);
     if (is_wanted && names_have(&a->sent, name))
         return error_set(err, GPUQ_ERR_INVALID,
                          "'%s' is in %s and in an earlier --file: name one of them otherwise, with "
                          "--file NAME=FILE",
                          name, file->arrays[index]->source);
-    a->file_is_named |= is_wanted || names_have(&a->used, name);
+    if (may_be_used(a, name) && names_have(&a->sent, name))
+        cli_note(a->cli, "'%s' is in an earlier --file too: as an array, it is that of %s", name,
+                 file->arrays[index]->source);
+    a->file_is_named |= is_wanted || names_have(&a->used, name) || names_have(&a->stems, name);
     names_add(&a->sent, name, strlen(name));
     TRY(text_check(&a->sent, "the files' names", err));
     gpuq_put_options options =
@@ -127,6 +164,24 @@ static gpuq_status send_array(struct attachment *a, gpuq_file *file, size_t inde
     gpuq_status status = gpuq_put_file(a->cli->client, &options, file, index, NULL, err);
     cli_progress_clear();
     return status;
+}
+
+/* Those of `names` that are second names, as from a header that is written as a comment. */
+static gpuq_status send_aliases(struct attachment *a, gpuq_file *file, const struct text *names,
+                                struct text *sent, gpuq_error *err)
+{
+    for (const char *name = NULL; (name = names_next(names, name));) {
+        size_t index;
+        if (!may_be_used(a, name) || names_have(sent, name) ||
+            gpuq_file_find(file, name, &index, NULL) != GPUQ_OK)
+            continue;
+        const gpuq_array *array = file->arrays[index];
+        if (strcmp(array->name, name) != 0 && (!array->problem[0] || is_used(a, name))) {
+            names_add(sent, name, strlen(name));
+            TRY(send_array(a, file, index, name, err));
+        }
+    }
+    return GPUQ_OK;
 }
 
 static gpuq_status send_all(struct attachment *a, gpuq_file *file, gpuq_error *err)
@@ -141,18 +196,10 @@ static gpuq_status send_all(struct attachment *a, gpuq_file *file, gpuq_error *e
         else if (array->dtype)
             cli_note(a->cli, "%s: left out a column: %s", array->source, array->problem);
     }
-    /* Second names, as from a header that is written as a comment. */
     struct text aliases = {0};
-    gpuq_status status = GPUQ_OK;
-    for (const char *name = NULL; status == GPUQ_OK && (name = names_next(&a->used, name));) {
-        size_t index;
-        if (is_used(a, name) && !names_have(&aliases, name) &&
-            gpuq_file_find(file, name, &index, NULL) == GPUQ_OK &&
-            strcmp(file->arrays[index]->name, name) != 0) {
-            names_add(&aliases, name, strlen(name));
-            status = send_array(a, file, index, name, err);
-        }
-    }
+    gpuq_status status = send_aliases(a, file, &a->used, &aliases, err);
+    if (status == GPUQ_OK)
+        status = send_aliases(a, file, &a->stems, &aliases, err);
     text_free(&aliases);
     return status;
 }

@@ -277,8 +277,8 @@ typedef struct gpuq_integrate_options {
      * result's own arrays, and item_values, item_errors and item_outcomes must be NULL. Otherwise
      * such a request fails with GPUQ_ERR_UNSUPPORTED. */
     uint32_t any_shape;
-    uint32_t
-        log; /* not 0: the formula is the integrand's logarithm, and the value the integral's */
+    /* Not 0: the formula is the logarithm of the integrand, and the value that of the integral. */
+    uint32_t log;
     const gpuq_breaks *poles; /* take the principal value about these */
     size_t poles_count;
     const char *const *grads; /* also give the derivatives in these parameters */

@@ -63,8 +63,8 @@ static gpuq_status plan_run(const struct sweep *sweep, struct sweep_values *valu
     run->count = sweep->count ? sweep->count : values->items;
     if (values->items % run->stride || values->items / run->stride % run->count)
         return error_set(err, GPUQ_ERR_INVALID,
-                         "the sweep of %.80s has %llu values with a stride of %llu"
-                         ", which do not fill %" PRIu64 " items evenly",
+                         "the sweep of %.80s has %llu values with a stride of %llu, which do not "
+                         "fill %" PRIu64 " items evenly",
                          sweep->name, run->count, run->stride, values->items);
     if (run->count == values->items)
         run->stride = 0;
