@@ -3,22 +3,57 @@
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/lower/lower.h"
 
+#include <string.h>
+
 enum {
     MAX_STEPS = 256
 };
 
+expr_id expr_picks(struct builder *builder, const struct expr_node *pick, expr_id leaf)
+{
+    if (builder->status != GPUQ_OK)
+        return EXPR_NONE;
+    const struct pick *names = &builder->graph->picks[pick->slot];
+    const struct expr_node *wanted = expr_node(builder->graph, leaf);
+    graph_pace(builder->graph, names->count);
+    for (uint32_t k = 0; k < names->count && names->kind == wanted->op; k++)
+        if (names->slots[k] == wanted->slot)
+            return build_binary(builder, EXPR_EQUAL, pick->a,
+                                build_integer(builder, int128_from_i64(names->first + k)));
+    return EXPR_NONE;
+}
+
+expr_id expr_variable(struct builder *builder, unsigned slot)
+{
+    return build_node(builder, (struct expr_node){.op = EXPR_VARIABLE, .slot = slot});
+}
+
 struct substitution {
-    const struct expr_graph *graph;
+    struct builder *builder;
     const expr_id *values;
     unsigned count;
 };
 
+static expr_id value_of_pick(const struct substitution *s, expr_id id, struct expr_node pick)
+{
+    for (unsigned k = 0; k < s->count; k++) {
+        if (s->values[k] == EXPR_NONE)
+            continue;
+        expr_id is_picked = expr_picks(s->builder, &pick, expr_variable(s->builder, k));
+        if (is_picked != EXPR_NONE)
+            id = build_where(s->builder, is_picked, s->values[k], id);
+    }
+    return id;
+}
+
 static expr_id value_of_variable(void *context, expr_id id)
 {
     const struct substitution *s = context;
-    const struct expr_node *node = expr_node(s->graph, id);
+    const struct expr_node *node = expr_node(s->builder->graph, id);
     if (node->op == EXPR_VARIABLE && node->slot < s->count)
         return s->values[node->slot];
+    if (node->op == EXPR_PICK)
+        return value_of_pick(s, id, *node);
     return node->variables ? EXPR_NONE : id;
 }
 
@@ -26,19 +61,27 @@ expr_id expr_substitute(struct builder *builder, expr_id root, const expr_id *va
                         unsigned count)
 {
     return build_replacing(builder, root, value_of_variable,
-                           &(struct substitution){builder->graph, values, count});
+                           &(struct substitution){builder, values, count});
 }
 
 struct solver {
     struct builder *builder;
-    unsigned variable;
+    expr_id leaf;
     struct expr_roots *roots;
     int steps_left;
 };
 
+bool expr_involves(const struct expr_graph *graph, expr_id id, expr_id leaf)
+{
+    if (id == EXPR_NONE || leaf == EXPR_NONE)
+        return false;
+    const struct expr_node *node = expr_node(graph, id), *its = expr_node(graph, leaf);
+    return (node->variables & its->variables) || (node->free_indices & its->free_indices);
+}
+
 static bool involves(const struct solver *s, expr_id id)
 {
-    return id != EXPR_NONE && (expr_node(s->builder->graph, id)->variables >> s->variable & 1);
+    return expr_involves(s->builder->graph, id, s->leaf);
 }
 
 static bool may_step(struct solver *s)
@@ -117,12 +160,15 @@ static bool expand(struct solver *s, expr_id id, struct quadratic *out)
 {
     struct expr_node node = *expr_node(s->builder->graph, id);
     *out = (struct quadratic){{EXPR_NONE, EXPR_NONE, EXPR_NONE}};
-    if (!involves(s, id) || node.op == EXPR_VARIABLE) {
+    if (!involves(s, id) || id == s->leaf) {
         out->terms[involves(s, id)] = involves(s, id) ? build_real(s->builder, 1) : id;
         return true;
     }
+    if (node.op == EXPR_FLOAT)
+        return may_step(s) && expand(s, node.a, out);
     struct quadratic a, b = *out;
-    if (!may_step(s) || !expand(s, node.a, &a) || (node.b != EXPR_NONE && !expand(s, node.b, &b)))
+    if (!may_step(s) || node.a == EXPR_NONE || !expand(s, node.a, &a) ||
+        (node.b != EXPR_NONE && !expand(s, node.b, &b)))
         return false;
     if (is_square(s, &node) || node.op == EXPR_MULTIPLY)
         return multiply(s->builder, &a, is_square(s, &node) ? &a : &b, out);
@@ -137,6 +183,17 @@ static bool expand(struct solver *s, expr_id id, struct quadratic *out)
             out->terms[i] = quotient(s, a.terms[i], node.b);
     }
     return true;
+}
+
+bool expr_expand_quadratic(struct builder *builder, expr_id g, unsigned variable, expr_id terms[3])
+{
+    struct solver s = {builder, expr_variable(builder, variable), &(struct expr_roots){0},
+                       MAX_STEPS};
+    struct quadratic q;
+    if (builder->status != GPUQ_OK || !expand(&s, g, &q))
+        return false;
+    memcpy(terms, q.terms, sizeof q.terms);
+    return builder->status == GPUQ_OK;
 }
 
 static bool add_root(struct solver *s, expr_id root)
@@ -206,7 +263,7 @@ static bool solve(struct solver *s, expr_id id, expr_id target)
         return false;
     struct builder *b = s->builder;
     struct expr_node node = *expr_node(b->graph, id);
-    if (node.op == EXPR_VARIABLE)
+    if (id == s->leaf)
         return add_root(s, target);
     if (node.op == EXPR_MIN || node.op == EXPR_MAX)
         return (!involves(s, node.a) || solve(s, node.a, target)) &&
@@ -224,6 +281,8 @@ static bool solve(struct solver *s, expr_id id, expr_id target)
         return is_left && solve_power(s, own, other, target);
     case EXPR_ABS:
         return solve_for_size(s, own, target);
+    case EXPR_FLOAT:
+        return solve(s, own, target);
     case EXPR_NEGATE:
         return solve(s, own, build_unary(b, EXPR_NEGATE, target));
     case EXPR_ADD:
@@ -241,12 +300,19 @@ static bool solve(struct solver *s, expr_id id, expr_id target)
     }
 }
 
-bool expr_solve(struct builder *builder, expr_id g, unsigned variable, struct expr_roots *roots)
+bool expr_solve_for(struct builder *builder, expr_id g, expr_id level, expr_id leaf,
+                    struct expr_roots *roots)
 {
     *roots = (struct expr_roots){0};
     if (builder->status != GPUQ_OK)
         return false;
-    struct solver s = {builder, variable, roots, MAX_STEPS};
-    bool is_solved = !involves(&s, g) || solve(&s, g, build_real(builder, 0));
+    struct solver s = {builder, leaf, roots, MAX_STEPS};
+    bool is_solved = !involves(&s, g) || solve(&s, g, level);
     return is_solved && builder->status == GPUQ_OK;
+}
+
+bool expr_solve(struct builder *builder, expr_id g, unsigned variable, struct expr_roots *roots)
+{
+    expr_id zero = build_real(builder, 0);
+    return expr_solve_for(builder, g, zero, expr_variable(builder, variable), roots);
 }

@@ -13,6 +13,11 @@ gpuq_status calculus_open(struct integral *integral, expr_id parameter, struct c
                           gpuq_error *err);
 void calculus_close(struct calculus *calculus);
 
+/* Adds what the host finds to a method's own converged answer for the item in hand. Takes its
+ * ending away if the item needs calculus_solve. */
+gpuq_status calculus_amend(struct calculus *calculus, const struct run *like,
+                           struct estimate *estimate, gpuq_error *err);
+
 /* As run_to_end, for the item in hand. `calculus` may be NULL. */
 gpuq_status calculus_solve(struct calculus *calculus, const struct method *method,
                            const struct run *like, struct estimate *estimate, gpuq_error *err);
