@@ -1,5 +1,5 @@
-/* Bessel functions of whole order. */
-#include "daemon/formula/functions/functions.h"
+/* Bessel functions of whole order, and what bessel.h declares. */
+#include "daemon/formula/functions/bessel.h"
 
 #include "daemon/formula/functions/bessel.cuh"
 
@@ -68,20 +68,44 @@ static long double wide_yn(long double n, long double x)
 
 /* Far out, J and Y are the cosine and sine of one phase under one modulus (DLMF 10.18.17 and
  * 10.18.18), so the change turns them, however large the base is. */
-static struct wide bessel_beside(const struct wide_call *site, struct wide x)
+struct wide bessel_wave_beside(const struct wide_call *site, struct wide x,
+                               struct bessel_kinds kinds)
 {
-    long double n = site->arguments[0], base = fabsl(x.base);
+    long double order = site->arguments[0], n = order + kinds.shift, base = fabsl(x.base);
     long double change = x.base < 0 ? -x.change : x.change, bend = (4 * n * n - 1) / 8;
-    bool is_first_kind = site->function->wide.of_two == wide_jn;
-    if (site->snaps || base < 1024 + 4 * fabsl(n) || (x.base < 0 && !is_first_kind) ||
+    if (site->snaps || base < 1024 + 4 * fabsl(n) ||
         !((1 + n * n) * (1 + n * n / base) * fabsl(change) < WIDE_EPSILON * base * base * base))
         return wide_by_slope(site, x);
     if (change == 0)
         return wide_at_value(site, x);
     long double turn = change - bend * change / (base * (base + change));
-    long double ahead = is_first_kind ? -wide_yn(n, base) : wide_jn(n, base);
-    long double value = wide_call_at(site, base) * cosl(turn) + ahead * sinl(turn);
-    return wide_plain(value * sqrtl(base / (base + change)) * (x.base < 0 ? powl(-1, n) : 1));
+    long double ahead = site->function->wide.of_two == kinds.first ? -kinds.second(order, base)
+                                                                   : kinds.first(order, base);
+    long double here = wide_call_at(site, base);
+    long double parity = x.base < 0 ? wide_call_at(site, x.base) / here : 1;
+    return wide_plain(parity * (here * cosl(turn) + ahead * sinl(turn)) *
+                      powl(base / (base + change), 0.5L + kinds.shift));
+}
+
+static struct wide bessel_beside(const struct wide_call *site, struct wide x)
+{
+    return bessel_wave_beside(site, x, (struct bessel_kinds){wide_jn, wide_yn, 0});
+}
+
+struct interval enclose_wave(const struct function *function, const struct interval *arguments,
+                             double height, double reach)
+{
+    double error = 2 * DBL_EPSILON * function_ulps(function, MATHS_OF_CUDA, 0),
+           middle[MAX_ARITY] = {0};
+    height = isnan(height) ? INFINITY : height * (1 + error);
+    if (!(reach < height))
+        return between(-height, height);
+    for (unsigned i = 0; i < function_arity(function); i++)
+        middle[i] = arguments[i].lower + radius_of(arguments[i]);
+    double value = function_value(function, middle);
+    reach = 2 * reach + error * height; /* the middle may round to an end */
+    return isfinite(value + reach) ? clipped(between(value - reach, value + reach), -height, height)
+                                   : between(-height, height);
 }
 
 static const struct function functions[] = {
@@ -129,3 +153,15 @@ static const struct function functions[] = {
 
 const struct function_family bessel_family = {"daemon/formula/functions/bessel.cuh", functions,
                                               COUNT_OF(functions)};
+
+const struct function_family *const bessel_families[] = {
+    &bessel_family,
+    &bessel_real_family,
+    &bessel_modified_family,
+    &bessel_first_orders_family,
+    &airy_family,
+    &exponential_integral_family,
+    &elliptic_family,
+    &polynomial_family,
+    NULL,
+};

@@ -1,0 +1,63 @@
+/* What the descriptors of the Bessel functions, and of other waves of changing height, share. */
+#ifndef GPUQ_FORMULA_FUNCTIONS_BESSEL_H
+#define GPUQ_FORMULA_FUNCTIONS_BESSEL_H
+
+#include "daemon/formula/functions/functions.h"
+
+enum {
+    ANY_ORDER = 1000000000 /* the max_order of a function whose time does not grow with it */
+};
+
+/* Formulas that go before a log_size. With a = |v| and r the root of v^2 + x^2 or v^2 - x^2, they
+ * define the logarithms of the sizes of I or J, and of K or pi/2 Y. These are Debye's expansions to
+ * their second terms, scaled to be exact as x goes to 0: where a double cannot hold the function,
+ * either x is that small or the order is large. */
+#define BESSEL_LOGS(order, root)                                                                   \
+    "a = abs(" order "); r = " root "; p = a/r;"                                                   \
+    "shape = a*log(abs(x)/2) + (r - a) - a*log((a + r)/(2*a)) + (p*(3 - 5*p^2) + 2)/(24*a);"       \
+    "first = shape - lgamma(a + 1) + log(p)/2; second = lgamma(a) - shape + log(p/4)/2;"
+
+/* A rough bound on the slope of a Bessel function's logarithm in its order. */
+#define BESSEL_ORDER_SLOPE "log1p(2*(abs(v) + 1)/(abs(x) + 1e-300))"
+
+extern const struct function_family bessel_real_family, bessel_modified_family,
+    bessel_first_orders_family, airy_family, exponential_integral_family, elliptic_family,
+    polynomial_family;
+
+static inline bool is_one_whole_number(struct interval a)
+{
+    return a.lower == a.upper && a.lower == rint(a.lower);
+}
+
+/* Those from `least` up. The rest give NaN, which the result notes. */
+static inline struct interval whole_numbers_in(struct interval a, double least)
+{
+    return (struct interval){fmax(ceil(a.lower), least), floor(a.upper),
+                             !is_one_whole_number(a) || a.lower < least};
+}
+
+static inline double radius_of(struct interval a)
+{
+    return a.lower == a.upper ? 0 : (a.upper - a.lower) / 2;
+}
+
+/* Over a box in which the function is at most `height` in size, and within `reach` of its value at
+ * the middle. Its errors are in units of that height. */
+struct interval enclose_wave(const struct function *function, const struct interval *arguments,
+                             double height, double reach);
+
+/* The two kinds of one Bessel function. A spherical one has the phase of an order higher by 1/2,
+ * and falls faster by that power. */
+struct bessel_kinds {
+    long double (*first)(long double, long double), (*second)(long double, long double);
+    long double shift;
+};
+
+struct wide bessel_wave_beside(const struct wide_call *site, struct wide x,
+                               struct bessel_kinds kinds);
+
+/* These are in bessel_wide.c, as they reach into the maths. */
+struct wide airy_beside(const struct wide_call *site, struct wide x);
+struct wide sine_integral_beside(const struct wide_call *site, struct wide x);
+
+#endif

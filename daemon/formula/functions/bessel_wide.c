@@ -1,0 +1,74 @@
+/* The Bessel and Airy functions, the exponential and elliptic integrals and the polynomials, in
+ * long doubles. */
+#include "daemon/formula/functions/bessel.h"
+
+#define NUM_IS_WIDE
+#include "daemon/formula/functions/bessel_modified.cuh"
+#include "daemon/formula/functions/bessel_real.cuh"
+#include "daemon/formula/functions/elliptic.cuh"
+#include "daemon/formula/functions/exponential_integral.cuh"
+#include "daemon/formula/functions/polynomial.cuh"
+
+WIDE_UNARY(airy_ai)
+WIDE_UNARY(airy_bi)
+WIDE_UNARY(airy_ai_slope)
+WIDE_UNARY(airy_bi_slope)
+WIDE_BINARY(jv)
+WIDE_BINARY(yv)
+WIDE_BINARY(spherical_jn)
+WIDE_BINARY(spherical_yn)
+WIDE_BINARY(iv)
+WIDE_BINARY(ive)
+WIDE_BINARY(kv)
+WIDE_BINARY(kve)
+WIDE_BINARY(kn)
+WIDE_BINARY(elliptic_near_one)
+WIDE_UNARY(ellipk)
+WIDE_UNARY(ellipe)
+WIDE_BINARY(ellipkinc)
+WIDE_BINARY(ellipeinc)
+WIDE_TERNARY(carlson_rd)
+WIDE_BINARY(expn)
+WIDE_UNARY(exp1)
+WIDE_UNARY(expi)
+WIDE_UNARY(si)
+WIDE_UNARY(si_tail)
+WIDE_UNARY(ci)
+WIDE_BINARY(eval_legendre)
+WIDE_BINARY(eval_hermite)
+WIDE_TERNARY(eval_genlaguerre)
+WIDE_UNARY(i0)
+WIDE_UNARY(i1)
+WIDE_UNARY(i0e)
+WIDE_UNARY(i1e)
+WIDE_UNARY(k0)
+WIDE_UNARY(k1)
+WIDE_UNARY(k0e)
+WIDE_UNARY(k1e)
+
+/* From this size on, the rounding of base + change would show in the phase. Tuned, as in wide.c. */
+#define FAR_WAVE 1024
+
+struct wide airy_beside(const struct wide_call *site, struct wide x)
+{
+    if (site->snaps || !(x.base < -FAR_WAVE))
+        return wide_by_slope(site, x);
+    num (*function)(num) = site->function->wide.of_one;
+    struct airy y = airy_of(twofold_sum(x.base, x.change),
+                            function == wide_airy_bi || function == wide_airy_bi_slope);
+    return wide_plain(function == wide_airy_ai || function == wide_airy_bi ? y.value : y.slope);
+}
+
+struct wide sine_integral_beside(const struct wide_call *site, struct wide x)
+{
+    if (site->snaps || !(fabs(x.base) > FAR_WAVE) || !num_is_finite(x.base))
+        return wide_by_slope(site, x);
+    num (*function)(num) = site->function->wide.of_one, sign = copysign(1, x.base);
+    struct twofold size = twofold_sum(sign * x.base, sign * x.change);
+    struct phasor tails = sine_integral_tails(size.high, phasor_at_twofold(size));
+    if (function == wide_ci)
+        return wide_plain(-tails.cosine);
+    if (function == wide_si)
+        return wide_of(sign * NUM_PI / 2, -sign * tails.sine);
+    return sign > 0 ? wide_plain(tails.sine) : wide_of(NUM_PI, -tails.sine);
+}
