@@ -100,7 +100,16 @@ int main(int argc, char **argv)
             print_descriptor(function_at(i));
         return 0;
     }
-    struct formula *formula = good_formula(argv[1], false);
+    /* As one of the daemon's own formulas, which may call internal functions. */
+    struct formula *formula = good_formula("0", false);
+    struct builder builder = {.graph = &formula->graph, .err = &formula->err};
+    expr_id variables[MAX_ARITY];
+    for (uint32_t k = 0; k < MAX_ARITY; k++)
+        variables[k] = build_node(&builder, (struct expr_node){.op = EXPR_VARIABLE, .slot = k});
+    formula->root =
+        build_formula(&builder, argv[1], (const char *[]){"x1", "x2", "x3", NULL}, variables);
+    if (builder.status != GPUQ_OK)
+        fail_msg("%s", formula->err.message);
     probe(formula);
     formula_destroy(formula);
     return 0;

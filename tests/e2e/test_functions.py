@@ -32,7 +32,8 @@ def descriptors():
 def call_of(name):
     """The last argument is x1, which is the one that a wide offset moves."""
     count = len(descriptors()[name]["parameters"])
-    return f"{name}({', '.join(f'x{count - k}' for k in range(count))})"
+    call = f"{name}({', '.join(f'x{count - k}' for k in range(count))})"
+    return f"real({call})" if TRUTHS[name].is_complex else call
 
 
 def of_parameters(name, formula):
@@ -260,17 +261,18 @@ def test_derivatives_match_differences(name):
 
 @pytest.mark.parametrize("name", TRUTHS)
 def test_no_break_or_zero_goes_unlisted(name):
-    """Across each short stretch with no listed break nearby, the function is nearly straight."""
+    """Across each short stretch with no listed break nearby, it is nearly a line or an arc."""
     step, descriptor = 2.0 ** -7, descriptors()[name]
     cases = ordinary_cases(name, np.arange(-7, 7, step) + step / 3)
     found = probe(call_of(name), cases, lambda x: 12 * step)
     checked = 0
-    for case, before, here, after in zip(cases[1:], found, found[1:], found[2:]):
+    for case, before, here, after, later in zip(cases[1:], found, found[1:], found[2:], found[3:]):
         if here.has_break or abs(case[-1]) > 6.9 or math.isnan(here.real):
             continue
         checked += 1
-        bend = abs(after.real - 2 * here.real + before.real)
-        assert bend <= 0.5 * abs(after.real - before.real) + 20 * step ** 2 * max(
+        bend = after.real - 2 * here.real + before.real
+        bends_on = abs(later.real - 2 * after.real + here.real - bend) < 0.1 * abs(bend)
+        assert bends_on or abs(bend) <= 0.5 * abs(after.real - before.real) + 20 * step ** 2 * max(
             1, abs(here.real)), case
         if before.real * here.real <= 0 and descriptor["zeros"] != "elsewhere":
             assert descriptor["zeros"] == "of arguments" and abs(case[-1]) < step, case

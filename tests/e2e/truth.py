@@ -24,6 +24,7 @@ class Truth:
     draw: Callable = None  # from a NumPy generator to one tuple of arguments, for --slow
     height: Callable = lambda *arguments: 0  # where errors are in units of more than the value
     slack: Callable = lambda *arguments: 0  # a further absolute error that the docs allow
+    is_complex: bool = False  # even of a real argument; `value` is then its real part
     ulps_of: str = ""  # of a definition: the function whose stated error it has
 
 
@@ -34,3 +35,7 @@ def level_beyond(limit, function):
 
 def log_uniform(draws, least, most):
     return float(10 ** draws.uniform(math.log10(least), math.log10(most)))
+
+
+def either_sign(draws, size):
+    return size if draws.random() < 0.5 else -size

@@ -4,6 +4,10 @@
 
 #include "daemon/device/frame.cuh"
 
+#ifdef LANES
+#include "daemon/formula/functions/maths_real.cuh"
+#endif
+
 #ifndef __CUDACC__ /* which has its own */
 
 #define ROOT_HALF 0x1.6a09e667f3bcdp-1
@@ -48,13 +52,22 @@ BY_LANE(normcdf, normcdf)
 
 LIBM_UNARY(erf, erf)
 LIBM_UNARY(plain_erfc, erfc)
-BY_LANE(erfcx, scalar_erfcx)
+BY_LANE(erfcx_by_lane, scalar_erfcx)
 
 /* libmvec is ten times slower where the result underflows. */
 COSTLY real real_erfc(real x)
 {
     mask underflows = x > 27.3;
     return choose(underflows, splat(0), real_plain_erfc(choose(underflows, splat(0), x)));
+}
+
+COSTLY real real_erfcx(real x)
+{
+    mask is_direct = real_abs(x) < 25.0;
+    real direct = choose(is_direct, x, splat(0));
+    direct = exp_of_square(direct, 1) * real_plain_erfc(direct);
+    return any_lane(mask_not(is_direct)) ? choose(is_direct, direct, real_erfcx_by_lane(x))
+                                         : direct;
 }
 
 /* As scalar_normcdf. */

@@ -16,6 +16,16 @@ static const struct function_family *const families[] = {
     &error_family,
     &quantile_family,
     &gamma_family,
+    &dawson_family,
+    &faddeeva_family,
+    &fresnel_family,
+    &digamma_family,
+    &gamma_complex_family,
+    &gamma_incomplete_family,
+    &beta_family,
+    &zeta_family,
+    &lambert_family,
+    &logistic_family,
     NULL,
 };
 
@@ -107,7 +117,13 @@ struct interval enclose_monotonic(const struct function *function, const struct 
 {
     unsigned arity = function_arity(function);
     struct interval result = INTERVAL_NOTHING;
+    unsigned points = 0; /* the arguments that have one end */
+    for (unsigned i = 0; i < arity; i++)
+        points |= (unsigned)(arguments[i].lower == arguments[i].upper && arguments[i].lower != 0)
+                  << i;
     for (unsigned corner = 0; corner < 1U << arity; corner++) {
+        if (corner & points)
+            continue;
         double x[MAX_ARITY] = {0};
         for (unsigned i = 0; i < arity; i++)
             x[i] = corner >> i & 1 ? arguments[i].upper : arguments[i].lower;
@@ -126,6 +142,33 @@ struct interval enclose_even(const struct function *function, const struct inter
     for (unsigned i = 0; i < function_arity(function); i++)
         sizes[i] = magnitudes(arguments[i]);
     return enclose_monotonic(function, sizes);
+}
+
+struct interval enclose_with_turns(const struct function *function, struct interval x,
+                                   const double *turns, size_t count)
+{
+    struct interval result = enclose_monotonic(function, &x);
+    for (size_t i = 0; i < count; i++) {
+        struct interval turn = interval_of(turns[i]);
+        if (contains(x, turns[i]))
+            result = hull(result, enclose_monotonic(function, &turn));
+    }
+    return result;
+}
+
+struct interval enclose_by_slope(const struct function *function, const struct interval *arguments,
+                                 double slope, double height)
+{
+    double middle[MAX_ARITY] = {0}, radius = 0;
+    for (unsigned i = 0; i < function_arity(function); i++) {
+        struct interval x = arguments[i];
+        middle[i] = x.lower + (x.upper - x.lower) / 2;
+        radius = hypot(radius, fmax(x.upper - middle[i], middle[i] - x.lower));
+    }
+    double value = function_value(function, middle);
+    double reach = radius == 0 ? 0 : (slope + DBL_TRUE_MIN) * radius; /* it may have underflowed */
+    reach += 2 * function_error_at(function, fmax(height, fabs(value) + reach));
+    return isfinite(value + reach) ? between(value - reach, value + reach) : INTERVAL_EVERYTHING;
 }
 
 struct interval function_enclose(const struct function *function, struct interval *arguments)

@@ -91,6 +91,7 @@ struct function {
     const char *log_size;
     enum variation variation;
     const char *phase; /* of a wave whose phase is not its last argument: a formula */
+    bool has_mean;     /* of a wave that swings about something other than 0 */
     enum zeros zeros;
     /* Inside the domain, and the edges of the other arguments' domains. A FEATURE_STEEP or a
      * FEATURE_PHASE here is a zone or a wave that `variation` does not tell of. */
@@ -122,6 +123,7 @@ struct function {
 #define NO_BREAKS {{.g = ""}}
 #define NO_LEVELS {{.at = ""}}
 #define NO_ROUNDING {-1, -1}
+#define POLES_OF_GAMMA(x) {"min(" x ", 0.5)", FEATURE_AT_INTEGERS, FEATURE_SINGULAR}
 #define STAYS_IN_RANGE ""
 // clang-format on
 
@@ -138,7 +140,9 @@ struct function_family {
 };
 
 extern const struct function_family arithmetic_family, exponential_family, trigonometric_family,
-    error_family, quantile_family, gamma_family, bessel_family;
+    error_family, quantile_family, gamma_family, dawson_family, faddeeva_family, fresnel_family,
+    digamma_family, gamma_complex_family, gamma_incomplete_family, beta_family, zeta_family,
+    lambert_family, logistic_family, bessel_family;
 
 /* Each gives NULL if there is none. */
 const struct function *function_named(const char *name);
@@ -198,6 +202,14 @@ static inline double function_ulps(const struct function *function, enum maths_l
                      function->ulps_per_order * fmin(fabs(order), function->max_order);
 }
 
+/* The same on either back end and at any order, in absolute terms where it is of this size. */
+static inline double function_error_at(const struct function *function, double size)
+{
+    return DBL_EPSILON * size *
+           fmax(function_ulps(function, MATHS_OF_CPU, NAN),
+                function_ulps(function, MATHS_OF_CUDA, NAN));
+}
+
 static inline double function_value(const struct function *function, const double *x)
 {
     unsigned arity = function_arity(function);
@@ -212,10 +224,20 @@ bool expr_calls(const struct expr_node *node, const char *name);
 struct interval function_enclose(const struct function *function, struct interval *arguments);
 
 long double wide_erfcx(long double x);
+bool wide_is_beside_pole_of_gamma(struct wide x);
 
 /* The common shapes: monotonic in each argument, and in the size of each. */
 struct interval enclose_monotonic(const struct function *function,
                                   const struct interval *arguments);
 struct interval enclose_even(const struct function *function, const struct interval *arguments);
+
+/* Of one argument, and monotonic but for these turns, or others that reach less far. */
+struct interval enclose_with_turns(const struct function *function, struct interval x,
+                                   const double *turns, size_t count);
+
+/* From its value in the middle and a bound on the length of its gradient. Its error is in units of
+ * `height` where that is more than the value. */
+struct interval enclose_by_slope(const struct function *function, const struct interval *arguments,
+                                 double slope, double height);
 
 #endif

@@ -10,8 +10,7 @@
 /* Convex on the positive axis. */
 static struct interval enclose_positive(const struct function *function, struct interval x)
 {
-    struct interval least = interval_of(GAMMA_MINIMUM_AT), ends = enclose_monotonic(function, &x);
-    return contains(x, GAMMA_MINIMUM_AT) ? hull(ends, enclose_monotonic(function, &least)) : ends;
+    return enclose_with_turns(function, x, &(double){GAMMA_MINIMUM_AT}, 1);
 }
 
 /* A floor under log |gamma| from a negative x up to 0, by the reflection formula. */
@@ -45,14 +44,14 @@ static long double wide_lgamma(long double x)
     return lgammal_r(x, &(int){0});
 }
 
-static bool is_beside_pole(struct wide x)
+bool wide_is_beside_pole_of_gamma(struct wide x)
 {
     return x.base < 0 && x.base == rintl(x.base) && x.change != 0;
 }
 
 static struct wide gamma_beside(const struct wide_call *site, struct wide x)
 {
-    if (!is_beside_pole(x))
+    if (!wide_is_beside_pole_of_gamma(x))
         return wide_by_slope(site, x);
     long double sine = cosl(M_PIl * x.base) * sinl(M_PIl * x.change);
     return wide_plain(M_PIl / (sine * tgammal(1 - x.base - x.change)));
@@ -60,7 +59,7 @@ static struct wide gamma_beside(const struct wide_call *site, struct wide x)
 
 static struct wide lgamma_beside(const struct wide_call *site, struct wide x)
 {
-    if (!is_beside_pole(x))
+    if (!wide_is_beside_pole_of_gamma(x))
         return wide_by_slope(site, x);
     long double sine = fabsl(sinl(M_PIl * x.change));
     return wide_plain(logl(M_PIl / sine) - wide_lgamma(1 - x.base - x.change));
@@ -69,6 +68,7 @@ static struct wide lgamma_beside(const struct wide_call *site, struct wide x)
 static const struct function functions[] = {
     {.name = "gamma",
      .parameters = {"x"},
+     .of_complex = "exp(loggamma(x))",
      .cost = 300,
      .ulps = {12, 10},
      .levels = NO_LEVELS,
@@ -77,7 +77,7 @@ static const struct function functions[] = {
      .log_size = "lgamma(x)",
      .variation = VARIES_NEAR_ZERO,
      .zeros = ZEROS_NONE,
-     .breaks = {{"min(x, 0.5)", FEATURE_AT_INTEGERS, FEATURE_SINGULAR}},
+     .breaks = {POLES_OF_GAMMA("x")},
      .derivatives = {"gamma(x)*digamma(x)"},
      .value.of_one = tgamma,
      .wide.of_one = tgammal,
@@ -93,21 +93,17 @@ static const struct function functions[] = {
      .log_size = STAYS_IN_RANGE,
      .variation = VARIES_SLOWLY,
      .zeros = ZEROS_ELSEWHERE,
-     .breaks = {{"min(x, 0.5)", FEATURE_AT_INTEGERS, FEATURE_SINGULAR}},
+     .breaks = {POLES_OF_GAMMA("x")},
      .derivatives = {"digamma(x)"},
      .value.of_one = scalar_lgamma,
      .wide.of_one = wide_lgamma,
      .enclose = enclose_lgamma,
      .beside = lgamma_beside},
-    /* Reflection, ten steps of the recurrence, and the asymptotic series:
-       DLMF 5.5.4, 5.5.2, 5.11.2. */
-    {.name = "digamma",
+    {.name = "gammaln", .parameters = {"x"}, .definition = "lgamma(x)"},
+    {.name = "loggamma",
      .parameters = {"x"},
-     .definition = "m = min(x, 0.0); y = abs(float(x)) + (x < 0); z = y + 10; w = 1/z^2;"
-                   "tail = 1/240 - w*(1/132 - w*(691/32760 - w/12));"
-                   "series = w*(1/12 - w*(1/120 - w*(1/252 - w*tail)));"
-                   "reflection = where(x < 0, pi/tan(pi*(m - round(m))), 0);"
-                   "log(z) - 0.5/z - series - sum(k=0:9, 1/(y + k)) - reflection"},
+     .definition = "where(x < 0, nan, lgamma(x))",
+     .of_complex = "a = real(x); b = imag(x); complex(loggamma_real(a, b), loggamma_imag(a, b))"},
 };
 
 const struct function_family gamma_family = {"daemon/formula/functions/gamma.cuh", functions,

@@ -5,7 +5,7 @@
  *
  *   REAL_FUNCTION, REAL_INLINED, REAL_OUTLINED   as COSTLY, DEVICE and OUTLINED
  *   REAL_POLYNOMIAL(t, x)                        t[0] + t[1] x + ...
- *   REAL_UNARY(f), REAL_BINARY(f)                after real_f: the host's num_f, for FROM_NUM */
+ *   REAL_UNARY(f), REAL_BINARY, REAL_TERNARY     after real_f: the host's num_f, for FROM_NUM */
 #ifndef GPUQ_FORMULA_FUNCTIONS_MATHS_REAL_CUH
 #define GPUQ_FORMULA_FUNCTIONS_MATHS_REAL_CUH
 
@@ -25,6 +25,7 @@
 #endif
 #define REAL_UNARY(f)
 #define REAL_BINARY(f)
+#define REAL_TERNARY(f)
 
 #else
 
@@ -35,6 +36,8 @@ typedef int mask;
 #define REAL_INLINED SHARED_FUNCTION
 #define REAL_OUTLINED NUM_OUTLINED
 
+#define FOR_LANES(lane)
+#define LANE(value, lane) (value)
 #define splat(x) ((real)(x))
 #define choose(m, if_set, if_clear) ((m) ? (if_set) : (if_clear))
 #define mask_not(m) (!(m))
@@ -43,10 +46,13 @@ typedef int mask;
 #define with_sign_of copysign
 #define is_finite num_is_finite
 #define real_abs fabs
+#define real_atan2 atan2
 #define real_cos cos
 #define real_exp exp
+#define real_expm1 expm1
 #define real_floor floor
 #define real_fma fma
+#define real_hypot hypot
 #define real_log log
 #define real_log1p log1p
 #define real_pow pow
@@ -65,6 +71,12 @@ typedef int mask;
     SHARED_FUNCTION num num_##f(num a, num b)                                                      \
     {                                                                                              \
         return real_##f(a, b);                                                                     \
+    }
+#define REAL_TERNARY(f)                                                                            \
+    NUM_TERNARY(f)                                                                                 \
+    SHARED_FUNCTION num num_##f(num a, num b, num c)                                               \
+    {                                                                                              \
+        return real_##f(a, b, c);                                                                  \
     }
 
 #endif
@@ -92,12 +104,12 @@ REAL_INLINED real real_polynomial(const num *coefficients, int count, real x)
                      : HORNER_STEP(HORNER_STEP(second, x, first), x, splat(coefficients[0]));
 }
 
-/* exp(sign x^2), with the rounding of x^2 made good. */
-REAL_INLINED real exp_of_square(real x, num sign)
+/* exp(scale x^2) for a power of two, with the rounding of x^2 made good. */
+REAL_INLINED real exp_of_square(real x, num scale)
 {
     real square = unfused(x * x);
     real rest = choose(square < 2 * NUM_LOG_MAX, real_fma(x, x, -square), splat(0));
-    return real_exp(sign * square) * (1.0 + sign * rest);
+    return real_exp(scale * square) * (1.0 + scale * rest);
 }
 
 /* sin(pi x), with no rounded multiple of pi in it. */

@@ -1,4 +1,4 @@
-/* The inverses of the error function and of the normal distribution. */
+/* The inverses of the error function and of the normal distribution, and the latter's log. */
 #include "daemon/formula/functions/functions.h"
 
 #include "daemon/formula/functions/quantile.cuh"
@@ -26,6 +26,15 @@ long double wide_erfinv(long double x)
     return y - (erfl(y) - x) * expl(y * y) / M_2_SQRTPIl;
 }
 
+long double wide_log_ndtr(long double x)
+{
+    long double t = x * M_SQRT1_2l;
+    if (x < 0)
+        return logl(wide_erfcx(-t) / 2) - x * x / 2;
+    long double square = x * x, rounding = x < 200 ? wide_product_excess(x, x, square) : 0;
+    return log1pl(-wide_erfcx(t) / 2 * expl(-square / 2) * (1 - rounding / 2));
+}
+
 static struct wide norminv_beside(const struct wide_call *site, struct wide p)
 {
     return p.base == 1 ? wide_plain(-wide_norminv(-p.change)) : wide_by_slope(site, p);
@@ -49,6 +58,11 @@ static const struct function functions[] = {
      .variation = VARIES_SLOWLY, .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS,
      .derivatives = {"sqrt(pi)/2*exp(erfinv(x)^2)"}, .enclose = enclose_monotonic,
      .beside = erfinv_beside},
+    {FROM_NUM(log_ndtr, of_one), .parameters = {"x"}, .cost = 180, .ulps = {8, 7},
+     .levels = NO_LEVELS, .domain = ALL_REALS, .range = {-INFINITY, 0, false},
+     .log_size = "where(x > 9, log_ndtr(-x), log(-log_ndtr(x)))", .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_NONE, .breaks = NO_BREAKS, .derivatives = {"sqrt(2/pi)/erfcx(-x/sqrt(2))"},
+     .enclose = enclose_monotonic, .beside = wide_by_slope},
     {.name = "ndtri", .parameters = {"p"}, .definition = "norminv(p)"},
 };
 

@@ -1,11 +1,16 @@
-/* The maths of quantile.c: the inverses of erf and of the normal distribution.
+/* The maths of quantile.c.
  *
  * erfinv(x)/x is a smooth function of w = -log(1 - x^2). The tables are its Chebyshev series, from
  * mpmath, cut at 3e-17 and rewritten in powers of the distance from the middle of their ranges. */
 #ifndef GPUQ_FORMULA_FUNCTIONS_QUANTILE_CUH
 #define GPUQ_FORMULA_FUNCTIONS_QUANTILE_CUH
 
+#include "daemon/formula/functions/error.cuh"
 #include "daemon/formula/functions/maths_real.cuh"
+
+#ifndef LANES
+#define real_normcdf scalar_normcdf
+#endif
 
 /* In w, from 0 to 6.25, which holds all but 1 in 1,000 of uniform samples. */
 NUM_TABLE(ERFINV_CENTRE, 1.6536545626831027, 0.24015818242558834, -6.0336708714269073e-3,
@@ -67,5 +72,24 @@ REAL_FUNCTION real real_norminv(real p)
     return (p - 0.5) * 2.8284271247461900976 * erfinv_ratio(4.0 * p * (1.0 - p));
 }
 REAL_UNARY(norminv)
+
+/* (-1)^k (2k - 1)!!, of DLMF 7.12.1. */
+NUM_TABLE(NORMAL_TAIL, 1, -1, 3, -15, 105, -945, 10395, -135135);
+
+/* The asymptotic series takes over before the distribution underflows. */
+REAL_FUNCTION real real_log_ndtr(real x)
+{
+    mask is_far = x < -37.0;
+    real tail = real_normcdf(-real_abs(x)), value = real_log1p(-tail);
+    if (!any_lane(x < 0.0))
+        return value;
+    if (any_lane(is_far))
+        tail =
+            choose(is_far,
+                   REAL_POLYNOMIAL(NORMAL_TAIL, 1.0 / (x * x)) * -0.39894228040143267794 / x, tail);
+    real log_tail = real_log(tail) - choose(is_far, 0.5 * x * x, splat(0));
+    return choose(x < 0.0, log_tail, value);
+}
+REAL_UNARY(log_ndtr)
 
 #endif
