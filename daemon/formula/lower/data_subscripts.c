@@ -223,9 +223,7 @@ static expr_id read_element(struct lowering *lowering, const struct token *name,
 static bool has_subscript_for_each_axis(struct lowering *lowering, const struct syntax *name,
                                         const struct expr_array *array)
 {
-    unsigned count = 0;
-    for (const struct syntax *subscript = name->children; subscript; subscript = subscript->next)
-        count++;
+    unsigned count = (unsigned)syntax_count(name->children);
     if (count != array->dims)
         refuse(lowering, name->token, "'%s' has the shape %s, so it takes %u subscript%s, not %u",
                shown(name->token).text, array_shape_words(array).text, array->dims,

@@ -93,6 +93,21 @@ static expr_id refuse_reducer(struct lowering *lowering, const struct token *tok
     return refuse(lowering, token, "%s is a reducer, which cannot be used here", name);
 }
 
+struct row_fold {
+    struct builder *builder;
+    struct expr_node node;
+};
+
+static expr_id reduce_part(void *context, enum expr_op combine, expr_id part)
+{
+    const struct row_fold *fold = context;
+    struct expr_node node = fold->node;
+    node.a = part;
+    if (node.reducer == REDUCER_PROD && combine == EXPR_ADD) /* of a complex product's angles */
+        node.reducer = REDUCER_SUM;
+    return build_node(fold->builder, node);
+}
+
 expr_id lower_reducer(struct lowering *lowering, const struct syntax *call)
 {
     const struct reducer_name *named = reducer_named(token_name(call->token).text);
@@ -108,8 +123,12 @@ expr_id lower_reducer(struct lowering *lowering, const struct syntax *call)
                              .operands = {EXPR_NONE, EXPR_NONE, EXPR_NONE, EXPR_NONE},
                              .reducer = named->reducer,
                              .skips_nan = strncmp(name, "nan", 3) == 0};
+    bool takes_complex =
+        !node.skips_nan && node.reducer <= REDUCER_MEAN && syntax_count(call->children) == 1;
     lowering->open_reducers++;
-    if (call->children || node.reducer != REDUCER_COUNT)
+    if (takes_complex)
+        node.a = lower_value(lowering, call->children);
+    else if (call->children || node.reducer != REDUCER_COUNT)
         lower_arguments(lowering, call, named->parameters, false, &node);
     lowering->open_reducers--;
 
@@ -127,5 +146,9 @@ expr_id lower_reducer(struct lowering *lowering, const struct syntax *call)
         if (operand->free_indices)
             lower_demand_unrolling(lowering, operand->free_indices, call->token);
     }
-    return build_node(lowering->builder, node);
+    if (!takes_complex)
+        return build_node(lowering->builder, node);
+    return lower_fold(lowering, call->token,
+                      node.reducer == REDUCER_PROD ? EXPR_MULTIPLY : EXPR_ADD, node.a, reduce_part,
+                      &(struct row_fold){lowering->builder, node});
 }

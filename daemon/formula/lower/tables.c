@@ -89,9 +89,7 @@ static expr_id interpolate_part(void *context, enum expr_op combine, expr_id val
 expr_id lower_table(struct lowering *lowering, const struct syntax *call)
 {
     const struct table_kind *kind = kind_named(token_name(call->token).text);
-    unsigned count = 0;
-    for (const struct syntax *argument = call->children; argument; argument = argument->next)
-        count++;
+    unsigned count = (unsigned)syntax_count(call->children);
     if (count != 2U * kind->axes + 1)
         return refuse(lowering, call->token, "%s takes %s, not %u arguments", kind->name,
                       kind->axes == 1 ? "a value and two arrays (x, XS, YS)"

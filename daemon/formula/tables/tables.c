@@ -20,13 +20,6 @@ double table_cost(const struct expr_node *node)
     return node->axes * SEARCH_COST + is_cubic * (node->axes == 1 ? 1 : 5) * CUBIC_COST;
 }
 
-const char *table_kernel_function(const struct expr_node *node)
-{
-    return node->axes == 1     ? node->degree == 1 ? "real_interp" : "real_cubic"
-           : node->degree == 1 ? "real_bilinear"
-                               : "real_bicubic";
-}
-
 void table_emit(const struct expr_node *step, struct text *out)
 {
     if (step->axes == 1)

@@ -59,11 +59,6 @@ COSTLY real real_grid_table(real x, real y, const double *table, int degree, int
     return x;
 }
 
-#define real_interp(x, table) real_line_table(x, table, 1, 0)
-#define real_cubic(x, table) real_line_table(x, table, 3, 0)
-#define real_bilinear(x, y, table) real_grid_table(x, y, table, 1, 0, 0)
-#define real_bicubic(x, y, table) real_grid_table(x, y, table, 3, 0, 0)
-
 DEVICE real real_knot_position(const double *table, real g)
 {
     FOR_LANES (lane)

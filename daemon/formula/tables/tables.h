@@ -49,10 +49,6 @@ static inline double table_element(const struct expr_table *table, double positi
 /* For EXPR_INTERP, in additions. */
 double table_cost(const struct expr_node *node);
 
-/* The name of the function of tables.cuh that computes an EXPR_INTERP from its operands and the
- * table. */
-const char *table_kernel_function(const struct expr_node *node);
-
 /* Writes the call that computes an EXPR_INTERP step from the values of its operands. */
 void table_emit(const struct expr_node *step, struct text *out);
 
