@@ -22,6 +22,8 @@ static gpuq_status parse_range_end(struct elements *elements, const char *text, 
         return error_set(err, GPUQ_ERR_INVALID, "an end cannot depend on an array");
     double value = evaluate_real(names_evaluator(elements->names), root, NULL);
     TRY(evaluator_check(names_evaluator(elements->names), err));
+    if (isnan(value))
+        TRY(misses_refuse_constant(elements, root, err));
     if (value != floor(value))
         return error_set(err, GPUQ_ERR_INVALID, "an end must be a whole number, not %.17g", value);
     if (fabs(value) > 0x1p53)
@@ -53,17 +55,19 @@ static gpuq_status open_range(struct elements *elements, const struct range *ran
 
 gpuq_status elements_open(struct elements *elements, struct job *job,
                           const struct formula_setting *setting, const struct range *range,
-                          gpuq_error *err)
+                          struct misses *misses, gpuq_error *err)
 {
-    *elements =
-        (struct elements){.job = job, .setting = setting, .filter = EXPR_NONE, .walks_expected = 1};
+    *elements = (struct elements){
+        .job = job, .setting = setting, .filter = EXPR_NONE, .misses = misses, .walks_expected = 1};
     TRY(names_create(job, setting, true, &elements->names, err));
     elements->graph = names_evaluator(elements->names)->graph;
+    misses_attach(misses, elements->names);
     return range ? open_range(elements, range, err) : GPUQ_OK;
 }
 
 void elements_close(struct elements *elements)
 {
+    misses_detach(elements->misses);
     names_destroy(elements->names);
 }
 

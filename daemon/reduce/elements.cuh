@@ -9,7 +9,8 @@
  * runs of RUN neighbours, in up to 16 bytes. Arrays are padded to whole tiles, so loads need no
  * bounds, and what lies past the end is merely not kept.
  *
- * walk.c writes what this needs in "generated.h". */
+ * walk.c writes what this needs in "generated.h". With HAS_INNER_INTEGRALS, `filter` and `values`
+ * give one more result, which says that such an integral has missed its tolerance. */
 #ifndef GPUQ_REDUCE_ELEMENTS_CUH
 #define GPUQ_REDUCE_ELEMENTS_CUH
 
@@ -116,7 +117,11 @@ struct element {
     int item;
     mask kept; /* it exists, and passes the filter */
     uword index;
-    real values[VALUE_COUNT + 1];
+    real values[VALUE_COUNT + 2];
+#ifdef HAS_INNER_INTEGRALS
+    mask missed; /* it exists, and the filter, or a value that is kept, needs a second chance */
+    real x[VARIABLE_COUNT + 1];
+#endif
     whole wide_values[VALUE_COUNT + 1];
 };
 
@@ -128,6 +133,35 @@ DEVICE void note_first_index(u64 *word, mask lanes, uword index)
             if (LANE(lanes, lane) && *word < ~LANE(index, lane))
                 atomic_max(word, ~LANE(index, lane));
 }
+
+#ifdef HAS_INNER_INTEGRALS
+/* Takes the host's values for the rows that it has mended. */
+DEVICE void mend_element(struct element *element, const double *rows, u32 count)
+{
+    enum {
+        ROW_SIZE = 2 + VALUE_COUNT
+    };
+    FOR_LANES (lane) {
+        const double index = (double)LANE(element->index, lane);
+        u32 first = 0;
+        for (u32 end = LANE(element->missed, lane) ? count : 0; first < end;) {
+            u32 middle = (first + end) / 2;
+            if (rows[middle * ROW_SIZE] < index)
+                first = middle + 1;
+            else
+                end = middle;
+        }
+        const double *row = rows + first * ROW_SIZE;
+        if (!LANE(element->missed, lane) || first == count || row[0] != index)
+            continue;
+        LANE(element->missed, lane) = 0;
+        LANE(element->kept, lane) = LANE(splat(row[1]) != 0.0, lane);
+        UNROLL
+        for (int i = 0; i < VALUE_COUNT; i++)
+            LANE(element->values[i], lane) = row[2 + i];
+    }
+}
+#endif
 
 DEVICE struct element batch_element(const struct element_batch *batch, int item,
                                     const struct frame *frame, const struct walk *walk,
@@ -147,15 +181,28 @@ DEVICE struct element batch_element(const struct element_batch *batch, int item,
     element.item = item;
     element.index = CONVERT(lane_numbers(), uword) + (batch->index + item_offset(item));
     element.kept = lanes_below(batch->left - item_offset(item));
-    mask overflowed = no_lanes();
+    mask overflowed = no_lanes(), missed = no_lanes();
 #ifdef HAS_FILTER
     overflowed = element.kept & filter(x, wide_x, env, element.values, element.wide_values);
+#ifdef HAS_INNER_INTEGRALS
+    missed = element.kept & (element.values[1] != 0);
+#endif
     element.kept = element.kept & (element.values[0] != 0);
 #endif
 #if VALUE_COUNT
     overflowed |= element.kept & values(x, wide_x, env, element.values, element.wide_values);
 #endif
     note_first_index(frame->words + walk->overflow_at, overflowed, element.index);
+#ifdef HAS_INNER_INTEGRALS
+    element.missed =
+        VALUE_COUNT ? missed | (element.kept & (element.values[VALUE_COUNT] != 0)) : missed;
+    UNROLL
+    for (int slot = 0; slot < VARIABLE_COUNT; slot++)
+        element.x[slot] = USED_VARIABLES >> slot & 1 ? x[slot] : splat(0);
+    if (any_lane(element.missed))
+        mend_element(&element, (const double *)frame->input, walk->mended_rows);
+    note_first_index(frame->words + walk->overflow_at + 1, element.missed, element.index);
+#endif
     return element;
 }
 

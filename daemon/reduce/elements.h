@@ -3,6 +3,7 @@
 #ifndef GPUQ_REDUCE_ELEMENTS_H
 #define GPUQ_REDUCE_ELEMENTS_H
 
+#include "daemon/reduce/misses.h"
 #include "daemon/reduce/reduce_args.cuh"
 #include "daemon/request/names.h"
 
@@ -12,6 +13,7 @@ struct elements {
     struct formula_names *names;
     struct expr_graph *graph;
     expr_id filter; /* or EXPR_NONE */
+    struct misses *misses;
 
     bool has_range;
     unsigned range_slot;
@@ -30,7 +32,7 @@ struct elements {
 /* `range` may be NULL. Close the elements also after a failure. */
 gpuq_status elements_open(struct elements *elements, struct job *job,
                           const struct formula_setting *setting, const struct range *range,
-                          gpuq_error *err);
+                          struct misses *misses, gpuq_error *err);
 void elements_close(struct elements *elements);
 
 /* After the last formula: finds the shape, and checks that everything has it. */

@@ -47,15 +47,13 @@ static gpuq_status fill(struct elements *elements, expr_id root, const struct ar
     return status;
 }
 
-static gpuq_status run(struct job *job, const struct eval_request *request,
+static gpuq_status run(struct job *job, const struct eval_request *request, struct misses *misses,
                        struct elements *elements, const struct array **array, gpuq_error *err)
 {
     expr_id root;
-    TRY(elements_open(elements, job, &request->setting, request->range, err));
+    TRY(elements_open(elements, job, &request->setting, request->range, misses, err));
     TRY(names_parse(elements->names, request->formula, false, &root, err));
     TRY(elements_settle(elements, err));
-    if (request->report)
-        names_remark(elements->names, &request->report->remarks);
 
     struct array form = {.dtype = request->dtype, .dims = elements->dims};
     memcpy(form.shape, elements->shape, sizeof form.shape);
@@ -66,18 +64,34 @@ static gpuq_status run(struct job *job, const struct eval_request *request,
             expr_is_integer(node) && node->uses & EXPR_USES_VARIABLE ? GPUQ_INT64 : GPUQ_FLOAT64;
     TRY(store_allocate(request->setting.store, job, &request->to, &form,
                        request->setting.limits->user_memory_bytes, array, err));
-    return fill(elements, root, *array, err);
+    TRY(fill(elements, root, *array, err));
+    return misses_conclude(elements, request->report, err);
+}
+
+struct evaluation {
+    const struct eval_request *request;
+    struct array_listing *listing;
+};
+
+static gpuq_status attempt(struct misses *misses, void *context, gpuq_error *err)
+{
+    const struct evaluation *evaluation = context;
+    const struct eval_request *request = evaluation->request;
+    struct job *job = misses->appeals.job;
+    struct elements elements;
+    const struct array *array = NULL;
+    gpuq_status status = run(job, request, misses, &elements, &array, err);
+    elements_close(&elements);
+    if (status == GPUQ_OK)
+        status = store_publish(request->setting.store, job, &request->to, array,
+                               evaluation->listing, err);
+    array_release(array);
+    return status;
 }
 
 gpuq_status eval_run(struct job *job, const struct eval_request *request,
                      struct array_listing *listing, gpuq_error *err)
 {
-    struct elements elements;
-    const struct array *array = NULL;
-    gpuq_status status = run(job, request, &elements, &array, err);
-    elements_close(&elements);
-    if (status == GPUQ_OK)
-        status = store_publish(request->setting.store, job, &request->to, array, listing, err);
-    array_release(array);
-    return status;
+    return misses_attempt(job, request->inner, attempt, &(struct evaluation){request, listing},
+                          err);
 }

@@ -30,11 +30,11 @@ static gpuq_status parse_option(struct query *query, const char *option, const c
     return status;
 }
 
-static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
+static gpuq_status run(struct job *job, struct query *query, struct misses *misses, gpuq_error *err)
 {
     const struct reduce_request *request = query->request;
     struct elements *elements = &query->elements;
-    TRY(elements_open(elements, job, &request->setting, request->range, err));
+    TRY(elements_open(elements, job, &request->setting, request->range, misses, err));
     for (size_t i = 0; i < request->formula_count; i++) {
         TRY(job_pause(job, err));
         TRY(names_parse(elements->names, request->formulas[i], true, &query->roots[i], err));
@@ -42,8 +42,6 @@ static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
     TRY(parse_option(query, "--where", request->where, &elements->filter, err));
     TRY(parse_option(query, "--by", request->by, &query->key, err));
     TRY(elements_settle(elements, err));
-    if (request->report)
-        names_remark(elements->names, &request->report->remarks);
 
     TRY(arithmetic_open(&query->arithmetic, elements, query->roots, request->formula_count, err));
     if (query->arithmetic.reducer_count > MAX_REDUCERS)
@@ -51,8 +49,22 @@ static gpuq_status run(struct job *job, struct query *query, gpuq_error *err)
                          "a request has %d different reducers at most, not %zu", MAX_REDUCERS,
                          query->arithmetic.reducer_count);
     if (request->has_axis || query->key != EXPR_NONE)
-        return query_answer_in_groups(query, err);
-    return query_answer_whole(query, err);
+        TRY(query_answer_in_groups(query, err));
+    else
+        TRY(query_answer_whole(query, err));
+    return misses_conclude(elements, request->report, err);
+}
+
+/* `context` is a query that has its request, roots and results, and nothing else. */
+static gpuq_status attempt(struct misses *misses, void *context, gpuq_error *err)
+{
+    struct query query = *(const struct query *)context;
+    for (size_t i = 0; i < query.request->formula_count && misses->is_second_attempt; i++)
+        reduce_result_free(&query.results[i]);
+    gpuq_status status = run(misses->appeals.job, &query, misses, err);
+    arithmetic_close(&query.arithmetic);
+    elements_close(&query.elements);
+    return status;
 }
 
 gpuq_status reduce_run(struct job *job, const struct reduce_request *request,
@@ -65,9 +77,7 @@ gpuq_status reduce_run(struct job *job, const struct reduce_request *request,
     struct query query = {.request = request, .key = EXPR_NONE, .results = results};
     if (!(query.roots = calloc(request->formula_count, sizeof *query.roots)))
         return error_no_memory(err, "a request");
-    gpuq_status status = run(job, &query, err);
-    arithmetic_close(&query.arithmetic);
-    elements_close(&query.elements);
+    gpuq_status status = misses_attempt(job, request->inner, attempt, &query, err);
     free(query.roots);
     return status;
 }

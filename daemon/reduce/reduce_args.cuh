@@ -16,7 +16,22 @@ struct walk {
     u64 count;       /* of the elements from there on */
     i64 range_first; /* the range's variable at index 0 */
     u32 tile_elements;
-    u32 overflow_at; /* a maximum: the complement of the first index where an integer overflowed */
+    /* Two maxima: the complements of the first indices where an integer overflowed, and where an
+     * inner integral missed its tolerance. */
+    u32 overflow_at;
+    u32 mended_rows; /* in frame->input, in order: each is its index, the filter, and the values */
+};
+
+/* ---- misses.cu ---- */
+
+enum {
+    MOST_MENDED_ROWS = 4096
+};
+
+/* The words are a count of rows, and room for the most: each is its index, and its variables. */
+struct misses_args {
+    struct walk walk;
+    u64 last_index; /* that is listed */
 };
 
 /* ---- tallies.cu ---- */

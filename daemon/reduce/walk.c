@@ -4,6 +4,8 @@
 #include "daemon/engine/head_memory.h"
 #include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
+#include "daemon/formula/passes/inner_failures.h"
+#include "daemon/formula/passes/precompute.h"
 #include "daemon/store/array.h"
 
 #include <inttypes.h>
@@ -25,8 +27,11 @@ struct element_walk {
     struct elements *elements;
     const struct walk_order *order;
     const struct pool_info *pool;
-    expr_id roots[WALK_MAX_VALUES + 1]; /* the values, and then the filter */
-    unsigned root_count;
+    /* The values, and then the filter. With inner integrals, each of the two is followed by the
+     * condition that one has missed its tolerance. */
+    expr_id roots[WALK_MAX_VALUES + 3];
+    unsigned root_count, first_of_filter;
+    bool has_integrals;
     double cost;
     unsigned items;
 
@@ -55,6 +60,60 @@ size_t walk_scratch_limit(const struct elements *elements)
     /* Leave room for the kernel's static arrays, and on a large GPU for three teams. */
     size_t room = pool->max_scratch_bytes - 1024;
     return room < 72 << 10 ? room : 72 << 10;
+}
+
+/* ---- Inner integrals ---- */
+
+expr_id walk_bounded(const struct elements *elements, expr_id root, struct builder *builder)
+{
+    bool is_cuda = pool_of(elements->job)->backend == BACKEND_CUDA;
+    expr_id bounded = expr_bound_bodies(builder, root, is_cuda ? MATHS_OF_CUDA : MATHS_OF_CPU);
+    return bounded == EXPR_NONE ? root : bounded;
+}
+
+static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
+{
+    return names_add_argument(names, value, slot, err);
+}
+
+/* An integral that is the same for all rows is left to the host. */
+static gpuq_status add_roots(struct element_walk *walker, const expr_id *written, unsigned count,
+                             gpuq_error *err)
+{
+    const struct elements *elements = walker->elements;
+    expr_id *roots = walker->roots + walker->root_count;
+    memcpy(roots, written, count * sizeof *roots);
+    walker->root_count += count;
+    if (!walker->has_integrals || count == 0)
+        return GPUQ_OK;
+    struct builder builder = {.graph = elements->graph, .err = err};
+    for (unsigned i = 0; i < count; i++)
+        roots[i] = walk_bounded(elements, roots[i], &builder);
+    TRY(builder.status);
+    TRY(expr_precompute(names_evaluator(elements->names), roots, count, add_argument,
+                        elements->names, err));
+    expr_id missed = build_real(&builder, 0);
+    for (unsigned i = 0; i < count; i++) {
+        expr_id own = expr_inner_miss(&builder, roots[i]);
+        missed = own == EXPR_NONE ? missed : build_binary(&builder, EXPR_OR, missed, own);
+    }
+    walker->roots[walker->root_count++] = missed;
+    return builder.status;
+}
+
+static gpuq_status list_roots(struct element_walk *walker, gpuq_error *err)
+{
+    const struct walk_order *order = walker->order;
+    const struct expr_graph *graph = walker->elements->graph;
+    const expr_id filter = walker->elements->filter;
+    unsigned uses = filter == EXPR_NONE ? 0 : expr_node(graph, filter)->uses;
+    for (unsigned i = 0; i < order->value_count; i++)
+        uses |= expr_node(graph, order->values[i])->uses;
+    walker->has_integrals = uses & EXPR_USES_INTEGRAL;
+    TRY(add_roots(walker, order->values, order->value_count, err));
+    walker->first_of_filter = walker->root_count;
+    TRY(add_roots(walker, &filter, filter != EXPR_NONE, err));
+    return walker->has_integrals ? misses_mend(walker->elements, order, err) : GPUQ_OK;
 }
 
 /* ---- The generated code ---- */
@@ -89,6 +148,9 @@ static gpuq_status emit_variables(struct element_walk *walker, struct text *out,
         if ((used >> slot & 1) && names_array(elements->names, slot))
             TRY(emit_array(walker, slot, out, err));
     text_add(out, "\n");
+    if (walker->has_integrals)
+        text_printf(out, "#define HAS_INNER_INTEGRALS\n#define USED_VARIABLES %" PRIu64 "ULL\n",
+                    used);
     if (elements->has_range)
         text_printf(out, "#define RANGE_SLOT %u\n", elements->range_slot);
     return GPUQ_OK;
@@ -119,10 +181,12 @@ static gpuq_status emit_walk(struct element_walk *walker, struct text *out, gpuq
     emit_batch(walker, out);
     text_printf(out, "#define VALUE_COUNT %u\n", order->value_count);
     if (order->value_count)
-        expr_emit_exact_function(elements->graph, "values", order->values, order->value_count, out);
+        expr_emit_exact_function(elements->graph, "values", walker->roots, walker->first_of_filter,
+                                 out);
     if (elements->filter != EXPR_NONE) {
         text_add(out, "#define HAS_FILTER\n");
-        expr_emit_exact_function(elements->graph, "filter", &elements->filter, 1, out);
+        expr_emit_exact_function(elements->graph, "filter", walker->roots + walker->first_of_filter,
+                                 walker->root_count - walker->first_of_filter, out);
     }
     TRY(text_check(&order->definitions, "generated code", err));
     text_append(out, order->definitions.data, order->definitions.size);
@@ -178,7 +242,9 @@ static gpuq_status launch_checked(const struct element_walk *walker, const struc
                          "at index %" PRId64 ", an integer overflows 128 bits or is taken modulo "
                          "0; float(x) makes the arithmetic approximate instead",
                          elements_index(walker->elements, ~overflow));
-    return GPUQ_OK;
+    bool has_missed = launch->words[walker->order->args->overflow_at + 1];
+    return has_missed && !walker->order->lists_misses ? misses_meet(walker->elements->misses, err)
+                                                      : GPUQ_OK;
 }
 
 /* `earlier` is room for a copy of the words, which a launch overwrites. */
@@ -221,11 +287,14 @@ static gpuq_status launch_walk(struct element_walk *walker, struct kernel *kerne
     const struct walk_order *order = walker->order;
     const struct elements *elements = walker->elements;
     uint32_t tile = tile_elements(walker);
-    *order->args = (struct walk){
-        .count = elements->count,
-        .range_first = elements->range_first,
-        .tile_elements = tile,
-        .overflow_at = (u32)(word_layout_size(&order->layout) - order->layout.maxima)};
+    const struct mended_rows *mended = &elements->misses->mended;
+    const uint32_t mended_rows = walker->has_integrals && !order->lists_misses ? mended->count : 0;
+    *order->args =
+        (struct walk){.count = elements->count,
+                      .range_first = elements->range_first,
+                      .tile_elements = tile,
+                      .overflow_at = (u32)(word_layout_size(&order->layout) - order->layout.maxima),
+                      .mended_rows = mended_rows};
     walker->tiles = (elements->count + tile - 1) / tile;
 
     bool follows_shards = elements->has_arrays || order->follows_shards;
@@ -242,8 +311,12 @@ static gpuq_status launch_walk(struct element_walk *walker, struct kernel *kerne
                             .tile_cost = tile * walker->cost,
                             /* A wide square is 12 additions. */
                             .max_team_tiles = EXACT_MAX_STEP_VALUES / 16 / tile,
+                            .input = mended_rows ? mended->rows : NULL,
+                            .input_size =
+                                mended_rows * (2 + (size_t)order->value_count) * sizeof(double),
                             .layout = order->layout,
                             .words = order->words,
+                            .per_worker = order->lists_misses,
                             .on_step = on_step,
                             .context = walker};
     return order->output_words ? launch_runs(walker, &launch, err)
@@ -259,10 +332,7 @@ gpuq_status walk_run(struct elements *elements, const struct walk_order *order, 
                                   .pool = pool_of(elements->job),
                                   .buffers = {[WORK_BUFFER] = order->work},
                                   .buffer_count = WORK_BUFFER + 1};
-    for (; walker.root_count < order->value_count; walker.root_count++)
-        walker.roots[walker.root_count] = order->values[walker.root_count];
-    if (elements->filter != EXPR_NONE)
-        walker.roots[walker.root_count++] = elements->filter;
+    TRY(list_roots(&walker, err));
     walker.cost = order->cost + expr_cost(elements->graph, walker.roots, walker.root_count);
 
     struct kernel *kernel;

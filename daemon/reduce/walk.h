@@ -2,12 +2,13 @@
 #ifndef GPUQ_REDUCE_WALK_H
 #define GPUQ_REDUCE_WALK_H
 
+#include "daemon/formula/graph/build.h"
 #include "daemon/reduce/elements.h"
 #include "proto/common/text.h"
 
 enum {
     WALK_MAX_VALUES = MAX_TALLIES + 1,
-    WALK_OWN_MAXIMA = 1, /* the first of the layout's */
+    WALK_OWN_MAXIMA = 2, /* the first of the layout's */
 };
 
 /* The kernel's side of a walk. Start from {0}, and free `definitions`. */
@@ -24,7 +25,8 @@ struct walk_order {
     bool follows_shards; /* a range is split as an array of its size would be */
     size_t scratch_bytes;
     struct word_layout layout;
-    u64 *words; /* zeroed by the caller */
+    u64 *words;        /* zeroed by the caller */
+    bool lists_misses; /* it is that of misses.c, and has a set of words for each worker */
 
     /* These may be NULL. Outputs come in the order of their tiles, a run at a time. */
     void *context;
@@ -37,10 +39,13 @@ struct walk_order {
 /* The number by which the kernel knows a formula's value. */
 unsigned walk_value(struct walk_order *order, expr_id value);
 
+/* A value or the filter as a walk computes it: its inner integrals count their bodies' rounding. */
+expr_id walk_bounded(const struct elements *elements, expr_id root, struct builder *builder);
+
 /* The most scratch that a kernel should take. */
 size_t walk_scratch_limit(const struct elements *elements);
 
-/* Fails if an integer overflows at an element that is kept. */
+/* Fails if an integer overflows at an element that is kept; and see misses.h. */
 gpuq_status walk_run(struct elements *elements, const struct walk_order *order, gpuq_error *err);
 
 #endif
