@@ -1,6 +1,6 @@
 /* The parts of the adaptive method that need no pool: its rule, arithmetic and extrapolation. */
 #include "daemon/integrate/adaptive/extrapolate.h"
-#include "daemon/integrate/adaptive/panel.cuh"
+#include "daemon/quadrature/panel.cuh"
 #include "tests/unit/expr_fixture.h"
 
 #define assert_near(got, wanted, rtol) assert_true(fabsl((got) - (wanted)) <= (rtol)*fabsl(wanted))

@@ -6,6 +6,7 @@
  * peak between two samples is not missed. Singular points and infinite ends are in singular.c, and
  * ends that oscillate or cancel in tail.h. If rounding in doubles is what keeps the error up, the
  * whole is run once more in the host's wide numbers. */
+#include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/adaptive/tail.h"
 
 #include <float.h>
@@ -15,9 +16,18 @@ enum {
     DEFAULT_MAX_EVALUATIONS = 30000000,
     MAX_WIDE_EVALUATIONS = 2000000,
     MAX_AUDITS = 2048,
+    WIDE_WORK = 30,   /* of an operation on wide numbers, in those on doubles */
     USUAL_PARTS = 8,  /* of a split, at most, but for cuts at features */
     USUAL_COST = 200, /* formulas that cost more get fewer evaluations by default */
 };
+
+/* In additions. A costly formula's default budget is some seconds of its kernels' work, and as many
+ * of the host's, which may begin with so much for enclosures. */
+#define CPU_KERNEL_WORK 1e11
+#define CUDA_KERNEL_WORK 5e12
+#define HOST_WORK 5e9
+#define FIRST_ENCLOSURES_COST 1e6
+#define LEAST_EVALUATIONS 1e4
 
 #define HORIZON 0x1p1020
 /* Tuned: a run is at its floor once the fixed error takes this share of the tolerance, and the open
@@ -25,6 +35,12 @@ enum {
 #define FLOOR_SHARE 0.99
 #define LAST_OPEN_SHARE 0.25
 #define SUM_ROUNDING (4 * DBL_EPSILON) /* of the magnitude; tuned */
+
+struct adaptive_run {
+    struct run run;
+    const struct sampled_part *part;
+    bool sees_all_places;
+};
 
 struct panel_totals {
     double value, magnitude;
@@ -35,12 +51,24 @@ struct panel_totals {
     const struct panel *blind; /* one with samples that are not finite */
 };
 
+/* Then the panels' cliffs count what doubles lose on the way there. */
+static bool is_taken_for_dead(struct mesh *mesh, double horizon)
+{
+    const struct integral *integral = mesh->run->integral;
+    if (!mesh_shuns_wide(mesh))
+        return false;
+    mesh->evaluations++;
+    double last = evaluate_real(integral->evaluator, integral->integrand, &horizon);
+    return last == 0 || isnan(last);
+}
+
 /* From a finite point, which is not on the other side of zero, to an infinite end. */
 static void cover_to_infinity(struct mesh *mesh, const struct panel *like, double from, double end)
 {
     double to;
     bool has_tail = oscillation_try(mesh, from, end, &to);
-    double unseen = has_tail ? 0 : cancellation_drop_terms(mesh, end);
+    bool is_dead = !has_tail && is_taken_for_dead(mesh, copysign(HORIZON, end));
+    double unseen = has_tail || is_dead ? 0 : cancellation_drop_terms(mesh, end);
     has_tail = has_tail || (mesh->is_wide && cancellation_try(mesh, from, end, &to));
     mesh->unseen += has_tail ? 0 : unseen;
     if (!has_tail)
@@ -50,7 +78,7 @@ static void cover_to_infinity(struct mesh *mesh, const struct panel *like, doubl
         mesh_cover(mesh, like, fmin(0, from), fmax(0, from));
     }
     mesh_cover(mesh, like, fmin(from, to), fmax(from, to));
-    if (!has_tail)
+    if (!has_tail && !is_dead)
         cap_add(mesh, like, 0, to, false);
 }
 
@@ -235,12 +263,12 @@ static gpuq_status run_round(struct mesh *mesh, gpuq_error *err)
     double tolerance = goal_tolerance(mesh->run->goal, totals.value);
     if (totals.open + totals.fixed <= tolerance || is_at_floor(&totals, tolerance)) {
         totals.fixed -= mesh->cancellation;
-        mesh_weigh_cancellation(mesh);
+        TRY(mesh_weigh_cancellation(mesh, err));
         totals.fixed = fmax(totals.fixed, 0) + mesh->cancellation;
     }
     estimate->value = mesh->sign * totals.value;
     estimate->error = totals.open + totals.fixed;
-    estimate->evaluations = mesh->evaluations;
+    estimate->evaluations = mesh->evaluations - mesh->reused;
     run_report(mesh->run, -1);
     if (estimate->error <= tolerance) {
         estimate_end(estimate, END_CONVERGED, NULL, NULL);
@@ -262,18 +290,19 @@ static gpuq_status run_mesh(struct mesh *mesh, gpuq_error *err)
     const struct axis *axis = mesh->run->integral->axes;
     mesh->sign = axis->lower_value < axis->upper_value ? 1 : -1;
     mesh->audits_left = MAX_AUDITS;
+    mesh->enclosures_left = FIRST_ENCLOSURES_COST / mesh->run->integral->cost;
     gpuq_status status = cover_range(mesh, fmin(axis->lower_value, axis->upper_value),
                                      fmax(axis->lower_value, axis->upper_value), err);
     while (status == GPUQ_OK && !mesh->estimate->ending)
         status = run_round(mesh, err);
     mesh_release(mesh);
-    mesh->estimate->evaluations = mesh->evaluations;
+    mesh->estimate->evaluations = mesh->evaluations - mesh->reused;
     return status;
 }
 
 static double scaled_for_cost(const struct integral *integral, double evaluations)
 {
-    return fmax(1e4, evaluations * fmin(1, USUAL_COST / integral->cost));
+    return fmax(LEAST_EVALUATIONS, evaluations * fmin(1, USUAL_COST / integral->cost));
 }
 
 /* A result of nothing at all may be underflow, so that gets a second look too. So does one that is
@@ -291,36 +320,76 @@ static bool wide_numbers_could_help(const struct mesh *mesh)
                4 * (SUM_ROUNDING + mesh->run->integral->axes->length_error) * mesh->magnitude;
 }
 
+/* Whether the host evaluates it only here and there, and not for every panel. */
+static bool is_costly_for_kernels_alone(const struct adaptive_run *own)
+{
+    return own->run.integral->cost >= COSTLY_FORMULA && own->sees_all_places;
+}
+
+static double usual_budget(const struct adaptive_run *own)
+{
+    const struct integral *integral = own->run.integral;
+    if (!is_costly_for_kernels_alone(own))
+        return scaled_for_cost(integral, DEFAULT_MAX_EVALUATIONS);
+    bool is_cuda = pool_of(own->run.job)->backend == BACKEND_CUDA;
+    double affordable = (is_cuda ? CUDA_KERNEL_WORK : CPU_KERNEL_WORK) / integral->cost;
+    return fmax(LEAST_EVALUATIONS, fmin(affordable, DEFAULT_MAX_EVALUATIONS / 4.0));
+}
+
 static gpuq_status open_adaptive(struct run *run, gpuq_error *err)
 {
+    struct adaptive_run *own = (struct adaptive_run *)run;
     const struct integral *integral = run->integral;
     run->estimate.method = GPUQ_METHOD_ADAPTIVE;
-    run_set_budget(run, scaled_for_cost(integral, DEFAULT_MAX_EVALUATIONS));
     if (integral->axes->lower_value == integral->axes->upper_value)
         run_end_at_zero(run);
-    return analysis_find_features(run->analysis, err);
+    TRY(analysis_find_features(run->analysis, err));
+    TRY(sampler_begin_run(run, &own->part, err));
+    own->sees_all_places =
+        watch_sees_all_places(run->analysis) || (own->part && own->part->loops.suffice);
+    run_set_budget(run, usual_budget(own));
+    return GPUQ_OK;
+}
+
+/* One with a quarter as many panels, at least. */
+static bool host_affords_wide_run(const struct mesh *first)
+{
+    const struct integral *integral = first->run->integral;
+    double work = (double)first->count / 4 * RULE_SAMPLES * WIDE_WORK * integral->cost;
+    return integral->evaluator->work + work < first->last_work;
+}
+
+static struct mesh first_mesh(struct adaptive_run *own)
+{
+    struct run *run = &own->run;
+    const struct integral *integral = run->integral;
+    bool bounds_host = integral->cost >= COSTLY_FORMULA && !run->goal->max_evaluations;
+    return (struct mesh){
+        .run = run,
+        .estimate = &run->estimate,
+        .part = own->part,
+        .sees_all_places = own->sees_all_places,
+        .max_evaluations = run->budget,
+        .last_work = bounds_host ? integral->evaluator->work + HOST_WORK : INFINITY,
+        .wide_left = (int64_t)fmax((double)run->goal->max_evaluations / 16,
+                                   scaled_for_cost(integral, MAX_WIDE_EVALUATIONS))};
 }
 
 static gpuq_status run_meshes(struct run *run, uint64_t limit, gpuq_error *err)
 {
     (void)limit;
     struct estimate *estimate = &run->estimate, wide = NO_ESTIMATE;
-    struct mesh first = {.run = run,
-                         .estimate = estimate,
-                         .max_evaluations = run->budget,
-                         .wide_left =
-                             (int64_t)fmax((double)run->goal->max_evaluations / 16,
-                                           scaled_for_cost(run->integral, MAX_WIDE_EVALUATIONS))};
+    struct mesh first = first_mesh((struct adaptive_run *)run), second = first;
     TRY(run_mesh(&first, err));
-    if (!wide_numbers_could_help(&first) || 2 * first.evaluations > run->budget)
+    if (!wide_numbers_could_help(&first) || 2 * first.evaluations > run->budget ||
+        !host_affords_wide_run(&first))
         return GPUQ_OK;
 
     wide.method = estimate->method;
-    struct mesh second = {.run = run,
-                          .estimate = &wide,
-                          .is_wide = true,
-                          .max_evaluations = run->budget - first.evaluations,
-                          .wide_left = first.wide_left};
+    second.estimate = &wide;
+    second.is_wide = true;
+    second.max_evaluations -= first.evaluations;
+    second.wide_left = first.wide_left;
     gpuq_status status = run_mesh(&second, err);
     bool is_final =
         status == GPUQ_OK && (wide.ending == END_CONVERGED || estimate_rules_out_value(&wide));
@@ -328,9 +397,9 @@ static gpuq_status run_meshes(struct run *run, uint64_t limit, gpuq_error *err)
         (first.magnitude < DBL_MIN && second.magnitude >= DBL_MIN) ||
         fabs(wide.value - estimate->value) > wide.error + estimate->error)
         *estimate = wide;
-    estimate->evaluations = first.evaluations + second.evaluations;
+    estimate->evaluations = first.evaluations - first.reused + second.evaluations - second.reused;
     return status;
 }
 
-const struct method adaptive_method = {sizeof(struct run), .open = open_adaptive,
+const struct method adaptive_method = {sizeof(struct adaptive_run), .open = open_adaptive,
                                        .advance = run_meshes};

@@ -8,6 +8,13 @@ enum {
     MAX_CLIFFS = 6,
 };
 
+/* The panels that kernels sample, roughly, in the time of one enclosure on the host. */
+#define CPU_PANELS_PER_ENCLOSURE 32.0
+#define CUDA_PANELS_PER_ENCLOSURE 1024.0
+#define DISMISSAL_REWARD                                                                           \
+    4.0 /* in enclosures, for one that has spared a panel its splits; tuned                        \
+         */
+
 /* A lone sample may have hit a removable singularity, which a split steps around. */
 static void check_defined(struct mesh *mesh, const struct panel *panel)
 {
@@ -23,12 +30,16 @@ static void check_defined(struct mesh *mesh, const struct panel *panel)
     }
 }
 
-/* So near an end, the kernel's sample may be all cancellation, as in x / (exp(x) - 1). */
+/* So near an end, the kernel's sample may be all cancellation, as in x / (exp(x) - 1). For a costly
+ * formula, splits first show whether the fault stays there. */
 static void recheck_end(struct mesh *mesh, struct panel *panel, int side)
 {
     struct panel_report *report = &panel->report;
+    bool can_wait = mesh_is_costly(mesh) && (panel->lineage.rough_ends[side] < 2 ||
+                                             panel_may_hide(report) || mesh_shuns_wide(mesh));
     if (panel_knows_end(report, side) &&
-        PANEL_END_GAP * panel_mismatch(report, side) <= report->residual + report->rounding)
+        (can_wait ||
+         PANEL_END_GAP * panel_mismatch(report, side) <= report->residual + report->rounding))
         return;
     panel->cancels_at[side] = !panel_knows_end(report, side);
     double end = side ? panel->upper : panel->lower, width = panel->upper - panel->lower;
@@ -61,12 +72,43 @@ static double enclosed_spread(struct mesh *mesh, const struct panel *panel, bool
                         true, may_be_nan);
 }
 
+static double sampled_width(const struct panel *panel)
+{
+    return panel_sample_point(panel, RULE_LAST) - panel_sample_point(panel, 0);
+}
+
+/* Roughly, an error that would not count. */
+static double negligible_error(const struct mesh *mesh)
+{
+    return goal_tolerance(mesh->run->goal, mesh->magnitude) / (double)mesh->count;
+}
+
+/* Enclosing a costly formula takes longer than splitting the panel does, and splitting mostly
+ * clears the doubt too. So enclosures are rationed, and kept for panels that they may dismiss. The
+ * others make do with that of a forebear. */
+static bool is_worth_enclosing(const struct mesh *mesh, const struct panel *panel)
+{
+    double spread = panel->lineage.spread, negligible = negligible_error(mesh);
+    return mesh->enclosures_left >= 1 &&
+           (spread == 0 ? mesh->enclosures_left >= 2 || panel->report.variation <= negligible
+                        : panel->report.variation <= negligible &&
+                              spread * sampled_width(panel) > negligible);
+}
+
 /* Where the watchers see something, only interval arithmetic can say that it does not matter. */
-static double hidden_error(struct mesh *mesh, const struct panel *panel)
+static double hidden_error(struct mesh *mesh, struct panel *panel)
 {
     const struct panel_events *events = &panel->report.events;
-    bool may_be_nan = false;
+    bool is_costly = mesh_is_costly(mesh), may_be_nan = false;
+    if (is_costly && !is_worth_enclosing(mesh, panel))
+        return panel->lineage.spread > 0 ? panel->lineage.spread * sampled_width(panel) : INFINITY;
     double bound = enclosed_spread(mesh, panel, &may_be_nan);
+    if (is_costly) {
+        mesh->enclosures_left += bound <= negligible_error(mesh) ? DISMISSAL_REWARD : -1;
+        bool is_one_box = !panel_is_geometric(panel->lower, panel->upper);
+        if (is_one_box && !may_be_nan && isfinite(bound / sampled_width(panel)))
+            panel->lineage.spread = bound / sampled_width(panel);
+    }
     bool is_crowded = events->waves || __builtin_popcount(events->crossings) > 2;
     /* It may be the edge of the integrand's domain, or an underflow times a peak that overflows. */
     if (may_be_nan && !is_crowded && (events->crossings || events->steeps & PANEL_NODES))
@@ -83,9 +125,10 @@ static void assess_panel(struct mesh *mesh, struct panel *panel)
     if (panel->kind == PANEL_PLAIN) {
         recheck_end(mesh, panel, 0);
         recheck_end(mesh, panel, 1);
-        if (report->events.cancelled && report->cliff > 0)
+        if (report->events.cancelled && report->cliff > 0 &&
+            (!mesh_is_costly(mesh) || panel->lineage.cliffs > 1))
             recheck_cancelled(mesh, panel);
-        if (!watch_sees_all_places(mesh->run->analysis))
+        if (!mesh->sees_all_places)
             mesh_audit(mesh, panel);
     }
     panel->error = panel_error(report);
@@ -122,7 +165,7 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
         struct lineage *lineage = &panel->lineage;
         const struct panel_report *report = &panel->report;
         bool is_noise = 2 * stalled > siblings && has_stalled(panel, siblings);
-        bool is_watched = watch_sees_all_places(analysis) && !analysis->features.misses_phases &&
+        bool is_watched = mesh->sees_all_places && !analysis->features.misses_phases &&
                           (panel->kind == PANEL_PLAIN || panel->tail != NO_TAIL);
         if (!is_watched && panel->error > 1e-7 * report->magnitude)
             is_noise = false;
@@ -139,6 +182,9 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
 
 gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err)
 {
+    bool is_cuda = pool_of(mesh->run->job)->backend == BACKEND_CUDA;
+    mesh->enclosures_left += (double)(mesh->count - mesh->first_fresh) /
+                             (is_cuda ? CUDA_PANELS_PER_ENCLOSURE : CPU_PANELS_PER_ENCLOSURE);
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         if (mesh_panel(mesh, i)->kind != PANEL_CAP)
             assess_panel(mesh, &mesh->panels[i]);

@@ -67,7 +67,8 @@ static enum roughness judge_call(const struct panel_audit *audit, const struct f
                                  const struct interval *arguments, struct interval result)
 {
     struct interval last = arguments[function_arity(function) - 1];
-    enum roughness roughness = is_unbounded(result) ? MAY_BE_ROUGH : GENTLE;
+    bool may_hide = function_hides_variation(function) && width_of(result) > 0;
+    enum roughness roughness = may_hide || is_unbounded(result) ? MAY_BE_ROUGH : GENTLE;
     if (function->variation == VARIES_NEAR_ZERO)
         return worse(roughness, judge_argument(last));
     if (function->variation == VARIES_IN_STEPS)

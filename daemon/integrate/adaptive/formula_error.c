@@ -1,5 +1,6 @@
 /* What rounding inside the formula does to the panels, and their null rules cannot show: it is the
  * same from one sample to the next. A few of each panel's nodes stand for all. */
+#include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/adaptive/tail.h"
 
 #define WIDE_GAIN (WIDE_EPSILON / DBL_EPSILON)
@@ -11,44 +12,72 @@ static bool is_counted(const struct mesh *mesh, const struct panel *panel)
            (panel->tail == NO_TAIL || mesh->tails[panel->tail].oscillates);
 }
 
-static double error_at(struct mesh *mesh, const struct panel *panel, double x)
+/* `bound` is that for doubles. */
+static double error_at(const struct mesh *mesh, const struct panel *panel, double x, double bound)
 {
-    const struct integral *integral = mesh->run->integral;
-    double error = integral_cancellation_at(integral, &x), drops_from = mesh->drops_from[x > 0];
+    double drops_from = mesh->drops_from[x > 0];
     if (drops_from > 0 && fabs(x) >= drops_from)
         return 0;
     bool is_wide = mesh->is_wide || panel->has_overflow;
-    return is_wide && !integral->rounding.has_lost_constant ? (double)(WIDE_GAIN * error) : error;
+    return is_wide && !mesh->run->integral->rounding.has_lost_constant ? (double)(WIDE_GAIN * bound)
+                                                                       : bound;
 }
 
-static double error_of_panel(struct mesh *mesh, const struct panel *panel)
+static void add_panel(struct mesh *mesh, const struct panel *panel, const double *bounds)
 {
     bool is_geometric = panel_is_geometric(panel->lower, panel->upper);
     double scale = is_geometric ? log(panel->upper / panel->lower) : panel->upper - panel->lower;
-    double error = 0;
+    double error = 0, worst = mesh->worst_cancellation;
     for (int i = 0; i < FEW_NODES; i++) {
         double x = panel_point(panel, few_nodes[i]);
-        error +=
-            few_weights[i] * error_at(mesh, panel, x) * fabs(scale) * (is_geometric ? fabs(x) : 1);
+        error += few_weights[i] * error_at(mesh, panel, x, bounds[i]) * fabs(scale) *
+                 (is_geometric ? fabs(x) : 1);
     }
-    return error;
+    mesh->cancellation = fmin(mesh->cancellation + error, DBL_MAX);
+    /* Far out it only grows, and where it began to matter says more. */
+    if (error > worst && !(worst > mesh->magnitude && worst > 0)) {
+        mesh->worst_cancellation = error;
+        mesh->cancels_near = panel_place(panel);
+    }
 }
 
-void mesh_weigh_cancellation(struct mesh *mesh)
+static double bound_on_host(const struct mesh *mesh, const struct panel *panel, int node)
 {
+    return integral_cancellation_at(mesh->run->integral,
+                                    &(double){panel_point(panel, few_nodes[node])});
+}
+
+/* As integral_cancellation_at reads them. */
+static void take_bounds(struct mesh *mesh, struct panel *panel, double *bounds)
+{
+    for (int i = 0; i < FEW_NODES; i++) {
+        bool is_dead = panel->report.events.non_finite && panel->report.magnitude == 0;
+        if (isnan(bounds[i]) || (isinf(bounds[i]) && is_dead))
+            bounds[i] = 0;
+        else if (isinf(bounds[i]) && panel->has_overflow)
+            bounds[i] = bound_on_host(mesh, panel, i);
+    }
+    add_panel(mesh, panel, bounds);
+}
+
+gpuq_status mesh_weigh_cancellation(struct mesh *mesh, gpuq_error *err)
+{
+    static const struct probe_pass pass = {PROBE_CANCELLATION, is_counted, take_bounds};
     if (mesh->run->integral->rounding.absolute == EXPR_NONE)
-        return;
-    double worst = mesh->cancellation = 0;
+        return GPUQ_OK;
+    mesh->worst_cancellation = mesh->cancellation = 0;
+    if (sampler_has(mesh->part, PROBE_CANCELLATION))
+        return sampler_probe(mesh, 0, &pass, err);
     for (size_t i = 0; i < mesh->count; i++) {
         const struct panel *panel = mesh_panel(mesh, i);
-        double error = is_counted(mesh, panel) ? error_of_panel(mesh, panel) : 0;
-        mesh->cancellation = fmin(mesh->cancellation + error, DBL_MAX);
-        /* Far out it only grows, and where it began to matter says more. */
-        if (error > worst && !(worst > mesh->magnitude && worst > 0)) {
-            worst = error;
-            mesh->cancels_near = panel_place(panel);
-        }
+        if (!is_counted(mesh, panel))
+            continue;
+        double bounds[FEW_NODES];
+        for (int node = 0; node < FEW_NODES; node++)
+            bounds[node] = bound_on_host(mesh, panel, node);
+        add_panel(mesh, panel, bounds);
     }
+    return GPUQ_OK;
 }
 
 gpuq_status mesh_is_exactly_zero(const struct mesh *mesh, bool *is_zero, gpuq_error *err)

@@ -1,18 +1,31 @@
-/* The host's half of watch.h: bisection down to neighbouring doubles. */
-#include "daemon/integrate/adaptive/watch.h"
+/* Brackets are narrowed down to neighbouring doubles. */
+#include "daemon/integrate/adaptive/locate.h"
 
 #include <math.h>
 
 #include "daemon/formula/functions/scalar.cuh"
-#include "daemon/integrate/adaptive/panel.cuh"
+
+enum {
+    SECANT_STEPS = 8
+};
+
+double watch_position(const struct integral *integral, const struct expr_feature *feature, double g)
+{
+    if (feature->place != FEATURE_AT_KNOTS)
+        return g;
+    const struct expr_table *table = &integral->evaluator->tables[feature->table];
+    return scalar_knot_position(table->xs, table->count, g);
+}
+
+static double value_at(const struct integral *integral, const struct expr_feature *feature,
+                       const double *at)
+{
+    return watch_position(integral, feature, evaluate_real(integral->evaluator, feature->g, at));
+}
 
 double watch_value(const struct analysis *analysis, const struct expr_feature *feature, double x)
 {
-    double g = evaluate_real(analysis->integral->evaluator, feature->g, &x);
-    if (feature->place != FEATURE_AT_KNOTS)
-        return g;
-    const struct expr_table *table = &analysis->integral->evaluator->tables[feature->table];
-    return scalar_knot_position(table->xs, table->count, g);
+    return value_at(analysis->integral, feature, &x);
 }
 
 static double level_of(const struct expr_feature *feature, double g)
@@ -32,43 +45,65 @@ static const struct expr_feature *end_of_levels(const struct analysis *analysis)
     return analysis->features.items + analysis->features.break_count;
 }
 
-const struct expr_feature *watch_find_crossing(const struct analysis *analysis, double lower,
-                                               double upper, double *point)
+static double value_along(const struct integral *integral, struct watched_crossing *crossing,
+                          double x)
 {
-    for (const struct expr_feature *item = analysis->features.items; item < end_of_levels(analysis);
-         item++) {
-        double below = watch_value(analysis, item, lower),
-               above = watch_value(analysis, item, upper);
-        double level = level_of(item, below);
-        if (level == level_of(item, above))
-            continue;
-        for (double middle; (middle = middle_double(lower, upper)) > lower && middle < upper;) {
-            double g = watch_value(analysis, item, middle);
-            if (level_of(item, g) == level)
-                lower = middle, below = g;
-            else
-                upper = middle, above = g;
-        }
-        *point =
-            distance_from_level(item, below) < distance_from_level(item, above) ? lower : upper;
-        return item;
-    }
-    return NULL;
+    crossing->at[TERM_X] = x;
+    return value_at(integral, crossing->feature, crossing->at);
 }
 
-double watch_crossing_remainder(const struct analysis *analysis, const struct expr_feature *feature,
-                                double point)
+/* By false position, in the Illinois form: an end that stays twice counts for half. Once that has
+ * had its few steps, every other one bisects. */
+static void close_in(const struct integral *integral, double x[2], double g[2],
+                     struct watched_crossing *crossing)
 {
-    long double g =
-        evaluate_wide(analysis->integral->evaluator, feature->g, &point, 0, false).value;
+    const struct expr_feature *feature = crossing->feature;
+    double level = level_of(feature, g[0]), weights[2] = {1, 1};
+    double target = feature->place == FEATURE_AT_ZERO ? 0 : level + (g[1] > g[0]);
+    for (int step = 0, last = -1;; step++) {
+        double next = middle_double(x[0], x[1]);
+        if (!(next > x[0] && next < x[1]))
+            break;
+        double near = weights[0] * (g[0] - target), far = weights[1] * (g[1] - target);
+        double guess = x[0] + (x[1] - x[0]) * (near / (near - far));
+        if ((step < SECANT_STEPS || step % 2) && isfinite(guess))
+            next = fmin(fmax(guess, nextafter(x[0], x[1])), nextafter(x[1], x[0]));
+        double value = value_along(integral, crossing, next);
+        int side = level_of(feature, value) != level;
+        x[side] = next, g[side] = value, weights[side] = 1;
+        weights[!side] /= side == last ? 2 : 1;
+        last = side;
+    }
+    crossing->at[TERM_X] =
+        x[!(distance_from_level(feature, g[0]) < distance_from_level(feature, g[1]))];
+}
+
+bool locate_crossing(const struct integral *integral, const struct expr_feature *breaks,
+                     size_t count, double lower, double upper, struct watched_crossing *out)
+{
+    for (out->feature = breaks; out->feature < breaks + count; out->feature++) {
+        double x[] = {lower, upper};
+        double g[] = {value_along(integral, out, lower), value_along(integral, out, upper)};
+        if (level_of(out->feature, g[0]) != level_of(out->feature, g[1])) {
+            close_in(integral, x, g, out);
+            return true;
+        }
+    }
+    return false;
+}
+
+double locate_remainder(const struct integral *integral, const struct watched_crossing *crossing)
+{
+    const struct expr_feature *feature = crossing->feature;
+    long double g = evaluate_wide(integral->evaluator, feature->g, crossing->at, 0, false).value;
     long double excess = feature->place == FEATURE_AT_ZERO ? g : g - rintl(g);
     if (excess == 0 || feature->place == FEATURE_AT_KNOTS)
         return 0;
-    double step = fabs(point) * 0x1p-48;
+    double size = fabs(crossing->at[TERM_X]), step = size * 0x1p-48;
     long double rise =
-        evaluate_wide(analysis->integral->evaluator, feature->g, &point, step, false).value - g;
+        evaluate_wide(integral->evaluator, feature->g, crossing->at, step, false).value - g;
     double remainder = (double)(-excess / rise * step);
-    return fabs(remainder) < fabs(point) * 0x1p-32 ? remainder : 0;
+    return fabs(remainder) < size * 0x1p-32 ? remainder : 0;
 }
 
 /* Values are too flat at a turn to place it, but the sign of the slope is sharp. */
@@ -91,7 +126,7 @@ static bool dips_in_middle(const struct analysis *analysis, const struct expr_fe
     return b <= a && b <= c && 1.5 * b < fmax(a, c);
 }
 
-bool watch_find_turn(const struct analysis *analysis, const double x[3], double *point)
+bool locate_turn(const struct analysis *analysis, const double x[3], double *point)
 {
     for (const struct expr_feature *item = analysis->features.items; item < end_of_levels(analysis);
          item++) {

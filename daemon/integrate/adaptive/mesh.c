@@ -69,7 +69,8 @@ struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower
 bool mesh_affords(const struct mesh *mesh, double panels)
 {
     double wanted = (double)mesh->promised + panels * PANEL_EVALUATIONS;
-    if (integral_is_abandoned(mesh->run->integral) || mesh->wide_left < mesh->promised_wide ||
+    if (!evaluator_may_work(mesh->run->integral->evaluator, mesh->last_work) ||
+        mesh->wide_left < mesh->promised_wide ||
         (mesh->is_wide && wanted > (double)mesh->wide_left))
         return false;
     /* A wide run samples each panel twice: in the kernel for the watchers, then on the host. */
@@ -99,7 +100,7 @@ void mesh_cover(struct mesh *mesh, const struct panel *like, double lower, doubl
         cover_by_ladder(mesh, like, lower, upper);
         return;
     }
-    int parts = !watch_sees_all_places(mesh->run->analysis) ? UNWATCHED_FIRST_PARTS : FIRST_PARTS;
+    int parts = mesh->sees_all_places ? FIRST_PARTS : UNWATCHED_FIRST_PARTS;
     if (!mesh_affords(mesh, 4 * parts) || panel_is_tiny(lower, lower + (upper - lower) / parts))
         parts = 1;
     double from = lower;
@@ -147,9 +148,13 @@ double panel_sample_point(const struct panel *panel, int sample)
 
 struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps)
 {
+    const struct integral *integral = mesh->run->integral;
+    if (integral->evaluator->work > mesh->last_work) {
+        mesh_end(mesh, END_OUT_OF_EVALUATIONS, (double)(origin + offset));
+        return (struct wide_value){.value = NAN, .is_lost = true};
+    }
     mesh->evaluations++;
     mesh->wide_left--;
-    const struct integral *integral = mesh->run->integral;
     double drops_from = mesh->drops_from[origin + offset > 0];
     if (drops_from > 0 && fabsl(origin + offset) >= drops_from)
         return evaluate_wide_without_lost_terms(integral->evaluator, integral->integrand, &origin,

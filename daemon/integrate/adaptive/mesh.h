@@ -2,9 +2,11 @@
 #ifndef GPUQ_INTEGRATE_ADAPTIVE_MESH_H
 #define GPUQ_INTEGRATE_ADAPTIVE_MESH_H
 
-#include "daemon/integrate/adaptive/panel.cuh"
+#include "daemon/integrate/adaptive/locate.h"
+#include "daemon/integrate/adaptive/points.h"
 #include "daemon/integrate/adaptive/watch.h"
 #include "daemon/integrate/method/method.h"
+#include "daemon/quadrature/panel.cuh"
 
 enum panel_kind {
     PANEL_PLAIN,  /* from `lower` to `upper`, sampled by the kernel */
@@ -23,8 +25,9 @@ enum panel_state {
 
 enum {
     NO_TAIL = -1,
-    MAX_PANELS = 1 << 20, /* 200 MB */
-    PANEL_WORK = 64,      /* of one pass over a panel, in additions */
+    MAX_PANELS = 1 << 20,         /* 200 MB */
+    VERY_COSTLY_FORMULA = 100000, /* in additions */
+    PANEL_WORK = 64,              /* of one pass over a panel, in additions */
 };
 
 /* What a panel takes over from the one that it was cut from. */
@@ -35,33 +38,42 @@ struct lineage {
     uint8_t cliffs;        /* and that did not lower the cliff */
     uint8_t siblings;      /* in the first of a family, the size of the family */
     double parent_error, parent_cliff;
+    double spread; /* a bound on that of a costly integrand; 0 if none is known */
 };
 
 struct panel {
     double origin, lower, upper;
     struct panel_report report;
     double error;
+    double range_loss; /* see sample.c */
     struct lineage lineage;
     enum panel_kind kind;
     enum panel_state state;
     int16_t tail, level; /* where it lies in a tail: see tail.h */
     uint8_t mean_of;     /* the tail whose filter a PANEL_MEAN takes */
     bool cancels_at[2];  /* doubles gave nothing to go by at that end */
+    bool keeps_range;    /* a kernel has ruled out a range_loss */
     bool has_overflow;   /* doubles ran out of range at some of its samples */
 };
 
 struct tail;
 struct mean_filter;
+struct sampled_part;
 
 struct mesh {
     const struct run *run;
     struct estimate *estimate;
-    bool is_wide; /* every value comes from the host's wide numbers */
+    const struct sampled_part *part; /* see sampler.h; or NULL */
+    bool sees_all_places;            /* every kink, pole and peak would show to some watcher */
+    bool is_wide;                    /* every value comes from the host's wide numbers */
     uint64_t evaluations, max_evaluations;
-    int64_t wide_left;     /* of those evaluations, the slow ones have a budget of their own */
-    uint64_t promised;     /* the evaluations that fresh panels will take */
-    int64_t promised_wide; /* and those of them that are for means */
-    unsigned audits_left;  /* splits on the word of interval arithmetic alone */
+    uint64_t reused;        /* those of them that another part had made */
+    int64_t wide_left;      /* of those evaluations, the slow ones have a budget of their own */
+    uint64_t promised;      /* the evaluations that fresh panels will take */
+    int64_t promised_wide;  /* and those of them that are for means */
+    double last_work;       /* of the evaluator, at which the host has done its share */
+    double enclosures_left; /* of a costly formula: see assess.c */
+    unsigned audits_left;   /* splits on the word of interval arithmetic alone */
 
     struct panel *panels;
     size_t count, capacity;
@@ -74,8 +86,20 @@ struct mesh {
     long double correction; /* for jumps and singular points that fall between two doubles */
     double drops_from[2];   /* below and above zero: see cancellation_drop_terms; or 0 */
     double unseen;          /* a bound on what lost terms leave out */
-    double cancellation, cancels_near; /* see formula_error.c */
+    double cancellation, worst_cancellation, cancels_near; /* see formula_error.c */
 };
+
+/* The host then takes as long for one sample as kernels do for many panels. */
+static inline bool mesh_is_costly(const struct mesh *mesh)
+{
+    return mesh->run->integral->cost >= COSTLY_FORMULA;
+}
+
+/* And here one wide number takes it milliseconds, so that doubles serve wherever they can. */
+static inline bool mesh_shuns_wide(const struct mesh *mesh)
+{
+    return mesh->run->integral->cost >= VERY_COSTLY_FORMULA && !mesh->is_wide;
+}
 
 /* Every pass over the panels goes through here, and so lets other jobs run. */
 static inline struct panel *mesh_panel(const struct mesh *mesh, size_t index)
@@ -104,10 +128,16 @@ void mesh_end(struct mesh *mesh, enum ending ending, double x);
 double panel_point(const struct panel *panel, double u);
 double panel_sample_point(const struct panel *panel, int sample);
 
+static inline double panel_outer_node(const struct panel *panel, int side)
+{
+    return panel_sample_point(panel, side ? RULE_LAST - 1 : 1);
+}
+
 /* Where it lies, for a message: its middle, or the end that a cap reaches. */
 double panel_place(const struct panel *panel);
 
-/* The integrand at origin + offset. */
+/* The integrand at origin + offset. Once the host has done its share of work, it ends the estimate
+ * instead. */
 struct wide_value mesh_evaluate(struct mesh *mesh, double origin, long double offset, bool snaps);
 
 /* Bounds the integral of |f| over a stretch by interval arithmetic, or with `spread_only` that of
@@ -146,7 +176,7 @@ void mesh_audit(struct mesh *mesh, struct panel *panel);
 /* ---- formula_error.c ---- */
 
 /* Sets the mesh's `cancellation`, and the place of the worst, from the panels as they are now. */
-void mesh_weigh_cancellation(struct mesh *mesh);
+gpuq_status mesh_weigh_cancellation(struct mesh *mesh, gpuq_error *err);
 
 /* Whether a run has found nothing, and no underflow can have hidden anything from it. */
 gpuq_status mesh_is_exactly_zero(const struct mesh *mesh, bool *is_zero, gpuq_error *err);

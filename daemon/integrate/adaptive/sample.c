@@ -1,4 +1,6 @@
 /* Sampling fresh panels: all that can be in kernels, and the rest on the host. */
+#include "daemon/integrate/adaptive/report.h"
+#include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/adaptive/tail.h"
 #include "daemon/integrate/analysis/underflow.h"
 
@@ -9,6 +11,8 @@ enum {
     CUDA_TILE_PANELS = 32, /* one warp, so that even a small round spreads over the device */
     BATCH_PANELS = 1 << 14,
 };
+
+#define DEAD_TAIL_FROM 1e30 /* tuned: where a tenth power overflows */
 
 static gpuq_status find_kernel(const struct run *run, gpuq_error *err)
 {
@@ -68,7 +72,41 @@ static gpuq_status sample_batch(struct mesh *mesh, struct panel *panels, size_t 
     return status;
 }
 
-/* Sample by sample, what panel_sample.cuh does in blocks. */
+static bool is_plain(const struct mesh *mesh, const struct panel *panel)
+{
+    (void)mesh;
+    return panel->kind == PANEL_PLAIN;
+}
+
+static void take_samples(struct mesh *mesh, struct panel *panel, double *values)
+{
+    const struct expr_features *features = &mesh->run->analysis->features;
+    const struct watch_layout layout = mesh->part->layout;
+    size_t width = mesh->part->column_counts[PROBE_SAMPLES];
+    for (double *row = values; row < values + RULE_SAMPLES * width; row += width) {
+        for (int k = layout.first_stair; k < layout.first_gate; k++)
+            row[1 + k] = watch_position(mesh->run->integral, &features->items[k], row[1 + k]);
+    }
+    const struct panel_order order = {panel->lower, panel->upper, tail_fade(mesh, panel)};
+    report_from_samples(&order, layout, values, width, &panel->report);
+    panel->keeps_range =
+        mesh->part->has_alarm && values[2 * width - 1] == 0 && values[RULE_LAST * width - 1] == 0;
+}
+
+static gpuq_status sample_plain(struct mesh *mesh, gpuq_error *err)
+{
+    static const struct probe_pass pass = {PROBE_SAMPLES, is_plain, take_samples};
+    if (sampler_has(mesh->part, PROBE_SAMPLES))
+        return sampler_probe(mesh, mesh->first_fresh, &pass, err);
+    for (size_t first = mesh->first_fresh; first < mesh->count; first += BATCH_PANELS) {
+        size_t left = mesh->count - first;
+        TRY(sample_batch(mesh, mesh->panels + first, left < BATCH_PANELS ? left : BATCH_PANELS,
+                         err));
+    }
+    return GPUQ_OK;
+}
+
+/* Sample by sample, what quadrature/sampler.cuh does in blocks. */
 struct wide_sums {
     long double value, faded, magnitude, even, odd, edge[2], variation, cliff;
     long double omitted; /* lost samples that are not known to be mere noise, and others' noise */
@@ -183,6 +221,17 @@ static void resample(struct mesh *mesh, struct panel *panel)
     mesh_sample_wide(mesh, &stretch, &panel->report);
 }
 
+/* Where wide numbers are shunned, overflow is taken for nothing once the integrand has been zero on
+ * the way to it. `live` says how far from zero it is not, on either side. */
+static bool is_in_dead_tail(const struct mesh *mesh, const struct panel *panel,
+                            const double live[2])
+{
+    double nearest = fmin(fabs(panel->lower), fabs(panel->upper));
+    return mesh_shuns_wide(mesh) && panel->kind == PANEL_PLAIN && panel->report.events.non_finite &&
+           mesh->magnitude > 0 && panel->report.magnitude == 0 &&
+           nearest >= fmax(DEAD_TAIL_FROM, live[panel->upper > 0]);
+}
+
 /* Far out in a tail, long doubles overflow too, and slowly. Three samples tell if all would. */
 static bool is_beyond_reach(struct mesh *mesh, const struct panel *panel)
 {
@@ -196,52 +245,81 @@ static bool is_beyond_reach(struct mesh *mesh, const struct panel *panel)
     return true;
 }
 
-/* What a step that leaves the range of doubles takes from a panel whose samples are finite. That
- * begins with a jump, which splitting closes in on, so the outer nodes can stand for all. */
-static double mass_lost_to_range(struct mesh *mesh, const struct panel *panel)
+static bool has_finite_samples(const struct panel *panel)
 {
-    bool is_geometric = panel_is_geometric(panel->lower, panel->upper);
-    double span = is_geometric ? fabs(log(panel->upper / panel->lower)) : 0, most = 0;
-    for (int side = 0; side < 2; side++) {
-        double x = panel_sample_point(panel, side ? RULE_LAST - 1 : 1);
-        double length = is_geometric ? span * fabs(x) : panel->upper - panel->lower;
-        double error = underflow_error_at(mesh->run->analysis, &x);
-        most = fmax(most, error > 0 ? error * length : 0);
-    }
-    return most;
+    return !panel->report.events.non_finite && isfinite(panel->report.rounding);
 }
 
-static bool doubles_fail_in(struct mesh *mesh, struct panel *panel, double whole_magnitude)
+static bool may_lose_range(const struct mesh *mesh, const struct panel *panel)
 {
-    if (panel->report.events.non_finite || !isfinite(panel->report.rounding))
+    return panel->kind == PANEL_PLAIN && !mesh->is_wide && !panel->keeps_range &&
+           has_finite_samples(panel);
+}
+
+/* What a step that leaves the range of doubles takes from a panel whose samples are finite. That
+ * begins with a jump, which splitting closes in on, so the outer nodes can stand for all. */
+static void take_range_loss(struct mesh *mesh, struct panel *panel, double *errors)
+{
+    (void)mesh;
+    for (int side = 0; side < 2; side++) {
+        if (!(errors[side] > 0))
+            continue;
+        double length = panel_is_geometric(panel->lower, panel->upper)
+                            ? fabs(log(panel->upper / panel->lower) * panel_outer_node(panel, side))
+                            : panel->upper - panel->lower;
+        panel->range_loss = fmax(panel->range_loss, fmin(errors[side], DBL_MAX) * length);
+    }
+}
+
+static gpuq_status weigh_range_loss(struct mesh *mesh, gpuq_error *err)
+{
+    static const struct probe_pass pass = {PROBE_RANGE_LOSS, may_lose_range, take_range_loss};
+    if (sampler_has(mesh->part, PROBE_RANGE_LOSS))
+        return sampler_probe(mesh, mesh->first_fresh, &pass, err);
+    for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
+        struct panel *panel = mesh_panel(mesh, i);
+        if (!may_lose_range(mesh, panel))
+            continue;
+        double errors[2];
+        for (int side = 0; side < 2; side++)
+            errors[side] =
+                underflow_error_at(mesh->run->analysis, &(double){panel_outer_node(panel, side)});
+        take_range_loss(mesh, panel, errors);
+    }
+    return GPUQ_OK;
+}
+
+static bool doubles_fail_in(struct panel *panel, double whole_magnitude)
+{
+    if (!has_finite_samples(panel) || panel->range_loss > DBL_EPSILON * whole_magnitude)
         return true;
-    double lost =
-        panel->kind == PANEL_PLAIN && !mesh->is_wide ? mass_lost_to_range(mesh, panel) : 0;
-    if (lost > DBL_EPSILON * whole_magnitude)
-        return true;
-    panel->report.cliff += lost; /* the whole may yet prove smaller */
+    panel->report.cliff += panel->range_loss; /* the whole may yet prove smaller */
     return false;
 }
 
 gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
 {
-    for (size_t first = mesh->first_fresh; first < mesh->count; first += BATCH_PANELS) {
-        size_t left = mesh->count - first;
-        TRY(sample_batch(mesh, mesh->panels + first, left < BATCH_PANELS ? left : BATCH_PANELS,
-                         err));
-    }
-    double magnitude = 0;
+    TRY(sample_plain(mesh, err));
+    if (mesh->part)
+        TRY(loops_watch_fresh(mesh, &mesh->part->loops, err));
+    TRY(weigh_range_loss(mesh, err));
+    double magnitude = 0, live[2] = {0, 0};
     for (size_t i = 0; i < mesh->count; i++) {
-        double own = mesh_panel(mesh, i)->report.magnitude;
+        const struct panel *panel = mesh_panel(mesh, i);
+        double own = panel->report.magnitude;
+        if (mesh_shuns_wide(mesh) && own != 0 && panel->kind == PANEL_PLAIN)
+            live[panel->upper > 0] =
+                fmax(live[panel->upper > 0], fmax(-panel->lower, panel->upper));
         magnitude += isfinite(own) ? own : 0;
     }
+    mesh->magnitude = fmin(magnitude, DBL_MAX);
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         struct panel *panel = mesh_panel(mesh, i);
-        panel->has_overflow = doubles_fail_in(mesh, panel, fmin(magnitude, DBL_MAX));
+        panel->has_overflow = doubles_fail_in(panel, mesh->magnitude);
         if (panel->kind == PANEL_CAP ||
             !(panel->kind != PANEL_PLAIN || mesh->is_wide || panel->has_overflow))
             continue;
-        if (is_beyond_reach(mesh, panel)) {
+        if (is_in_dead_tail(mesh, panel, live) || is_beyond_reach(mesh, panel)) {
             panel->report.events.undefined = 0;
             panel->report.end[0] = panel->report.end[1] = 0;
         } else {

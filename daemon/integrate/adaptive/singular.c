@@ -18,8 +18,9 @@ enum {
 #define GROWING_STEPS_ERROR 1e-6
 #define SHORT_REACH 0.01   /* of the origin; derived: beyond it the shift is ordinary rounding */
 #define MOST_SHIFT 0x1p-32 /* likewise; more than snapping can do */
-#define LOG_REACH 11000.0L /* about as far as long doubles go */
-#define FAST_DECAY 0.08    /* derived: at this rate in log x, 1000 octaves leave under 1e-24 */
+#define PLAIN_NEAREST 0x1p-480 /* derived: its square is still a normal double */
+#define LOG_REACH 11000.0L     /* about as far as long doubles go */
+#define FAST_DECAY 0.08        /* derived: at this rate in log x, 1000 octaves leave under 1e-24 */
 #define LEAST_RATE                                                                                 \
     (16 * DBL_EPSILON) /* derived: less may be the rounding of exponents that add to -1 */
 
@@ -34,6 +35,14 @@ static long double cap_offset(const struct panel *cap, long double depth)
 static long double cap_density(struct mesh *mesh, const struct panel *cap, long double depth)
 {
     long double offset = cap_offset(cap, depth);
+    if (mesh_shuns_wide(mesh) && cap->origin == 0 && isnormal((double)offset)) {
+        const struct integral *integral = mesh->run->integral;
+        double plain =
+            evaluate_real(integral->evaluator, integral->integrand, &(double){(double)offset});
+        mesh->evaluations++;
+        if (isnormal(plain))
+            return plain * fabsl(offset);
+    }
     struct wide_value f = mesh_evaluate(mesh, cap->origin, offset, cap->upper < 0);
     /* With no bound on its noise, a value at the start is neither to be used nor passed over. */
     if (depth == 0 && isnan(f.noise) && isnormal(f.value))
@@ -248,6 +257,14 @@ static void correct_for_snapping(struct mesh *mesh, double origin, double reach)
         (double)(fminl(4 * drift, 2 * fabsl(shift)) * fabsl(height) + fabsl(shift * start) / 64);
 }
 
+/* Beside zero, doubles have all their digits, so kernels can sample such panels. */
+static void cover_plainly_to_zero(struct mesh *mesh, const struct panel *panel, double from)
+{
+    double to = copysign(PLAIN_NEAREST, from);
+    mesh_cover(mesh, panel, fmin(from, to), fmax(from, to));
+    cap_add(mesh, panel, 0, to, true);
+}
+
 bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
 {
     struct panel like = *panel;
@@ -259,6 +276,11 @@ bool singular_end_cover(struct mesh *mesh, const struct panel *panel, int side)
     double rungs[MAX_RUNGS] = {from - like.origin};
     if (!mesh_affords(mesh, MAX_RUNGS))
         return false;
+    if (mesh_shuns_wide(mesh) && like.origin == 0 && fabs(far) > 8 * PLAIN_NEAREST && !is_shared &&
+        !panel->cancels_at[side]) {
+        cover_plainly_to_zero(mesh, panel, far);
+        return true;
+    }
 
     /* Panels are needed down to the first rung from which on there is no mass to speak of. */
     int count = 1, needed = 0;

@@ -116,7 +116,8 @@ static const struct expr_feature *endless_phase(struct spectrum_reader *reader,
         g = build_formula(&reader->builder, node->function->breaks[0].g, node->function->parameters,
                           node->operands);
     } else if (node->op == EXPR_CALL && function_repeats(node->function)) {
-        g = node->operands[function_arity(node->function) - 1];
+        g = build_formula(&reader->builder, function_phase(node->function),
+                          node->function->parameters, node->operands);
         place = FEATURE_PHASE;
     }
     const struct expr_features *features = &reader->mesh->run->analysis->features;
@@ -153,7 +154,8 @@ static void read_node(struct spectrum_reader *reader, const struct expr_node *no
     if (phase) {
         struct spectral_line line = line_of(reader, phase);
         unite(reader, (struct lines){1, &line}, (struct lines){1, &line}, out);
-        if (phase->place == FEATURE_PHASE && !in[0].items && !in[1].items)
+        if (phase->place == FEATURE_PHASE && !node->function->has_mean && !in[0].items &&
+            !in[1].items)
             return;
     } else if (node->op == EXPR_ADD || node->op == EXPR_SUBTRACT) {
         unite(reader, in[0], in[1], out);

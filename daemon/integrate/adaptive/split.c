@@ -1,5 +1,6 @@
 /* Where to cut a panel: at the features that its watchers saw, toward an end that is at fault,
  * or evenly. */
+#include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/adaptive/tail.h"
 
 enum {
@@ -35,10 +36,10 @@ static void cut_evenly(struct panel_cuts *cuts, const struct panel *panel, int p
 }
 
 /* A cut misses a jump by a rounding error, which counts beside a narrow support. */
-static void correct_for_jump(struct mesh *mesh, const struct expr_feature *watched, double x)
+static void correct_for_jump(struct mesh *mesh, const struct watched_crossing *crossing)
 {
     const struct run *run = mesh->run;
-    double remainder = watch_crossing_remainder(run->analysis, watched, x);
+    double x = crossing->at[TERM_X], remainder = locate_remainder(run->integral, crossing);
     if (remainder == 0)
         return;
     double step = fmax(panel_nudge(x, INFINITY), 4 * fabs(remainder)), f[4];
@@ -52,19 +53,27 @@ static void correct_for_jump(struct mesh *mesh, const struct expr_feature *watch
         mesh->correction += remainder * drop;
 }
 
+static bool find_crossing(const struct mesh *mesh, const struct panel *panel, int sample,
+                          struct watched_crossing *out)
+{
+    const struct expr_features *features = &mesh->run->analysis->features;
+    return locate_crossing(mesh->run->integral, features->items, features->break_count,
+                           panel_sample_point(panel, sample - 1), panel_sample_point(panel, sample),
+                           out) ||
+           (mesh->part && loops_find_crossing(mesh, &mesh->part->loops, panel, sample, out));
+}
+
 static void cut_at_crossings(struct mesh *mesh, struct panel_cuts *cuts, const struct panel *panel)
 {
     for (int i = 1; i <= RULE_LAST && mesh_affords(mesh, cuts->count + 2); i++) {
-        if (!(panel->report.events.crossings >> i & 1))
+        struct watched_crossing crossing = {0};
+        if (!(panel->report.events.crossings >> i & 1) || !find_crossing(mesh, panel, i, &crossing))
             continue;
-        double lower = panel_sample_point(panel, i - 1), upper = panel_sample_point(panel, i), x;
-        const struct expr_feature *watched =
-            watch_find_crossing(mesh->run->analysis, lower, upper, &x);
         int count = cuts->count;
-        if (watched)
-            cut_at(cuts, panel, x);
-        if (cuts->count > count && watched->effect >= FEATURE_JUMP && panel->tail == NO_TAIL)
-            correct_for_jump(mesh, watched, x);
+        cut_at(cuts, panel, crossing.at[TERM_X]);
+        if (cuts->count > count && crossing.feature->effect >= FEATURE_JUMP &&
+            panel->tail == NO_TAIL)
+            correct_for_jump(mesh, &crossing);
     }
 }
 
@@ -76,7 +85,7 @@ static void cut_at_dips(struct mesh *mesh, struct panel_cuts *cuts, const struct
         const double around[] = {panel_sample_point(panel, i - 1), panel_sample_point(panel, i),
                                  panel_sample_point(panel, i + 1)};
         double x;
-        if (watch_find_turn(mesh->run->analysis, around, &x))
+        if (locate_turn(mesh->run->analysis, around, &x))
             cut_at(cuts, panel, x);
     }
 }
@@ -138,6 +147,11 @@ static bool try_singular_end(struct mesh *mesh, const struct panel *panel, int s
         panel->upper - panel->lower < fabs(side ? panel->upper : panel->lower) / 256;
     bool is_due = doubles_fail || splits >= ROUGH_BEFORE_WIDE ||
                   (splits > 0 && panel_end_is_unbounded(report, side));
+    if (mesh_is_costly(mesh) && splits == 0)
+        is_due = panel->cancels_at[side];
+    /* Cuts alone close in on an end at which the integrand is bounded. */
+    if (mesh_shuns_wide(mesh) && !panel_end_is_unbounded(report, side))
+        is_due = false;
     return is_due && panel_end_is_rough(report, side) && singular_end_cover(mesh, panel, side);
 }
 
@@ -186,7 +200,8 @@ void mesh_split_panel(struct mesh *mesh, size_t index, double excess)
                               .lineage = {.stalls = parent.lineage.stalls,
                                           .cliffs = parent.lineage.cliffs,
                                           .parent_error = parent.error,
-                                          .parent_cliff = parent.report.cliff}};
+                                          .parent_cliff = parent.report.cliff,
+                                          .spread = parent.lineage.spread}};
     mesh->panels[index].state = PANEL_GONE;
     if (!choose_cuts(mesh, &parent, excess, &cuts))
         return;

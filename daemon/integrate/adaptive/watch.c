@@ -1,6 +1,7 @@
 #include "daemon/integrate/adaptive/watch.h"
 
 #include "daemon/formula/emit/emit.h"
+#include "daemon/integrate/adaptive/report.h"
 
 #include <stdio.h>
 
@@ -8,20 +9,48 @@ enum {
     MAX_UNROLLED = 16
 };
 
-/* NAME gives roots[0] to roots[count - 1], of which the watched begin at `first_watched`. */
-static void emit_watching(const struct analysis *analysis, const char *name, const expr_id *roots,
-                          size_t count, size_t first_watched, struct text *out)
+/* Some formulas, among which these features lie together from `first_watched` on. */
+struct watched_roots {
+    const struct expr_feature *features;
+    size_t first_watched, watched, count;
+    expr_id roots[2 + EXPR_MAX_FEATURES];
+};
+
+static void list_features(struct watched_roots *list, const struct expr_feature *features,
+                          size_t count)
+{
+    list->features = features;
+    list->first_watched = list->count;
+    list->watched = count;
+    for (size_t i = 0; i < count; i++)
+        list->roots[list->count++] = features[i].g;
+}
+
+static void emit_layout(const struct integral *integral, const struct watched_roots *list,
+                        struct text *out)
+{
+    expr_emit_prologue(integral->graph, list->roots, list->count,
+                       integral->bindings.parameter_count, out);
+    struct watch_layout layout = report_layout(list->features, list->watched);
+    text_printf(out,
+                "#define WATCHED_ZEROS %d\n#define WATCHED_LEVELS %d\n#define WATCHED_STEEPS %d\n"
+                "#define WATCHED %d\n#undef WATCH_UNROLL\n#define WATCH_UNROLL %s\n",
+                layout.first_stair, layout.first_gate, layout.first_wave - layout.first_gate,
+                layout.count, layout.count <= MAX_UNROLLED ? "UNROLL" : "NO_UNROLL");
+}
+
+static void emit_watching(const struct integral *integral, const char *name,
+                          const struct watched_roots *list, struct text *out)
 {
     char inner[32];
     (void)snprintf(inner, sizeof inner, "raw_%s", name);
-    expr_emit_function(analysis->integral->graph, inner, roots, count, out);
+    expr_emit_function(integral->graph, inner, list->roots, list->count, out);
     text_printf(out, "DEVICE void %s(const real *x, struct env env, real *out)\n{\n", name);
     text_printf(out, "    %s(x, env, out);\n", inner);
-    for (size_t i = first_watched; i < count && i < first_watched + analysis->features.count; i++) {
-        const struct expr_feature *item = &analysis->features.items[i - first_watched];
-        if (item->place == FEATURE_AT_KNOTS)
-            text_printf(out, "    out[%zu] = real_knot_position(env.tables[%u], out[%zu]);\n", i,
-                        item->table, i);
+    for (size_t i = 0, at = list->first_watched; i < list->watched; i++, at++) {
+        if (list->features[i].place == FEATURE_AT_KNOTS)
+            text_printf(out, "    out[%zu] = real_knot_position(env.tables[%u], out[%zu]);\n", at,
+                        list->features[i].table, at);
     }
     text_add(out, "}\n");
 }
@@ -30,22 +59,24 @@ void watch_emit(const struct analysis *analysis, expr_id alarm, struct text *out
 {
     const struct integral *integral = analysis->integral;
     const struct expr_features *features = &analysis->features;
-    expr_id roots[2 + EXPR_MAX_FEATURES] = {integral->integrand};
-    size_t counts[FEATURE_PHASE + 1] = {0}, levels = features->break_count;
-    for (size_t i = 0; i < features->count; i++) {
-        roots[1 + i] = features->items[i].g;
-        counts[features->items[i].place]++;
-    }
-    roots[1 + features->count] = alarm;
-    size_t count = 1 + features->count + (alarm != EXPR_NONE);
-    expr_emit_prologue(integral->graph, roots, count, integral->bindings.parameter_count, out);
-    text_printf(
-        out,
-        "#define WATCHED_ZEROS %zu\n#define WATCHED_LEVELS %zu\n#define WATCHED_STEEPS %zu\n"
-        "#define WATCHED %zu\n#define WATCH_UNROLL %s\n#define HAS_ALARM %d\n",
-        counts[FEATURE_AT_ZERO], levels, counts[FEATURE_STEEP], features->count,
-        features->count <= MAX_UNROLLED ? "UNROLL" : "NO_UNROLL", alarm != EXPR_NONE);
-    emit_watching(analysis, "watched_integrand", roots, count, 1, out);
-    if (levels > 0)
-        emit_watching(analysis, "watched_levels", roots + 1, levels, 0, out);
+    struct watched_roots list = {.count = 1, .roots = {integral->integrand}};
+    list_features(&list, features->items, features->count);
+    if (alarm != EXPR_NONE)
+        list.roots[list.count++] = alarm;
+    emit_layout(integral, &list, out);
+    text_printf(out, "#define HAS_ALARM %d\n", alarm != EXPR_NONE);
+    emit_watching(integral, "watched_integrand", &list, out);
+    list.count = 0;
+    list_features(&list, features->items, features->break_count);
+    if (list.count > 0)
+        emit_watching(integral, "watched_levels", &list, out);
+}
+
+void watch_emit_term(const struct integral *integral, const struct expr_feature *features,
+                     size_t count, struct text *out)
+{
+    struct watched_roots list = {0};
+    list_features(&list, features, count);
+    emit_layout(integral, &list, out);
+    emit_watching(integral, "watched_term", &list, out);
 }

@@ -1,0 +1,32 @@
+/* The features of a long loop's terms, as formulas in the variables of loop_watch_args.cuh.
+ *
+ * The first input of a least or greatest is its leader: the turn that gives its value. Its first
+ * feature is then the margin between a term and the leader's. */
+#ifndef GPUQ_INTEGRATE_ADAPTIVE_LOOP_FEATURES_H
+#define GPUQ_INTEGRATE_ADAPTIVE_LOOP_FEATURES_H
+
+#include "daemon/formula/graph/build.h"
+#include "daemon/formula/passes/features.h"
+
+enum {
+    MOST_TERM_INPUTS = 32,
+    MOST_TERM_FEATURES = 64,
+};
+
+struct term_features {
+    expr_id first_turn, last_turn;
+    bool has_leader;
+    size_t input_count, count;
+    expr_id inputs[MOST_TERM_INPUTS];                 /* formulas in x */
+    struct expr_feature items[MOST_TERM_FEATURES];    /* breaks and steep arguments, by place */
+    struct expr_feature for_host[MOST_TERM_FEATURES]; /* with no input but the leader */
+    double cost;                                      /* of all the items, once */
+};
+
+/* Of a loop that lies in no other. Says whether they are all that it has, and affordable. A failure
+ * is left in the builder. */
+bool term_features_find(struct builder *builder, expr_id loop, struct term_features *out);
+
+bool term_features_are_equal(const struct term_features *a, const struct term_features *b);
+
+#endif

@@ -1,0 +1,337 @@
+#include "daemon/integrate/adaptive/sampler.h"
+
+#include "daemon/formula/graph/schedule.h"
+#include "daemon/integrate/adaptive/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    BATCH_VALUES = 1 << 19,
+    MOST_PART_ROOTS = 2 + EXPR_MAX_FEATURES,
+    /* A group costs at most this many times its average part, and COSTLY_FORMULA besides. That
+     * bounds the waste where the parts want different panels. */
+    MOST_GROUP_WASTE = 4,
+    ROOT_COST = 8, /* of bringing a value back, in additions */
+};
+
+#define MOST_ALARM_SHARE 0.25 /* of the cost; beyond it, weighing the loss itself is quicker */
+
+static const int probe_points[PROBE_COUNT] = {RULE_SAMPLES, 2, FEW_NODES};
+
+struct sampler {
+    struct sampled_part *parts;
+    size_t part_count, group_count;
+    struct root_list *lists[PROBE_COUNT]; /* of each group */
+    struct points_kernel kernels[PROBE_COUNT];
+    struct loop_watches loops;
+
+    struct memo samples; /* of the group in hand */
+    size_t group;
+    uint64_t version;
+};
+
+static void release(struct sampler *sampler)
+{
+    for (int probe = 0; probe < PROBE_COUNT; probe++) {
+        for (size_t i = 0; i < sampler->part_count; i++)
+            free(sampler->parts[i].columns[probe]);
+        for (size_t i = 0; i < sampler->group_count; i++)
+            free(sampler->lists[probe][i].roots);
+        free(sampler->lists[probe]);
+        points_release(&sampler->kernels[probe]);
+    }
+    loop_watches_release(&sampler->loops);
+    memo_clear(&sampler->samples);
+    free(sampler->parts);
+    free(sampler);
+}
+
+static void release_shared(void *sampler)
+{
+    release(sampler);
+}
+
+/* ---- Grouping the parts ---- */
+
+static size_t list_samples(const struct analysis *analysis, expr_id *roots)
+{
+    roots[0] = analysis->integral->integrand;
+    for (size_t i = 0; i < analysis->features.count; i++)
+        roots[1 + i] = analysis->features.items[i].g;
+    return 1 + analysis->features.count;
+}
+
+static size_t find_or_add(const struct expr_graph *graph, struct root_list *list, expr_id root)
+{
+    size_t at = 0;
+    graph_pace(graph, list->count);
+    while (at < list->count && list->roots[at] != root)
+        at++;
+    list->roots[at] = root;
+    list->count += at == list->count;
+    return at;
+}
+
+/* How many of these parts, from the first, are evaluated together. */
+static size_t size_of_group(const struct sibling *parts, size_t count)
+{
+    const struct expr_graph *graph = parts->integral->graph;
+    expr_id roots[MOST_POINT_ROOTS + MOST_PART_ROOTS], own[MOST_PART_ROOTS];
+    struct root_list list = {roots, 0};
+    double costs_apart = 0;
+    size_t good = 1;
+    for (size_t size = 1; size <= count; size++) {
+        for (size_t i = 0, end = list_samples(parts[size - 1].analysis, own); i < end; i++)
+            find_or_add(graph, &list, own[i]);
+        costs_apart += parts[size - 1].integral->cost;
+        if (list.count + size > MOST_POINT_ROOTS) /* each may add an alarm */
+            break;
+        if (size == 1 || (size < count && (size & (size - 1))))
+            continue;
+        if (expr_cost(graph, roots, list.count) + ROOT_COST * (double)list.count >
+            MOST_GROUP_WASTE * costs_apart / (double)size + COSTLY_FORMULA)
+            break;
+        good = size;
+    }
+    return good;
+}
+
+static gpuq_status give_columns(struct sampled_part *part, enum panel_probe probe,
+                                const struct expr_graph *graph, const expr_id *roots, size_t count,
+                                gpuq_error *err)
+{
+    struct root_list *list = &part->sampler->lists[probe][part->group];
+    if (roots[0] == EXPR_NONE)
+        return GPUQ_OK;
+    expr_id *more = realloc(list->roots, (list->count + count) * sizeof *more);
+    list->roots = more ? more : list->roots;
+    if (!more || !(part->columns[probe] = malloc(count * sizeof *part->columns[probe])))
+        return error_no_memory(err, "an integral's parts");
+    for (size_t i = 0; i < count; i++)
+        part->columns[probe][i] = (uint16_t)find_or_add(graph, list, roots[i]);
+    part->column_counts[probe] = count;
+    return GPUQ_OK;
+}
+
+static gpuq_status list_part(struct sampled_part *part, struct analysis *analysis, bool is_costly,
+                             gpuq_error *err)
+{
+    const struct integral *integral = analysis->integral;
+    const struct expr_graph *graph = integral->graph;
+    expr_id roots[MOST_PART_ROOTS];
+    size_t count = list_samples(analysis, roots);
+    part->layout = report_layout(analysis->features.items, analysis->features.count);
+    if (is_costly) {
+        TRY(analysis_find_range_loss(analysis, err));
+        TRY(give_columns(part, PROBE_RANGE_LOSS, graph, &analysis->range_loss.error, 1, err));
+        TRY(give_columns(part, PROBE_CANCELLATION, graph, &integral->rounding.absolute, 1, err));
+    }
+    if (sampler_has(part, PROBE_RANGE_LOSS)) {
+        roots[count] = analysis->range_loss.is_possible;
+        part->has_alarm = expr_cost(graph, roots, count + 1) <
+                          (1 + MOST_ALARM_SHARE) * expr_cost(graph, roots, count);
+    }
+    return give_columns(part, PROBE_SAMPLES, graph, roots, count + part->has_alarm, err);
+}
+
+static gpuq_status form_groups(struct sampler *sampler, const struct sibling *parts,
+                               gpuq_error *err)
+{
+    for (size_t first = 0, end; first < sampler->part_count; first = end) {
+        end = first + size_of_group(parts + first, sampler->part_count - first);
+        double host_cost = 0;
+        for (size_t i = first; i < end; i++) {
+            host_cost += parts[i].integral->cost;
+            sampler->parts[i].group = sampler->group_count;
+        }
+        sampler->group_count++;
+        /* Cheap parts mostly come in many groups, and are checked more quickly on the host. */
+        bool is_costly =
+            host_cost >= COSTLY_FORMULA && host_cost >= (double)(end - first) * COSTLY_FORMULA / 8;
+        for (size_t i = first; i < end && (is_costly || sampler->part_count > 1); i++)
+            TRY(list_part(&sampler->parts[i], parts[i].analysis, is_costly, err));
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status prepare(struct sampler *sampler, const struct run *run, gpuq_error *err)
+{
+    const struct sibling alone = {run->integral, run->analysis, NULL};
+    const struct sibling *parts = run->siblings ? run->siblings->of : &alone;
+    size_t count = run->siblings ? run->siblings->count : 1;
+    sampler->samples = (struct memo){run->job, &run->integral->graph->pacer, NULL, 0, 0};
+    sampler->loops.sightings = sampler->samples;
+    bool has_room = (sampler->parts = calloc(count, sizeof *sampler->parts)) != NULL;
+    for (int probe = 0; probe < PROBE_COUNT; probe++)
+        has_room &= (sampler->lists[probe] = calloc(count, sizeof(struct root_list))) != NULL;
+    if (!has_room)
+        return error_no_memory(err, "an integral's parts");
+    sampler->part_count = count;
+    for (size_t i = 0; i < count; i++) {
+        sampler->parts[i].sampler = sampler;
+        TRY(analysis_find_features(parts[i].analysis, err));
+        if (!watch_sees_all_places(parts[i].analysis))
+            TRY(loop_watches_add(&sampler->loops, parts[i].analysis, &sampler->parts[i].loops,
+                                 err));
+    }
+    TRY(form_groups(sampler, parts, err));
+    for (int probe = 0; probe < PROBE_COUNT; probe++)
+        sampler->kernels[probe] = (struct points_kernel){.lists = sampler->lists[probe],
+                                                         .list_count = sampler->group_count};
+    return GPUQ_OK;
+}
+
+static gpuq_status create(const struct run *run, struct sampler **out, gpuq_error *err)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return error_no_memory(err, "an integral's parts");
+    gpuq_status status = prepare(sampler, run, err);
+    if (status != GPUQ_OK) {
+        release(sampler);
+        return status;
+    }
+    if (run->siblings) {
+        run->siblings->shared[SHARED_BY_ADAPTIVE].state = sampler;
+        run->siblings->shared[SHARED_BY_ADAPTIVE].release = release_shared;
+    } else {
+        run->analysis->sampler = sampler;
+        run->analysis->release_sampler = release;
+    }
+    *out = sampler;
+    return GPUQ_OK;
+}
+
+gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part **out,
+                              gpuq_error *err)
+{
+    const struct siblings *siblings = run->siblings;
+    *out = NULL;
+    if (!siblings && run->integral->cost < COSTLY_FORMULA && watch_sees_all_places(run->analysis))
+        return GPUQ_OK;
+    struct sampler *sampler =
+        siblings ? siblings->shared[SHARED_BY_ADAPTIVE].state : run->analysis->sampler;
+    if (!sampler)
+        TRY(create(run, &sampler, err));
+    const struct sampled_part *part = *out = &sampler->parts[siblings ? run->sibling : 0];
+    bool is_stale = !siblings || siblings->version != sampler->version;
+    if (is_stale)
+        memo_clear(&sampler->loops.sightings);
+    if (is_stale || part->group != sampler->group)
+        memo_clear(&sampler->samples);
+    sampler->version = siblings ? siblings->version : 0;
+    sampler->group = part->group;
+    return GPUQ_OK;
+}
+
+/* ---- Probing the panels ---- */
+
+static void list_points(enum panel_probe probe, const struct panel *panel, double *x)
+{
+    if (probe == PROBE_SAMPLES)
+        report_list_points(panel->lower, panel->upper, x);
+    for (int i = 0; probe != PROBE_SAMPLES && i < probe_points[probe]; i++)
+        x[i] = probe == PROBE_CANCELLATION ? panel_point(panel, few_nodes[i])
+                                           : panel_outer_node(panel, i);
+}
+
+struct probe_batch {
+    const struct probe_pass *pass;
+    const struct root_list *list;
+    size_t room, count;
+    struct probed_panel {
+        struct panel *panel;
+        const double *known; /* the group's values, if they are kept */
+    } * panels;
+    double *x, *values; /* of the others */
+    double *own;        /* the part's values on one panel */
+};
+
+static struct memo_key key_of(const struct probe_batch *batch, const struct panel *panel)
+{
+    return (struct memo_key){batch->list, panel->lower, panel->upper};
+}
+
+static void hand_over(struct mesh *mesh, const struct probe_batch *batch, struct panel *panel,
+                      const double *values)
+{
+    enum panel_probe probe = batch->pass->probe;
+    const uint16_t *columns = mesh->part->columns[probe];
+    size_t count = mesh->part->column_counts[probe];
+    double *own = batch->own;
+    for (int i = 0; i < probe_points[probe]; i++, values += batch->list->count) {
+        for (size_t k = 0; k < count; k++)
+            *own++ = values[columns[k]];
+    }
+    integral_pace(mesh->run->integral, SAMPLE_COST * (size_t)(own - batch->own));
+    batch->pass->take(mesh, panel, batch->own);
+}
+
+static gpuq_status probe_batch(struct mesh *mesh, const struct probe_batch *batch, gpuq_error *err)
+{
+    struct sampler *sampler = mesh->part->sampler;
+    enum panel_probe probe = batch->pass->probe;
+    size_t points = (size_t)probe_points[probe], size = points * batch->list->count, unknown = 0;
+    struct probed_panel *end = batch->panels + batch->count;
+    for (struct probed_panel *item = batch->panels; item < end; item++) {
+        integral_pace(mesh->run->integral, PANEL_WORK);
+        if (!(item->known = memo_find(&sampler->samples, key_of(batch, item->panel))))
+            list_points(probe, item->panel, batch->x + unknown++ * points);
+    }
+    TRY(points_evaluate(mesh->run->job, mesh->run->integral, &sampler->kernels[probe],
+                        mesh->part->group, batch->x, unknown * points, batch->values, err));
+    if (probe == PROBE_SAMPLES) {
+        mesh->evaluations += batch->count * points;
+        mesh->reused += (batch->count - unknown) * points;
+    }
+    const double *fresh = batch->values;
+    for (struct probed_panel *item = batch->panels; item < end; item++) {
+        hand_over(mesh, batch, item->panel, item->known ? item->known : fresh);
+        if (item->known)
+            continue;
+        if (sampler->part_count > 1)
+            TRY(memo_keep(&sampler->samples, key_of(batch, item->panel), fresh,
+                          size * sizeof *fresh, err));
+        fresh += size;
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status probe_batches(struct mesh *mesh, size_t next, struct probe_batch *batch,
+                                 gpuq_error *err)
+{
+    while (next < mesh->count) {
+        for (batch->count = 0; next < mesh->count && batch->count < batch->room; next++) {
+            struct panel *panel = mesh_panel(mesh, next);
+            if (batch->pass->wants(mesh, panel))
+                batch->panels[batch->count++].panel = panel;
+        }
+        TRY(probe_batch(mesh, batch, err));
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status sampler_probe(struct mesh *mesh, size_t first, const struct probe_pass *pass,
+                          gpuq_error *err)
+{
+    const struct sampled_part *part = mesh->part;
+    struct probe_batch batch = {pass, .list = &part->sampler->lists[pass->probe][part->group]};
+    size_t points = (size_t)probe_points[pass->probe], row = 1 + batch.list->count;
+    batch.room = 1 + MIN(mesh->count - first, BATCH_VALUES / (points * row));
+    batch.panels = malloc(batch.room * sizeof *batch.panels);
+    batch.x =
+        malloc(points * (batch.room * row + part->column_counts[pass->probe]) * sizeof(double));
+    gpuq_status status;
+    if (batch.panels && batch.x) {
+        batch.values = batch.x + batch.room * points;
+        batch.own = batch.x + batch.room * points * row;
+        status = probe_batches(mesh, first, &batch, err);
+    } else {
+        status = error_no_memory(err, "samples");
+    }
+    free(batch.panels);
+    free(batch.x);
+    return status;
+}
