@@ -207,7 +207,7 @@ static expr_id power(struct lowering *lowering, expr_id z, expr_id w)
         return EXPR_NONE;
     const struct expr_node *real = node_at(lowering, part_lean(lowering->parts, exponent.re));
     const struct expr_node *base = node_at(lowering, z);
-    bool varies = (base->variables || base->free_indices) && !wants_reducers(lowering);
+    bool varies = (base->variables || base->free_indices) && !lowering->parts->variables_are_data;
     double most = varies ? MOST_MULTIPLIED_VARYING : MOST_MULTIPLIED;
     if (part_vanishes(lowering->parts, exponent.im) && expr_is_number_in(real, -most, most) &&
         2 * real->number == floor(2 * real->number))

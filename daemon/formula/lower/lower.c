@@ -274,8 +274,9 @@ static gpuq_status parse(struct evaluator *evaluator, const char *text,
                          "the formula is too long: it has %zu bytes, and the limit is %zu", length,
                          limits->max_text_bytes);
     struct builder builder = {.graph = graph, .err = err};
-    struct complex_parts parts = {
-        .builder = &builder, .evaluator = evaluator, .variables_are_data = scope->wants_reducers};
+    struct complex_parts parts = {.builder = &builder,
+                                  .evaluator = evaluator,
+                                  .variables_are_data = scope->find_rows != NULL};
     struct lowering lowering = {.builder = &builder,
                                 .parts = &parts,
                                 .scope = scope,
