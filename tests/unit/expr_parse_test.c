@@ -403,12 +403,16 @@ static void complex_values_stand_only_where_they_may(void **state)
     assert_value("imag(2.5e-1j*x) + real(1J*1j)", -0.5);
     assert_value("(x + 0j == 2) + 2*(x + 1j != x) + 4*(1j == 1j*x)", 3);
     assert_value("imag(where(x > 1, y, 1j)) + imag(where(x < 1, y, 1j))", 1);
+    assert_value("real(sum(k=0:7, 1j^k*k))", -4);
+    assert_value("imag(sum(k=1:m, k*(x + 1j)))", 45150);
+    assert_value("real(prod(k=1:m + 1, -x/2 + 0j))", -1);
     assert_value("imag(1j*sqrt(-x))", NAN);
     assert_mistake("exp(1j*x)", "take real(...), imag(...) or abs(...)");
     assert_mistake("x < 1j", "have no order; compare real(...), imag(...) or abs(...)\n"
                              "  x < 1j\n"
                              "    ^");
     assert_mistake("max(x, 1j)", "have no order");
+    assert_mistake("min(i=1:m, 1j*x)", "have no order");
     assert_mistake("floor(x + 1j)", "'floor' needs a real number");
     assert_mistake("x % 1j", "'%' needs a real number");
     assert_mistake("complex(1j, x)", "'complex' needs a real number");
