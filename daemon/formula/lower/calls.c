@@ -1,5 +1,6 @@
 /* What a call means, and calls of built-in functions. */
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/lower/diff.h"
 #include "daemon/formula/lower/lowering.h"
 
 #include <stdio.h>
@@ -17,7 +18,8 @@ static const struct function *find_function(const char *name, bool takes_interna
 
 bool lower_is_callable(const char *name)
 {
-    return find_function(name, false) || lower_is_reducer(name) || lower_is_table(name);
+    return find_function(name, false) || lower_is_reducer(name) || lower_is_table(name) ||
+           strcmp(name, "diff") == 0;
 }
 
 static void offer_all(const struct function *(*at)(size_t number), struct suggestion *nearest)
@@ -155,6 +157,8 @@ expr_id lower_call(struct lowering *lowering, const struct syntax *call)
     uint32_t defined = lower_binding_named(lowering, name.text, true);
     if (defined != NO_BINDING)
         return lower_defined_call(lowering, call, defined);
+    if (lowering->scope && strcmp(name.text, "diff") == 0)
+        return lower_diff(lowering, call);
     unsigned length = length_of_list(lowering, call);
     if (length > 0)
         return build_integer(lowering->builder, int128_from_i64(length));

@@ -1,6 +1,7 @@
 /* Functions that a formula defines. A call lowers the body again, with the arguments bound and with
  * the names that the definition saw. */
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/lower/diff.h"
 #include "daemon/formula/lower/lowering.h"
 
 #include <stdlib.h>
@@ -64,7 +65,11 @@ static void enter_body(struct lowering *lowering, uint32_t number, const uint32_
         uint32_t same = lower_binding_named(lowering, token_name(name->token).text, false);
         if (same != NO_BINDING && same >= frame->first)
             refuse(lowering, name->token, "two parameters are named '%s'", shown(name->token).text);
-        lower_define(lowering, name->token, arguments ? (expr_id)*arguments++ : EXPR_NONE, NULL);
+        lower_define(lowering, name->token,
+                     arguments ? lower_tag_argument(lowering, name->token, (expr_id)*arguments++,
+                                                    lowering->bindings[number].function->children)
+                               : EXPR_NONE,
+                     NULL);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/lower/data.h"
+#include "daemon/formula/lower/diff.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,7 +69,9 @@ static expr_id lower_block(struct lowering *lowering, const struct syntax *part)
         if (part->kind == SYNTAX_FUNCTION)
             lower_define(lowering, part->token, EXPR_NONE, part);
         else
-            lower_define(lowering, part->token, lower_value(lowering, part), NULL);
+            lower_define(lowering, part->token,
+                         lower_tag_definition(lowering, part->token, lower_value(lowering, part)),
+                         NULL);
     expr_id value = lower_value(lowering, part);
     lower_end_block(lowering, outer_bindings);
     return value;
@@ -177,9 +180,12 @@ static expr_id lower_text(struct lowering *lowering, const char *text, unsigned 
         lowering->visits_left += (double)tree.token_count;
         lowering->sure_visits_left = lowering->visits_left;
         lowering->sure_repeats = 1;
+        if (lowering->scope)
+            lower_find_diffs(lowering, &tree);
         root = (lowering->scope && !lowering->nodes_for_one_output ? lower_node : lower_value)(
             lowering, tree.root);
         root = lower_refuse_bare_array(lowering, tree.root, root);
+        root = lower_end_diffs(lowering, root);
     }
     if (lowering->scope && lowering->mistake.token)
         mistake_point_at(builder->err, text, lowering->mistake.token->text);

@@ -1,5 +1,6 @@
 /* What names mean: definitions first, then the request's names, with the constants among them. */
 #include "daemon/formula/lower/data.h"
+#include "daemon/formula/lower/diff.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -76,6 +77,7 @@ void lower_define(struct lowering *lowering, const struct token *name, expr_id v
 
 void lower_bind(struct lowering *lowering, const struct token *name, expr_id value)
 {
+    value = lower_tag_definition(lowering, name, value);
     lower_define(lowering, name, value, NULL);
     if (!has_failed(lowering) && value != EXPR_NONE && node_at(lowering, value)->op != EXPR_NUMBER)
         lowering->bindings[lowering->binding_count - 1].innermost_index = lowering->bindings_made;
