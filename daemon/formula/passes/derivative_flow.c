@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    MOST_STATIONS = 32 /* on one axis; sorting them takes half the square of this in nodes */
+    MOST_RIMMED_AXES = 4, /* in more, the roots' speed is integrable enough as it is */
+    MOST_STATIONS = 32    /* on one axis; sorting them takes half the square of this in nodes */
 };
 
 /* The places along an axis where the velocity is given, but for its limits. */
@@ -34,7 +35,8 @@ static bool add_roots(struct builder *b, const struct front *front, expr_id vari
      * numbers g must run one way. */
     bool jumps = front->effects & FRONT_JUMPS;
     if (roots.count + stations->count > MOST_STATIONS ||
-        (!jumps && (roots.radicand_count > 0 || roots.may_be_infinite)) ||
+        (!(front->effects & (FRONT_JUMPS | FRONT_IS_RIM)) &&
+         (roots.radicand_count > 0 || roots.may_be_infinite)) ||
         (front->place == FEATURE_AT_INTEGERS && roots.count > 1))
         return false;
     for (unsigned i = 0; i < roots.count; i++) {
@@ -181,6 +183,26 @@ static expr_id lay_velocity(struct flow *flow, const struct flow_axis *axis,
     return velocity;
 }
 
+/* The roots of a curved jump move infinitely fast where they meet, unless the earlier variables
+ * carry that place along. */
+static void add_rims(struct flow *flow, const struct flow_axis *axes, unsigned count)
+{
+    struct builder *b = flow->builder;
+    for (size_t i = 0; i < flow->fronts->count && b->status == GPUQ_OK; i++) {
+        const struct front front = flow->fronts->items[i];
+        unsigned k = count - 1;
+        while (k > 0 && !expr_involves(b->graph, front.g, axes[k].variable))
+            k--;
+        struct expr_roots roots;
+        if (k == 0 || !(front.effects & (FRONT_JUMPS | FRONT_IS_RIM)) ||
+            front.place != FEATURE_AT_ZERO || front.loop != NO_LOOP || !moves(flow, front.g) ||
+            !expr_solve_for(b, front.g, build_real(b, 0), axes[k].variable, &roots))
+            continue;
+        for (unsigned j = 0; j < roots.radicand_count && roots.count == 2; j++)
+            fronts_add(b, flow->fronts, roots.radicands[j], FRONT_IS_RIM);
+    }
+}
+
 expr_id flow_derivative(struct derivation *still, expr_id body, const struct flow_axis *axes,
                         unsigned count, struct fronts *fronts, size_t *unfollowed)
 {
@@ -191,6 +213,8 @@ expr_id flow_derivative(struct derivation *still, expr_id body, const struct flo
         return EXPR_NONE;
     }
     struct flow flow = {b, still, fronts, 0, EXPR_NONE};
+    if (count <= MOST_RIMMED_AXES)
+        add_rims(&flow, axes, count);
     for (unsigned k = 0; k < count && b->status == GPUQ_OK; k++) {
         struct stations stations = {0};
         if (!find_stations(&flow, &axes[k], axes + count, &stations))

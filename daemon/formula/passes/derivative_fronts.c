@@ -43,7 +43,7 @@ static void append(struct builder *builder, struct fronts *fronts, struct front 
 
 static struct front front_of(expr_id g, enum feature_place place, unsigned effects)
 {
-    return (struct front){g, place, effects & EFFECTS, 0, EXPR_NONE, EXPR_NONE, NO_LOOP};
+    return (struct front){g, place, effects, 0, EXPR_NONE, EXPR_NONE, NO_LOOP};
 }
 
 void fronts_add(struct builder *builder, struct fronts *fronts, expr_id g, unsigned effects)
@@ -58,6 +58,7 @@ static void list(const struct front_scan *scan, struct front front)
     const struct expr_node *g = expr_node(scan->builder->graph, front.g);
     if (g->op == EXPR_NUMBER || (g->free_indices & scan->smoothed))
         return;
+    front.effects &= EFFECTS;
     if (g->free_indices & scan->looped)
         front.loop = scan->loop;
     if (front.clear_side != EXPR_NONE &&

@@ -15,6 +15,7 @@ enum front_effect {
     FRONT_IS_SINGULAR = 2,
     FRONT_DIVIDES = 4, /* g is a factor of a denominator */
     FRONT_KINKS = 8,
+    FRONT_IS_RIM = 16, /* where the two roots of another meet, as a circle's do at its widest */
 };
 
 enum {
@@ -55,7 +56,7 @@ void fronts_add(struct builder *builder, struct fronts *fronts, expr_id g, unsig
 
 static inline bool front_breaks(const struct front *front)
 {
-    return front->effects & (FRONT_JUMPS | FRONT_IS_SINGULAR);
+    return front->effects & (FRONT_JUMPS | FRONT_IS_SINGULAR | FRONT_IS_RIM);
 }
 
 #endif

@@ -14,6 +14,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MOST_LISTED_LEVELS = 12
+};
+
 #define MOST_HOST_WORK 1e10 /* for one item, in additions: some ten seconds */
 #define MOST_WIDE_COST 2000 /* of an integrand that the host takes in wide numbers; tuned */
 
@@ -60,25 +64,38 @@ static void open_one_variable(struct calculus *calculus, struct integral *integr
     integral->integrand = derivation_of(still, integral->integrand);
 }
 
-/* Takes the effects off those that interval arithmetic shows to lie outside the region. */
-static void pass_over_distant_fronts(const struct motion *motion, struct fronts *fronts)
+static bool is_swept(const struct expr_graph *graph, expr_id id)
+{
+    return id != EXPR_NONE && (expr_node(graph, id)->uses & EXPR_USES_SWEPT);
+}
+
+/* Where interval arithmetic can tell by now, takes the effects off a front that lies outside the
+ * region, and gives each of a few levels that lie in it a front of its own. */
+static void confine_fronts(const struct motion *motion, struct builder *b, struct fronts *fronts)
 {
     const struct integral *integral = motion->written;
     for (const struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++)
-        if ((expr_node(integral->graph, axis->lower)->uses |
-             expr_node(integral->graph, axis->upper)->uses) &
-            EXPR_USES_SWEPT)
+        if (is_swept(b->graph, axis->lower) || is_swept(b->graph, axis->upper))
             return;
     struct interval sides[MAX_DIMS], whole[MAX_DIMS];
     const struct box box = box_of(integral, sides);
     box_enclose(&box, sides, whole);
-    for (struct front *front = fronts->items; front < fronts->items + fronts->count; front++) {
-        unsigned uses = expr_node(integral->graph, front->g)->uses;
-        if (front->clear_side != EXPR_NONE)
-            uses |= expr_node(integral->graph, front->clear_side)->uses;
-        if (front->loop == NO_LOOP && !(uses & EXPR_USES_SWEPT) &&
-            !motion_may_meet(motion, front, whole))
-            front->effects = 0;
+    for (size_t i = fronts->count; i-- > 0;) {
+        const struct front front = fronts->items[i];
+        if (!front_breaks(&front) || front.loop != NO_LOOP || is_swept(b->graph, front.g) ||
+            is_swept(b->graph, front.clear_side))
+            continue;
+        if (!motion_may_meet(motion, &front, whole))
+            fronts->items[i].effects = 0;
+        struct level_range levels = motion_levels_in(
+            motion, &front, evaluate_interval(integral->evaluator, front.g, whole));
+        if (front.place == FEATURE_AT_ZERO || !(levels.last - levels.first < MOST_LISTED_LEVELS))
+            continue;
+        fronts->items[i].effects = 0;
+        for (int k = 0; k <= levels.last - levels.first; k++) {
+            expr_id level = build_real(b, motion_level(motion, &front, levels.first + k));
+            fronts_add(b, fronts, build_binary(b, EXPR_SUBTRACT, front.g, level), front.effects);
+        }
     }
 }
 
@@ -87,7 +104,7 @@ static void add_flow(struct calculus *calculus, struct integral *integral, struc
 {
     struct builder *b = still->builder;
     struct flow_axis axes[MAX_DIMS];
-    pass_over_distant_fronts(&calculus->motion, fronts);
+    confine_fronts(&calculus->motion, b, fronts);
     for (unsigned k = 0; k < integral->dims; k++) {
         const struct axis *axis = &integral->axes[k];
         axes[k] = (struct flow_axis){expr_variable(b, k), axis->as_written[0], axis->as_written[1]};

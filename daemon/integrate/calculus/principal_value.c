@@ -235,6 +235,34 @@ static void break_at_poles(struct axis *axis, struct builder *b)
             breaks[axis->break_count++] = axis->poles[i];
 }
 
+struct pole_numbers {
+    struct builder *builder;
+    const struct axis *axis;
+};
+
+static expr_id as_plain_double(void *context, expr_id id)
+{
+    const struct pole_numbers *poles = context;
+    const struct expr_node node = *expr_node(poles->builder->graph, id);
+    for (size_t i = 0; i < poles->axis->pole_count && node.op == EXPR_NUMBER; i++) {
+        const struct expr_node *pole = expr_node(poles->builder->graph, poles->axis->poles[i]);
+        if (node.residue != 0 && pole->op == EXPR_NUMBER && fabs(pole->number) == fabs(node.number))
+            return build_real(poles->builder, node.number);
+    }
+    return EXPR_NONE;
+}
+
+/* Wide numbers would take the 1.1 of x - 1.1 for that decimal, and beside the pole for the double.
+ */
+static void round_poles(struct integral *integral, struct axis *axis, struct builder *b)
+{
+    struct pole_numbers poles = {b, axis};
+    integral->integrand = build_replacing(b, integral->integrand, as_plain_double, &poles);
+    for (size_t i = 0; i < axis->pole_count && b->status == GPUQ_OK; i++)
+        if (expr_node(b->graph, axis->poles[i])->op == EXPR_NUMBER)
+            axis->poles[i] = build_real(b, expr_node(b->graph, axis->poles[i])->number);
+}
+
 static void fold_axis(struct integral *integral, struct builder *b, unsigned k,
                       const struct fronts *numerators)
 {
@@ -250,6 +278,7 @@ static void fold_axis(struct integral *integral, struct builder *b, unsigned k,
         if (expr_involves(b->graph, integral->axes[j].lower, variable) ||
             expr_involves(b->graph, integral->axes[j].upper, variable))
             integral_fix_limits(integral, b, j);
+    round_poles(integral, axis, b);
     struct pole_window window = {.builder = b, .axis = k, .is_shifted = EXPR_NONE};
     struct fronts fronts;
     fronts_find(b, integral->evaluator->tables, integral->integrand, &fronts);
