@@ -1,4 +1,4 @@
-/* Several outputs from one pass, with their derivatives: three moments of exp(-a x), at a = 2. */
+/* Several outputs from one pass, with their derivatives: two moments of exp(-a x), at a = 2. */
 #include <gpuq.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,9 +8,9 @@ int main(void)
     gpuq_range x = {.variable = "x", .lower = 0, .upper = INFINITY};
     gpuq_parameter a = {"a", 2};
     gpuq_integrate_options options =
-        GPUQ_INTEGRATE_OPTIONS(.formula = "vector(k=0:2, x^k * exp(-a*x))", .ranges = &x,
-                               .range_count = 1, .parameters = &a, .parameter_count = 1,
-                               .any_shape = 1, .grads = &a.name, .grad_count = 1);
+        GPUQ_INTEGRATE_OPTIONS(.formula = "f = exp(-a*x); [f, x*f]", .ranges = &x, .range_count = 1,
+                               .parameters = &a, .parameter_count = 1, .any_shape = 1,
+                               .grads = &a.name, .grad_count = 1);
 
     gpuq_client *client = NULL;
     gpuq_integral *integral = NULL;

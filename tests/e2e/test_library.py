@@ -19,7 +19,7 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("program", ["library_jobs", "library_arrays"])
+@pytest.mark.parametrize("program", ["library_jobs", "library_arrays", "library_shapes"])
 def test_program(pool, program):
     pool.run_program(program)
 
@@ -31,6 +31,7 @@ def test_examples_print_the_right_numbers(pool):
 
     assert numbers("pi", r"^(\S+)") == pytest.approx([math.pi], rel=1e-10)
     assert numbers("sweep", r"= (\S+)") == pytest.approx([math.factorial(n) for n in range(10)])
+    assert numbers("gradient", r"= (\S+)") == pytest.approx([-0.25, -0.25, 0.25, 0.5])
     assert numbers("statistics", r"= (\S+)") == [501, 750, 750, 1000]
     assert numbers("event_loop", r": (\S+)") == pytest.approx([1 / n for n in range(8, 0, -1)])
 
