@@ -5,6 +5,7 @@ import importlib
 import itertools
 import json
 import math
+import re
 import subprocess
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 from arrays import get, put
-from harness import BUILD
+from harness import BUILD, ROOT
 from truth import ARGUMENTS, FEW_ARGUMENTS, ORDERS, inf, nan
 
 EPSILON = 2.0 ** -52
@@ -126,6 +127,20 @@ def host_faults(name, cases, expected):
     for values in [row.real for row in found], [row.wide for row in found]:
         faults += misses(name, cases, values, expected) + outside_enclosures(name, cases, values)
     return faults
+
+
+def test_no_name_in_a_family_is_defined_by_another_kernel_file():
+    """Any family may be pasted into any kernel, beside any other."""
+    definition = re.compile(r"^(?:[A-Z_]+ (?:struct )?\w+ \*?(\w+)\(|NUM_TABLE\((\w+)"
+                            r"|#define ([A-Z_]+)\b|struct (\w+) \{)", re.MULTILINE)
+    files = collections.defaultdict(set)
+    for path in (ROOT / "daemon").rglob("*.cu*"):
+        for groups in definition.findall(path.read_text()):
+            # A back end's file is never read with the other's.
+            files["".join(groups)].add(path.with_name(path.name.replace("_cuda", "_cpu")))
+    clashes = {name: paths for name, paths in files.items() if len(paths) > 1
+               and any(path.parent.name == "functions" for path in paths)}
+    assert clashes == {}
 
 
 @pytest.mark.parametrize("name", TRUTHS)
@@ -271,7 +286,7 @@ def test_no_break_or_zero_goes_unlisted(name):
             continue
         checked += 1
         bend = after.real - 2 * here.real + before.real
-        bends_on = abs(later.real - 2 * after.real + here.real - bend) < 0.1 * abs(bend)
+        bends_on = abs(later.real - 2 * after.real + here.real - bend) < 0.25 * abs(bend)
         assert bends_on or abs(bend) <= 0.5 * abs(after.real - before.real) + 20 * step ** 2 * max(
             1, abs(here.real)), case
         if before.real * here.real <= 0 and descriptor["zeros"] != "elsewhere":

@@ -26,7 +26,7 @@ NUM_TABLE(FADDEEVA_WEIGHTS, 0.149207759148651877283L, 0.282465164469376111113L,
           2.57927610540393180948e-21L, 1.00916885515295224615e-22L, 3.53766598790718477386e-24L);
 
 /* exp(-z^2), with the rounding of z^2 made good while that is small. */
-REAL_INLINED struct real_pair pair_gaussian(real a, real b)
+REAL_INLINED struct real_complex complex_gaussian(real a, real b)
 {
     real sum = b + a, difference = b - a, exponent = unfused(sum * difference);
     real a_in_sum = sum - b, a_in_difference = b - difference;
@@ -38,89 +38,91 @@ REAL_INLINED struct real_pair pair_gaussian(real a, real b)
     real phase = choose(size == 0.0, splat(0), unfused(-2.0 * a * b));
     real turn = real_fma(-2.0 * a, b, -phase), cosine = real_cos(phase), sine = real_sin(phase);
     turn = choose(real_abs(turn) < 0x1p-20, turn, splat(0));
-    return pair_scale(pair_of(cosine - turn * sine, sine + turn * cosine), size);
+    return complex_scale(complex_of(cosine - turn * sine, sine + turn * cosine), size);
 }
 
 /* The residue's share: 2 exp(-z^2)/(1 + exp(-2 pi i (offset + ib)/h)). */
-REAL_INLINED struct real_pair faddeeva_residue(real a, real b, real offset)
+REAL_INLINED struct real_complex faddeeva_residue(real a, real b, real offset)
 {
     const num pace = 2 * NUM_PI / FADDEEVA_STEP;
     real growth = real_exp(pace * b);
     real re = 1.0 + growth * real_cos(pace * offset), im = growth * real_sin(pace * offset);
-    return pair_multiply(pair_gaussian(a, b),
-                         pair_scale(pair_of(re, im), 2.0 / (re * re + im * im)));
+    return complex_multiply(complex_gaussian(a, b),
+                            complex_scale(complex_of(re, im), 2.0 / (re * re + im * im)));
 }
 
 /* w, or its derivative by the same rule, as 2i/sqrt(pi) - 2zw would cancel. */
-REAL_INLINED struct real_pair faddeeva(real a, real b, int is_slope)
+REAL_INLINED struct real_complex faddeeva(real a, real b, int is_slope)
 {
     const num half_step = FADDEEVA_STEP / 2;
     real place = real_round(a * (1 / half_step)), b_square = b * b;
     mask is_even = 2.0 * real_floor(0.5 * place) == place;
     real t = choose(is_even, splat(half_step), splat(0));
-    struct real_pair sum = pair_of(splat(0), splat(0));
+    struct real_complex sum = complex_of(splat(0), splat(0));
     t += FADDEEVA_STEP * (TERMS_OF(FADDEEVA_WEIGHTS) - 2) / 2;
     for (int k = TERMS_OF(FADDEEVA_WEIGHTS) - 2; k >= 0; k -= 2, t -= FADDEEVA_STEP) {
         real below = a - t, above = a + t, gap = below * above;
         real weight = choose(is_even, splat(FADDEEVA_WEIGHTS[k + 1]), splat(FADDEEVA_WEIGHTS[k])) /
                       ((below * below + b_square) * (above * above + b_square));
-        sum = pair_add(
-            sum, is_slope ? pair_scale(pair_of(2.0 * a, gap - b_square), -2.0 * t * t * weight)
-                          : pair_scale(pair_of(a * a + t * t + b_square, gap + b_square), weight));
+        sum = complex_add(
+            sum, is_slope
+                     ? complex_scale(complex_of(2.0 * a, gap - b_square), -2.0 * t * t * weight)
+                     : complex_scale(complex_of(a * a + t * t + b_square, gap + b_square), weight));
     }
-    struct real_pair value = pair_of(b * sum.re, is_slope ? sum.im : a * sum.im);
+    struct real_complex value = complex_of(b * sum.re, is_slope ? sum.im : a * sum.im);
     /* Further out the residue is below the rule's error, or underflows. */
     mask has_residue = (b < NUM_PI / FADDEEVA_STEP) & (a * a < 1.06 * NUM_LOG_MAX) &
                        ((a * a < 64.0) | (b < 0x1p-20));
     if (any_lane(has_residue)) {
-        struct real_pair z = pair_choose(has_residue, pair_of(a, b), pair_of(splat(0), splat(0)));
-        struct real_pair residue =
+        struct real_complex z =
+            complex_choose(has_residue, complex_of(a, b), complex_of(splat(0), splat(0)));
+        struct real_complex residue =
             faddeeva_residue(z.re, z.im, choose(has_residue, a - place * half_step, splat(0)));
-        residue = is_slope ? pair_multiply(residue, pair_scale(z, splat(-2))) : residue;
-        value = pair_choose(has_residue, pair_add(value, residue), value);
+        residue = is_slope ? complex_multiply(residue, complex_scale(z, splat(-2))) : residue;
+        value = complex_choose(has_residue, complex_add(value, residue), value);
     }
     mask is_far = real_abs(a) + b > FADDEEVA_FAR;
     if (any_lane(is_far)) {
-        struct real_pair inverse = pair_reciprocal(pair_of(a, b));
-        struct real_pair power =
-            is_slope ? pair_scale(pair_multiply(inverse, inverse), splat(-1)) : inverse;
-        value =
-            pair_choose(is_far, pair_of(-power.im / NUM_ROOT_PI, power.re / NUM_ROOT_PI), value);
+        struct real_complex inverse = complex_reciprocal(complex_of(a, b));
+        struct real_complex power =
+            is_slope ? complex_scale(complex_multiply(inverse, inverse), splat(-1)) : inverse;
+        value = complex_choose(is_far, complex_of(-power.im / NUM_ROOT_PI, power.re / NUM_ROOT_PI),
+                               value);
     }
-    return pair_choose(b < 0.0, pair_of(splat(NUM_NAN), splat(NUM_NAN)), value);
+    return complex_choose(b < 0.0, complex_of(splat(NUM_NAN), splat(NUM_NAN)), value);
 }
 
-REAL_OUTLINED struct real_pair pair_wofz(real a, real b)
+REAL_OUTLINED struct real_complex complex_wofz(real a, real b)
 {
     return faddeeva(a, b, 0);
 }
 
-REAL_OUTLINED struct real_pair pair_wofz_slope(real a, real b)
+REAL_OUTLINED struct real_complex complex_wofz_slope(real a, real b)
 {
     return faddeeva(a, b, 1);
 }
 
 REAL_INLINED real real_wofz_real(real a, real b)
 {
-    return pair_wofz(a, b).re;
+    return complex_wofz(a, b).re;
 }
 REAL_BINARY(wofz_real)
 
 REAL_INLINED real real_wofz_imag(real a, real b)
 {
-    return pair_wofz(a, b).im;
+    return complex_wofz(a, b).im;
 }
 REAL_BINARY(wofz_imag)
 
 REAL_INLINED real real_wofz_slope_real(real a, real b)
 {
-    return pair_wofz_slope(a, b).re;
+    return complex_wofz_slope(a, b).re;
 }
 REAL_BINARY(wofz_slope_real)
 
 REAL_INLINED real real_wofz_slope_imag(real a, real b)
 {
-    return pair_wofz_slope(a, b).im;
+    return complex_wofz_slope(a, b).im;
 }
 REAL_BINARY(wofz_slope_imag)
 
@@ -141,7 +143,7 @@ REAL_INLINED real erf_mean_from_axis(real a, real b)
 REAL_OUTLINED real real_erf_real(real a, real b)
 {
     real size = real_abs(a);
-    real value = 1.0 - pair_multiply(pair_gaussian(size, b), pair_wofz(-b, size)).re;
+    real value = 1.0 - complex_multiply(complex_gaussian(size, b), complex_wofz(-b, size)).re;
     mask is_by_axis = (size < 0.5) & (size * real_abs(b) < 0.5);
     if (any_lane(is_by_axis)) {
         real root = exp_of_square(b, 0.5);

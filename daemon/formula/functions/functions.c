@@ -1,5 +1,7 @@
 #include "daemon/formula/functions/functions.h"
 
+#include "daemon/formula/functions/bessel.h"
+
 #include <assert.h>
 #include <pthread.h>
 #include <string.h>
@@ -23,14 +25,19 @@ static const struct function_family *const families[] = {
     &gamma_complex_family,
     &gamma_incomplete_family,
     &beta_family,
+    &beta_incomplete_family,
     &zeta_family,
     &lambert_family,
     &logistic_family,
-    NULL,
+    &bessel_family,
+    &bessel_real_family,
+    &bessel_modified_family,
+    &bessel_first_orders_family,
+    &airy_family,
+    &exponential_integral_family,
+    &elliptic_family,
+    &polynomial_family,
 };
-
-__attribute__((weak))
-const struct function_family *const bessel_families[] = {&bessel_family, NULL};
 
 static struct {
     pthread_once_t once;
@@ -55,9 +62,10 @@ static struct named_function *slot_of(const char *name)
     }
 }
 
-static void enter_families(const struct function_family *const *family)
+static void fill_catalogue(void)
 {
-    for (; *family; family++) {
+    for (const struct function_family *const *family = families;
+         family < families + COUNT_OF(families); family++) {
         assert(catalogue.count + (*family)->count <= MAX_FUNCTIONS);
         for (size_t i = 0; i < (*family)->count; i++) {
             const struct function *function = &(*family)->functions[i];
@@ -65,12 +73,6 @@ static void enter_families(const struct function_family *const *family)
             *slot_of(function->name) = (struct named_function){function, *family};
         }
     }
-}
-
-static void fill_catalogue(void)
-{
-    enter_families(families);
-    enter_families(bessel_families);
 }
 
 const struct function *function_at(size_t number)

@@ -141,8 +141,8 @@ struct function_family {
 
 extern const struct function_family arithmetic_family, exponential_family, trigonometric_family,
     error_family, quantile_family, gamma_family, dawson_family, faddeeva_family, fresnel_family,
-    digamma_family, gamma_complex_family, gamma_incomplete_family, beta_family, zeta_family,
-    lambert_family, logistic_family, bessel_family;
+    digamma_family, gamma_complex_family, gamma_incomplete_family, beta_family,
+    beta_incomplete_family, zeta_family, lambert_family, logistic_family, bessel_family;
 
 /* Each gives NULL if there is none. */
 const struct function *function_named(const char *name);

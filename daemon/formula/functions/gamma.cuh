@@ -29,16 +29,17 @@ REAL_OUTLINED real real_gamma(real x)
     real size = real_min(real_abs(x), splat(200));
     mask is_large = size >= EXACT_FACTORIALS, is_negative = x < 0.0;
     real top = choose(is_large, splat(0), choose(is_negative, size, size - 1.0));
-    real first = falling_product(top);
+    real first = falling_product(top), second = splat(1);
     real below = 1.0 + reciprocal_gamma_rest(size - real_floor(size));
-    first /= choose(top < 0.0, below * x, below);
-    real second = splat(1);
+    below = choose(top < 0.0, below * x, below);
     if (any_lane(is_large)) {
         struct real_factors large = stirling_factors(choose(is_large, size, splat(30)),
                                                      0x1.5bf0a8b145769p+1, 1.4456468917292501e-16);
-        first = choose(is_large, large.first / choose(is_negative, splat(1), size), first);
+        first = choose(is_large, large.first, first);
         second = choose(is_large, large.second, second);
+        below = choose(is_large, choose(is_negative, splat(1), size), below);
     }
+    first /= below;
     if (!any_lane(is_negative))
         return first * second;
     real sine = real_sin_pi(x);

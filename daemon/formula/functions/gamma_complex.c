@@ -40,7 +40,7 @@ static struct interval by_corners(const struct function *function, struct interv
     struct interval result = INTERVAL_NOTHING;
     for (int corner = 0; corner < 4; corner++) {
         double x = corner & 1 ? a.upper : a.lower, y = corner & 2 ? b.upper : b.lower;
-        struct real_pair at = pair_loggamma(fmax(fmin(x, 1e304), -1e304), fmin(y, 1e304));
+        struct real_complex at = complex_loggamma(fmax(fmin(x, 1e304), -1e304), fmin(y, 1e304));
         double value = function->value.of_two == num_loggamma_real ? at.re : at.im;
         double error = function_error_at(function, 1 + hypot(at.re, at.im));
         result = hull(result, between(value - error, value + error));

@@ -27,146 +27,149 @@ NUM_TABLE(LOG_GAMMA_AT_TWO, 0.422784335098467139393L, 0.322467033424113218236L,
 #define LOG_GAMMA_DISC 0.49 /* derived: the |u|^2 at which the table's last term is 1e-19 */
 
 /* Around its zeros at 1 and 2. */
-REAL_INLINED struct real_pair loggamma_by_taylor(real a, real b)
+REAL_INLINED struct real_complex loggamma_by_taylor(real a, real b)
 {
     mask is_first = a < 1.5;
-    struct real_pair u = pair_of(a - choose(is_first, splat(1), splat(2)), b);
-    struct real_pair value = pair_multiply(u, PAIR_POLYNOMIAL(LOG_GAMMA_AT_TWO, u));
+    struct real_complex u = complex_of(a - choose(is_first, splat(1), splat(2)), b);
+    struct real_complex value = complex_multiply(u, COMPLEX_POLYNOMIAL(LOG_GAMMA_AT_TWO, u));
     real log_size = 0.5 * real_log1p(u.re * (2.0 + u.re) + b * b);
-    return pair_choose(is_first, pair_of(value.re - log_size, value.im - real_atan2(b, a)), value);
+    return complex_choose(is_first, complex_of(value.re - log_size, value.im - real_atan2(b, a)),
+                          value);
 }
 
 /* For a and b from 0 up: the recurrence out to `reach`, and Stirling's series there. Sizes are
  * divided by `reach` before their logarithms are taken, which keeps those from cancelling. */
-REAL_INLINED struct real_pair loggamma_by_stirling(real a, real b)
+REAL_INLINED struct real_complex loggamma_by_stirling(real a, real b)
 {
     const num reach = BY_PRECISION(8, 16), log_two = NUM(0.693147180559945309417232121);
     const num log_reach = BY_PRECISION(3, 4) * log_two;
     mask is_tiny = a + b < 0x1p-900;
-    struct real_pair product = pair_of(choose(is_tiny, splat(0x1p100), splat(1)), splat(0));
+    struct real_complex product = complex_of(choose(is_tiny, splat(0x1p100), splat(1)), splat(0));
     real steps = splat(0), turns = splat(0), far = a;
     for (mask is_near; any_lane(is_near = far * far + b * b < reach * reach); far = a + steps) {
-        struct real_pair next =
-            pair_scale(pair_multiply(product, pair_of(far, b)), splat(1 / reach));
+        struct real_complex next =
+            complex_scale(complex_multiply(product, complex_of(far, b)), splat(1 / reach));
         turns += choose(is_near & (product.im >= 0.0) & (next.im < 0.0), splat(1), splat(0));
-        product = pair_choose(is_near, next, product);
+        product = complex_choose(is_near, next, product);
         steps += choose(is_near, splat(1), splat(0));
     }
     real size = real_hypot(far / reach, b / reach), log_size = real_log(size);
     real angle = real_atan2(b, far), lost = a - (far - steps);
-    struct real_pair inverse = pair_reciprocal(pair_of(far, b));
-    struct real_pair rest =
-        pair_multiply(inverse, PAIR_POLYNOMIAL(STIRLING, pair_multiply(inverse, inverse)));
+    struct real_complex inverse = complex_reciprocal(complex_of(far, b));
+    struct real_complex rest =
+        complex_multiply(inverse, COMPLEX_POLYNOMIAL(STIRLING, complex_multiply(inverse, inverse)));
     real log_product = real_log(real_hypot(product.re, product.im)) -
                        choose(is_tiny, splat(100 * log_two), splat(0));
     real product_angle = real_atan2(product.im, product.re) + 2 * NUM_PI * turns;
     real re = ((-log_product - steps) + ((far - 0.5) * log_size - b * angle)) +
               ((a - 0.5) * (log_reach - 1) + (LOG_ROOT_TWO_PI - 0.5 + (rest.re + lost * log_size)));
-    return pair_of(re, ((far - 0.5) * angle - product_angle) +
-                           (b * (log_size + (log_reach - 1)) + rest.im));
+    return complex_of(re, ((far - 0.5) * angle - product_angle) +
+                              (b * (log_size + (log_reach - 1)) + rest.im));
 }
 
 /* Left of the imaginary axis, by reflection, with log sin(pi z) on the branch that is analytic
  * above the real axis: log(1 - exp(2 pi i z)) - i pi (z - 1/2) - log(2). */
-REAL_OUTLINED struct real_pair pair_loggamma(real a, real signed_b)
+REAL_OUTLINED struct real_complex complex_loggamma(real a, real signed_b)
 {
     mask is_left = a < 0.0;
     real b = real_abs(signed_b), right = choose(is_left, 1.0 - a, a);
     real from_zero = real_abs(right - 1.5) - 0.5;
     mask is_by_zero = (from_zero * from_zero + b * b < LOG_GAMMA_DISC) & (right > 0.55);
-    struct real_pair value = loggamma_by_stirling(right, b);
+    struct real_complex value = loggamma_by_stirling(right, b);
     if (any_lane(is_by_zero))
-        value = pair_choose(is_by_zero, loggamma_by_taylor(right, b), value);
+        value = complex_choose(is_by_zero, loggamma_by_taylor(right, b), value);
     if (any_lane(is_left)) {
         real angle = NUM_PI * (a - real_round(a)), sine = real_sin(angle);
         real fall = real_expm1(-2 * NUM_PI * b), twice = 2.0 * (1.0 + fall) * sine;
         real re = twice * sine - fall, im = -twice * real_cos(angle);
-        struct real_pair left = {(2 * LOG_ROOT_TWO_PI - real_log(real_hypot(re, im))) - NUM_PI * b -
-                                     value.re,
-                                 (NUM_PI * (a - 0.5) - real_atan2(im, re)) + value.im};
-        value = pair_choose(is_left, left, value);
+        struct real_complex left = {(2 * LOG_ROOT_TWO_PI - real_log(real_hypot(re, im))) -
+                                        NUM_PI * b - value.re,
+                                    (NUM_PI * (a - 0.5) - real_atan2(im, re)) + value.im};
+        value = complex_choose(is_left, left, value);
     }
     mask is_pole = (b == 0.0) & (a <= 0.0) & (a == real_round(a));
-    return pair_choose(is_pole, pair_of(splat(NUM_INFINITY), splat(NUM_NAN)),
-                       pair_of(value.re, value.im * with_sign_of(splat(1), signed_b)));
+    return complex_choose(is_pole, complex_of(splat(NUM_INFINITY), splat(NUM_NAN)),
+                          complex_of(value.re, value.im * with_sign_of(splat(1), signed_b)));
 }
 
 REAL_INLINED real real_loggamma_real(real a, real b)
 {
-    return pair_loggamma(a, b).re;
+    return complex_loggamma(a, b).re;
 }
 REAL_BINARY(loggamma_real)
 
 REAL_INLINED real real_loggamma_imag(real a, real b)
 {
-    return pair_loggamma(a, b).im;
+    return complex_loggamma(a, b).im;
 }
 REAL_BINARY(loggamma_imag)
 
-REAL_INLINED struct real_pair pair_power(struct real_pair z, real n)
+REAL_INLINED struct real_complex complex_power(struct real_complex z, real n)
 {
-    struct real_pair power = pair_of(splat(1), splat(0));
+    struct real_complex power = complex_of(splat(1), splat(0));
     for (; any_lane(n > 0.0); n -= 1.0)
-        power = pair_choose(n > 0.0, pair_multiply(power, z), power);
+        power = complex_choose(n > 0.0, complex_multiply(power, z), power);
     return power;
 }
 
 /* Hurwitz's zeta(n + 1, a + ib) for a from 0 up, or -digamma for n = 0: DLMF 25.11.43. */
-REAL_OUTLINED struct real_pair pair_hurwitz(real n, real a, real b)
+REAL_OUTLINED struct real_complex complex_hurwitz(real n, real a, real b)
 {
-    struct real_pair sum = pair_of(splat(0), splat(0));
+    struct real_complex sum = complex_of(splat(0), splat(0));
     real reach = n + BY_PRECISION(9.0, 12.0);
     for (mask is_near; any_lane(is_near = a * a + b * b < reach * reach);
          a = choose(is_near, a + 1.0, a))
-        sum = pair_choose(is_near,
-                          pair_add(sum, pair_power(pair_reciprocal(pair_of(a, b)), n + 1.0)), sum);
-    struct real_pair inverse = pair_reciprocal(pair_of(a, b)),
-                     square = pair_multiply(inverse, inverse);
-    struct real_pair series = pair_of(splat(0), splat(0));
+        sum = complex_choose(
+            is_near, complex_add(sum, complex_power(complex_reciprocal(complex_of(a, b)), n + 1.0)),
+            sum);
+    struct real_complex inverse = complex_reciprocal(complex_of(a, b)),
+                        square = complex_multiply(inverse, inverse);
+    struct real_complex series = complex_of(splat(0), splat(0));
     for (int k = TERMS_OF(EULER_MACLAURIN); k > 0; k--) {
-        series =
-            pair_scale(pair_multiply(series, square), (n + (num)(2 * k)) * (n + (num)(2 * k + 1)));
+        series = complex_scale(complex_multiply(series, square),
+                               (n + (num)(2 * k)) * (n + (num)(2 * k + 1)));
         series.re += EULER_MACLAURIN[k - 1];
     }
-    series = pair_scale(pair_multiply(series, inverse), n + 1.0);
-    series = pair_multiply(pair_of(series.re + 0.5, series.im), inverse);
-    struct real_pair lead = pair_choose(n > 0.0, pair_of(1.0 / n, splat(0)),
-                                        pair_of(-real_log(real_hypot(a, b)), -real_atan2(b, a)));
-    return pair_add(sum, pair_multiply(pair_add(lead, series), pair_power(inverse, n)));
+    series = complex_scale(complex_multiply(series, inverse), n + 1.0);
+    series = complex_multiply(complex_of(series.re + 0.5, series.im), inverse);
+    struct real_complex lead =
+        complex_choose(n > 0.0, complex_of(1.0 / n, splat(0)),
+                       complex_of(-real_log(real_hypot(a, b)), -real_atan2(b, a)));
+    return complex_add(sum, complex_multiply(complex_add(lead, series), complex_power(inverse, n)));
 }
 
 /* The terms of its sum that lie left of the imaginary axis are a difference of two such sums. */
-REAL_OUTLINED struct real_pair pair_polygamma(real order, real a, real b)
+REAL_OUTLINED struct real_complex complex_polygamma(real order, real a, real b)
 {
     mask is_order = (order >= 0.0) & (order <= (num)POLYGAMMA_MAX_ORDER), is_left = a < 0.0;
     real n = choose(is_order, order, splat(0)), whole = choose(is_left, real_floor(a), splat(0));
     real sign = choose(2.0 * real_floor(0.5 * n) == n, splat(-1), splat(1));
-    struct real_pair sum = pair_hurwitz(n, a - whole, b);
+    struct real_complex sum = complex_hurwitz(n, a - whole, b);
     if (any_lane(is_left)) {
-        struct real_pair near = pair_hurwitz(n, real_abs((1.0 + whole) - a), -b);
-        struct real_pair far = pair_hurwitz(n, real_abs(1.0 - a), -b);
-        struct real_pair left = pair_of(near.re - far.re, near.im - far.im);
-        sum = pair_choose(is_left, pair_add(sum, pair_scale(left, sign)), sum);
+        struct real_complex near = complex_hurwitz(n, real_abs((1.0 + whole) - a), -b);
+        struct real_complex far = complex_hurwitz(n, real_abs(1.0 - a), -b);
+        struct real_complex left = complex_of(near.re - far.re, near.im - far.im);
+        sum = complex_choose(is_left, complex_add(sum, complex_scale(left, sign)), sum);
     }
-    return pair_scale(sum, choose(is_order, sign * falling_product(n), splat(NUM_NAN)));
+    return complex_scale(sum, choose(is_order, sign * falling_product(n), splat(NUM_NAN)));
 }
 
 REAL_INLINED real real_polygamma_real(real n, real a, real b)
 {
-    return pair_polygamma(n, a, b).re;
+    return complex_polygamma(n, a, b).re;
 }
 REAL_TERNARY(polygamma_real)
 
 REAL_INLINED real real_polygamma_imag(real n, real a, real b)
 {
-    return pair_polygamma(n, a, b).im;
+    return complex_polygamma(n, a, b).im;
 }
 REAL_TERNARY(polygamma_imag)
 
 /* Complex products have no infinities, so those at and beside the poles are put in here. */
 REAL_INLINED real real_polygamma(real n, real x)
 {
-    real value = pair_polygamma(n, x, splat(0)).re, turn = x - real_round(x);
+    real value = complex_polygamma(n, x, splat(0)).re, turn = x - real_round(x);
     mask is_even = 2.0 * real_floor(0.5 * n) == n;
     real infinite = with_sign_of(splat(NUM_INFINITY), choose(is_even, -turn, splat(1)));
     mask overflows = (value != value) & (turn == turn) & (n <= (num)POLYGAMMA_MAX_ORDER);

@@ -8,6 +8,8 @@
 /* Below this x, the continued fractions are slow, and above it the alternating series cancel. */
 #define FRACTION_FROM 0.75
 
+#define GAMMA_UNIFORM_FROM 32 /* tuned: below this a, series and fraction are quicker */
+
 /* As stirling_rest and reciprocal_gamma_rest, of one number. */
 SHARED_FUNCTION num num_stirling_rest(num x)
 {
@@ -55,9 +57,15 @@ NUM_OUTLINED num poisson_term(num a, struct twofold x, struct twofold excess)
     if (x.high == 0 || poisson_vanishes(a, x.high, excess.high))
         return 0;
     if (a >= STIRLING_FROM) {
+        const num root_two_pi = NUM(2.50662827463100050241576528);
+        num ratio = x.high / a;
+        if (a < 150 && ratio > 0.01 && x.high < 700) { /* a power is in range, and quicker */
+            num lost = (fma(-ratio, a, x.high) + x.low) / ratio - excess.low;
+            return pow(ratio, a) / (root_two_pi * sqrt(a)) *
+                   twofold_exp(twofold_sum(-excess.high, lost - num_stirling_rest(a)));
+        }
         struct twofold exponent = twofold_plus(deviance(a, x, excess), num_stirling_rest(a));
-        return twofold_exp(twofold_negate(exponent)) /
-               (NUM(2.50662827463100050241576528) * sqrt(a));
+        return twofold_exp(twofold_negate(exponent)) / (root_two_pi * sqrt(a));
     }
     num rest = pow(x.high, a) * reciprocal_factorial(a);
     rest += rest * (a * (x.low / x.high) - x.low);
@@ -90,7 +98,7 @@ SHARED_FUNCTION num uniform_share(const num *c, int count, num m, struct twofold
 }
 
 /* eta/(lambda - 1) less 1, over eta, where eta^2/2 = lambda - 1 - log(lambda): by the recurrence in
- * beta_coefficients (beta.cuh), with a vanishing share. */
+ * beta_coefficients (beta_incomplete.cuh), with a vanishing share. */
 NUM_TABLE(GAMMA_UNIFORM, -0.333333333333333333333L, 0.0833333333333333333333L,
           -0.0148148148148148148148L, 1.15740740740740740741e-3L, 3.52733686067019400353e-4L,
           -1.787551440329218107e-4L, 3.9192631785224377817e-5L, -2.18544851067999216147e-6L,
@@ -137,6 +145,7 @@ SHARED_FUNCTION num gamma_upper_series(num a, num x)
 SHARED_FUNCTION num gamma_upper_fraction(num a, num x)
 {
     num levels = floor(BY_PRECISION(90, 135) / x) + BY_PRECISION(14, 18), excess = x - a;
+    levels += x < 2.35 * a ? floor(0.5 * a) : 0;
     num above = 1, below = excess + (2 * levels + 1);
     for (num k = levels; k > 0; k--) {
         num next = (excess + (2 * k - 1)) * below + k * (a - k) * above;
@@ -153,7 +162,7 @@ NUM_OUTLINED num incomplete_gamma(num a, num x, int is_upper)
     if (a == 0 || x == 0 || a == NUM_INFINITY || x == NUM_INFINITY || poisson_vanishes(a, x, x - a))
         return (x < a) == is_upper;
     struct twofold excess = twofold_sum(x, -a);
-    if (a >= STIRLING_FROM && x > 0.31 * a && x < 2.35 * a) /* where |eta| < 1 */
+    if (a >= GAMMA_UNIFORM_FROM && x > 0.31 * a && x < 2.35 * a) /* where |eta| < 1 */
         return uniform_share(GAMMA_UNIFORM, TERMS_OF(GAMMA_UNIFORM), a,
                              deviance(a, twofold_of(x, 0), excess), excess.high, is_upper);
     if (is_upper && a < 1 && x < FRACTION_FROM)

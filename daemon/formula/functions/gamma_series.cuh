@@ -45,10 +45,13 @@ REAL_INLINED real reciprocal_gamma_rest(real u)
 REAL_INLINED real falling_product(real x)
 {
     real product = splat(1);
-    for (; any_lane(x >= 1.0); x -= 1.0)
-        product *= choose(x >= 1.0, x, splat(1));
+    for (; any_lane(x >= 1.0); x -= 2.0)
+        product *= choose(x >= 2.0, x * (x - 1.0), choose(x >= 1.0, x, splat(1)));
     return product;
 }
+
+/* 1/k!, enough for exp of a stirling_rest. */
+NUM_TABLE(EXPONENTIAL, 1, 1, 1.0L / 2, 1.0L / 6, 1.0L / 24, 1.0L / 120, 1.0L / 720, 1.0L / 5040);
 
 /* A product of two, which are in range for well after it has left. */
 struct real_factors {
@@ -60,7 +63,7 @@ REAL_INLINED struct real_factors stirling_factors(real x, num base, num base_res
 {
     real ratio = x / base, root = real_pow(ratio, 0.5 * x);
     real lost = real_fma(-ratio, splat(base), x) - ratio * base_rest; /* from the power's log */
-    real rest = real_sqrt(2 * NUM_PI * x) * real_exp(stirling_rest(x) + lost);
+    real rest = real_sqrt(2 * NUM_PI * x) * REAL_POLYNOMIAL(EXPONENTIAL, stirling_rest(x) + lost);
     struct real_factors factors = {root, root * rest};
     return factors;
 }

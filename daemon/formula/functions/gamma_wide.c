@@ -3,6 +3,7 @@
 
 #define NUM_IS_WIDE
 #include "daemon/formula/functions/beta.cuh"
+#include "daemon/formula/functions/beta_incomplete.cuh"
 #include "daemon/formula/functions/dawson.cuh"
 #include "daemon/formula/functions/digamma.cuh"
 #include "daemon/formula/functions/faddeeva.cuh"
