@@ -123,12 +123,17 @@ static void choose_result(struct race *race)
     const struct estimate *other = is_better(rule, sampled) ? sampled : rule;
     struct estimate *result = &race->run.estimate;
     *result = other == rule ? *sampled : *rule;
+    const struct run *winner = other == rule ? race->sampler.run : race->rule.run;
+    double gap = disagree(rule, sampled) ? fabs(rule->value - sampled->value) + other->error : 0;
+    for (unsigned i = 0; winner && i < race->run.integral->summand_count; i++)
+        race->run.summands[i] =
+            (struct summand_estimate){winner->summands[i].value, winner->summands[i].error + gap};
     uint64_t evaluations = rule->evaluations + sampled->evaluations + race->product.evaluations;
     if (race->product.ending)
         *result = race->product;
     result->evaluations = evaluations;
     if (!race->product.ending && !estimate_rules_out_value(result) && disagree(rule, sampled)) {
-        result->error = fabs(rule->value - sampled->value) + other->error;
+        result->error = gap;
         if (result->error > goal_tolerance(race->run.goal, result->value)) {
             estimate_overrule(result, END_DISAGREEMENT);
             (void)snprintf(result->note, sizeof result->note,
@@ -158,7 +163,7 @@ static gpuq_status try_factors(struct race *race, gpuq_error *err)
                   !disagree(rule, sampled);
     bool is_due =
         !next_runner(race) || race->rule.is_out || race->rule.limit > 0 || spent >= race->pilot / 2;
-    if (race->has_tried_factors || is_won || !is_due)
+    if (race->has_tried_factors || is_won || !is_due || race->run.integral->summand_count > 0)
         return GPUQ_OK;
     race->has_tried_factors = true;
     return separate_factors(&race->run, spent, &race->product, err);

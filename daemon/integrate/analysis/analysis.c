@@ -103,6 +103,28 @@ void analysis_forget_item(struct analysis *analysis)
     analysis->has_verdict = false;
 }
 
+/* The search compares terms and poles with the whole, which may have been out of range. */
+static bool peaks_outlast_scaling(const struct analysis *analysis)
+{
+    const struct survey *survey = analysis->survey;
+    bool has_pole = false;
+    for (unsigned i = 0; i < survey->peak_count; i++)
+        has_pole |= survey->peaks[i].is_singular;
+    return analysis->terms.first_inner == 1 && survey->peak_count > 0 && !has_pole;
+}
+
+void analysis_scale_item(struct analysis *analysis, double log_factor)
+{
+    struct survey *kept = NULL;
+    if (analysis->survey && peaks_outlast_scaling(analysis)) {
+        kept = analysis->survey;
+        analysis->survey = NULL;
+        survey_scale(kept, log_factor);
+    }
+    analysis_forget_item(analysis);
+    analysis->survey = kept;
+}
+
 void analysis_release(struct analysis *analysis)
 {
     analysis_forget_item(analysis);

@@ -59,6 +59,11 @@ gpuq_status analysis_survey(struct analysis *analysis, gpuq_error *err);
 
 /* Frees all that depends on the parameters. */
 void analysis_forget_item(struct analysis *analysis);
+
+/* The same once the integrand has been multiplied by about exp(log_factor). It keeps the peaks if
+ * that cannot have changed what the search for them found. */
+void analysis_scale_item(struct analysis *analysis, double log_factor);
+
 void analysis_release(struct analysis *analysis);
 
 #endif

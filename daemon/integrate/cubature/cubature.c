@@ -22,6 +22,9 @@ enum {
 #define ROUNDING (8 * DBL_EPSILON) /* as a share of the size; tuned */
 #define NEGLIGIBLE_SHARE 1e-3      /* of the tolerance, for what an overflow may hide; tuned */
 #define FLOOR_SHARE 0.9            /* of the error that is fixed, at which refining stops; tuned */
+/* Tuned: the audit leaves a sixteenth of the sum's tolerance unseen, which is then a quarter of any
+ * summand's. */
+#define SUMMANDS_SLACK 4.0
 #define SKEW 0.0213
 
 /* The default budget, in additions. */
@@ -55,11 +58,33 @@ static double rounding_error(const struct cubature *c)
            c->auditor.rounding + c->run.analysis->lost_mass;
 }
 
+static void estimate_summands(const struct cubature *c, double caution, double unseen,
+                              struct summand_estimate *out)
+{
+    for (unsigned i = 0; i < c->run.integral->summand_count; i++)
+        out[i] = (struct summand_estimate){c->setup.analysis->box.sign * c->now.summands[i].value,
+                                           c->now.summands[i].error * caution + rounding_error(c) +
+                                               unseen};
+}
+
+/* Of the whole error. With summands, it is that at which the last of them meets its own. */
+static double wanted_error(const struct cubature *c)
+{
+    unsigned count = c->run.integral->summand_count;
+    if (count == 0)
+        return goal_tolerance(c->run.goal, c->now.value);
+    struct summand_estimate summands[MOST_SUMMED];
+    estimate_summands(c, 1, 0, summands);
+    struct summands_verdict verdict = summands_judge(c->run.goal->summands, summands, count);
+    return fmin((c->now.error + rounding_error(c)) / verdict.shortfall,
+                SUMMANDS_SLACK * verdict.least_tolerance);
+}
+
 /* What the regions' errors may add up to. */
 static double tolerance(const struct cubature *c)
 {
     double rounding = rounding_error(c);
-    return fmax(goal_tolerance(c->run.goal, c->now.value) - rounding, rounding);
+    return fmax(wanted_error(c) - rounding, rounding);
 }
 
 /* ---- Endings ---- */
@@ -93,7 +118,7 @@ static enum ending ending_at_rest(const struct cubature *c)
         return END_MISSED_DETAIL;
     if (c->now.size == 0 && estimate->error == 0 && !underflow_takes_peaks(c->setup.analysis))
         return END_ONLY_ZEROS;
-    bool converges = estimate->error <= goal_tolerance(c->run.goal, estimate->value) ||
+    bool converges = estimate->error <= wanted_error(c) ||
                      is_zero_to_rounding(estimate->value, estimate->error, c->now.size);
     return converges                                          ? END_CONVERGED
            : c->run.analysis->lost_mass > estimate->error / 2 ? END_LOST_DIGITS
@@ -142,6 +167,7 @@ static void set_error(struct cubature *c)
 {
     double caution = c->now.error <= tolerance(c) ? c->caution : fmin(c->caution, 4);
     c->run.estimate.error = c->now.error * caution + rounding_error(c) + c->auditor.unseen;
+    estimate_summands(c, caution, c->auditor.unseen, c->run.summands);
 }
 
 static void record_round(struct cubature *c)
@@ -243,7 +269,7 @@ static struct refinement next_refinement(const struct cubature *c)
     const struct assessment *now = &c->now;
     double aim = tolerance(c) / (now->error <= tolerance(c) ? c->caution : 1);
     struct error_budget budget = {.allowed = fmax(aim - fixed_error(c), aim / 16)};
-    if (!auditor_has_more_to_do(&c->auditor, now)) {
+    if (!auditor_has_more_to_do(&c->auditor, now) && c->run.integral->summand_count == 0) {
         /* The value may yet shrink, and the tolerance with it. */
         double least = goal_tolerance(c->run.goal, fmax(0, fabs(now->value) - now->error));
         budget.retirable = fmax(DBL_TRUE_MIN, (least / 8 - now->retired_error) / 8);

@@ -187,7 +187,7 @@ DEVICE void settle_suspicion(struct region *region, u32 dims)
 }
 
 /* A fresh region starts with its parent's figures. */
-DEVICE void estimate_region(struct region *region, u32 dims, const void *parts)
+OUTLINED void estimate_region(struct region *region, u32 dims, const void *parts)
 {
     const struct region parent = *region;
     struct side *sides = SIDES_OF(region);
@@ -225,8 +225,26 @@ DEVICE void estimate_region(struct region *region, u32 dims, const void *parts)
     region->value = over_volume(sum.value, volume);
     region->size = over_volume(sum.size, volume);
     note_range(region, dims, &sum, verdicts);
-    region->error = over_volume(error, volume) * pole_factor(region, &parent);
+    region->pole_factor = pole_factor(region, &parent);
+    region->error = over_volume(error, volume) * region->pole_factor;
     settle_suspicion(region, dims);
+}
+
+/* Once the region has been estimated. `parts` are those of the summand's plane. */
+DEVICE struct summand_share estimate_summand(const struct region *region, u32 dims,
+                                             const void *parts)
+{
+    struct any_region own;
+    own.head = *region;
+    own.head.size = 0;
+    own.head.flags = 0;
+    NO_UNROLL
+    for (u32 k = 0; k < dims; k++)
+        own.sides[k] = SIDES_OF(region)[k];
+    estimate_region(&own.head, dims, parts);
+    struct summand_share share = {own.head.flags & REGION_NONFINITE ? REAL_NAN : own.head.value,
+                                  own.head.error * region->pole_factor};
+    return share;
 }
 
 #endif

@@ -5,6 +5,9 @@
  * first launch the item in slices, each of which goes through all its points and evaluates and
  * stores only its own few. A last launch then takes the stored values, and gives the same bits.
  *
+ * An integrand with summands always goes that way. Its slices store those too, each in a *plane* of
+ * its own, and the last launch takes each item once for each plane.
+ *
  * The generated code says by MAY_SLICE whether that can happen. */
 #ifndef GPUQ_INTEGRATE_CUBATURE_CUBATURE_INTEGRAND_CUH
 #define GPUQ_INTEGRATE_CUBATURE_CUBATURE_INTEGRAND_CUH
@@ -12,12 +15,13 @@
 #define WIDTH (TEAM * LANES)
 
 struct stored_value {
-    real value, jacobian;
+    real jacobian, planes[1 + SUMMANDS];
 };
 
 struct item_integrand {
     struct env env;
-    u32 item;                      /* among this worker's */
+    u32 item; /* among this worker's */
+    u32 plane;
     int is_slice;                  /* so its sums mean nothing, and must not be written */
     u32 calls, first_own, end_own; /* so far; and those that it evaluates */
     struct stored_value *stored;   /* this thread's first; or NULL */
@@ -27,12 +31,14 @@ DEVICE struct item_integrand item_of_tile(const struct frame *frame, const struc
                                           u64 tile, struct env env)
 {
     u32 own = (u32)(tile - frame->base_tile);
-    struct item_integrand f = {env, own, 0, 0, 0, ~0U, 0};
+    struct item_integrand f = {env, own, 0, 0, 0, 0, ~0U, 0};
     if (!MAY_SLICE || !slicing->slices)
         return f;
-    const u32 round_calls = PART_TEAM / WIDTH, slices = slicing->slice_rounds ? slicing->slices : 1;
+    const u32 round_calls = PART_TEAM / WIDTH,
+              slices = slicing->slice_rounds ? slicing->slices : slicing->planes;
     f.item = slicing->first_item + own / slices;
     f.is_slice = slicing->slice_rounds != 0;
+    f.plane = f.is_slice ? 0 : own % slices;
     f.first_own = own % slices * slicing->slice_rounds * round_calls;
     f.end_own = f.first_own + slicing->slice_rounds * round_calls;
     f.stored = (struct stored_value *)frame->buffers[BUFFER_VALUES] +
@@ -41,37 +47,44 @@ DEVICE struct item_integrand item_of_tile(const struct frame *frame, const struc
 }
 
 /* The integrand, and the Jacobian of the dependent limits. Where that is not finite, the value is
- * NaN in its place. */
-DEVICE real evaluate_at(const real *position, struct env env, real *jacobian_out)
+ * NaN in its place. The summands are zero where the value counts as that. */
+DEVICE struct stored_value evaluate_at(const real *position, struct env env)
 {
     real x[DIMS];
     UNROLL
     for (int k = 0; k < DIMS; k++)
         x[k] = position[k];
+    struct stored_value found;
     real jacobian = box_place(x, env);
-    real value = integrand(x, env);
+    evaluate_integrand(x, env, found.planes);
+    real value = found.planes[0];
+    mask counts = is_finite(value);
     if (HAS_JACOBIAN) {
+        counts = counts & is_finite(jacobian) & (jacobian != 0);
         value = choose(jacobian == 0, splat(0), value);
         value = choose(is_finite(jacobian), value, splat(REAL_NAN));
         jacobian = choose(is_finite(jacobian), jacobian, splat(0));
     }
-    *jacobian_out = jacobian;
-    return value;
+    UNROLL
+    for (int plane = 1; plane <= SUMMANDS; plane++)
+        found.planes[plane] = choose(counts, found.planes[plane], splat(0));
+    found.jacobian = jacobian;
+    found.planes[0] = value;
+    return found;
 }
 
 DEVICE real integrand_at(const real *position, struct item_integrand *f, real *jacobian)
 {
-    struct stored_value found = {splat(0), splat(0)};
     u32 call = f->calls++;
     if (!MAY_SLICE || (call >= f->first_own && call < f->end_own)) {
-        found.value = evaluate_at(position, f->env, &found.jacobian);
+        const struct stored_value found = evaluate_at(position, f->env);
         if (MAY_SLICE && f->is_slice)
             f->stored[(u64)call * TEAM] = found;
-    } else if (!f->is_slice) {
-        found = f->stored[(u64)call * TEAM];
+        *jacobian = found.jacobian;
+        return found.planes[0];
     }
-    *jacobian = found.jacobian;
-    return found.value;
+    *jacobian = f->is_slice ? splat(0) : f->stored[(u64)call * TEAM].jacobian;
+    return f->is_slice ? splat(0) : f->stored[(u64)call * TEAM].planes[f->plane];
 }
 
 #endif

@@ -59,13 +59,14 @@ enum {
     REGION_ROUGH = 8,
 };
 
-/* Followed by a side for each axis. */
+/* Followed by a side for each axis, and a summand_share for each of the integrand's summands. */
 struct region {
     double value, error;
     double size;      /* the integral of the absolute value */
     double low, high; /* the range of values that the value and the error account for */
     double missed_value;
-    u64 blind_axes; /* a bit for each along which something lies between or beyond the nodes */
+    double pole_factor; /* by which the error has been raised */
+    u64 blind_axes;     /* a bit for each along which something lies between or beyond the nodes */
     /* From the check: what it missed, with CHECK_ALARM for too much; and in the low bits, the axis.
      */
     u64 check_units, check_key;
@@ -73,10 +74,16 @@ struct region {
     u32 flags;
 };
 
-#define REGION_BYTES(dims) (sizeof(struct region) + (dims) * sizeof(struct side))
-#define REGION_AT(base, dims, index)                                                               \
-    ((struct region *)((char *)(base) + (index)*REGION_BYTES(dims)))
+struct summand_share {
+    double value, error;
+};
+
+#define REGION_BYTES(dims, summands)                                                               \
+    (sizeof(struct region) + (dims) * sizeof(struct side) +                                        \
+     (summands) * sizeof(struct summand_share))
+#define REGION_AT(base, bytes, index) ((struct region *)((char *)(base) + (index) * (bytes)))
 #define SIDES_OF(region) ((struct side *)((region) + 1))
+#define SUMMANDS_OF(region, dims) ((struct summand_share *)(SIDES_OF(region) + (dims)))
 
 /* Room for one region of any dimension. */
 struct any_region {
@@ -249,6 +256,8 @@ struct slicing {
     u32 first_item;     /* of each worker's, in this launch */
     u32 slices, rounds; /* of an item; no slices: each is done whole, by one tile */
     u32 slice_rounds;   /* 0: the values are all there, and a tile takes a whole item */
+    /* That item is then taken so many times: for the integrand, and for each of its summands. */
+    u32 planes;
 };
 
 struct cubature_rule_args {
@@ -258,6 +267,7 @@ struct cubature_rule_args {
     /* If `check_tiles` is not 0, the kernel gives each held region that many tiles of the check. */
     u64 check_tiles, check_seed, fresh_at;
     double check_negligible; /* a mass */
+    u64 plane_parts;         /* the room in BUFFER_PARTS for each plane */
     struct slicing slicing;
 };
 
@@ -276,6 +286,7 @@ SHARED_FUNCTION u64 held_index(const struct holding *holding, u64 fresh_at, u64 
 enum region_task {
     TASK_SCHEDULE,
     TASK_ASSESS,
+    TASK_ASSESS_SUMMANDS,
     TASK_REFINE,
     TASK_LOCATE,
 };
@@ -288,6 +299,7 @@ struct refinement {
 
 struct cubature_region_args {
     u32 task, dims;
+    u64 summands, plane_parts;
     u64 fresh_at, next_fresh_at, next_capacity;
     struct refinement refinement;
     u64 key; /* of the region to locate */

@@ -6,6 +6,7 @@
 #include "daemon/device/kernel.cuh"
 
 #include "daemon/device/exact.cuh"
+#include "daemon/device/exact_one.cuh"
 #include "daemon/integrate/cubature/cubature_plan.cuh"
 
 struct region_store {
@@ -14,6 +15,12 @@ struct region_store {
     const struct holding *holding;
 };
 
+DEVICE struct region *region_in(const struct region_store *store, int buffer, u64 index)
+{
+    return REGION_AT(store->frame->buffers[buffer],
+                     REGION_BYTES(store->args->dims, store->args->summands), index);
+}
+
 /* NULL beyond those that are held. */
 DEVICE struct region *region_number(const struct region_store *store, u64 number)
 {
@@ -21,7 +28,7 @@ DEVICE struct region *region_number(const struct region_store *store, u64 number
     if (number >= holding->fresh + holding->kept)
         return 0;
     u64 index = held_index(holding, store->args->fresh_at, number);
-    return REGION_AT(store->frame->buffers[BUFFER_REGIONS], store->args->dims, index);
+    return region_in(store, BUFFER_REGIONS, index);
 }
 
 #define FOR_BATCHES(first)                                                                         \
@@ -179,6 +186,28 @@ DEVICE void assess(const struct frame *frame, const struct region_store *store,
         atomic_max(&words->nonfinite_key, nonfinite);
 }
 
+/* The same for each summand. The words are an exact sum of its values, and one of its errors. */
+DEVICE void assess_summands(const struct frame *frame, const struct region_store *store)
+{
+    const struct cubature_region_args *args = store->args;
+    FOR_BATCHES (first) {
+        NO_UNROLL
+        for (u64 at = 0; at < LANES * args->summands; at++) {
+            u64 number = first + at / args->summands, which = at % args->summands;
+            struct region *region = region_number(store, number);
+            if (!region)
+                break;
+            struct summand_share *share = SUMMANDS_OF(region, args->dims) + which;
+            if (number < store->holding->fresh)
+                *share = estimate_summand(region, args->dims,
+                                          PART_AT(frame->buffers[BUFFER_PARTS], args->dims,
+                                                  (1 + which) * args->plane_parts));
+            exact_add_one(frame->words + 2 * which * EXACT_WORDS, share->value);
+            exact_add_one(frame->words + (2 * which + 1) * EXACT_WORDS, share->error);
+        }
+    }
+}
+
 struct refine_counts {
     u64 kept, fresh, parts, evaluations;
 };
@@ -187,14 +216,17 @@ DEVICE void keep(const struct region_store *store, const struct region *region, 
                  struct refine_counts *counts)
 {
     const u32 dims = store->args->dims;
-    struct region *copy = REGION_AT(store->frame->buffers[BUFFER_NEXT_REGIONS], dims,
-                                    take_places(store, COUNTER_KEPT, 1));
+    struct region *copy =
+        region_in(store, BUFFER_NEXT_REGIONS, take_places(store, COUNTER_KEPT, 1));
     *copy = *region;
     copy->flags = flags;
     copy->blind_axes = copy->check_units = copy->check_key = 0;
     NO_UNROLL
     for (u32 k = 0; k < dims; k++)
         SIDES_OF(copy)[k] = SIDES_OF(region)[k];
+    NO_UNROLL
+    for (u32 i = 0; i < store->args->summands; i++)
+        SUMMANDS_OF(copy, dims)[i] = SUMMANDS_OF(region, dims)[i];
     counts->kept++;
 }
 
@@ -216,8 +248,7 @@ DEVICE void replace(const struct region_store *store, const struct region *regio
     u64 first = args->next_fresh_at + take_places(store, COUNTER_FRESH, children);
     NO_UNROLL
     for (u32 i = 0; i < children && first + i < args->next_capacity; i++)
-        write_child(region, args->dims, plan, i,
-                    REGION_AT(store->frame->buffers[BUFFER_NEXT_REGIONS], args->dims, first + i));
+        write_child(region, args->dims, plan, i, region_in(store, BUFFER_NEXT_REGIONS, first + i));
 }
 
 DEVICE void keep_or_replace(const struct region_store *store, const struct region *region,
@@ -277,7 +308,7 @@ DEVICE void locate(const struct frame *frame, const struct region_store *store)
                                                         : worst_key(region, args->dims)))
                 continue;
             NO_UNROLL
-            for (u32 i = 0; i < REGION_BYTES(args->dims); i++)
+            for (u32 i = 0; i < REGION_BYTES(args->dims, 0); i++)
                 ((char *)frame->words)[i] = ((const char *)region)[i];
         }
     }
@@ -293,6 +324,8 @@ KERNEL(struct cubature_region_args)
         schedule(frame, &store);
     else if (args->task == TASK_ASSESS)
         assess(frame, &store, &digits);
+    else if (args->task == TASK_ASSESS_SUMMANDS)
+        assess_summands(frame, &store);
     else if (args->task == TASK_REFINE)
         refine(frame, &store, &digits);
     else

@@ -344,7 +344,7 @@ DEVICE void run_check(const struct frame *frame, const struct cubature_rule_args
         struct item_integrand f = item_of_tile(frame, &args->slicing, tile, env);
         u64 own = f.item;
         struct region *region =
-            REGION_AT(frame->buffers[BUFFER_REGIONS], DIMS,
+            REGION_AT(frame->buffers[BUFFER_REGIONS], REGION_BYTES(DIMS, SUMMANDS),
                       held_index(holding, args->fresh_at, own / args->check_tiles));
         share_sides(sides, region);
         u64 seed = region_hash(region, DIMS) +
@@ -369,8 +369,10 @@ KERNEL(struct cubature_rule_args)
         struct item_integrand f = item_of_tile(frame, &args->slicing, tile, env);
         u32 index = f.item;
         u64 owner = ((const u32 *)frame->buffers[BUFFER_OWNERS])[index];
-        const struct region *region = REGION_AT(frame->buffers[BUFFER_REGIONS], DIMS, owner);
-        struct part *found = PART_AT(frame->buffers[BUFFER_PARTS], DIMS, (u64)index);
+        const struct region *region =
+            REGION_AT(frame->buffers[BUFFER_REGIONS], REGION_BYTES(DIMS, SUMMANDS), owner);
+        struct part *found = PART_AT(frame->buffers[BUFFER_PARTS], DIMS,
+                                     index + (SUMMANDS ? f.plane * args->plane_parts : 0));
 #if MAY_SLICE
         TEAM_SHARED double unused[PART_BYTES(DIMS) / sizeof(double)];
         found = f.is_slice ? (struct part *)unused : found;

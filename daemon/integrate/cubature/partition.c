@@ -312,7 +312,7 @@ static size_t regions_of_cell(const struct partitioner *b, size_t number, struct
         size_t rest = i;
         for (unsigned k = 0; k < dims; rest /= counts[k++])
             region.sides[k] = sides[k][rest % counts[k]];
-        text_append(out, &region, REGION_BYTES(dims));
+        text_append(out, &region, REGION_BYTES(dims, 0));
     }
     return total;
 }
@@ -333,10 +333,10 @@ static gpuq_status list_regions(const struct partitioner *b, uint64_t max_evalua
     size_t count = 0;
     for (size_t i = 0; i < b->count; i++)
         count += regions_of_cell(b, i, NULL);
-    text_reserve(&regions, count * REGION_BYTES(dims));
+    text_reserve(&regions, count * REGION_BYTES(dims, 0));
     for (size_t i = 0; i < b->count; i++)
         regions_of_cell(b, i, &regions);
-    *partition = (struct partition){{regions.data, count, true}, 0, b->is_coarsened};
+    *partition = (struct partition){{regions.data, count, .is_fresh_only = true}, 0, b->is_coarsened};
     TRY(text_check(&regions, "the first regions", err));
 
     while (order > CUBATURE_LEAST_ORDER &&

@@ -19,7 +19,7 @@ enum {
 static inline struct region *box_region_at(const struct box *box, struct region_list list, size_t i)
 {
     integral_pace(box->integral, REGION_WORK);
-    return REGION_AT(list.data, box->dims, i);
+    return REGION_AT(list.data, REGION_BYTES(box->dims, list.summands), i);
 }
 
 gpuq_status partition_create(const struct box *box, const struct cuts *cuts,

@@ -41,7 +41,8 @@ gpuq_status regions_reserve(struct regions *r, unsigned which, uint64_t items, u
 static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
 {
     struct text code = {0};
-    text_printf(&code, "#define MAY_SLICE %d\n", r->integral->cost > SLICED_FORMULA_COST);
+    text_printf(&code, "#define MAY_SLICE %d\n",
+                r->integral->cost > SLICED_FORMULA_COST || r->args.summands > 0);
     integral_emit_box_place(r->integral, &code);
     TRY(integral_compile(r->job, "daemon/integrate/cubature/cubature_rule.cu", PART_TEAM, &code,
                          &r->rule_kernel, err));
@@ -93,9 +94,9 @@ gpuq_status regions_create(struct job *job, const struct box *box, const struct 
                           .integral = box->integral,
                           .workers = pool_of(job)->workers,
                           .holder = pool_home(job),
-                          .region_bytes = REGION_BYTES(box->dims),
+                          .region_bytes = REGION_BYTES(box->dims, box->integral->summand_count),
                           .rules = rules,
-                          .args.dims = box->dims};
+                          .args = {.dims = box->dims, .summands = box->integral->summand_count}};
     for (unsigned k = 0; k < box->dims; k++)
         r->args.widths[k] = side_is_finite(box->sides[k]) ? side_length(box->sides[k]) : 1;
     r->holdings = calloc(r->workers, sizeof *r->holdings);
@@ -160,6 +161,7 @@ gpuq_status regions_read(struct regions *regions, bool fresh_only, struct region
 {
     list->count = count_held(regions, fresh_only);
     list->is_fresh_only = fresh_only;
+    list->summands = regions->integral->summand_count;
     list->data = calloc(list->count + 1, regions->region_bytes);
     if (!list->data)
         return error_no_memory(err, "a copy of the regions");
@@ -179,6 +181,21 @@ static uint64_t share_of(const struct regions *r, uint64_t total, unsigned worke
            pool_first_item(total, worker, r->workers);
 }
 
+/* From a list that has none for the summands. */
+static gpuq_status write_with_room(struct regions *r, struct region_list list, gpuq_error *err)
+{
+    char *roomy = calloc(list.count + 1, r->region_bytes);
+    if (!roomy)
+        return error_no_memory(err, "the first regions");
+    size_t bytes = REGION_BYTES(r->args.dims, 0);
+    for (size_t i = 0; i < list.count; i++)
+        memcpy(roomy + i * r->region_bytes, REGION_AT(list.data, bytes, i), bytes);
+    list.data = roomy;
+    gpuq_status status = regions_write(r, list, err);
+    free(roomy);
+    return status;
+}
+
 gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_error *err)
 {
     struct regions *r = regions;
@@ -187,7 +204,7 @@ gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_
     r->fresh_parts = 0;
     uint64_t evaluations = 0, most_fresh = 0;
     for (size_t i = 0; i < list.count; i++) {
-        const struct region *region = REGION_AT(list.data, r->args.dims, i);
+        const struct region *region = REGION_AT(list.data, REGION_BYTES(r->args.dims, 0), i);
         struct region_work work = region_work(SIDES_OF(region), r->args.dims);
         r->fresh_parts += work.parts;
         evaluations += work.evaluations;
@@ -199,7 +216,7 @@ gpuq_status regions_seed(struct regions *regions, struct region_list list, gpuq_
         most_fresh = MAX(most_fresh, r->holdings[w].fresh);
     }
     TRY(regions_reserve(r, BUFFER_REGIONS, most_fresh, r->region_bytes, err));
-    return regions_write(r, list, err);
+    return r->args.summands > 0 ? write_with_room(r, list, err) : regions_write(r, list, err);
 }
 
 /* `launch` brings the words and their layout. */
@@ -218,7 +235,8 @@ static gpuq_status run_task(struct regions *r, enum region_task task, struct lau
     launch.buffer_count = CUBATURE_BUFFERS;
     launch.tiles = r->tile_starts[r->workers];
     launch.tile_starts = r->tile_starts;
-    launch.tile_cost = TILE_REGIONS * r->args.dims * SIDE_COST;
+    launch.tile_cost = TILE_REGIONS * r->args.dims * SIDE_COST *
+                       (double)(task == TASK_ASSESS_SUMMANDS ? r->args.summands : 1);
     launch.input = r->holdings;
     launch.input_size = r->workers * sizeof *r->holdings;
     return pool_launch(r->job, &launch, err);
@@ -235,7 +253,9 @@ static gpuq_status schedule(struct regions *r, gpuq_error *err)
         r->holdings[w].counters[COUNTER_PARTS] += r->schedules[w].parts;
         most_parts = MAX(most_parts, r->schedules[w].parts);
     }
-    return regions_reserve(r, BUFFER_PARTS, most_parts, PART_BYTES(r->args.dims), err);
+    r->args.plane_parts = most_parts;
+    return regions_reserve(r, BUFFER_PARTS, most_parts,
+                           (1 + r->args.summands) * PART_BYTES(r->args.dims), err);
 }
 
 static gpuq_status apply_rules(struct regions *r, const struct cubature_rule_args *rule,
@@ -271,6 +291,16 @@ static void add_sums(struct region_sums *to, const struct region_sums *from)
     exact_sum_merge(to->size, from->size);
 }
 
+static gpuq_status assess_summands(struct regions *r, struct summand_share *out, gpuq_error *err)
+{
+    u64 sums[MOST_SUMMED][2][EXACT_WORDS];
+    struct launch launch = {.layout.exact_sums = 2 * r->args.summands, .words = sums[0][0]};
+    TRY(run_task(r, TASK_ASSESS_SUMMANDS, launch, err));
+    for (size_t i = 0; i < r->args.summands; i++)
+        out[i] = (struct summand_share){exact_sum_round(sums[i][0]), exact_sum_round(sums[i][1])};
+    return GPUQ_OK;
+}
+
 gpuq_status regions_evaluate(struct regions *regions, const struct cubature_rule_args *rule,
                              struct assessment *assessment, gpuq_error *err)
 {
@@ -286,7 +316,8 @@ gpuq_status regions_evaluate(struct regions *regions, const struct cubature_rule
     assessment->size = exact_sum_round(words->sums.size);
     assessment->retired_error = exact_sum_round(regions->retired.error);
     assessment->held = count_held(regions, false);
-    return GPUQ_OK;
+    return regions->args.summands > 0 ? assess_summands(regions, assessment->summands, err)
+                                      : GPUQ_OK;
 }
 
 /* Sets *most_fresh to the room that the fullest worker needs. */

@@ -14,6 +14,7 @@ struct regions;
 struct region_list {
     void *data;
     size_t count;
+    unsigned summands; /* for which each has room */
     bool is_fresh_only;
 };
 
@@ -23,6 +24,7 @@ struct assessment {
     uint64_t evaluations; /* in this round */
     uint64_t held;
     struct assess_words words;
+    struct summand_share summands[MOST_SUMMED]; /* of which none may have been retired */
 };
 
 struct proposal {

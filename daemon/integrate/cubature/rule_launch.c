@@ -5,6 +5,9 @@
 
 /* In additions for each lane: the size of a slice, and of an item that needs no slicing. */
 static const double SLICE_COST = 1e6, WHOLE_ITEM_COST = 4e6;
+/* The tiles that fill a large GPU; and the least ratio of a slice's own work to that of skipping
+ * the other points. */
+static const double GPU_TILES = 4096, SKIPPING_RATIO = 4;
 
 /* Each worker's items from `first` on, `count` at most, as `slices` tiles each. */
 static gpuq_status launch_items(struct regions *r, struct launch launch, uint64_t first,
@@ -27,13 +30,26 @@ static gpuq_status launch_items(struct regions *r, struct launch launch, uint64_
 static gpuq_status reserve_values(struct regions *r, uint64_t rounds, uint64_t *items,
                                   gpuq_error *err)
 {
-    uint64_t item_bytes = rounds * PART_TEAM * 2 * sizeof(double);
+    uint64_t item_bytes = rounds * PART_TEAM * (2 + r->args.summands) * sizeof(double);
     uint64_t most_bytes = pool_of(r->job)->backend == BACKEND_CUDA ? 1 << 30 : 1 << 26;
     for (*items = MIN(*items, most_bytes / item_bytes);; *items /= 2) {
         gpuq_status status = regions_reserve(r, BUFFER_VALUES, *items, item_bytes, err);
         if (status != GPUQ_ERR_NOMEM || *items == 1)
             return status;
     }
+}
+
+/* Short enough for a step, and for a GPU to be filled. The bits do not depend on it. */
+static u32 choose_slice_rounds(const struct regions *r, uint64_t items, uint64_t rounds)
+{
+    double cost = r->integral->cost, all = (double)rounds;
+    if (cost <= SLICED_FORMULA_COST)
+        return (u32)rounds;
+    double most = all * cost <= WHOLE_ITEM_COST ? all : SLICE_COST / cost;
+    double filling =
+        pool_of(r->job)->backend == BACKEND_CUDA ? (double)items * all / GPU_TILES : all;
+    double least = SKIPPING_RATIO * all * CUBATURE_NODE_COST / cost;
+    return (u32)fmax(fmin(most, fmax(filling, least)), 1);
 }
 
 gpuq_status regions_launch_rule(struct regions *r, struct cubature_rule_args args, uint64_t rounds,
@@ -53,20 +69,22 @@ gpuq_status regions_launch_rule(struct regions *r, struct cubature_rule_args arg
                             .tile_cost = regions_cost_of(r, (double)(rounds * PART_TEAM)),
                             .input = r->holdings,
                             .input_size = args.check_tiles ? r->workers * sizeof *r->holdings : 0};
-    if (!most_items || cost <= SLICED_FORMULA_COST || (double)rounds * cost <= WHOLE_ITEM_COST)
+    u32 planes = args.check_tiles ? 1 : 1 + (u32)r->args.summands;
+    u32 slice_rounds = choose_slice_rounds(r, most_items, rounds);
+    args.plane_parts = r->args.plane_parts;
+    if (!most_items || (planes == 1 && slice_rounds == rounds))
         return launch_items(r, launch, 0, most_items, 1, failures, err);
 
     uint64_t window = most_items;
     TRY(reserve_values(r, rounds, &window, err));
-    u32 slice_rounds = (u32)fmax(SLICE_COST / cost, 1),
-        slices = ((u32)rounds - 1) / slice_rounds + 1;
+    u32 slices = ((u32)rounds - 1) / slice_rounds + 1;
     for (uint64_t first = 0; first < most_items; first += window) {
-        args.slicing = (struct slicing){(u32)first, slices, (u32)rounds, slice_rounds};
+        args.slicing = (struct slicing){(u32)first, slices, (u32)rounds, slice_rounds, planes};
         launch.tile_cost = PART_TEAM * (slice_rounds * cost + skipping_cost);
         TRY(launch_items(r, launch, first, window, slices, NULL, err));
         args.slicing.slice_rounds = 0;
         launch.tile_cost = PART_TEAM * skipping_cost;
-        TRY(launch_items(r, launch, first, window, 1, failures, err));
+        TRY(launch_items(r, launch, first, window, planes, failures, err));
     }
     return GPUQ_OK;
 }

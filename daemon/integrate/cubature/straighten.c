@@ -135,6 +135,12 @@ static struct axis new_axis(struct rewriting *r, unsigned k, unsigned seams, exp
     return axis;
 }
 
+static expr_id with_jacobian(struct rewriting *r, expr_id integrand)
+{
+    return BUILD(&r->builder, "where(a == 0.0, 0.0, where(c, 0.0, a*b))", r->jacobian,
+                 in_new_variables(r, integrand), r->is_on_pole);
+}
+
 static gpuq_status rewrite(struct rewriting *r, const struct axis_seams *seams,
                            struct straightened *s)
 {
@@ -153,8 +159,10 @@ static gpuq_status rewrite(struct rewriting *r, const struct axis_seams *seams,
     }
     s->integral = *r->box->integral;
     s->integral.axes = s->axes;
-    s->integral.integrand = BUILD(b, "where(a == 0.0, 0.0, where(c, 0.0, a*b))", r->jacobian,
-                                  in_new_variables(r, s->integral.integrand), r->is_on_pole);
+    s->integral.integrand = with_jacobian(r, s->integral.integrand);
+    for (unsigned i = 0; i < s->integral.summand_count; i++)
+        s->summands[i] = with_jacobian(r, s->integral.summands[i]);
+    s->integral.summands = s->summands;
     expr_id *error = &s->integral.rounding.absolute;
     if (*error != EXPR_NONE)
         *error = BUILD(b, "where(c, 0.0, abs(a)*b)", r->jacobian, in_new_variables(r, *error),

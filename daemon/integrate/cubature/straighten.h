@@ -12,7 +12,7 @@ struct straightened {
     struct axis_seams seams[SEAMS_MAX_DIMS];
 
     struct axis axes[SEAMS_MAX_DIMS];
-    expr_id breaks[AXIS_MAX_SEAMS], roots[1 + 2 * SEAMS_MAX_DIMS];
+    expr_id breaks[AXIS_MAX_SEAMS], roots[1 + 2 * SEAMS_MAX_DIMS], summands[MOST_SUMMED];
     /* Of the new variables; EXPR_NONE for an axis that is as it was. */
     expr_id old_variables[SEAMS_MAX_DIMS], old_positions[SEAMS_MAX_DIMS];
 };

@@ -5,11 +5,15 @@
 gpuq_status run_open(const struct method *method, const struct run *like, struct run **out,
                      gpuq_error *err)
 {
-    struct run *run = *out = calloc(1, method->run_bytes);
+    unsigned summands = like->integral->summand_count;
+    struct run *run = *out = calloc(1, method->run_bytes + summands * sizeof *run->summands);
     if (!run)
         return error_no_memory(err, "an integral");
     *run = *like;
     run->method = method;
+    run->summands = (struct summand_estimate *)((char *)run + method->run_bytes);
+    for (unsigned i = 0; i < summands; i++)
+        run->summands[i] = (struct summand_estimate){NAN, INFINITY};
     run->estimate = NO_ESTIMATE;
     run->estimate.method = run->goal->method;
     if (method->open)
@@ -39,6 +43,8 @@ gpuq_status run_to_end(const struct method *method, const struct run *like,
     if (status == GPUQ_OK)
         status = run_advance(run, UINT64_MAX, err);
     *estimate = run ? run->estimate : NO_ESTIMATE;
+    for (unsigned i = 0; run && i < like->integral->summand_count; i++)
+        like->summands[i] = run->summands[i];
     run_close(run);
     if ((status == GPUQ_ERR_TIMEOUT || status == GPUQ_ERR_NOMEM) && !isnan(estimate->value)) {
         estimate_overrule(estimate,
@@ -47,6 +53,14 @@ gpuq_status run_to_end(const struct method *method, const struct run *like,
     }
     estimate_publish(estimate, like->goal);
     return status;
+}
+
+double run_shortfall(const struct run *run)
+{
+    unsigned summands = run->integral->summand_count;
+    return summands > 0 && isfinite(run->estimate.error)
+               ? summands_judge(run->goal->summands, run->summands, summands).shortfall
+               : run->estimate.error / goal_tolerance(run->goal, run->estimate.value);
 }
 
 void run_end_at_zero(struct run *run)

@@ -6,6 +6,7 @@
 #define GPUQ_INTEGRATE_METHOD_METHOD_H
 
 #include "daemon/integrate/method/siblings.h"
+#include "daemon/integrate/method/summands.h"
 #include "daemon/quadrature/rounding.cuh"
 
 /* A method at work. The method's own state is a struct that begins with one. */
@@ -23,6 +24,8 @@ struct run {
     uint64_t usual_budget; /* of evaluations: a few seconds' work for this back end */
     uint64_t budget;       /* that, or the goal's own; the caller may lower it */
     struct estimate estimate;
+    /* That estimate's, if the integral has any. In `like`, where run_to_end puts them. */
+    struct summand_estimate *summands;
 };
 
 /* All but `advance` may be NULL. A failure leaves the estimate as good as it was. */
@@ -70,6 +73,9 @@ static inline void run_end(struct run *run, enum ending ending, const double *x)
 {
     estimate_end(&run->estimate, ending, run->integral, x);
 }
+
+/* The ratio of the estimate's error to the tolerance. */
+double run_shortfall(const struct run *run);
 
 /* For an empty region, or an integrand that is zero. */
 void run_end_at_zero(struct run *run);

@@ -81,30 +81,14 @@ static double scale_of_peak(const struct peak *peak)
     return isfinite(scale) ? scale : 0;
 }
 
-/* Other searches compare a term with the whole, which was out of range. */
-static bool survey_outlasts_scaling(const struct analysis *analysis, const struct survey *survey)
-{
-    bool has_pole = false;
-    for (unsigned i = 0; i < survey->peak_count; i++)
-        has_pole |= survey->peaks[i].is_singular;
-    return analysis->terms.first_inner == 1 && survey->peak_count > 0 && !has_pole;
-}
-
 gpuq_status logarithm_find_scale(struct analysis *analysis, uint32_t scale, gpuq_error *err)
 {
     double *parameter = &analysis->integral->parameters[scale];
     *parameter = 0;
     TRY(analysis_find_peaks(analysis, err));
-    struct survey *survey = analysis->survey;
+    const struct survey *survey = analysis->survey;
     *parameter = survey->peak_count > 0 ? scale_of_peak(survey->peaks) : 0;
-    if (survey_outlasts_scaling(analysis, survey)) {
-        survey_scale(survey, -*parameter);
-        analysis->survey = NULL;
-    } else {
-        survey = NULL;
-    }
-    analysis_forget_item(analysis);
-    analysis->survey = survey;
+    analysis_scale_item(analysis, -*parameter);
     return evaluator_check(analysis->integral->evaluator, err);
 }
 
@@ -161,11 +145,12 @@ static double rounding_of(double logarithm, double scale)
     return DBL_EPSILON * (fabs(logarithm) + fabs(logarithm + scale) / 2);
 }
 
-struct goal logarithm_goal(const struct goal *goal, double scale)
+struct goal logarithm_goal(const struct goal *goal, double scale, bool has_derivatives)
 {
     double tolerance = tolerance_of(goal);
     struct goal own = *goal;
     own.rtol = -expm1(-fmax(tolerance - rounding_of(WIDEST_SPREAD, scale), tolerance / 2));
+    own.rtol *= has_derivatives ? SHARE_OF_QUOTIENT : 1;
     own.atol = 0;
     return own;
 }

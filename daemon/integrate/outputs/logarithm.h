@@ -6,6 +6,9 @@
 
 #include "daemon/integrate/analysis/analysis.h"
 
+/* The errors of a derivative and of the integral add up in that of a logarithm's derivative. */
+#define SHARE_OF_QUOTIENT 0.49
+
 gpuq_status logarithm_make_integrand(const struct integral *whole, expr_id formula, uint32_t scale,
                                      expr_id *out, gpuq_error *err);
 
@@ -18,7 +21,7 @@ gpuq_status logarithm_correct_scale(struct analysis *analysis, uint32_t scale,
                                     gpuq_error *err);
 
 /* What to ask of the integral itself. */
-struct goal logarithm_goal(const struct goal *goal, double scale);
+struct goal logarithm_goal(const struct goal *goal, double scale, bool has_derivatives);
 
 /* Turns the estimate of a derivative of the scaled integral into that of its logarithm's. */
 void logarithm_of_derivative(struct estimate *derivative, const struct estimate *integral);

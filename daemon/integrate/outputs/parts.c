@@ -2,6 +2,7 @@
 
 #include "daemon/engine/head_memory.h"
 #include "daemon/formula/syntax/lexer.h"
+#include "daemon/integrate/outputs/joint.h"
 #include "daemon/integrate/outputs/logarithm.h"
 #include "daemon/integrate/problem/prepare.h"
 #include "daemon/request/names.h"
@@ -171,7 +172,8 @@ static gpuq_status open_bundle(const struct outputs *outputs, const struct wante
         TRY(names_add_argument(whole->names, 0, &(uint32_t){0}, err));
     for (size_t lane = 0; lane < width; lane++)
         TRY(open_lane(outputs, wanted, bundle, lane, err));
-    return list_siblings(outputs, bundle, err);
+    TRY(list_siblings(outputs, bundle, err));
+    return joints_find(outputs, bundle, err);
 }
 
 static gpuq_status open_bundles(struct outputs *outputs, const struct wanted *wanted,
@@ -234,6 +236,7 @@ static void close_bundle(struct bundle *bundle)
         analysis_release(&part->analysis);
         integral_free_copy(part->integral);
     }
+    joints_free(bundle->joints);
     free(bundle->siblings.of);
     free(bundle->parts);
 }

@@ -20,6 +20,7 @@ struct bundle {
     struct real_part *parts; /* by lane, then by output, and then the real and any imaginary part */
     size_t part_count;
     struct siblings siblings;
+    struct joint *joints;
     uint32_t first_scale; /* with --log, the parameter of each lane's scale: see logarithm.h */
 };
 

@@ -1,5 +1,6 @@
 #include "daemon/integrate/outputs/solve.h"
 
+#include "daemon/integrate/outputs/joint.h"
 #include "daemon/integrate/outputs/logarithm.h"
 
 enum {
@@ -9,8 +10,6 @@ enum {
 
 /* Derived: two errors of under 1/sqrt(2) of the tolerance each keep the modulus within it. */
 #define SHARE_OF_PART 0.7
-/* The errors of a derivative and of the integral add up in that of a logarithm's derivative. */
-#define SHARE_OF_QUOTIENT 0.49
 
 struct goal outputs_goal_of_part(const struct outputs *outputs)
 {
@@ -27,6 +26,22 @@ static void forget_item(struct real_part *parts, size_t count)
         analysis_forget_item(&part->analysis);
 }
 
+/* All before any part runs, so that they can share their points. A lane that has been left to run
+ * alone starts afresh. */
+static gpuq_status find_scales(const struct outputs *outputs, struct bundle *bundle,
+                               gpuq_error *err)
+{
+    for (size_t lane = 0; lane < bundle->family->width; lane++) {
+        struct real_part *parts = bundle->parts + lane * parts_of_lane(outputs);
+        if (parts->estimate.ending)
+            continue;
+        for (size_t i = 0; i < parts_of_lane(outputs); i++)
+            parts[i].estimate.ending = END_NOT_YET;
+        TRY(logarithm_find_scale(&parts->analysis, bundle->first_scale + (uint32_t)lane, err));
+    }
+    return GPUQ_OK;
+}
+
 gpuq_status bundle_begin_item(const struct outputs *outputs, struct bundle *bundle, gpuq_error *err)
 {
     bundle->siblings.version++;
@@ -37,10 +52,13 @@ gpuq_status bundle_begin_item(const struct outputs *outputs, struct bundle *bund
     TRY(evaluator_check(outputs->whole->evaluator, err));
     for (size_t i = 0; i < bundle->part_count && !has_limits; i++)
         bundle->parts[i].estimate = estimate_without_value(END_UNDEFINED_LIMIT);
-    for (size_t lane = 0; lane < bundle->family->width && outputs->is_log && has_limits; lane++)
-        TRY(logarithm_find_scale(&bundle->parts[lane * parts_of_lane(outputs)].analysis,
-                                 bundle->first_scale + (uint32_t)lane, err));
-    return GPUQ_OK;
+    if (!has_limits)
+        return GPUQ_OK;
+    for (size_t lane = 0; lane < bundle->family->width && outputs->is_log; lane++)
+        outputs->whole->parameters[bundle->first_scale + lane] = NAN;
+    const struct goal goal = outputs_goal_of_part(outputs);
+    TRY(joints_solve(outputs, bundle, &goal, err));
+    return outputs->is_log ? find_scales(outputs, bundle, err) : GPUQ_OK;
 }
 
 /* Counts the evaluations of earlier runs too. */
@@ -130,16 +148,19 @@ static gpuq_status solve_complex(const struct outputs *outputs, struct bundle *b
 
 /* ---- Logarithms ---- */
 
-static gpuq_status solve_scaled(const struct outputs *outputs, struct bundle *bundle, size_t lane,
-                                struct goal *goal, gpuq_error *err)
+static struct goal goal_of_lane(const struct outputs *outputs, uint32_t scale)
 {
-    struct real_part *parts = bundle->parts + lane * parts_of_lane(outputs);
-    uint32_t scale = bundle->first_scale + (uint32_t)lane;
+    return logarithm_goal(outputs->goal, outputs->whole->parameters[scale],
+                          outputs->shape.grad_count > 0);
+}
+
+static gpuq_status solve_scaled(const struct outputs *outputs, struct bundle *bundle,
+                                struct real_part *parts, uint32_t scale, gpuq_error *err)
+{
     for (int rescalings = 0;; rescalings++) {
-        *goal = logarithm_goal(outputs->goal, outputs->whole->parameters[scale]);
-        goal->rtol *= outputs->shape.grad_count > 0 ? SHARE_OF_QUOTIENT : 1;
+        const struct goal goal = goal_of_lane(outputs, scale);
         parts->integral->ended_at[0] = NAN;
-        TRY(run_part(outputs, bundle, parts, goal, err));
+        TRY(run_part(outputs, bundle, parts, &goal, err));
         bool has_changed = false;
         if (rescalings < MOST_RESCALINGS)
             TRY(logarithm_correct_scale(&parts->analysis, scale, &parts->estimate, &has_changed,
@@ -155,22 +176,23 @@ static gpuq_status solve_logarithms(const struct outputs *outputs, struct bundle
                                     size_t lane, gpuq_error *err)
 {
     struct real_part *parts = bundle->parts + lane * parts_of_lane(outputs);
-    if (parts->estimate.ending)
+    uint32_t scale = bundle->first_scale + (uint32_t)lane;
+    if (parts->estimate.ending == END_UNDEFINED_LIMIT)
         return GPUQ_OK;
     double at[MAX_DIMS];
-    struct goal goal;
     parts->integral->ended_at = at;
-    gpuq_status status = solve_scaled(outputs, bundle, lane, &goal, err);
+    gpuq_status status =
+        parts->estimate.ending ? GPUQ_OK : solve_scaled(outputs, bundle, parts, scale, err);
     parts->integral->ended_at = NULL;
     TRY(status);
+    struct goal goal = goal_of_lane(outputs, scale);
     goal.atol = SHARE_OF_QUOTIENT * outputs->goal->atol * known_size(&parts->estimate);
     for (struct real_part *part = parts + 1; part < parts + parts_of_lane(outputs); part++) {
-        if (parts->estimate.value > 0)
+        if (parts->estimate.value > 0 && !part->estimate.ending)
             TRY(run_part(outputs, bundle, part, &goal, err));
         logarithm_of_derivative(&part->estimate, &parts->estimate);
     }
-    logarithm_of_estimate(&parts->estimate, outputs->goal,
-                          outputs->whole->parameters[bundle->first_scale + lane]);
+    logarithm_of_estimate(&parts->estimate, outputs->goal, outputs->whole->parameters[scale]);
     return GPUQ_OK;
 }
 

@@ -14,7 +14,8 @@ struct goal {
     unsigned budget_divisor;  /* for a short run, which gets that share of the budget; or 0 */
     uint64_t points;          /* for fixed rules; for qmc and vegas, see docs/integration.md */
     uint64_t seed;
-    double *per_worker; /* where a fixed rule puts each worker's share; or NULL */
+    double *per_worker;                  /* where a fixed rule puts each worker's share; or NULL */
+    const struct summand_goal *summands; /* if the integral has any */
 };
 
 static inline double goal_tolerance(const struct goal *goal, double value)

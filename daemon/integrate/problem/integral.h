@@ -8,7 +8,8 @@
 #include "proto/common/text.h"
 
 enum {
-    AXIS_NAME_BYTES = 64
+    AXIS_NAME_BYTES = 64,
+    MOST_SUMMED = 16,
 };
 
 /* Variable number k of the graph. Limits may be reversed, equal or infinite. */
@@ -37,6 +38,9 @@ struct integral {
     struct expr_graph *graph;
     expr_id integrand;
     expr_id formula; /* the same, before costly constants became parameters */
+    /* The integrand's terms, if each is to be integrated too: see method/summands.h. */
+    const expr_id *summands;
+    unsigned summand_count;
     enum maths_library library;
     struct rounding_bound rounding; /* of the integrand; all zero for a fixed rule */
     bool is_partial;                /* its value is only a step to the one that was asked for */
@@ -114,7 +118,8 @@ static inline size_t integral_root_count(const struct integral *integral)
  *
  * axis_limits(axis, x, env, &lower, &upper) reads x[0] to x[axis - 1], in a loop that is unrolled.
  * box_place(x, env) turns a position of analysis/box.h into the variables, and returns the
- * Jacobian, which is 1 unless HAS_JACOBIAN. */
+ * Jacobian, which is 1 unless HAS_JACOBIAN. evaluate_integrand(x, env, values) gives the
+ * integrand, and then its SUMMANDS summands. */
 void integral_emit_axis_limits(const struct integral *integral, struct text *out);
 void integral_emit_box_place(const struct integral *integral, struct text *out);
 

@@ -16,12 +16,17 @@ static void emit_formulas(const struct integral *integral, struct text *out)
     expr_emit_prologue(integral->graph, roots, integral_root_count(integral),
                        integral->bindings.parameter_count, out);
     text_printf(out, "#define DIMS %u\n", integral->dims);
-    expr_emit_function(integral->graph, "evaluate_integrand", roots, 1, out);
+    expr_id outputs[1 + MOST_SUMMED] = {integral->integrand};
+    for (unsigned i = 0; i < integral->summand_count; i++)
+        outputs[1 + i] = integral->summands[i];
+    text_printf(out, "#define SUMMANDS %u\n", integral->summand_count);
+    expr_emit_function(integral->graph, "evaluate_integrand", outputs, 1 + integral->summand_count,
+                       out);
     text_add(out, "DEVICE real integrand(const real *x, struct env env)\n"
                   "{\n"
-                  "    real value;\n"
-                  "    evaluate_integrand(x, env, &value);\n"
-                  "    return value;\n"
+                  "    real values[1 + SUMMANDS];\n"
+                  "    evaluate_integrand(x, env, values);\n"
+                  "    return values[0];\n"
                   "}\n");
     for (unsigned k = 0; k < integral->dims; k++) {
         if (limits_are_arguments(integral, &integral->axes[k]))

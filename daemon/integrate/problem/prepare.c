@@ -175,6 +175,19 @@ gpuq_status integral_bound_rounding(struct integral *integral, gpuq_error *err)
     return integral_finish(integral, err);
 }
 
+gpuq_status integral_sum_jointly(struct integral *integral, const expr_id *summands, unsigned count,
+                                 gpuq_error *err)
+{
+    size_t room = lift_limit(integral->graph);
+    TRY(restore_limit(integral->graph, room, bound_rounding(integral, err)));
+    integral->formula = integral->integrand;
+    integral->summands = summands;
+    integral->summand_count = count;
+    integral->bindings = names_bindings(integral->names);
+    integral_list_roots(integral);
+    return GPUQ_OK;
+}
+
 gpuq_status integral_find_range_loss(const struct integral *integral, struct range_loss *out,
                                      gpuq_error *err)
 {

@@ -22,4 +22,8 @@ gpuq_status integral_find_range_loss(const struct integral *integral, struct ran
 /* Works out what is the same at every point, and sets the bindings, the roots and the cost. */
 gpuq_status integral_finish(struct integral *integral, gpuq_error *err);
 
+/* For an integrand that is the sum of others, which are stable and must outlive it. */
+gpuq_status integral_sum_jointly(struct integral *integral, const expr_id *summands, unsigned count,
+                                 gpuq_error *err);
+
 #endif

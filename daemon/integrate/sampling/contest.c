@@ -119,7 +119,8 @@ static gpuq_status try_strata(struct sampling *s, struct contest *contest, struc
 static gpuq_status try_mirror(struct sampling *s, struct contest *contest, gpuq_error *err)
 {
     bool flips[MAX_DIMS];
-    if (s->has_jumps || s->run.goal->points || !mirror_find(s, flips))
+    if (s->has_jumps || s->run.goal->points || s->run.integral->summand_count > 0 ||
+        !mirror_find(s, flips))
         return GPUQ_OK;
     TRY(sobol_create(s->box->dims, 0, s->run.goal->seed, &s->run.integral->graph->pacer,
                      &contest->pairs, err));
@@ -214,7 +215,7 @@ static gpuq_status run_contest(struct run *run, uint64_t limit, gpuq_error *err)
 static double forecast(const struct run *run)
 {
     const struct estimate *now = &run->estimate;
-    double shortfall = now->error / goal_tolerance(run->goal, now->value);
+    double shortfall = run_shortfall(run);
     if (now->ending || !(shortfall < INFINITY))
         return INFINITY;
     return (double)now->evaluations * pow(fmax(shortfall, 1), 1 / CAUTIOUS_RATE);
@@ -231,6 +232,9 @@ static void close_contest(struct run *run)
 {
     struct contest *contest = (struct contest *)run;
     sampling_close(&contest->sampling);
+    free(contest->even.summand_tallies);
+    free(contest->mapped.summand_tallies);
+    free(contest->stratified.summand_tallies);
     channels_free(&contest->channels);
     channels_free(&contest->mirrored_channels);
     free(contest->cells);

@@ -53,6 +53,7 @@ void design_begin(struct sampling *s, struct design *design, gpuq_method method,
         .stream = s->streams++,
         .least_points = channels ? channels->least_points : sampling_least_even_points(s),
         .level = NO_LEVEL,
+        .summand_tallies = design->summand_tallies,
         .shortfall = INFINITY,
     };
     for (unsigned i = 0; i < design->stratum_count; i++)
@@ -81,32 +82,52 @@ int design_least_level(const struct design *design)
     return most;
 }
 
-void design_read(const struct sampling *s, struct design *design)
+/* Returns the whole bound. What may lie unseen is judged by the size of the whole integrand. */
+static double read_tally(const struct sampling *s, const struct design *design,
+                         const struct replicate_sums *tally, struct reading *reading)
 {
     /* A narrow channel's share leaves a hole in a wide one's, which is as good as a jump. */
     bool may_jump = s->has_jumps || (design->channels && design->channels->count > 1);
-    struct reading *reading = &design->reading;
-    *reading = tally_read(&design->tally, design->level, (struct hazards){may_jump, s->has_pole});
-    double points = design_points(design, design->level);
+    *reading = tally_read(tally, design->level, (struct hazards){may_jump, s->has_pole});
+    double points = design_points(design, design->level), size = design->reading.size;
     if (design->channels)
-        reading->unseen += reading->size * channels_hidden_share(design->channels,
-                                                                 points / design->channels->count);
+        reading->unseen +=
+            size * channels_hidden_share(design->channels, points / design->channels->count);
     if (points < design->least_points)
         reading->unseen = INFINITY;
     for (unsigned c = 0; design->channels && c < design->channels->count; c++)
-        reading->rounding += design->channels->unresolved_shares[c] * reading->size;
+        reading->rounding += design->channels->unresolved_shares[c] * size;
     /* No sliver has gone unseen if every replicate cancels to rounding (0.25 is tuned). */
     if (!may_jump && (reading->tail_power < 0.25 || !s->has_pole) && isfinite(reading->unseen) &&
         fabs(reading->value) + reading->scatter < reading->rounding)
         reading->unseen = 0;
     design_add_unseen(design, reading);
-    reading->rounding += integral_relative_rounding(s->run.integral) * reading->size +
+    reading->rounding += integral_relative_rounding(s->run.integral) * size +
                          ldexp(s->run.analysis->lost_mass, -design->power);
-    design->error = hypot(reading->scatter, reading->unseen) + reading->rounding +
-                    design->lost_share * reading->size;
+    return hypot(reading->scatter, reading->unseen) + reading->rounding + design->lost_share * size;
+}
+
+static double read_summands(const struct sampling *s, struct design *design)
+{
+    unsigned count = s->run.integral->summand_count;
+    for (unsigned i = 0; i < count; i++) {
+        struct reading reading;
+        double error = read_tally(s, design, &design->summand_tallies[i], &reading);
+        design->summands[i] = (struct summand_estimate){
+            s->box->sign * ldexp(reading.value, design->power), ldexp(error, design->power)};
+    }
+    return summands_judge(s->run.goal->summands, design->summands, count).shortfall;
+}
+
+void design_read(const struct sampling *s, struct design *design)
+{
+    const struct reading *reading = &design->reading;
+    design->error = read_tally(s, design, &design->tally, &design->reading);
     double tolerance = fmax(ldexp(s->run.goal->atol, -design->power),
                             fmax(s->run.goal->rtol, 0) * fabs(reading->value));
-    design->shortfall = design->error < INFINITY ? design->error / tolerance : INFINITY;
+    double shortfall =
+        s->run.integral->summand_count > 0 ? read_summands(s, design) : design->error / tolerance;
+    design->shortfall = design->error < INFINITY ? shortfall : INFINITY;
 }
 
 void design_offer(struct sampling *s, const struct design *design)
@@ -120,6 +141,8 @@ void design_offer(struct sampling *s, const struct design *design)
     estimate->value = s->box->sign * ldexp(design->reading.value, design->power);
     estimate->error = error;
     estimate->method = design->method;
+    for (unsigned i = 0; i < s->run.integral->summand_count; i++)
+        s->run.summands[i] = design->summands[i];
 }
 
 double design_need(const struct design *design)

@@ -3,6 +3,7 @@
 #include "daemon/integrate/sampling/map.h"
 #include "daemon/integrate/sampling/sampling.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -134,6 +135,22 @@ static void judge_non_finite(struct sampling *s, struct design *design, const do
         run_end(&s->run, ending, x);
 }
 
+static gpuq_status tally_summands(const struct sampling *s, struct design *design,
+                                  const u64 *maxima, gpuq_error *err)
+{
+    size_t count = s->run.integral->summand_count, bytes = count * sizeof *design->summand_tallies;
+    if (count == 0)
+        return GPUQ_OK;
+    if (!design->summand_tallies && !(design->summand_tallies = malloc(bytes)))
+        return error_no_memory(err, "sampling");
+    if (design->level == NO_LEVEL)
+        memset(design->summand_tallies, 0, bytes);
+    for (size_t i = 0; i < count; i++)
+        tally_add(&design->summand_tallies[i], s->all_words + SUMMAND_SUM_WORDS(i),
+                  maxima + SUMMAND_MAXIMA(i));
+    return GPUQ_OK;
+}
+
 struct draw_progress {
     struct sampling *s;
     uint64_t evaluations_before;
@@ -169,6 +186,7 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
     TRY(write_input(s, design, &layout, err));
 
     size_t histogram_words = options.cap > 0 ? 2 * MAP_BINS * s->box->dims : 0;
+    size_t summands = s->run.integral->summand_count;
     bool is_on_cpu = pool_of(s->run.job)->backend == BACKEND_CPU;
     double tile_points = ldexp(1, (int)layout.args.tile_bits);
     struct draw_progress watch = {s, s->run.estimate.evaluations, layout.args.tile_bits};
@@ -187,8 +205,9 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
         .input_size = s->input.size,
         .tile_output = options.tile_sums,
         .tile_output_size = options.tile_sums ? sizeof *options.tile_sums : 0,
-        .layout = {SAMPLING_SUMS, 1 + histogram_words, SAMPLING_MAXIMA},
-        .words = s->words,
+        .layout = {(1 + summands) * SAMPLING_SUMS, 1 + histogram_words,
+                   SAMPLING_MAXIMA + SUMMAND_MAXIMA(summands)},
+        .words = s->all_words,
         .on_step = on_step,
         .context = &watch,
     };
@@ -196,6 +215,7 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
 
     const u64 *maxima = s->words + WORD_HISTOGRAMS + histogram_words;
     tally_add(&design->tally, s->words, maxima);
+    TRY(tally_summands(s, design, maxima + SAMPLING_MAXIMA, err));
     bool is_first = design->level == NO_LEVEL;
     design->level = level;
     locate(s, design, &layout, maxima[MAXIMUM_LARGEST_POINT], s->largest);

@@ -12,7 +12,7 @@
 
 #include "generated.h"
 
-#include "daemon/device/exact_digits.cuh"
+#include "daemon/device/exact_one.cuh"
 #include "daemon/integrate/sampling/sampling_args.cuh"
 #include "daemon/integrate/sampling/sampling_lanes.cuh"
 
@@ -164,15 +164,12 @@ DEVICE void add_to_histograms(u64 *histograms, const bits *point, real amount)
 DEVICE double add_tile_sum(u64 *words, int which, real terms)
 {
     double sum = team_sum(lanes_sum(terms));
-    struct exact_pieces pieces = exact_split(double_bits(sum));
-    UNROLL
-    for (int i = 0; i < 3; i++)
-        if (team_rank() == 0 && pieces.amounts[i])
-            atomic_add(words + which * EXACT_WORDS + pieces.first_word + i, (u64)pieces.amounts[i]);
+    if (team_rank() == 0)
+        exact_add_one(words + which * EXACT_WORDS, sum);
     return sum;
 }
 
-DEVICE void report_largest(u64 *maxima, int replicate, u64 tile, real largest, real at_step)
+DEVICE double largest_in_warp(real largest)
 {
     double most = 0;
     FOR_LANES (lane)
@@ -182,6 +179,12 @@ DEVICE void report_largest(u64 *maxima, int replicate, u64 tile, real largest, r
         double other = warp_exchange(most, distance);
         most = most < other ? other : most;
     }
+    return most;
+}
+
+DEVICE void report_largest(u64 *maxima, int replicate, u64 tile, real largest, real at_step)
+{
+    double most = largest_in_warp(largest);
     FOR_LANES (lane) {
         if (LANE(largest, lane) == most && most > 0) {
             raise_word(maxima + replicate, double_bits(most));
@@ -191,6 +194,33 @@ DEVICE void report_largest(u64 *maxima, int replicate, u64 tile, real largest, r
     }
 }
 
+struct summand_tally {
+    real sum, sizes, largest;
+};
+
+/* `values` has the integrand first. They count as zero where that does. */
+DEVICE void tally_summands(struct summand_tally *tallies, const real *values, double scale,
+                           real jacobian, mask counts)
+{
+    UNROLL
+    for (int i = 0; i < SUMMANDS; i++) {
+        real value = choose(counts, values[1 + i] * scale * jacobian, splat(0));
+        real size = real_abs(value);
+        tallies[i].sum += value;
+        tallies[i].sizes += size;
+        tallies[i].largest = choose(tallies[i].largest < size, size, tallies[i].largest);
+    }
+}
+
+OUTLINED void report_summand(u64 *words, u64 *maxima, int replicate, struct summand_tally tally)
+{
+    add_tile_sum(words, replicate, tally.sum);
+    add_tile_sum(words, SUM_OF_SIZES, tally.sizes);
+    double most = largest_in_warp(tally.largest);
+    if (team_rank() % WARP == 0)
+        raise_word(maxima + replicate, double_bits(most));
+}
+
 KERNEL(struct sampling_args)
 {
     const u64 *columns = (const u64 *)frame->input;
@@ -198,14 +228,15 @@ KERNEL(struct sampling_args)
     const double *shapes = (const double *)frame->input + INPUT_SHAPES * DIMS;
     const struct sampling_run *runs =
         (const struct sampling_run *)(shapes + args->channel_count * SHAPE_ROWS * DIMS);
-    u64 *words = frame->words, *maxima = words + frame->word_count - SAMPLING_MAXIMA;
+    u64 *words = frame->words + SUMMAND_SUM_WORDS(SUMMANDS);
+    u64 *maxima = frame->words + frame->word_count - SUMMAND_MAXIMA(SUMMANDS) - SAMPLING_MAXIMA;
     u32 tile_points = 1U << args->tile_bits, steps = (tile_points + WIDTH - 1) / WIDTH;
     mask is_used = lane_numbers() + team_rank() * LANES < (double)tile_points;
 
     /* A GPU adds to shared words at little cost. A CPU thread keeps histograms of its own. */
     u64 *histograms = words + WORD_HISTOGRAMS;
 #ifndef __CUDACC__
-    u32 histogram_words = frame->word_count - WORD_HISTOGRAMS - SAMPLING_MAXIMA;
+    u32 histogram_words = (u32)(maxima - histograms);
     histograms = (u64 *)team_scratch(frame);
     for (u32 i = 0; i < histogram_words; i++)
         histograms[i] = 0;
@@ -220,6 +251,7 @@ KERNEL(struct sampling_args)
         first_point(columns, replicate, run.first_index + (block << args->tile_bits), point);
 
         real sum = splat(0), sizes = sum, squares = sum, amounts = sum, largest = sum, at = sum;
+        struct summand_tally tallies[SUMMANDS + 1] = {0};
         NO_UNROLL
         for (u32 step = 0; step < steps; step++) {
             real x[DIMS], jacobian = splat(run.weight);
@@ -234,8 +266,11 @@ KERNEL(struct sampling_args)
             if (args->channel_count > 1)
                 jacobian *= channel_share(shapes, args->channel_count, (u32)run.channel, x);
             jacobian *= box_place(x, env);
-            real f = integrand(x, env);
+            real values[1 + SUMMANDS];
+            evaluate_integrand(x, env, values);
+            real f = values[0];
             real value = choose(is_used, f * run.scale * jacobian, splat(0));
+            tally_summands(tallies, values, run.scale, jacobian, is_used & is_finite(value));
 
             if (any_lane(mask_not(is_finite(value)))) {
                 FOR_LANES (lane)
@@ -272,6 +307,10 @@ KERNEL(struct sampling_args)
         if (frame->tile_output && team_rank() == 0)
             *TILE_OUTPUT(struct tile_sums, tile) = sums;
         report_largest(maxima, replicate, tile, largest, at);
+        UNROLL
+        for (int i = 0; i < SUMMANDS; i++)
+            report_summand(frame->words + SUMMAND_SUM_WORDS(i),
+                           maxima + SAMPLING_MAXIMA + SUMMAND_MAXIMA(i), replicate, tallies[i]);
     }
 
 #ifndef __CUDACC__

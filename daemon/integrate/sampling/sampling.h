@@ -63,6 +63,8 @@ struct design {
 
     int level;
     struct replicate_sums tally;
+    struct replicate_sums *summand_tallies; /* its own, which stay when it begins anew */
+    struct summand_estimate summands[MOST_SUMMED];
     struct reading reading;
     double error;      /* the whole bound, in the sums' units */
     double shortfall;  /* the error over the tolerance */
@@ -98,7 +100,7 @@ struct sampling {
     const struct design *leader; /* where the estimate, the best so far, came from; or NULL */
     double expected_evaluations; /* for progress reports */
 
-    u64 *words; /* of the latest draw */
+    u64 *all_words, *words; /* of the latest draw; and from the integrand's own on */
     struct text input;
     double worst_cancellation, cancels_at[MAX_DIMS]; /* the last has the variables */
     double largest[MAX_DIMS]; /* the position of the largest value in the latest draw */

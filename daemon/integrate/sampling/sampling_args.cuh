@@ -93,6 +93,11 @@ enum {
     SAMPLING_MAXIMA,
 };
 
+/* Each of the integrand's summands has the same exact sums, which come before all those words, and
+ * its replicates' largest sizes, which come after them. */
+#define SUMMAND_SUM_WORDS(summands) ((summands)*SAMPLING_SUMS * EXACT_WORDS)
+#define SUMMAND_MAXIMA(summands) ((summands)*SAMPLING_REPLICATES)
+
 /* A tile's output, where the launch asks for it. */
 struct tile_sums {
     double sum, squares;

@@ -59,9 +59,13 @@ gpuq_status sampling_open(struct sampling *s, gpuq_error *err)
     s->survey = analysis->survey;
     tune(s);
     TRY(set_budget(s, err));
-    s->words = malloc((WORD_HISTOGRAMS + 2 * MAP_BINS * dims + SAMPLING_MAXIMA) * sizeof(u64));
-    if (!s->words)
+    size_t summands = s->run.integral->summand_count;
+    s->all_words = malloc((SUMMAND_SUM_WORDS(summands) + WORD_HISTOGRAMS + 2 * MAP_BINS * dims +
+                           SAMPLING_MAXIMA + SUMMAND_MAXIMA(summands)) *
+                          sizeof(u64));
+    if (!s->all_words)
         return error_no_memory(err, "sampling");
+    s->words = s->all_words + SUMMAND_SUM_WORDS(summands);
 
     s->has_jumps = analysis->features.misses_breaks;
     for (size_t i = 0; i < analysis->features.break_count; i++)
@@ -75,5 +79,5 @@ void sampling_close(struct sampling *s)
 {
     text_free(&s->input);
     free(s->sobol);
-    free(s->words);
+    free(s->all_words);
 }
