@@ -336,7 +336,8 @@ static gpuq_status list_regions(const struct partitioner *b, uint64_t max_evalua
     text_reserve(&regions, count * REGION_BYTES(dims, 0));
     for (size_t i = 0; i < b->count; i++)
         regions_of_cell(b, i, &regions);
-    *partition = (struct partition){{regions.data, count, .is_fresh_only = true}, 0, b->is_coarsened};
+    *partition =
+        (struct partition){{regions.data, count, .is_fresh_only = true}, 0, b->is_coarsened};
     TRY(text_check(&regions, "the first regions", err));
 
     while (order > CUBATURE_LEAST_ORDER &&

@@ -2,6 +2,7 @@
 
 #include "daemon/engine/head_memory.h"
 #include "daemon/formula/syntax/lexer.h"
+#include "daemon/integrate/analysis/support.h"
 #include "daemon/integrate/outputs/joint.h"
 #include "daemon/integrate/outputs/logarithm.h"
 #include "daemon/integrate/problem/prepare.h"
@@ -107,8 +108,11 @@ static gpuq_status open_part(const struct outputs *outputs, expr_id integrand, e
     if ((part->integral->constants = outputs->constants))
         outputs->constants->of_other_parts = outputs->constants->count;
     TRY(calculus_open(part->integral, grad, &part->calculus, err));
-    return outputs->method == &fixed_rule_method ? integral_finish(part->integral, err)
-                                                 : integral_stabilize(part->integral, err);
+    if (outputs->method == &fixed_rule_method)
+        return integral_finish(part->integral, err);
+    if (!part->calculus)
+        TRY(support_become_limits(part->integral, err));
+    return integral_stabilize(part->integral, err);
 }
 
 static gpuq_status open_lane(const struct outputs *outputs, const struct wanted *wanted,
