@@ -52,6 +52,12 @@ static bool is_plain(const struct batcher *b)
     return answer_is_plain(&b->outputs->shape);
 }
 
+/* Whether a kernel for the batch can write the results themselves. */
+static bool is_direct(const struct batcher *b)
+{
+    return is_plain(b) && !b->outputs->bundles->parts->calculus;
+}
+
 /* ---- Results ---- */
 
 static void explain_miss(struct batcher *b, uint64_t item, size_t component, size_t grad,
@@ -139,6 +145,7 @@ static bool take_from_loops(const struct batcher *b, const struct loaded_lanes *
         if (batch && batch->outcomes[index] == SWEEP_SETTLED) {
             part->estimate = (struct estimate){batch->values[index], batch->errors[index],
                                                .ending = END_CONVERGED, .outcome = GPUQ_CONVERGED};
+            are_settled &= !part->calculus;
         } else {
             part->estimate = NO_ESTIMATE;
             are_settled &= !part->integral || i >= lanes->count * parts_of_lane(b->outputs);
@@ -184,10 +191,9 @@ static gpuq_status run_loops(struct batcher *b, const struct loaded_lanes *lanes
     return GPUQ_OK;
 }
 
-/* A plain sweep's kernel has written the results themselves, and mostly all. */
 static size_t next_open_item(const struct batcher *b, size_t index, size_t end)
 {
-    if (!is_plain(b) || index == end)
+    if (!is_direct(b) || index == end)
         return index;
     const uint8_t *found = memchr(b->results.outcomes + index, SWEEP_UNSETTLED, end - index);
     return found ? (size_t)(found - b->results.outcomes) : end;
@@ -286,7 +292,7 @@ static gpuq_status allocate_batch(struct batch *batch, size_t values, size_t ite
 static gpuq_status open_loop(struct batcher *b, struct bundle *bundle, struct real_part *part,
                              struct part_loop *loop, gpuq_error *err)
 {
-    if (!part->integral || part->calculus)
+    if (!part->integral)
         return GPUQ_OK;
     TRY(analysis_find_features(&part->analysis, err));
     if (!device_loop_suits(&part->analysis))
@@ -295,7 +301,7 @@ static gpuq_status open_loop(struct batcher *b, struct bundle *bundle, struct re
                                  .errors = b->results.errors,
                                  .outcomes = b->results.outcomes,
                                  .swept = &b->values};
-    if (!is_plain(b))
+    if (!is_direct(b))
         TRY(allocate_batch(&loop->batch, b->values.capacity, b->values.capacity, err));
     struct run like = part_as_run(b->outputs, bundle, part, &b->loop_goal);
     like.batch = &loop->batch;
@@ -342,7 +348,7 @@ static gpuq_status prepare(struct batcher *b, gpuq_error *err)
     /* An item's values and results: here, and again on their way through a kernel. */
     size_t item_bytes =
         2 * (streamed * sizeof(double) + each * RESULT_BYTES) * parts_of_output(outputs);
-    TRY(head_memory_take(outputs->job, capacity * item_bytes * (is_plain(b) ? 1 : 2), err));
+    TRY(head_memory_take(outputs->job, capacity * item_bytes * (is_direct(b) ? 1 : 2), err));
     struct batch arrays = {0};
     gpuq_status status = allocate_batch(&arrays, capacity * each, capacity, err);
     b->results = (struct item_results){outputs->shape, .values = arrays.values,
@@ -398,7 +404,7 @@ static void release(struct batcher *b)
 static gpuq_status integrate_alone(const struct outputs *outputs, struct estimate *estimate,
                                    gpuq_error *err)
 {
-    if (outputs->is_log || outputs->whole->has_poles)
+    if (outputs->is_log || outputs->whole->has_poles || outputs->whole->graph->has_integrals)
         TRY(bundle_begin_item(outputs, outputs->bundles, err));
     TRY(bundle_solve_lane(outputs, outputs->bundles, 0, err));
     *estimate = outputs->bundles->parts->estimate;

@@ -2,6 +2,7 @@
 #include "daemon/integrate/integrate.h"
 
 #include "daemon/integrate/batches.h"
+#include "daemon/integrate/inner/appeals.h"
 #include "daemon/request/names.h"
 
 #include <inttypes.h>
@@ -109,10 +110,15 @@ gpuq_status integrate_run(struct job *job, const struct integrate_request *reque
                           struct integrate_answer *answer, gpuq_error *err)
 {
     *answer = (struct integrate_answer){0};
-    struct integral *integral;
+    struct integral *integral = NULL;
     TRY(check_request(request, err));
-    TRY(integral_read(job, request, method_is_fixed(request->method), &integral, err));
-    gpuq_status status = solve(job, integral, request, answer, err);
+    struct appeals appeals = {.job = job};
+    gpuq_status status =
+        integral_read(job, request, method_is_fixed(request->method),
+                      &(struct names_hook){appeals_attach, &appeals}, &integral, err);
+    if (status == GPUQ_OK)
+        status = solve(job, integral, request, answer, err);
+    appeals_release(&appeals);
     integral_destroy(integral);
     return status;
 }

@@ -94,7 +94,8 @@ static expr_id loop_around(const struct box *box, struct builder *builder, expr_
     for (expr_id id = box->integral->integrand; id > source && builder->status == GPUQ_OK; id--) {
         const struct expr_node *node = expr_node(builder->graph, id);
         bool *reached = NULL;
-        if (node->op != EXPR_BINDER || node->slot != 0 || !node->variables)
+        if (node->op != EXPR_BINDER || expr_is_integral(node) || node->slot != 0 ||
+            !node->variables)
             continue;
         builder->status = graph_reach(builder->graph, &id, 1, REACH_ALL, &reached, builder->err);
         bool is_inside = reached && reached[source];

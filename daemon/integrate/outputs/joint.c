@@ -102,7 +102,7 @@ gpuq_status joints_find(const struct outputs *outputs, struct bundle *bundle, gp
     struct joint gathered = {0};
     for (struct real_part *part = bundle->parts; part < bundle->parts + bundle->part_count;
          part++) {
-        if (!part->integral || part->calculus ||
+        if (!part->integral ||
             (gathered.count > 0 && !have_one_region(gathered.parts[0]->integral, part->integral)))
             continue;
         gathered.cofactors[gathered.count] = part->integral->integrand;

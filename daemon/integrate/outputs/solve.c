@@ -26,6 +26,32 @@ static void forget_item(struct real_part *parts, size_t count)
         analysis_forget_item(&part->analysis);
 }
 
+static struct goal goal_of_lane(const struct outputs *outputs, uint32_t scale)
+{
+    return logarithm_goal(outputs->goal, outputs->whole->parameters[scale],
+                          outputs->shape.grad_count > 0);
+}
+
+/* Of the parts that a kernel for many, or a joint, has ended. */
+static gpuq_status amend_parts(const struct outputs *outputs, struct bundle *bundle,
+                               gpuq_error *err)
+{
+    for (size_t i = 0; i < bundle->part_count; i++) {
+        struct real_part *part = &bundle->parts[i];
+        if (!part->calculus || !part->estimate.ending)
+            continue;
+        uint32_t scale = bundle->first_scale + (uint32_t)(i / parts_of_lane(outputs));
+        const struct goal goal =
+            outputs->is_log ? goal_of_lane(outputs, scale) : outputs_goal_of_part(outputs);
+        const struct run like = part_as_run(outputs, bundle, part, &goal);
+        if (part->estimate.ending == END_CONVERGED)
+            TRY(calculus_amend(part->calculus, &like, &part->estimate, err));
+        else
+            part->estimate.ending = END_NOT_YET;
+    }
+    return GPUQ_OK;
+}
+
 /* All before any part runs, so that they can share their points. A lane that has been left to run
  * alone starts afresh. */
 static gpuq_status find_scales(const struct outputs *outputs, struct bundle *bundle,
@@ -50,14 +76,17 @@ gpuq_status bundle_begin_item(const struct outputs *outputs, struct bundle *bund
     for (struct real_part *part = bundle->parts; part < bundle->parts + bundle->part_count; part++)
         has_limits &= !part->integral || integral_update_limits(part->integral);
     TRY(evaluator_check(outputs->whole->evaluator, err));
-    for (size_t i = 0; i < bundle->part_count && !has_limits; i++)
-        bundle->parts[i].estimate = estimate_without_value(END_UNDEFINED_LIMIT);
+    for (size_t i = 0; i < bundle->part_count && !has_limits; i++) {
+        bundle->parts[i].estimate = (struct estimate){.value = NAN, .error = NAN};
+        estimate_end(&bundle->parts[i].estimate, END_UNDEFINED_LIMIT, outputs->whole, NULL);
+    }
     if (!has_limits)
         return GPUQ_OK;
     for (size_t lane = 0; lane < bundle->family->width && outputs->is_log; lane++)
         outputs->whole->parameters[bundle->first_scale + lane] = NAN;
     const struct goal goal = outputs_goal_of_part(outputs);
     TRY(joints_solve(outputs, bundle, &goal, err));
+    TRY(amend_parts(outputs, bundle, err));
     return outputs->is_log ? find_scales(outputs, bundle, err) : GPUQ_OK;
 }
 
@@ -147,12 +176,6 @@ static gpuq_status solve_complex(const struct outputs *outputs, struct bundle *b
 }
 
 /* ---- Logarithms ---- */
-
-static struct goal goal_of_lane(const struct outputs *outputs, uint32_t scale)
-{
-    return logarithm_goal(outputs->goal, outputs->whole->parameters[scale],
-                          outputs->shape.grad_count > 0);
-}
 
 static gpuq_status solve_scaled(const struct outputs *outputs, struct bundle *bundle,
                                 struct real_part *parts, uint32_t scale, gpuq_error *err)

@@ -94,14 +94,34 @@ static char *blame_loss(char *note, const struct integral *integral, const doubl
         return NULL;
     enum expr_op op = expr_node(integral->graph, id)->op;
     struct text text = {0};
-    text_add(&text, op == EXPR_NUMBER   ? "a constant that comes to "
-                    : op == EXPR_BINDER ? "the loop "
-                                        : "the subtraction ");
+    text_add(&text, expr_is_integral(expr_node(integral->graph, id)) ? "the inner "
+                    : op == EXPR_NUMBER                              ? "a constant that comes to "
+                    : op == EXPR_BINDER                              ? "the loop "
+                                                                     : "the subtraction ");
     integral_describe(integral, id, MOST_LOSS_BYTES, &text);
     char *end =
         text.failed ? NULL : note + sprintf(note, "%.150s loses too many digits", text.data);
     text_free(&text);
     return end;
+}
+
+/* Puts an inner integral's failure in place of the words, if it can be the cause of the ending. */
+static void blame_inner(struct estimate *estimate, const struct integral *integral, const double *x)
+{
+    struct estimate place = {.note = " at"};
+    if (x)
+        add_point(&place, strlen(place.note), integral, x);
+    struct text text = {0};
+    const struct inner_failure *failure =
+        integral_blame_inner(integral, x, x ? place.note : "", &text);
+    if (failure && !text.failed &&
+        (!failure->is_mended ||
+         (estimate->outcome == GPUQ_NON_FINITE && estimate->method != GPUQ_METHOD_ADAPTIVE))) {
+        (void)snprintf(estimate->note, sizeof estimate->note, "%s", text.data);
+        if (failure->outcome == GPUQ_DIVERGENT && estimate->outcome == GPUQ_NON_FINITE)
+            estimate->outcome = GPUQ_DIVERGENT;
+    }
+    text_free(&text);
 }
 
 void estimate_end(struct estimate *estimate, enum ending ending, const struct integral *integral,
@@ -122,6 +142,8 @@ void estimate_end(struct estimate *estimate, enum ending ending, const struct in
         add_point(estimate,
                   (size_t)(stpcpy(end, blame ? " near" : text->before_point) - estimate->note),
                   integral, x);
+    if (integral && integral->graph->has_integrals && !estimate_is_settled(estimate))
+        blame_inner(estimate, integral, x);
 }
 
 static bool has_no_bound(const struct estimate *estimate)

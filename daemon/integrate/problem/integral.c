@@ -195,10 +195,12 @@ void integral_list_roots(struct integral *integral)
 }
 
 static gpuq_status read_request(struct job *job, const struct integrate_request *request,
-                                bool is_literal, struct integral *integral, gpuq_error *err)
+                                bool is_literal, const struct names_hook *hook,
+                                struct integral *integral, gpuq_error *err)
 {
     TRY(allocate_axes(integral, request, err));
     TRY(names_create(job, &request->setting, false, &integral->names, err));
+    hook->call(hook->context, integral->names);
     integral->parameters = names_parameters(integral->names);
     integral->evaluator = names_evaluator(integral->names);
     integral->graph = integral->evaluator->graph;
@@ -216,14 +218,14 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
 }
 
 gpuq_status integral_read(struct job *job, const struct integrate_request *request, bool is_literal,
-                          struct integral **out, gpuq_error *err)
+                          const struct names_hook *hook, struct integral **out, gpuq_error *err)
 {
     struct integral *integral = calloc(1, sizeof *integral);
     if (!integral)
         return error_no_memory(err, "an integral");
     integral->library = pool_of(job)->backend == BACKEND_CUDA ? MATHS_OF_CUDA : MATHS_OF_CPU;
     integral->rounding.absolute = EXPR_NONE;
-    gpuq_status status = read_request(job, request, is_literal, integral, err);
+    gpuq_status status = read_request(job, request, is_literal, hook, integral, err);
     if (status != GPUQ_OK) {
         integral_destroy(integral);
         return status;
@@ -341,4 +343,23 @@ void integral_describe(const struct integral *integral, expr_id id, size_t most_
 {
     const struct leaf_names names = {name_of_leaf, integral, integral->parameters};
     expr_describe(integral->graph, id, &names, most_bytes, out);
+}
+
+const struct inner_failure *integral_blame_inner(const struct integral *integral, const double *x,
+                                                 const char *place, struct text *out)
+{
+    const struct inner_failure *failure = NULL;
+    for (unsigned i = 0; i < 2 * integral->dims && !failure; i++) {
+        expr_id limit = integral->axes[i / 2].as_written[i % 2];
+        if (x || !expr_varies(integral->graph, limit))
+            failure = evaluate_inner_failure(integral->evaluator, limit, x);
+        failure =
+            failure && failure->is_mended && !expr_varies(integral->graph, limit) ? NULL : failure;
+    }
+    if (x && !failure)
+        failure = evaluate_inner_failure(integral->evaluator, integral->formula, x);
+    const struct leaf_names names = {name_of_leaf, integral, integral->parameters};
+    if (failure)
+        expr_describe_failure(integral->graph, failure, &names, place, out);
+    return failure;
 }

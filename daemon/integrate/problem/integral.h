@@ -64,11 +64,17 @@ struct integral {
     struct shared_constants *constants;
 };
 
+/* Is shown a request's names before any formula is read. */
+struct names_hook {
+    void (*call)(void *context, struct formula_names *names);
+    void *context;
+};
+
 /* As it was written, but that its constant limits are settled. Its integrand may be complex or a
  * list, so no method can take it: see prepare.h. `is_literal` is for a rule that promises no
  * accuracy. */
 gpuq_status integral_read(struct job *job, const struct integrate_request *request, bool is_literal,
-                          struct integral **out, gpuq_error *err);
+                          const struct names_hook *hook, struct integral **out, gpuq_error *err);
 void integral_destroy(struct integral *integral);
 
 /* One with another integrand, and with axes, breaks and poles of its own, on the same graph. Free
@@ -96,6 +102,11 @@ gpuq_status integral_may_be_nonzero(const struct integral *integral, expr_id *ou
 /* Appends a node of its graph, in the user's names and about so many bytes. */
 void integral_describe(const struct integral *integral, expr_id id, size_t most_bytes,
                        struct text *out);
+
+/* Appends a sentence on an inner integral that fails at x, in the integrand or a limit, and returns
+ * that failure; or NULL. Without x, it looks at the limits that have no variables. */
+const struct inner_failure *integral_blame_inner(const struct integral *integral, const double *x,
+                                                 const char *place, struct text *out);
 
 /* For host work that neither reads the graph nor evaluates, in additions: see pacer.h. */
 static inline void integral_pace(const struct integral *integral, size_t work)

@@ -51,8 +51,10 @@ gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, doub
         return GPUQ_OK;
     *value = evaluate_real(integral->evaluator, *root, NULL);
     TRY(evaluator_check(integral->evaluator, err));
-    if (isnan(*value))
-        return refuse_undefined_limit(integral, err);
+    if (isnan(*value)) /* an inner integral's failure is an ending, and no mistake */
+        return evaluate_inner_failure(integral->evaluator, *root, NULL)
+                   ? GPUQ_OK
+                   : refuse_undefined_limit(integral, err);
     struct expr_node argument = {.op = EXPR_PARAMETER};
     if (names_bindings(integral->names).parameter_count >= MOST_LIMIT_SLOTS)
         argument = (struct expr_node){.op = EXPR_NUMBER, .number = *value};
@@ -77,11 +79,22 @@ static double correct_limit(struct integral *integral, expr_id written, expr_id 
     return found.residue;
 }
 
+/* What an inner integral leaves open of a constant limit. */
+static double doubt_of_limit(const struct integral *integral, expr_id written)
+{
+    const struct expr_node *node = expr_node(integral->graph, written);
+    return (node->uses & EXPR_USES_INTEGRAL) && expr_is_constant(node)
+               ? evaluate_compensated(integral->evaluator, written).doubt
+               : 0;
+}
+
 static void correct_limits(struct integral *integral, struct axis *axis)
 {
     double lower = correct_limit(integral, axis->as_written[0], axis->lower, &axis->lower_value);
     double upper = correct_limit(integral, axis->as_written[1], axis->upper, &axis->upper_value);
-    double share = fabs((upper - lower) / (axis->upper_value - axis->lower_value));
+    double doubt = doubt_of_limit(integral, axis->as_written[0]) +
+                   doubt_of_limit(integral, axis->as_written[1]);
+    double share = (fabs(upper - lower) + doubt) / fabs(axis->upper_value - axis->lower_value);
     axis->length_error = isnan(share) ? 0 : share;
 }
 
