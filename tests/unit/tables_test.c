@@ -1,5 +1,6 @@
 /* Tables on the host: that splines give back cubics with all their derivatives, and that
- * enclosures, wide numbers and the bound on rounding agree with the values. */
+ * enclosures, wide numbers and the bound on rounding agree with the values. Also the host's loops
+ * over data. */
 #include "tests/unit/expr_fixture.h"
 
 enum {
@@ -193,12 +194,95 @@ static void a_spike_is_enclosed_and_no_more(void **state)
     }
 }
 
+/* ---- Loops over data ---- */
+
+struct element_reader {
+    struct builder builder;
+    expr_id index;
+};
+
+static expr_id y_as_element(void *context, expr_id id)
+{
+    struct element_reader *reader = context;
+    const struct expr_node *node = expr_node(reader->builder.graph, id);
+    return node->op == EXPR_VARIABLE && node->slot == 1
+               ? build_unary(&reader->builder, EXPR_ELEMENT, reader->index)
+               : EXPR_NONE;
+}
+
+static expr_id loop_over_y(struct formula *formula, enum expr_op combine, size_t count)
+{
+    struct element_reader reader = {.builder = {.graph = &formula->graph}};
+    struct builder *builder = &reader.builder;
+    reader.index =
+        build_node(builder, (struct expr_node){.op = EXPR_INDEX, .number = (double)count});
+    struct expr_node loop = {
+        .op = EXPR_BINDER, .binds = BINDS_DATA, .combine = combine, .number = (double)count};
+    loop.a = build_replacing(builder, formula->root, y_as_element, &reader);
+    loop.b = build_real(builder, 0);
+    loop.c = build_real(builder, (double)count - 1);
+    return build_node(builder, loop);
+}
+
+static void assert_folds(const char *term, enum expr_op combine, const struct expr_table *data)
+{
+    struct formula *formula = good_formula(term, false);
+    struct evaluator *evaluator = &formula->evaluator;
+    evaluator->tables = data;
+    expr_id loop = loop_over_y(formula, combine, data->count);
+    struct interval side = between(4 * uniform() - 2, 4 * uniform() - 2);
+    double x = side.lower + uniform() * (side.upper - side.lower), size = 0;
+    long double wanted = expr_identity_of(combine);
+    for (size_t i = 0; i < data->count; i++) {
+        double own = evaluate_real(evaluator, formula->root, (const double[]){x, data->ys[i]});
+        size += fabs(own);
+        wanted = combine == EXPR_ADD || isnan(own + wanted) ? wanted + own
+                 : combine == EXPR_MIN                      ? fminl(wanted, own)
+                                                            : fmaxl(wanted, own);
+    }
+    double found = evaluate_real(evaluator, loop, &x);
+    struct interval range = evaluate_interval(evaluator, loop, &side),
+                    point = evaluate_interval(evaluator, loop, &(struct interval){x, x, false});
+    bool is_right = isnan(wanted) ? isnan(found) && range.may_be_nan && point.may_be_nan
+                                  : fabsl(found - wanted) <= 1e-14 * size &&
+                                        contains(range, found) && contains(point, (double)wanted) &&
+                                        point.upper - point.lower <= 1e-11 * size;
+    if (!is_right)
+        fail_msg("%s of %zu: %.17g, not %.17Lg", term, data->count, found, wanted);
+    formula_destroy(formula);
+}
+
+static void a_loop_over_data_folds_its_terms(void **state)
+{
+    (void)state;
+    static const char *const terms[] = {
+        "y",
+        "x",
+        "(y - x)^2",
+        "-abs(x*y - 1)*(x - y)",
+        "y/(x + 3)",
+        "1/(x - y)",
+        "cos(x*y)/y",
+        "where(y < x, y*y, x)",
+        "sqrt(y + x + 1.9)",
+    };
+    static const size_t counts[] = {5, 128, 129, 5000};
+    static double ys[5000];
+    for (size_t i = 0; i < COUNT_OF(ys); i++)
+        ys[i] = 2 * uniform() - 1;
+    for (size_t k = 0; k < COUNT_OF(terms); k++)
+        for (int trial = 0; trial < 36; trial++)
+            assert_folds(terms[k], (enum expr_op[]){EXPR_ADD, EXPR_MIN, EXPR_MAX}[trial % 3],
+                         &(struct expr_table){.count = counts[trial % 4], .ys = ys});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables_give_back_polynomials_of_their_degree),
         cmocka_unit_test(every_kind_of_number_agrees_with_the_values),
         cmocka_unit_test(a_spike_is_enclosed_and_no_more),
+        cmocka_unit_test(a_loop_over_data_folds_its_terms),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
