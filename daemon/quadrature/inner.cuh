@@ -23,6 +23,8 @@
 #define INNER_ENOUGH 0.125
 #define INNER_ATOL 0x1p-1040  /* above what the steps of subnormal samples leave as a cliff */
 #define INNER_EXTREME 0x1p900 /* a limit beyond this or its inverse leaves the pieces no room */
+#define INNER_HUGE                                                                                 \
+    1e100 /* a body this large beside its overflow has not just lost a factor; tuned */
 
 enum {
     INNER_BLOCKS = (RULE_SAMPLES + LANES - 1) / LANES,
@@ -51,6 +53,7 @@ struct inner_quadrature {
     enum inner_stage stage;
     struct item_goal goal;
     struct item item;
+    double overflow; /* an infinity, once the body has been seen to grow beyond doubles; else 0 */
     struct panel_shape shape;
     real stretches[INNER_BLOCKS];
     struct panel_report report;
@@ -62,6 +65,7 @@ DEVICE void inner_begin(struct inner_quadrature *q, struct inner_task task)
 {
     q->task = task;
     q->stage = INNER_STARTING;
+    q->overflow = 0;
 }
 
 DEVICE void inner_start_pass(struct inner_quadrature *q, u32 panels, double tolerance)
@@ -91,6 +95,31 @@ DEVICE void inner_ask_for_panel(struct inner_quadrature *q)
     q->stage = INNER_SAMPLING;
 }
 
+/* On a finite range, a body that outgrows doubles with one sign, and at no pole, makes the integral
+ * infinite, as it would a sum. So exp(-integral(...)) is zero there, and no failure. */
+DEVICE void inner_note_overflow(struct inner_quadrature *q, const real *samples)
+{
+    const struct panel_events *events = &q->report.events;
+    if (!(events->non_finite & (events->non_finite - 1)) || events->crossings || events->dips ||
+        !(panel_abs(q->task.upper - q->task.lower) < REAL_INFINITY))
+        return;
+    double infinity = 0, largest = 0;
+    NO_UNROLL
+    for (int i = 1; i < RULE_LAST; i++) {
+        double f = LANE(samples[i / LANES * INNER_SAMPLE_SIZE(q->task.layout.count)], i % LANES);
+        if (panel_abs(f) < REAL_INFINITY)
+            largest = panel_abs(f) > largest ? panel_abs(f) : largest;
+        else
+            infinity += f;
+    }
+    int fills_first_piece = events->non_finite == PANEL_NODES && q->item.panels == 1;
+    if (panel_abs(infinity) == REAL_INFINITY &&
+        ((largest > INNER_HUGE && q->shape.growth == 0) || fills_first_piece)) {
+        q->overflow = infinity;
+        q->item.has_failed = 1;
+    }
+}
+
 DEVICE void inner_take_panel(struct inner_quadrature *q, const real *samples,
                              struct triple *triples)
 {
@@ -112,6 +141,7 @@ DEVICE void inner_take_panel(struct inner_quadrature *q, const real *samples,
     struct piece *piece = &q->pieces[q->item.sampled++];
     piece->body_error = panel_scale(&q->shape) * lanes_total(body_error);
     judge_piece(&q->item, piece, &q->report);
+    inner_note_overflow(q, samples);
 }
 
 DEVICE void inner_start_search(struct inner_quadrature *q, const real *samples,
@@ -204,9 +234,11 @@ DEVICE void inner_judge(struct inner_quadrature *q, int is_out_of_work)
                                 : INNER_MISSED;
         return;
     }
-    q->result.value = REAL_NAN;
+    q->result.value = q->overflow == 0            ? REAL_NAN
+                      : task->lower < task->upper ? q->overflow
+                                                  : -q->overflow;
     q->result.error = REAL_INFINITY;
-    q->result.verdict = is_out_of_work || item->panels >= INNER_MOST_PANELS ||
+    q->result.verdict = is_out_of_work || q->overflow != 0 || item->panels >= INNER_MOST_PANELS ||
                                 (item->panels > 0 && !(q->report.rounding < REAL_INFINITY)) ||
                                 inner_is_extreme(task->lower) || inner_is_extreme(task->upper)
                             ? INNER_OUT_OF_REACH

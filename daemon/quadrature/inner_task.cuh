@@ -22,7 +22,7 @@ struct inner_task {
 enum inner_verdict {
     INNER_MET,
     INNER_MISSED, /* it has a value, with an error above the tolerance */
-    /* The rest have NaN for a value. */
+    /* The rest have NaN for a value, or the first an infinity if it overflows. */
     INNER_OUT_OF_REACH, /* it may well exist, but is beyond doubles or the work allowed */
     INNER_FAILED,       /* it may not exist */
 };

@@ -231,7 +231,7 @@ static void from_result(void *out, struct inner_result result, void *tables)
 {
     (void)tables;
     *(struct compensated *)out =
-        (struct compensated){result.value, 0, isnan(result.value) ? 0 : result.error};
+        (struct compensated){result.value, 0, isfinite(result.value) ? result.error : 0};
 }
 
 static bool integrate(const struct integral_walk *walk)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    MOST_SCALINGS = 3,
+    MOST_SCALINGS = 2,
     RANGE_FLAGS = FE_OVERFLOW | FE_UNDERFLOW,
 };
 
@@ -121,11 +121,18 @@ static void sample_at(void *context, double t, double *sample)
 static struct inner_result run_loop(struct quadrature_walk *q, const struct inner_task *task)
 {
     struct evaluator *evaluator = q->walk->evaluator;
+    struct inner_result unscaled = {0};
     for (int scalings = 0;; scalings++) {
         q->has_overflow = q->has_ordinary_sample = false;
         set_double(q, q->largest, 0);
         struct inner_result result =
             inner_integrate(task, &evaluator->inner_work_left, sample_at, q);
+        if (scalings == 0)
+            unscaled = result;
+        if (isnan(result.value) && isinf(unscaled.value)) {
+            q->is_scaled = false;
+            return unscaled;
+        }
         if (!q->bridge->is_wide || scalings == MOST_SCALINGS ||
             (q->has_ordinary_sample && !q->has_overflow) || !has_size(q, q->largest))
             return result;
@@ -153,16 +160,18 @@ bool appeal_captured_value(const struct inner_appeal *appeal, expr_id node, doub
 }
 
 static struct inner_failure plain_failure(const struct quadrature_walk *q,
-                                          const struct inner_task *task, enum inner_verdict verdict)
+                                          const struct inner_task *task, struct inner_result result)
 {
     struct inner_failure failure = {
         .is_set = true, .integral = q->closing->origin, .outcome = GPUQ_ROUNDOFF};
     const char *why = "rounding errors exceed the tolerance";
     if (isnan(task->lower) || isnan(task->upper))
         failure.outcome = GPUQ_NON_FINITE, why = "a limit is not a number";
-    else if (verdict == INNER_OUT_OF_REACH)
+    else if (isinf(result.value))
+        failure.outcome = GPUQ_NON_FINITE, why = "the integral is too large for a double";
+    else if (result.verdict == INNER_OUT_OF_REACH)
         failure.outcome = GPUQ_MAX_EVALS, why = "it takes too much work, or is beyond doubles";
-    else if (verdict == INNER_FAILED)
+    else if (result.verdict == INNER_FAILED)
         failure.outcome = GPUQ_NON_FINITE, why = "it is singular or undefined somewhere";
     (void)snprintf(failure.why, sizeof failure.why, "%s", why);
     return failure;
@@ -186,7 +195,7 @@ static struct inner_result appeal_against(struct quadrature_walk *q, const struc
                                   task->rtol,
                                   q,
                                   result,
-                                  .failure = plain_failure(q, task, result.verdict)};
+                                  .failure = plain_failure(q, task, result)};
     bool has_plain_limits =
         !q->is_by_offsets && holds_in_double(q, q->opening->b) && holds_in_double(q, q->opening->c);
     if (result.verdict == INNER_MISSED &&
@@ -194,7 +203,7 @@ static struct inner_result appeal_against(struct quadrature_walk *q, const struc
         return result;
     if (result.verdict != INNER_MISSED && !has_plain_limits) {
         appeal.result.verdict = INNER_OUT_OF_REACH;
-    } else if (result.verdict != INNER_MISSED && evaluator->hear_appeal && !isnan(task->lower) &&
+    } else if (isnan(result.value) && evaluator->hear_appeal && !isnan(task->lower) &&
                !isnan(task->upper)) {
         q->is_scaled = false;
         evaluator->hear_appeal(evaluator->appeal_context, &appeal);

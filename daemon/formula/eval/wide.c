@@ -402,10 +402,10 @@ static void apply(void *out, const struct expr_node *step, const void *first, co
 
 struct wide wide_of_integral(struct inner_result result, struct wide_point *point)
 {
-    point->fails_on_lost_digits |= result.verdict == INNER_OUT_OF_REACH;
+    point->fails_on_lost_digits |= result.verdict == INNER_OUT_OF_REACH && isnan(result.value);
     if (result.error == 0) /* such as a node of the rule */
         return wide_exact(result.value);
-    return (struct wide){0, result.value, isnan(result.value) ? 0 : result.error};
+    return (struct wide){0, result.value, isfinite(result.value) ? result.error : 0};
 }
 
 static double to_double(const void *number)

@@ -22,6 +22,7 @@ struct critical_places {
     void *context;
     unsigned count;
     expr_id items[MOST_PLACES];
+    expr_id zero_of[MOST_PLACES]; /* what each was solved from, or EXPR_NONE */
 };
 
 static const struct expr_node *node_of(const struct critical_places *places, expr_id id)
@@ -52,6 +53,8 @@ static struct trial_value try_step(const struct expr_node *step, const struct tr
     }
     const struct trial_value a = values[step->a], b = values[step->b];
     double value = real_apply(step, a.value, b.value, values[step->c].value, NULL);
+    if (step->op == EXPR_MAX && b.size == 0 && a.value < 0)
+        value = NAN; /* a root that is not there, for which the solver gives a stand-in */
     double size = expr_is_sum(step)           ? a.size + b.size
                   : step->op == EXPR_MULTIPLY ? a.size * b.size
                   : step->op == EXPR_DIVIDE   ? a.size / fabs(b.value)
@@ -98,13 +101,15 @@ static void add_unless_degenerate(const struct critical_places *places, struct e
 
 /* ---- Finding the places ---- */
 
-static void add_place(struct critical_places *places, expr_id place)
+static void add_place(struct critical_places *places, expr_id place, expr_id zero_of)
 {
     for (unsigned i = 0; i < places->count; i++)
         if (places->items[i] == place)
             return;
-    if (places->count < MOST_PLACES && !isinf(node_of(places, place)->number))
-        places->items[places->count++] = place;
+    if (places->count == MOST_PLACES || isinf(node_of(places, place)->number))
+        return;
+    places->zero_of[places->count] = zero_of;
+    places->items[places->count++] = place;
 }
 
 static bool add_zeros_of(struct critical_places *places, expr_id g)
@@ -119,7 +124,7 @@ static bool add_zeros_of(struct critical_places *places, expr_id g)
                     &roots))
         return false;
     for (unsigned i = 0; i < roots.count; i++)
-        add_place(places, roots.items[i]);
+        add_place(places, roots.items[i], g);
     return true;
 }
 
@@ -189,8 +194,8 @@ void integral_pass_on_features(struct builder *builder, const struct expr_node *
 {
     const struct expr_feature *end = of_body->items + of_body->count;
     struct critical_places places = {builder, integral->slot, add, .context = context};
-    add_place(&places, integral->b);
-    add_place(&places, integral->c);
+    add_place(&places, integral->b, EXPR_NONE);
+    add_place(&places, integral->c, EXPR_NONE);
     for (const struct expr_feature *feature = of_body->items; feature < end; feature++) {
         bool has_one_place = feature->place == FEATURE_AT_ZERO || feature->place == FEATURE_STEEP;
         if (!has_index(&places, feature->g))
@@ -200,6 +205,8 @@ void integral_pass_on_features(struct builder *builder, const struct expr_node *
     }
     for (const struct expr_feature *feature = of_body->items; feature < end; feature++) {
         for (unsigned i = 0; i < places.count && has_index(&places, feature->g); i++) {
+            if (places.zero_of[i] == feature->g)
+                continue;
             struct expr_feature there = *feature;
             there.g = build_at_index(builder, feature->g, places.slot, places.items[i]);
             there.source = build_at_index(builder, feature->source, places.slot, places.items[i]);

@@ -202,6 +202,20 @@ static expr_id cancel_logarithms(struct stabilizer *s, const struct summand *ite
                           plain);
 }
 
+/* cos(a) - cos(b) is 2 sin((b + a)/2) sin((b - a)/2). That is for the body of an inner integral,
+ * whose variable comes as near as can be to a limit, and which no run in wide numbers backs up. */
+static expr_id cancel_cosines(struct stabilizer *s, const struct summand *items, expr_id plain)
+{
+    struct algebra *algebra = &s->algebra;
+    const struct expr_node a = algebra_node(algebra, items[0].node),
+                           b = algebra_node(algebra, items[1].node);
+    if (!expr_calls(&a, "cos") || !expr_calls(&b, "cos") ||
+        !((a.uses | b.uses) & EXPR_USES_INTEGRAL))
+        return plain;
+    return algebra_times(algebra, corrected(s, items[0].factor),
+                         BUILD(&algebra->builder, "2*sin((b + a)*0.5)*sin((b - a)*0.5)", a.a, b.a));
+}
+
 /* Of a sum with no constant. */
 static expr_id stable_difference(struct stabilizer *s, const struct linear *sum, expr_id plain)
 {
@@ -211,6 +225,7 @@ static expr_id stable_difference(struct stabilizer *s, const struct linear *sum,
     expr_id better = cancel_root(s, &items[0], items[1].node, plain);
     better = better != plain ? better : cancel_root(s, &items[1], items[0].node, plain);
     better = better != plain ? better : cancel_logarithms(s, items, plain);
+    better = better != plain ? better : cancel_cosines(s, items, plain);
     return better != plain ? better : cancel_asymptotes(s, sum, plain);
 }
 

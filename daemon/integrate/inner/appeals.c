@@ -11,7 +11,7 @@
 #define LEAST_RTOL 1e-13
 /* In additions. Integrals that fail take the longest, and one point's failure says most of it. */
 #define MOST_APPEAL_WORK 2e8
-#define MOST_WASTED_WORK 4e9
+#define MOST_WASTED_WORK 1e9
 #define LEAST_EVALUATIONS 1e4
 #define LAUNCHES_WORK 1e6
 
