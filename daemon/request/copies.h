@@ -20,8 +20,9 @@ struct copy_origin {
 
 struct copy_contents {
     struct table_block block;
-    size_t first_nan; /* among the values; SIZE_MAX if there is none */
-    bool has_rounded;
+    size_t first_nan;    /* among the values; SIZE_MAX if there is none */
+    bool has_rounded;    /* see expr_array */
+    bool has_left_range; /* a step on the way to a value overflowed or underflowed */
 };
 
 struct copy_order {

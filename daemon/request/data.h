@@ -37,6 +37,11 @@ gpuq_status data_find(struct request_data *data, const char *name, bool connecti
 gpuq_status data_note_reads(struct request_data *data, expr_id root, gpuq_error *err);
 void data_bind(const struct request_data *data, struct bindings *bindings);
 
+/* Makes an array of each costly part of a loop's term that depends on the data and on fixed
+ * parameters alone, as far as there is room. */
+gpuq_status data_precompute_columns(struct request_data *data, expr_id *roots, size_t count,
+                                    gpuq_error *err);
+
 /* Appends a line for each array or table that is read and holds a NaN. */
 void data_describe_nans(const struct request_data *data, struct text *out);
 

@@ -20,6 +20,7 @@ struct copy_maker {
     struct text identity;
     struct copy_origin origin;
     bool is_unique;                      /* no other request's is known to be the same */
+    size_t count;                        /* of a column */
     expr_id columns[MAX_TABLE_AXES + 1]; /* with their constants worked out */
 };
 
@@ -164,6 +165,26 @@ gpuq_status data_copy_array(struct request_data *data, uint32_t slot, gpuq_error
     return GPUQ_OK;
 }
 
+static gpuq_status fill_column(void *context, void *memory, struct copy_contents *contents,
+                               gpuq_error *err)
+{
+    const struct copy_maker *maker = context;
+    return array_evaluate(maker->data->evaluator, maker->item->formula, maker->count,
+                          array_lay_out(maker->count, memory, &contents->block),
+                          &contents->has_left_range, err);
+}
+
+gpuq_status data_copy_column(struct request_data *data, uint32_t slot, size_t count,
+                             gpuq_error *err)
+{
+    struct copy_maker maker = maker_of(data, slot);
+    maker.count = count;
+    text_printf(&maker.identity, "column of %zu", count);
+    identify_formula(&maker, maker.item->formula);
+    return open_copy(
+        &maker, (struct copy_order){.bytes = array_block_bytes(count), .fill = fill_column}, err);
+}
+
 /* ---- Tables ---- */
 
 static gpuq_status fill_table(void *context, void *memory, struct copy_contents *contents,
@@ -180,7 +201,7 @@ static gpuq_status fill_table(void *context, void *memory, struct copy_contents 
         TRY(expr_is_whole_array(graph, maker->columns[k])
                 ? read_array(maker, maker->data->slots->items[slot].array->array, columns[k], err)
                 : array_evaluate(maker->data->evaluator, maker->columns[k], recipe->forms[k].count,
-                                 columns[k], err));
+                                 columns[k], &contents->has_left_range, err));
     }
     inspect(maker, columns[axes], recipe->forms[axes].count, false, contents);
     return table_complete(recipe, columns, &graph->pacer, &contents->block, err);

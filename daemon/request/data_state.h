@@ -1,4 +1,4 @@
-/* Shared by data.c and data_copies.c. */
+/* Shared by the files behind data.h. */
 #ifndef GPUQ_REQUEST_DATA_STATE_H
 #define GPUQ_REQUEST_DATA_STATE_H
 
@@ -19,10 +19,12 @@ struct named_array {
     char name[];
 };
 
-/* An array, a table, or the second axis of the table before it. */
+/* An array, a table, the second axis of the table before it, or a column (data_columns.c). */
 struct data_slot {
     struct named_array *array;
     struct table_recipe recipe; /* of a table */
+    bool is_column;
+    expr_id formula;
     struct copy_use copy;
     struct buffer *mirror;
     bool is_read;
@@ -45,5 +47,7 @@ struct data_slots {
 /* Each makes or finds the copy for a slot that has been taken. */
 gpuq_status data_copy_array(struct request_data *data, uint32_t slot, gpuq_error *err);
 gpuq_status data_copy_table(struct request_data *data, uint32_t slot, gpuq_error *err);
+gpuq_status data_copy_column(struct request_data *data, uint32_t slot, size_t count,
+                             gpuq_error *err);
 
 #endif

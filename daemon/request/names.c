@@ -379,6 +379,12 @@ gpuq_status names_parse_outputs(struct formula_names *names, const char *text, e
     return parse(names, expr_parse_outputs, text, false, root, err);
 }
 
+gpuq_status names_precompute_columns(struct formula_names *names, expr_id *roots, size_t count,
+                                     gpuq_error *err)
+{
+    return data_precompute_columns(&names->data, roots, count, err);
+}
+
 bool names_has_swept_subscripts(const struct formula_names *names)
 {
     return data_has_deferred_checks(&names->data);

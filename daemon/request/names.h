@@ -43,6 +43,10 @@ gpuq_status names_parse(struct formula_names *names, const char *text, bool want
 gpuq_status names_parse_outputs(struct formula_names *names, const char *text, expr_id *root,
                                 gpuq_error *err);
 
+/* See data_precompute_columns. Call it after expr_precompute, and take the bindings afterwards. */
+gpuq_status names_precompute_columns(struct formula_names *names, expr_id *roots, size_t count,
+                                     gpuq_error *err);
+
 /* A subscript that uses a swept parameter must be checked for each item, with the item's values in
  * names_parameters. */
 bool names_has_swept_subscripts(const struct formula_names *names);

@@ -1,5 +1,6 @@
 #include "daemon/formula/tables/arrays.h"
 
+#include <fenv.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -44,15 +45,18 @@ gpuq_status subscript_check_run(struct evaluator *evaluator, const struct subscr
 }
 
 gpuq_status array_evaluate(const struct evaluator *evaluator, expr_id formula, size_t count,
-                           double *out, gpuq_error *err)
+                           double *out, bool *leaves_range, gpuq_error *err)
 {
     /* Results depend on an evaluator's work, and must not on whether a copy was at hand. */
     struct evaluator own = {evaluator->graph, evaluator->parameters, .tables = evaluator->tables};
     double indices[PLACEHOLDER_SLOT + 1] = {0};
+    double *index = &indices[__builtin_ctz(expr_node(own.graph, formula)->free_indices)];
+    (void)feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
     for (size_t i = 0; i < count && evaluator_may_work(&own, INFINITY); i++) {
-        indices[PLACEHOLDER_SLOT] = (double)i;
+        *index = (double)i;
         out[i] = evaluate_real(&own, formula, indices);
     }
+    *leaves_range |= fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0;
     evaluator_release(&own);
     return evaluator_check(evaluator, err);
 }

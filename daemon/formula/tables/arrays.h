@@ -40,8 +40,9 @@ struct subscript_check {
 gpuq_status subscript_check_run(struct evaluator *evaluator, const struct subscript_check *check,
                                 gpuq_error *err);
 
-/* Sets out[i] to a formula of arrays at each flat position, and charges the evaluator no work. */
+/* Sets out[i] to a formula of one index at each i, and charges the evaluator no work. Sets
+ * *leaves_range if some step overflows or underflows. */
 gpuq_status array_evaluate(const struct evaluator *evaluator, expr_id formula, size_t count,
-                           double *out, gpuq_error *err);
+                           double *out, bool *leaves_range, gpuq_error *err);
 
 #endif
