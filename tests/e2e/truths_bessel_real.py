@@ -53,11 +53,11 @@ def kv(v, x):
     """DLMF 10.40.2 and 10.27.4. mpmath's own takes seconds over some of these."""
     if x <= 0:
         return inf if x == 0 else nan
-    if x > max(60, v * v / 20):
-        terms = itertools.accumulate(range(1, 110), lambda term, k: term * (
-            v * v - (k - 0.5) ** 2) / (2 * k * x), initial=1)
+    if x > max(60, abs(v) / 2):
+        terms = itertools.accumulate(range(1, 100 + int(abs(v))), lambda term, k: term * (
+            v * v - (k - 0.5) ** 2) / (2 * k * x), initial=mp.mpf(1))
         return mp.sqrt(mp.pi / 2 / x) * mp.exp(-x) * mp.fsum(terms)
-    with mp.workdps(90 + int(x)):
+    with mp.workdps(140):
         v = nudged(v)
         return mp.pi / 2 * (mp.besseli(-v, x) - mp.besseli(v, x)) / mp.sinpi(v)
 
