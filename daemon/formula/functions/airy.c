@@ -20,10 +20,9 @@ static struct interval enclose_airy(const struct function *function, const struc
     struct airy near = moduli(left.upper);
     double slope = isinf(left.lower) ? INFINITY : fmax(near.slope, moduli(left.lower).slope);
     if (function->is_internal)
-        return or_nan(hull(result, enclose_wave(function, &left, slope,
-                                                radius_of(left) * -left.lower * near.value)),
+        return or_nan(hull(result, enclose_wave(function, &left, slope, -left.lower * near.value)),
                       isinf(left.lower));
-    return hull(result, enclose_wave(function, &left, near.value, radius_of(left) * slope));
+    return hull(result, enclose_wave(function, &left, near.value, slope));
 }
 
 /* A wave on the left, and an exponential on the right, whose first terms are in DLMF 9.7.5

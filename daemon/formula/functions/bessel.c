@@ -93,19 +93,10 @@ static struct wide bessel_beside(const struct wide_call *site, struct wide x)
 }
 
 struct interval enclose_wave(const struct function *function, const struct interval *arguments,
-                             double height, double reach)
+                             double height, double slope)
 {
-    double error = 2 * DBL_EPSILON * function_ulps(function, MATHS_OF_CUDA, 0),
-           middle[MAX_ARITY] = {0};
-    height = isnan(height) ? INFINITY : height * (1 + error);
-    if (!(reach < height))
-        return between(-height, height);
-    for (unsigned i = 0; i < function_arity(function); i++)
-        middle[i] = arguments[i].lower + radius_of(arguments[i]);
-    double value = function_value(function, middle);
-    reach = 2 * reach + error * height; /* the middle may round to an end */
-    return isfinite(value + reach) ? clipped(between(value - reach, value + reach), -height, height)
-                                   : between(-height, height);
+    height = isnan(height) ? INFINITY : height + 2 * function_error_at(function, height);
+    return clipped(enclose_by_slope(function, arguments, slope, height), -height, height);
 }
 
 static const struct function functions[] = {
@@ -153,15 +144,3 @@ static const struct function functions[] = {
 
 const struct function_family bessel_family = {"daemon/formula/functions/bessel.cuh", functions,
                                               COUNT_OF(functions)};
-
-const struct function_family *const bessel_families[] = {
-    &bessel_family,
-    &bessel_real_family,
-    &bessel_modified_family,
-    &bessel_first_orders_family,
-    &airy_family,
-    &exponential_integral_family,
-    &elliptic_family,
-    &polynomial_family,
-    NULL,
-};

@@ -36,15 +36,10 @@ static inline struct interval whole_numbers_in(struct interval a, double least)
                              !is_one_whole_number(a) || a.lower < least};
 }
 
-static inline double radius_of(struct interval a)
-{
-    return a.lower == a.upper ? 0 : (a.upper - a.lower) / 2;
-}
-
-/* Over a box in which the function is at most `height` in size, and within `reach` of its value at
- * the middle. Its errors are in units of that height. */
+/* Over a box in which the function is at most `height` in size, and its gradient at most `slope`.
+ */
 struct interval enclose_wave(const struct function *function, const struct interval *arguments,
-                             double height, double reach);
+                             double height, double slope);
 
 /* The two kinds of one Bessel function. A spherical one has the phase of an order higher by 1/2,
  * and falls faster by that power. */

@@ -1,7 +1,7 @@
 /* Bessel functions of real order, and the spherical ones. */
 #include "daemon/formula/functions/bessel.h"
 
-#include "daemon/formula/functions/bessel_real.cuh"
+#include "daemon/formula/functions/bessel_spherical.cuh"
 
 /* Bounds both kinds. It grows with the size of the order, and falls with x (Nicholson's formula).
  */
@@ -22,9 +22,8 @@ static struct interval enclose_cylinder_wave(const struct function *function, st
         height = fmin(height, fmin(1, 0.675 / cbrt(magnitudes(v).lower)));
         slope = fmin(slope, 1 + (order > 0 ? order / x.lower : 0));
     }
-    double reach =
-        radius_of(x) * slope + (v.lower < v.upper ? radius_of(v) * (1 + M_PI) * next : 0);
-    return enclose_wave(function, (struct interval[]){v, x}, height, reach);
+    slope = v.lower < v.upper ? hypot(slope, (1 + M_PI) * next) : slope;
+    return enclose_wave(function, (struct interval[]){v, x}, height, slope);
 }
 
 /* From x = 0 up. Before the turning point x = v, both kinds are monotonic in each argument, and Y
@@ -92,7 +91,7 @@ static struct interval enclose_spherical_right(const struct function *function, 
         hypot(num_spherical_jn(n.upper + 1, x.lower), num_spherical_yn(n.upper + 1, x.lower));
     return hull(result,
                 enclose_wave(function, (struct interval[]){n, x}, is_j ? fmin(height, 1) : height,
-                             n.lower < n.upper ? INFINITY : radius_of(x) * slope));
+                             n.lower < n.upper ? INFINITY : slope));
 }
 
 static struct interval enclose_spherical(const struct function *function, const struct interval *nx)
@@ -168,5 +167,5 @@ static const struct function functions[] = {
      .enclose = enclose_spherical, .beside = spherical_beside},
 };
 
-const struct function_family bessel_real_family = {"daemon/formula/functions/bessel_real.cuh",
+const struct function_family bessel_real_family = {"daemon/formula/functions/bessel_spherical.cuh",
                                                    functions, COUNT_OF(functions)};

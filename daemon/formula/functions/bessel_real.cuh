@@ -1,4 +1,4 @@
-/* The maths of bessel_real.c, for host code and kernels: J and Y of any real order.
+/* J and Y of any real order, for host code and kernels.
  *
  *   order below BESSEL_LARGE_ORDER   Two orders near 0, from Temme's series or Hankel's function,
  *                                    and then the recurrence. Where J falls with the order, it is
@@ -301,45 +301,7 @@ SHARED_FUNCTION num num_yv(num v, num x)
     return bessel_cylinder(v, x, 1);
 }
 
-/* For x >= 0. The recurrence is that of the orders n + 1/2, from n = -1 and 0 (DLMF 10.49). */
-NUM_OUTLINED num bessel_spherical(num n, num x, int is_y)
-{
-    if (!(n >= 0 && is_whole(n) && x == x))
-        return NUM_NAN;
-    if (x == 0 || !num_is_finite(n))
-        return is_y ? -NUM_INFINITY : n == 0;
-    if (!num_is_finite(x))
-        return 0;
-    if (n >= (int)BESSEL_LARGE_ORDER) {
-        num weight = NUM(1.25331413731550025121) / sqrt(x); /* the root of pi/2 */
-        return bessel_of_large_order(n + 0.5, x,
-                                     is_y ? cylinder_of(0, weight) : cylinder_of(weight, 0));
-    }
-    if (!is_y && n > 0 && x * x <= 2 * n + 3)
-        return bessel_half_power(x, n) *
-               (bessel_power_sum(n + 0.5, x, -1) / bessel_rising(0.5, (int)n));
-    struct phasor wave = phasor_at(x);
-    struct bessel_pair y = bessel_pair_of(wave.sine, -wave.cosine);
-    if (!is_y && x < n)
-        return bessel_by_wronskian(y, -0.5, (int)n + 1, x) / x;
-    return bessel_raise(is_y ? y : bessel_pair_of(wave.cosine, wave.sine), -0.5, (int)n + 1, x) / x;
-}
-
-SHARED_FUNCTION num num_spherical_jn(num n, num x)
-{
-    num value = bessel_spherical(n, fabs(x), 0);
-    return x < 0 ? parity_sign(n) * value : value;
-}
-
-SHARED_FUNCTION num num_spherical_yn(num n, num x)
-{
-    num value = bessel_spherical(n, fabs(x), 1);
-    return x < 0 ? -parity_sign(n) * value : value;
-}
-
 NUM_BINARY(jv)
 NUM_BINARY(yv)
-NUM_BINARY(spherical_jn)
-NUM_BINARY(spherical_yn)
 
 #endif

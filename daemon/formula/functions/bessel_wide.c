@@ -4,7 +4,7 @@
 
 #define NUM_IS_WIDE
 #include "daemon/formula/functions/bessel_modified.cuh"
-#include "daemon/formula/functions/bessel_real.cuh"
+#include "daemon/formula/functions/bessel_spherical.cuh"
 #include "daemon/formula/functions/elliptic.cuh"
 #include "daemon/formula/functions/exponential_integral.cuh"
 #include "daemon/formula/functions/polynomial.cuh"
@@ -65,10 +65,11 @@ struct wide sine_integral_beside(const struct wide_call *site, struct wide x)
         return wide_by_slope(site, x);
     num (*function)(num) = site->function->wide.of_one, sign = copysign(1, x.base);
     struct twofold size = twofold_sum(sign * x.base, sign * x.change);
-    struct phasor tails = sine_integral_tails(size.high, phasor_at_twofold(size));
+    struct phasor at = phasor_at_twofold(size);
     if (function == wide_ci)
-        return wide_plain(-tails.cosine);
+        return wide_plain(sine_integral_wave(size.high, at.sine, -at.cosine));
+    num tail = sine_integral_wave(size.high, at.cosine, at.sine);
     if (function == wide_si)
-        return wide_of(sign * NUM_PI / 2, -sign * tails.sine);
-    return sign > 0 ? wide_plain(tails.sine) : wide_of(NUM_PI, -tails.sine);
+        return wide_of(sign * NUM_PI / 2, -sign * tail);
+    return sign > 0 ? wide_plain(tail) : wide_of(NUM_PI, -tail);
 }

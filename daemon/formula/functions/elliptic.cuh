@@ -2,6 +2,7 @@
 #ifndef GPUQ_FORMULA_FUNCTIONS_ELLIPTIC_CUH
 #define GPUQ_FORMULA_FUNCTIONS_ELLIPTIC_CUH
 
+#include "daemon/formula/functions/maths_real.cuh"
 #include "daemon/formula/functions/phase.cuh"
 
 /* Derived: with 1 - m between this and its reciprocal, the series below reach 1e-20. */
@@ -30,40 +31,49 @@ NUM_TABLE(ELLIPTIC_K_SERIES, 1.0 / 4, 9.0 / 64, 25.0 / 256, 1225.0 / 16384, 3969
 NUM_TABLE(ELLIPTIC_E_SERIES, 1.0 / 4, 1.0 / 64, 1.0 / 256, 25.0 / 16384, 49.0 / 65536,
           441.0 / 1048576, 1089.0 / 4194304, 184041.0 / 1073741824);
 
-/* Two steps of the arithmetic-geometric mean (DLMF 19.8.i), and then the series of Gauss and
- * Kummer in the gap that remains. */
-SHARED_FUNCTION num elliptic_complete(num m, int is_e)
+NUM_OUTLINED num elliptic_far_from_zero(num c, int is_e)
 {
-    num c = 1 - m;
     if (c <= ELLIPTIC_NEAR_ONE)
         return c > 0 ? num_elliptic_near_one(c, is_e) : c < 0 ? NUM_NAN : is_e ? 1 : NUM_INFINITY;
-    if (c >= 1 / ELLIPTIC_NEAR_ONE) { /* DLMF 19.7.5 */
-        num mirrored = num_is_finite(c) ? num_elliptic_near_one(1 / c, is_e) : 1;
-        return is_e ? mirrored * sqrt(c) : mirrored / sqrt(c);
-    }
-    num b0 = sqrt(c), a1 = (1 + b0) / 2, b1 = sqrt(b0), a2 = (a1 + b1) / 2, b2 = sqrt(a1 * b1);
-    num reciprocal = 1 / (a2 + b2), gap = (a2 - b2) * reciprocal, square = gap * gap;
-    num k = NUM_PI * reciprocal;
-    k += k * (square * POLYNOMIAL(ELLIPTIC_K_SERIES, square));
-    if (!is_e)
-        return k;
-    /* Each step takes E to 2 E - a b K. With the last E written as K (a + b)^2/4 and a small
-     * excess, the large parts cancel on paper. */
-    num excess =
-        square * (POLYNOMIAL(ELLIPTIC_E_SERIES, square) - POLYNOMIAL(ELLIPTIC_K_SERIES, square));
-    num share = a1 * a1 - (a1 - b1) * (a1 - b1) / 2 - (a2 - b2) * (a2 - b2);
-    return k * share + NUM_PI * (a2 + b2) * excess;
+    num mirrored = num_is_finite(c) ? num_elliptic_near_one(1 / c, is_e) : 1; /* DLMF 19.7.5 */
+    return is_e ? mirrored * sqrt(c) : mirrored / sqrt(c);
 }
 
-SHARED_FUNCTION num num_ellipk(num m)
+/* Two steps of the arithmetic-geometric mean (DLMF 19.8.i), and then the series of Gauss and Kummer
+ * in the gap that remains. */
+REAL_INLINED real elliptic_complete(real m, int is_e)
+{
+    real c = 1.0 - m, b0 = real_sqrt(c), a1 = 0.5 * (1.0 + b0), b1 = real_sqrt(b0);
+    real a2 = 0.5 * (a1 + b1), b2 = real_sqrt(a1 * b1);
+    real reciprocal = 1.0 / (a2 + b2), gap = (a2 - b2) * reciprocal, square = gap * gap;
+    real rest = square * REAL_POLYNOMIAL(ELLIPTIC_K_SERIES, square), value = NUM_PI * reciprocal;
+    value += value * rest;
+    /* Each step takes E to 2 E - a b K. With the last E written as K (a + b)^2/4 and a small
+     * excess, the large parts cancel on paper. */
+    if (is_e)
+        value = value * (a1 * a1 - 0.5 * (a1 - b1) * (a1 - b1) - (a2 - b2) * (a2 - b2)) +
+                NUM_PI * (a2 + b2) * (square * REAL_POLYNOMIAL(ELLIPTIC_E_SERIES, square) - rest);
+    real is_far =
+        choose((c <= ELLIPTIC_NEAR_ONE) | (c >= 1 / ELLIPTIC_NEAR_ONE), splat(1), splat(0));
+    if (any_lane(is_far > 0.0)) {
+        FOR_LANES (lane)
+            if (LANE(is_far, lane) > 0)
+                LANE(value, lane) = elliptic_far_from_zero(LANE(c, lane), is_e);
+    }
+    return value;
+}
+
+REAL_FUNCTION real real_ellipk(real m)
 {
     return elliptic_complete(m, 0);
 }
+REAL_UNARY(ellipk)
 
-SHARED_FUNCTION num num_ellipe(num m)
+REAL_FUNCTION real real_ellipe(real m)
 {
     return elliptic_complete(m, 1);
 }
+REAL_UNARY(ellipe)
 
 struct carlson {
     num f, d;
@@ -128,7 +138,7 @@ SHARED_FUNCTION num elliptic_incomplete(num phi, num m, int is_e)
     struct phasor at = phasor_at(phi);
     num s = at.cosine < 0 ? -at.sine : at.sine, c = fabs(at.cosine);
     num half_turns = rint(phi * (1 / NUM_PI) - (s < 0 ? -0.25 : 0.25));
-    num whole = half_turns == 0 ? 0 : half_turns * (2 * elliptic_complete(m, is_e));
+    num whole = half_turns == 0 ? 0 : half_turns * (2 * LANE(elliptic_complete(splat(m), is_e), 0));
     num square = c * c + (1 - m) * s * s; /* 1 - m s^2 */
     int is_swapped = is_e && m > 0;
     struct carlson r = carlson_integrals(c * c, is_swapped ? 1 : square, is_swapped ? square : 1);
@@ -149,8 +159,6 @@ NUM_OUTLINED num num_ellipeinc(num phi, num m)
 }
 
 NUM_BINARY(elliptic_near_one)
-NUM_UNARY(ellipk)
-NUM_UNARY(ellipe)
 NUM_BINARY(ellipkinc)
 NUM_BINARY(ellipeinc)
 NUM_TERNARY(carlson_rd)

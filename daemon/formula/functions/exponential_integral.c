@@ -23,7 +23,7 @@ static struct interval enclose_expn(const struct function *function, const struc
 /* For x > 0, neither Ci nor pi/2 - Si exceeds 1/x in size from 1 on, and nor do their slopes. */
 static struct interval enclose_tail(const struct function *function, struct interval x)
 {
-    return enclose_wave(function, &x, 1 / x.lower, radius_of(x) / x.lower);
+    return enclose_wave(function, &x, 1 / x.lower, 1 / x.lower);
 }
 
 static struct interval shifted(struct interval a, double shift)
@@ -65,6 +65,11 @@ static struct interval enclose_ci(const struct function *function, const struct 
                : result;
 }
 
+#define SINE_INTEGRAL(f)                                                                           \
+    FROM_NUM(f, of_one), .parameters = {"x"}, .cost = 200, .domain = ALL_REALS,                    \
+                         .log_size = STAYS_IN_RANGE, .variation = VARIES_AS_DAMPED_WAVE,           \
+                         .beside = sine_integral_beside
+
 /* Where e^x is out of range, DLMF 8.20.3 to its second term. */
 #define LOG_EXPN(call, n)                                                                          \
     "y = max(x, 600) + " n "; where(x > 600, log((1 + " n "/y^2)/y) - x, log(" call "))"
@@ -73,11 +78,6 @@ static struct interval enclose_ci(const struct function *function, const struct 
     .levels = NO_LEVELS, .domain = {0, INFINITY, false}, .range = {0, INFINITY, false},            \
     .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_NONE, .breaks = NO_BREAKS,                       \
     .beside = wide_by_slope
-
-#define SINE_INTEGRAL(f)                                                                           \
-    FROM_NUM(f, of_one), .parameters = {"x"}, .cost = 200, .domain = ALL_REALS,                    \
-                         .log_size = STAYS_IN_RANGE, .variation = VARIES_AS_DAMPED_WAVE,           \
-                         .beside = sine_integral_beside
 
 static const struct function functions[] = {
     {FROM_NUM(exp1, of_one), DECAYING, .parameters = {"x"}, .cost = 800, .ulps = {4, 5},
@@ -93,13 +93,13 @@ static const struct function functions[] = {
      .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_ELSEWHERE,
      .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_SINGULAR}}, .derivatives = {"exp(x)/x"},
      .enclose = enclose_expi, .beside = wide_by_slope},
-    {SINE_INTEGRAL(si), .ulps = {3, 3},
+    {SINE_INTEGRAL(si), .has_mean = true, .ulps = {4, 4},
      .levels = {{"pi/2", "-si_tail(x)"}, {"-pi/2", "si_tail(-x)"}}, .range = {-1.852, 1.852, false},
      .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS, .derivatives = {"sinc(x)"},
      .enclose = enclose_si},
-    {SINE_INTEGRAL(si_tail), .is_internal = true, .ulps = {10, 10}, .levels = NO_LEVELS,
-     .range = {-0.282, 3.423, false}, .zeros = ZEROS_ELSEWHERE, .breaks = NO_BREAKS,
-     .derivatives = {"-sinc(x)"}, .enclose = enclose_si},
+    {SINE_INTEGRAL(si_tail), .has_mean = true, .is_internal = true, .ulps = {10, 10},
+     .levels = NO_LEVELS, .range = {-0.282, 3.423, false}, .zeros = ZEROS_ELSEWHERE,
+     .breaks = NO_BREAKS, .derivatives = {"-sinc(x)"}, .enclose = enclose_si},
     {SINE_INTEGRAL(ci), .ulps = {10, 10}, .levels = NO_LEVELS, .range = {-INFINITY, 0.473, false},
      .zeros = ZEROS_ELSEWHERE, .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
      .derivatives = {"cos(x)/x"}, .enclose = enclose_ci},

@@ -38,7 +38,7 @@ static struct interval enclose_legendre_zone(const struct function *function,
     double n = fabs(nx[0].lower + 0.5) - 0.5, outer = magnitudes(nx[1]).upper;
     double sine = sqrt((1 - outer) * (1 + outer));
     return enclose_wave(function, nx, fmin(1, sqrt(2 / (M_PI * (n + 0.5) * sine))),
-                        radius_of(nx[1]) * fmin(n / sine, n * (n + 1) / 2));
+                        fmin(n / sine, n * (n + 1) / 2));
 }
 
 static struct interval enclose_legendre(const struct function *function, const struct interval *nx)
@@ -59,7 +59,7 @@ static struct interval enclose_hermite_zone(const struct function *function,
                                             const struct interval *nx)
 {
     double n = nx[0].lower, height = hermite_height(n, magnitudes(nx[1]).upper);
-    return enclose_wave(function, nx, height, radius_of(nx[1]) * sqrt(2 * n) * height);
+    return enclose_wave(function, nx, height, sqrt(2 * n) * height);
 }
 
 static struct interval enclose_hermite(const struct function *function, const struct interval *nx)
@@ -88,7 +88,7 @@ static struct interval enclose_laguerre_zone(const struct function *function,
 {
     double n = nax[0].lower, alpha = nax[1].lower;
     return enclose_wave(function, nax, laguerre_height(n, alpha, nax[2]),
-                        radius_of(nax[2]) * laguerre_height(n - 1, alpha + 1, nax[2]));
+                        laguerre_height(n - 1, alpha + 1, nax[2]));
 }
 
 static struct interval enclose_laguerre(const struct function *function, const struct interval *nax)

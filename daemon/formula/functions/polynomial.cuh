@@ -1,78 +1,17 @@
 /* The maths of polynomial.c, for host code and kernels.
  *
  * Each polynomial comes from its recurrence (DLMF 18.9.i), in a form with no division, which
- * carries along what rounding takes. That is all arithmetic, so a kernel does it on whole vectors,
- * of the type `batch`. */
+ * carries along what rounding takes. */
 #ifndef GPUQ_FORMULA_FUNCTIONS_POLYNOMIAL_CUH
 #define GPUQ_FORMULA_FUNCTIONS_POLYNOMIAL_CUH
 
+#include "daemon/formula/functions/carried.cuh"
 #include "daemon/formula/functions/phase.cuh"
 
 enum {
     POLYNOMIAL_MAX_DEGREE = 2000, /* of Hermite's and Laguerre's: the time grows with it */
     LEGENDRE_LARGE_DEGREE = 100,  /* from which Legendre's takes a fixed time */
 };
-
-#ifdef LANES
-typedef real batch;
-typedef mask batch_mask;
-#define BATCH(x) splat(x)
-#define BATCH_ABS real_abs
-#define BATCH_FLOOR real_floor
-#define BATCH_FMA real_fma
-#define BATCH_TIMES(a, b) real_fma(a, b, splat(0)) /* which is never fused into an addition */
-#define BATCH_CHOOSE choose
-#define BATCH_ANY any_lane
-#define BATCH_LANE LANE
-#define BATCH_SIZE LANES
-#else
-typedef num batch;
-typedef int batch_mask;
-#define BATCH(x) ((num)(x))
-#define BATCH_ABS fabs
-#define BATCH_FLOOR floor
-#define BATCH_FMA fma
-#define BATCH_TIMES(a, b) ((a) * (b))
-#define BATCH_CHOOSE(holds, a, b) ((holds) ? (a) : (b))
-#define BATCH_ANY(holds) (holds)
-#define BATCH_LANE(x, lane) (x)
-#define BATCH_SIZE 1
-#endif
-
-/* A value, and what rounding has taken from it. */
-struct carried {
-    batch value, lost;
-};
-
-SHARED_FUNCTION struct carried carried_of(batch value, batch lost)
-{
-    struct carried x = {value, lost};
-    return x;
-}
-
-SHARED_FUNCTION struct carried carried_exact(batch value)
-{
-    return carried_of(value, BATCH(0));
-}
-
-SHARED_FUNCTION struct carried carried_multiply(struct carried a, struct carried b)
-{
-    batch product = BATCH_TIMES(a.value, b.value);
-    return carried_of(product,
-                      BATCH_FMA(a.value, b.value, -product) + a.lost * b.value + a.value * b.lost);
-}
-
-SHARED_FUNCTION struct carried carried_subtract(struct carried a, struct carried b)
-{
-    batch difference = a.value - b.value, taken = a.value - difference;
-    return carried_of(difference,
-                      ((a.value - (difference + taken)) + (taken - b.value) - b.lost) + a.lost);
-}
-
-SHARED_FUNCTION struct carried carried_scale(struct carried a, batch power_of_two)
-{
-    return carried_of(a.value * power_of_two, a.lost * power_of_two);
-}
 
 enum polynomial_kind {
     POLYNOMIAL_LEGENDRE,
@@ -86,50 +25,48 @@ enum polynomial_kind {
 #define POLYNOMIAL_FAR 0x1p380
 
 /* For whole n >= 0. The run is of n! times the polynomial, but for Hermite's. */
-SHARED_FUNCTION batch polynomial_by_recurrence(enum polynomial_kind kind, batch n, batch alpha,
-                                               batch x)
+REAL_INLINED real polynomial_by_recurrence(enum polynomial_kind kind, real n, real alpha, real x)
 {
-    struct carried before = carried_exact(BATCH(0)), last = carried_exact(BATCH(1)),
+    struct carried before = carried_exact(splat(0)), last = carried_exact(splat(1)),
                    factorial = last;
     struct carried shifted = carried_subtract(carried_exact(alpha), carried_exact(x));
-    batch result = BATCH(1), divisor = BATCH(1), scalings = BATCH(0), result_scalings = BATCH(0);
-    for (num k = 0; BATCH_ANY(n > k); k++) {
-        struct carried forward = carried_exact(2 * x), back = carried_exact(BATCH(2 * k));
+    real result = splat(1), divisor = splat(1), scalings = splat(0), result_scalings = splat(0);
+    for (num k = 0; any_lane(n > k); k++) {
+        struct carried forward = carried_exact(2 * x), back = carried_exact(splat(2 * k));
         if (kind == POLYNOMIAL_LEGENDRE) {
-            forward = carried_multiply(carried_exact(BATCH(2 * k + 1)), carried_exact(x));
-            back = carried_exact(BATCH(k * k));
+            forward = carried_multiply(carried_exact(splat(2 * k + 1)), carried_exact(x));
+            back = carried_exact(splat(k * k));
         } else if (kind == POLYNOMIAL_LAGUERRE) {
-            forward = carried_subtract(shifted, carried_exact(BATCH(-2 * k - 1)));
+            forward = carried_subtract(shifted, carried_exact(splat(-2 * k - 1)));
             back =
-                carried_multiply(carried_exact(BATCH(k)),
-                                 carried_subtract(carried_exact(alpha), carried_exact(BATCH(-k))));
+                carried_multiply(carried_exact(splat(k)),
+                                 carried_subtract(carried_exact(alpha), carried_exact(splat(-k))));
         }
         struct carried next =
             carried_subtract(carried_multiply(forward, last), carried_multiply(back, before));
         before = last;
         last = next;
         if (kind != POLYNOMIAL_HERMITE)
-            factorial = carried_multiply(factorial, carried_exact(BATCH(k + 1)));
-        batch_mask is_last = n == k + 1, is_large = BATCH_ABS(last.value) > POLYNOMIAL_RESCALE;
-        result = BATCH_CHOOSE(is_last, last.value + last.lost, result);
-        divisor = BATCH_CHOOSE(is_last, factorial.value + factorial.lost, divisor);
-        result_scalings = BATCH_CHOOSE(is_last, scalings, result_scalings);
-        if (BATCH_ANY(is_large)) {
-            batch scale = BATCH_CHOOSE(is_large, BATCH(1 / POLYNOMIAL_RESCALE), BATCH(1));
+            factorial = carried_multiply(factorial, carried_exact(splat(k + 1)));
+        mask is_last = n == k + 1, is_large = real_abs(last.value) > POLYNOMIAL_RESCALE;
+        result = choose(is_last, last.value + last.lost, result);
+        divisor = choose(is_last, factorial.value + factorial.lost, divisor);
+        result_scalings = choose(is_last, scalings, result_scalings);
+        if (any_lane(is_large)) {
+            real scale = choose(is_large, splat(1 / POLYNOMIAL_RESCALE), splat(1));
             before = carried_scale(before, scale);
             last = carried_scale(last, scale);
-            scalings += BATCH_CHOOSE(is_large, BATCH(1), BATCH(0));
+            scalings += choose(is_large, splat(1), splat(0));
         }
-        if (BATCH_LANE(factorial.value, 0) > POLYNOMIAL_RESCALE) {
-            factorial = carried_scale(factorial, BATCH(1 / POLYNOMIAL_RESCALE));
+        if (LANE(factorial.value, 0) > POLYNOMIAL_RESCALE) {
+            factorial = carried_scale(factorial, splat(1 / POLYNOMIAL_RESCALE));
             scalings -= 1;
         }
     }
     result /= divisor;
-    for (num k = 0; k < BY_PRECISION(6, 80) && BATCH_ANY(BATCH_ABS(result_scalings) > k); k++)
-        result *= BATCH_CHOOSE(
-            result_scalings > k, BATCH(POLYNOMIAL_RESCALE),
-            BATCH_CHOOSE(result_scalings < -k, BATCH(1 / POLYNOMIAL_RESCALE), BATCH(1)));
+    for (num k = 0; k < BY_PRECISION(6, 80) && any_lane(real_abs(result_scalings) > k); k++)
+        result *= choose(result_scalings > k, splat(POLYNOMIAL_RESCALE),
+                         choose(result_scalings < -k, splat(1 / POLYNOMIAL_RESCALE), splat(1)));
     return result;
 }
 
@@ -201,46 +138,40 @@ NUM_OUTLINED num polynomial_otherwise(enum polynomial_kind kind, num n, num alph
     return n <= (int)POLYNOMIAL_MAX_DEGREE ? polynomial_far_out(kind, n, alpha, x) : NUM_NAN;
 }
 
-SHARED_FUNCTION batch polynomial_of(enum polynomial_kind kind, batch n, batch alpha, batch x)
+REAL_INLINED real polynomial_of(enum polynomial_kind kind, real n, real alpha, real x)
 {
     num most =
         kind == POLYNOMIAL_LEGENDRE ? (int)LEGENDRE_LARGE_DEGREE - 1 : (int)POLYNOMIAL_MAX_DEGREE;
-    batch_mask recurs = (n >= 0.0) & (n <= most) & (n == BATCH_FLOOR(n)) & (alpha > -1.0) &
-                        (BATCH_ABS(x) + alpha < POLYNOMIAL_FAR);
-    batch degree = BATCH_CHOOSE(recurs, n, BATCH(-1));
-    batch value = polynomial_by_recurrence(kind, degree, alpha, x);
-    if (BATCH_ANY(degree < 0.0)) {
-        for (int lane = 0; lane < BATCH_SIZE; lane++)
-            if (BATCH_LANE(degree, lane) < 0)
-                BATCH_LANE(value, lane) = polynomial_otherwise(
-                    kind, BATCH_LANE(n, lane), BATCH_LANE(alpha, lane), BATCH_LANE(x, lane));
+    mask recurs = (n >= 0.0) & (n <= most) & (n == real_floor(n)) & (alpha > -1.0) &
+                  (real_abs(x) + alpha < POLYNOMIAL_FAR);
+    real degree = choose(recurs, n, splat(-1));
+    real value = polynomial_by_recurrence(kind, degree, alpha, x);
+    if (any_lane(degree < 0.0)) {
+        FOR_LANES (lane)
+            if (LANE(degree, lane) < 0)
+                LANE(value, lane) =
+                    polynomial_otherwise(kind, LANE(n, lane), LANE(alpha, lane), LANE(x, lane));
     }
     return value;
 }
 
-NUM_OUTLINED batch num_eval_legendre(batch n, batch x)
+REAL_OUTLINED real real_eval_legendre(real n, real x)
 {
-    return polynomial_of(POLYNOMIAL_LEGENDRE, BATCH_CHOOSE(n < 0.0, -1 - n, n), BATCH(0), x);
+    return polynomial_of(POLYNOMIAL_LEGENDRE, choose(n < 0.0, -1 - n, n), splat(0), x);
 }
 
-NUM_OUTLINED batch num_eval_hermite(batch n, batch x)
+REAL_OUTLINED real real_eval_hermite(real n, real x)
 {
-    return polynomial_of(POLYNOMIAL_HERMITE, n, BATCH(0), x);
+    return polynomial_of(POLYNOMIAL_HERMITE, n, splat(0), x);
 }
 
-NUM_OUTLINED batch num_eval_genlaguerre(batch n, batch alpha, batch x)
+REAL_OUTLINED real real_eval_genlaguerre(real n, real alpha, real x)
 {
     return polynomial_of(POLYNOMIAL_LAGUERRE, n, alpha, x);
 }
 
-#ifdef LANES
-#define real_eval_legendre num_eval_legendre
-#define real_eval_hermite num_eval_hermite
-#define real_eval_genlaguerre num_eval_genlaguerre
-#else
-NUM_BINARY(eval_legendre)
-NUM_BINARY(eval_hermite)
-NUM_TERNARY(eval_genlaguerre)
-#endif
+REAL_BINARY(eval_legendre)
+REAL_BINARY(eval_hermite)
+REAL_TERNARY(eval_genlaguerre)
 
 #endif

@@ -1,0 +1,95 @@
+/* The sine and cosine integrals, for host code and kernels. */
+#ifndef GPUQ_FORMULA_FUNCTIONS_SINE_INTEGRAL_CUH
+#define GPUQ_FORMULA_FUNCTIONS_SINE_INTEGRAL_CUH
+
+#include "daemon/formula/functions/maths_real.cuh"
+
+/* Interpolated with mpmath, to 3e-20: a polynomial at Chebyshev points, a ratio at their
+ * powers 2.2. Up to x = 3, with y = x^2: Si is x (1 + y NEAR(y)), and Ci is Euler's constant +
+ * log(x) + y NEAR(y). */
+NUM_TABLE(SI_NEAR, -0.0555555555555555555555L, 1.66666666666666666569e-3L,
+          -2.83446712018140546357e-5L, 3.06192435822057958077e-7L, -2.27746439866985403647e-9L,
+          1.23531106402488691067e-11L, -5.09810904253248692604e-14L, 1.6537960544888917563e-16L,
+          -4.32633829530912909482e-19L, 9.29447391445175601189e-22L, -1.55878648960466973799e-24L);
+NUM_TABLE(CI_NEAR, -0.249999999999999999999L, 0.0104166666666666666415L,
+          -2.31481481481481369511e-4L, 3.10019841269821851823e-6L, -2.75573192238131503717e-8L,
+          1.73972974809228523657e-10L, -8.19338942232941076752e-13L, 2.98716729133481954669e-15L,
+          -8.67652857706025837211e-18L, 2.04842016768104614403e-20L, -3.72451531240866263277e-23L);
+/* From there on, with t = 1/x^2: x f and x^2 g of DLMF 6.2.17 and 6.2.18 are each
+ * 1 + t ABOVE(t)/BELOW(t). */
+NUM_TABLE(AUXILIARY_F_ABOVE, -2.0L, -4941.55760804980916943L, -4.80192952922801612206e6L,
+          -2.42004615223910822476e9L, -7.03030498476147017649e11L, -1.23882959384493201248e14L,
+          -1.35816062568274600231e16L, -9.35829654549535137457e17L, -4.04901047107095336043e19L,
+          -1.08832916295621296674e21L, -1.77925656673068305072e22L, -1.70927632564649089796e23L,
+          -9.14050762207562246169e23L, -2.49244680691450662322e24L, -2.96469297802976187665e24L,
+          -1.08882551656126468315e24L, -1.61542209436687692083e22L);
+NUM_TABLE(AUXILIARY_F_BELOW, 1, 2482.77880402490458471L, 2.43039811026230691609e6L,
+          1.23831421307325282402e9L, 3.6554831489594745045e11L, 6.59269979271298692873e13L,
+          7.47143544876247901245e15L, 5.39445311536574010788e17L, 2.49079273539184317267e19L,
+          7.32131186892860257351e20L, 1.35229726329955182078e22L, 1.53412144948345046075e23L,
+          1.03090471803249058922e24L, 3.87768024266778574147e24L, 7.44761323784508785284e24L,
+          6.19357632755602217807e24L, 1.53335942194837244497e24L);
+NUM_TABLE(AUXILIARY_G_ABOVE, -6.0L, -17865.5156886985777656L, -2.11743817699724037141e7L,
+          -1.31844920680295813085e10L, -4.79858627525389754704e12L, -1.07563535030080500561e15L,
+          -1.5257015517364924152e17L, -1.38658036637017025719e19L, -8.09356548087742150883e20L,
+          -3.0166697577780067731e22L, -7.08108952439242173022e23L, -1.02289084858665667943e25L,
+          -8.77612279849593762315e25L, -4.23541094580969604586e26L, -1.05368475255721011112e27L,
+          -1.15691729349788835411e27L, -3.94985208427111995855e26L, -1.71582682331059392825e24L);
+NUM_TABLE(AUXILIARY_G_BELOW, 1, 2997.5859481164296276L, 3.58817534729106254494e6L,
+          2.26672135942100033021e9L, 8.4225938030382072123e11L, 1.94411808389635427855e14L,
+          2.87252104381214171521e16L, 2.76115528092448175321e18L, 1.73869216096539002404e20L,
+          7.17027194478328560408e21L, 1.92311729420267773504e23L, 3.30736375654033330328e24L,
+          3.56417585900664865495e25L, 2.32332856763921925252e26L, 8.67819741151464336358e26L,
+          1.70289974944849191244e27L, 1.5037139330568349011e27L, 4.20242996067520294979e26L);
+
+#define SINE_INTEGRAL_FAR 3.0
+
+/* From SINE_INTEGRAL_FAR on. With the cosine and sine of x it is pi/2 - Si, and with the sine and
+ * the negated cosine it is Ci. */
+REAL_INLINED real sine_integral_wave(real x, real times_f, real times_g)
+{
+    real reciprocal = 1.0 / x, t = reciprocal * reciprocal;
+    real f = t * REAL_POLYNOMIAL(AUXILIARY_F_ABOVE, t) / REAL_POLYNOMIAL(AUXILIARY_F_BELOW, t);
+    real g = t * REAL_POLYNOMIAL(AUXILIARY_G_ABOVE, t) / REAL_POLYNOMIAL(AUXILIARY_G_BELOW, t);
+    real wave = (reciprocal + reciprocal * f) * times_f + (t + t * g) * times_g;
+    return choose(is_finite(x), wave, splat(0));
+}
+
+/* Si less `level`, which is 0 or pi/2. */
+REAL_OUTLINED real sine_integral_less(real x, num level)
+{
+    real size = real_abs(x), value = x + x * (x * x * REAL_POLYNOMIAL(SI_NEAR, x * x)) - level;
+    if (!any_lane(size > SINE_INTEGRAL_FAR))
+        return value;
+    real sign = with_sign_of(splat(1), x),
+         tail = sine_integral_wave(size, real_cos(size), real_sin(size));
+    return choose(size > SINE_INTEGRAL_FAR, (sign * (NUM_PI / 2) - level) - sign * tail, value);
+}
+
+REAL_INLINED real real_si(real x)
+{
+    return sine_integral_less(x, 0);
+}
+REAL_UNARY(si)
+
+/* pi/2 - Si(x), with all its digits far out. */
+REAL_INLINED real real_si_tail(real x)
+{
+    return -sine_integral_less(x, NUM_PI / 2);
+}
+REAL_UNARY(si_tail)
+
+/* Of a negative x, the real part. */
+REAL_OUTLINED real real_ci(real x)
+{
+    real size = real_abs(x), value = size;
+    mask is_far = size > SINE_INTEGRAL_FAR;
+    if (any_lane(mask_not(is_far)))
+        value = (NUM_EULER + x * x * REAL_POLYNOMIAL(CI_NEAR, x * x)) + real_log(size);
+    if (any_lane(is_far))
+        value = choose(is_far, sine_integral_wave(size, real_sin(size), -real_cos(size)), value);
+    return value;
+}
+REAL_UNARY(ci)
+
+#endif
