@@ -243,7 +243,7 @@ static bool integrate(const struct integral_walk *walk)
 struct compensated evaluate_compensated(struct evaluator *evaluator, expr_id root)
 {
     static const struct number_kind compensated = {
-        sizeof(struct compensated), 10, set_whole, get_whole, load, apply, integrate};
+        sizeof(struct compensated), 10, set_whole, get_whole, load, apply, integrate, NULL};
     const struct expr_node *node = expr_node(evaluator->graph, root);
     struct compensated leaf = {NAN, 0, 0};
     if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) {

@@ -146,7 +146,7 @@ gpuq_status evaluate_exact(struct evaluator *evaluator, expr_id root,
                            gpuq_error *err)
 {
     static const struct number_kind exact = {
-        sizeof(struct number), 30, set_whole, get_whole, load, apply, integrate};
+        sizeof(struct number), 30, set_whole, get_whole, load, apply, integrate, NULL};
     struct exact_point point = {reduced, evaluator->tables, false};
     *out = reduced[root] ? reduced[root] : walk_formula(&exact, evaluator, root, &point);
     if (!*out)

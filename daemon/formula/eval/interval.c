@@ -3,6 +3,7 @@
 #include "daemon/formula/eval/interval_integral.h"
 #include "daemon/formula/eval/real.h"
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/tables/blocks.h"
 
 #define POW_ULPS 18 /* at worst, for a power of 32 that a kernel takes by multiplying */
 
@@ -257,7 +258,8 @@ WALKER void apply(void *out, const struct expr_node *step, const void *first, co
 }
 
 static const struct number_kind intervals = {
-    sizeof(struct interval), 4, set_whole, get_whole, load, apply, enclose_integral};
+    sizeof(struct interval), 4, set_whole, get_whole, load, apply, enclose_integral,
+    blocks_fold_intervals};
 
 struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
                                   const struct interval *x)
@@ -288,7 +290,7 @@ struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id 
                                            void *context)
 {
     static const struct number_kind observed = {
-        sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed, integrate};
+        sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed, integrate, NULL};
     struct observed_point point = {{x, evaluator}, observe, context};
     const struct interval *range = walk_formula(&observed, evaluator, root, &point);
     return range ? *range : interval_of(NAN);

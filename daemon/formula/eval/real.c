@@ -2,6 +2,7 @@
 
 #include "daemon/formula/eval/integral.h"
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/tables/blocks.h"
 
 #include <fenv.h>
 
@@ -105,7 +106,7 @@ static bool integrate(const struct integral_walk *walk)
 double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x)
 {
     static const struct number_kind doubles = {sizeof(double), 1,     set_whole, get_whole,
-                                               load,           apply, integrate};
+                                               load,           apply, integrate, blocks_fold_reals};
     const struct expr_node *node = expr_node(evaluator->graph, root);
     if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) /* as most limits are */
         return node->op == EXPR_NUMBER ? node->number : evaluator->parameters[node->slot];

@@ -8,7 +8,7 @@
 #include "daemon/formula/functions/scalar.cuh"
 #include "daemon/formula/graph/schedule.h"
 
-/* A walk that has come to the opening of an inner integral. */
+/* A walk that has come to the opening of an inner integral, or of a loop over data. */
 struct integral_walk {
     const struct number_kind *kind;
     struct evaluator *evaluator;
@@ -30,6 +30,8 @@ struct number_kind {
                   const void *c, void *point);
     /* Sets the value of the closing step: see integral.h. False if the evaluator has failed. */
     bool (*integrate)(const struct integral_walk *walk);
+    /* May be NULL. Takes a whole loop over data at once, or declines: see tables/blocks.h. */
+    bool (*fold_data)(const struct integral_walk *walk);
 };
 
 /* Charges one evaluation, and makes room for its values. NULL if the evaluator has failed. */
@@ -88,6 +90,9 @@ WALKER bool walk_steps(const struct number_kind *kind, struct evaluator *evaluat
         } else if (step_opens_integral(step)) {
             if (!kind->integrate(&(struct integral_walk){kind, evaluator, program, at, point}))
                 return false;
+            at = step->d;
+        } else if (step->op == EXPR_INDEX && step->binds == BINDS_DATA && kind->fold_data &&
+                   kind->fold_data(&(struct integral_walk){kind, evaluator, program, at, point})) {
             at = step->d;
         } else if (step->op == EXPR_INDEX) {
             bool runs_on = step->a != EXPR_NONE && kind->get_whole(VALUE(step->a)) >

@@ -437,7 +437,7 @@ static struct wide_value evaluate_at(struct evaluator *evaluator, expr_id root,
                                      struct wide_point point)
 {
     static const struct number_kind wide = {
-        sizeof(struct spanned), 30, set_whole, get_whole, load, apply, integrate};
+        sizeof(struct spanned), 30, set_whole, get_whole, load, apply, integrate, NULL};
     const struct spanned *found = walk_formula(&wide, evaluator, root, &point);
     struct wide_value out = describe(found ? found->wide : wide_plain(NAN), &point);
     bool seems_sound = isnormal(out.value) && isfinite(out.noise);

@@ -268,7 +268,7 @@ struct wide wide_through_logarithms(struct evaluator *evaluator, expr_id root,
                                     struct wide_point *point)
 {
     static const struct number_kind logarithms = {
-        sizeof(struct signed_log), 60, set_whole, get_whole, load, apply, integrate};
+        sizeof(struct signed_log), 60, set_whole, get_whole, load, apply, integrate, NULL};
     const struct signed_log *found = walk_formula(&logarithms, evaluator, root, point);
     return found ? value_of(*found) : wide_plain(NAN);
 }
