@@ -323,6 +323,7 @@ static void zero_parts_leave_no_steps(void **state)
     assert_same_graph("imag(e^(-x + 1j*y)/z)", "exp(-x)*sin(y)/z");
     assert_same_graph("abs(x + 1j*y)^2", "x*x + y*y");
     assert_same_graph("w = x + 1j*y; real(w*conj(w))", "x*x + y*y");
+    assert_same_graph("real(1/(x - n + 0.1j))", "(x - n)*(1/((x - n)*(x - n) + 0.1*0.1))");
     assert_same_graph("real(log(x + 0j))", "log(abs(x))");
     assert_same_graph("real(1/(1j*x)) + imag(x) + y", "0.0 + 0.0 + y");
 }

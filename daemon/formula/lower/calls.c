@@ -41,6 +41,7 @@ void lower_offer_functions(const struct lowering *lowering, struct suggestion *n
     offer_all(lower_complex_function_at, nearest);
     lower_offer_tables(nearest);
     lower_offer_reducers(lowering, nearest);
+    suggestion_offer(nearest, "diff");
     suggestion_offer(nearest, "integral");
     suggestion_offer(nearest, "vector");
 }

@@ -20,6 +20,7 @@ enum {
     IS_NEGATIVE,
     VANISHES,
     MAY_VANISH,
+    KEEP_RANGE,
     SIGNED_AS,
     SEAMLESS,
 };
@@ -35,6 +36,7 @@ static const struct function functions[] = {
     [IS_NEGATIVE] = {.name = "is_negative", .parameters = {"x"}, .is_internal = true},
     [VANISHES] = {.name = "vanishes", .parameters = {"x"}, .is_internal = true},
     [MAY_VANISH] = {.name = "may_vanish", .parameters = {"x"}, .is_internal = true},
+    [KEEP_RANGE] = {.name = "keep_range", .parameters = {"x", "y"}, .is_internal = true},
     [SIGNED_AS] = {.name = "signed_as",
                    .parameters = {"condition", "model", "x"},
                    .is_internal = true},
@@ -67,10 +69,11 @@ static const struct function functions[] = {
      .definition = "1/z",
      .of_complex = "x = real(z); y = imag(z);"
                    "where(vanishes(x) || vanishes(y), 1/z,"
-                   "n = x*x + y*y; s = where(n > 1, 0.5^600, 2.0^600);"
-                   "m = (x*s)*(x*s) + (y*s)*(y*s); r = 1/m; q = 1/n;"
-                   "seamless(" IS_EXTREME("n") ", where(m == inf, 0, complex(x*s*r*s, -(y*s*r*s))),"
-                                               "         complex(x*q, -(y*q))))"},
+                   "n = x*x + y*y; q = 1/n; plain = complex(x*q, -(y*q));"
+                   "where(keep_range(x, y), plain,"
+                   "s = where(n > 1, 0.5^600, 2.0^600); m = (x*s)*(x*s) + (y*s)*(y*s); r = 1/m;"
+                   "scaled = where(m == inf, 0, complex(x*s*r*s, -(y*s*r*s)));"
+                   "seamless(" IS_EXTREME("n") ", scaled, plain)))"},
     /* i z and -i z, with no zero added to either part. */
     {.name = "times_i",
      .parameters = {"z"},
@@ -263,6 +266,8 @@ static expr_id apply_primitive(struct lowering *lowering, const struct token *to
         return build_real(lowering->builder, part_vanishes(parts, call->a));
     case MAY_VANISH:
         return build_real(lowering->builder, part_may_vanish(parts, call->a));
+    case KEEP_RANGE:
+        return build_real(lowering->builder, parts_keep_range(parts, call->a, call->b));
     case SIGNED_AS:
         return part_signed_as(parts, call->a, call->b, call->c);
     default:

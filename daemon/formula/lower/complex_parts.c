@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    DEEPEST_SEARCH = 64 /* bounds the stack */
+    DEEPEST_SEARCH = 64, /* bounds the stack */
+    DEEPEST_LINEAR = 5,  /* bounds the time */
 };
 
 /* Each is zero until it is known, and then 1 more than its value. */
@@ -133,6 +134,59 @@ static bool may_vanish(struct complex_parts *parts, expr_id id, unsigned depth)
 bool part_may_vanish(struct complex_parts *parts, expr_id part)
 {
     return reserve(parts) && may_vanish(parts, part_lean(parts, part), 0);
+}
+
+/* ---- How large a part may be ---- */
+
+static bool is_fixed(const struct expr_node *node)
+{
+    return !node->variables && !node->free_indices;
+}
+
+static bool is_modest(double value)
+{
+    return !(fabs(value) > 1e30 || (value != 0 && fabs(value) < 1e-30));
+}
+
+/* Whether it grows no faster than a modest multiple of the variables. */
+static bool is_linear(const struct complex_parts *parts, expr_id id, unsigned depth)
+{
+    const struct expr_node *node = node_of(parts, id);
+    switch (depth > DEEPEST_LINEAR ? EXPR_REDUCE : node->op) {
+    case EXPR_NUMBER:
+        return is_modest(node->number);
+    case EXPR_PARAMETER:
+        return is_modest(value_of_parameter(parts, node));
+    case EXPR_VARIABLE:
+    case EXPR_INDEX:
+    case EXPR_ELEMENT:
+        return true;
+    case EXPR_CALL:
+        return !is_unbounded(node->function->range);
+    case EXPR_NEGATE:
+    case EXPR_FLOAT:
+        return is_linear(parts, node->a, depth + 1);
+    case EXPR_MULTIPLY:
+    case EXPR_DIVIDE:
+        if (!is_fixed(node_of(parts, node->b)) &&
+            !(node->op == EXPR_MULTIPLY && is_fixed(node_of(parts, node->a))))
+            return false;
+        /* fall through */
+    case EXPR_ADD:
+    case EXPR_SUBTRACT:
+        return is_linear(parts, node->a, depth + 1) && is_linear(parts, node->b, depth + 1);
+    default:
+        return false;
+    }
+}
+
+bool parts_keep_range(const struct complex_parts *parts, expr_id x, expr_id y)
+{
+    x = part_lean(parts, x);
+    y = part_lean(parts, y);
+    return parts->evaluator && !parts->variables_are_data &&
+           is_fixed(node_of(parts, x)) != is_fixed(node_of(parts, y)) && is_linear(parts, x, 0) &&
+           is_linear(parts, y, 0);
 }
 
 /* ---- Lean forms ---- */

@@ -32,6 +32,10 @@ expr_id part_lean(const struct complex_parts *parts, expr_id part);
 bool part_vanishes(const struct complex_parts *parts, expr_id part);
 bool part_may_vanish(struct complex_parts *parts, expr_id part);
 
+/* Whether x^2 + y^2 needs no guard, as it stays in range while an integral's variables are below
+ * 1e100. That is so for x - c + 0.01j. Beyond, the integrators weigh what an overflow loses. */
+bool parts_keep_range(const struct complex_parts *parts, expr_id x, expr_id y);
+
 /* A condition that holds where it is below zero, or is -0. */
 expr_id part_is_negative(struct complex_parts *parts, expr_id part);
 

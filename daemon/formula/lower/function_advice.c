@@ -28,6 +28,7 @@ static const struct advice for_functions[] = {
     {" acot arccot ", WRITE("atan(1/x)")},
     {" acoth arccoth ", WRITE("atanh(1/x)")},
     {" cis expj ", WRITE("exp(1j*x)")},
+    {" expm ", WRITE("exp(x), or expm1(x) for exp(x) - 1")},
     {" exp2 ", WRITE("2^x")},
     {" exp10 ", WRITE("10^x")},
     {" sqr square ", WRITE("x^2, or sqrt(x) for the root")},

@@ -167,6 +167,19 @@ expr_id lower_node(struct lowering *lowering, const struct syntax *node)
     return value;
 }
 
+static expr_id as_it_is(void *context, enum expr_op combine, expr_id part)
+{
+    (void)context, (void)combine;
+    return part;
+}
+
+/* The value with the lean forms of its parts, as it leaves lowering. */
+static expr_id lean_value(struct lowering *lowering, expr_id value)
+{
+    return lowering->parts->facts ? lower_fold(lowering, NULL, EXPR_ADD, value, as_it_is, NULL)
+                                  : value;
+}
+
 static expr_id lower_text(struct lowering *lowering, const char *text, unsigned max_depth)
 {
     struct builder *builder = lowering->builder;
@@ -185,7 +198,8 @@ static expr_id lower_text(struct lowering *lowering, const char *text, unsigned 
         root = (lowering->scope && !lowering->nodes_for_one_output ? lower_node : lower_value)(
             lowering, tree.root);
         root = lower_refuse_bare_array(lowering, tree.root, root);
-        root = lower_end_diffs(lowering, root);
+        if (lowering->scope)
+            root = lower_end_diffs(lowering, lean_value(lowering, root));
     }
     if (lowering->scope && lowering->mistake.token)
         mistake_point_at(builder->err, text, lowering->mistake.token->text);
@@ -214,28 +228,16 @@ expr_id lower_own_formula(struct lowering *lowering, const char *text, const cha
     return value;
 }
 
-static expr_id as_it_is(void *context, enum expr_op combine, expr_id part)
-{
-    (void)context, (void)combine;
-    return part;
-}
-
-/* Gives the value with the lean forms of its parts, and releases what is known of them. */
-static expr_id finish(struct lowering *lowering, expr_id value)
-{
-    if (lowering->parts->facts)
-        value = lower_fold(lowering, NULL, EXPR_ADD, value, as_it_is, NULL);
-    parts_release(lowering->parts);
-    return value;
-}
-
 expr_id build_formula(struct builder *builder, const char *text, const char *const *names,
                       const expr_id *arguments)
 {
     struct complex_parts parts = {.builder = builder};
     struct lowering lowering = {
         .builder = builder, .mistake = {&builder->status, builder->err, NULL}, .parts = &parts};
-    return finish(&lowering, lower_own_formula(&lowering, text, names, arguments, false));
+    expr_id value =
+        lean_value(&lowering, lower_own_formula(&lowering, text, names, arguments, false));
+    parts_release(&parts);
+    return value;
 }
 
 static gpuq_status check_cost(struct expr_graph *graph, expr_id root, double added_cost,
@@ -291,7 +293,8 @@ static gpuq_status parse(struct evaluator *evaluator, const char *text,
                                 .visits_left = VISITS_PER_NODE * (double)limits->max_nodes,
                                 .work_left = MOST_WORK};
     double cost_before = graph->total_cost, all_visits = lowering.visits_left;
-    expr_id lowered = finish(&lowering, lower_text(&lowering, text, limits->max_depth));
+    expr_id lowered = lower_text(&lowering, text, limits->max_depth);
+    parts_release(&parts);
     TRY(evaluator_check(evaluator, err));
     TRY(builder.status);
 
