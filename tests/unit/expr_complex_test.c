@@ -201,11 +201,11 @@ static void the_sign_of_a_zero_picks_the_side_of_a_cut(void **state)
     } forms[] = {
         {"z = x + 0j;", false, 0.0},
         {"z = conj(x + 0j);", false, -0.0},
-        {"z = complex(x, p - 0.5);", false, 0.0},
-        {"z = -complex(-x, p - 0.5);", false, -0.0},
+        {"z = complex(x, sinh(p - 0.5));", false, 0.0},
+        {"z = -complex(-x, sinh(p - 0.5));", false, -0.0},
         {"z = complex(0, x);", true, 0.0},
         {"z = complex(-0.0, x);", true, -0.0},
-        {"z = -complex(p - 0.5, -x);", true, -0.0},
+        {"z = -complex(sinh(p - 0.5), -x);", true, -0.0},
     };
     for (size_t which = 0; which < COUNT_OF(cases); which++) {
         for (size_t f = 0; f < COUNT_OF(forms); f++) {

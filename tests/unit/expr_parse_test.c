@@ -392,6 +392,7 @@ static void lists_work_component_by_component(void **state)
     assert_mistake("vector(k=1:0, x)", "at least one component");
     assert_mistake("c = [x, y]; c[2]", "out of range");
     assert_mistake("c = [x, y]; c[-1]", "out of range");
+    assert_mistake("c = [x, y]; c[x]", "a subscript may use only");
     assert_mistake("[x, y", "'[' is never closed");
     assert_refused("vector(k=0:1024, x)", false, GPUQ_ERR_LIMIT, "1025 components");
     assert_refused("vector(k=1:1e14, x)", false, GPUQ_ERR_LIMIT, "the limit is 1024");

@@ -1,7 +1,7 @@
 /* Operations on values. Those on lists go component by component, and those on complex numbers are
  * expanded, so that only real nodes ever have operations above them. */
 #include "daemon/formula/functions/functions.h"
-#include "daemon/formula/lower/lowering.h"
+#include "daemon/formula/lower/data.h"
 
 #include <stdlib.h>
 
@@ -103,7 +103,7 @@ expr_id lower_component(struct lowering *lowering, const struct syntax *name)
     if (subscript->next)
         return refuse(lowering, subscript->next->token, "a list takes one subscript");
     expr_id id = lower_node(lowering, subscript);
-    struct interval range = lower_bound_range(lowering, id, subscript->token);
+    struct interval range = lower_subscript_range(lowering, id, subscript->token);
     if (has_failed(lowering) || is_empty(range)) /* in a loop that never runs */
         return id;
     if (range.lower < range.upper)
