@@ -90,8 +90,10 @@ def euler_product(count):
     ("x^(-0.5 + 3j)*exp(-x)", "x=0:inf", lambda: mpmath.gamma(0.5 + 3j)),
     ("1/(exp(x + 1j) + 1)", "x=0:inf", lambda: cmath.log(1 + cmath.exp(-1j))),
     ("1/(1e-200*(x + 1j))", "x=0:1", lambda: 1e200 * cmath.log(1 - 1j)),
-    ("x^0.95/(x + 1j)^2", "x=0:inf",
-     lambda: 1j ** -0.05 * mpmath.beta(1.95, 0.05)),  # a part of it lies beyond 1e154
+    # Much of each of the next two lies where its denominator has overflowed.
+    ("x^0.99/(x + 1j)^2", "x=0:inf", lambda: 1j ** -0.01 * mpmath.beta(1.99, 0.01)),
+    ("exp(0.999*x)/(exp(x + 1j) + 1)", "x=-inf:inf",
+     lambda: cmath.exp(-0.999j) * math.pi / math.sin(0.001 * math.pi)),
     ("1/(1 + 1j*x)^40", "x=0:inf", lambda: 1 / 39j),
     ("tan(x + 1e-7j)", "x=0:3", lambda: 1j * math.pi - cmath.log(-cmath.cos(3 + 1e-7j))),
     ("1/sqrt(1 - x^2 + 0j)", "x=0:2", lambda: math.pi / 2 - 1j * math.acosh(2)),

@@ -63,6 +63,8 @@ static const struct function functions[] = {
      .definition = "where(vanishes(y), abs(x), where(vanishes(x), abs(y),"
                    "n = x*x + y*y; s = where(n > 1, 0.5^600, 2.0^600);"
                    "seamless(" IS_EXTREME("n") ", sqrt((x*s)*(x*s) + (y*s)*(y*s))/s, sqrt(n))))"},
+    /* That of an infinity is 0. As 1/size, in parts that do not cancel, it shows
+     * passes/range_loss.c about how much an overflow has lost. */
     {.name = "reciprocal",
      .parameters = {"z"},
      .is_internal = true,
@@ -71,8 +73,9 @@ static const struct function functions[] = {
                    "where(vanishes(x) || vanishes(y), 1/z,"
                    "n = x*x + y*y; q = 1/n; plain = complex(x*q, -(y*q));"
                    "where(keep_range(x, y), plain,"
-                   "s = where(n > 1, 0.5^600, 2.0^600); m = (x*s)*(x*s) + (y*s)*(y*s); r = 1/m;"
-                   "scaled = where(m == inf, 0, complex(x*s*r*s, -(y*s*r*s)));"
+                   "s = where(n > 1, 0.5^600, 2.0^600); u = x*s; v = y*s; size = abs(x) + abs(y);"
+                   "r = 1/where(size == inf, size, u*u + v*v);"
+                   "scaled = where(size == inf, complex(r, 0.7*r), complex(u*r*s, -(v*r*s)));"
                    "seamless(" IS_EXTREME("n") ", scaled, plain)))"},
     /* i z and -i z, with no zero added to either part. */
     {.name = "times_i",
