@@ -94,6 +94,8 @@ def euler_product(count):
     ("x^0.99/(x + 1j)^2", "x=0:inf", lambda: 1j ** -0.01 * mpmath.beta(1.99, 0.01)),
     ("exp(0.999*x)/(exp(x + 1j) + 1)", "x=-inf:inf",
      lambda: cmath.exp(-0.999j) * math.pi / math.sin(0.001 * math.pi)),
+    ("arg(exp(x + 1j)) + 0j", "x=0:1000", lambda: 1000),
+    ("(exp(-x)*(3 + 4j))^1.3", "x=0:inf", lambda: (3 + 4j) ** 1.3 / 1.3),
     ("1/(1 + 1j*x)^40", "x=0:inf", lambda: 1 / 39j),
     ("tan(x + 1e-7j)", "x=0:3", lambda: 1j * math.pi - cmath.log(-cmath.cos(3 + 1e-7j))),
     ("1/sqrt(1 - x^2 + 0j)", "x=0:2", lambda: math.pi / 2 - 1j * math.acosh(2)),

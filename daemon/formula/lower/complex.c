@@ -48,14 +48,15 @@ static const struct function functions[] = {
      .parameters = {"z"},
      .definition = "z",
      .of_complex = "complex(real(z), -imag(z))"},
+    /* Parts that have overflowed tell no angle. */
     {.name = "arg",
      .parameters = {"z"},
      .definition = "arg(complex(z, 0))",
      .of_complex = "x = real(z); y = imag(z);"
                    "where(vanishes(y), where(is_negative(x), where(is_negative(y), -pi, pi), y),"
-                   "where(may_vanish(y),"
-                   "      on_cut = y == 0 && x < 0; t = atan2(y, where(on_cut, -x, x));"
-                   "      where(on_cut, where(is_negative(y), -pi, pi) - t, t), atan2(y, x)))"},
+                   "on_cut = may_vanish(y) && y == 0 && x < 0; t = atan2(y, where(on_cut, -x, x));"
+                   "t = seamless(min(abs(x), abs(y)) > 1e290 && abs(x) + abs(y) == inf, nan, t);"
+                   "where(on_cut, where(is_negative(y), -pi, pi) - t, t))"},
     /* Unlike hypot, it claims no kink where only one of the two is zero. */
     {.name = "modulus",
      .parameters = {"x", "y"},
