@@ -205,6 +205,15 @@ static struct slope of_where(struct derivation *d, const struct expr_node *node)
     return unguarded(seamless(b, node->a, better, as_node(b, other)));
 }
 
+static gpuq_status refuse_call(const struct function *function, unsigned k, gpuq_error *err)
+{
+    if (function->is_internal)
+        return error_set(err, GPUQ_ERR_FORMULA,
+                         "gpuq has no derivative of so high an order for a special function here");
+    return error_set(err, GPUQ_ERR_FORMULA, "gpuq has no derivative of %s in its argument %s",
+                     function->name, function->parameters[k]);
+}
+
 static struct slope of_call(struct derivation *d, const struct expr_node *node)
 {
     struct builder *b = d->builder;
@@ -215,9 +224,7 @@ static struct slope of_call(struct derivation *d, const struct expr_node *node)
         if (is_zero(inner))
             continue;
         if (!function_has_derivative(function, k))
-            b->status = error_set(b->err, GPUQ_ERR_FORMULA,
-                                  "there is no derivative of %s in its argument %s", function->name,
-                                  function->parameters[k]);
+            b->status = refuse_call(function, k, b->err);
         expr_id outer =
             build_formula(b, function->derivatives[k], function->parameters, node->operands);
         total = sum(b, EXPR_ADD, total, times(b, inner, outer));
@@ -234,7 +241,7 @@ static void check_table_is_still(const struct derivation *d, const struct expr_n
     for (const expr_id *seed = d->seeds; seed < d->seeds + d->seed_count; seed++)
         if (!is_zero(slope_of(d, *seed)) && table_depends_on(b, d->tables, node, *seed))
             b->status = error_set(b->err, GPUQ_ERR_FORMULA,
-                                  "there is no derivative of %s in what its table is made from: "
+                                  "gpuq has no derivative of %s in what its table is made from: "
                                   "move that out of the table's formulas",
                                   table_function_name(node));
 }
@@ -359,7 +366,7 @@ static struct slope of_node(struct derivation *d, expr_id id, const struct expr_
     case EXPR_COMPLEX:
     case EXPR_LIST:
         b->status = error_set(b->err, GPUQ_ERR_FORMULA,
-                              "there is no derivative of a reduction: take it inside the reducer");
+                              "gpuq has no derivative of a reduction: take it inside the reducer");
         break;
     case EXPR_NUMBER:
     case EXPR_VARIABLE:
@@ -465,6 +472,14 @@ static struct slope find_slope(struct derivation *d, expr_id root)
 expr_id derivation_of(struct derivation *derivation, expr_id root)
 {
     return as_node(derivation->builder, find_slope(derivation, root));
+}
+
+bool expr_is_stepwise(struct builder *builder, const struct expr_table *tables, expr_id root,
+                      expr_id leaf)
+{
+    /* What has no derivative is not level either. */
+    struct builder trial = {builder->graph, &(gpuq_error){0}, builder->status};
+    return is_number(builder, expr_derivative(&trial, tables, root, leaf), 0, 0);
 }
 
 expr_id expr_derivative(struct builder *builder, const struct expr_table *tables, expr_id root,

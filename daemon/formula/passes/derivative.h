@@ -39,6 +39,10 @@ expr_id derivation_of(struct derivation *derivation, expr_id root);
 expr_id expr_derivative(struct builder *builder, const struct expr_table *tables, expr_id root,
                         expr_id node);
 
+/* Whether the root changes with that leaf only by jumps, as floor(x) - 2 does. */
+bool expr_is_stepwise(struct builder *builder, const struct expr_table *tables, expr_id root,
+                      expr_id leaf);
+
 static inline expr_id derivative_or_zero(struct builder *builder, expr_id derivative)
 {
     return derivative == EXPR_NONE ? build_real(builder, 0) : derivative;

@@ -100,7 +100,9 @@ static bool find_stations(struct flow *flow, const struct flow_axis *axis,
                 continue;
             if (add_stations(flow->builder, front, axis->variable, stations))
                 flows = true;
-            else if (front->effects & FRONT_JUMPS)
+            else if ((front->effects & FRONT_JUMPS) &&
+                     (is_moving || !expr_is_stepwise(flow->builder, flow->along->tables, front->g,
+                                                     axis->variable)))
                 leave_unfollowed(flow, front);
         }
     }

@@ -8,8 +8,7 @@
 
 /* What a node's users have told it, beside the effects of its zeros. */
 enum {
-    EFFECTS = 15,
-    UNDER_ROOT = 16, /* so that a square makes a kink */
+    EFFECTS = 31,
     IS_REACHED = 32,
     IS_BOUNDED_ABOVE = 64, /* some user may turn an infinity into a number */
 };
@@ -58,7 +57,7 @@ static void list(const struct front_scan *scan, struct front front)
     const struct expr_node *g = expr_node(scan->builder->graph, front.g);
     if (g->op == EXPR_NUMBER || (g->free_indices & scan->smoothed))
         return;
-    front.effects &= EFFECTS;
+
     if (g->free_indices & scan->looped)
         front.loop = scan->loop;
     if (front.clear_side != EXPR_NONE &&
@@ -103,7 +102,7 @@ static void read_call(const struct front_scan *scan, const struct expr_node *cal
     for (size_t i = 0; i < COUNT_OF(edges); i++)
         if (isfinite(edges[i]))
             at_crossing(scan, last, build_real(scan->builder, edges[i]),
-                        FRONT_IS_SINGULAR | UNDER_ROOT);
+                        FRONT_IS_SINGULAR | FRONT_IS_EDGE);
     for (size_t i = 0; i < COUNT_OF(function->breaks); i++) {
         const struct function_break *its = &function->breaks[i];
         if (!its->g || !its->g[0] || its->effect < FEATURE_JUMP)
@@ -151,7 +150,7 @@ static void read_power(const struct front_scan *scan, const struct expr_node *no
     if (!expr_is_number_in(exponent, 0, INFINITY))
         mark(scan, node->a, effects_of_pole(scan));
     if (!is_whole)
-        mark(scan, node->a, FRONT_IS_SINGULAR | (exponent->op == EXPR_NUMBER ? UNDER_ROOT : 0));
+        mark(scan, node->a, FRONT_IS_SINGULAR | (exponent->op == EXPR_NUMBER ? FRONT_IS_EDGE : 0));
 }
 
 static void read_condition(const struct front_scan *scan, expr_id condition)
@@ -222,7 +221,7 @@ static bool is_square(const struct expr_graph *graph, const struct expr_node *no
 
 static void read_zeros(const struct front_scan *scan, const struct expr_node *node, unsigned marks)
 {
-    if ((marks & UNDER_ROOT) && is_square(scan->builder->graph, node))
+    if ((marks & FRONT_IS_EDGE) && is_square(scan->builder->graph, node))
         marks |= FRONT_KINKS;
     enum zeros zeros = node->op == EXPR_CALL ? node->function->zeros : ZEROS_ELSEWHERE;
     if (node->is_seamless) {
@@ -276,7 +275,7 @@ static void scan_node(const struct front_scan *scan)
     const struct expr_node node = *expr_node(scan->builder->graph, scan->at);
     unsigned marks = scan->marks[scan->at];
     if (marks & EFFECTS)
-        read_zeros(scan, &node, marks & (EFFECTS | UNDER_ROOT));
+        read_zeros(scan, &node, marks & EFFECTS);
     if (!node.is_seamless)
         read_operation(scan, &node);
     for (int i = node.is_seamless ? 2 : 0; i < MAX_OPERANDS && node.operands[i] != EXPR_NONE; i++) {

@@ -15,7 +15,8 @@ enum front_effect {
     FRONT_IS_SINGULAR = 2,
     FRONT_DIVIDES = 4, /* g is a factor of a denominator */
     FRONT_KINKS = 8,
-    FRONT_IS_RIM = 16, /* where the two roots of another meet, as a circle's do at its widest */
+    FRONT_IS_EDGE = 16, /* of a domain, as under a root, where a square makes a kink */
+    FRONT_IS_RIM = 32,  /* where the two roots of another meet, as a circle's do at its widest */
 };
 
 enum {

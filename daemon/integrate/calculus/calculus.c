@@ -18,7 +18,7 @@ enum {
     MOST_LISTED_LEVELS = 12
 };
 
-#define MOST_HOST_WORK 1e10 /* for one item, in additions: some ten seconds */
+#define MOST_HOST_WORK 1e10 /* for one item, in additions; tuned */
 #define MOST_WIDE_COST 2000 /* of an integrand that the host takes in wide numbers; tuned */
 
 struct calculus {

@@ -72,6 +72,13 @@ static bool is_continuous(const struct motion *motion, struct builder *b, expr_i
     return !jumps;
 }
 
+static bool may_switch(const struct expr_graph *graph, const struct tracked_front *tracked)
+{
+    unsigned effects =
+        FRONT_JUMPS | FRONT_KINKS | (expr_varies(graph, tracked->front.g) ? 0 : FRONT_IS_EDGE);
+    return tracked->rate != EXPR_NONE && (tracked->front.effects & effects);
+}
+
 void motion_track(struct motion *motion, struct derivation *by_parameter,
                   struct derivation *by_variable, const struct fronts *fronts, size_t number,
                   bool is_unfollowed)
@@ -81,9 +88,11 @@ void motion_track(struct motion *motion, struct derivation *by_parameter,
     struct tracked_front tracked = {*front, derivation_of(by_parameter, front->g), EXPR_NONE,
                                     .is_unfollowed = is_unfollowed};
     bool moves = tracked.rate != EXPR_NONE;
-    bool is_located = by_variable && front_breaks(front) && expr_varies(b->graph, front->g);
-    bool may_switch = moves && (front->effects & (FRONT_JUMPS | FRONT_KINKS));
-    if (b->status != GPUQ_OK || !(is_located || may_switch || is_unfollowed))
+    bool is_located =
+        by_variable && b->status == GPUQ_OK && front_breaks(front) &&
+        expr_varies(b->graph, front->g) &&
+        (moves || !expr_is_stepwise(b, by_variable->tables, front->g, by_variable->seeds[0]));
+    if (b->status != GPUQ_OK || !(is_located || may_switch(b->graph, &tracked) || is_unfollowed))
         return;
     if (list_loops(motion, b, fronts, &tracked) > MOST_OPTIONAL_TURNS &&
         !(front->effects & FRONT_JUMPS)) {
@@ -189,7 +198,9 @@ static bool is_off_switch(void *context, const struct tracked_front *front)
         if (!motion_may_meet(check->motion, &front->front, check->points[i]))
             continue;
         struct interval rate = evaluate_interval(evaluator, front->rate, check->points[i]);
-        if (!is_empty(rate) && !contains(rate, 0))
+        /* The root of a^2 + b^2 has a kink at zero, though that sum is at rest there. */
+        if ((!is_empty(rate) && !contains(rate, 0)) ||
+            (points == 1 && (front->front.effects & FRONT_IS_EDGE)))
             return false;
     }
     return true;
@@ -227,9 +238,8 @@ void motion_check(const struct motion *motion, struct objection *objection)
     struct region_check *check = NULL;
     for (const struct tracked_front *front = motion->fronts;
          front < motion->fronts + motion->front_count && !objection->ending; front++) {
-        bool may_switch =
-            front->rate != EXPR_NONE && (front->front.effects & (FRONT_JUMPS | FRONT_KINKS));
-        if (!may_switch && !front->is_unfollowed)
+        bool is_switch = may_switch(motion->written->graph, front);
+        if (!is_switch && !front->is_unfollowed)
             continue;
         if (!check) {
             if (!(check = malloc(sizeof *check))) {
@@ -239,7 +249,7 @@ void motion_check(const struct motion *motion, struct objection *objection)
             check->motion = motion;
             lay_out(check);
         }
-        if (may_switch && !motion_visit_turns(motion, front, is_off_switch, check))
+        if (is_switch && !motion_visit_turns(motion, front, is_off_switch, check))
             objection_raise(objection,
                             motion_may_work(motion) ? END_NO_DERIVATIVE : END_UNFOLLOWED_JUMP, NAN);
         if (front->is_unfollowed && !motion_visit_turns(motion, front, lies_outside, check))
