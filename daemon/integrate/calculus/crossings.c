@@ -18,6 +18,8 @@ enum {
 };
 
 #define LEAST_REACH 0x1p-960 /* far enough from underflow for any multiple of it to be exact */
+#define FADED 0x1p-960
+#define NEAR_ZERO 0x1p-30    /* nearer, even a power underflows; tuned */
 #define VELOCITY_SPREAD 1e-3 /* between the two sides of a root; more means that it has none */
 
 struct root_search {
@@ -100,9 +102,20 @@ static bool stays_put(const struct root_search *s, double level, double x, doubl
     return g.lower <= level + DBL_MIN && g.upper >= level - DBL_MIN;
 }
 
+/* Where g and its slopes have underflowed, as in a tail, its level means nothing. */
+static bool has_faded(const struct root_search *s, double x)
+{
+    double g;
+    return fabs(x) > NEAR_ZERO && !(fabs(value_at(s, s->front->slope, x)) > FADED) &&
+           !(fabs(value_at(s, s->front->rate, x)) > FADED) &&
+           evaluate_leaves_range(s->evaluator, s->front->front.g, &x, &g);
+}
+
 static void add_root(struct root_search *s, double level, double x, double reach)
 {
     const struct front *front = &s->front->front;
+    if (has_faded(s, x))
+        return;
     double by_rounding = 2 * rounding_at(s, x) / fabs(value_at(s, s->front->slope, x));
     reach += 4 * DBL_EPSILON * fabs(x) + LEAST_REACH + (isfinite(by_rounding) ? by_rounding : 0);
     if (front->clear_side != EXPR_NONE &&

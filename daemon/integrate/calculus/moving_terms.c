@@ -127,6 +127,14 @@ static struct height side_of(const struct motion *motion, const struct cluster *
                : integrand_beside(motion, cluster->x, side * cluster->reach);
 }
 
+static void add_jump(const struct motion *motion, const struct cluster *cluster,
+                     struct moving_terms *terms)
+{
+    struct height below = side_of(motion, cluster, -1), above = side_of(motion, cluster, 1);
+    add_term(terms, (struct height){below.value - above.value, below.error + above.error},
+             cluster->fastest, cluster->doubt + (cluster->fastest - cluster->slowest));
+}
+
 /* What lies between two fronts once the parameter has parted them, upward or downward. */
 static struct height look_between(const struct motion *motion, const struct cluster *cluster,
                                   int direction)
@@ -217,9 +225,7 @@ static void add_clusters(const struct motion *motion, const struct crossings *cr
             add_window(motion, &cluster, previous, next < end ? next->x : INFINITY, terms,
                        objection);
         } else {
-            double doubt = cluster.doubt + (cluster.fastest - cluster.slowest);
-            add_term(terms, side_of(motion, &cluster, -1), cluster.fastest, doubt);
-            add_term(terms, side_of(motion, &cluster, 1), -cluster.fastest, doubt);
+            add_jump(motion, &cluster, terms);
         }
         if (!isfinite(terms->value + terms->error + terms->noise))
             objection_raise(objection, END_NO_DERIVATIVE, cluster.x);
