@@ -18,6 +18,9 @@ enum {
 };
 
 #define LEAST_REACH 0x1p-960 /* far enough from underflow for any multiple of it to be exact */
+/* Beyond the scales of any units. Four fifths of the doubles lie further out than this or nearer to
+ * zero than its reciprocal, and are not searched so closely. */
+#define FAR_OUT 0x1p200
 #define FADED 0x1p-960
 #define NEAR_ZERO 0x1p-30    /* nearer, even a power underflows; tuned */
 #define VELOCITY_SPREAD 1e-3 /* between the two sides of a root; more means that it has none */
@@ -69,6 +72,12 @@ static double rounding_at(const struct root_search *s, double x)
     return is_empty(g) || is_unbounded(g) ? 0 : g.upper - g.lower;
 }
 
+static bool is_clear(const struct root_search *s, double lower, double upper)
+{
+    expr_id side = s->front->front.clear_side;
+    return side != EXPR_NONE && range_on(s, side, lower, upper).lower > 0;
+}
+
 /* A singular front that is missed leaves a derivative with no integral, which the method finds. */
 static void object(struct root_search *s, enum ending ending, double x)
 {
@@ -118,8 +127,7 @@ static void add_root(struct root_search *s, double level, double x, double reach
         return;
     double by_rounding = 2 * rounding_at(s, x) / fabs(value_at(s, s->front->slope, x));
     reach += 4 * DBL_EPSILON * fabs(x) + LEAST_REACH + (isfinite(by_rounding) ? by_rounding : 0);
-    if (front->clear_side != EXPR_NONE &&
-        range_on(s, front->clear_side, x - reach, x + reach).lower > 0)
+    if (is_clear(s, x - reach, x + reach))
         return;
     double below = velocity_beside(s, level, x, -reach),
            above = velocity_beside(s, level, x, reach);
@@ -187,16 +195,35 @@ static bool add_roots(struct root_search *s, double lower, double upper)
     return true;
 }
 
+static bool may_sample(const struct root_search *s, struct interval x, bool takes_samples)
+{
+    struct interval size = magnitudes(x);
+    double length = s->range.upper - s->range.lower;
+    double scale = fmax(size.lower, length < DBL_MAX / 2 ? length : 1);
+    return size.lower > FAR_OUT || (size.lower > 0 && size.upper < 1 / FAR_OUT) ||
+           (takes_samples && x.upper - x.lower <= scale / NARROW_PARTS);
+}
+
 static bool add_roots_by_samples(struct root_search *s, double lower, double upper)
 {
-    double length = s->range.upper - s->range.lower;
-    double scale = fmax(fmin(fabs(lower), fabs(upper)), length < DBL_MAX / 2 ? length : 1);
-    if (upper - lower > scale / NARROW_PARTS)
-        return false;
     if (!(value_at(s, s->front->slope, lower) * value_at(s, s->front->slope, upper) < 0))
         return add_roots(s, lower, upper);
     double turn = bisect(s, s->front->slope, 0, lower, upper);
     return add_roots(s, lower, turn) && add_roots(s, turn, upper);
+}
+
+/* Whether doubles lose the formula at both ends and in the middle: it is not finite there, or has
+ * underflowed. */
+static bool is_out_of_range(const struct root_search *s, expr_id formula, double lower,
+                            double upper)
+{
+    const double points[] = {lower, middle_double(lower, upper), upper};
+    for (size_t i = 0; i < COUNT_OF(points); i++) {
+        double value;
+        if (!evaluate_leaves_range(s->evaluator, formula, &points[i], &value) || isnormal(value))
+            return false;
+    }
+    return true;
 }
 
 /* Whether the integrand has underflowed, so that no jump there counts. */
@@ -204,15 +231,8 @@ static bool has_died(const struct root_search *s, double lower, double upper)
 {
     expr_id f = s->motion->written->integrand;
     struct interval size = range_on(s, f, lower, upper);
-    if (is_empty(size) || !is_unbounded(size))
-        return is_empty(size) || magnitudes(size).upper < DBL_MIN;
-    const double points[] = {lower, middle_double(lower, upper), upper};
-    for (size_t i = 0; i < COUNT_OF(points); i++) {
-        double value;
-        if (!evaluate_leaves_range(s->evaluator, f, &points[i], &value) || fabs(value) >= DBL_MIN)
-            return false;
-    }
-    return true;
+    return is_empty(size) || (is_unbounded(size) ? is_out_of_range(s, f, lower, upper)
+                                                 : magnitudes(size).upper < DBL_MIN);
 }
 
 static void push(struct root_search *s, double lower, double upper)
@@ -225,38 +245,50 @@ static void push(struct root_search *s, double lower, double upper)
     s->stretches[s->end++ % MOST_STRETCHES] = (struct interval){lower, upper, false};
 }
 
+/* Of a stretch that halving would tell no more of. */
+static void add_least(struct root_search *s, struct interval x, struct level_range levels)
+{
+    double middle = x.lower + (x.upper - x.lower) / 2;
+    if (levels.last - levels.first >= FEW_LEVELS)
+        object(s, END_UNFOLLOWED_JUMP, middle);
+    for (int i = 0; i <= levels.last - levels.first && i < FEW_LEVELS; i++)
+        add_root(s, motion_level(s->motion, &s->front->front, levels.first + i), middle,
+                 x.upper - x.lower);
+}
+
+static bool is_monotonic(const struct root_search *s, struct interval x, struct interval g)
+{
+    if (!s->front->is_continuous || is_unbounded(g) || g.may_be_nan)
+        return false;
+    struct interval slope = range_on(s, s->front->slope, x.lower, x.upper);
+    return !contains(slope, 0) && !slope.may_be_nan;
+}
+
 /* Returns whether the stretch was halved with no sign that g crosses a level in it. */
 static bool examine(struct root_search *s, struct interval x, bool is_crowded, bool takes_samples)
 {
     const struct front *front = &s->front->front;
-    if (!motion_may_meet(s->motion, front, &x))
-        return false;
     struct interval g = range_on(s, front->g, x.lower, x.upper);
-    if (s->front->is_continuous && !is_unbounded(g) && !g.may_be_nan) {
-        struct interval slope = range_on(s, s->front->slope, x.lower, x.upper);
-        if (!contains(slope, 0) && !slope.may_be_nan && add_roots(s, x.lower, x.upper))
-            return false;
-    }
     struct level_range levels = motion_levels_in(s->motion, front, g);
-    double middle = middle_double(x.lower, x.upper);
-    bool is_least = middle <= x.lower || g.upper - g.lower <= 4 * rounding_at(s, middle) + DBL_MIN;
-    bool is_far_out = fmin(fabs(x.lower), fabs(x.upper)) > 1 && x.upper - x.lower > 1;
-    if (((is_least ? is_far_out : is_crowded) || levels.last - levels.first >= FEW_LEVELS) &&
-        has_died(s, x.lower, x.upper))
+    if (levels.first > levels.last || is_clear(s, x.lower, x.upper) ||
+        (is_monotonic(s, x, g) && add_roots(s, x.lower, x.upper)))
         return false;
-    if (is_least) {
-        if (levels.last - levels.first >= FEW_LEVELS && !is_unbounded(g))
-            object(s, END_UNFOLLOWED_JUMP, middle);
-        for (int i = 0; i <= levels.last - levels.first && i < FEW_LEVELS && !is_unbounded(g); i++)
-            add_root(s, motion_level(s->motion, front, levels.first + i),
-                     x.lower + (x.upper - x.lower) / 2, x.upper - x.lower);
+    double middle = middle_double(x.lower, x.upper), distance = fmin(fabs(x.lower), fabs(x.upper));
+
+    bool is_least = middle <= x.lower ||
+                    (!is_unbounded(g) && g.upper - g.lower <= 4 * rounding_at(s, middle) + DBL_MIN);
+    bool may_be_dead =
+        distance > FAR_OUT || (is_least ? distance > 1 && x.upper - x.lower > 1 : is_crowded);
+    if ((may_be_dead || levels.last - levels.first >= FEW_LEVELS) && has_died(s, x.lower, x.upper))
         return false;
-    }
-    if (takes_samples && add_roots_by_samples(s, x.lower, x.upper))
+    if (is_least && !is_unbounded(g))
+        add_least(s, x, levels);
+    if (is_least || (may_sample(s, x, takes_samples) && add_roots_by_samples(s, x.lower, x.upper)))
         return false;
     push(s, x.lower, middle);
     push(s, middle, x.upper);
-    levels = levels_between(s, x.lower, x.upper);
+    levels = motion_levels_in(
+        s->motion, front, between(value_at(s, front->g, x.lower), value_at(s, front->g, x.upper)));
     return levels.first > levels.last;
 }
 
