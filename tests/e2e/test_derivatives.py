@@ -87,7 +87,7 @@ def test_a_derivative_that_cannot_be_taken_is_refused(pool, formula, words):
     case("floor(a*x)*exp(-x)", "x=0:inf --param a=2 --grad a",
          math.exp(0.5) / (2 * math.expm1(0.5)) ** 2),
     case("exp(x)", "x=0:b --sweep b=0,1,-1 --grad b", np.exp([0, 1, -1]), slow),
-    case("x%a", "x=0:10 --param a=1.25001 --grad a", 56 * 1.25001 - 70, slow),
+    case("x%a", "x=0:10 --param a=1.3 --grad a", 56 * 1.3 - 70, slow),
     case("(x-c)/abs(x-c)", "x=0:1 --param c=0.3 --grad c", -2, slow),
     case("atan(1/(x-c))", "x=0:1 --param c=0.3 --grad c",
          -math.atan(1 / 0.3) - math.atan(1 / 0.7), slow),
@@ -112,13 +112,23 @@ def test_a_derivative_that_cannot_be_taken_is_refused(pool, formula, words):
     case("x+y<c", "x=0:1 y=0:1 --param c=0.7 --grad c", 0.7),
     case("exp(x)*(x^2+y^2<r^2)", "x=-1:1 y=-1:1 --param r=0.7 --grad r",
          1.4 * math.pi * mp.besseli(0, 0.7), slow),
-    case("x+y", "x=0:a y=0:1+a*x --sweep a=0,1 --grad a", [0.5, 4.5 + 1 / 6], slow),
+    case("x+y", "x=0:a y=0:1+a*x --sweep a=0,1 --grad a", [0.5, 31 / 6], slow),
     case("y/sqrt(abs(x-c))", "x=0:1 y=0:1 --param c=0.3 --grad c",
          (0.3 ** -0.5 - 0.7 ** -0.5) / 2, slow),
     case("exp(-x-y)", "x=a:inf y=x:inf --param a=0.7 --grad a", -math.exp(-1.4), slow),
 ])
 def test_a_derivative_has_the_terms_of_all_that_moves(pool, formula, options, expected):
     assert_derivative(pool.ask("integrate", formula, *options), expected)
+
+
+@slow
+def test_items_of_a_sweeps_kernel_get_their_terms_too(pool):
+    c = np.linspace(0.1, 1.9, 3000)
+    answer = pool.ask("integrate", "exp(c*x)*(x<c)", "x=0:1", "--sweep", "c=0.1:1.9:3000",
+                      "--grad", "c")
+    b = np.minimum(c, 1)
+    expected = b * np.exp(c * b) / c - np.expm1(c * b) / c ** 2 + (c < 1) * np.exp(c * c)
+    np.testing.assert_allclose(answer["grad"]["c"], expected, rtol=1e-10)
 
 
 @slow

@@ -203,6 +203,7 @@ static expr_id blend(struct pole_window *window, expr_id f, bool is_fixed_rule)
     expr_id x = expr_variable(b, window->axis);
     /* Outside the window the image stands still, so that methods find nothing in it to follow. */
     expr_id offset = BUILD(b, "max(min(a - b, c), -c)", x, window->pole, window->reach);
+    expr_id weight = BUILD(b, "(1 - (a/b)^2)^4/2", offset, window->reach);
     window->point = x;
     if (is_fixed_rule) { /* whose points may fall on the pole */
         offset =
@@ -214,7 +215,7 @@ static expr_id blend(struct pole_window *window, expr_id f, bool is_fixed_rule)
     window->offset = BUILD(b, "-a", offset);
     window->point = BUILD(b, "a - b", window->pole, offset);
     expr_id image = build_replacing(b, f, on_side, window);
-    expr_id weight = BUILD(b, "(1 - (a/b)^2)^4/2", offset, window->reach);
+
     expr_id blended = BUILD(b, "(1 - c)*a + c*b", own, image, weight);
     if (window->is_shifted != EXPR_NONE && !is_fixed_rule)
         blended = BUILD(b, "a + b", blended, doubt_of_shift(window, own, offset));
