@@ -488,6 +488,25 @@ static void limits_are_enforced(void **state)
     assert_refused("sum(i=1:inf, x/i)", false, GPUQ_ERR_LIMIT, "finite");
 }
 
+/* The limit is met in the middle of every kind of expansion in turn. */
+static void running_out_of_nodes_is_a_clean_failure(void **state)
+{
+    (void)state;
+    const char *text =
+        "f(t) = acosh(conj(t)/(t + 1j*p))^2.5; c = [x, 1j]*vector(k=1:2, -y*k); w = complex(x, p);"
+        "abs(f(w) + c[1]^w + w*conj(w))^2 + arg(prod(i=1:m, w - i)/(x - 1j)^-3) + (w == 1j)";
+    for (size_t most = 1;; most++) {
+        struct formula *formula =
+            try_formula_within((struct expr_limits){1 << 20, 200, most, 1e7, 1e9}, text, false);
+        gpuq_status status = formula->status;
+        formula_destroy(formula);
+        if (status == GPUQ_OK)
+            break;
+        assert_int_equal(status, GPUQ_ERR_LIMIT);
+        assert_true(most < 2000);
+    }
+}
+
 static void long_flat_formulas_need_no_stack(void **state)
 {
     (void)state;
@@ -522,6 +541,7 @@ int main(void)
         cmocka_unit_test(other_languages_are_translated),
         cmocka_unit_test(only_slips_bring_another_function),
         cmocka_unit_test(limits_are_enforced),
+        cmocka_unit_test(running_out_of_nodes_is_a_clean_failure),
         cmocka_unit_test(long_flat_formulas_need_no_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
