@@ -398,6 +398,32 @@ static void lists_work_component_by_component(void **state)
     assert_refused("vector(k=1:1e14, x)", false, GPUQ_ERR_LIMIT, "the limit is 1024");
 }
 
+static struct formula *good_outputs(const char *text)
+{
+    const struct expr_scope scope = {.find = fixture_find, .list = fixture_list};
+    struct formula *formula = good_formula("0", false);
+    if (expr_parse_outputs(&formula->evaluator, text, &scope, &formula->root, &formula->err))
+        fail_msg("%s", formula->err.message);
+    return formula;
+}
+
+static void outputs_are_a_chain_of_real_and_complex_nodes(void **state)
+{
+    (void)state;
+    struct formula *formula = good_outputs("g = y; g*[x, 1j*x]");
+    const struct expr_node last = *root_of(formula), first = *expr_node(&formula->graph, last.b);
+    const struct expr_node pair = *expr_node(&formula->graph, last.a);
+    assert_true(last.op == EXPR_LIST && first.op == EXPR_LIST && first.b == EXPR_NONE);
+    assert_true(value_at_counting_point(formula, first.a) == 6);
+    assert_true(pair.op == EXPR_COMPLEX && pair.b == first.a);
+    assert_true(expr_is_number_in(expr_node(&formula->graph, pair.a), 0, 0));
+    formula_destroy(formula);
+
+    formula = good_outputs("vector(k=1:1024, sum(i=1:60, cos((k + i/61)*x + i)/(k + i)))");
+    assert_true(formula->graph.size > 300000);
+    formula_destroy(formula);
+}
+
 static void complex_values_stand_only_where_they_may(void **state)
 {
     (void)state;
@@ -537,6 +563,7 @@ int main(void)
         cmocka_unit_test(mistakes_in_functions_are_found),
         cmocka_unit_test(nested_calls_take_bounded_time_and_stack),
         cmocka_unit_test(lists_work_component_by_component),
+        cmocka_unit_test(outputs_are_a_chain_of_real_and_complex_nodes),
         cmocka_unit_test(complex_values_stand_only_where_they_may),
         cmocka_unit_test(other_languages_are_translated),
         cmocka_unit_test(only_slips_bring_another_function),

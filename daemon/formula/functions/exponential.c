@@ -168,7 +168,8 @@ static const struct function functions[] = {
      .of_complex =
          "a = real(x); b = imag(x);"
          "m = complex(1 - a, b); p = complex(1 + a, b); q = 4*(a/abs(m))/abs(m);"
-         "complex(seamless(abs(q) < 0.5, log1p(q)/4, log(abs(p)/abs(m))/2), (arg(p) + arg(m))/2)",
+         "re = seamless(abs(q) < 0.5, log1p(q)/4, log(abs(p)/abs(m))/2);"
+         "complex(where(may_vanish(a), signed_as(a == 0, a, re), re), (arg(p) + arg(m))/2)",
      .cost = 60, .ulps = {4, 2}, .levels = NO_LEVELS, .domain = {-1, 1, false}, .range = ALL_REALS,
      .log_size = STAYS_IN_RANGE, .variation = VARIES_SLOWLY, .zeros = ZEROS_OF_ARGUMENTS,
      .breaks = NO_BREAKS, .derivatives = {"1/((1 - x)*(1 + x))"}, .enclose = enclose_monotonic,

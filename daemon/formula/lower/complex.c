@@ -48,7 +48,7 @@ static const struct function functions[] = {
      .parameters = {"z"},
      .definition = "z",
      .of_complex = "complex(real(z), -imag(z))"},
-    /* Parts that have overflowed tell no angle. */
+    /* NaN where both parts are at or near overflow, and so tell no angle. */
     {.name = "arg",
      .parameters = {"z"},
      .definition = "arg(complex(z, 0))",
@@ -69,15 +69,13 @@ static const struct function functions[] = {
     {.name = "reciprocal",
      .parameters = {"z"},
      .is_internal = true,
-     .definition = "1/z",
      .of_complex = "x = real(z); y = imag(z);"
-                   "where(vanishes(x) || vanishes(y), 1/z,"
                    "n = x*x + y*y; q = 1/n; plain = complex(x*q, -(y*q));"
                    "where(keep_range(x, y), plain,"
                    "s = where(n > 1, 0.5^600, 2.0^600); u = x*s; v = y*s; size = abs(x) + abs(y);"
                    "r = 1/where(size == inf, size, u*u + v*v);"
                    "scaled = where(size == inf, complex(r, 0.7*r), complex(u*r*s, -(v*r*s)));"
-                   "seamless(" IS_EXTREME("n") ", scaled, plain)))"},
+                   "seamless(" IS_EXTREME("n") ", scaled, plain))"},
     /* i z and -i z, with no zero added to either part. */
     {.name = "times_i",
      .parameters = {"z"},
@@ -190,9 +188,9 @@ static expr_id multiplied_power(struct lowering *lowering, expr_id z, double exp
 {
     double size = fabs(exponent);
     if (size == floor(size))
-        return whole_power(lowering, exponent < 0 ? expand(lowering, "reciprocal(z)", z, z) : z,
+        return whole_power(lowering, exponent < 0 ? expand(lowering, "1/z", z, z) : z,
                            (unsigned)size);
-    expr_id root = expand(lowering, exponent < 0 ? "reciprocal(sqrt(z))" : "sqrt(z)", z, z);
+    expr_id root = expand(lowering, exponent < 0 ? "1/sqrt(z)" : "sqrt(z)", z, z);
     return size < 1 ? root
                     : multiply(lowering, multiplied_power(lowering, z, trunc(exponent)), root);
 }

@@ -283,6 +283,7 @@ expr_id part_signed_as(struct complex_parts *parts, expr_id condition, expr_id m
     if (!reserve(parts) || node_of(parts, condition)->op == EXPR_NUMBER)
         return part;
     parts->facts[choice].lean = part_lean(parts, part) + 1;
+    parts->facts[part_lean(parts, part)].may_vanish = true + 1;
     return choice;
 }
 

@@ -39,7 +39,7 @@ bool parts_keep_range(const struct complex_parts *parts, expr_id x, expr_id y);
 /* A condition that holds where it is below zero, or is -0. */
 expr_id part_is_negative(struct complex_parts *parts, expr_id part);
 
-/* The same part, which where the condition holds has the sign of `model`, even as a zero. */
+/* The same part, which may be zero. Where the condition holds, it has the sign of `model`. */
 expr_id part_signed_as(struct complex_parts *parts, expr_id condition, expr_id model, expr_id part);
 
 #endif
