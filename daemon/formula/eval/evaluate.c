@@ -122,7 +122,8 @@ const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id ro
         return NULL;
     }
     evaluator->inner_work_left = schedule_inner_work(program);
-    double work = cost * (program->cost + CALL_WORK);
+    /* Inner integrals are charged as they go. */
+    double work = cost * (program->cost - program->integral_cost + CALL_WORK);
     evaluator->work += work;
     evaluator->graph->pacer.work += work < WORK_BETWEEN_PAUSES ? (size_t)work : WORK_BETWEEN_PAUSES;
     return program;

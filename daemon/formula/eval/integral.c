@@ -33,7 +33,10 @@ struct quadrature_walk {
 bool walk_integral_body(const struct integral_walk *walk, const struct number_kind *kind)
 {
     const struct expr_node *opening = &walk->program->steps[walk->opening];
-    graph_pace(walk->evaluator->graph, (size_t)fmin(kind->cost * opening->number, 1e9));
+    /* The rule's own part is in doubles, whatever the kind. */
+    const double work = kind->cost * (opening->number - SAMPLE_COST) + SAMPLE_COST;
+    walk->evaluator->work += work;
+    graph_pace(walk->evaluator->graph, (size_t)fmin(work, WORK_BETWEEN_PAUSES));
     return !pacer_has_failed(&walk->evaluator->graph->pacer) &&
            walk_steps(kind, walk->evaluator, walk->program, walk->opening + 1, opening->d,
                       walk->point);
@@ -235,15 +238,6 @@ static struct inner_task task_of(struct quadrature_walk *q)
     return task;
 }
 
-/* The walk has been charged the usual cost already. */
-static void charge_excess(const struct integral_walk *walk, double work_before)
-{
-    struct evaluator *evaluator = walk->evaluator;
-    double unusual_from = schedule_inner_work(walk->program) - walk->program->integral_cost;
-    double excess = fmin(work_before, unusual_from) - evaluator->inner_work_left;
-    evaluator->work += walk->kind->cost * fmax(excess, 0);
-}
-
 bool walk_quadrature(const struct integral_walk *walk, const struct number_bridge *bridge)
 {
     struct evaluator *evaluator = walk->evaluator;
@@ -258,16 +252,13 @@ bool walk_quadrature(const struct integral_walk *walk, const struct number_bridg
                                 .largest = numbers[1],
                                 .spare = numbers[2]};
     const int raised_before = fetestexcept(RANGE_FLAGS);
-    const double work_before = evaluator->inner_work_left;
     const struct inner_task task = task_of(&q);
     evaluator->open_integrals++;
     struct inner_result result = run_loop(&q, &task);
     /* The full method appeals for the integrals inside, where it needs them. */
-    if (--evaluator->open_integrals == 0) {
-        charge_excess(walk, work_before);
-        if (result.verdict != INNER_MET && !pacer_has_failed(&evaluator->graph->pacer))
-            result = appeal_against(&q, &task, result);
-    }
+    if (--evaluator->open_integrals == 0 && result.verdict != INNER_MET &&
+        !pacer_has_failed(&evaluator->graph->pacer))
+        result = appeal_against(&q, &task, result);
 
     /* Any rule has samples that underflow. That is no news unless the result is out of range. */
     if (!q.is_scaled && (isnormal(result.value) || result.verdict == INNER_FAILED))

@@ -187,6 +187,18 @@ static void add_places_of(struct critical_places *places, struct expr_feature fe
     }
 }
 
+/* Waves that cancel elsewhere add up where their frequency is zero, which may be a narrow place. */
+static void add_frequency(struct critical_places *places, expr_id phase)
+{
+    struct builder *builder = places->builder;
+    expr_id rise =
+        build_binary(builder, EXPR_SUBTRACT,
+                     build_at_index(builder, phase, places->slot, build_real(builder, 2)),
+                     build_at_index(builder, phase, places->slot, build_real(builder, 1)));
+    add_unless_degenerate(places,
+                          (struct expr_feature){rise, FEATURE_AT_ZERO, FEATURE_KINK, 0, rise});
+}
+
 void integral_pass_on_features(struct builder *builder, const struct expr_node *integral,
                                const struct expr_features *of_body,
                                void (*add)(void *context, struct expr_feature feature),
@@ -194,6 +206,9 @@ void integral_pass_on_features(struct builder *builder, const struct expr_node *
 {
     const struct expr_feature *end = of_body->items + of_body->count;
     struct critical_places places = {builder, integral->slot, add, .context = context};
+    /* A finite limit shows the same through the phase there. */
+    const bool is_endless = isinf(node_of(&places, integral->b)->number) ||
+                            isinf(node_of(&places, integral->c)->number);
     add_place(&places, integral->b, EXPR_NONE);
     add_place(&places, integral->c, EXPR_NONE);
     for (const struct expr_feature *feature = of_body->items; feature < end; feature++) {
@@ -202,6 +217,8 @@ void integral_pass_on_features(struct builder *builder, const struct expr_node *
             add(context, *feature);
         else if (has_one_place)
             add_places_of(&places, *feature);
+        else if (feature->place == FEATURE_PHASE && is_endless)
+            add_frequency(&places, feature->g);
     }
     for (const struct expr_feature *feature = of_body->items; feature < end; feature++) {
         for (unsigned i = 0; i < places.count && has_index(&places, feature->g); i++) {
