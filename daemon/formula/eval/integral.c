@@ -278,6 +278,8 @@ const struct inner_failure *evaluate_inner_failure(struct evaluator *evaluator, 
     if (!(expr_node(evaluator->graph, root)->uses & EXPR_USES_INTEGRAL))
         return NULL;
     evaluator->last_failure.is_set = false;
+    evaluator->seeks_failure = true;
     evaluate_real(evaluator, root, x);
+    evaluator->seeks_failure = false;
     return evaluator->last_failure.is_set ? &evaluator->last_failure : NULL;
 }

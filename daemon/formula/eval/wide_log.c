@@ -153,8 +153,19 @@ static struct signed_log call_far_out(const struct wide_call *site, struct signe
                             wide_multiply(further, wide_exact(growth / octaves), false)));
 }
 
+/* atan2, which depends only on the ratio. */
+static struct signed_log angle(struct signed_log y, struct signed_log x)
+{
+    long double ratio = expl(fminl(log_ratio(y, x), LOG_RANGE));
+    struct wide value = wide_plain(atan2l(sign_of(y) * ratio, sign_of(x)));
+    value.noise += (log_of(y).noise + log_of(x).noise) * fminl(ratio, 1 / ratio);
+    return in_range(value);
+}
+
 static struct signed_log call(const struct expr_node *step, const struct signed_log *arguments)
 {
+    if (expr_calls(step, "atan2"))
+        return angle(arguments[0], arguments[1]);
     struct wide_call site = {step->function, .snaps = false};
     unsigned last = function_arity(step->function) - 1;
     for (unsigned i = 0; i < last; i++) {

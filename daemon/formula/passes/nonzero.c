@@ -1,6 +1,7 @@
 #include "daemon/formula/passes/nonzero.h"
 
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/lower/lower.h"
 
 #include <stdlib.h>
 
@@ -45,6 +46,11 @@ static expr_id of_call(struct nonzero_finder *f, const struct expr_node *node, e
         return build_real(f->builder, 1);
     if (function->zeros == ZEROS_OF_ARGUMENTS)
         return joined(f, EXPR_OR, f->conditions[node->a], last);
+    if (function_leaves_range(function)) /* its logarithm tells a zero from an underflow */
+        as_computed = joined(f, EXPR_OR, as_computed,
+                             BUILD(f->builder, "a > -inf",
+                                   build_formula(f->builder, function->log_size,
+                                                 function->parameters, node->operands)));
     /* A wave is exactly zero at no double but 0. */
     bool is_wave = function_repeats(function) && !function_is_exact(function);
     return is_wave ? joined(f, EXPR_OR, as_computed, last) : as_computed;

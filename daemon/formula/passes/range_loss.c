@@ -68,6 +68,8 @@ static bool may_return(const struct shadower *s, const struct expr_node *node)
 {
     if (node->op == EXPR_MULTIPLY || node->op == EXPR_DIVIDE)
         return node->a != node->b && !is_modest(s, node->a) && !is_modest(s, node->b);
+    if (expr_calls(node, "atan2"))
+        return true;
     if (node->op == EXPR_POWER)
         return !is_modest(s, node->b) || fabs(expr_node(s->builder->graph, node->b)->number) < 1;
     return has_far_laws(node) && (shrinks_far_values(far_law_of(node->function, -1)) ||
@@ -196,6 +198,16 @@ static expr_id is_abnormal(struct builder *builder, expr_id value)
                   build_binary(builder, EXPR_LESS, build_real(builder, exp(LOG_RANGE)), size));
 }
 
+/* An angle depends on the ratio alone, so both sides are scaled by the larger. */
+static expr_id angle_of_logs(struct shadower *s, const struct expr_node *node)
+{
+    const struct shadow *y = &s->of[node->a], *x = &s->of[node->b];
+    return BUILD(
+        s->builder,
+        "m = max(c, d); atan2(where(a < 0, -1, 1)*exp(c - m), where(b < 0, -1, 1)*exp(d - m))",
+        y->value, x->value, y->log_size, x->log_size);
+}
+
 static void bring_back(struct shadower *s, expr_id id, const struct expr_node *node)
 {
     struct builder *builder = s->builder;
@@ -212,6 +224,11 @@ static void bring_back(struct shadower *s, expr_id id, const struct expr_node *n
             continue;
         is_spoilt = either(builder, is_spoilt, is_out_of_range(builder, s->of[operand].log_size));
         own->has_returned = either(builder, own->has_returned, is_abnormal(builder, operand));
+    }
+    if (expr_calls(node, "atan2")) {
+        own->value = BUILD(builder, "where(a && b == b, b, c)", is_spoilt, angle_of_logs(s, node),
+                           own->value);
+        return;
     }
     expr_id size = build_call(builder, "exp", own->log_size);
     expr_id is_negative = build_binary(builder, EXPR_LESS, own->value, build_real(builder, 0));

@@ -248,7 +248,8 @@ static gpuq_status try_appeal(struct appeals *appeals, struct inner_appeal *appe
     TRY(find_copy(appeals, appeal->integral, &copy, err));
     if (!copy->is_sound || !take_values(copy, appeal))
         return GPUQ_OK;
-    if (!copy->estimate.ending && first->wasted_work > MOST_WASTED_WORK)
+    if (!copy->estimate.ending && first->wasted_work > MOST_WASTED_WORK &&
+        !names_evaluator(appeals->names)->seeks_failure)
         return GPUQ_OK;
     if (!copy->estimate.ending)
         TRY(run_method(appeals->job, copy, appeal, err));
