@@ -18,9 +18,10 @@ enum {
 #define GROWING_STEPS_ERROR 1e-6
 #define SHORT_REACH 0.01   /* of the origin; derived: beyond it the shift is ordinary rounding */
 #define MOST_SHIFT 0x1p-32 /* likewise; more than snapping can do */
-#define PLAIN_NEAREST 0x1p-480 /* derived: its square is still a normal double */
-#define LOG_REACH 11000.0L     /* about as far as long doubles go */
-#define FAST_DECAY 0.08        /* derived: at this rate in log x, 1000 octaves leave under 1e-24 */
+#define PLAIN_NEAREST 0x1p-480        /* derived: its square is still a normal double */
+#define SHIFT_NOISE (8 * DBL_EPSILON) /* of a value; tuned */
+#define LOG_REACH 11000.0L            /* about as far as long doubles go */
+#define FAST_DECAY 0.08 /* derived: at this rate in log x, 1000 octaves leave under 1e-24 */
 #define LEAST_RATE                                                                                 \
     (16 * DBL_EPSILON) /* derived: less may be the rounding of exponents that add to -1 */
 
@@ -209,8 +210,11 @@ static long double shift_by_snapping(struct mesh *mesh, double origin, long doub
     long double step = offset / 1024;
     long double rise = mesh_evaluate(mesh, origin, offset + step, true).value -
                        mesh_evaluate(mesh, origin, offset - step, true).value;
-    long double gap = mesh_evaluate(mesh, origin, offset, true).value -
-                      mesh_evaluate(mesh, origin, offset, false).value;
+    long double snapped = mesh_evaluate(mesh, origin, offset, true).value;
+    long double gap = snapped - mesh_evaluate(mesh, origin, offset, false).value;
+    /* The rounding of constants would pass for a shift, and count times a narrow peak's height. */
+    if (fabsl(gap) <= SHIFT_NOISE * fabsl(snapped))
+        return 0;
     return gap / rise * (2 * step);
 }
 
@@ -253,8 +257,9 @@ static void correct_for_snapping(struct mesh *mesh, double origin, double reach)
     long double drift = fabsl(shift_by_snapping(mesh, origin, reach / 2.0L) - shift);
     long double start = height_if_level(mesh, origin, reach);
     mesh->correction -= copysignl(1, reach) * shift * (height - start);
+    long double doubt = fminl(4 * drift, 2 * fabsl(shift));
     mesh->unseen +=
-        (double)(fminl(4 * drift, 2 * fabsl(shift)) * fabsl(height) + fabsl(shift * start) / 64);
+        (double)(doubt * fabsl(height) + fmaxl(doubt, fabsl(shift) / 64) * fabsl(start));
 }
 
 /* Beside zero, doubles have all their digits, so kernels can sample such panels. */
