@@ -15,6 +15,7 @@ ONE_OF_EACH = [
     "integrate sin(x)/sqrt(x) x=0:1",
     "integrate x^3/expm1(a*x) x=0:50 --sweep a=1:2:100",
     "integrate max(i=1:500,sin(i*x/100)) x=0:1",
+    "reduce sum(integral(t=0:inf,sin(n*t)/t)) n=1:2",
     "integrate cos(x*y) x=0:1 y=0:1 --method cubature",
     "integrate cos(x*y) x=0:1 y=0:1 --method vegas --rtol 1e-3",
     "eval v sin(n) n=1:100000 --no-persist",

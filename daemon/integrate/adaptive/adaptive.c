@@ -22,11 +22,10 @@ enum {
 };
 
 /* In additions. A costly formula's default budget is some seconds of its kernels' work, and as many
- * of the host's, which may begin with so much for enclosures. */
+ * of the host's. */
 #define CPU_KERNEL_WORK 1e11
 #define CUDA_KERNEL_WORK 5e12
 #define HOST_WORK 5e9
-#define FIRST_ENCLOSURES_COST 1e6
 #define LEAST_EVALUATIONS 1e4
 
 #define HORIZON 0x1p1020
@@ -51,24 +50,13 @@ struct panel_totals {
     const struct panel *blind; /* one with samples that are not finite */
 };
 
-/* Then the panels' cliffs count what doubles lose on the way there. */
-static bool is_taken_for_dead(struct mesh *mesh, double horizon)
-{
-    const struct integral *integral = mesh->run->integral;
-    if (!mesh_shuns_wide(mesh))
-        return false;
-    mesh->evaluations++;
-    double last = evaluate_real(integral->evaluator, integral->integrand, &horizon);
-    return last == 0 || isnan(last);
-}
-
 /* From a finite point, which is not on the other side of zero, to an infinite end. */
 static void cover_to_infinity(struct mesh *mesh, const struct panel *like, double from, double end)
 {
     double to;
     bool has_tail = oscillation_try(mesh, from, end, &to);
-    bool is_dead = !has_tail && is_taken_for_dead(mesh, copysign(HORIZON, end));
-    double unseen = has_tail || is_dead ? 0 : cancellation_drop_terms(mesh, end);
+    bool waits = !has_tail && mesh->is_costly && !mesh->is_wide; /* see cap_live_ends */
+    double unseen = has_tail || waits ? 0 : cancellation_drop_terms(mesh, end);
     has_tail = has_tail || (mesh->is_wide && cancellation_try(mesh, from, end, &to));
     mesh->unseen += has_tail ? 0 : unseen;
     if (!has_tail)
@@ -78,7 +66,9 @@ static void cover_to_infinity(struct mesh *mesh, const struct panel *like, doubl
         mesh_cover(mesh, like, fmin(0, from), fmax(0, from));
     }
     mesh_cover(mesh, like, fmin(from, to), fmax(from, to));
-    if (!has_tail && !is_dead)
+    if (waits)
+        mesh->uncapped[end > 0] = to;
+    else if (!has_tail)
         cap_add(mesh, like, 0, to, false);
 }
 
@@ -255,7 +245,10 @@ static gpuq_status run_round(struct mesh *mesh, gpuq_error *err)
     struct panel_totals totals = add_up(mesh);
     if (!isfinite(totals.magnitude))
         estimate_end(estimate, END_TOO_LARGE, NULL, NULL);
-    if (totals.magnitude == 0 && totals.blind && totals.open == 0)
+    bool is_zero = false;
+    if (totals.magnitude == 0 && totals.open == 0 && totals.fixed == 0)
+        TRY(mesh_is_exactly_zero(mesh, &is_zero, err));
+    if (totals.magnitude == 0 && totals.blind && totals.open == 0 && !is_zero)
         mesh_end(mesh, END_BEYOND_DOUBLES, panel_place(totals.blind));
     if (estimate->ending)
         return GPUQ_OK;
@@ -272,7 +265,7 @@ static gpuq_status run_round(struct mesh *mesh, gpuq_error *err)
     run_report(mesh->run, -1);
     if (estimate->error <= tolerance) {
         estimate_end(estimate, END_CONVERGED, NULL, NULL);
-        TRY(mesh_is_exactly_zero(mesh, &estimate->is_exactly_zero, err));
+        estimate->is_exactly_zero = is_zero && estimate->error == 0;
     } else if (is_at_floor(&totals, tolerance)) {
         end_at_floor(mesh, &totals);
     } else {
@@ -290,7 +283,6 @@ static gpuq_status run_mesh(struct mesh *mesh, gpuq_error *err)
     const struct axis *axis = mesh->run->integral->axes;
     mesh->sign = axis->lower_value < axis->upper_value ? 1 : -1;
     mesh->audits_left = MAX_AUDITS;
-    mesh->enclosures_left = FIRST_ENCLOSURES_COST / mesh->run->integral->cost;
     gpuq_status status = cover_range(mesh, fmin(axis->lower_value, axis->upper_value),
                                      fmax(axis->lower_value, axis->upper_value), err);
     while (status == GPUQ_OK && !mesh->estimate->ending)
@@ -351,11 +343,11 @@ static gpuq_status open_adaptive(struct run *run, gpuq_error *err)
     return GPUQ_OK;
 }
 
-/* One with a quarter as many panels, at least. */
+/* One with as many panels. */
 static bool host_affords_wide_run(const struct mesh *first)
 {
     const struct integral *integral = first->run->integral;
-    double work = (double)first->count / 4 * RULE_SAMPLES * WIDE_WORK * integral->cost;
+    double work = (double)first->count * RULE_SAMPLES * WIDE_WORK * integral->cost;
     return integral->evaluator->work + work < first->last_work;
 }
 
@@ -368,6 +360,7 @@ static struct mesh first_mesh(struct adaptive_run *own)
         .run = run,
         .estimate = &run->estimate,
         .part = own->part,
+        .is_costly = own->part && own->part->is_costly,
         .sees_all_places = own->sees_all_places,
         .max_evaluations = run->budget,
         .last_work = bounds_host ? integral->evaluator->work + HOST_WORK : INFINITY,

@@ -8,11 +8,14 @@ enum {
     MAX_CLIFFS = 6,
 };
 
-/* The panels that kernels sample, roughly, in the time of one enclosure on the host. */
+/* The panels that are sampled and judged in the time of one enclosure, roughly: one for so many of
+ * the formula's additions, until the kernels' time counts. */
+#define ENCLOSED_COST_PER_PANEL 500.0
 #define CPU_PANELS_PER_ENCLOSURE 32.0
 #define CUDA_PANELS_PER_ENCLOSURE 1024.0
+#define FIRST_ENCLOSURES_COST 2e5 /* in additions: a few milliseconds */
 #define DISMISSAL_REWARD                                                                           \
-    4.0 /* in enclosures, for one that has spared a panel its splits; tuned                        \
+    4.0 /* in enclosures, for one that may have spared endless splits; tuned                       \
          */
 
 /* A lone sample may have hit a removable singularity, which a split steps around. */
@@ -35,8 +38,8 @@ static void check_defined(struct mesh *mesh, const struct panel *panel)
 static void recheck_end(struct mesh *mesh, struct panel *panel, int side)
 {
     struct panel_report *report = &panel->report;
-    bool can_wait = mesh_is_costly(mesh) && (panel->lineage.rough_ends[side] < 2 ||
-                                             panel_may_hide(report) || mesh_shuns_wide(mesh));
+    bool can_wait = mesh->is_costly && (panel->lineage.rough_ends[side] < 2 ||
+                                        panel_may_hide(report) || mesh_shuns_wide(mesh));
     if (panel_knows_end(report, side) &&
         (can_wait ||
          PANEL_END_GAP * panel_mismatch(report, side) <= report->residual + report->rounding))
@@ -83,28 +86,40 @@ static double negligible_error(const struct mesh *mesh)
     return goal_tolerance(mesh->run->goal, mesh->magnitude) / (double)mesh->count;
 }
 
+static double enclosures_left(const struct mesh *mesh)
+{
+    bool is_cuda = pool_of(mesh->run->job)->backend == BACKEND_CUDA;
+    double cost = mesh->run->integral->cost;
+    double panels = (double)(mesh->evaluations - mesh->reused) / RULE_SAMPLES;
+    return FIRST_ENCLOSURES_COST / cost + mesh->enclosure_credit +
+           panels / fmin(cost / ENCLOSED_COST_PER_PANEL,
+                         is_cuda ? CUDA_PANELS_PER_ENCLOSURE : CPU_PANELS_PER_ENCLOSURE);
+}
+
 /* Enclosing a costly formula takes longer than splitting the panel does, and splitting mostly
  * clears the doubt too. So enclosures are rationed, and kept for panels that they may dismiss. The
  * others make do with that of a forebear. */
 static bool is_worth_enclosing(const struct mesh *mesh, const struct panel *panel)
 {
     double spread = panel->lineage.spread, negligible = negligible_error(mesh);
-    return mesh->enclosures_left >= 1 &&
-           (spread == 0 ? mesh->enclosures_left >= 2 || panel->report.variation <= negligible
-                        : panel->report.variation <= negligible &&
-                              spread * sampled_width(panel) > negligible);
+    double left = enclosures_left(mesh);
+    return left >= 1 && (spread == 0 ? left >= 2 || panel->report.variation <= negligible
+                                     : panel->report.variation <= negligible &&
+                                           spread * sampled_width(panel) > negligible);
 }
 
 /* Where the watchers see something, only interval arithmetic can say that it does not matter. */
 static double hidden_error(struct mesh *mesh, struct panel *panel)
 {
     const struct panel_events *events = &panel->report.events;
-    bool is_costly = mesh_is_costly(mesh), may_be_nan = false;
-    if (is_costly && !is_worth_enclosing(mesh, panel))
+    bool may_be_nan = false;
+    if (mesh->is_costly && !is_worth_enclosing(mesh, panel))
         return panel->lineage.spread > 0 ? panel->lineage.spread * sampled_width(panel) : INFINITY;
     double bound = enclosed_spread(mesh, panel, &may_be_nan);
-    if (is_costly) {
-        mesh->enclosures_left += bound <= negligible_error(mesh) ? DISMISSAL_REWARD : -1;
+    if (mesh->is_costly) {
+        bool may_recur = events->crossings || events->dips || events->waves;
+        mesh->enclosure_credit +=
+            may_recur && bound <= negligible_error(mesh) ? DISMISSAL_REWARD : -1;
         bool is_one_box = !panel_is_geometric(panel->lower, panel->upper);
         if (is_one_box && !may_be_nan && isfinite(bound / sampled_width(panel)))
             panel->lineage.spread = bound / sampled_width(panel);
@@ -126,15 +141,17 @@ static void assess_panel(struct mesh *mesh, struct panel *panel)
         recheck_end(mesh, panel, 0);
         recheck_end(mesh, panel, 1);
         if (report->events.cancelled && report->cliff > 0 &&
-            (!mesh_is_costly(mesh) || panel->lineage.cliffs > 1))
+            (!mesh->is_costly || panel->lineage.cliffs > 1))
             recheck_cancelled(mesh, panel);
         if (!mesh->sees_all_places)
             mesh_audit(mesh, panel);
     }
     panel->error = panel_error(report);
     bool is_doubtful = panel_may_hide(report) || report->events.waves;
-    if (panel_may_hide(report))
-        panel->error += hidden_error(mesh, panel);
+    if (panel_may_hide(report)) {
+        double knots = report->events.crossings ? mesh_bound_knots(mesh, panel) : INFINITY;
+        panel->error += fmin(knots, hidden_error(mesh, panel));
+    }
     if (report->events.undefined || isnan(panel->error))
         panel->error = INFINITY;
 
@@ -150,7 +167,7 @@ static void assess_panel(struct mesh *mesh, struct panel *panel)
 
 static bool has_stalled(const struct panel *panel, int siblings)
 {
-    return !panel_may_hide(&panel->report) && !panel->report.events.waves &&
+    return !panel_may_hide(&panel->report) && !panel->report.events.waves && !panel->has_crowd &&
            panel->error > panel->lineage.parent_error / (16 * siblings);
 }
 
@@ -182,9 +199,6 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
 
 gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err)
 {
-    bool is_cuda = pool_of(mesh->run->job)->backend == BACKEND_CUDA;
-    mesh->enclosures_left += (double)(mesh->count - mesh->first_fresh) /
-                             (is_cuda ? CUDA_PANELS_PER_ENCLOSURE : CPU_PANELS_PER_ENCLOSURE);
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
         if (mesh_panel(mesh, i)->kind != PANEL_CAP)
             assess_panel(mesh, &mesh->panels[i]);

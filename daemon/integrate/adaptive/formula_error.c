@@ -84,8 +84,7 @@ gpuq_status mesh_is_exactly_zero(const struct mesh *mesh, bool *is_zero, gpuq_er
 {
     const struct integral *integral = mesh->run->integral;
     expr_id may_be_nonzero = EXPR_NONE;
-    if (mesh->magnitude == 0 && mesh->estimate->error == 0)
-        TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
+    TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
     *is_zero = may_be_nonzero != EXPR_NONE;
     for (size_t i = 0; i < mesh->count * FEW_NODES && *is_zero; i++) {
         const struct panel *panel = mesh_panel(mesh, i / FEW_NODES);

@@ -231,6 +231,7 @@ static void take_sightings(const struct turns_batch *batch, const struct loop_si
         panel->report.cliff = events->cancelled = 0;
     if (is_harmless_crowd(batch, seen)) {
         panel->report.residual *= CROWDED_RESIDUAL;
+        panel->has_crowd = true;
     } else {
         events->crossings |= seen->crossings;
         events->dips |= seen->dips;

@@ -3,7 +3,6 @@
 #define GPUQ_INTEGRATE_ADAPTIVE_MESH_H
 
 #include "daemon/integrate/adaptive/locate.h"
-#include "daemon/integrate/adaptive/points.h"
 #include "daemon/integrate/adaptive/watch.h"
 #include "daemon/integrate/method/method.h"
 #include "daemon/quadrature/panel.cuh"
@@ -53,6 +52,7 @@ struct panel {
     uint8_t mean_of;     /* the tail whose filter a PANEL_MEAN takes */
     bool cancels_at[2];  /* doubles gave nothing to go by at that end */
     bool keeps_range;    /* a kernel has ruled out a range_loss */
+    bool has_crowd;      /* of kinks, which are left to the null rules: see loop_watch.c */
     bool has_overflow;   /* doubles ran out of range at some of its samples */
 };
 
@@ -65,15 +65,16 @@ struct mesh {
     struct estimate *estimate;
     const struct sampled_part *part; /* see sampler.h; or NULL */
     bool sees_all_places;            /* every kink, pole and peak would show to some watcher */
-    bool is_wide;                    /* every value comes from the host's wide numbers */
+    bool is_costly; /* the host takes as long for a sample as kernels do for some panels */
+    bool is_wide;   /* every value comes from the host's wide numbers */
     uint64_t evaluations, max_evaluations;
-    uint64_t reused;        /* those of them that another part had made */
-    int64_t wide_left;      /* of those evaluations, the slow ones have a budget of their own */
-    uint64_t promised;      /* the evaluations that fresh panels will take */
-    int64_t promised_wide;  /* and those of them that are for means */
-    double last_work;       /* of the evaluator, at which the host has done its share */
-    double enclosures_left; /* of a costly formula: see assess.c */
-    unsigned audits_left;   /* splits on the word of interval arithmetic alone */
+    uint64_t reused;         /* those of them that another part had made */
+    int64_t wide_left;       /* of those evaluations, the slow ones have a budget of their own */
+    uint64_t promised;       /* the evaluations that fresh panels will take */
+    int64_t promised_wide;   /* and those of them that are for means */
+    double last_work;        /* of the evaluator, at which the host has done its share */
+    double enclosure_credit; /* of a costly formula: see assess.c */
+    unsigned audits_left;    /* splits on the word of interval arithmetic alone */
 
     struct panel *panels;
     size_t count, capacity;
@@ -85,17 +86,12 @@ struct mesh {
     double magnitude;       /* the integral of |f| so far */
     long double correction; /* for jumps and singular points that fall between two doubles */
     double drops_from[2];   /* below and above zero: see cancellation_drop_terms; or 0 */
+    double uncapped[2];     /* below and above zero: where a cap may yet be needed; or 0 */
     double unseen;          /* a bound on what lost terms leave out */
     double cancellation, worst_cancellation, cancels_near; /* see formula_error.c */
 };
 
-/* The host then takes as long for one sample as kernels do for many panels. */
-static inline bool mesh_is_costly(const struct mesh *mesh)
-{
-    return mesh->run->integral->cost >= COSTLY_FORMULA;
-}
-
-/* And here one wide number takes it milliseconds, so that doubles serve wherever they can. */
+/* One wide number then takes milliseconds, so doubles serve wherever they can. */
 static inline bool mesh_shuns_wide(const struct mesh *mesh)
 {
     return mesh->run->integral->cost >= VERY_COSTLY_FORMULA && !mesh->is_wide;
@@ -173,12 +169,18 @@ gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err);
 /* Marks a plain panel as steep if a part of the formula that is not watched could hide in it. */
 void mesh_audit(struct mesh *mesh, struct panel *panel);
 
+/* ---- smooth_tables.c ---- */
+
+/* Bounds what a plain panel's samples miss, if many knots of tables are all that its watchers saw.
+ * Otherwise it is infinite. */
+double mesh_bound_knots(struct mesh *mesh, const struct panel *panel);
+
 /* ---- formula_error.c ---- */
 
 /* Sets the mesh's `cancellation`, and the place of the worst, from the panels as they are now. */
 gpuq_status mesh_weigh_cancellation(struct mesh *mesh, gpuq_error *err);
 
-/* Whether a run has found nothing, and no underflow can have hidden anything from it. */
+/* Of a run that has found nothing: whether no underflow or overflow can have hidden anything. */
 gpuq_status mesh_is_exactly_zero(const struct mesh *mesh, bool *is_zero, gpuq_error *err);
 
 /* ---- split.c ---- */

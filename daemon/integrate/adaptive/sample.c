@@ -12,8 +12,6 @@ enum {
     BATCH_PANELS = 1 << 14,
 };
 
-#define DEAD_TAIL_FROM 1e30 /* tuned: where a tenth power overflows */
-
 static gpuq_status find_kernel(const struct run *run, gpuq_error *err)
 {
     struct text code = {0};
@@ -221,15 +219,38 @@ static void resample(struct mesh *mesh, struct panel *panel)
     mesh_sample_wide(mesh, &stretch, &panel->report);
 }
 
-/* Where wide numbers are shunned, overflow is taken for nothing once the integrand has been zero on
- * the way to it. `live` says how far from zero it is not, on either side. */
+/* `live` says how far from zero a costly integrand is not zero, on either side. */
+static void note_if_live(const struct mesh *mesh, const struct panel *panel, double live[2])
+{
+    const struct panel_report *report = &panel->report;
+    if (mesh->is_costly && panel->kind == PANEL_PLAIN &&
+        (report->magnitude != 0 || report->cliff != 0 || panel->range_loss != 0))
+        live[panel->upper > 0] = fmax(live[panel->upper > 0], fmax(-panel->lower, panel->upper));
+}
+
+/* Its overflow is taken for nothing, far out and beyond a whole panel in which it is zero. */
 static bool is_in_dead_tail(const struct mesh *mesh, const struct panel *panel,
                             const double live[2])
 {
     double nearest = fmin(fabs(panel->lower), fabs(panel->upper));
-    return mesh_shuns_wide(mesh) && panel->kind == PANEL_PLAIN && panel->report.events.non_finite &&
-           mesh->magnitude > 0 && panel->report.magnitude == 0 &&
-           nearest >= fmax(DEAD_TAIL_FROM, live[panel->upper > 0]);
+    const struct panel_events *events = &panel->report.events;
+    bool has_landmark = events->crossings || ((events->dips | events->steeps) & PANEL_NODES);
+    return mesh->is_costly && !mesh->is_wide && panel->kind == PANEL_PLAIN && events->non_finite &&
+           !has_landmark && mesh->magnitude > 0 &&
+           nearest > fmax(PANEL_FAR, live[panel->upper > 0]);
+}
+
+/* And its infinite ends get wide numbers only if it is not zero at the last panel. */
+static void cap_live_ends(struct mesh *mesh, const double live[2])
+{
+    for (int side = 0; side < 2; side++) {
+        double from = mesh->uncapped[side];
+        mesh->uncapped[side] = 0;
+        if (from == 0 || live[side] < fabs(from))
+            continue;
+        mesh->unseen += cancellation_drop_terms(mesh, copysign(INFINITY, from));
+        cap_add(mesh, &(struct panel){.tail = NO_TAIL}, 0, from, false);
+    }
 }
 
 /* Far out in a tail, long doubles overflow too, and slowly. Three samples tell if all would. */
@@ -307,9 +328,7 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
     for (size_t i = 0; i < mesh->count; i++) {
         const struct panel *panel = mesh_panel(mesh, i);
         double own = panel->report.magnitude;
-        if (mesh_shuns_wide(mesh) && own != 0 && panel->kind == PANEL_PLAIN)
-            live[panel->upper > 0] =
-                fmax(live[panel->upper > 0], fmax(-panel->lower, panel->upper));
+        note_if_live(mesh, panel, live);
         magnitude += isfinite(own) ? own : 0;
     }
     mesh->magnitude = fmin(magnitude, DBL_MAX);
@@ -324,9 +343,11 @@ gpuq_status mesh_sample_fresh(struct mesh *mesh, gpuq_error *err)
             panel->report.end[0] = panel->report.end[1] = 0;
         } else {
             resample(mesh, panel);
+            note_if_live(mesh, panel, live);
         }
         TRY(job_pause(mesh->run->job, err));
     }
+    cap_live_ends(mesh, live);
     mesh->promised = 0;
     mesh->promised_wide = 0;
     return GPUQ_OK;

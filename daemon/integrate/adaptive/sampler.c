@@ -122,6 +122,7 @@ static gpuq_status list_part(struct sampled_part *part, struct analysis *analysi
     const struct expr_graph *graph = integral->graph;
     expr_id roots[MOST_PART_ROOTS];
     size_t count = list_samples(analysis, roots);
+    part->is_costly = is_costly;
     part->layout = report_layout(analysis->features.items, analysis->features.count);
     if (is_costly) {
         TRY(analysis_find_range_loss(analysis, err));

@@ -26,6 +26,7 @@ struct sampled_part {
      * has none. */
     uint16_t *columns[PROBE_COUNT];
     size_t column_counts[PROBE_COUNT];
+    bool is_costly; /* alone or with its group */
     struct watch_layout layout;
     bool has_alarm; /* its last sampled formula holds wherever range may be lost */
 };

@@ -147,7 +147,7 @@ static bool try_singular_end(struct mesh *mesh, const struct panel *panel, int s
         panel->upper - panel->lower < fabs(side ? panel->upper : panel->lower) / 256;
     bool is_due = doubles_fail || splits >= ROUGH_BEFORE_WIDE ||
                   (splits > 0 && panel_end_is_unbounded(report, side));
-    if (mesh_is_costly(mesh) && splits == 0)
+    if (mesh->is_costly && splits == 0)
         is_due = panel->cancels_at[side];
     /* Cuts alone close in on an end at which the integrand is bounded. */
     if (mesh_shuns_wide(mesh) && !panel_end_is_unbounded(report, side))
