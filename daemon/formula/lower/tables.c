@@ -1,4 +1,5 @@
-/* Calls that interpolate in a table. */
+/* Calls that interpolate in a table. A table is made once for a request, so a factor or an offset
+ * of its knots or values is taken out of it: that may then be swept, vary or be differentiated. */
 #include "daemon/formula/lower/data.h"
 #include "daemon/formula/tables/recipe.h"
 
@@ -23,67 +24,145 @@ void lower_offer_tables(struct suggestion *nearest)
         suggestion_offer(nearest, table_kind_at(i)->name);
 }
 
-struct written_table {
-    struct lowering *lowering;
-    const struct token *first_column;
-    struct table_recipe recipe;
-    const struct token *name;
-    struct expr_node node;
+enum {
+    MOST_TAKEN_OUT = 32, /* operations, from one table */
+    MOST_DEPTH = 8,      /* at which one is looked for */
 };
 
-/* A table is made once for a request. */
-static void check_is_fixed(struct lowering *lowering, const struct token *token, expr_id column)
+struct written_table {
+    struct lowering *lowering;
+    const struct token *name, *columns[MAX_TABLE_AXES + 1];
+    struct table_recipe recipe;
+    struct expr_node node;
+    int takings_left;
+};
+
+/* An operation on a formula of arrays and on one value. */
+struct affine_step {
+    enum expr_op op;
+    expr_id array, value;
+    bool is_array_first;
+};
+
+static bool is_affine(const struct lowering *lowering, expr_id column, struct affine_step *step)
 {
     const struct expr_node *node = node_at(lowering, column);
-    if (node->uses & EXPR_USES_SWEPT)
-        refuse(lowering, token,
-               "a table cannot depend on a parameter that is swept; move that out of the table, as "
-               "in a*spline(x-b, XS, YS)");
-    if (node->uses & EXPR_USES_INTEGRAL)
-        refuse(lowering, token,
-               "a table cannot depend on an integral; make an array of its values with eval");
-    if (node->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER))
-        refuse(lowering, token, "a table may use only arrays, numbers and parameters");
-    if (node->free_indices != EACH_ELEMENT)
-        lower_demand_unrolling(lowering, node->free_indices & ~EACH_ELEMENT, token);
+    if (node->op < EXPR_ADD || node->op > EXPR_DIVIDE)
+        return false;
+    bool is_first = is_array_valued(lowering, node->a);
+    *step = (struct affine_step){node->op, is_first ? node->a : node->b,
+                                 is_first ? node->b : node->a, is_first};
+    return !is_array_valued(lowering, step->value) && (is_first || node->op != EXPR_DIVIDE);
 }
 
-static void read_column(struct written_table *table, const struct token *function, unsigned k,
-                        const struct syntax *argument)
+/* Only for a value that is no plain number: a table of 2*YS is as good as one of YS. */
+static bool is_worth_taking_apart(const struct written_table *table, expr_id column,
+                                  bool splits_sums, int depth)
+{
+    const struct lowering *lowering = table->lowering;
+    const struct expr_node *node = node_at(lowering, column);
+    struct affine_step step;
+    if (depth >= table->takings_left || depth > MOST_DEPTH)
+        return false;
+    if (is_affine(lowering, column, &step))
+        return node_at(lowering, step.value)->op != EXPR_NUMBER ||
+               is_worth_taking_apart(table, step.array, splits_sums, depth + 1);
+    return splits_sums && expr_is_sum(node) &&
+           (is_worth_taking_apart(table, node->a, true, depth + 1) ||
+            is_worth_taking_apart(table, node->b, true, depth + 1));
+}
+
+static void set_column(struct written_table *table, unsigned k, expr_id column)
 {
     static const char *const roles[] = {"XS", "YS", "Z"};
     struct lowering *lowering = table->lowering;
-    expr_id column = lower_array_argument(lowering, function, argument);
-    const struct expr_array *form = lower_shape_of(lowering, argument->token, column);
+    const struct token *token = table->columns[k];
+    const struct expr_array *form = lower_shape_of(lowering, token, column);
     if (!form)
         return;
-    enum expr_op op = node_at(lowering, column)->op;
-    bool is_values = k == table->recipe.kind->axes;
-    if (op >= EXPR_COMPLEX && (!is_values || table->recipe.kind->keeps_shape))
-        refuse(lowering, argument->token, "the %s of %s must be real, and no list", roles[k],
-               table->recipe.kind->name);
-    check_is_fixed(lowering, argument->token, column);
+    const struct expr_node *node = node_at(lowering, column);
+    if (node->uses & USES_UNKNOWNS)
+        refuse(lowering, token,
+               "a table cannot depend on %s, except through a factor or an offset, as in "
+               "spline(x, XS+b, a*YS)",
+               node->uses & EXPR_USES_SWEPT      ? "a parameter that is swept"
+               : node->uses & EXPR_USES_INTEGRAL ? "an integral or its variable"
+               : node->uses & EXPR_USES_REDUCER  ? "a reducer over rows"
+                                                 : "a variable");
+    if (node->free_indices != EACH_ELEMENT)
+        lower_demand_unrolling(lowering, node->free_indices & ~EACH_ELEMENT, token);
     table->recipe.columns[k] = column;
     table->recipe.forms[k] = *form;
     if (!expr_is_whole_array(lowering->builder->graph, column))
         table->recipe.forms[k].name = roles[k];
 }
 
-/* All tables but pchip are linear in their values, so complex ones go part by part. */
-static expr_id interpolate_part(void *context, enum expr_op combine, expr_id values)
+/* What is done to the knots is undone at the point. A factor that is zero or infinite leaves no
+ * table, and gives NaN. */
+static void read_knots(struct written_table *table, unsigned axis, expr_id knots)
 {
-    (void)combine;
+    struct lowering *lowering = table->lowering;
+    expr_id *point = &table->node.operands[axis];
+    if (has_failed(lowering))
+        return;
+    if (node_at(lowering, knots)->op >= EXPR_COMPLEX)
+        refuse(lowering, table->columns[axis], "the points of a table must be real, and no list");
+    struct affine_step step;
+    while (!has_failed(lowering) && is_worth_taking_apart(table, knots, false, 0) &&
+           is_affine(lowering, knots, &step)) {
+        table->takings_left--;
+        knots = step.array;
+        if (step.op == EXPR_MULTIPLY || step.op == EXPR_DIVIDE)
+            step.value = BUILD(lowering->builder, "a + 0/a + 0*a", step.value);
+        enum expr_op inverse = step.op == EXPR_ADD        ? EXPR_SUBTRACT
+                               : step.op == EXPR_SUBTRACT ? EXPR_ADD
+                               : step.op == EXPR_MULTIPLY ? EXPR_DIVIDE
+                                                          : EXPR_MULTIPLY;
+        *point = step.op == EXPR_SUBTRACT && !step.is_array_first
+                     ? lower_binary(lowering, table->name, EXPR_SUBTRACT, step.value, *point)
+                     : lower_binary(lowering, table->name, inverse, *point, step.value);
+    }
+    set_column(table, axis, knots);
+}
+
+/* All tables but pchip are linear in their values. */
+static expr_id interpolate(void *context, enum expr_op combine, expr_id values)
+{
     struct written_table *table = context;
     struct lowering *lowering = table->lowering;
-    const struct data_scope *data = lowering->scope->data;
     if (has_failed(lowering) || !is_array_valued(lowering, values))
         return values;
-    table->recipe.columns[table->recipe.kind->axes] = values;
-    lower_check(
-        lowering,
-        data->find_table(data->context, &table->recipe, &table->node.slot, lowering->builder->err),
-        table->first_column);
+    if (is_worth_taking_apart(table, values, !table->recipe.kind->keeps_shape, 0)) {
+        table->takings_left--;
+        struct expr_node node = *node_at(lowering, values);
+        node.a = interpolate(table, combine, node.a);
+        node.b = interpolate(table, combine, node.b);
+        return lower_binary(lowering, table->name, node.op, node.a, node.b);
+    }
+    const struct data_scope *data = lowering->scope->data;
+    set_column(table, table->recipe.kind->axes, values);
+    if (!has_failed(lowering))
+        lower_check(lowering,
+                    data->find_table(data->context, &table->recipe, &table->node.slot,
+                                     lowering->builder->err),
+                    table->columns[0]);
     return lower_apply(lowering, table->name, table->node);
+}
+
+static expr_id read_values(struct written_table *table, expr_id values)
+{
+    struct lowering *lowering = table->lowering;
+    const struct table_kind *kind = table->recipe.kind;
+    const struct token *token = table->columns[kind->axes];
+    if (!lower_shape_of(lowering, token, values))
+        return EXPR_NONE;
+    bool has_parts = node_at(lowering, values)->op >= EXPR_COMPLEX;
+    if (has_parts && kind->keeps_shape)
+        return refuse(lowering, token, "the values of %s must be real, and no list", kind->name);
+    for (unsigned axis = 0; axis < kind->axes; axis++)
+        if (has_parts && lower_length(lowering, table->node.operands[axis]) > 0)
+            return refuse(lowering, token, "at a list of points, a table's values must be real");
+    return lower_fold(lowering, table->name, EXPR_ADD, values, interpolate, table);
 }
 
 expr_id lower_table(struct lowering *lowering, const struct syntax *call)
@@ -99,19 +178,15 @@ expr_id lower_table(struct lowering *lowering, const struct syntax *call)
         .lowering = lowering,
         .name = call->token,
         .recipe = {kind, .columns = {EXPR_NONE, EXPR_NONE, EXPR_NONE}},
-        .node = {.op = EXPR_INTERP, .axes = kind->axes, .degree = kind->degree}};
+        .node = {.op = EXPR_INTERP, .axes = kind->axes, .degree = kind->degree},
+        .takings_left = MOST_TAKEN_OUT};
     const struct syntax *argument = call->children;
     for (unsigned k = 0; k < kind->axes; k++, argument = argument->next)
         table.node.operands[k] = lower_value(lowering, argument);
-    table.first_column = argument->token;
-    for (unsigned k = 0; argument; k++, argument = argument->next)
-        read_column(&table, call->token, k, argument);
-    if (has_failed(lowering))
-        return EXPR_NONE;
-    expr_id values = table.recipe.columns[kind->axes];
-    if (node_at(lowering, values)->op >= EXPR_COMPLEX &&
-        (lower_length(lowering, table.node.a) ||
-         (kind->axes == 2 && lower_length(lowering, table.node.b))))
-        return refuse(lowering, call->token, "at a list of points, a table's values must be real");
-    return lower_fold(lowering, call->token, EXPR_ADD, values, interpolate_part, &table);
+    for (unsigned k = 0; k < kind->axes; k++, argument = argument->next) {
+        table.columns[k] = argument->token;
+        read_knots(&table, k, lower_array_argument(lowering, call->token, argument));
+    }
+    table.columns[kind->axes] = argument->token;
+    return read_values(&table, lower_array_argument(lowering, call->token, argument));
 }
