@@ -72,7 +72,8 @@ EACH_TABLE = ("where(k==0, spline(x,XS,YS), where(k==1, pchip(x,XS,YS), "
 @pytest.mark.parametrize("rows, columns, order", [(7, 5, 1), (7, 5, -1), (4, 2, 1), (3, 3, -1)])
 def test_tables_have_their_defined_values(pool, tmp_path, rows, columns, order):
     xs, ys, us, z = XS[-rows:], YS[-rows:], US[:columns], Z[-rows:, :columns]
-    points = [(xs[0] - 1, 0), (xs[1], us[1]), (2.7, -0.6), (2.95, 9), (4.4, -4), (1.04, 1.3), (7, 0)]
+    points = [(xs[0] - 1, 0), (xs[1], us[1]), (2.7, -0.6), (2.95, 9), (4.4, -4), (1.04, 1.3),
+              (7, 0)]
     k, x, y = np.array([(k, *point) for k in range(4) for point in points]).T
     pool.ask("eval", "looked_up", EACH_TABLE, "--no-persist",
              *files(tmp_path, k=k, x=x, y=y, XS=xs[::order], YS=ys[::order], US=us[::order],

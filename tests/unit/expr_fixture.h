@@ -4,7 +4,7 @@
  *   big, small            integer variables of 64 and 8 bits
  *   `Price (USD)`, ann.w  x and y again
  *   n = 4, m = 300        fixed parameters, and p, a swept one that is 0.5 now
- *   XS, YS                a table for interp */
+ *   XS, YS                arrays of four elements, and the one table for interp */
 #ifndef GPUQ_TESTS_EXPR_FIXTURE_H
 #define GPUQ_TESTS_EXPR_FIXTURE_H
 
@@ -40,12 +40,16 @@ static const struct {
 };
 
 enum {
-    FIXTURE_PARAMETERS = 3
+    FIXTURE_PARAMETERS = 3,
+    MOST_FIXTURE_PARAMETERS = 64, /* the slot after them holds the arrays' last position */
 };
 
 static const double fixture_xs[] = {0, 1, 3, 4}, fixture_ys[] = {10, 20, 0, 5};
-static const struct expr_table fixture_table = {
-    .count = 4, .xs = fixture_xs, .ys = fixture_ys, .least_step = 1};
+static const struct expr_table fixture_tables[] = {
+    {.count = 4, .xs = fixture_xs, .ys = fixture_ys, .least_step = 1},
+    {.count = 4, .ys = fixture_xs},
+    {.count = 4, .ys = fixture_ys},
+};
 
 static inline gpuq_status fixture_find(void *context, const char *name, bool shadows_only,
                                        struct expr_symbol *symbol, gpuq_error *err)
@@ -92,18 +96,54 @@ static inline const struct expr_array *fixture_array(void *context, uint32_t slo
 static inline gpuq_status fixture_find_table(void *context, const struct table_recipe *recipe,
                                              uint32_t *slot, gpuq_error *err)
 {
-    (void)context, (void)recipe, (void)err;
+    (void)context;
     *slot = 0;
+    return recipe->kind == table_kind_at(0) ? GPUQ_OK
+                                            : error_set(err, GPUQ_ERR_LIMIT, "no such table");
+}
+
+static inline gpuq_status fixture_load(void *context, uint32_t slot, gpuq_error *err)
+{
+    (void)context, (void)slot, (void)err;
     return GPUQ_OK;
 }
 
-static const struct data_scope fixture_data = {
-    .find_array = fixture_find_array, .array = fixture_array, .find_table = fixture_find_table};
+static inline gpuq_status fixture_read_element(void *context, uint32_t slot, uint64_t position,
+                                               struct expr_node *leaf, gpuq_error *err)
+{
+    (void)context, (void)slot, (void)position, (void)err;
+    *leaf = (struct expr_node){.op = EXPR_ELEMENT};
+    return GPUQ_OK;
+}
+
+static inline gpuq_status fixture_add_size(void *context, uint64_t size, uint32_t *parameter,
+                                           gpuq_error *err)
+{
+    (void)context, (void)err;
+    *parameter = size == 4 ? 0 : MOST_FIXTURE_PARAMETERS;
+    return GPUQ_OK;
+}
+
+static inline gpuq_status fixture_defer_check(void *context, const struct subscript_check *check,
+                                              gpuq_error *err)
+{
+    (void)context, (void)check, (void)err;
+    return GPUQ_OK;
+}
+
+static const struct data_scope fixture_data = {NULL,
+                                               fixture_find_array,
+                                               fixture_array,
+                                               fixture_load,
+                                               fixture_read_element,
+                                               fixture_add_size,
+                                               fixture_find_table,
+                                               fixture_defer_check};
 
 struct formula {
     struct expr_graph graph;
     struct evaluator evaluator;
-    double parameters[64];
+    double parameters[MOST_FIXTURE_PARAMETERS + 1];
     uint32_t parameter_count;
     expr_id root;
     gpuq_status status;
@@ -122,8 +162,8 @@ static inline struct formula *try_formula_within(struct expr_limits limits, cons
         abort();
     *formula = (struct formula){
         .graph.limits = limits,
-        .evaluator = {&formula->graph, formula->parameters, .tables = &fixture_table},
-        .parameters = {4, 300, 0.5},
+        .evaluator = {&formula->graph, formula->parameters, .tables = fixture_tables},
+        .parameters = {4, 300, 0.5, [MOST_FIXTURE_PARAMETERS] = 3},
         .parameter_count = FIXTURE_PARAMETERS};
     formula->status = expr_parse(&formula->evaluator, text, &scope, &formula->root, &formula->err);
     return formula;
@@ -155,7 +195,7 @@ static inline gpuq_status formula_add_parameter(void *context, double value, uin
                                                 gpuq_error *err)
 {
     struct formula *formula = context;
-    if (formula->parameter_count == COUNT_OF(formula->parameters))
+    if (formula->parameter_count == MOST_FIXTURE_PARAMETERS)
         return error_set(err, GPUQ_ERR_LIMIT, "no slot is left");
     *slot = formula->parameter_count++;
     formula->parameters[*slot] = value;
