@@ -4,8 +4,7 @@
 #include <string.h>
 
 enum {
-    WIDTH = 64,
-    FEWEST_ELEMENTS = 2 * WIDTH,
+    WIDTH = 128, /* a shorter loop is left to the walker */
     MOST_STEPS = 1000,
     BLOCKS_PER_LOOK = 16, /* for an interval that is not finite */
     OPERANDS = 3,
@@ -17,7 +16,9 @@ struct block_column {
 };
 
 struct block_step {
-    struct block_column own, operands[OPERANDS];
+    struct block_column own, outside[OPERANDS]; /* those that are the same for every element */
+    const struct block_column *operands[OPERANDS];
+    double *room; /* its own, where `own` may point into an array instead */
 };
 
 struct block_walk {
@@ -27,6 +28,7 @@ struct block_walk {
     int closing;                   /* counted from there, as `steps` is */
     struct block_step *steps;
     double *unused;
+    bool reads_index;
     double spoilt[WIDTH]; /* NaN once an interval has not been finite; else 0 */
 };
 
@@ -39,11 +41,19 @@ static struct block_column new_column(struct block_walk *block, bool is_wide)
     return column;
 }
 
-static struct block_column column_of(struct block_walk *block, expr_id step)
+static bool is_plain_element(const struct block_walk *block, const struct expr_node *node)
+{
+    return node->op == EXPR_ELEMENT && node->a == block->walk->opening;
+}
+
+/* One for a step outside the loop goes to `outside`. */
+static const struct block_column *column_of(struct block_walk *block, expr_id step,
+                                            struct block_column *outside)
 {
     const struct integral_walk *walk = block->walk;
+    block->reads_index |= step == walk->opening;
     if (step >= walk->opening)
-        return block->steps[step - walk->opening].own;
+        return &block->steps[step - walk->opening].own;
     const void *value = walk_value(walk->kind, walk->evaluator, step);
     struct interval range = block->has_intervals
                                 ? *(const struct interval *)value
@@ -55,12 +65,13 @@ static struct block_column column_of(struct block_walk *block, expr_id step)
         column.lower[i] = range.lower;
         block->spoilt[i] += range.may_be_nan ? NAN : 0 * (range.upper - range.lower);
     }
-    return column;
+    *outside = column;
+    return outside;
 }
 
 static bool is_suitable(const struct block_walk *block, size_t count)
 {
-    if (count < FEWEST_ELEMENTS || block->closing > MOST_STEPS ||
+    if (count < WIDTH || block->closing > MOST_STEPS ||
         block->nodes[block->closing].op == EXPR_MULTIPLY)
         return false;
     for (int at = 1; at < block->closing; at++)
@@ -80,19 +91,22 @@ static bool set_out(struct block_walk *block)
     }
     block->unused = (double *)(block->steps + count);
     block->steps[0].own = new_column(block, false);
-    const struct block_column absent = column_of(block, EXPR_NONE);
+    const struct block_column *absent = column_of(block, EXPR_NONE, block->steps[0].outside);
     for (int at = 1; at < block->closing; at++) {
         const struct expr_node *node = &block->nodes[at];
         struct block_step *step = &block->steps[at];
         bool is_wide = block->has_intervals && node->variables;
         for (int k = 0; k < OPERANDS; k++) {
-            step->operands[k] =
-                node->operands[k] == EXPR_NONE ? absent : column_of(block, node->operands[k]);
-            is_wide |= step->operands[k].lower != step->operands[k].upper;
+            step->operands[k] = node->operands[k] == EXPR_NONE || is_plain_element(block, node)
+                                    ? absent
+                                    : column_of(block, node->operands[k], &step->outside[k]);
+            is_wide |= step->operands[k]->lower != step->operands[k]->upper;
         }
         step->own = new_column(block, is_wide);
+        step->room = step->own.lower;
     }
-    block->steps[block->closing].own = column_of(block, block->nodes[block->closing].b);
+    struct block_step *last = &block->steps[block->closing];
+    last->operands[0] = column_of(block, block->nodes[block->closing].b, last->outside);
     return true;
 }
 
@@ -235,7 +249,7 @@ static void apply_to_each(struct block_walk *block, const struct expr_node *node
                           const struct block_step *step)
 {
     const struct integral_walk *walk = block->walk;
-    const struct block_column *in = step->operands;
+    const struct block_column in[] = {*step->operands[0], *step->operands[1], *step->operands[2]};
     if (!block->has_intervals) {
         for (int i = 0; i < WIDTH; i++)
             walk->kind->apply(step->own.lower + i, node, in[0].lower + i, in[1].lower + i,
@@ -264,14 +278,14 @@ static void note_nonfinite(const double *restrict values, double *restrict spoil
 static void take_step(struct block_walk *block, int at, size_t first, size_t count)
 {
     const struct expr_node *node = &block->nodes[at];
-    const struct block_step *step = &block->steps[at];
-    struct block_column own = step->own, a = step->operands[0], b = step->operands[1];
+    struct block_step *step = &block->steps[at];
+    struct block_column own = step->own, a = *step->operands[0], b = *step->operands[1];
     bool squares = is_square(block, node);
-    if (node->op == EXPR_ELEMENT && node->a == block->walk->opening) {
-        memcpy(own.lower, block->walk->evaluator->tables[node->slot].ys + first,
-               count * sizeof(double));
-        for (size_t i = count; i < WIDTH; i++)
-            own.lower[i] = own.lower[count - 1];
+    if (is_plain_element(block, node)) {
+        const double *elements = block->walk->evaluator->tables[node->slot].ys + first;
+        for (size_t i = 0; count < WIDTH && i < WIDTH; i++)
+            step->room[i] = elements[i < count ? i : count - 1];
+        step->own.lower = step->own.upper = count < WIDTH ? step->room : (double *)elements;
     } else if (own.lower != own.upper) {
         if (operate_on_intervals(node->op, squares, own.lower, own.upper, a, b))
             round_outward(own.lower, own.upper, block->spoilt);
@@ -283,7 +297,7 @@ static void take_step(struct block_walk *block, int at, size_t first, size_t cou
         apply_to_each(block, node, step);
     }
     if (block->has_intervals)
-        note_nonfinite(own.lower, block->spoilt);
+        note_nonfinite(step->own.lower, block->spoilt);
 }
 
 /* ---- The total ---- */
@@ -358,7 +372,7 @@ static bool take_blocks(struct block_walk *block, size_t first, size_t end, stru
 {
     const struct expr_graph *graph = block->walk->evaluator->graph;
     enum expr_op combine = block->nodes[block->closing].op;
-    struct block_column terms = block->steps[block->closing].own;
+    const struct block_column *terms = block->steps[block->closing].operands[0];
     struct block_total totals[2] = {0};
     for (int i = 0; i < WIDTH; i++)
         totals[0].places[i] = totals[1].places[i] = expr_identity_of(combine);
@@ -366,12 +380,14 @@ static bool take_blocks(struct block_walk *block, size_t first, size_t end, stru
     for (size_t number = 1; first < end; first += WIDTH, number++) {
         size_t count = end - first < WIDTH ? end - first : WIDTH;
         double *indices = block->steps[0].own.lower, last = (double)(end - 1);
-        for (int i = 0; i < WIDTH; i++)
-            indices[i] = lesser((double)first + i, last);
+        if (block->reads_index)
+            for (int i = 0; i < WIDTH; i++)
+                indices[i] = lesser((double)first + i, last);
         for (int at = 1; at < block->closing; at++)
             take_step(block, at, first, count);
         for (int k = 0; k <= block->has_intervals; k++) {
-            gather(&totals[k], combine, k ? terms.upper : terms.lower, count, block->has_intervals);
+            gather(&totals[k], combine, k ? terms->upper : terms->lower, count,
+                   block->has_intervals);
             if (combine == EXPR_ADD && number % DATA_BLOCK == 0)
                 pass_on(&totals[k]);
         }
@@ -386,6 +402,25 @@ static bool take_blocks(struct block_walk *block, size_t first, size_t end, stru
     return !block->has_intervals || isfinite(out->upper - out->lower);
 }
 
+#ifdef __x86_64__
+/* The same operations in the same order, and so the same bits. */
+__attribute__((target("avx2"), flatten)) static bool
+take_blocks_by_fours(struct block_walk *block, size_t first, size_t end, struct interval *out)
+{
+    return take_blocks(block, first, end, out);
+}
+#endif
+
+static bool take_blocks_quickly(struct block_walk *block, size_t first, size_t end,
+                                struct interval *out)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return take_blocks_by_fours(block, first, end, out);
+#endif
+    return take_blocks(block, first, end, out);
+}
+
 static bool fold(const struct integral_walk *walk, bool has_intervals, struct interval *total)
 {
     const struct number_kind *kind = walk->kind;
@@ -394,7 +429,7 @@ static bool fold(const struct integral_walk *walk, bool has_intervals, struct in
            end = (size_t)kind->get_whole(walk_value(kind, walk->evaluator, opening->c)) + 1;
     struct block_walk block = {walk, has_intervals, opening, .closing = opening->d - walk->opening};
     bool is_done = is_suitable(&block, end - first) && set_out(&block) &&
-                   take_blocks(&block, first, end, total);
+                   take_blocks_quickly(&block, first, end, total);
     free(block.steps);
     return is_done;
 }
