@@ -9,7 +9,8 @@
 enum {
     /* Times the loop's own cost. A running sum inside a term costs far more once each turn stands
      * alone. */
-    MOST_COST_RATIO = 8
+    MOST_COST_RATIO = 8,
+    MARGIN_COST = 8, /* in additions */
 };
 
 struct term_reader {
@@ -44,13 +45,26 @@ static expr_id as_term(void *context, expr_id id)
     return is_input ? input_for(reader, id) : id;
 }
 
-static expr_id at_leader(void *context, expr_id id)
+/* The kernel works these out with a turn in each lane, which a loop or a pick does not allow. */
+static expr_id without_constants(void *context, expr_id id)
 {
     struct term_reader *reader = context;
-    const struct expr_node *node = expr_node(reader->builder->graph, id);
-    if (!(node->variables >> TERM_TURN & 1))
+    struct term_features *found = reader->found;
+    const struct expr_graph *graph = reader->builder->graph;
+    const struct expr_node *node = expr_node(graph, id);
+    if (!(node->variables >> TERM_TURN & 1) || node->op == EXPR_VARIABLE || graph->pick_count > 0 ||
+        (node->uses & EXPR_USES_BINDER))
         return id;
-    return node->op == EXPR_VARIABLE ? variable(reader->builder, TERM_INPUTS) : EXPR_NONE;
+    if (node->variables != 1 << TERM_TURN)
+        return EXPR_NONE;
+    size_t at = 0;
+    while (at < found->constant_count && found->constants[at] != id)
+        at++;
+    if (at == MOST_TERM_CONSTANTS)
+        return id;
+    found->constants[at] = id;
+    found->constant_count += at == found->constant_count;
+    return variable(reader->builder, TERM_INPUTS + found->input_count + at);
 }
 
 static expr_id with_inputs(void *context, expr_id id)
@@ -94,12 +108,11 @@ static bool list_features(struct term_reader *reader, expr_id term)
     struct term_features *found = reader->found;
     struct expr_features all;
     if (found->has_leader) {
-        expr_id lead = build_replacing(builder, term, at_leader, reader);
-        expr_id margin = build_binary(builder, EXPR_SUBTRACT, term, lead);
         /* Terms that touch differ by rounding alone for a while, as they do beside a cut. */
-        expr_id clear = BUILD(builder, "where(abs(a) <= 2e-15*abs(b), 0.0, a)", margin, lead);
+        expr_id margin = BUILD(builder, "where(abs(a - b) <= 2e-15*abs(b), 0.0, a - b)", term,
+                               variable(builder, TERM_INPUTS + 1));
         found->items[found->count++] =
-            (struct expr_feature){clear, FEATURE_AT_ZERO, FEATURE_KINK, 0, margin};
+            (struct expr_feature){margin, FEATURE_AT_ZERO, FEATURE_KINK, 0, margin};
     }
     if (builder->status == GPUQ_OK)
         builder->status = expr_find_features(builder->graph, &term, 1, &all, builder->err);
@@ -115,6 +128,30 @@ static bool list_features(struct term_reader *reader, expr_id term)
     return true;
 }
 
+static void list_for_host(struct term_reader *reader, const struct expr_node *loop)
+{
+    struct builder *builder = reader->builder;
+    struct term_features *found = reader->found;
+    for (size_t i = 0; i < found->count; i++) {
+        found->for_host[i] = found->items[i];
+        found->for_host[i].g = build_replacing(builder, found->items[i].g, with_inputs, reader);
+    }
+    if (!found->has_leader)
+        return;
+    expr_id own = build_at_index(builder, loop->a, loop->slot, variable(builder, TERM_TURN));
+    expr_id lead = build_at_index(builder, loop->a, loop->slot, variable(builder, TERM_INPUTS));
+    found->for_host[0].g = build_binary(builder, EXPR_SUBTRACT, own, lead);
+}
+
+static void drop_unused_inputs(const struct expr_graph *graph, struct term_features *found)
+{
+    uint64_t variables = 0;
+    for (size_t i = 0; i < found->count; i++)
+        variables |= expr_node(graph, found->items[i].g)->variables;
+    while (found->input_count > 0 && !(variables >> (TERM_INPUTS + found->input_count - 1)))
+        found->input_count--;
+}
+
 bool term_features_find(struct builder *builder, expr_id loop, struct term_features *out)
 {
     const struct expr_node node = *expr_node(builder->graph, loop);
@@ -124,31 +161,29 @@ bool term_features_find(struct builder *builder, expr_id loop, struct term_featu
         (expr_node(builder->graph, node.a)->free_indices >> node.slot & 1)) {
         out->has_leader = true;
         input_for(&reader, leader_of(&reader, loop));
+        input_for(&reader, loop);
     }
     expr_id term = build_replacing(builder, node.a, as_term, &reader);
     if (reader.is_full || !list_features(&reader, term))
         return false;
+    drop_unused_inputs(builder->graph, out);
+    list_for_host(&reader, &node);
     expr_id roots[MOST_TERM_FEATURES];
-    uint64_t variables = 0;
-    for (size_t i = 0; i < out->count; i++) {
-        out->for_host[i] = out->items[i];
-        roots[i] = out->items[i].g;
-        expr_id exact = out->has_leader && i == 0 ? out->items[i].source : roots[i];
-        out->for_host[i].g = build_replacing(builder, exact, with_inputs, &reader);
-        variables |= expr_node(builder->graph, roots[i])->variables;
-    }
-    while (out->input_count > 0 && !(variables >> (TERM_INPUTS + out->input_count - 1)))
-        out->input_count--;
+    for (size_t i = 0; i < out->count; i++)
+        roots[i] = out->items[i].g =
+            build_replacing(builder, out->items[i].g, without_constants, &reader);
     out->cost = expr_cost(builder->graph, roots, out->count);
-    return builder->status == GPUQ_OK &&
-           node.number * (out->cost - 1) <= MOST_COST_RATIO * expr_cost(builder->graph, &loop, 1);
+    return builder->status == GPUQ_OK && node.number * (out->cost - MARGIN_COST) <=
+                                             MOST_COST_RATIO * expr_cost(builder->graph, &loop, 1);
 }
 
 bool term_features_are_equal(const struct term_features *a, const struct term_features *b)
 {
-    bool are_equal = a->first_turn == b->first_turn && a->last_turn == b->last_turn &&
-                     a->count == b->count && a->input_count == b->input_count &&
-                     memcmp(a->inputs, b->inputs, a->input_count * sizeof *a->inputs) == 0;
+    bool are_equal =
+        a->first_turn == b->first_turn && a->last_turn == b->last_turn && a->count == b->count &&
+        a->input_count == b->input_count && a->constant_count == b->constant_count &&
+        memcmp(a->constants, b->constants, a->constant_count * sizeof *a->constants) == 0 &&
+        memcmp(a->inputs, b->inputs, a->input_count * sizeof *a->inputs) == 0;
     for (size_t i = 0; i < a->count && are_equal; i++) {
         const struct expr_feature *one = &a->items[i], *other = &b->items[i];
         are_equal = one->g == other->g && one->place == other->place &&

@@ -1,5 +1,6 @@
 #include "daemon/integrate/adaptive/loop_watch.h"
 
+#include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/loop_features.h"
 #include "daemon/integrate/adaptive/loop_watch_args.cuh"
@@ -120,13 +121,18 @@ void loop_watches_release(struct loop_watches *watches)
 
 /* ---- Watching them ---- */
 
-/* With no fused operations, equal terms have a margin of exactly zero. */
+/* With no fused operations, here and in the inputs, the leader's margin is exactly zero. */
 static gpuq_status compile(const struct run *run, struct loop_watch *watch, gpuq_error *err)
 {
     const struct term_features *term = &watch->term;
     struct text code = {0};
     watch_emit_term(run->integral, term->items, term->count, &code);
-    text_printf(&code, "#define INPUTS %zu\n", term->input_count);
+    expr_emit_prologue(run->integral->graph, term->constants, term->constant_count,
+                       run->integral->bindings.parameter_count, &code);
+    expr_emit_function(run->integral->graph, "term_constants", term->constants,
+                       term->constant_count, &code);
+    text_printf(&code, "#define INPUTS %zu\n#define CONSTANTS %zu\n", term->input_count,
+                term->constant_count);
     const struct kernel_recipe recipe = {"daemon/integrate/adaptive/loop_watch.cu",
                                          .fuse_multiply_add = !term->has_leader, .team = CUDA_TEAM};
     return integral_compile_as(run->job, recipe, &code, &watch->kernel, err);
@@ -161,7 +167,7 @@ static gpuq_status find_inputs(const struct run *run, const struct turns_batch *
     for (size_t i = 0; i < batch->count; i++)
         report_list_points(batch->panels[i]->lower, batch->panels[i]->upper,
                            batch->x + i * RULE_SAMPLES);
-    if (watch->input_cost >= COSTLY_FORMULA / 8.0)
+    if (watch->term.has_leader || watch->input_cost >= COSTLY_FORMULA / 8.0)
         return points_evaluate(run->job, run->integral, &watch->input_kernel, 0, batch->x, points,
                                batch->inputs, err);
     for (size_t i = 0; i < points * count; i++)

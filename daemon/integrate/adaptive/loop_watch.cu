@@ -1,7 +1,8 @@
 /* The watchers of panel_watch.cuh, on each turn of a long loop. A tile is some of the turns on one
  * panel. A thread takes a turn at a time, and its lanes the samples.
  *
- * Generated code (watch.h) defines INPUTS, the WATCHED counts and watched_term. */
+ * Generated code defines INPUTS, CONSTANTS and term_constants (see loop_features.h), and the
+ * WATCHED counts and watched_term. */
 #include "daemon/device/kernel.cuh"
 
 #include "generated.h"
@@ -19,14 +20,32 @@ struct turns_tile {
     double rows[ROW_VALUES];
 };
 
-DEVICE struct panel_events watch_turn(const struct panel_shape *shape, const double *rows,
-                                      double turn, struct env env)
+/* As watch_advance, but it passes over gates that stay shut, as most turns' do. */
+DEVICE int advance_turn(struct triple *triples, const real *g, int first)
+{
+    const struct watch_layout breaks = {WATCHED_ZEROS, WATCHED_LEVELS, WATCHED_LEVELS,
+                                        WATCHED_LEVELS};
+    const struct watch_layout gates = {0, 0, WATCHED_STEEPS, WATCHED_STEEPS};
+    int may_fire = watch_advance(breaks, triples, g, first);
+    watch_advance(gates, triples + WATCHED_LEVELS, g + WATCHED_LEVELS, first);
+    WATCH_UNROLL
+    for (int k = WATCHED_LEVELS; k < WATCHED; k++) {
+        const struct triple t = triples[k];
+        real steps = real_abs(t.a - t.b) + real_abs(t.c - t.b);
+        may_fire |=
+            any_lane(mask_not((steps < GATE_STEP) | (real_abs(t.b) > GATE_SHUT + 3.0 * steps)));
+    }
+    return may_fire;
+}
+
+/* `x` has the turn and its constants. */
+DEVICE struct panel_events watch_turn(const struct panel_shape *shape, const double *rows, real *x,
+                                      struct env env)
 {
     const struct watch_layout layout = {WATCHED_ZEROS, WATCHED_LEVELS, WATCHED, WATCHED};
     struct panel_events events = {0, 0, 0, 0, 0, 0, 0};
     struct triple triples[WATCHED];
-    real x[TERM_INPUTS + INPUTS], g[WATCHED], before = splat(0);
-    x[TERM_TURN] = splat(turn);
+    real g[WATCHED], before = splat(0);
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
         x[TERM_X] = rule_block(rows, first);
@@ -34,7 +53,7 @@ DEVICE struct panel_events watch_turn(const struct panel_shape *shape, const dou
         for (int k = 0; k < INPUTS; k++)
             x[TERM_INPUTS + k] = rule_block(rows + (1 + k) * RULE_SLOTS, first);
         watched_term(x, env, g);
-        if (watch_advance(layout, triples, g, first)) {
+        if (advance_turn(triples, g, first)) {
             struct sample_block block =
                 panel_block(shape, first, x[TERM_X], shift_in(before, x[TERM_X]));
             struct sightings seen = watch_closely(layout, triples, &block);
@@ -43,6 +62,32 @@ DEVICE struct panel_events watch_turn(const struct panel_shape *shape, const dou
         before = x[TERM_X];
     }
     return events;
+}
+
+/* The turns from `first` on, one for each lane. Adds to all of `seen` but its witnesses. */
+DEVICE void watch_turns(const struct turns_order *order, const struct panel_shape *shape,
+                        const double *rows, int first, struct env env, struct turns_report *seen,
+                        u64 *witnesses)
+{
+    real x[TERM_INPUTS + INPUTS + CONSTANTS], constants[CONSTANTS + 1];
+    x[TERM_TURN] =
+        order->first_turn + smaller(lane_numbers() + (double)first, splat(order->turns - 1));
+    term_constants(x, env, constants);
+    NO_UNROLL
+    for (int i = first; i < first + LANES && i < (int)order->turns; i++) {
+        x[TERM_TURN] = splat(order->first_turn + i);
+        UNROLL
+        for (int k = 0; k < CONSTANTS; k++)
+            x[TERM_INPUTS + INPUTS + k] = splat(LANE(constants[k], i - first));
+        struct panel_events events = watch_turn(shape, rows, x, env);
+        seen->dips |= events.dips;
+        seen->steeps |= events.steeps;
+        seen->crossing_turns += events.crossings != 0;
+        for (int gap = 1; events.crossings >> gap; gap++) {
+            if (events.crossings >> gap & 1)
+                team_max(&witnesses[gap], (u64)i + 1);
+        }
+    }
 }
 
 DEVICE u32 team_union(u32 bits)
@@ -68,20 +113,12 @@ KERNEL(int)
         team_sync();
 
         const struct panel_shape shape = panel_shape_of(order.lower, order.upper, MAP_PLAIN);
-        u32 dips = 0, steeps = 0, crossing_turns = 0;
-        for (int i = team_rank(); i < (int)order.turns; i += TEAM) {
-            struct panel_events events = watch_turn(&shape, rows, order.first_turn + i, env);
-            dips |= events.dips;
-            steeps |= events.steeps;
-            crossing_turns += events.crossings != 0;
-            for (int gap = 1; events.crossings >> gap; gap++) {
-                if (events.crossings >> gap & 1)
-                    team_max(&witnesses[gap], (u64)i + 1);
-            }
-        }
-        dips = team_union(dips);
-        steeps = team_union(steeps);
-        crossing_turns = (u32)team_sum((double)crossing_turns);
+        struct turns_report own;
+        own.dips = own.steeps = own.crossing_turns = 0;
+        for (int first = team_rank() * LANES; first < (int)order.turns; first += TEAM * LANES)
+            watch_turns(&order, &shape, rows, first, env, &own, witnesses);
+        u32 dips = team_union(own.dips), steeps = team_union(own.steeps);
+        u32 crossing_turns = (u32)team_sum((double)own.crossing_turns);
         struct turns_report *out = TILE_OUTPUT(struct turns_report, tile);
         if (team_rank() == 0)
             out->dips = dips, out->steeps = steeps, out->crossing_turns = crossing_turns;

@@ -8,7 +8,7 @@
 enum {
     TERM_X,
     TERM_TURN,
-    TERM_INPUTS, /* and on: what is costly and the same in every turn */
+    TERM_INPUTS, /* and on: see loop_features.h */
 };
 
 /* A tile's input. A row of RULE_SLOTS values follows for x, and then one for each input. */
