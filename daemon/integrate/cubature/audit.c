@@ -33,6 +33,7 @@ struct audit {
     double tolerance;
     bool trusts_errors; /* a region's error will be looked at again if it falls */
     bool is_early;
+    bool is_of_rounding_alone;
     uint64_t finds;
 };
 
@@ -82,7 +83,9 @@ static void add_up_rounding(struct audit *audit)
     double worst = 0;
     for (size_t i = 0; i < audit->list.count; i++) {
         double t[CUBATURE_MAX_DIMS] = {0};
-        double error = fmin(region_rounding(a->setup, region_of(audit, i), t), DBL_MAX);
+        double error = fmin(region_rounding(a->setup, region_of(audit, i),
+                                            audit->tolerance / (double)audit->list.count, t),
+                            DBL_MAX);
         exact_sum_add(sum, error);
         if (error > worst || (error == worst && lies_beyond(t, a->rounding_at))) {
             worst = error;
@@ -130,7 +133,7 @@ static gpuq_status search_list(struct audit *audit, uint64_t held, gpuq_error *e
     struct auditor *a = audit->auditor;
     const struct evaluator *evaluator = a->setup->analysis->integral->evaluator;
     double work_before = evaluator->work;
-    if (hunts_for_values(a)) {
+    if (hunts_for_values(a) && !audit->is_of_rounding_alone) {
         struct missed_mass_search hunt = {a->setup->analysis, a->setup->rules.inset,
                                           audit->tolerance, 0};
         TRY(missed_mass_find(&hunt, audit->list, err));
@@ -170,6 +173,8 @@ gpuq_status auditor_review(struct auditor *auditor, struct regions *regions,
     struct audit audit = {a, .tolerance = tolerance, .trusts_errors = seems_converged || !is_last,
                           .is_early =
                               !is_last && !is_adrift && now->error > FAR_FROM_DONE * tolerance};
+    audit.is_of_rounding_alone = a->setup->analysis->integral->cost >= COSTLY_TO_AUDIT &&
+                                 !seems_converged && !is_adrift && !is_vigilant;
     a->unseen = 0;
     gpuq_status status = regions_read(regions, !is_of_all, &audit.list, err);
     if (status == GPUQ_OK)

@@ -5,18 +5,27 @@
 #include "daemon/integrate/cubature/partition.h"
 
 #include <float.h>
+#include <stdlib.h>
 
 /* Tuned budgets, in enclosures. Each region that needs a search has the same, so their order does
  * not matter. */
 enum {
     REGION_MOST_ENCLOSURES = 512,
     REGION_LEAST_ENCLOSURES = 96,
+    LEAST_SEARCHED_REGIONS = 8,
     ASCENT_SWEEPS = 2,
     DESCENT_HALVINGS = 30, /* for each axis */
 };
 
 #define ENCLOSURE_ROUNDING 1e-13 /* derived: the functions' stated errors are at most this */
 #define HUNT_WORK 4e6            /* in additions, over all regions */
+#define COSTLY_HUNT_WORK 4e7 /* the same for a costly formula, of which only some are searched */
+
+struct doubtful_region {
+    struct region *region;
+    double bound;
+    u64 hash;
+};
 
 struct region_search {
     struct bisection bisection;
@@ -128,6 +137,27 @@ static bool search_region(struct region_search *s, double bound)
            (s->bisection.promises_left < 2 && climb_to_missed_point(s));
 }
 
+/* The list's order depends on the workers, so ties go by the regions themselves. */
+static int compare_doubts(const void *left, const void *right)
+{
+    const struct doubtful_region *a = left, *b = right;
+    return a->bound != b->bound ? (a->bound < b->bound) - (a->bound > b->bound)
+                                : (a->hash < b->hash) - (a->hash > b->hash);
+}
+
+/* Puts those that could hide most first, if there are too many. Returns how many in a row may be
+ * searched in vain. */
+static size_t choose_regions(const struct integral *integral, struct doubtful_region *regions,
+                             size_t count)
+{
+    double most =
+        fmax(LEAST_SEARCHED_REGIONS, COSTLY_HUNT_WORK / (REGION_LEAST_ENCLOSURES * integral->cost));
+    if (integral->cost < COSTLY_TO_AUDIT || (double)count <= most)
+        return count;
+    qsort(regions, count, sizeof *regions, compare_doubts);
+    return (size_t)most;
+}
+
 gpuq_status missed_mass_find(struct missed_mass_search *hunt, struct region_list list,
                              gpuq_error *err)
 {
@@ -141,17 +171,23 @@ gpuq_status missed_mass_find(struct missed_mass_search *hunt, struct region_list
     struct text doubtful = {0};
     for (size_t i = 0; i < list.count; i++) {
         struct region *region = box_region_at(box, list, i);
-        if (enter(&s, region, hunt, negligible) > -INFINITY)
-            text_append(&doubtful, &region, sizeof region);
+        const struct doubtful_region own = {region, enter(&s, region, hunt, negligible),
+                                            region_hash(region, box->dims)};
+        if (own.bound > -INFINITY)
+            text_append(&doubtful, &own, sizeof own);
     }
     gpuq_status status = text_check(&doubtful, "the audit", err);
-    size_t count = doubtful.size / sizeof(struct region *);
+    struct doubtful_region *regions = (struct doubtful_region *)doubtful.data;
+    size_t count = doubtful.size / sizeof *regions, vain = 0;
+    size_t most_vain = choose_regions(box->integral, regions, count);
     double each = HUNT_WORK / ((double)count * box->integral->cost + 1);
-    for (size_t i = 0; i < count && status == GPUQ_OK; i++) {
+    for (size_t i = 0; i < count && vain < most_vain && status == GPUQ_OK; i++) {
         s.bisection.promises_left =
             (int)fmin(REGION_MOST_ENCLOSURES, fmax(REGION_LEAST_ENCLOSURES, each));
-        double bound = enter(&s, ((struct region **)doubtful.data)[i], hunt, negligible);
-        hunt->suspects += search_region(&s, bound);
+        double bound = enter(&s, regions[i].region, hunt, negligible);
+        bool has_found = search_region(&s, bound);
+        hunt->suspects += has_found;
+        vain = has_found ? 0 : vain + 1;
         status = evaluator_check(box->integral->evaluator, err);
     }
     text_free(&doubtful);

@@ -12,6 +12,9 @@
 #define LAYER_MARGIN 2.0 /* for a layer's flanks, and a gate's other layers; tuned */
 /* Tuned: a ray counts what is so many times denser than the last probe saw. */
 #define UNFORESEEN_GROWTH 4.0
+/* Tuned: a costly formula's rounding is taken to be no worse at a region's ends than so many times
+ * that at an inner point. */
+#define ENDS_MARGIN 1e4
 
 enum {
     PROBED_OCTAVES = 10, /* out along a tail; twice as many in to a face */
@@ -365,12 +368,16 @@ static double cancellation_at(const struct box *box, const double *t, double log
 }
 
 /* At one inner point, and at the outermost nodes of the lines through it. */
-static double cancellation_over(const struct box *box, const struct region *region, double *worst_t)
+static double cancellation_over(const struct box *box, const struct region *region,
+                                double negligible, double *worst_t)
 {
     double t[CUBATURE_MAX_DIMS], log_volume = place_generically(region, box->dims, t);
     double total = cancellation_at(box, t, log_volume), worst = total;
     if (total == 0 && region->size == 0) /* as outside a support */
         return 0;
+    if (box->integral->cost >= COSTLY_TO_AUDIT &&
+        ENDS_MARGIN * fmax(total, DBL_EPSILON * region->size) < negligible)
+        return total;
     for (unsigned end = 0; end < 2 * box->dims; end++) {
         const struct side *side = &SIDES_OF(region)[end / 2];
         double inset = 1.4 / pow(side->order + 0.5, 2), weight = 2.5 * inset; /* as Gauss's are */
@@ -387,7 +394,8 @@ static double cancellation_over(const struct box *box, const struct region *regi
     return total;
 }
 
-double region_rounding(const struct setup *setup, const struct region *region, double *t)
+double region_rounding(const struct setup *setup, const struct region *region, double negligible,
+                       double *t)
 {
     const struct box *box = &setup->analysis->box;
     place_generically(region, box->dims, t);
@@ -399,6 +407,6 @@ double region_rounding(const struct setup *setup, const struct region *region, d
             error += region->size * DBL_EPSILON * fabs(at / (side->to - side->from));
     }
     if (box->integral->rounding.absolute != EXPR_NONE)
-        error += cancellation_over(box, region, t);
+        error += cancellation_over(box, region, negligible, t);
     return error;
 }

@@ -20,6 +20,7 @@ struct unseen_mass region_unseen_mass(const struct setup *setup, const struct re
 
 /* From cancellation in the formula, and from jumps that lie between two doubles. Leaves `t` where
  * it is worst. */
-double region_rounding(const struct setup *setup, const struct region *region, double *t);
+double region_rounding(const struct setup *setup, const struct region *region, double negligible,
+                       double *t);
 
 #endif

@@ -8,6 +8,9 @@
 
 #define CUBATURE_NODE_COST 20 /* in additions, beside the formula */
 
+/* From this cost on, the host's audits take far longer than the rules, and are cut short. Tuned. */
+#define COSTLY_TO_AUDIT 2000
+
 struct regions;
 
 /* Regions in the head's memory, laid out as on a device. */

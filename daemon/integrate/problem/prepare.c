@@ -215,6 +215,7 @@ gpuq_status integral_finish(struct integral *integral, gpuq_error *err)
     expr_id roots[] = {integral->formula = integral->integrand, integral->rounding.absolute};
     TRY(expr_precompute(integral->evaluator, roots, 1 + (roots[1] != EXPR_NONE), add_argument,
                         integral, err));
+    TRY(names_precompute_columns(integral->names, roots, 1 + (roots[1] != EXPR_NONE), err));
     integral->integrand = roots[0];
     integral->rounding.absolute = roots[1];
     integral->bindings = names_bindings(integral->names);

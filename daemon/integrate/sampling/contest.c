@@ -2,6 +2,7 @@
 #include "daemon/integrate/sampling/sampling.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_LEAP = 3,     /* levels in one launch */
@@ -16,7 +17,9 @@ enum {
 /* A design that has no strata has not begun. All keep their points from one advance to the next. */
 struct contest {
     struct sampling sampling;
-    struct design even, mapped, stratified, paired;
+    struct design even, rotated, mapped, stratified, paired;
+    double *rotation;
+    bool has_sought_rotation;
     double strata_gain;
     struct channels channels, mirrored_channels;
     struct sobol *cells, *pairs;
@@ -78,7 +81,7 @@ static double log_work(const struct sampling *s, const struct design *design)
 {
     if (design->level == NO_LEVEL)
         return INFINITY;
-    return log(design_points(design, design->level) * sampling_point_cost(s, design->channels)) +
+    return log(design_points(design, design->level) * design_point_cost(s, design)) +
            (log(design->error) + design->power * M_LN2) / USUAL_RATE;
 }
 
@@ -158,6 +161,36 @@ static gpuq_status adapt(struct sampling *s, struct contest *contest, gpuq_metho
     return channels_train(s, channels, method, &contest->mapped, err);
 }
 
+/* Its points are as even as the leader's, so what they may miss is the same. */
+static gpuq_status try_rotation(struct sampling *s, struct contest *contest, struct design **leader,
+                                gpuq_error *err)
+{
+    if (!contest->has_sought_rotation)
+        TRY(rotation_find(s, &contest->rotation, err));
+    contest->has_sought_rotation = true;
+    if (!contest->rotation)
+        return GPUQ_OK;
+    const struct design *even = *leader;
+    struct design *rotated = &contest->rotated;
+    TRY(advance(s, *leader, design_level_within(even, ldexp(1, s->tuning.first_size + 2)), err));
+    if (sampling_is_over(s) || even->level == NO_LEVEL)
+        return GPUQ_OK;
+    if (rotated->stratum_count == 0) {
+        design_begin(s, rotated, GPUQ_METHOD_QMC, NULL);
+        rotated->rotation = contest->rotation;
+        rotated->is_inspected = even->is_inspected;
+        memcpy(rotated->thin_mass, even->thin_mass, sizeof even->thin_mass);
+        memcpy(rotated->cancellation, even->cancellation, sizeof even->cancellation);
+    }
+    TRY(advance(s, rotated, even->level, err));
+    /* So few points are bounded mostly by what they may have missed, which soon falls away. */
+    double cost_ratio = design_point_cost(s, rotated) / design_point_cost(s, even);
+    if (rotated->level >= even->level &&
+        rotated->reading.scatter * cost_ratio < even->reading.scatter)
+        *leader = rotated;
+    return GPUQ_OK;
+}
+
 static gpuq_status choose_design(struct sampling *s, struct contest *contest,
                                  struct design **chosen, gpuq_error *err)
 {
@@ -169,8 +202,10 @@ static gpuq_status choose_design(struct sampling *s, struct contest *contest,
         *chosen = &contest->even;
         if (contest->even.stratum_count == 0)
             design_begin(s, *chosen, GPUQ_METHOD_QMC, NULL);
+        if (!s->run.goal->points)
+            TRY(try_rotation(s, contest, chosen, err));
     }
-    if (method == GPUQ_METHOD_QMC || s->run.goal->points)
+    if (method == GPUQ_METHOD_QMC || s->run.goal->points || (*chosen)->rotation)
         return GPUQ_OK;
     if (*chosen == &contest->even) {
         TRY(pilot(s, *chosen, err));
@@ -237,6 +272,8 @@ static void close_contest(struct run *run)
     free(contest->stratified.summand_tallies);
     channels_free(&contest->channels);
     channels_free(&contest->mirrored_channels);
+    free(contest->rotated.summand_tallies);
+    free(contest->rotation);
     free(contest->cells);
     free(contest->pairs);
 }

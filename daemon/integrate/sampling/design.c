@@ -6,6 +6,7 @@ enum {
     MAP_COST = 40,
     SHARE_COST = 4,
     MEMORY_COST = 100,
+    ROTATION_COST = 150,
     SUM_COST = 10,
 };
 
@@ -17,6 +18,12 @@ double sampling_point_cost(const struct sampling *s, const struct channels *chan
     if (channels && channels->shear)
         axis_cost += s->box->dims;
     return s->run.integral->cost + SUM_COST + axis_cost * s->box->dims;
+}
+
+double design_point_cost(const struct sampling *s, const struct design *design)
+{
+    return sampling_point_cost(s, design->channels) +
+           (design->rotation ? ROTATION_COST * s->box->dims : 0);
 }
 
 double sampling_points_left(const struct sampling *s, const struct channels *channels)

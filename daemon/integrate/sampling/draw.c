@@ -90,6 +90,8 @@ static gpuq_status write_input(struct sampling *s, const struct design *design,
     text_append(&s->input, layout->runs, design->stratum_count * sizeof *layout->runs);
     if (design->channels && design->channels->shear)
         text_append(&s->input, design->channels->shear, dims * row);
+    if (design->rotation)
+        text_append(&s->input, design->rotation, row);
     return text_check(&s->input, "Sobol points", err);
 }
 
@@ -109,6 +111,8 @@ static void locate(const struct sampling *s, const struct design *design,
     sobol_point(design->sobol,
                 (const u64 *)input + (INPUT_SHIFTS + tile % SAMPLING_REPLICATES) * dims, index,
                 position);
+    if (design->rotation)
+        rotation_apply(design->rotation, dims, position);
     const double *sides = (const double *)input + INPUT_SIDES * dims;
     for (unsigned k = 0; k < dims; k++)
         position[k] =
@@ -171,9 +175,11 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
                         struct draw_options options, gpuq_error *err)
 {
     const struct channels *channels = design->channels;
-    bool is_sheared = channels && channels->shear;
-    if (!s->kernels[is_sheared])
-        TRY(sampling_compile(s, is_sheared, err));
+    enum placing placing = channels && channels->shear ? PLACED_BY_SHEAR
+                           : design->rotation          ? PLACED_BY_ROTATION
+                                                       : PLACED_PLAINLY;
+    if (!s->kernels[placing])
+        TRY(sampling_compile(s, placing, err));
     struct layout layout = {
         .args = {
             .tile_bits = (u32)(options.tile_sums ? level : choose_tile_bits(s, design, level)),
@@ -191,7 +197,7 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
     double tile_points = ldexp(1, (int)layout.args.tile_bits);
     struct draw_progress watch = {s, s->run.estimate.evaluations, layout.args.tile_bits};
     struct launch launch = {
-        .kernel = s->kernels[is_sheared],
+        .kernel = s->kernels[placing],
         .args = &layout.args,
         .args_size = sizeof layout.args,
         .bindings = &s->run.integral->bindings,
@@ -199,8 +205,7 @@ gpuq_status design_draw(struct sampling *s, struct design *design, int level,
         .buffer_count = channels ? 1 : 0,
         .scratch_bytes = is_on_cpu ? histogram_words * sizeof(u64) : 0,
         .tiles = layout.tiles,
-        .tile_cost =
-            (tile_points + ldexp(4, s->tuning.lane_bits)) * sampling_point_cost(s, channels),
+        .tile_cost = (tile_points + ldexp(4, s->tuning.lane_bits)) * design_point_cost(s, design),
         .input = s->input.data,
         .input_size = s->input.size,
         .tile_output = options.tile_sums,

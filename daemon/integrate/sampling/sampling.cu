@@ -7,7 +7,7 @@
  * A tile is summed in a fixed order, and the tiles exactly. A value that is not finite counts as
  * zero and is reported. sampling_args.cuh gives the layout.
  *
- * Generated code adds IS_SHEARED to the integral's. */
+ * Generated code adds IS_SHEARED and IS_ROTATED to the integral's. */
 #include "daemon/device/kernel.cuh"
 
 #include "generated.h"
@@ -78,6 +78,24 @@ DEVICE void follow_shear(const double *shear, const double *centre, real *x)
         FOR_AXES (k)
             if (k > j)
                 x[k] += shear[k * DIMS + j] * offset;
+    }
+#endif
+}
+
+/* As rotation_apply does. */
+DEVICE void rotate(const double *normal, struct env env, real *fractions)
+{
+#if IS_ROTATED
+    real along = splat(0);
+    NO_UNROLL
+    for (int k = 0; k < DIMS; k++) {
+        normal_quantile(fractions + k, env, fractions + k);
+        along += normal[k] * fractions[k];
+    }
+    NO_UNROLL
+    for (int k = 0; k < DIMS; k++) {
+        real turned = fractions[k] - 2 * normal[k] * along;
+        normal_probability(&turned, env, fractions + k);
     }
 #endif
 }
@@ -260,7 +278,10 @@ KERNEL(struct sampling_args)
                 follow_shear((const double *)(runs + args->run_count), shapes, x);
             } else {
                 FOR_AXES (k)
-                    x[k] = sides[k] + (as_real(point[k]) - 1) * sides[DIMS + k];
+                    x[k] = as_real(point[k]) - 1;
+                rotate((const double *)(runs + args->run_count), env, x);
+                FOR_AXES (k)
+                    x[k] = sides[k] + x[k] * sides[DIMS + k];
             }
             real density = jacobian;
             if (args->channel_count > 1)

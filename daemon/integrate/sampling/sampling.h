@@ -55,6 +55,7 @@ struct design {
     gpuq_method method;
     const struct sobol *sobol;
     const struct channels *channels; /* NULL: even points */
+    const double *rotation;          /* of those: see rotation.c; or NULL */
     struct stratum strata[MAX_STRATA];
     unsigned stratum_count;
     int power; /* sums are in units of two to this */
@@ -86,12 +87,20 @@ struct tuning {
     double work;    /* the default budget, in additions */
 };
 
+/* What follows the maps, or the even points. Each has a kernel of its own. */
+enum placing {
+    PLACED_PLAINLY,
+    PLACED_BY_SHEAR,
+    PLACED_BY_ROTATION,
+    PLACINGS,
+};
+
 struct sampling {
     struct run run;
     const struct box *box;
     const struct survey *survey;
     struct sobol *sobol;
-    struct kernel *kernels[2]; /* without a shear, and with one */
+    struct kernel *kernels[PLACINGS];
     struct tuning tuning;
     bool has_jumps, has_pole;
     double limit;     /* of evaluations, in the advance in hand */
@@ -122,7 +131,7 @@ static inline void sampling_pace_axis(const struct sampling *s)
 
 /* Close it even on a failure. */
 gpuq_status sampling_open(struct sampling *s, gpuq_error *err);
-gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *err);
+gpuq_status sampling_compile(struct sampling *s, enum placing placing, gpuq_error *err);
 void sampling_close(struct sampling *s);
 
 /* ---- draw.c ---- */
@@ -144,6 +153,8 @@ void design_begin(struct sampling *s, struct design *design, gpuq_method method,
 
 /* In additions. */
 double sampling_point_cost(const struct sampling *s, const struct channels *channels);
+
+double design_point_cost(const struct sampling *s, const struct design *design);
 
 /* By default the budget has fewer points where they cost more. */
 double sampling_points_left(const struct sampling *s, const struct channels *channels);
@@ -207,6 +218,17 @@ bool wide_channel_find(struct sampling *s, const struct channels *channels, doub
 /* Leaves the maps as they are if walks from the channel's peaks do not meet. Does not upload. */
 gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels, unsigned channel,
                                   bool *is_refitted, gpuq_error *err);
+
+/* ---- rotation.c ---- */
+
+/* Sets *out, which is to be freed, to the unit normal of a reflection, if one may help. */
+gpuq_status rotation_find(struct sampling *s, double **out, gpuq_error *err);
+
+/* To a point of the unit cube. */
+void rotation_apply(const double *normal, unsigned dims, double *fractions);
+
+/* For the kernel: normal_quantile and normal_probability. */
+gpuq_status rotation_emit(const struct integral *integral, struct text *out, gpuq_error *err);
 
 /* ---- ends.c ---- */
 

@@ -45,6 +45,7 @@ struct sampling_run {
  *     double shapes[channel_count][SHAPE_ROWS][]
  *     struct sampling_run runs[run_count]
  *     double shear[dims][]              if the kernel is built for one: see shear.c
+ *     double normal[]                   or for a rotation: see rotation.c
  * frame->buffers[0] holds an axis_map for each channel and axis. */
 struct sampling_args {
     u32 tile_bits;

@@ -25,13 +25,19 @@ static void tune(struct sampling *s)
     };
 }
 
-gpuq_status sampling_compile(struct sampling *s, bool is_sheared, gpuq_error *err)
+gpuq_status sampling_compile(struct sampling *s, enum placing placing, gpuq_error *err)
 {
     struct text code = {0};
-    text_printf(&code, "#define IS_SHEARED %d\n", is_sheared);
+    text_printf(&code, "#define IS_SHEARED %d\n#define IS_ROTATED %d\n", placing == PLACED_BY_SHEAR,
+                placing == PLACED_BY_ROTATION);
     integral_emit_box_place(s->run.integral, &code);
-    return integral_compile(s->run.job, "daemon/integrate/sampling/sampling.cu", 0, &code,
-                            &s->kernels[is_sheared], err);
+    gpuq_status status =
+        placing == PLACED_BY_ROTATION ? rotation_emit(s->run.integral, &code, err) : GPUQ_OK;
+    if (status == GPUQ_OK)
+        status = integral_compile(s->run.job, "daemon/integrate/sampling/sampling.cu", 0, &code,
+                                  &s->kernels[placing], err);
+    text_free(&code);
+    return status;
 }
 
 static gpuq_status set_budget(struct sampling *s, gpuq_error *err)
