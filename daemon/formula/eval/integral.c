@@ -214,6 +214,7 @@ static struct inner_result appeal_against(struct quadrature_walk *q, const struc
     evaluator->work += appeal.work;
     appeal.failure.has_value = appeal.result.verdict == INNER_MISSED;
     appeal.failure.is_mended = appeal.result.verdict == INNER_MET;
+    evaluator->appealed |= (uint64_t)appeal.failure.is_mended << appeal.integral % 64;
     if (!appeal.failure.is_mended || !evaluator->last_failure.is_set)
         evaluator->last_failure = appeal.failure;
     return appeal.result;
@@ -238,6 +239,26 @@ static struct inner_task task_of(struct quadrature_walk *q)
     return task;
 }
 
+/* In wide numbers a loop that fails takes far longer than an appeal, so an integral that has needed
+ * one begins with it. The full method appeals for the integrals inside, where it needs them. */
+static struct inner_result settle(struct quadrature_walk *q, const struct inner_task *task)
+{
+    struct evaluator *evaluator = q->walk->evaluator;
+    const bool may_appeal = evaluator->open_integrals == 0;
+    struct inner_result result = {NAN, INFINITY, INNER_OUT_OF_REACH};
+    if (may_appeal && q->bridge->is_wide && (evaluator->appealed >> q->closing->origin % 64 & 1)) {
+        result = appeal_against(q, task, result);
+        if (result.verdict == INNER_MET && fabs(result.value) > 1 / ORDINARY_SIZE)
+            return result;
+    }
+    evaluator->open_integrals++;
+    result = run_loop(q, task);
+    evaluator->open_integrals--;
+    if (!may_appeal || result.verdict == INNER_MET || pacer_has_failed(&evaluator->graph->pacer))
+        return result;
+    return appeal_against(q, task, result);
+}
+
 bool walk_quadrature(const struct integral_walk *walk, const struct number_bridge *bridge)
 {
     struct evaluator *evaluator = walk->evaluator;
@@ -253,12 +274,7 @@ bool walk_quadrature(const struct integral_walk *walk, const struct number_bridg
                                 .spare = numbers[2]};
     const int raised_before = fetestexcept(RANGE_FLAGS);
     const struct inner_task task = task_of(&q);
-    evaluator->open_integrals++;
-    struct inner_result result = run_loop(&q, &task);
-    /* The full method appeals for the integrals inside, where it needs them. */
-    if (--evaluator->open_integrals == 0 && result.verdict != INNER_MET &&
-        !pacer_has_failed(&evaluator->graph->pacer))
-        result = appeal_against(&q, &task, result);
+    struct inner_result result = settle(&q, &task);
 
     /* Any rule has samples that underflow. That is no news unless the result is out of range. */
     if (!q.is_scaled && (isnormal(result.value) || result.verdict == INNER_FAILED))

@@ -1,1 +1,0 @@
-#include "daemon/quadrature/panel.cuh"
