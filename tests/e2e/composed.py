@@ -48,6 +48,8 @@ class Draws:
     `hardness` is the share of each hard range that is used, and `shared` the chance that a draw is
     the same throughout the group. With `decimals`, numbers take those values instead."""
 
+    blocks, kind_weights = BLOCKS, KIND_WEIGHTS
+
     def __init__(self, seed, member=0, rtol=1e-10, hardness=1.0, shared=0.0, decimals=None):
         self.structure = random.Random(f"structure {seed}")
         self.own = random.Random(f"numbers {seed} {member}")
@@ -103,10 +105,10 @@ def size_of(feature):
 
 def draw_block(draw, domain=None, without=()):
     """A hard one: first its kind, so that kinds with many blocks do not crowd out the others."""
-    fitting = [b for b in BLOCKS if domain in (None, b.domain)
+    fitting = [b for b in draw.blocks if domain in (None, b.domain)
                and b.kind not in {"background", *without}]
     kinds = sorted({b.kind for b in fitting})
-    kind = draw.choice(kinds, [KIND_WEIGHTS.get(kind, 2) for kind in kinds])
+    kind = draw.choice(kinds, [draw.kind_weights.get(kind, 2) for kind in kinds])
     draw.kinds.add(kind)
     return draw.choice([b for b in fitting if b.kind == kind])
 
@@ -359,9 +361,8 @@ def with_literals(text, numbers):
 Plan = collections.namedtuple("Plan", "variables method rtol hardness is_sweep literals shared")
 
 
-def draw_plan(seed):
-    draw = Draws(f"plan {seed}")
-    variables = draw.choice(range(1, 7), [34, 32, 18, 7, 5, 4])
+def draw_method(draw, variables):
+    """A method, and a tolerance that suits it."""
     method = draw.choice(["auto", "cubature", "qmc", "vegas"],
                          [76, 10, 7, 7] if variables > 1 else [92, 0, 4, 4])
     if method in ("qmc", "vegas") or variables > 4:
@@ -370,6 +371,13 @@ def draw_plan(seed):
         rtol = draw.choice([1e-3, 1e-4, 1e-6, 1e-8, 1e-10], [1, 2, 10, 2, 1])
     else:
         rtol = draw.choice([1e-4, 1e-6, 1e-8, 1e-10, 1e-12], [1, 1, 2, 10, 2])
+    return method, rtol
+
+
+def draw_plan(seed):
+    draw = Draws(f"plan {seed}")
+    variables = draw.choice(range(1, 7), [34, 32, 18, 7, 5, 4])
+    method, rtol = draw_method(draw, variables)
     # "all" costs a compile for each case, and "shared" one for the group.
     literals = draw.choice(["none", "shared", "all"], [76, 22, 2])
     is_sweep = literals != "all" and draw.chance(0.35 if variables == 1 else 0.1)

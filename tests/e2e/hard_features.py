@@ -25,23 +25,23 @@ Profile = collections.namedtuple("Profile", "formula antiderivative normal_mean"
 BLOCKS = []
 
 
-def block(kind, *domains):
+def block(kind, *domains, into=BLOCKS):
     """Registers a block; one with several domains is told which."""
     def register(make):
         for domain in domains:
             bound = make if len(domains) == 1 else lambda draw, domain=domain: make(draw, domain)
-            BLOCKS.append(Block(make.__name__, kind, domain, bound))
+            into.append(Block(make.__name__, kind, domain, bound))
         return make
     return register
 
 
-def family(kind, domain, draw_number, *forms):
+def family(kind, domain, draw_number, *forms, into=BLOCKS):
     """Registers blocks of one number `s`. A form is a formula, its integral and maybe its size."""
     for formula, value, *size in forms:
         def make(draw, formula=formula, value=value, size=size):
             s = draw_number(draw)
             return Feature(formula.format(s=s), value(s), size=size[0](s) if size else 0)
-        BLOCKS.append(Block(formula.format(s="s"), kind, domain, make))
+        into.append(Block(formula.format(s="s"), kind, domain, make))
 
 
 def clamp(z):

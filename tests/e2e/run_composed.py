@@ -1,7 +1,10 @@
-"""Asks gpuq for the integrals of composed.py, and judges its answers. Exits 1 if any is wrong.
+"""Asks gpuq for composed integrals, and judges its answers. Exits 1 if any is wrong.
+
+The suite `plain` is that of composed.py, and `language` that of composed_language.py.
 
     /usr/bin/python3 tests/e2e/run_composed.py --count 20000 --daemons 4 --threads 16
     /usr/bin/python3 tests/e2e/run_composed.py --seed 1 --only 1234
+    /usr/bin/python3 tests/e2e/run_composed.py --suite language --only 1234 --arrays /tmp/arrays
 """
 
 import argparse
@@ -18,6 +21,8 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import composed
+import composed_language
+import composed_requests
 import corpus
 from harness import PATIENCE, Daemon
 
@@ -27,7 +32,8 @@ OUT_OF_BUDGET = ("max_evals", "timeout", "memory")
 LOOP_DISCOUNT = 30
 
 # `timeout_s` is for each integral, and only a backstop: a run that reaches it is not repeatable.
-Budget = collections.namedtuple("Budget", "max_evals timeout_s", defaults=(60,))
+# `arrays` is a folder in which the cases' arrays are left, so that their commands can be run again.
+Budget = collections.namedtuple("Budget", "max_evals timeout_s arrays", defaults=(60, None))
 Outcome = collections.namedtuple("Outcome", "case verdict answer")
 
 
@@ -91,16 +97,38 @@ def judge_group(daemon, cases, budget):
     return [Outcome(case, verdict(case, answer), answer) for case, answer in zip(cases, answers)]
 
 
-def judge(daemons, seed, numbers, budget, threads):
-    """Yields an Outcome for each case in the range `numbers`, as they come."""
+def judge_language_group(daemon, cases, budget):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(budget.arrays or scratch)
+        composed_requests.write_arrays(cases[0], folder)
+        answers = []
+        for asked in [cases] if cases[0].sweeps else [[case] for case in cases]:
+            request = composed_requests.arguments(asked[0], budget.max_evals, folder)
+            answer = ask(daemon, request, budget.timeout_s)
+            answers += [composed_requests.item_of(answer, case) for case in asked]
+    return [Outcome(case, composed_requests.verdict(case, answer), answer)
+            for case, answer in zip(cases, answers)]
+
+
+SUITES = {"plain": (composed.group, judge_group),
+          "language": (composed_language.group, judge_language_group)}
+
+
+def judge(daemons, seed, numbers, budget, threads, suite="plain", deadline=math.inf):
+    """Yields an Outcome for each case in the range `numbers`, as they come.
+
+    No group starts after `deadline`, a time on the monotonic clock."""
     size = composed.GROUP_SIZE
+    group, judge_cases = SUITES[suite]
     indices = range(numbers[0] // size, numbers[-1] // size + 1)
 
     # Closed forms are worked out in other processes: mpmath's precision is global, and it is slow.
     with multiprocessing.get_context("spawn").Pool(max(1, threads // 3)) as composers:
         def work(index):
-            cases = composers.apply(composed.group, (seed, index))
-            return judge_group(daemons[index % len(daemons)],
+            if time.monotonic() > deadline:
+                return []
+            cases = composers.apply(group, (seed, index))
+            return judge_cases(daemons[index % len(daemons)],
                                [case for case in cases if case.number in numbers], budget)
 
         with ThreadPool(threads) as askers:
@@ -112,10 +140,14 @@ def describe(outcome, budget):
     case, answer = outcome.case, outcome.answer
     details = " ".join(f"{key}={answer[key]}" for key in ("method", "evaluations", "message")
                        if answer.get(key))
+    if isinstance(case, composed.Case):
+        truth, found = case.value, f"{answer.get('value')} +- {answer.get('error')}"
+        command = command_line(case, budget)
+    else:
+        truth, found = composed_requests.worst_output(case, answer)
+        command = composed_requests.command_line(case, budget.max_evals, Path(budget.arrays or "."))
     return (f"{outcome.verdict.upper()} {case.number}: {' '.join(sorted(case.kinds))}\n"
-            f"  true {case.value}\n"
-            f"  gpuq {answer.get('value')} +- {answer.get('error')} {answer['status']} {details}\n"
-            f"  {command_line(case, budget)}")
+            f"  true {truth}\n  gpuq {found} {answer['status']} {details}\n  {command}")
 
 
 def print_tally(title, outcomes, labels_of):
@@ -133,6 +165,7 @@ def parse_options():
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
+    add("--suite", choices=SUITES, default="plain")
     add("--seed", type=int, default=1)
     add("--first", type=int, default=0, help="the number of the first case")
     add("--count", type=int, default=240, help="integrals; each item of a sweep is one")
@@ -143,13 +176,16 @@ def parse_options():
     add("--max-evals", type=lambda text: int(float(text)), default=2_000_000,
         help=f"for each integral; 1/{LOOP_DISCOUNT} of it for one with a long loop")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for each integral")
+    add("--stop-after", type=float, default=math.inf, metavar="SECONDS",
+        help="start no more cases then")
+    add("--arrays", metavar="FOLDER", help="leave the cases' arrays there")
     add("--verbose", action="store_true", help="print flagged cases too")
     return parser.parse_args()
 
 
 def main():
     options = parse_options()
-    budget = Budget(options.max_evals, options.timeout)
+    budget = Budget(options.max_evals, options.timeout, options.arrays)
     numbers = range(options.first, options.first + options.count)
     shown = VERDICTS[1:] if options.verbose else VERDICTS[2:]
     if options.only is not None:
@@ -162,7 +198,8 @@ def main():
             daemons.append(Daemon(home, options.backend, workers=0).start())
             stack.callback(daemons[-1].stop)
         try:
-            for outcome in judge(daemons, options.seed, numbers, budget, options.threads):
+            for outcome in judge(daemons, options.seed, numbers, budget, options.threads,
+                                 options.suite, started + options.stop_after):
                 outcomes.append(outcome)
                 if outcome.verdict in shown:
                     print(describe(outcome, budget), flush=True)
