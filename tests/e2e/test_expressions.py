@@ -135,7 +135,7 @@ def test_a_long_loop_over_results_is_exact_only_while_that_is_safe(pool):
 
 
 @pytest.mark.parametrize("formula, words", [
-    ("sum(i=1:sum(j=1:1e15, 0), i)", "a loop's bound may use only"),
+    ("sum(i=1:sum(j=1:1e15, 0), i)", "a loop's bound takes too long"),
     ("sum(sum(i=1:4000000, n*i))", "too costly"),
     ("mean n", "needs parentheses")])
 def test_a_refusal_names_its_cause_and_shows_the_formula(pool, formula, words):

@@ -8,6 +8,12 @@
 #include <float.h>
 #include <stdio.h>
 
+/* glibc defines these for GCC alone. */
+#ifndef CMPLX
+#define CMPLX(re, im) __builtin_complex((double)(re), (double)(im))
+#define CMPLXL(re, im) __builtin_complex((long double)(re), (long double)(im))
+#endif
+
 typedef long double complex exact;
 
 /* The formula's two parts, each in a graph of its own. */

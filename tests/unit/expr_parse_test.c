@@ -395,6 +395,12 @@ static void lists_work_component_by_component(void **state)
     assert_mistake("c = [x, y]; c[x]", "a subscript may use only");
     assert_mistake("[x, y", "'[' is never closed");
     assert_refused("vector(k=0:1024, x)", false, GPUQ_ERR_LIMIT, "1025 components");
+    /* Each component counts as work, though it adds no node. */
+    struct formula *formula =
+        try_formula_within((struct expr_limits){1 << 20, 200, 5000, 1e7, 1e9},
+                           "c = vector(k=1:1000, x); v = vector(k=1:1000, t = c*c; x); x", false);
+    assert_non_null(strstr(formula->err.message, "unroll too far"));
+    formula_destroy(formula);
     assert_refused("vector(k=1:1e14, x)", false, GPUQ_ERR_LIMIT, "the limit is 1024");
 }
 

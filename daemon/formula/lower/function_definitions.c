@@ -44,7 +44,6 @@ void lower_forget_calls(struct lowering *lowering)
 /* Takes the call. */
 static void remember(struct lowering *lowering, struct known_call *call, size_t key_bytes)
 {
-    call->hh.tbl = NULL;
     if (!has_failed(lowering) && lowering->known_call_bytes < MOST_REMEMBERED_BYTES) {
         lowering->known_call_bytes += sizeof *call + key_bytes;
         HASH_ADD_KEYPTR(hh, lowering->known_calls, call->key, (unsigned)key_bytes, call);
@@ -123,7 +122,7 @@ expr_id lower_defined_call(struct lowering *lowering, const struct syntax *call,
     if (!check_call(lowering, call, number))
         return EXPR_NONE;
     size_t key_bytes = (KEY_ARGUMENTS + syntax_count(call->children)) * sizeof(uint32_t);
-    struct known_call *own = malloc(sizeof *own + key_bytes), *known;
+    struct known_call *own = calloc(1, sizeof *own + key_bytes), *known;
     if (!own)
         return mistake_note(&lowering->mistake, GPUQ_ERR_NOMEM, call->token,
                             "out of memory for a formula");

@@ -99,6 +99,7 @@ expr_id lower_component(struct lowering *lowering, const struct syntax *name)
     unsigned length = lower_length(lowering, list);
     if (length == 0)
         return EXPR_NONE;
+    lowering->visits_left -= (double)length / TOKEN_WORK;
     const struct syntax *subscript = name->children;
     if (subscript->next)
         return refuse(lowering, subscript->next->token, "a list takes one subscript");
@@ -117,9 +118,10 @@ expr_id lower_component(struct lowering *lowering, const struct syntax *name)
     return node_at(lowering, list)->a;
 }
 
-/* For each of the node's operands, its `length` components in order, or itself as often. */
+/* The node for each component in turn: an operand that is no list stands in all. Free them. */
 static struct expr_node *spread(struct lowering *lowering, struct expr_node node, unsigned length)
 {
+    lowering->visits_left -= length;
     struct expr_node *nodes = malloc(length * sizeof *nodes);
     if (!nodes) {
         lower_check(lowering, error_no_memory(lowering->builder->err, "a formula"), NULL);
