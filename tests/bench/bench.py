@@ -13,6 +13,7 @@ from pathlib import Path
 import report
 import rows_arrays  # noqa: F401
 import rows_calls  # noqa: F401
+import rows_hard  # noqa: F401
 import rows_integrals  # noqa: F401
 from rig import ROWS, Rig
 

@@ -1,7 +1,8 @@
 /* What a CUDA programmer would write by hand.
  *
  *   gpu_peers loop POINTS    a bare midpoint rule on 4/(1+x^2), its threads' sums left unadded
- *   gpu_peers sum FILE       CUB's inexact sum of raw doubles */
+ *   gpu_peers sum FILE       CUB's inexact sum of raw doubles
+ *   gpu_peers likelihood N   a line's squared residuals over N data, at a point for each thread */
 #include "timing.h"
 
 #include <cub/cub.cuh>
@@ -90,12 +91,45 @@ static void time_sum(const char *path)
     printf("{\"value\": %.17g, \"p50\": %g}\n", sum_on_host(sum, 1), seconds);
 }
 
+__global__ void likelihood(double *values, const double *__restrict__ t,
+                           const double *__restrict__ d, int count)
+{
+    long thread = blockIdx.x * (long)BLOCK + threadIdx.x;
+    double a = 1.5 + 1e-9 * thread, b = 2.5 - 1e-9 * thread, squares = 0;
+#pragma unroll 8
+    for (int i = 0; i < count; i++) {
+        double residual = d[i] - a - b * t[i];
+        squares += residual * residual;
+    }
+    values[thread] = exp(-squares / count);
+}
+
+static void time_likelihood(int count)
+{
+    const int points = 1 << 24;
+    std::vector<double> host(2 * count);
+    for (int i = 0; i < count; i++) {
+        host[i] = (double)i / count;
+        host[count + i] = 1.5 + 2.5 * host[i] + sin(i);
+    }
+    double *data, *values;
+    check(cudaMalloc(&data, host.size() * sizeof(double)));
+    check(cudaMalloc(&values, points * sizeof(double)));
+    check(cudaMemcpy(data, host.data(), host.size() * sizeof(double), cudaMemcpyHostToDevice));
+    double seconds = median_seconds(
+        5, [&] { likelihood<<<points / BLOCK, BLOCK>>>(values, data, data + count, count); });
+    printf("{\"value\": %.17g, \"p50\": %g, \"terms\": %g}\n", sum_on_host(values, points), seconds,
+           (double)points * count);
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], "loop") == 0)
         time_loop((long)strtod(argv[2], NULL));
     else if (argc == 3 && strcmp(argv[1], "sum") == 0)
         time_sum(argv[2]);
+    else if (argc == 3 && strcmp(argv[1], "likelihood") == 0)
+        time_likelihood(atoi(argv[2]));
     else
         fail("usage", "see the head of gpu_peers.cu");
     return 0;

@@ -2,6 +2,7 @@
  * later one must give its bits.
  *
  *   time_calls CLIENTS CALLS integrate FORMULA METHOD POINTS RTOL (VARIABLE LOWER UPPER)...
+ *                                     or `logarithm`; or `vector`, which gives the last component
  *   time_calls 1 CALLS sweep FORMULA LOWER UPPER FIRST LAST ITEMS OUTPUT     over x, sweeping a
  *   time_calls CLIENTS CALLS reduce WHERE FORMULA...
  *   time_calls 1 CALLS put NAME FILE                                         raw doubles */
@@ -20,6 +21,7 @@ static struct {
     double (*call)(gpuq_client *client); /* returns something that depends on the answer */
     size_t calls;
     double first_answer;
+    _Atomic uint64_t evaluations;
     pthread_barrier_t start;
     gpuq_integrate_options integrate;
     gpuq_reduce_options reduce;
@@ -36,6 +38,9 @@ static double call_integrate(gpuq_client *client)
         fail("integrate", gpuq_outcome_name(integral->outcome));
     double value = work.integrate.items ? work.integrate.item_values[work.integrate.items / 2]
                                         : integral->value;
+    if (integral->is_vector)
+        value = integral->estimates->values[integral->components - 1];
+    work.evaluations = integral->evaluations;
     gpuq_free(integral);
     return value;
 }
@@ -128,8 +133,11 @@ static void plan_put(char **words)
 
 static void plan(const char *kind, int count, char **words)
 {
-    if (strcmp(kind, "integrate") == 0 && count >= 7) {
+    bool is_log = strcmp(kind, "logarithm") == 0, is_vector = strcmp(kind, "vector") == 0;
+    if ((strcmp(kind, "integrate") == 0 || is_log || is_vector) && count >= 7) {
         plan_integral(count, words);
+        work.integrate.log = is_log;
+        work.integrate.any_shape = is_vector;
     } else if (strcmp(kind, "sweep") == 0 && count == 7) {
         plan_sweep(words);
     } else if (strcmp(kind, "put") == 0 && count == 2) {
@@ -205,9 +213,10 @@ int main(int argc, char **argv)
     double seconds = run_clients(clients, times);
     if (work.integrate.items)
         save_sweep(argv[argc - 1]);
-    printf("{\"value\": %.17g, \"first\": %g, \"p50\": %g, \"p99\": %g, \"rate\": %g}\n",
+    printf("{\"value\": %.17g, \"first\": %g, \"p50\": %g, \"p99\": %g, \"rate\": %g, "
+           "\"evaluations\": %.0f}\n",
            work.first_answer, first_seconds, percentile(times, total, 50),
-           percentile(times, total, 99), (double)total / seconds);
+           percentile(times, total, 99), (double)total / seconds, (double)work.evaluations);
     free(times);
     return 0;
 }
