@@ -120,3 +120,5 @@ def test_teams_share_out_data_and_turns_on_cuda(tmp_path):
                      normal_moments(DATA, 2))
         assert_right(daemon.ask("integrate", "max(i=1:300, sin(i*x/100))", "x=0:1"),
                      greatest_sine(300))
+        assert_right(daemon.ask("integrate", "sum(i=3:999, d[i]^2*exp(x/i))", "x=0:1"),
+                     math.fsum(DATA[i]**2 * i * math.expm1(1 / i) for i in range(3, 1000)))

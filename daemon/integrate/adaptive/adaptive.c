@@ -6,6 +6,7 @@
  * peak between two samples is not missed. Singular points and infinite ends are in singular.c, and
  * ends that oscillate or cancel in tail.h. If rounding in doubles is what keeps the error up, the
  * whole is run once more in the host's wide numbers. */
+#include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/adaptive/tail.h"
 
@@ -351,21 +352,35 @@ static bool host_affords_wide_run(const struct mesh *first)
     return integral->evaluator->work + work < first->last_work;
 }
 
+/* Loops over data and inner integrals may cost far more than any other formula, so wide numbers
+ * have their whole budget only for what lies outside those. */
+static double host_budget(const struct run *run, double wide_evaluations)
+{
+    const struct integral *integral = run->integral;
+    if (integral->cost < COSTLY_FORMULA || run->goal->max_evaluations)
+        return INFINITY;
+    struct schedule schedule;
+    bool is_made = schedule_make(&schedule, integral->graph, &integral->integrand, 1);
+    double plain_cost =
+        is_made ? schedule.cost - fmax(schedule.data_cost, schedule.integral_cost) : 0;
+    schedule_release(&schedule);
+    return HOST_WORK + wide_evaluations * WIDE_WORK * plain_cost;
+}
+
 static struct mesh first_mesh(struct adaptive_run *own)
 {
     struct run *run = &own->run;
     const struct integral *integral = run->integral;
-    bool bounds_host = integral->cost >= COSTLY_FORMULA && !run->goal->max_evaluations;
-    return (struct mesh){
-        .run = run,
-        .estimate = &run->estimate,
-        .part = own->part,
-        .is_costly = own->part && own->part->is_costly,
-        .sees_all_places = own->sees_all_places,
-        .max_evaluations = run->budget,
-        .last_work = bounds_host ? integral->evaluator->work + HOST_WORK : INFINITY,
-        .wide_left = (int64_t)fmax((double)run->goal->max_evaluations / 16,
-                                   scaled_for_cost(integral, MAX_WIDE_EVALUATIONS))};
+    double wide = fmax((double)run->goal->max_evaluations / 16,
+                       scaled_for_cost(integral, MAX_WIDE_EVALUATIONS));
+    return (struct mesh){.run = run,
+                         .estimate = &run->estimate,
+                         .part = own->part,
+                         .is_costly = own->part && own->part->is_costly,
+                         .sees_all_places = own->sees_all_places,
+                         .max_evaluations = run->budget,
+                         .last_work = integral->evaluator->work + host_budget(run, wide),
+                         .wide_left = (int64_t)wide};
 }
 
 static gpuq_status run_meshes(struct run *run, uint64_t limit, gpuq_error *err)

@@ -3,6 +3,7 @@
 #include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/points_args.cuh"
+#include "daemon/integrate/adaptive/spread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,15 +79,17 @@ static gpuq_status compile(struct job *job, const struct integral *integral,
 {
     if (!kernel->costs && !(kernel->costs = malloc(kernel->list_count * sizeof *kernel->costs)))
         return error_no_memory(err, "a kernel");
+    const struct pool_info *pool = pool_of(job);
     unsigned team = 0;
     for (size_t i = 0; i < kernel->list_count; i++) {
         const struct root_list *list = &kernel->lists[i];
+        if (pool->backend == BACKEND_CUDA)
+            spread_long_loops(integral->graph, list->roots, list->count);
         double data_cost;
         kernel->costs[i] =
             expr_cost_with_data(integral->graph, list->roots, list->count, &data_cost);
         team = MAX(team, team_for_point(job, kernel->costs[i], data_cost));
     }
-    const struct pool_info *pool = pool_of(job);
     kernel->tile_points = team ? 1 : pool->backend == BACKEND_CUDA ? WARP_TEAM : pool->lanes;
     struct text code = {0};
     emit_prologue(integral, kernel, &code);

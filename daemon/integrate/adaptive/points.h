@@ -18,7 +18,8 @@ struct root_list {
     size_t count;
 };
 
-/* Set the first group, and leave the rest zero. It is compiled when it is first needed. */
+/* Set the first group, and leave the rest zero. It is compiled when it is first needed, which may
+ * change the roots for others of the same value. */
 struct points_kernel {
     const struct root_list *lists;
     size_t list_count;
