@@ -392,8 +392,10 @@ static struct slope of_node(struct derivation *d, expr_id id, const struct expr_
 static bool make_room(struct derivation *d)
 {
     size_t size = d->builder->graph->size;
-    if (d->builder->status != GPUQ_OK || size <= d->room)
-        return d->builder->status == GPUQ_OK;
+    if (d->builder->status != GPUQ_OK)
+        return false;
+    if (d->slopes && size <= d->room)
+        return true;
     struct pacer *pacer = &d->builder->graph->pacer;
     size_t room = size + size / 2;
     struct node_slope *slopes =

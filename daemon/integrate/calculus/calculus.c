@@ -27,6 +27,11 @@ struct calculus {
     bool has_terms; /* there is one variable, and a limit or a front in it moves */
 };
 
+static bool is_swept(const struct expr_graph *graph, expr_id id)
+{
+    return id != EXPR_NONE && (expr_node(graph, id)->uses & EXPR_USES_SWEPT);
+}
+
 /* A kink in a limit is one in the integral. */
 static void find_fronts(struct builder *b, const struct integral *integral, struct fronts *out)
 {
@@ -62,11 +67,9 @@ static void open_one_variable(struct calculus *calculus, struct integral *integr
     if (motion->is_costly)
         expr_bound_rounding(b, integral->integrand, MATHS_OF_CPU, &motion->rounding);
     integral->integrand = derivation_of(still, integral->integrand);
-}
-
-static bool is_swept(const struct expr_graph *graph, expr_id id)
-{
-    return id != EXPR_NONE && (expr_node(graph, id)->uses & EXPR_USES_SWEPT);
+    bool is_finite = isfinite(integral->axes->lower_value) && isfinite(integral->axes->upper_value);
+    if (!is_finite && (is_swept(b->graph, motion->parameter) || *motion_parameter(motion) == 0))
+        motion->tail_rate = integral->integrand;
 }
 
 /* Where interval arithmetic can tell by now, takes the effects off a front that lies outside the
@@ -161,12 +164,13 @@ gpuq_status calculus_open(struct integral *integral, expr_id parameter, struct c
         struct calculus *calculus = *out = calloc(1, sizeof *calculus);
         if (!calculus)
             return error_no_memory(err, "a derivative");
-        calculus->motion.parameter = parameter;
+        calculus->motion = (struct motion){.parameter = parameter, .tail_rate = EXPR_NONE};
         struct derivation still = {&builder, .tables = integral->evaluator->tables};
         gpuq_status status = differentiate(calculus, integral, &still);
         derivation_release(&still);
         TRY(status);
-        if (!calculus->has_terms && calculus->motion.front_count == 0) {
+        if (!calculus->has_terms && calculus->motion.front_count == 0 &&
+            calculus->motion.tail_rate == EXPR_NONE) {
             calculus_close(calculus);
             *out = NULL;
         }
@@ -192,6 +196,7 @@ static gpuq_status examine_item(struct calculus *calculus, struct moving_terms *
     integral_update_limits(motion->written);
     *objection = (struct objection){END_NOT_YET, NAN};
     motion_check(motion, objection);
+    motion_check_tails(motion, objection);
     moving_terms_clear(terms);
     if (calculus->has_terms && !objection->ending)
         moving_terms_find(motion, terms, objection);

@@ -101,9 +101,7 @@ static double velocity_beside(const struct root_search *s, double level, double 
 /* As that of 1 - cos(a x) at 0, whose velocity would be 0/0. */
 static bool stays_put(const struct root_search *s, double level, double x, double reach)
 {
-    const struct integral *integral = s->motion->written;
-    double *parameter =
-        &integral->parameters[expr_node(integral->graph, s->motion->parameter)->slot];
+    double *parameter = motion_parameter(s->motion);
     const double own = *parameter;
     *parameter += fmax(fabs(own), 1) / 1024;
     struct interval g = range_on(s, s->front->front.g, x - reach, x + reach);
@@ -141,6 +139,11 @@ static void add_root(struct root_search *s, double level, double x, double reach
                         range_on(s, front->clear_side, x - reach, x + reach).upper >= 0);
     struct crossing crossing = {x,           reach, (below + above) / 2, fabs(above - below) / 2,
                                 is_singular, 0};
+    /* The root of x^2 + a^2 is at rest at a = 0, and gone beside that. */
+    if (below == 0 && above == 0 &&
+        contains(range_on(s, s->front->slope, x - reach, x + reach), 0) &&
+        !stays_put(s, level, x, reach))
+        objection_raise(s->objection, END_NO_DERIVATIVE, x);
     if (!(crossing.doubt <= VELOCITY_SPREAD * fabs(crossing.velocity)) || isinf(crossing.doubt)) {
         if (stays_put(s, level, x, reach))
             return;

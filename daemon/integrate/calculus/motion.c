@@ -11,7 +11,13 @@ enum {
      * finds that the derivative has no integral. */
     MOST_OPTIONAL_TURNS = 4096,
     GENERIC_POINTS = 3,
+    FIRST_TAIL_OCTAVE = 80,
 };
+
+/* From this step to its square, a change that falls even as its tenth root keeps under that share.
+ */
+#define TAIL_STEP 0x1p-100
+#define LASTING_SHARE 1e-3
 
 /* ---- Tracking ---- */
 
@@ -256,4 +262,37 @@ void motion_check(const struct motion *motion, struct objection *objection)
             objection_raise(objection, END_UNFOLLOWED_JUMP, NAN);
     }
     free(check);
+}
+
+/* ---- Tails ---- */
+
+/* The most that a step of the parameter from zero changes the derivative's mass in a unit of log x.
+ */
+static double tail_change(const struct motion *motion, double end, double step)
+{
+    struct evaluator *evaluator = motion->written->evaluator;
+    double *parameter = motion_parameter(motion), most = 0;
+    const double own = *parameter;
+    for (int octave = FIRST_TAIL_OCTAVE; octave < DBL_MAX_EXP && motion_may_work(motion);
+         octave += 2) {
+        double x = copysign(ldexp(1, octave), end);
+        *parameter = step;
+        double change = evaluate_real(evaluator, motion->tail_rate, &x);
+        *parameter = own;
+        change = fabs(x * (change - evaluate_real(evaluator, motion->tail_rate, &x)));
+        most = isfinite(change) ? fmax(most, change) : most;
+    }
+    return most;
+}
+
+void motion_check_tails(const struct motion *motion, struct objection *objection)
+{
+    if (motion->tail_rate == EXPR_NONE || *motion_parameter(motion) != 0)
+        return;
+    const double ends[] = {motion->written->axes->lower_value, motion->written->axes->upper_value};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        double change = isinf(ends[i]) ? tail_change(motion, ends[i], TAIL_STEP * TAIL_STEP) : 0;
+        if (change > 0 && change > LASTING_SHARE * tail_change(motion, ends[i], TAIL_STEP))
+            objection_raise(objection, END_NO_DERIVATIVE, ends[i]);
+    }
 }

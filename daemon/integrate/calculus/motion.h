@@ -32,6 +32,7 @@ struct motion {
 
     /* In one variable. */
     expr_id limit_rates[2];
+    expr_id tail_rate; /* the integrand's derivative, if its tails need a check; or EXPR_NONE */
     bool is_costly; /* too much so for wide numbers, so the integrand has a bound on its rounding */
     struct rounding_bound rounding;
 };
@@ -49,6 +50,12 @@ static inline void objection_raise(struct objection *objection, enum ending endi
 }
 
 /* ---- motion.c ---- */
+
+static inline double *motion_parameter(const struct motion *motion)
+{
+    const struct integral *integral = motion->written;
+    return &integral->parameters[expr_node(integral->graph, motion->parameter)->slot];
+}
 
 /* Takes on a front of the list. A failure is left in the builder. */
 void motion_track(struct motion *motion, struct derivation *by_parameter,
@@ -83,6 +90,10 @@ bool motion_may_meet(const struct motion *motion, const struct front *front,
 /* Objects to a front that is about to appear all over the region at once, as abs(a) does at 0, and
  * to a jump that no flow follows and that may lie in the region. */
 void motion_check(const struct motion *motion, struct objection *objection);
+
+/* Objects to a parameter of zero, if mass of the derivative runs off to infinity as it gets there.
+ * So it does in cos(a x)/(1 + x^2), whose integral has a kink. */
+void motion_check_tails(const struct motion *motion, struct objection *objection);
 
 /* ---- crossings.c ---- */
 

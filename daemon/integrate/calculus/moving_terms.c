@@ -143,8 +143,7 @@ static struct height look_between(const struct motion *motion, const struct clus
     const struct crossing *limit = cluster->limit;
     if (limit && direction * limit->side * (velocity - limit->velocity) > 0)
         return (struct height){0, 0};
-    const struct integral *integral = motion->written;
-    double *parameter = &integral->parameters[expr_node(integral->graph, motion->parameter)->slot];
+    double *parameter = motion_parameter(motion);
     const double own = *parameter;
     double step = PARTING_REACHES * fmax(cluster->reach / (cluster->fastest - cluster->slowest),
                                          DBL_EPSILON * fabs(own));
