@@ -63,7 +63,11 @@ static expr_id mean_slope(const struct pole_window *window, expr_id slope, expr_
 static expr_id sharpened(struct pole_window *window, const struct pole_factor *part)
 {
     struct builder *b = window->builder;
-    expr_id slope = mean_slope(window, part->slope, expr_variable(b, window->axis));
+    expr_id variable = expr_variable(b, window->axis);
+    const struct expr_node *node = expr_node(b->graph, part->node);
+    if (node->op == EXPR_SUBTRACT && node->a == variable && node->b == window->pole)
+        return window->offset;
+    expr_id slope = mean_slope(window, part->slope, variable);
     expr_id rise = BUILD(b, "a*b", slope, window->offset);
     expr_id rounding =
         BUILD(b, "4*a + 2e-15*abs(b*c)", with_variable_at(window, part->rounding, window->point),
