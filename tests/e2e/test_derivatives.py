@@ -81,7 +81,7 @@ def test_a_derivative_that_cannot_be_taken_is_refused(pool, formula, words):
     case("sin(x)>c", "x=0:b --sweep c=2,0.3,0.3,0.3 --sweep b=1,1,100,-4 --grad c",
          np.array([0, -1, -32, 1]) / math.sqrt(0.91)),
     case("exp(x)*floor(x)", "x=0:b --sweep b=0.5,1.5,-0.5 --grad b",
-         [0, math.exp(1.5), -math.exp(-0.5)]),
+         [0, math.exp(1.5), -math.exp(-0.5)], slow),
     case("abs(x-c)^-0.5", "x=0:1 --sweep c=0.3,2 --grad c",
          [0.3 ** -0.5 - 0.7 ** -0.5, 2 ** -0.5 - 1]),
     case("floor(a*x)*exp(-x)", "x=0:inf --param a=2 --grad a",

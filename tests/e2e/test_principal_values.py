@@ -19,7 +19,7 @@ def of_two_poles(b):
 @pytest.mark.parametrize("formula, options, expected", [
     # Each pole is only near its double.
     case("1/(x^2-2)", "x=0:3 --pv x=sqrt(2) --rtol 1e-12",
-         math.log((3 - 2 ** 0.5) / (3 + 2 ** 0.5)) / 8 ** 0.5),
+         math.log((3 - 2 ** 0.5) / (3 + 2 ** 0.5)) / 8 ** 0.5, slow),
     case("tan(x)", "x=0:2 --pv x=pi/2 --rtol 1e-12", -math.log(-math.cos(2))),
     case("1/sin(x)", "x=1:4 --pv x=pi", math.log(-math.tan(2) / math.tan(0.5)), slow),
     case("1/log(x)", "x=0:2 --pv x=1 --rtol 1e-13", mp.li(2), slow),
@@ -50,7 +50,7 @@ def test_a_fixed_rule_may_have_a_point_on_the_pole(pool):
 
 
 @pytest.mark.parametrize("region, square, jump", [
-    ("x=0:3", 1e-9, 0), ("x=0:3", 0, 1e-5), ("x=1:3", 0, 0), ("x=0:1", 0, 0)])
+    ("x=0:3", 1e-9, 0), ("x=0:3", 0, 1e-5), ("x=1:3", 0, 0), ("x=0:1+2^-52", 0, 0)])
 def test_what_has_no_principal_value_diverges(pool, region, square, jump):
     answer = pool.ask("integrate", "(1+j*(x>1)+s/(x-1))/(x-1)", region, "--pv", "x=1",
                       "--param", f"s={square}", "--param", f"j={jump}", exit=3)
@@ -59,5 +59,5 @@ def test_what_has_no_principal_value_diverges(pool, region, square, jump):
 
 def test_too_many_poles_are_refused(pool):
     poles = ",".join(str(k) for k in range(1, 66))
-    answer = pool.ask("integrate", "1/sin(pi*x)", "x=0.5:66", "--pv", f"x={poles}", exit=(2, 4, 5))
+    answer = pool.ask("integrate", "1/sin(pi*x)", "x=0.5:66", "--pv", f"x={poles}", exit=2)
     assert "the limit is 64" in answer["message"]

@@ -110,7 +110,7 @@ static bool find_stations(struct flow *flow, const struct flow_axis *axis,
 }
 
 /* NaN where two places coincide all over the region and are about to part, as the derivative then
- * has another value on each side. Otherwise zero; or EXPR_NONE. */
+ * has another value on each side. Otherwise zero; or EXPR_NONE. 1e-13 allows for their rounding. */
 static expr_id mark_meeting(struct flow *flow, expr_id one, expr_id other)
 {
     struct builder *b = flow->builder;

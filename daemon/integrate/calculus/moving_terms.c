@@ -175,7 +175,8 @@ static void add_meeting(const struct motion *motion, const struct cluster *clust
     terms->error += gap;
 }
 
-/* `room` is the distance to the next crossing on that side. */
+/* `room` is the distance to the next crossing on that side. The edge lies short of half of that, so
+ * that windows never touch. */
 static double window_edge(const struct motion *motion, const struct cluster *cluster, int side,
                           double room, struct moving_terms *terms)
 {

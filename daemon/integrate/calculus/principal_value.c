@@ -34,8 +34,7 @@ struct pole_window {
     size_t count;
     struct pole_factor parts[MOST_SHARPENED];
     expr_id offset, point; /* of the side in hand */
-    expr_id
-        is_shifted; /* a condition for a pole to have been moved to its rounding; or EXPR_NONE */
+    expr_id is_shifted;    /* holds where a pole is moved to its rounding; or EXPR_NONE */
 };
 
 static expr_id with_variable_at(const struct pole_window *window, expr_id root, expr_id point)
@@ -69,6 +68,7 @@ static expr_id sharpened(struct pole_window *window, const struct pole_factor *p
         return window->offset;
     expr_id slope = mean_slope(window, part->slope, variable);
     expr_id rise = BUILD(b, "a*b", slope, window->offset);
+    /* The second term is what nine units in the pole's last place do to g. */
     expr_id rounding =
         BUILD(b, "4*a + 2e-15*abs(b*c)", with_variable_at(window, part->rounding, window->point),
               slope, window->pole);
@@ -161,7 +161,8 @@ static void list_vanishing(struct pole_window *window, const struct integral *in
     }
 }
 
-/* Half the way to the nearest limit or other pole; not positive for a pole that is not inside. */
+/* Half the way to the nearest limit or other pole; zero for a pole that is not inside, or is on a
+ * limit but for rounding. */
 static expr_id reach_of(struct builder *b, const struct axis *axis, expr_id pole)
 {
     expr_id room = BUILD(b, "min(c - min(a, b), max(a, b) - c, max(abs(c), 1.0))", axis->lower,
@@ -170,7 +171,7 @@ static expr_id reach_of(struct builder *b, const struct axis *axis, expr_id pole
         if (*other != pole) /* one that is NaN, or the same but for rounding, is passed over */
             room = BUILD(b, "d = abs(b - c); where(d > 1e-15*abs(c) && d < a, d, a)", room, *other,
                          pole);
-    return BUILD(b, "a/2", room);
+    return BUILD(b, "where(a > 1e-15*abs(b), a/2, 0.0)", room, pole);
 }
 
 static void choose_window(struct pole_window *window, const struct axis *axis)
@@ -180,7 +181,6 @@ static void choose_window(struct pole_window *window, const struct axis *axis)
     for (size_t i = 0; i < axis->pole_count; i++) {
         expr_id pole = axis->poles[i], reach = reach_of(b, axis, pole);
         expr_id is_inside = BUILD(b, "a > b - c && a < b + c", x, pole, reach);
-        reach = BUILD(b, "abs(a)", reach);
         window->pole = i > 0 ? build_where(b, is_inside, pole, window->pole) : pole;
         window->reach = i > 0 ? build_where(b, is_inside, reach, window->reach) : reach;
         window->is_inside = i > 0 ? BUILD(b, "a || b", window->is_inside, is_inside) : is_inside;
@@ -209,7 +209,7 @@ static expr_id blend(struct pole_window *window, expr_id f, bool is_fixed_rule)
     expr_id offset = BUILD(b, "max(min(a - b, c), -c)", x, window->pole, window->reach);
     expr_id weight = BUILD(b, "(1 - (a/b)^2)^4/2", offset, window->reach);
     window->point = x;
-    if (is_fixed_rule) { /* whose points may fall on the pole */
+    if (is_fixed_rule) { /* whose points may fall on the pole; these keep ten digits */
         offset =
             BUILD(b, "least = b*0.5^18; where(abs(a) < least, least, a)", offset, window->reach);
         window->point = BUILD(b, "a + b", window->pole, offset);
