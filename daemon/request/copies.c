@@ -113,7 +113,9 @@ static void keep_or_demolish(struct job *job, struct shared_copy *shared)
 static gpuq_status join(struct copy_use *use, const struct copy_order *order, gpuq_error *err)
 {
     const struct head_memory *memory = job_caller(use->job)->memory;
-    struct copy_key key = {.account = memory ? memory->account : NULL};
+    struct copy_key key;
+    memset(&key, 0, sizeof key); /* it is hashed byte by byte */
+    key.account = memory ? memory->account : NULL;
     memcpy(key.digest, order->origin->key, sizeof key.digest);
     struct shared_copy *shared;
     HASH_FIND(hh, copies.all, &key, sizeof key, shared);

@@ -61,10 +61,11 @@ static gpuq_status find_named(struct request_data *data, const char *name, bool 
         array_release(array);
         return error_no_memory(err, "a name");
     }
-    *named = (struct named_array){.form = {named->name, array->dims, array->shape, array->count},
-                                  .array = array,
-                                  .is_resident = is_resident,
-                                  .next = data->arrays};
+    *named = (struct named_array){
+        .form = {named->name, array->dims, array->shape, .count = array->count},
+        .array = array,
+        .is_resident = is_resident,
+        .next = data->arrays};
     memcpy(named->name, name, size);
     *out = data->arrays = named;
     return GPUQ_OK;

@@ -133,16 +133,17 @@ static gpuq_status allocate(struct job *job, const struct formula_setting *setti
     struct formula_names *names = malloc(sizeof *names + FRAME_MAX_PARAMETERS * sizeof(double));
     if (!names)
         return error_no_memory(err, "a request's names");
-    *names = (struct formula_names){
-        .job = job,
-        .setting = setting,
-        .arrays_are_variables = arrays_are_variables,
-        .graph = {.limits = setting->limits->formula,
-                  .inner_rtol = DEFAULT_INNER_RTOL,
-                  .pacer = {.pause = charge_and_give_way, .context = names}},
-        .evaluator = {&names->graph, names->parameters},
-        .data = {job, setting, &names->evaluator, add_argument, names, arrays_are_variables},
-        .range_slot = NO_SLOT};
+    *names =
+        (struct formula_names){.job = job,
+                               .setting = setting,
+                               .arrays_are_variables = arrays_are_variables,
+                               .graph = {.limits = setting->limits->formula,
+                                         .inner_rtol = DEFAULT_INNER_RTOL,
+                                         .pacer = {.pause = charge_and_give_way, .context = names}},
+                               .evaluator = {&names->graph, .parameters = names->parameters},
+                               .data = {job, setting, &names->evaluator, add_argument, names,
+                                        .keeps_integers = arrays_are_variables},
+                               .range_slot = NO_SLOT};
     *out = names;
     return GPUQ_OK;
 }

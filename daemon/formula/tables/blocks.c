@@ -89,6 +89,7 @@ static bool set_out(struct block_walk *block)
         evaluator_lack_memory(block->walk->evaluator);
         return false;
     }
+    memset(block->steps, 0, count * sizeof *block->steps);
     block->unused = (double *)(block->steps + count);
     block->steps[0].own = new_column(block, false);
     const struct block_column *absent = column_of(block, EXPR_NONE, block->steps[0].outside);

@@ -161,7 +161,7 @@ void cells_summarize(struct expr_table *table, struct interval *ranges, struct p
                 struct interval *own = &ranges[block_at(&pyramid, level, i, j)];
                 if (level == 0)
                     *own = enclose_cell(&form, i, j, everywhere, *own);
-                pacer_count(pacer, level == 0 ? JET_WORK << axes : 4);
+                pacer_count(pacer, level == 0 ? (size_t)JET_WORK << axes : 4);
                 if (level == pyramid.top)
                     continue;
                 struct interval *above = &ranges[block_at(&pyramid, level + 1, i / 2, j / 2)];

@@ -189,7 +189,7 @@ static gpuq_status check_values(const struct table_recipe *recipe, const double 
     size_t i = first_nonfinite(values, form->count, pacer), across = knots_along(recipe, 1);
     if (i == form->count)
         return GPUQ_OK;
-    if (kind->axes == 1)
+    if (across <= 1)
         return error_set(err, GPUQ_ERR_INVALID, "%s needs finite values, but %.80s[%zu] is %g",
                          kind->name, form->name, i, isnan(values[i]) ? NAN : values[i]);
     return error_set(err, GPUQ_ERR_INVALID, "%s needs finite values, but %.80s[%zu,%zu] is %g",
