@@ -101,6 +101,13 @@ def test_nothing_hides_in_a_loop_over_data(pool, formula, limits, truth):
 
 
 @pytest.mark.slow
+def test_a_costly_component_does_not_lose_its_tail_to_overflow(pool):
+    """Doubles make x/sqrt(1+x^2) zero from 1e154 on."""
+    formula = "L = sum(i=1:1000, i+0*x)/500500; [L/x^2, L*x/sqrt(1+x^2)/x^1.01]"
+    assert_right(pool.ask("integrate", formula, "x=1e9:inf"), [1e-9, 100 * 1e9**-0.01])
+
+
+@pytest.mark.slow
 def test_much_data_with_kinks_poles_and_slow_tails(pool):
     data = np.random.default_rng(8).uniform(0.5, 3, 100_000)
     put(pool, "plenty", data)

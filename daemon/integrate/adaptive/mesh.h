@@ -51,7 +51,7 @@ struct panel {
     int16_t tail, level; /* where it lies in a tail: see tail.h */
     uint8_t mean_of;     /* the tail whose filter a PANEL_MEAN takes */
     bool cancels_at[2];  /* doubles gave nothing to go by at that end */
-    bool keeps_range;    /* a kernel has ruled out a range_loss */
+    bool keeps_range;    /* a range_loss is ruled out */
     bool has_crowd;      /* of kinks, which are left to the null rules: see loop_watch.c */
     bool has_overflow;   /* doubles ran out of range at some of its samples */
 };

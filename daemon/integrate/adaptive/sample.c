@@ -295,6 +295,8 @@ static void take_range_loss(struct mesh *mesh, struct panel *panel, double *erro
 static gpuq_status weigh_range_loss(struct mesh *mesh, gpuq_error *err)
 {
     static const struct probe_pass pass = {PROBE_RANGE_LOSS, may_lose_range, take_range_loss};
+    if (mesh->part)
+        TRY(sampler_screen_range(mesh, err));
     if (sampler_has(mesh->part, PROBE_RANGE_LOSS))
         return sampler_probe(mesh, mesh->first_fresh, &pass, err);
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {

@@ -1,5 +1,6 @@
 #include "daemon/integrate/adaptive/sampler.h"
 
+#include "daemon/formula/graph/build.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/report.h"
 
@@ -13,7 +14,8 @@ enum {
     /* A group costs at most this many times its average part, and COSTLY_FORMULA besides. That
      * bounds the waste where the parts want different panels. */
     MOST_GROUP_WASTE = 4,
-    ROOT_COST = 8, /* of bringing a value back, in additions */
+    MOST_SCREENED_COST = 20000, /* up to which the host looks for overflow itself */
+    ROOT_COST = 8,              /* of bringing a value back, in additions */
 };
 
 #define MOST_ALARM_SHARE 0.25 /* of the cost; beyond it, weighing the loss itself is quicker */
@@ -26,6 +28,8 @@ struct sampler {
     struct root_list *lists[PROBE_COUNT]; /* of each group */
     struct points_kernel kernels[PROBE_COUNT];
     struct loop_watches loops;
+    bool
+        lists_range_loss; /* of every costly part: from the start, or once some step leaves range */
 
     struct memo samples; /* of the group in hand */
     size_t group;
@@ -115,6 +119,14 @@ static gpuq_status give_columns(struct sampled_part *part, enum panel_probe prob
     return GPUQ_OK;
 }
 
+static gpuq_status list_range_loss(struct sampled_part *part, struct analysis *analysis,
+                                   gpuq_error *err)
+{
+    TRY(analysis_find_range_loss(analysis, err));
+    return give_columns(part, PROBE_RANGE_LOSS, analysis->integral->graph,
+                        &analysis->range_loss.error, 1, err);
+}
+
 static gpuq_status list_part(struct sampled_part *part, struct analysis *analysis, bool is_costly,
                              gpuq_error *err)
 {
@@ -124,11 +136,10 @@ static gpuq_status list_part(struct sampled_part *part, struct analysis *analysi
     size_t count = list_samples(analysis, roots);
     part->is_costly = is_costly;
     part->layout = report_layout(analysis->features.items, analysis->features.count);
-    if (is_costly) {
-        TRY(analysis_find_range_loss(analysis, err));
-        TRY(give_columns(part, PROBE_RANGE_LOSS, graph, &analysis->range_loss.error, 1, err));
+    if (is_costly)
         TRY(give_columns(part, PROBE_CANCELLATION, graph, &integral->rounding.absolute, 1, err));
-    }
+    if (is_costly && part->sampler->lists_range_loss)
+        TRY(list_range_loss(part, analysis, err));
     if (sampler_has(part, PROBE_RANGE_LOSS)) {
         roots[count] = analysis->range_loss.is_possible;
         part->has_alarm = expr_cost(graph, roots, count + 1) <
@@ -172,6 +183,7 @@ static gpuq_status prepare(struct sampler *sampler, const struct run *run, gpuq_
     sampler->part_count = count;
     for (size_t i = 0; i < count; i++) {
         sampler->parts[i].sampler = sampler;
+        sampler->lists_range_loss |= parts[i].integral->cost >= MOST_SCREENED_COST;
         TRY(analysis_find_features(parts[i].analysis, err));
         if (!watch_sees_all_places(parts[i].analysis))
             TRY(loop_watches_add(&sampler->loops, parts[i].analysis, &sampler->parts[i].loops,
@@ -224,6 +236,62 @@ gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part *
         memo_clear(&sampler->samples);
     sampler->version = siblings ? siblings->version : 0;
     sampler->group = part->group;
+    return GPUQ_OK;
+}
+
+/* ---- Screening for a loss of range ---- */
+
+/* A formula that takes every step of the group's integrands. */
+static expr_id sum_of_group(const struct mesh *mesh, struct builder *builder)
+{
+    const struct siblings *siblings = mesh->run->siblings;
+    const struct sampled_part *parts = mesh->part->sampler->parts;
+    expr_id sum = build_real(builder, 0);
+    for (size_t i = 0; i < siblings->count; i++) {
+        if (parts[i].group == mesh->part->group)
+            sum = build_binary(builder, EXPR_ADD, sum, siblings->of[i].integral->integrand);
+    }
+    return sum;
+}
+
+static bool leaves_range_in(const struct mesh *mesh, expr_id sum, const struct panel *panel)
+{
+    bool leaves = sum == EXPR_NONE;
+    for (int side = 0; side < 2 && !leaves; side++)
+        leaves = evaluate_leaves_range(mesh->run->integral->evaluator, sum,
+                                       &(double){panel_outer_node(panel, side)}, &(double){0});
+    return leaves;
+}
+
+static gpuq_status list_range_losses(const struct siblings *siblings, struct sampler *sampler,
+                                     gpuq_error *err)
+{
+    sampler->lists_range_loss = true;
+    for (size_t i = 0; i < sampler->part_count; i++) {
+        if (sampler->parts[i].is_costly)
+            TRY(list_range_loss(&sampler->parts[i], siblings->of[i].analysis, err));
+    }
+    return GPUQ_OK;
+}
+
+gpuq_status sampler_screen_range(struct mesh *mesh, gpuq_error *err)
+{
+    struct sampler *sampler = mesh->part->sampler;
+    if (!mesh->is_costly || !mesh->run->siblings || sampler->lists_range_loss)
+        return GPUQ_OK;
+    gpuq_error ignored;
+    struct builder builder = {mesh->run->integral->graph, &ignored, GPUQ_OK};
+    expr_id sum = sum_of_group(mesh, &builder);
+    for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
+        struct panel *panel = mesh_panel(mesh, i);
+        const struct memo_key key = {sampler, panel->lower, panel->upper};
+        if (panel->kind == PANEL_PLAIN && !memo_find(&sampler->samples, key)) {
+            if (leaves_range_in(mesh, sum, panel))
+                return list_range_losses(mesh->run->siblings, sampler, err);
+            TRY(memo_keep(&sampler->samples, key, "", 0, err));
+        }
+        panel->keeps_range = true;
+    }
     return GPUQ_OK;
 }
 

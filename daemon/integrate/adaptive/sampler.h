@@ -40,6 +40,10 @@ static inline bool sampler_has(const struct sampled_part *part, enum panel_probe
     return part && part->column_counts[probe] > 0;
 }
 
+/* Finding the formula of a part's range loss takes longer than a short run. So until some step
+ * overflows or underflows, this rules a loss out on the fresh panels, once for a whole group. */
+gpuq_status sampler_screen_range(struct mesh *mesh, gpuq_error *err);
+
 /* `values` has a row of the part's formulas for each of the probe's points. */
 struct probe_pass {
     enum panel_probe probe;
