@@ -97,6 +97,8 @@ static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
                 "#define SWEEP_BREAKS %zu\n",
                 loop->tile_items, loop->values->count, loop->values->streamed_count,
                 axis->break_count);
+    expr_emit_prologue(integral->graph, limits, 2 + axis->break_count,
+                       integral->bindings.parameter_count, &generated);
     expr_emit_function(integral->graph, "sweep_limits", limits, 2 + axis->break_count, &generated);
     return integral_compile(loop->run.job, "daemon/integrate/sweep/sweep.cu", CUDA_TILE_ITEMS,
                             &generated, &loop->kernel, err);
