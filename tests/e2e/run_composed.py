@@ -115,12 +115,12 @@ SUITES = {"plain": (composed.group, judge_group),
 
 
 def judge(daemons, seed, numbers, budget, threads, suite="plain", deadline=math.inf):
-    """Yields an Outcome for each case in the range `numbers`, as they come.
+    """Yields an Outcome for each case in `numbers`, as they come.
 
     No group starts after `deadline`, a time on the monotonic clock."""
     size = composed.GROUP_SIZE
     group, judge_cases = SUITES[suite]
-    indices = range(numbers[0] // size, numbers[-1] // size + 1)
+    indices = sorted({number // size for number in numbers})
 
     # Closed forms are worked out in other processes: mpmath's precision is global, and it is slow.
     with multiprocessing.get_context("spawn").Pool(max(1, threads // 3)) as composers:

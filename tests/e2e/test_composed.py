@@ -17,8 +17,9 @@ LONG_RUN_LEAST_RIGHT = 0.75
 MOST_NEAR = 0.005
 
 
-def check_run(daemon, count, budget, threads, least_right):
-    outcomes = list(judge([daemon], 1, range(count), budget, threads))
+def check_run(daemon, numbers, budget, threads, least_right, suite="plain"):
+    count = len(numbers)
+    outcomes = list(judge([daemon], 1, numbers, budget, threads, suite))
     verdicts = [outcome.verdict for outcome in outcomes]
     misses = "\n".join(describe(outcome, budget) for outcome in outcomes
                        if outcome.verdict in ("near", "wrong"))
@@ -26,15 +27,17 @@ def check_run(daemon, count, budget, threads, least_right):
     assert verdicts.count("wrong") == 0, misses
     assert verdicts.count("near") <= MOST_NEAR * count, misses
     assert verdicts.count("right") >= least_right * count
+    return outcomes
 
 
 def test_a_short_run_has_nothing_wrong(pools):
-    check_run(pools(1), 240, Budget(500_000), 3, SHORT_RUN_LEAST_RIGHT)
+    check_run(pools(1), range(240), Budget(500_000), 3, SHORT_RUN_LEAST_RIGHT)
 
 
 @pytest.mark.slow
 def test_a_long_run_has_nothing_wrong(pools):
-    check_run(pools(1), 20_000, Budget(2_000_000), max(3, os.cpu_count()), LONG_RUN_LEAST_RIGHT)
+    check_run(pools(1), range(20_000), Budget(2_000_000), max(3, os.cpu_count()),
+              LONG_RUN_LEAST_RIGHT)
 
 
 def test_a_group_is_repeatable_and_mostly_needs_one_kernel():

@@ -18,7 +18,9 @@ import pytest
 
 from harness import BUILD, GPUQ, PATIENCE, ROOT, SANITIZERS
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# test_worked_examples.py runs this one, and checks its values.
+WORKED_EXAMPLES = ROOT / "docs" / "examples.md"
+PAGES = [ROOT / "README.md", *sorted({*ROOT.glob("docs/*.md")} - {WORKED_EXAMPLES})]
 EXAMPLE = re.compile(r"(\$ )?(?:(gpuq)|\./dev run) (.*)")
 
 # They start or stop a daemon, name another, a job, a user or a path, or have a PLACEHOLDER.
