@@ -165,9 +165,10 @@ GAMMA_CASES = [*itertools.product([-1, 0, 1e-300, 1e-8, 0.5, 1, 9.9, 10, 150],
                (1e6, 1e6), (1e6, 1.03e6), (1e6, 0.97e6), (1e15, 1.0000002e15), (1e300, 1e299)]
 BETA_CASES = [*itertools.product([0, 1e-9, 0.5, 3, 40], [-1, 1e-9, 0.9, 12, 1e9],
                                  [-1, 0, 1e-30, 1e-9, 0.4, 0.999, 1]),
-              (300, 250, 0.54), (300, 250, 0.7), (1e5, 3e5, 0.251), (1e9, 2, 1 - 3e-9)]
+              (300, 250, 0.54), (300, 250, 0.7), (1e5, 3e5, 0.251), (1e9, 2, 1 - 3e-9),
+              (900, 1e304, 1.2e-301)]
 BETA_ARGUMENTS = list(itertools.combinations_with_replacement(
-    [-200.3, -3, -0.7, 0, 1e-300, 1e-9, 0.5, 1, 2, 9.5, 12, 480, 1e15, 1e300], 2))
+    [-200.3, -3, -0.7, -1e-200, 0, 1e-300, 1e-9, 0.5, 1, 2, 9.5, 12, 480, 1e15, 1e300], 2))
 POSITIVE = [0.6, 4.3]
 lgamma = with_poles(lambda x: mp.loggamma(x).real, inf, inf)
 
@@ -187,6 +188,8 @@ TRUTHS = {
         height=lambda n, x: polygamma_height(n, x) * (x < 0) if abs(x) > 1e-9 else 0),
     "zeta": Truth(zeta, draw=any_real(270), cases=[
         (s,) for s in [*ARGUMENTS, 8.5, 8.6, -9.9, -10.1, -2 - 1e-12, -255.5] if s > -1e5]),
+    "zeta_less_one": Truth(lambda s: nan if s < 2 else mp.zeta(s, 2) if s < 200 else 2 ** -s,
+                           draw=lambda draws: [log_uniform(draws, 2, 1100)]),
     "spence": Truth(spence, draw=any_real(5)),
     "gammainc": share_of(gamma_shares, 0, cases=GAMMA_CASES, others=[POSITIVE], draw=gamma_point),
     "gammaincc": share_of(gamma_shares, 1, cases=GAMMA_CASES, others=[POSITIVE], draw=gamma_point),

@@ -62,11 +62,11 @@ REAL_INLINED real beta_of_positive(real one, real other, int is_log)
     return choose(b == NUM_INFINITY, splat(is_log ? -NUM_INFINITY : 0), value);
 }
 
-/* x sin(pi (x + rest))/pi, which is -1/(gamma(x) gamma(-x)): DLMF 5.5.3. */
+/* sin(pi (x + rest))/pi, which is -1/(x gamma(x) gamma(-x)): DLMF 5.5.3. */
 REAL_INLINED real reflection_factor(real x, real rest)
 {
     real whole = real_round(x), sine = real_sin_pi((x - whole) + rest) / NUM_PI;
-    return x * choose(2.0 * real_floor(0.5 * whole) == whole, sine, -sine);
+    return choose(2.0 * real_floor(0.5 * whole) == whole, sine, -sine);
 }
 
 /* Where a is not positive, reflection leaves the function, or its reciprocal, of two of |a|, |b|
@@ -77,7 +77,7 @@ REAL_INLINED real beta_of_any(real one, real other, int is_log)
     real a = choose(one < other, one, other), b = choose(one < other, other, one), sum = a + b;
     mask is_reflected = a <= 0.0, both = b < 0.0,
          is_whole = (a == real_round(a)) & (b == real_round(b));
-    mask cancels = is_whole & (b > 0.0) & (sum <= 0.0), inverts = both | (sum > 0.0);
+    mask cancels = is_whole & (b > 0.0) & (sum <= 0.0) & is_finite(a), inverts = both | (sum > 0.0);
     real first = choose(inverts, -a, b);
     real second = choose(both, -b, choose(cancels, 1.0 - sum, real_abs(sum)));
     real value =
@@ -86,14 +86,18 @@ REAL_INLINED real beta_of_any(real one, real other, int is_log)
         return value;
     real rest = choose(is_finite(sum), sum_rest(a, b, sum), splat(0));
     real slope = rough_digamma(choose(inverts, b, -a)) - rough_digamma(second);
-    real factor =
+    /* Of tiny arguments, the product of these two would overflow. */
+    real sines =
         choose(sum > 0.0, splat(-1), reflection_factor(sum, rest)) / reflection_factor(a, splat(0));
-    factor /= choose(both, -reflection_factor(b, splat(0)), splat(1));
-    factor *= 1.0 + choose(both | (rest == 0.0), splat(0), rest * slope);
-    factor = choose(cancels, choose(2.0 * real_floor(0.5 * b) == b, splat(1), splat(-1)), factor);
-    real reflected = is_log ? real_log(real_abs(factor)) + choose(inverts, -value, value)
-                            : choose(inverts, factor / value, factor * value);
-    reflected = choose(factor == 0.0, splat(is_log ? -NUM_INFINITY : 0), reflected);
+    real sizes = choose(sum > 0.0, splat(1), sum) / a / choose(both, -b, splat(1));
+    sines /= choose(both, reflection_factor(b, splat(0)), splat(1));
+    sines *= 1.0 + choose(both | (rest == 0.0), splat(0), rest * slope);
+    sines = choose(cancels, choose(2.0 * real_floor(0.5 * b) == b, splat(1), splat(-1)), sines);
+    sizes = choose(cancels, splat(1), sizes);
+    real reflected = is_log ? real_log(real_abs(sines)) + choose(inverts, -value, value) +
+                                  real_log(real_abs(sizes))
+                            : choose(inverts, sines / value, sines * value) * sizes;
+    reflected = choose(sines == 0.0, splat(is_log ? -NUM_INFINITY : 0), reflected);
     mask is_pole = ((a == real_round(a)) | ((b <= 0.0) & (b == real_round(b)))) & mask_not(cancels);
     return choose(is_reflected, choose(is_pole, splat(NUM_INFINITY), reflected), value);
 }

@@ -58,18 +58,20 @@ struct beta_point {
     struct twofold x, y, excess;
 };
 
-/* x^a y^b/(a beta(a, b)): a ratio of three terms of Poisson's, if a or b is large. */
-SHARED_FUNCTION num beta_front(struct beta_point at)
+/* x^a y^b/(a beta(a, b)), times a factor that may keep it from underflowing. If a or b is large, it
+ * is a ratio of three terms of Poisson's. */
+SHARED_FUNCTION num beta_front(struct beta_point at, num factor)
 {
     num a = at.a, b = at.b;
     if (a < STIRLING_FROM && b < STIRLING_FROM) {
-        num front = b / (a + b) * binomial_of_small(a, b) * pow(at.y.high, b) * pow(at.x.high, a);
+        num front = factor * (b / (a + b)) * binomial_of_small(a, b) * pow(at.y.high, b) *
+                    pow(at.x.high, a);
         return front + front * (a * (at.x.low / at.x.high) + b * (at.y.low / at.y.high));
     }
     struct twofold sum = twofold_sum(a, b);
-    num of_sum =
-        NUM(2.50662827463100050241576528) * b / sqrt(sum.high) * exp(num_stirling_rest(sum.high));
-    return of_sum * poisson_term(b, twofold_multiply(sum, at.y), twofold_negate(at.excess)) *
+    num of_sum = ROOT_TWO_PI * (b / sqrt(sum.high)) * exp(num_stirling_rest(sum.high));
+    return of_sum * factor *
+           poisson_term(b, twofold_multiply(sum, at.y), twofold_negate(at.excess)) *
            poisson_term(a, twofold_multiply(sum, at.x), at.excess);
 }
 
@@ -77,14 +79,14 @@ SHARED_FUNCTION num beta_front(struct beta_point at)
  * 1992), and summed as the differences of its convergents. */
 NUM_OUTLINED num beta_by_fraction(struct beta_point at)
 {
-    num front = beta_front(at);
+    num a = at.a, b = at.b, x = at.x.high, lead = 1 - at.excess.high, rise = 1 + at.y.high;
+    num inverse = 1 / (a + 1), first = (a + 1) / lead, front = beta_front(at, first), term = 1,
+        sum = 0;
     if (front == 0)
         return 0;
-    num a = at.a, b = at.b, x = at.x.high, lead = 1 - at.excess.high, rise = 1 + at.y.high;
-    num inverse = 1 / (a + 1), first = (a + 1) / lead, term = first, sum = 0;
     num before = first, below = 1; /* the convergents' denominators, to a common scale */
     num share = 1; /* a + n - 1, but for the first level, whose a has gone to the front */
-    for (num n = 1; n < (num)BETA_MOST_LEVELS && fabs(term) > NUM_EPSILON / 16 * first; n++) {
+    for (num n = 1; n < (num)BETA_MOST_LEVELS && fabs(term) > NUM_EPSILON / 16; n++) {
         num part = n * ((b - n) * x * inverse), next_inverse = 1 / (a + (2 * n + 1));
         num above = share * inverse * ((a + b + (n - 1)) * x) * part * before;
         share = a + n;
@@ -98,7 +100,7 @@ NUM_OUTLINED num beta_by_fraction(struct beta_point at)
             below *= 0x1p-300;
         }
     }
-    return front * (first + sum);
+    return front * (1 + sum);
 }
 
 /* log(gamma(q + p)/gamma(q)) - p log(*far) for p below 1, with every term proportional to p. The

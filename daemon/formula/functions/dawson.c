@@ -10,6 +10,14 @@ static struct interval enclose_dawsn(const struct function *function, const stru
     return enclose_with_turns(function, *x, (double[]){-DAWSON_MAXIMUM_AT, DAWSON_MAXIMUM_AT}, 2);
 }
 
+static int erfi_beyond_range(const struct wide_call *site, struct wide x, struct wide *log)
+{
+    (void)site;
+    long double rest = M_2_SQRTPIl * wide_dawsn(wide_value_of(x));
+    *log = wide_add(wide_multiply(x, x, false), wide_plain(logl(fabsl(rest))), false);
+    return (rest > 0) - (rest < 0);
+}
+
 static const struct function functions[] = {
     /* Far out its derivative, 1 - 2x dawsn(x), would cancel. */
     {FROM_NUM(dawsn, of_one), .parameters = {"x"}, .cost = 80, .ulps = {4, 4}, .levels = NO_LEVELS,
@@ -21,7 +29,8 @@ static const struct function functions[] = {
     {FROM_NUM(erfi, of_one), .parameters = {"x"}, .cost = 110, .ulps = {8, 8}, .levels = NO_LEVELS,
      .domain = ALL_REALS, .range = ALL_REALS, .log_size = "x*x + log(2/sqrt(pi)*abs(dawsn(x)))",
      .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS,
-     .derivatives = {"2/sqrt(pi)*exp(x^2)"}, .enclose = enclose_monotonic, .beside = wide_by_slope},
+     .derivatives = {"2/sqrt(pi)*exp(x^2)"}, .enclose = enclose_monotonic,
+     .beyond_range = erfi_beyond_range, .beside = wide_by_slope},
 };
 
 const struct function_family dawson_family = {"daemon/formula/functions/dawson.cuh", functions,

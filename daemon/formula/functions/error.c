@@ -19,12 +19,14 @@ static long double wide_normcdf(long double x)
     return erfcl(-x * M_SQRT1_2l) / 2;
 }
 
-/* erfc(z) is exp(-z^2) w(iz) right of the imaginary axis: DLMF 7.2.3. These are its parts at |a|.
+/* erfc(z) is exp(-z^2) w(iz) right of the imaginary axis: DLMF 7.2.3. Left of it, `re` is short
+ * of 2.
  */
 #define ERFC_PARTS                                                                                 \
-    "a = real(x); b = imag(x); size = where(a < 0, -a, a); h = exp((b - size)*(b + size));"        \
-    "u = wofz_real(b, size); v = wofz_imag(b, size); c = cos(2*size*b); s = sin(2*size*b);"        \
-    "re = h*(u*c - v*s); im = -h*(u*s + v*c);"
+    "a = real(x); b = imag(x); side = where(a < 0, -1, 1); h = exp((b - a)*(b + a));"              \
+    "size = where(a < 0, -a, a);"                                                                  \
+    "u = wofz_real(b, size); v = wofz_imag(b, size); c = cos(2*a*b); s = sin(2*a*b);"              \
+    "re = h*(side*u*c - v*s); im = -h*(side*u*s + v*c);"
 
 static const struct function functions[] = {
     {FROM_LIBM(erf), .of_complex = ERFC_PARTS "complex(erf_real(a, b), -im)", .cost = 50,
@@ -32,7 +34,7 @@ static const struct function functions[] = {
      .range = {-1, 1, false}, .log_size = STAYS_IN_RANGE, .variation = VARIES_NEAR_ZERO,
      .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS, .derivatives = {"2/sqrt(pi)*exp(-x^2)"},
      .enclose = enclose_monotonic, .beside = wide_by_slope},
-    {FROM_LIBM(erfc), .of_complex = ERFC_PARTS "complex(where(a < 0, 2 - re, re), im)", .cost = 70,
+    {FROM_LIBM(erfc), .of_complex = ERFC_PARTS "complex(re + where(a < 0, 2, 0), im)", .cost = 70,
      .ulps = {6, 5}, .levels = {{"2", "-erfc(-x)"}, {"1", "-erf(x)"}}, .domain = ALL_REALS,
      .range = {0, 2, false}, .log_size = "where(x > 25, -x*x - log(x*sqrt(pi)), log(erfc(x)))",
      .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_NONE, .breaks = NO_BREAKS,

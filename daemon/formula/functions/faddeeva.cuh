@@ -25,8 +25,8 @@ NUM_TABLE(FADDEEVA_WEIGHTS, 0.149207759148651877283L, 0.282465164469376111113L,
           2.2275205622565038577e-17L, 1.21178835920470625313e-18L, 5.90634503607181230439e-20L,
           2.57927610540393180948e-21L, 1.00916885515295224615e-22L, 3.53766598790718477386e-24L);
 
-/* exp(-z^2), with the rounding of z^2 made good while that is small. */
-REAL_INLINED struct real_complex complex_gaussian(real a, real b)
+/* A factor times exp(-z^2), with the rounding of z^2 made good while that is small. */
+REAL_INLINED struct real_complex complex_gaussian(real a, real b, struct real_complex factor)
 {
     real sum = b + a, difference = b - a, exponent = unfused(sum * difference);
     real a_in_sum = sum - b, a_in_difference = b - difference;
@@ -38,7 +38,8 @@ REAL_INLINED struct real_complex complex_gaussian(real a, real b)
     real phase = choose(size == 0.0, splat(0), unfused(-2.0 * a * b));
     real turn = real_fma(-2.0 * a, b, -phase), cosine = real_cos(phase), sine = real_sin(phase);
     turn = choose(real_abs(turn) < 0x1p-20, turn, splat(0));
-    return complex_scale(complex_of(cosine - turn * sine, sine + turn * cosine), size);
+    return complex_scale(
+        complex_multiply(complex_of(cosine - turn * sine, sine + turn * cosine), factor), size);
 }
 
 /* The residue's share: 2 exp(-z^2)/(1 + exp(-2 pi i (offset + ib)/h)). */
@@ -47,8 +48,7 @@ REAL_INLINED struct real_complex faddeeva_residue(real a, real b, real offset)
     const num pace = 2 * NUM_PI / FADDEEVA_STEP;
     real growth = real_exp(pace * b);
     real re = 1.0 + growth * real_cos(pace * offset), im = growth * real_sin(pace * offset);
-    return complex_multiply(complex_gaussian(a, b),
-                            complex_scale(complex_of(re, im), 2.0 / (re * re + im * im)));
+    return complex_gaussian(a, b, complex_scale(complex_of(re, im), 2.0 / (re * re + im * im)));
 }
 
 /* w, or its derivative by the same rule, as 2i/sqrt(pi) - 2zw would cancel. */
@@ -143,7 +143,7 @@ REAL_INLINED real erf_mean_from_axis(real a, real b)
 REAL_OUTLINED real real_erf_real(real a, real b)
 {
     real size = real_abs(a);
-    real value = 1.0 - complex_multiply(complex_gaussian(size, b), complex_wofz(-b, size)).re;
+    real value = 1.0 - complex_gaussian(size, b, complex_wofz(-b, size)).re;
     mask is_by_axis = (size < 0.5) & (size * real_abs(b) < 0.5);
     if (any_lane(is_by_axis)) {
         real root = exp_of_square(b, 0.5);

@@ -116,6 +116,9 @@ struct function {
     struct interval (*enclose)(const struct function *function, const struct interval *arguments);
     /* Its value at a base and a small change to it. */
     struct wide (*beside)(const struct wide_call *site, struct wide x);
+    /* Where a long double cannot hold it: its sign, with the logarithm of its size in *log, or 0 if
+     * that is not known. May be NULL. */
+    int (*beyond_range)(const struct wide_call *site, struct wide x, struct wide *log);
 };
 
 // clang-format off

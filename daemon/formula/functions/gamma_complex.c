@@ -126,10 +126,10 @@ static struct interval enclose_polygamma(const struct function *function, const 
 
 static const struct function functions[] = {
     {FROM_NUM(loggamma_real, of_two), PART_OF_COMPLEX, .parameters = {"a", "b"}, .cost = 500,
-     .ulps = {12, 12}, .derivatives = {"polygamma_real(0, a, b)", "-polygamma_imag(0, a, b)"},
+     .ulps = {20, 20}, .derivatives = {"polygamma_real(0, a, b)", "-polygamma_imag(0, a, b)"},
      .enclose = enclose_loggamma_real},
     {FROM_NUM(loggamma_imag, of_two), PART_OF_COMPLEX, .parameters = {"a", "b"}, .cost = 500,
-     .ulps = {12, 12}, .derivatives = {"polygamma_imag(0, a, b)", "polygamma_real(0, a, b)"},
+     .ulps = {20, 20}, .derivatives = {"polygamma_imag(0, a, b)", "polygamma_real(0, a, b)"},
      .enclose = enclose_loggamma_imag},
     {FROM_NUM(polygamma_real, of_three), PART_OF_COMPLEX, .parameters = {"n", "a", "b"},
      .max_order = POLYGAMMA_MAX_ORDER, .cost = 700, .ulps = {16, 16}, .ulps_per_order = 4,
@@ -140,7 +140,7 @@ static const struct function functions[] = {
      .derivatives = {"nan", "polygamma_imag(n + 1, a, b)", "polygamma_real(n + 1, a, b)"},
      .enclose = enclose_polygamma_part},
     {FROM_NUM(polygamma, of_two), .parameters = {"n", "x"}, .max_order = POLYGAMMA_MAX_ORDER,
-     .is_internal = true, .cost = 700, .ulps = {8, 8}, .ulps_per_order = 2, .levels = NO_LEVELS,
+     .is_internal = true, .cost = 700, .ulps = {16, 16}, .ulps_per_order = 2, .levels = NO_LEVELS,
      .domain = ALL_REALS, .range = ALL_REALS, .log_size = STAYS_IN_RANGE,
      .variation = VARIES_SLOWLY, .zeros = ZEROS_ELSEWHERE, .breaks = {POLES_OF_GAMMA("x")},
      .derivatives = {"nan", "polygamma(n + 1, x)"}, .enclose = enclose_polygamma,

@@ -8,6 +8,7 @@
 /* Below this x, the continued fractions are slow, and above it the alternating series cancel. */
 #define FRACTION_FROM 0.75
 
+#define ROOT_TWO_PI NUM(2.50662827463100050241576528)
 #define GAMMA_UNIFORM_FROM 32 /* tuned: below this a, series and fraction are quicker */
 
 /* As stirling_rest and reciprocal_gamma_rest, of one number. */
@@ -57,15 +58,14 @@ NUM_OUTLINED num poisson_term(num a, struct twofold x, struct twofold excess)
     if (x.high == 0 || poisson_vanishes(a, x.high, excess.high))
         return 0;
     if (a >= STIRLING_FROM) {
-        const num root_two_pi = NUM(2.50662827463100050241576528);
         num ratio = x.high / a;
         if (a < 150 && ratio > 0.01 && x.high < 700) { /* a power is in range, and quicker */
             num lost = (fma(-ratio, a, x.high) + x.low) / ratio - excess.low;
-            return pow(ratio, a) / (root_two_pi * sqrt(a)) *
+            return pow(ratio, a) / (ROOT_TWO_PI * sqrt(a)) *
                    twofold_exp(twofold_sum(-excess.high, lost - num_stirling_rest(a)));
         }
         struct twofold exponent = twofold_plus(deviance(a, x, excess), num_stirling_rest(a));
-        return twofold_exp(twofold_negate(exponent)) / (root_two_pi * sqrt(a));
+        return twofold_exp(twofold_negate(exponent)) / (ROOT_TWO_PI * sqrt(a));
     }
     num rest = pow(x.high, a) * reciprocal_factorial(a);
     rest += rest * (a * (x.low / x.high) - x.low);

@@ -3,6 +3,13 @@
 
 #include "daemon/formula/functions/logistic.cuh"
 
+static int expit_beyond_range(const struct wide_call *site, struct wide x, struct wide *log)
+{
+    (void)site;
+    *log = x;
+    return wide_value_of(x) < 0;
+}
+
 static struct wide logit_beside(const struct wide_call *site, struct wide p)
 {
     return p.base == 1 ? wide_plain(-wide_logit(-p.change)) : wide_by_slope(site, p);
@@ -40,7 +47,7 @@ static const struct function functions[] = {
      .levels = {{"1", "-expit(-x)"}, {"0.5", "tanh(x/2)/2"}}, .domain = ALL_REALS,
      .range = {0, 1, false}, .log_size = "-logaddexp(0, -x)", .variation = VARIES_NEAR_ZERO,
      .zeros = ZEROS_NONE, .breaks = NO_BREAKS, .derivatives = {"expit(x)*expit(-x)"},
-     .enclose = enclose_monotonic, .beside = wide_by_slope},
+     .enclose = enclose_monotonic, .beyond_range = expit_beyond_range, .beside = wide_by_slope},
     {FROM_NUM(logit, of_one), .parameters = {"p"}, .cost = 55, .ulps = {5, 3}, .levels = NO_LEVELS,
      .domain = {0, 1, false}, .range = ALL_REALS, .log_size = STAYS_IN_RANGE,
      .variation = VARIES_SLOWLY, .zeros = ZEROS_ELSEWHERE, .breaks = NO_BREAKS,

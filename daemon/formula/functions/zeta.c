@@ -44,15 +44,21 @@ static struct wide spence_beside(const struct wide_call *site, struct wide x)
 
 static const struct function functions[] = {
     {FROM_NUM(zeta, of_one), .parameters = {"s"}, .cost = 300, .ulps = {10, 10},
-     .levels = NO_LEVELS, .domain = ALL_REALS, .range = ALL_REALS,
+     .levels = {{"1", "where(s > 2, zeta_less_one(max(s, 2)), zeta(s) - 1)"}}, .domain = ALL_REALS,
+     .range = ALL_REALS,
      .log_size = "where(s < -100, lgamma(1 - s) + s*log(2*pi) + log(abs(sin(pi/2*s))/pi), "
                  "log(abs(zeta(s))))",
      .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_ELSEWHERE,
      .breaks = {{"s - 1", FEATURE_AT_ZERO, FEATURE_SINGULAR},
                 {"pi/2*min(s, 0)", FEATURE_PHASE, FEATURE_SMOOTH}},
-     .derivatives =
-         {"where(s > -1, 1/(s - 1)^2, 3*exp(lgamma(1 - s) + (s - 1)*log(2*pi))*(2 + log(1 - s)))"},
+     .derivatives = {"where(s > -1, 1/((s - 1)^2*1.1^max(s - 2, 0)), 3*exp(lgamma(1 - s) + (s - "
+                     "1)*log(2*pi))*(2 + log(1 - s)))"},
      .lacks_derivative = {true}, .enclose = enclose_zeta, .beside = zeta_beside},
+    {FROM_NUM(zeta_less_one, of_one), .parameters = {"s"}, .is_internal = true, .cost = 200,
+     .ulps = {6, 5}, .levels = NO_LEVELS, .domain = {2, INFINITY, false}, .range = {0, 0.65, false},
+     .log_size = "where(s > 200, -s*log(2), log(zeta_less_one(s)))", .variation = VARIES_NEAR_ZERO,
+     .zeros = ZEROS_NONE, .breaks = NO_BREAKS, .derivatives = {"1.5*zeta_less_one(s)"},
+     .lacks_derivative = {true}, .enclose = enclose_monotonic, .beside = wide_by_slope},
     {FROM_NUM(spence, of_one), .parameters = {"x"}, .cost = 110, .ulps = {6, 5},
      .levels = NO_LEVELS, .domain = {0, INFINITY, false}, .range = {-INFINITY, 1.645, false},
      .log_size = STAYS_IN_RANGE, .variation = VARIES_SLOWLY, .zeros = ZEROS_ELSEWHERE,

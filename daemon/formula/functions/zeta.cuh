@@ -23,12 +23,12 @@ NUM_TABLE(DILOGARITHM, 0.0277777777777777777778L, -2.77777777777777777778e-4L,
           4.51898002961991819165e-16L, -1.03565176121812470145e-17L, 2.39521862102618674574e-19L,
           -5.58178587432500933628e-21L, 1.30915075541832128581e-22L, -3.08741980242674029324e-24L);
 
-/* Nine terms, from the powers of four primes, and the rest by Euler and Maclaurin: DLMF 25.2.9. */
-REAL_INLINED real zeta_by_sum(real s)
+/* zeta(s) - 1 from s = 2 up: eight terms, from the powers of four primes, and the rest by Euler and
+ * Maclaurin (DLMF 25.2.9). */
+REAL_OUTLINED real real_zeta_less_one(real power)
 {
-    s = choose(s > 80.0, splat(80), s);
-    real two = real_exp(s * -NUM(0.693147180559945309417)),
-         three = real_exp(s * -NUM(1.098612288668109691395));
+    real s = choose(power > 200.0, splat(200), power), two = real_pow(splat(2), -power);
+    real three = real_exp(s * -NUM(1.098612288668109691395));
     real five = real_exp(s * -NUM(1.609437912434100374601)),
          seven = real_exp(s * -NUM(1.945910149055313305105));
     real series = splat(0);
@@ -36,16 +36,18 @@ REAL_INLINED real zeta_by_sum(real s)
         series = series * (NUM(0.01) * (s + (num)(2 * k - 1)) * (s + (num)(2 * k))) +
                  EULER_MACLAURIN[k - 1];
     real rest = two * five * (10.0 / (s - 1.0) + 0.5 + NUM(0.1) * s * series);
-    return 1.0 + (two + (three + (two * (two + three + two * two) +
-                                  (five + (seven + three * three + rest)))));
+    rest = three + (two * (two + three + two * two) + (five + (seven + three * three + rest)));
+    return choose(power < 2.0, splat(NUM_NAN), choose(power > 200.0, two, two + rest));
 }
+REAL_UNARY(zeta_less_one)
 
 /* zeta(1 + x) from x = -3/2 up. */
 REAL_INLINED real zeta_past_pole(real x, real s)
 {
     real value = 1.0 / x + REAL_POLYNOMIAL(ZETA_LESS_POLE, s - 4.0);
-    return any_lane(s > 8.5) ? choose(s > 8.5, zeta_by_sum(choose(s > 8.5, s, splat(9))), value)
-                             : value;
+    return any_lane(s > 8.5)
+               ? choose(s > 8.5, 1.0 + real_zeta_less_one(choose(s > 8.5, s, splat(9))), value)
+               : value;
 }
 
 /* gamma(1 + x)/(2 pi)^x times a factor, which may keep it from overflowing. */
