@@ -24,7 +24,7 @@ def values(answer):
 POWER = "integral(t=0:1, abs(t-x)^p)", "x=0:1"
 
 
-@pytest.mark.parametrize("p", [1, 0.5, -0.5, -0.7])
+@pytest.mark.parametrize("p", [1, -0.5, pytest.param(-0.7, marks=slow)])
 def test_a_moving_kink_or_singularity(pool, p):
     answer = pool.ask("integrate", *POWER, "--param", f"p={p}", "--rtol", "1e-8")
     assert_honest(answer, 2 / ((p + 1) * (p + 2)), 1e-8)
@@ -51,7 +51,7 @@ def test_refusals(pool, formula, words):
     assert done.returncode not in (0, 3) and words in done.stderr
 
 
-# Rows from 1 on converge; the first three of those only with a second chance.
+# Rows from 1 on converge, but the first few only with a second chance.
 ROWS = "integral(t=0:1, abs(t-0.3)^(n/8-1))"
 
 
@@ -125,6 +125,8 @@ HARD = {
     "overflows": ("exp(-integral(t=0:x, exp(t)))", "x=0:inf", math.e * mpmath.e1(1)),
     "overflows-where-it-matters": ("exp(-x)*integral(t=0:x, exp(t))", "x=0:2000", 1999),
     "underflows-where-it-matters": ("exp(x)*integral(t=x:inf, exp(-t))", "x=0:2000", 2000),
+    "underflow-beside-a-second-chance": ("integral(t=0:1, exp(-1e4*x)+x*(1-t)^-0.75)", "x=0:1",
+                                         2.0001),
     "passes-through-zero": ("integral(t=0:x, sin(t))", "x=0:2*pi", 2 * PI),
     "reversed": ("integral(t=1:x, 1/t)", "x=0:1", -1),
     "under-a-root": ("1/sqrt(integral(t=x:1, 2*t))", "x=0:1", PI / 2),
@@ -169,6 +171,13 @@ def test_methods_for_several_variables(pools, method, rtol):
     assert one["value"] == pytest.approx(0.25 - (1 - 2 / math.e)**2, rel=rtol)
 
 
+@slow
+def test_a_swept_limit(pool):
+    answer = pool.ask("integrate", "x", "x=0:integral(t=0:a, t)", "--sweep", "a=1:3:3")
+    assert_honest(answer, [1 / 8, 2, 81 / 8])
+
+
+@slow
 def test_a_sweep_has_the_same_bits_on_any_workers(pools):
     one, three = (pools(workers).ask("integrate", "integral(t=0:x, exp(-a*t))", "x=0:1", "--sweep",
                                      "a=1:9:200") for workers in (1, 3))

@@ -28,6 +28,7 @@ struct quadrature_walk {
      * greatest in size of those that doubles cannot hold. */
     void *scale, *largest, *spare;
     bool has_overflow, has_ordinary_sample;
+    bool has_tiny_capture, has_huge_capture; /* beyond doubles, as an appeal has found */
 };
 
 bool walk_integral_body(const struct integral_walk *walk, const struct number_kind *kind)
@@ -153,13 +154,15 @@ static bool holds_in_double(const struct quadrature_walk *q, expr_id step)
 
 bool appeal_captured_value(const struct inner_appeal *appeal, expr_id node, double *value)
 {
-    const struct quadrature_walk *q = appeal->walk;
+    struct quadrature_walk *q = appeal->walk;
     expr_id at = q->walk->opening - 1;
     while (at >= 0 && q->walk->program->steps[at].origin != node)
         at--;
     graph_pace(q->walk->evaluator->graph, (size_t)(q->walk->opening - at));
     *value = double_at(q, at);
-    return at >= 0 && holds_in_double(q, at) && !isnan(*value);
+    if (!holds_in_double(q, at))
+        *(isinf(*value) ? &q->has_huge_capture : &q->has_tiny_capture) = true;
+    return at >= 0 && !q->has_huge_capture && !isnan(*value);
 }
 
 static struct inner_failure plain_failure(const struct quadrature_walk *q,
@@ -210,6 +213,12 @@ static struct inner_result appeal_against(struct quadrature_walk *q, const struc
                !isnan(task->upper)) {
         q->is_scaled = false;
         evaluator->hear_appeal(evaluator->appeal_context, &appeal);
+        /* What underflows may be dropped beside other terms, but not as a factor of all. */
+        if (q->has_huge_capture ||
+            (q->has_tiny_capture && fabs(appeal.result.value) < 1 / ORDINARY_SIZE)) {
+            appeal.result = (struct inner_result){NAN, INFINITY, INNER_OUT_OF_REACH};
+            appeal.failure = plain_failure(q, task, appeal.result);
+        }
     }
     evaluator->work += appeal.work;
     appeal.failure.has_value = appeal.result.verdict == INNER_MISSED;

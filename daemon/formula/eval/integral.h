@@ -21,7 +21,7 @@ bool walk_integral_body(const struct integral_walk *walk, const struct number_ki
 struct inner_appeal {
     expr_id integral;
     double lower, upper, rtol;
-    const struct quadrature_walk *walk;
+    struct quadrature_walk *walk;
 
     /* As the loop left them. Whoever hears the appeal puts in what it finds, and must leave the
      * evaluator alone. The failure counts unless the tolerance is met. */
@@ -30,7 +30,8 @@ struct inner_appeal {
     double work; /* that it took, in additions */
 };
 
-/* The present value of a node that the body takes from outside. False if no double holds it. */
+/* The present value of a node that the body takes from outside. False if it is NaN, or too large
+ * for a double. */
 bool appeal_captured_value(const struct inner_appeal *appeal, expr_id node, double *value);
 
 #endif
