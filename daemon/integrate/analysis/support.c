@@ -16,6 +16,7 @@ enum {
     LEAST_VARIABLES = 4, /* in fewer, cubature's seams cost little; tuned */
     MOST_VARIABLES = 62,
     MOST_FACTOR_DEPTH = 8,
+    EDGE_POINTS = 4,
 };
 
 #define GENTLE_RANGE 16.0 /* of an exponent over the region; tuned */
@@ -27,39 +28,59 @@ struct enclosing {
     struct axis *axes;
 };
 
-/* Gives what is left of a product without its condition, which goes to *g; or EXPR_NONE. */
-static expr_id remove_condition(struct algebra *algebra, expr_id id, unsigned depth, expr_id *g)
+/* NaN unless it is the same everywhere, and for every item. */
+static double constant_value(struct algebra *algebra, expr_id id)
 {
+    const struct expr_node node = algebra_node(algebra, id);
+    return id == EXPR_NONE ? 0 : expr_is_constant(&node) ? algebra_value(algebra, id) : NAN;
+}
+
+/* What is negative where a < b. A radius is squared, if nothing under its root can be negative. */
+static expr_id excess_of(struct enclosing *e, expr_id a, expr_id b)
+{
+    const struct expr_node node = algebra_node(&e->algebra, a);
+    if (expr_calls(&node, "sqrt") && constant_value(&e->algebra, b) > 0 &&
+        !(algebra_node(&e->algebra, node.a).uses & EXPR_USES_SWEPT) &&
+        evaluate_interval(e->original->evaluator, node.a, e->ranges).lower >= 0)
+        return BUILD(&e->algebra.builder, "a - b*b", node.a, b);
+    return build_binary(&e->algebra.builder, EXPR_SUBTRACT, a, b);
+}
+
+/* Gives what is left of a product without its condition, which goes to *g; or EXPR_NONE. A
+ * factor max(h, 0) is its own condition, and stays. */
+static expr_id remove_condition(struct enclosing *e, expr_id id, unsigned depth, expr_id *g)
+{
+    struct algebra *algebra = &e->algebra;
     struct expr_node node = algebra_node(algebra, id);
     if (depth == MOST_FACTOR_DEPTH || __builtin_popcountll(node.variables) < LEAST_VARIABLES)
         return EXPR_NONE;
     if (node.op == EXPR_LESS || node.op == EXPR_LESS_EQUAL) {
-        *g = build_binary(&algebra->builder, EXPR_SUBTRACT, node.a, node.b);
+        *g = excess_of(e, node.a, node.b);
         return build_real(&algebra->builder, 1);
+    }
+    for (int i = 0; i < 2 && node.op == EXPR_MAX; i++) {
+        if (constant_value(algebra, node.operands[i]) == 0) {
+            *g = build_unary(&algebra->builder, EXPR_NEGATE, node.operands[!i]);
+            return id;
+        }
     }
     if (node.op == EXPR_WHERE) {
         const struct expr_node outside = algebra_node(algebra, node.c);
         const struct expr_node condition = algebra_node(algebra, node.a);
         bool is_cut_off = expr_is_number_in(&outside, 0, 0) && expr_is_comparison(&condition);
-        return is_cut_off && remove_condition(algebra, node.a, depth + 1, g) != EXPR_NONE
-                   ? node.b
-                   : EXPR_NONE;
+        return is_cut_off && remove_condition(e, node.a, depth + 1, g) != EXPR_NONE ? node.b
+                                                                                    : EXPR_NONE;
     }
-    for (int i = 0; i < (node.op == EXPR_MULTIPLY ? 2 : node.op == EXPR_DIVIDE); i++) {
-        expr_id rest = remove_condition(algebra, node.operands[i], depth + 1, g);
+    bool keeps_zeros = node.op == EXPR_DIVIDE || expr_calls(&node, "sqrt") ||
+                       (node.op == EXPR_POWER && constant_value(algebra, node.b) > 0);
+    for (int i = 0; i < (node.op == EXPR_MULTIPLY ? 2 : keeps_zeros); i++) {
+        expr_id rest = remove_condition(e, node.operands[i], depth + 1, g);
         if (rest != EXPR_NONE) {
             node.operands[i] = rest;
             return build_node(&algebra->builder, node);
         }
     }
     return EXPR_NONE;
-}
-
-/* NaN unless it is the same everywhere, and for every item. */
-static double constant_value(struct algebra *algebra, expr_id id)
-{
-    const struct expr_node node = algebra_node(algebra, id);
-    return id == EXPR_NONE ? 0 : expr_is_constant(&node) ? algebra_value(algebra, id) : NAN;
 }
 
 /* The limit that is `root` where that lies inside the range. Sets *is_met if it may not be. */
@@ -148,9 +169,50 @@ static bool enclose(struct enclosing *e, expr_id g)
     return true;
 }
 
-/* A feature along an axis would be bent by the new limits, and a peak would be no product. */
-static gpuq_status is_gentle(const struct integral *integral, expr_id rest, bool *out,
-                             gpuq_error *err)
+/* Whether the feature's formula is a fixed multiple of g, or is that where g is negative. */
+static bool lies_on_edge(const struct box *box, expr_id feature, expr_id g)
+{
+    double t[MOST_VARIABLES], first = NAN;
+    for (unsigned point = 0; point < EDGE_POINTS; point++) {
+        box_generic_position(box, point, t);
+        double ratio = box_evaluate(box, feature, t, NULL) / box_evaluate(box, g, t, NULL);
+        first = point == 0 ? ratio : first;
+        if (!(fabs(ratio - first) <= 1e-9 * fabs(first)))
+            return false;
+    }
+    return true;
+}
+
+enum inside {
+    INSIDE_ROUGH, /* a feature along an axis would be bent by the new limits, and a peak no product
+                   */
+    INSIDE_GENTLE_TO_EDGE,
+    INSIDE_GENTLE,
+};
+
+static enum inside judge_feature(const struct box *box, const struct expr_feature *feature,
+                                 expr_id g)
+{
+    const struct expr_graph *graph = box->integral->graph;
+    if (feature->place == FEATURE_PHASE)
+        return INSIDE_GENTLE;
+    if (expr_node(graph, feature->g)->uses & EXPR_USES_SWEPT)
+        return INSIDE_ROUGH;
+    if (feature->place == FEATURE_STEEP)
+        return side_length(box_range(box, feature->g, box->sides, NULL)) < GENTLE_RANGE
+                   ? INSIDE_GENTLE
+                   : INSIDE_ROUGH;
+    if (feature->place != FEATURE_AT_ZERO)
+        return INSIDE_ROUGH;
+    if (!gate_may_act(box, &(struct gate){.feature = *feature}, box->sides))
+        return INSIDE_GENTLE;
+    return !(expr_node(graph, g)->uses & EXPR_USES_SWEPT) && lies_on_edge(box, feature->g, g)
+               ? INSIDE_GENTLE_TO_EDGE
+               : INSIDE_ROUGH;
+}
+
+static gpuq_status judge_inside(const struct integral *integral, expr_id rest, expr_id g,
+                                enum inside *out, gpuq_error *err)
 {
     struct expr_features *features = malloc(sizeof *features);
     if (!features)
@@ -158,16 +220,12 @@ static gpuq_status is_gentle(const struct integral *integral, expr_id rest, bool
     gpuq_status status = expr_find_features(integral->graph, &rest, 1, features, err);
     struct interval sides[MOST_VARIABLES];
     const struct box box = box_of(integral, sides);
-    *out = status == GPUQ_OK && !box.is_infinite && !features->misses_breaks &&
-           !features->misses_steep_arguments;
-    for (size_t i = 0; *out && i < features->count; i++) {
-        const struct expr_feature *feature = &features->items[i];
-        bool is_swept = expr_node(integral->graph, feature->g)->uses & EXPR_USES_SWEPT;
-        if (feature->place == FEATURE_STEEP && !is_swept)
-            *out = side_length(box_range(&box, feature->g, sides, NULL)) < GENTLE_RANGE;
-        else if (feature->place != FEATURE_PHASE)
-            *out = feature->place == FEATURE_AT_ZERO && !is_swept &&
-                   !gate_may_act(&box, &(struct gate){.feature = *feature}, sides);
+    bool is_known = status == GPUQ_OK && !box.is_infinite && !features->misses_breaks &&
+                    !features->misses_steep_arguments;
+    *out = is_known ? INSIDE_GENTLE : INSIDE_ROUGH;
+    for (size_t i = 0; *out != INSIDE_ROUGH && i < features->count; i++) {
+        enum inside own = judge_feature(&box, &features->items[i], g);
+        *out = own < *out ? own : *out;
     }
     free(features);
     return status;
@@ -212,9 +270,11 @@ gpuq_status support_become_limits(struct integral *integral, gpuq_error *err)
     struct axis axes[MOST_VARIABLES];
     struct enclosing e = {
         {{.graph = integral->graph, .err = err}, integral->evaluator}, integral, .axes = axes};
-    expr_id g = EXPR_NONE, rest = remove_condition(&e.algebra, integral->integrand, 0, &g);
+    if (!has_plain_axes(&e))
+        return GPUQ_OK;
+    expr_id g = EXPR_NONE, rest = remove_condition(&e, integral->integrand, 0, &g);
     memcpy(axes, integral->axes, integral->dims * sizeof *axes);
-    bool is_enclosed = rest != EXPR_NONE && has_plain_axes(&e) && enclose(&e, g);
+    bool is_enclosed = rest != EXPR_NONE && enclose(&e, g);
     if (!is_enclosed || e.algebra.builder.status != GPUQ_OK)
         return e.algebra.builder.status == GPUQ_ERR_LIMIT ? GPUQ_OK : e.algebra.builder.status;
     struct integral enclosed = *integral;
@@ -222,10 +282,12 @@ gpuq_status support_become_limits(struct integral *integral, gpuq_error *err)
     gpuq_status status = settle_limits(&enclosed, integral->axes, err);
     if (status != GPUQ_OK)
         return evaluator_check(integral->evaluator, err);
-    TRY(is_gentle(&enclosed, rest, &is_enclosed, err));
-    if (is_enclosed) {
+    enum inside inside = INSIDE_ROUGH;
+    TRY(judge_inside(&enclosed, rest, g, &inside, err));
+    if (inside != INSIDE_ROUGH)
         memcpy(integral->axes, axes, integral->dims * sizeof *axes);
+    /* Otherwise the condition stays, for points that rounding puts beyond the edge. */
+    if (inside == INSIDE_GENTLE)
         integral->integrand = rest;
-    }
     return GPUQ_OK;
 }

@@ -21,19 +21,24 @@ struct exponentiation {
     unsigned branches;
 };
 
-static bool is_choice(const struct expr_node *node)
+static bool is_log_of_condition(const struct expr_graph *graph, const struct expr_node *node)
 {
-    return node->variables &&
-           (node->op == EXPR_WHERE || node->op == EXPR_MAX || expr_calls(node, "logaddexp"));
+    return expr_calls(node, "log") && expr_node(graph, node->a)->type == TYPE_BOOL;
+}
+
+static bool is_choice(const struct expr_graph *graph, const struct expr_node *node)
+{
+    return node->variables && (node->op == EXPR_WHERE || node->op == EXPR_MAX ||
+                               expr_calls(node, "logaddexp") || is_log_of_condition(graph, node));
 }
 
 static bool holds_choice(const struct expr_graph *graph, expr_id id, unsigned depth)
 {
     const struct expr_node *node = expr_node(graph, id);
     if (depth == MOST_DEPTH || !expr_is_sum(node))
-        return is_choice(node);
+        return is_choice(graph, node);
     return holds_choice(graph, node->a, depth + 1) ||
-           (node->op == EXPR_ADD && is_choice(expr_node(graph, node->b)));
+           (node->op == EXPR_ADD && is_choice(graph, expr_node(graph, node->b)));
 }
 
 /* Of exp(id + rest). Choices are made outside the exponential, where the analysis sees each branch
@@ -53,6 +58,9 @@ static expr_id exponentiate(struct exponentiation *e, expr_id id, expr_id rest)
         return exponentiate(e, is_first ? node.a : node.b,
                             build_binary(builder, node.op, rest, is_first ? node.b : node.a));
     }
+    if (is_log_of_condition(builder->graph, &node))
+        return build_where(builder, node.a, exponentiate(e, rest, build_real(builder, 0)),
+                           build_real(builder, 0));
     e->branches++;
     expr_id *branches = node.operands + (node.op == EXPR_WHERE);
     for (int i = 0; i < 2; i++)
