@@ -12,9 +12,9 @@ struct inner_result inner_integrate(const struct inner_task *task, double *work_
                                     inner_sample_fn *sample_at, void *context)
 {
     const int size = INNER_SAMPLE_SIZE(task->layout.count);
-    struct inner_quadrature q;
-    real samples[INNER_BLOCKS * MOST_SAMPLE_SIZE];
-    struct triple triples[INNER_MOST_WATCHED];
+    struct inner_quadrature q = {0};
+    real samples[INNER_BLOCKS * MOST_SAMPLE_SIZE] = {0};
+    struct triple triples[INNER_MOST_WATCHED] = {0};
     double sample[MOST_SAMPLE_SIZE] = {0}, sampled_at = NAN;
     inner_begin(&q, *task);
     while (inner_wants(&q, samples, triples, work_left)) {

@@ -9,6 +9,14 @@ enum {
     INNER_MOST_PANELS = 1024,
 };
 
+/* In additions: what the inner integrals of one evaluation may take, which get NaN beyond it. That
+ * is twice the default limit on a formula's cost, at least. A kernel that makes many evaluations in
+ * a row on one thread defines less to spare. */
+#ifndef INNER_SPARE_WORK
+#define INNER_SPARE_WORK 2e7
+#endif
+#define INNER_MOST_WORK(usual_cost) (INNER_SPARE_WORK + 2 * (usual_cost))
+
 struct inner_task {
     double lower, upper; /* in either order, and maybe infinite */
     double rtol;         /* of the request: it aims far below that */

@@ -218,7 +218,8 @@ static void emit_function(struct emitter *emitter, const char *head, const expr_
         emit_pick_tables(emitter);
         emit_text(emitter, head, emitter->name);
         if (schedule->integral_cost > 0)
-            emit_text(emitter, "    real work_left = splat(%f);\n", schedule_inner_work(schedule));
+            emit_text(emitter, "    real work_left = splat(INNER_MOST_WORK(%f));\n",
+                      schedule->cost);
         emit_steps(emitter, 0, schedule->count);
         for (int i = 0; i < (int)count; i++) {
             expr_id at = schedule->step_of[roots[i]];

@@ -1,6 +1,7 @@
 #include "daemon/formula/eval/walk.h"
 
 #include "daemon/formula/tables/knots.h"
+#include "daemon/quadrature/inner_task.cuh"
 
 #include <stdlib.h>
 
@@ -121,7 +122,7 @@ const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id ro
         evaluator_lack_memory(evaluator);
         return NULL;
     }
-    evaluator->inner_work_left = schedule_inner_work(program);
+    evaluator->inner_work_left = INNER_MOST_WORK(program->cost);
     /* Inner integrals are charged as they go. */
     double work = cost * (program->cost - program->integral_cost + CALL_WORK);
     evaluator->work += work;

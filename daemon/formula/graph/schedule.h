@@ -59,12 +59,6 @@ static inline double schedule_sample_cost(const struct schedule *schedule, expr_
     return schedule->steps[step->d].is_unwatched ? INFINITY : step->number;
 }
 
-/* The most that its inner integrals may take in one evaluation. The rest of them get NaN. */
-static inline double schedule_inner_work(const struct schedule *schedule)
-{
-    return 2e7 + 2 * schedule->cost; /* twice the usual limit on a formula's cost, at least */
-}
-
 /* In additions, as in the functions' descriptors. */
 enum {
     DIVISION_COST = 10,

@@ -2,6 +2,10 @@
 #ifndef GPUQ_INTEGRATE_SWEEP_SWEEP_ITEM_CUH
 #define GPUQ_INTEGRATE_SWEEP_SWEEP_ITEM_CUH
 
+/* An item's cost must stay near its estimate. One with harder inner integrals is left to the full
+ * method, which gives each point a thread. */
+#define INNER_SPARE_WORK 1.5e4
+
 #include "daemon/integrate/adaptive/panel_sample.cuh"
 #include "daemon/integrate/sweep/sweep_args.cuh"
 #include "daemon/quadrature/pieces.cuh"
