@@ -15,6 +15,7 @@ import pytest
 
 from arrays import get, put
 from harness import BUILD, ROOT
+from standin import StandIn
 from truth import ARGUMENTS, FEW_ARGUMENTS, ORDERS, inf, nan
 
 EPSILON = 2.0 ** -52
@@ -294,3 +295,14 @@ def test_no_break_or_zero_goes_unlisted(name):
         if before.real * here.real <= 0 and descriptor["zeros"] != "elsewhere":
             assert descriptor["zeros"] == "of arguments" and abs(case[-1]) < step, case
     assert checked > 50
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_cuda_forms_on_a_stand_in(tmp_path, family):
+    """Where CUDA's library is called, the host's stands in, and so the CPU's errors apply."""
+    with StandIn(tmp_path).running(workers=1) as daemon:
+        computed = kernel_values(daemon, family, cases_of)
+    faults = [fault for name, values in computed.items()
+              for fault in misses(name, cases_of(name), values, truths(name))]
+    assert not faults, "\n".join(map(str, faults))
