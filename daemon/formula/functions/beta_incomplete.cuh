@@ -86,7 +86,7 @@ NUM_OUTLINED num beta_by_fraction(struct beta_point at)
         return 0;
     num before = first, below = 1; /* the convergents' denominators, to a common scale */
     num share = 1; /* a + n - 1, but for the first level, whose a has gone to the front */
-    for (num n = 1; n < (num)BETA_MOST_LEVELS && fabs(term) > NUM_EPSILON / 16; n++) {
+    for (int n = 1; n < BETA_MOST_LEVELS && fabs(term) > NUM_EPSILON / 16; n++) {
         num part = n * ((b - n) * x * inverse), next_inverse = 1 / (a + (2 * n + 1));
         num above = share * inverse * ((a + b + (n - 1)) * x) * part * before;
         share = a + n;
@@ -108,12 +108,15 @@ NUM_OUTLINED num beta_by_fraction(struct beta_point at)
 SHARED_FUNCTION num log_rising_rest(num q, num p, num *far)
 {
     num growth = 0;
-    for (; q < STIRLING_FROM; q++)
+    while (q < STIRLING_FROM) {
         growth += (1 + growth) * (p / q);
+        q += 1;
+    }
     num u = 1 / q, v = 1 / (q + p), power = u, between = 1, difference = 0;
-    for (int k = 0; k < TERMS_OF(STIRLING); k++, power *= u * u) {
+    for (int k = 0; k < TERMS_OF(STIRLING); k++) {
         difference += STIRLING[k] * between; /* (u^n - v^n)/(u - v), for n = 2k + 1 */
         between = between * v * v + power * (u + v);
+        power *= u * u;
     }
     *far = q;
     num ratio = p * u, log_ratio = ratio > NUM_EPSILON ? log1p(ratio) / ratio : 1;
@@ -125,7 +128,7 @@ SHARED_FUNCTION num log_rising_rest(num q, num p, num *far)
 NUM_OUTLINED num beta_by_complement(num a, num b, num y)
 {
     num term = 1, sum = 0, far, rest = log_rising_rest(a, b, &far);
-    for (num k = 1; fabs(term) > 0.25 * NUM_EPSILON * k; k++) {
+    for (int k = 1; fabs(term) > 0.25 * NUM_EPSILON * k; k++) {
         term *= (k - a) * y / k;
         sum += term / (b + k);
     }

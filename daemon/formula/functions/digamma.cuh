@@ -31,9 +31,11 @@ REAL_INLINED real digamma_of_positive(real x)
     if (!any_lane(is_near))
         return value;
     real above = choose(x < 1.0, splat(-1), splat(0)), below = choose(x < 1.0, x, splat(1));
-    for (real y = choose(is_near, x - 1.0, splat(0)); any_lane(y >= 1.0); y -= 1.0) {
+    real y = choose(is_near, x - 1.0, splat(0));
+    while (any_lane(y >= 1.0)) {
         above = choose(y >= 1.0, above * y + below, above);
         below = choose(y >= 1.0, below * y, below);
+        y -= 1.0;
     }
     real u = x - real_floor(x);
     real from_zero = (u - (0x1.762d86356be3fp+0 - 1)) - NUM(9.549995429965697715184199e-17);

@@ -34,7 +34,7 @@ static const struct function functions[] = {
      .range = {-1, 1, false}, .log_size = STAYS_IN_RANGE, .variation = VARIES_NEAR_ZERO,
      .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS, .derivatives = {"2/sqrt(pi)*exp(-x^2)"},
      .enclose = enclose_monotonic, .beside = wide_by_slope},
-    {FROM_LIBM(erfc), .of_complex = ERFC_PARTS "complex(re + where(a < 0, 2, 0), im)", .cost = 70,
+    {FROM_LIBM(erfc), .of_complex = ERFC_PARTS "complex(where(a < 0, 2 + re, re), im)", .cost = 70,
      .ulps = {6, 5}, .levels = {{"2", "-erfc(-x)"}, {"1", "-erf(x)"}}, .domain = ALL_REALS,
      .range = {0, 2, false}, .log_size = "where(x > 25, -x*x - log(x*sqrt(pi)), log(erfc(x)))",
      .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_NONE, .breaks = NO_BREAKS,

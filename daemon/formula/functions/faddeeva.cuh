@@ -57,11 +57,10 @@ REAL_INLINED struct real_complex faddeeva(real a, real b, int is_slope)
     const num half_step = FADDEEVA_STEP / 2;
     real place = real_round(a * (1 / half_step)), b_square = b * b;
     mask is_even = 2.0 * real_floor(0.5 * place) == place;
-    real t = choose(is_even, splat(half_step), splat(0));
+    real first = choose(is_even, splat(half_step), splat(0));
     struct real_complex sum = complex_of(splat(0), splat(0));
-    t += FADDEEVA_STEP * (TERMS_OF(FADDEEVA_WEIGHTS) - 2) / 2;
-    for (int k = TERMS_OF(FADDEEVA_WEIGHTS) - 2; k >= 0; k -= 2, t -= FADDEEVA_STEP) {
-        real below = a - t, above = a + t, gap = below * above;
+    for (int k = TERMS_OF(FADDEEVA_WEIGHTS) - 2; k >= 0; k -= 2) {
+        real t = first + k * half_step, below = a - t, above = a + t, gap = below * above;
         real weight = choose(is_even, splat(FADDEEVA_WEIGHTS[k + 1]), splat(FADDEEVA_WEIGHTS[k])) /
                       ((below * below + b_square) * (above * above + b_square));
         sum = complex_add(

@@ -46,12 +46,13 @@ REAL_INLINED struct real_complex loggamma_by_stirling(real a, real b)
     mask is_tiny = a + b < 0x1p-900;
     struct real_complex product = complex_of(choose(is_tiny, splat(0x1p100), splat(1)), splat(0));
     real steps = splat(0), turns = splat(0), far = a;
-    for (mask is_near; any_lane(is_near = far * far + b * b < reach * reach); far = a + steps) {
+    for (mask is_near; any_lane(is_near = far * far + b * b < reach * reach);) {
         struct real_complex next =
             complex_scale(complex_multiply(product, complex_of(far, b)), splat(1 / reach));
         turns += choose(is_near & (product.im >= 0.0) & (next.im < 0.0), splat(1), splat(0));
         product = complex_choose(is_near, next, product);
         steps += choose(is_near, splat(1), splat(0));
+        far = a + steps;
     }
     real size = real_hypot(far / reach, b / reach), log_size = real_log(size);
     real angle = real_atan2(b, far), lost = a - (far - steps);
@@ -107,8 +108,8 @@ REAL_BINARY(loggamma_imag)
 REAL_INLINED struct real_complex complex_power(struct real_complex z, real n)
 {
     struct real_complex power = complex_of(splat(1), splat(0));
-    for (; any_lane(n > 0.0); n -= 1.0)
-        power = complex_choose(n > 0.0, complex_multiply(power, z), power);
+    for (int k = 0; any_lane(n > (num)k); k++)
+        power = complex_choose(n > (num)k, complex_multiply(power, z), power);
     return power;
 }
 
@@ -117,11 +118,12 @@ REAL_OUTLINED struct real_complex complex_hurwitz(real n, real a, real b)
 {
     struct real_complex sum = complex_of(splat(0), splat(0));
     real reach = n + BY_PRECISION(9.0, 12.0);
-    for (mask is_near; any_lane(is_near = a * a + b * b < reach * reach);
-         a = choose(is_near, a + 1.0, a))
+    for (mask is_near; any_lane(is_near = a * a + b * b < reach * reach);) {
         sum = complex_choose(
             is_near, complex_add(sum, complex_power(complex_reciprocal(complex_of(a, b)), n + 1.0)),
             sum);
+        a = choose(is_near, a + 1.0, a);
+    }
     struct real_complex inverse = complex_reciprocal(complex_of(a, b)),
                         square = complex_multiply(inverse, inverse);
     struct real_complex series = complex_of(splat(0), splat(0));

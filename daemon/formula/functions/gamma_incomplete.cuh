@@ -118,7 +118,7 @@ NUM_TABLE(GAMMA_UNIFORM, -0.333333333333333333333L, 0.0833333333333333333333L,
 SHARED_FUNCTION num gamma_lower_series(num a, num x)
 {
     num term = 1, sum = 0, rest = 0;
-    for (num k = 1; term > 0.25 * NUM_EPSILON; k += 2) {
+    for (int k = 1; term > 0.25 * NUM_EPSILON; k += 2) {
         num step = term * (x / ((a + k) * (a + (k + 1))));
         term = step * x;
         num pair = step * (a + (k + 1)) + term;
@@ -132,7 +132,7 @@ SHARED_FUNCTION num gamma_lower_series(num a, num x)
 SHARED_FUNCTION num gamma_upper_series(num a, num x)
 {
     num power = expm1(a * log(x)), rest = num_reciprocal_gamma_rest(a), term = 1, sum = 0;
-    for (num k = 1; fabs(term) > 0.25 * NUM_EPSILON; k++) {
+    for (int k = 1; fabs(term) > 0.25 * NUM_EPSILON; k++) {
         term *= -x / k;
         sum += term / (a + k);
     }
@@ -144,10 +144,11 @@ SHARED_FUNCTION num gamma_upper_series(num a, num x)
  * about exp(-4 sqrt(n x)); the levels beyond that are tuned on scans against mpmath. */
 SHARED_FUNCTION num gamma_upper_fraction(num a, num x)
 {
-    num levels = floor(BY_PRECISION(90, 135) / x) + BY_PRECISION(14, 18), excess = x - a;
-    levels += x < 2.35 * a ? floor(0.5 * a) : 0;
+    int levels =
+        (int)(BY_PRECISION(90, 135) / x + (x < 2.35 * a ? 0.5 * a : 0)) + BY_PRECISION(14, 18);
+    num excess = x - a;
     num above = 1, below = excess + (2 * levels + 1);
-    for (num k = levels; k > 0; k--) {
+    for (int k = levels; k > 0; k--) {
         num next = (excess + (2 * k - 1)) * below + k * (a - k) * above;
         above = below;
         below = next;

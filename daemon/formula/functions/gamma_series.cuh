@@ -45,8 +45,10 @@ REAL_INLINED real reciprocal_gamma_rest(real u)
 REAL_INLINED real falling_product(real x)
 {
     real product = splat(1);
-    for (; any_lane(x >= 1.0); x -= 2.0)
+    while (any_lane(x >= 1.0)) {
         product *= choose(x >= 2.0, x * (x - 1.0), choose(x >= 1.0, x, splat(1)));
+        x -= 2.0;
+    }
     return product;
 }
 
