@@ -108,6 +108,12 @@ def test_a_costly_component_does_not_lose_its_tail_to_overflow(pool):
 
 
 @pytest.mark.slow
+def test_a_peak_between_two_doubles_in_a_costly_formula_is_flagged(pool):
+    formula = "1e-4*sum(i=1:50000, cos(x/i)) + 1e20*exp(-((x*x-0.5)*1e20)^2)"
+    assert pool.ask("integrate", formula, "x=0:1", "--max-evals", 5000, exit=3)["message"]
+
+
+@pytest.mark.slow
 def test_much_data_with_kinks_poles_and_slow_tails(pool):
     data = np.random.default_rng(8).uniform(0.5, 3, 100_000)
     put(pool, "plenty", data)

@@ -5,7 +5,10 @@
  * (split.c). The kernel also watches the formula's insides (watch.c), so that a kink, jump, pole or
  * peak between two samples is not missed. Singular points and infinite ends are in singular.c, and
  * ends that oscillate or cancel in tail.h. If rounding in doubles is what keeps the error up, the
- * whole is run once more in the host's wide numbers. */
+ * whole is run once more in the host's wide numbers.
+ *
+ * A costly formula, and the parts of a complex or vector one, are sampled in two stages instead
+ * (sampler.h). Long loops have a kernel that watches each turn (loop_watch.h). */
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/adaptive/tail.h"
@@ -17,6 +20,7 @@ enum {
     DEFAULT_MAX_EVALUATIONS = 30000000,
     MAX_WIDE_EVALUATIONS = 2000000,
     MAX_AUDITS = 2048,
+    FEW_PANELS = 16,
     WIDE_WORK = 30,   /* of an operation on wide numbers, in those on doubles */
     USUAL_PARTS = 8,  /* of a split, at most, but for cuts at features */
     USUAL_COST = 200, /* formulas that cost more get fewer evaluations by default */
@@ -344,11 +348,12 @@ static gpuq_status open_adaptive(struct run *run, gpuq_error *err)
     return GPUQ_OK;
 }
 
-/* One with as many panels. */
+/* A short one, at least. */
 static bool host_affords_wide_run(const struct mesh *first)
 {
     const struct integral *integral = first->run->integral;
-    double work = (double)first->count * RULE_SAMPLES * WIDE_WORK * integral->cost;
+    double work =
+        fmin((double)first->count, FEW_PANELS) * RULE_SAMPLES * WIDE_WORK * integral->cost;
     return integral->evaluator->work + work < first->last_work;
 }
 

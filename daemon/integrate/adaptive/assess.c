@@ -14,9 +14,8 @@ enum {
 #define CPU_PANELS_PER_ENCLOSURE 32.0
 #define CUDA_PANELS_PER_ENCLOSURE 1024.0
 #define FIRST_ENCLOSURES_COST 2e5 /* in additions: a few milliseconds */
-#define DISMISSAL_REWARD                                                                           \
-    4.0 /* in enclosures, for one that may have spared endless splits; tuned                       \
-         */
+/* In enclosures, for one that may have spared endless splits. Tuned. */
+#define DISMISSAL_REWARD 4.0
 
 /* A lone sample may have hit a removable singularity, which a split steps around. */
 static void check_defined(struct mesh *mesh, const struct panel *panel)
@@ -102,10 +101,12 @@ static double enclosures_left(const struct mesh *mesh)
 static bool is_worth_enclosing(const struct mesh *mesh, const struct panel *panel)
 {
     double spread = panel->lineage.spread, negligible = negligible_error(mesh);
+    if (spread > 0 && spread * sampled_width(panel) <= negligible)
+        return false;
+    if (panel_is_tiny(panel->lower, panel->upper)) /* no split will come */
+        return true;
     double left = enclosures_left(mesh);
-    return left >= 1 && (spread == 0 ? left >= 2 || panel->report.variation <= negligible
-                                     : panel->report.variation <= negligible &&
-                                           spread * sampled_width(panel) > negligible);
+    return panel->report.variation <= negligible ? left >= 1 : spread == 0 && left >= 2;
 }
 
 /* Where the watchers see something, only interval arithmetic can say that it does not matter. */

@@ -1,4 +1,5 @@
-/* Interval arithmetic in place of the watchers, for a formula that is not fully watched.
+/* Interval arithmetic in place of the watchers, for a formula that is not fully watched, even
+ * with loop_watch.h.
  *
  * The enclosure of a long sum is far wider than the sum itself moves, as its terms rise and fall
  * against each other. So each term is judged alone first, by the ranges of its operands. */

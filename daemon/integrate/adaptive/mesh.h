@@ -24,7 +24,7 @@ enum panel_state {
 
 enum {
     NO_TAIL = -1,
-    MAX_PANELS = 1 << 20,         /* 200 MB */
+    MAX_PANELS = 1 << 20,         /* 220 MB */
     VERY_COSTLY_FORMULA = 100000, /* in additions */
     PANEL_WORK = 64,              /* of one pass over a panel, in additions */
 };
