@@ -27,7 +27,8 @@ SHARED_FUNCTION void beta_coefficients(num p, num q, num *c)
         square_before = square;
         square = next;
         NUM_UNROLL
-        for (int i = 1; i < k; i++) {
+        for (int step = 1; step < k; step++) {
+            int i = k / 2 + (step % 2 ? -(step / 2) : step / 2); /* the newest terms come last */
             cross += v[i] * v[k - i];
             sum += v[i] * c[k - i - 1];
         }

@@ -27,7 +27,8 @@ BY_LANE(lgamma, scalar_lgamma)
 REAL_OUTLINED real real_gamma(real x)
 {
     real size = real_min(real_abs(x), splat(200));
-    mask is_large = size >= EXACT_FACTORIALS, is_negative = x < 0.0;
+    mask is_whole = (size == real_floor(size)) & (size < EXACT_FACTORIALS), is_negative = x < 0.0;
+    mask is_large = (size >= STIRLING_FROM) & mask_not(is_whole);
     real top = choose(is_large, splat(0), choose(is_negative, size, size - 1.0));
     real first = falling_product(top), second = splat(1);
     real below = 1.0 + reciprocal_gamma_rest(size - real_floor(size));
