@@ -40,6 +40,7 @@ struct env {
 #include "daemon/device/kernel_cpu.cuh"
 #endif
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name */
 #define FOR_LANES(lane) for (int lane = 0; lane < LANES; lane++)
 #define TILE_INPUT(type, tile) ((const type *)frame->tile_input + ((tile)-frame->first_tile))
 #define TILE_OUTPUT(type, tile) ((type *)frame->tile_output + ((tile)-frame->first_tile))

@@ -166,6 +166,7 @@ DEVICE int take_tile(const struct frame *frame, u64 *tile, u64 *batch_end)
     return *tile < frame->end_tile;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their arguments */
 #define FOR_TILES(tile)                                                                            \
     for (u64 tile = 0, batch_end = 0; take_tile(frame, &tile, &batch_end); tile++)
 
@@ -178,5 +179,6 @@ DEVICE int take_tile(const struct frame *frame, u64 *tile, u64 *batch_end)
         kernel_body(frame, &own_args, (struct env){frame->parameters, frame->tables});             \
     }                                                                                              \
     DEVICE void kernel_body(const struct frame *frame, const args_type *args, struct env env)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -120,6 +120,25 @@ DEVICE void inner_note_overflow(struct inner_quadrature *q, const real *samples)
     }
 }
 
+/* Whether a damper keeps the body zero between the samples too. Far out, that spares it closing in
+ * on peaks and poles that doubles could not resolve. */
+DEVICE int inner_is_damped(const struct inner_quadrature *q, const real *samples)
+{
+    const int size = INNER_SAMPLE_SIZE(q->task.layout.count);
+    int is_damped = 0;
+    NO_UNROLL
+    for (int k = q->task.layout.first_gate; k < q->task.layout.first_wave; k++) {
+        int stays_shut = (int)(q->task.dampers >> k & 1);
+        for (int i = 1; i < RULE_SAMPLES && stays_shut; i++) {
+            double before = LANE(samples[(i - 1) / LANES * size + 1 + k], (i - 1) % LANES);
+            double now = LANE(samples[i / LANES * size + 1 + k], i % LANES);
+            stays_shut = -now > GATE_SHUT + 4 * panel_abs(now - before);
+        }
+        is_damped |= stays_shut;
+    }
+    return is_damped;
+}
+
 DEVICE void inner_take_panel(struct inner_quadrature *q, const real *samples,
                              struct triple *triples)
 {
@@ -138,6 +157,8 @@ DEVICE void inner_take_panel(struct inner_quadrature *q, const real *samples,
         body_error += choose(is_finite(own), own, splat(0));
     }
     panel_end(&sampler, &q->report);
+    if (q->report.magnitude == 0 && !q->report.events.non_finite && inner_is_damped(q, samples))
+        q->report.events.crossings = q->report.events.dips = q->report.events.steeps = 0;
     struct piece *piece = &q->pieces[q->item.sampled++];
     piece->body_error = panel_scale(&q->shape) * lanes_total(body_error);
     judge_piece(&q->item, piece, &q->report);

@@ -22,6 +22,7 @@ struct inner_task {
     double rtol;         /* of the request: it aims far below that */
     double sample_cost;  /* in additions, without the integrals in its body */
     struct watch_layout layout;
+    u64 dampers; /* bit k: watched value k is a polynomial whose exp is a factor of the body */
 };
 
 /* A sample is the body's value, the watched values, and a bound on the first one's error. */

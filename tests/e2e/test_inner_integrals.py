@@ -148,6 +148,13 @@ def test_hard_ones(pool, name):
 
 
 @slow
+def test_a_singular_line_with_parameters(pool):
+    answer = pool.ask("integrate", "integral(t=0:1, abs((a*x+b*t-c)/0.3)^p)", "x=0:1", "--rtol",
+                      "1e-8", *"--param a=-1.1 --param b=1.1 --param c=0 --param p=-0.25".split())
+    assert_honest(answer, (1.1 / 0.3)**-0.25 * 2 / (0.75 * 1.75), 1e-8)
+
+
+@slow
 def test_a_comparison_does_not_swallow_a_failure(pool):
     answer = pool.ask("integrate", "integral(t=0:1, t^-x) < 5", "x=0:2", exit=3)
     assert "the inner integral" in answer["message"]

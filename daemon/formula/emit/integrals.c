@@ -132,10 +132,11 @@ static void write_quadrature(const struct emitted_integral *integral)
               "    real samples%d[INNER_BLOCKS * INNER_SAMPLE_SIZE(%d)];\n"
               "    struct triple triples%d[%d + 1];\n"
               "    const struct inner_task task%d = {LANE(v%d, 0), LANE(v%d, 0), "
-              "env.parameters[%d], %f, {%d, %d, %d, %d}};\n",
+              "env.parameters[%d], %f, {%d, %d, %d, %d}, (u64)%f};\n",
               own, own, layout.count, own, layout.count, own, opening->b, opening->c,
               (int)emitter->graph->inner_rtol_slot, schedule_sample_cost(&emitter->schedule, own),
-              layout.first_stair, layout.first_gate, layout.first_wave, layout.count);
+              layout.first_stair, layout.first_gate, layout.first_wave, layout.count,
+              (double)schedule_dampers(&emitter->schedule, own));
     emit_text(emitter,
               "    inner_begin(&q%d, task%d);\n"
               "    while (inner_wants(&q%d, samples%d, triples%d, &own_work_left))\n"

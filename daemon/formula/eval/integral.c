@@ -233,10 +233,12 @@ static struct inner_task task_of(struct quadrature_walk *q)
 {
     const struct integral_walk *walk = q->walk;
     double rtol = walk->evaluator->graph->inner_rtol;
-    struct inner_task task = {double_at(q, q->opening->b), double_at(q, q->opening->c),
+    struct inner_task task = {double_at(q, q->opening->b),
+                              double_at(q, q->opening->c),
                               is_constant(q->closing) ? fmin(rtol, CONSTANT_RTOL) : rtol,
                               schedule_sample_cost(walk->program, walk->opening),
-                              schedule_watch_layout(walk->program, walk->opening)};
+                              schedule_watch_layout(walk->program, walk->opening),
+                              schedule_dampers(walk->program, walk->opening)};
     q->watched = task.layout.count;
     q->is_by_offsets =
         q->bridge->is_wide && fabs(task.upper - task.lower) < NARROW_SHARE * fabs(task.lower);

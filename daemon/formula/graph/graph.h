@@ -68,7 +68,8 @@ enum expr_op {
     EXPR_PICK,  /* name[a], where `a` depends on an index; picks[slot] has the names */
 
     /* What an inner integral's rule watches: `a`, whose enum feature_place is in `degree` and whose
-     * table is `slot`, after the `number` others of the list `b` if there is one. */
+     * table is `slot`, after the `number` others of the list `b` if there is one. slopes[0] says
+     * that it is a damper: see passes/inner_features.h. */
     EXPR_WATCH,
 
     /* These exist only in what lowering gives, above all other nodes. Nothing evaluates them. */

@@ -338,6 +338,15 @@ struct watch_layout schedule_watch_layout(const struct schedule *schedule, expr_
     return layout;
 }
 
+uint64_t schedule_dampers(const struct schedule *schedule, expr_id opening)
+{
+    const struct expr_node *steps = schedule->steps;
+    uint64_t dampers = 0;
+    for (expr_id at = steps[steps[opening].d].watched; at != EXPR_NONE; at = steps[at].b)
+        dampers |= (uint64_t)steps[at].slopes[0] << (int)steps[at].number;
+    return dampers;
+}
+
 void schedule_trim(struct schedule *schedule)
 {
     struct expr_node *steps = realloc(schedule->steps, (size_t)schedule->count * sizeof *steps);

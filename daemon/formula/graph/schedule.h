@@ -52,6 +52,9 @@ static inline bool step_opens_integral(const struct expr_node *step)
 /* Of the inner integral that opens at this step. */
 struct watch_layout schedule_watch_layout(const struct schedule *schedule, expr_id opening);
 
+/* Bit k: its watched value k is a damper. */
+uint64_t schedule_dampers(const struct schedule *schedule, expr_id opening);
+
 /* Infinite where the rule could miss something unseen, so that it takes no sample at all. */
 static inline double schedule_sample_cost(const struct schedule *schedule, expr_id opening)
 {

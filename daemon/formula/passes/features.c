@@ -331,11 +331,14 @@ void expr_watch_integral(struct builder *builder, struct expr_node *integral)
         found.misses_breaks || found.misses_steep_arguments || found.count > INNER_MOST_WATCHED;
     for (size_t i = 0; i < found.count && !integral->is_unwatched; i++) {
         const struct expr_feature *feature = &found.items[i];
-        integral->watched =
-            build_node(builder, (struct expr_node){.op = EXPR_WATCH,
-                                                   .operands = {feature->g, integral->watched},
-                                                   .degree = (uint8_t)feature->place,
-                                                   .slot = feature->table,
-                                                   .number = (double)i});
+        integral->watched = build_node(
+            builder, (struct expr_node){
+                         .op = EXPR_WATCH,
+                         .operands = {feature->g, integral->watched},
+                         .degree = (uint8_t)feature->place,
+                         .slot = feature->table,
+                         .slopes = {feature->place == FEATURE_STEEP &&
+                                    integral_is_damped_by(builder->graph, integral, feature->g)},
+                         .number = (double)i});
     }
 }

@@ -53,14 +53,16 @@ static struct trial_value try_step(const struct expr_node *step, const struct tr
     }
     const struct trial_value a = values[step->a], b = values[step->b];
     double value = real_apply(step, a.value, b.value, values[step->c].value, NULL);
-    if (step->op == EXPR_MAX && b.size == 0 && a.value < 0)
+    if (step->op == EXPR_MAX && b.value == 0 && a.value < 0)
         value = NAN; /* a root that is not there, for which the solver gives a stand-in */
     double size = expr_is_sum(step)           ? a.size + b.size
                   : step->op == EXPR_MULTIPLY ? a.size * b.size
                   : step->op == EXPR_DIVIDE   ? a.size / fabs(b.value)
                   : step->op <= EXPR_FLOAT    ? a.size
                                               : fabs(value);
-    return (struct trial_value){value, size};
+    bool is_rounded_zero =
+        expr_is_sum(step) && fabs(value) <= ROUNDED_ZERO * size && isfinite(size);
+    return is_rounded_zero ? (struct trial_value){0, 0} : (struct trial_value){value, size};
 }
 
 /* Whether g is zero or infinite all over, as x*x - t*t is at t = x. Watching it would only show its
@@ -78,8 +80,7 @@ static bool is_degenerate(struct builder *builder, expr_id g)
         for (expr_id at = 0; at < schedule.count; at++)
             room[1 + at] = try_step(&schedule.steps[at], room + 1, scales[i]);
         const struct trial_value found = room[schedule.count];
-        bool is_zero_or_infinite =
-            fabs(found.value) <= ROUNDED_ZERO * found.size || isinf(found.value);
+        bool is_zero_or_infinite = found.value == 0 || isinf(found.value);
         degenerate += is_zero_or_infinite;
         ordinary += !is_zero_or_infinite && !isnan(found.value);
     }
@@ -230,4 +231,45 @@ void integral_pass_on_features(struct builder *builder, const struct expr_node *
             add_unless_degenerate(&places, there);
         }
     }
+}
+
+/* ---- Dampers ---- */
+
+static bool is_polynomial(const struct expr_graph *graph, expr_id id, unsigned index, int *visits)
+{
+    const struct expr_node *node = expr_node(graph, id);
+    if (!(node->free_indices & index) || node->op == EXPR_INDEX)
+        return true;
+    if (++*visits > MOST_VISITS || node->op > EXPR_POWER ||
+        !is_polynomial(graph, node->a, index, visits))
+        return false;
+    if (node->op == EXPR_POWER)
+        return expr_is_number_in(expr_node(graph, node->b), 2, 2);
+    if (node->op == EXPR_DIVIDE)
+        return !(expr_node(graph, node->b)->free_indices & index);
+    return node->op == EXPR_NEGATE || ((expr_is_sum(node) || node->op == EXPR_MULTIPLY) &&
+                                       is_polynomial(graph, node->b, index, visits));
+}
+
+static bool has_factor_exp(const struct expr_graph *graph, expr_id id, expr_id g, int *visits)
+{
+    const struct expr_node *node = expr_node(graph, id);
+    if (++*visits > MOST_VISITS)
+        return false;
+    if (node->op == EXPR_MULTIPLY)
+        return has_factor_exp(graph, node->a, g, visits) ||
+               has_factor_exp(graph, node->b, g, visits);
+    if (expr_is_sum(node))
+        return has_factor_exp(graph, node->a, g, visits) &&
+               has_factor_exp(graph, node->b, g, visits);
+    if (node->op == EXPR_NEGATE || node->op == EXPR_DIVIDE)
+        return has_factor_exp(graph, node->a, g, visits);
+    return expr_calls(node, "exp") && node->a == g;
+}
+
+bool integral_is_damped_by(const struct expr_graph *graph, const struct expr_node *integral,
+                           expr_id g)
+{
+    return g != EXPR_NONE && is_polynomial(graph, g, 1U << integral->slot, &(int){0}) &&
+           has_factor_exp(graph, integral->a, g, &(int){0});
 }

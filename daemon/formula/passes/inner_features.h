@@ -15,4 +15,8 @@ void integral_pass_on_features(struct builder *builder, const struct expr_node *
                                void (*add)(void *context, struct expr_feature feature),
                                void *context);
 
+/* Whether g is a *damper*: a polynomial in the index, whose exp is a factor of the whole body. */
+bool integral_is_damped_by(const struct expr_graph *graph, const struct expr_node *integral,
+                           expr_id g);
+
 #endif
