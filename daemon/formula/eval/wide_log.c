@@ -173,6 +173,11 @@ static struct signed_log call(const struct expr_node *step, const struct signed_
             return in_range(wide_plain(NAN));
         site.arguments[i] = wide_value_of(arguments[i].wide);
     }
+    if (!arguments[last].sign && step->function->beyond_range) {
+        struct wide log;
+        int sign = step->function->beyond_range(&site, arguments[last].wide, &log);
+        return sign ? from_log(sign, log) : in_range(wide_plain(NAN));
+    }
     return arguments[last].sign ? call_far_out(&site, arguments[last])
                                 : leave_range(step, arguments[last].wide);
 }
