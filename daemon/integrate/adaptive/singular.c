@@ -257,9 +257,10 @@ static void correct_for_snapping(struct mesh *mesh, double origin, double reach)
     long double drift = fabsl(shift_by_snapping(mesh, origin, reach / 2.0L) - shift);
     long double start = height_if_level(mesh, origin, reach);
     mesh->correction -= copysignl(1, reach) * shift * (height - start);
-    long double doubt = fminl(4 * drift, 2 * fabsl(shift));
-    mesh->unseen +=
-        (double)(doubt * fabsl(height) + fmaxl(doubt, fabsl(shift) / 64) * fabsl(start));
+    /* One that grows with the offset is no shift of the origin. */
+    long double doubt_of_start = drift > 4 * fabsl(shift) ? 1 : 1.0L / 64;
+    mesh->unseen += (double)(fminl(4 * drift, 2 * fabsl(shift)) * fabsl(height) +
+                             doubt_of_start * fabsl(shift * start));
 }
 
 /* Beside zero, doubles have all their digits, so kernels can sample such panels. */
