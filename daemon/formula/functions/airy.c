@@ -34,7 +34,7 @@ static struct interval enclose_airy(const struct function *function, const struc
         .zeros = ZEROS_ELSEWHERE, .breaks = {{"x", FEATURE_STEEP, FEATURE_SMOOTH}},                \
         .log_size = "y = max(x, 100); z = 2/3*y^1.5;"                                              \
                     "where(x > 100, " far_log " - log(pi)/2, log(abs(" #f "(x))))",                \
-        .enclose = enclose_airy, .beside = airy_beside
+        .enclose = enclose_airy, .beside = airy_beside, .beyond_range = airy_beyond_range
 
 static const struct function functions[] = {
     {AIRY(airy_ai, "-z - 5/(72*z) - log(16*y)/4"), .range = {-0.42, 0.54, false},

@@ -69,8 +69,8 @@ SHARED_FUNCTION struct airy airy_from_node(num x, int is_bi)
     return y;
 }
 
-/* DLMF 9.7.5 to 9.7.12. */
-SHARED_FUNCTION struct airy airy_far(struct twofold x, int is_bi)
+/* DLMF 9.7.5 to 9.7.12. Scaled, it is without its exponential. */
+SHARED_FUNCTION struct airy airy_far(struct twofold x, int is_bi, int is_scaled)
 {
     int is_wave = x.high < 0;
     num size = fabs(x.high), fourth_root = sqrt(sqrt(size));
@@ -97,7 +97,7 @@ SHARED_FUNCTION struct airy airy_far(struct twofold x, int is_bi)
             (wave.sine + (wave.sine * v_even - wave.cosine * v_odd)) * (fourth_root / NUM_ROOT_PI);
     } else {
         num sign = is_bi ? 1 : -1, divisor = is_bi ? NUM_ROOT_PI : 2 * NUM_ROOT_PI;
-        zeta = is_bi ? zeta : twofold_negate(zeta);
+        zeta = twofold_times(zeta, is_scaled ? 0 : sign);
         y.value = times_exp((1 + (u_even + sign * u_odd)) / (divisor * fourth_root), zeta);
         y.slope = times_exp((sign + (sign * v_even + v_odd)) * fourth_root / divisor, zeta);
     }
@@ -112,7 +112,7 @@ NUM_OUTLINED struct airy airy_of(struct twofold x, int is_bi)
         return moved;
     }
     if (num_is_finite(x.high))
-        return airy_far(x, is_bi);
+        return airy_far(x, is_bi, 0);
     num limit = x.high > 0 ? is_bi ? NUM_INFINITY : 0 : x.high < 0 ? 0 : NUM_NAN;
     struct airy y = {limit, x.high < 0 ? NUM_NAN : limit};
     return y;

@@ -20,6 +20,11 @@ enum {
 /* A rough bound on the slope of a Bessel function's logarithm in its order. */
 #define BESSEL_ORDER_SLOPE "log1p(2*(abs(v) + 1)/(abs(x) + 1e-300))"
 
+// clang-format off
+/* For an order that varies: most of what it does to a function of x near 1 happens near 0. */
+#define STEEP_ORDER {"v", FEATURE_STEEP, FEATURE_SMOOTH}
+// clang-format on
+
 extern const struct function_family bessel_real_family, bessel_modified_family,
     bessel_first_orders_family, airy_family, exponential_integral_family, elliptic_family,
     polynomial_family;
@@ -54,5 +59,20 @@ struct wide bessel_wave_beside(const struct wide_call *site, struct wide x,
 /* These are in bessel_wide.c, as they reach into the maths. */
 struct wide airy_beside(const struct wide_call *site, struct wide x);
 struct wide sine_integral_beside(const struct wide_call *site, struct wide x);
+int airy_beyond_range(const struct wide_call *site, struct wide x, struct wide *log);
+int exponential_integral_beyond_range(const struct wide_call *site, struct wide x,
+                                      struct wide *log);
+
+/* For beyond_range: of a function that is `factor` times the exponential of `exponent`. */
+static inline int as_sign_and_log(long double factor, struct wide exponent, struct wide *log)
+{
+    if (!isnormal(factor))
+        return 0;
+    if (exponent.base == 0) /* a base keeps its digits in a sum */
+        exponent = (struct wide){exponent.change, 0, exponent.noise};
+    long double size = logl(fabsl(factor));
+    *log = wide_add(exponent, (struct wide){size, 0, WIDE_EPSILON * (8 + fabsl(size))}, false);
+    return factor > 0 ? 1 : -1;
+}
 
 #endif

@@ -78,6 +78,22 @@ static struct interval enclose_kn(const struct function *function, const struct 
                   n.may_be_nan);
 }
 
+static long double order_at(const struct wide_call *site)
+{
+    return function_arity(site->function) > 1 ? site->arguments[0] : site->function->name[1] - '0';
+}
+
+static int i_beyond_range(const struct wide_call *site, struct wide x, struct wide *log)
+{
+    long double at = wide_value_of(x);
+    return as_sign_and_log(wide_ive(order_at(site), at), at < 0 ? wide_negate(x) : x, log);
+}
+
+static int k_beyond_range(const struct wide_call *site, struct wide x, struct wide *log)
+{
+    return as_sign_and_log(wide_kve(order_at(site), wide_value_of(x)), wide_negate(x), log);
+}
+
 #define LOG_I(scaling)                                                                             \
     BESSEL_LOGS("v", "hypot(v, x)")                                                                \
     "size = abs(ive(v, x)); share = sin(pi*(min(v, 0) - round(min(v, 0))));"                       \
@@ -91,37 +107,40 @@ static struct interval enclose_kn(const struct function *function, const struct 
 #define LIKE_I .levels = NO_LEVELS, .domain = ALL_REALS, .variation = VARIES_NEAR_ZERO
 #define LIKE_K                                                                                     \
     .levels = NO_LEVELS, .domain = {0, INFINITY, false}, .range = {0, INFINITY, false},            \
-    .zeros = ZEROS_NONE, .breaks = NO_BREAKS
+    .zeros = ZEROS_NONE
 
 static const struct function functions[] = {
     {FROM_NUM(iv, of_two), LIKE_I, .parameters = {"v", "x"}, .cost = 1200, .ulps = {8, 10},
      .range = ALL_REALS, .log_size = LOG_I(""), .zeros = ZEROS_ELSEWHERE,
-     .breaks = {{"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
+     .breaks = {STEEP_ORDER, {"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
      .derivatives = {BESSEL_ORDER_SLOPE "*abs(iv(v, x)) + where(v < 0, 3*kv(v, abs(x)), 0)",
                      "(iv(v - 1, x) + iv(v + 1, x))/2"},
-     .lacks_derivative = {true}, .enclose = enclose_iv, .beside = wide_by_slope},
+     .lacks_derivative = {true}, .beyond_range = i_beyond_range, .enclose = enclose_iv,
+     .beside = wide_by_slope},
     {FROM_NUM(ive, of_two), LIKE_I, .parameters = {"v", "x"}, .cost = 1200, .ulps = {8, 10},
      .range = ALL_REALS, .log_size = LOG_I(" - abs(x)"), .zeros = ZEROS_ELSEWHERE,
-     .breaks = {{"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR},
+     .breaks = {STEEP_ORDER,
+                {"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR},
                 {"x", FEATURE_AT_ZERO, FEATURE_KINK}},
      .derivatives = {BESSEL_ORDER_SLOPE
                      "*abs(ive(v, x)) + where(v < 0, 3*kv(v, abs(x))*exp(-abs(x)), 0)",
                      "(ive(v - 1, x) + ive(v + 1, x))/2 - sign(x)*ive(v, x)"},
      .lacks_derivative = {true}, .enclose = enclose_iv, .beside = wide_by_slope},
     {FROM_NUM(kv, of_two), LIKE_K, .parameters = {"v", "x"}, .cost = 1500, .ulps = {12, 14},
-     .log_size = LOG_K("v", " - x", ""), .variation = VARIES_NEAR_ZERO,
+     .log_size = LOG_K("v", " - x", ""), .variation = VARIES_NEAR_ZERO, .breaks = {STEEP_ORDER},
      .derivatives = {BESSEL_ORDER_SLOPE "*kv(v, x)", "-(kv(v - 1, x) + kv(v + 1, x))/2"},
-     .lacks_derivative = {true}, .enclose = enclose_even, .beside = wide_by_slope},
+     .lacks_derivative = {true}, .beyond_range = k_beyond_range, .enclose = enclose_even,
+     .beside = wide_by_slope},
     {FROM_NUM(kve, of_two), LIKE_K, .parameters = {"v", "x"}, .cost = 1500, .ulps = {12, 14},
-     .log_size = LOG_K("v", "", " + x"), .variation = VARIES_SLOWLY,
+     .log_size = LOG_K("v", "", " + x"), .variation = VARIES_SLOWLY, .breaks = {STEEP_ORDER},
      .derivatives = {BESSEL_ORDER_SLOPE "*kve(v, x)",
                      "kve(v, x) - (kve(v - 1, x) + kve(v + 1, x))/2"},
      .lacks_derivative = {true}, .enclose = enclose_even, .beside = wide_by_slope},
     {FROM_NUM(kn, of_two), LIKE_K, .parameters = {"n", "x"}, .max_order = ANY_ORDER,
      .costliest_order = DEBYE_REACH, .cost = 200, .ulps = {12, 14},
-     .log_size = LOG_K("n", " - x", ""), .variation = VARIES_NEAR_ZERO,
-     .derivatives = {"nan", "-(kn(n - 1, x) + kn(n + 1, x))/2"}, .enclose = enclose_kn,
-     .beside = wide_by_slope},
+     .log_size = LOG_K("n", " - x", ""), .variation = VARIES_NEAR_ZERO, .breaks = NO_BREAKS,
+     .derivatives = {"nan", "-(kn(n - 1, x) + kn(n + 1, x))/2"}, .beyond_range = k_beyond_range,
+     .enclose = enclose_kn, .beside = wide_by_slope},
 };
 
 const struct function_family bessel_modified_family = {
@@ -132,10 +151,11 @@ const struct function_family bessel_modified_family = {
 
 static const struct function first_orders[] = {
     {FIRST_ORDER(i0), LIKE_I, .range = {1, INFINITY, false}, .log_size = "log(i0e(x)) + abs(x)",
-     .zeros = ZEROS_NONE, .breaks = NO_BREAKS, .derivatives = {"i1(x)"}, .enclose = enclose_even},
+     .zeros = ZEROS_NONE, .breaks = NO_BREAKS, .derivatives = {"i1(x)"},
+     .beyond_range = i_beyond_range, .enclose = enclose_even},
     {FIRST_ORDER(i1), LIKE_I, .range = ALL_REALS, .log_size = "log(abs(i1e(x))) + abs(x)",
      .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS, .derivatives = {"(i0(x) + iv(2, x))/2"},
-     .enclose = enclose_monotonic},
+     .beyond_range = i_beyond_range, .enclose = enclose_monotonic},
     {FIRST_ORDER(i0e), LIKE_I, .range = {0, 1, false}, .log_size = STAYS_IN_RANGE,
      .zeros = ZEROS_NONE, .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_KINK}},
      .derivatives = {"i1e(x) - sign(x)*i0e(x)"}, .enclose = enclose_even},
@@ -143,13 +163,16 @@ static const struct function first_orders[] = {
      .zeros = ZEROS_OF_ARGUMENTS, .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_KINK}},
      .derivatives = {"(i0e(x) + ive(2, x))/2 - sign(x)*i1e(x)"}, .enclose = enclose_i1e},
     {FIRST_ORDER(k0), LIKE_K, .log_size = "log(k0e(x)) - x", .variation = VARIES_NEAR_ZERO,
-     .derivatives = {"-k1(x)"}, .enclose = enclose_monotonic},
+     .breaks = NO_BREAKS, .derivatives = {"-k1(x)"}, .beyond_range = k_beyond_range,
+     .enclose = enclose_monotonic},
     {FIRST_ORDER(k1), LIKE_K, .log_size = "log(k1e(x)) - x", .variation = VARIES_NEAR_ZERO,
-     .derivatives = {"-k0(x) - k1(x)/x"}, .enclose = enclose_monotonic},
+     .breaks = NO_BREAKS, .derivatives = {"-k0(x) - k1(x)/x"}, .beyond_range = k_beyond_range,
+     .enclose = enclose_monotonic},
     {FIRST_ORDER(k0e), LIKE_K, .log_size = STAYS_IN_RANGE, .variation = VARIES_SLOWLY,
-     .derivatives = {"k0e(x) - k1e(x)"}, .enclose = enclose_monotonic},
+     .breaks = NO_BREAKS, .derivatives = {"k0e(x) - k1e(x)"}, .enclose = enclose_monotonic},
     {FIRST_ORDER(k1e), LIKE_K, .log_size = STAYS_IN_RANGE, .variation = VARIES_SLOWLY,
-     .derivatives = {"k1e(x) - k0e(x) - k1e(x)/x"}, .enclose = enclose_monotonic},
+     .breaks = NO_BREAKS, .derivatives = {"k1e(x) - k0e(x) - k1e(x)/x"},
+     .enclose = enclose_monotonic},
 };
 
 const struct function_family bessel_first_orders_family = {

@@ -130,6 +130,9 @@ static struct wide spherical_beside(const struct wide_call *site, struct wide x)
 /* Of J times the cosine or the sine of pi v, and Y times the other. */
 #define REFLECTED(y_share) "where(" y_share " == 0, first, second + log(2/pi*abs(" y_share ")))"
 
+// clang-format off
+#define WAVE_IN_ORDER {"pi/2*v", FEATURE_PHASE, FEATURE_SMOOTH}
+// clang-format on
 #define BESSEL_WAVE                                                                                \
     .levels = NO_LEVELS, .variation = VARIES_AS_DAMPED_WAVE, .zeros = ZEROS_ELSEWHERE
 
@@ -137,7 +140,9 @@ static const struct function functions[] = {
     {FROM_NUM(jv, of_two), BESSEL_WAVE, .parameters = {"v", "x"}, .cost = 2500, .ulps = {10, 12},
      .domain = ALL_REALS, .range = ALL_REALS,
      .log_size = LOG_SIZE("jv(v, x)", "v", REFLECTED("sin(pi*(min(v, 0) - round(min(v, 0))))")),
-     .breaks = {{"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
+     .breaks = {STEEP_ORDER,
+                WAVE_IN_ORDER,
+                {"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
      .derivatives = {"(2 + " BESSEL_ORDER_SLOPE ")*(abs(jv(v, x)) + abs(jv(v + 1, x)) +"
                      "where(v < 0, abs(yv(v, abs(x))), 0))",
                      "(jv(v - 1, x) - jv(v + 1, x))/2"},
@@ -146,7 +151,7 @@ static const struct function functions[] = {
      .domain = {0, INFINITY, false}, .range = ALL_REALS,
      .log_size =
          LOG_SIZE("yv(v, x)", "v", REFLECTED("sin(pi*(min(v, 0) - floor(min(v, 0)) - 0.5))")),
-     .breaks = NO_BREAKS,
+     .breaks = {STEEP_ORDER, WAVE_IN_ORDER},
      .derivatives = {"(2 + " BESSEL_ORDER_SLOPE ")*(abs(jv(v, x)) + abs(yv(v, x)))",
                      "(yv(v - 1, x) - yv(v + 1, x))/2"},
      .lacks_derivative = {true}, .enclose = enclose_yv, .beside = cylinder_beside},

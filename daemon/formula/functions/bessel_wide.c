@@ -73,3 +73,26 @@ struct wide sine_integral_beside(const struct wide_call *site, struct wide x)
         return wide_of(sign * NUM_PI / 2, -sign * tail);
     return sign > 0 ? wide_plain(tail) : wide_of(NUM_PI, -tail);
 }
+
+int airy_beyond_range(const struct wide_call *site, struct wide x, struct wide *log)
+{
+    num (*function)(num) = site->function->wide.of_one, at = wide_value_of(x);
+    if (!(at > AIRY_LAST_NODE))
+        return 0;
+    bool is_bi = function == wide_airy_bi || function == wide_airy_bi_slope;
+    struct airy scaled = airy_far(twofold_of(at, 0), is_bi, 1);
+    struct wide zeta = wide_plain((is_bi ? 2 : -2) * at * sqrt(at) / 3);
+    zeta.noise += sqrt(at) * x.noise;
+    return as_sign_and_log(site->function->is_internal ? scaled.slope : scaled.value, zeta, log);
+}
+
+int exponential_integral_beyond_range(const struct wide_call *site, struct wide x, struct wide *log)
+{
+    num at = wide_value_of(x);
+    if (!(fabs(at) > EXPI_FAR))
+        return 0;
+    if (site->function->wide.of_one == wide_expi)
+        return as_sign_and_log(expi_scaled(at), x, log);
+    num n = function_arity(site->function) > 1 ? site->arguments[0] : 1;
+    return as_sign_and_log(expn_by_fraction(n, at), wide_negate(x), log);
+}

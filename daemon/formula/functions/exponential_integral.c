@@ -77,7 +77,7 @@ static struct interval enclose_ci(const struct function *function, const struct 
 #define DECAYING                                                                                   \
     .levels = NO_LEVELS, .domain = {0, INFINITY, false}, .range = {0, INFINITY, false},            \
     .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_NONE, .breaks = NO_BREAKS,                       \
-    .beside = wide_by_slope
+    .beside = wide_by_slope, .beyond_range = exponential_integral_beyond_range
 
 static const struct function functions[] = {
     {FROM_NUM(exp1, of_one), DECAYING, .parameters = {"x"}, .cost = 800, .ulps = {4, 5},
@@ -92,7 +92,8 @@ static const struct function functions[] = {
      .log_size = "where(abs(x) > 600, x + log((1 + (1 + 2/x)/x)/abs(x)), log(abs(expi(x))))",
      .variation = VARIES_NEAR_ZERO, .zeros = ZEROS_ELSEWHERE,
      .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_SINGULAR}}, .derivatives = {"exp(x)/x"},
-     .enclose = enclose_expi, .beside = wide_by_slope},
+     .enclose = enclose_expi, .beyond_range = exponential_integral_beyond_range,
+     .beside = wide_by_slope},
     {SINE_INTEGRAL(si), .has_mean = true, .ulps = {4, 4},
      .levels = {{"pi/2", "-si_tail(x)"}, {"-pi/2", "si_tail(-x)"}}, .range = {-1.852, 1.852, false},
      .zeros = ZEROS_OF_ARGUMENTS, .breaks = NO_BREAKS, .derivatives = {"sinc(x)"},

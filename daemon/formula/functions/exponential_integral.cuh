@@ -72,19 +72,27 @@ SHARED_FUNCTION num expi_by_powers(num x)
     return logarithm + offset * (sum + lost);
 }
 
+/* Derived: from here on the least term of the series below is under an eighth of epsilon. */
+#define EXPI_FAR BY_PRECISION(42, 50)
+
+/* e^-x Ei(x), from EXPI_FAR on in size: DLMF 6.12.2. */
+SHARED_FUNCTION num expi_scaled(num x)
+{
+    num term = 1, rest = 0;
+    for (num k = 1; fabs(term) > NUM_EPSILON / 8 && k < fabs(x); k++) {
+        term *= k / x;
+        rest += term;
+    }
+    return (1 + rest) / x;
+}
+
 NUM_OUTLINED num num_expi(num x)
 {
     if (!(x > 0))
         return -num_exp1(-x);
-    /* Derived: from here on the least term of DLMF 6.12.2 is under an eighth of epsilon. */
-    if (x < BY_PRECISION(42, 50))
+    if (x < EXPI_FAR)
         return expi_by_powers(x);
-    num term = 1, rest = 0;
-    for (num k = 1; term > NUM_EPSILON / 8 && k < x; k++) {
-        term *= k / x;
-        rest += term;
-    }
-    return num_is_finite(x) ? times_exp((1 + rest) / x, twofold_of(x, 0)) : x;
+    return num_is_finite(x) ? times_exp(expi_scaled(x), twofold_of(x, 0)) : x;
 }
 
 NUM_BINARY(expn)

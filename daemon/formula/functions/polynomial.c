@@ -109,6 +109,7 @@ static struct interval enclose_laguerre(const struct function *function, const s
                             enclose_laguerre_zone);
 }
 
+/* Each has a rough phase over the zone of its zeros, or a high degree would pass for noise. */
 #define POLYNOMIAL_SHAPE                                                                           \
     .cost = 50, .levels = NO_LEVELS, .domain = ALL_REALS, .range = ALL_REALS,                      \
     .log_size = STAYS_IN_RANGE, .variation = VARIES_SLOWLY, .zeros = ZEROS_ELSEWHERE,              \
@@ -117,7 +118,7 @@ static struct interval enclose_laguerre(const struct function *function, const s
 static const struct function functions[] = {
     {FROM_NUM(eval_legendre, of_two), POLYNOMIAL_SHAPE, .parameters = {"n", "x"},
      .max_order = ANY_ORDER, .costliest_order = LEGENDRE_LARGE_DEGREE, .ulps = {4, 6},
-     .breaks = NO_BREAKS,
+     .breaks = {{"(n + 0.5)*asin(max(-1, min(x, 1)))", FEATURE_PHASE, FEATURE_SMOOTH}},
      /* DLMF 14.10.5, and its series about the ends, where that is 0/0. */
      .derivatives =
          {"nan", "l = abs(n + 0.5) - 0.5; N = l*(l + 1); t = (1 - abs(x))/2;"
@@ -128,11 +129,14 @@ static const struct function functions[] = {
                  "      n*(eval_legendre(n - 1, x) - x*eval_legendre(n, x))/((1 - x)*(1 + x)))"},
      .enclose = enclose_legendre},
     {FROM_NUM(eval_hermite, of_two), POLYNOMIAL_SHAPE, .parameters = {"n", "x"},
-     .max_order = POLYNOMIAL_MAX_DEGREE, .ulps = {2, 2}, .breaks = NO_BREAKS,
+     .max_order = POLYNOMIAL_MAX_DEGREE, .ulps = {2, 2},
+     .breaks = {{"max(-1, min(x/sqrt(2*abs(n) + 1), 1))*(2*n + 1)", FEATURE_PHASE, FEATURE_SMOOTH}},
      .derivatives = {"nan", "2*n*eval_hermite(max(n - 1, 0), x)"}, .enclose = enclose_hermite},
     {FROM_NUM(eval_genlaguerre, of_three), POLYNOMIAL_SHAPE, .parameters = {"n", "alpha", "x"},
      .max_order = POLYNOMIAL_MAX_DEGREE, .ulps = {3, 3},
-     .breaks = {{"alpha + 1", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
+     .breaks = {{"alpha + 1", FEATURE_AT_ZERO, FEATURE_SINGULAR},
+                {"2*sqrt(abs(n)*max(0, min(x - alpha, 4*n + 4*sqrt(abs(n*alpha)))))", FEATURE_PHASE,
+                 FEATURE_SMOOTH}},
      .derivatives =
          {"nan",
           "(2 + log(abs(n) + 1))*(abs(eval_genlaguerre(n, alpha, x)) +"
