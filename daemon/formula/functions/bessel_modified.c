@@ -12,7 +12,7 @@ static struct interval enclose_i_right(struct interval v, struct interval x, boo
     const struct function *function = function_named(is_scaled ? "ive" : "iv");
     struct interval result = enclose_monotonic(function, (struct interval[]){v, x});
     struct interval peak = clipped(x, v.lower * (v.lower / 2 + 1), v.lower * (v.lower + 1));
-    if (!is_scaled || !(peak.lower < peak.upper))
+    if (!is_scaled || is_empty(peak) || v.lower == 0)
         return result;
     double top = num_ive(v.lower, peak.lower) * sqrt(peak.upper / peak.lower);
     return hull(result, blurred(fmin(top, 1), 2 * function_ulps(function, MATHS_OF_CUDA, 0)));
@@ -104,6 +104,11 @@ static int k_beyond_range(const struct wide_call *site, struct wide x, struct wi
     BESSEL_LOGS(order, "hypot(a, x)")                                                              \
     "size = kve(a, x); where(size < 1e300 || x == 0, log(size)" scaled ", second" scaling ")"
 
+// clang-format off
+/* Without its exponential, a large order is tiny or huge until about x = v^2. */
+#define ONSET {"abs(x)/(v^2 + 1) - 1", FEATURE_STEEP, FEATURE_SMOOTH}
+// clang-format on
+
 #define LIKE_I .levels = NO_LEVELS, .domain = ALL_REALS, .variation = VARIES_NEAR_ZERO
 #define LIKE_K                                                                                     \
     .levels = NO_LEVELS, .domain = {0, INFINITY, false}, .range = {0, INFINITY, false},            \
@@ -112,14 +117,17 @@ static int k_beyond_range(const struct wide_call *site, struct wide x, struct wi
 static const struct function functions[] = {
     {FROM_NUM(iv, of_two), LIKE_I, .parameters = {"v", "x"}, .cost = 1200, .ulps = {8, 10},
      .range = ALL_REALS, .log_size = LOG_I(""), .zeros = ZEROS_ELSEWHERE,
-     .breaks = {STEEP_ORDER, {"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
+     .breaks = {ONSET,
+                STEEP_ORDER,
+                {"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
      .derivatives = {BESSEL_ORDER_SLOPE "*abs(iv(v, x)) + where(v < 0, 3*kv(v, abs(x)), 0)",
                      "(iv(v - 1, x) + iv(v + 1, x))/2"},
      .lacks_derivative = {true}, .beyond_range = i_beyond_range, .enclose = enclose_iv,
      .beside = wide_by_slope},
     {FROM_NUM(ive, of_two), LIKE_I, .parameters = {"v", "x"}, .cost = 1200, .ulps = {8, 10},
      .range = ALL_REALS, .log_size = LOG_I(" - abs(x)"), .zeros = ZEROS_ELSEWHERE,
-     .breaks = {STEEP_ORDER,
+     .breaks = {ONSET,
+                STEEP_ORDER,
                 {"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR},
                 {"x", FEATURE_AT_ZERO, FEATURE_KINK}},
      .derivatives = {BESSEL_ORDER_SLOPE
@@ -132,7 +140,7 @@ static const struct function functions[] = {
      .lacks_derivative = {true}, .beyond_range = k_beyond_range, .enclose = enclose_even,
      .beside = wide_by_slope},
     {FROM_NUM(kve, of_two), LIKE_K, .parameters = {"v", "x"}, .cost = 1500, .ulps = {12, 14},
-     .log_size = LOG_K("v", "", " + x"), .variation = VARIES_SLOWLY, .breaks = {STEEP_ORDER},
+     .log_size = LOG_K("v", "", " + x"), .variation = VARIES_SLOWLY, .breaks = {ONSET, STEEP_ORDER},
      .derivatives = {BESSEL_ORDER_SLOPE "*kve(v, x)",
                      "kve(v, x) - (kve(v - 1, x) + kve(v + 1, x))/2"},
      .lacks_derivative = {true}, .enclose = enclose_even, .beside = wide_by_slope},

@@ -97,6 +97,8 @@ static struct interval enclose_spherical_right(const struct function *function, 
 static struct interval enclose_spherical(const struct function *function, const struct interval *nx)
 {
     struct interval n = whole_numbers_in(nx[0], 0), x = nx[1], result = INTERVAL_NOTHING;
+    if (n.upper >= 0x1p52) /* whose parity is lost */
+        return or_nan(function->range, true);
     if (!is_empty(n) && x.upper >= 0)
         result = enclose_spherical_right(function, n, clipped(x, 0, INFINITY));
     if (!is_empty(n) && x.lower < 0) {
@@ -131,7 +133,10 @@ static struct wide spherical_beside(const struct wide_call *site, struct wide x)
 #define REFLECTED(y_share) "where(" y_share " == 0, first, second + log(2/pi*abs(" y_share ")))"
 
 // clang-format off
-#define WAVE_IN_ORDER {"pi/2*v", FEATURE_PHASE, FEATURE_SMOOTH}
+/* It ends at the turning point. Were it endless, a tail would be summed without that. */
+#define WAVE_IN_ORDER {"pi/2*min(v, abs(x))", FEATURE_PHASE, FEATURE_SMOOTH}
+/* Before it, a large order leaves no sign of the wave that is to come. */
+#define TURNING_POINT(v) {"(abs(x) - abs(" v "))/cbrt(abs(" v ") + 1)", FEATURE_STEEP, FEATURE_SMOOTH}
 // clang-format on
 #define BESSEL_WAVE                                                                                \
     .levels = NO_LEVELS, .variation = VARIES_AS_DAMPED_WAVE, .zeros = ZEROS_ELSEWHERE
@@ -142,6 +147,7 @@ static const struct function functions[] = {
      .log_size = LOG_SIZE("jv(v, x)", "v", REFLECTED("sin(pi*(min(v, 0) - round(min(v, 0))))")),
      .breaks = {STEEP_ORDER,
                 WAVE_IN_ORDER,
+                TURNING_POINT("v"),
                 {"where(v == round(v), 1, x)", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
      .derivatives = {"(2 + " BESSEL_ORDER_SLOPE ")*(abs(jv(v, x)) + abs(jv(v + 1, x)) +"
                      "where(v < 0, abs(yv(v, abs(x))), 0))",
@@ -151,7 +157,7 @@ static const struct function functions[] = {
      .domain = {0, INFINITY, false}, .range = ALL_REALS,
      .log_size =
          LOG_SIZE("yv(v, x)", "v", REFLECTED("sin(pi*(min(v, 0) - floor(min(v, 0)) - 0.5))")),
-     .breaks = {STEEP_ORDER, WAVE_IN_ORDER},
+     .breaks = {STEEP_ORDER, WAVE_IN_ORDER, TURNING_POINT("v")},
      .derivatives = {"(2 + " BESSEL_ORDER_SLOPE ")*(abs(jv(v, x)) + abs(yv(v, x)))",
                      "(yv(v - 1, x) - yv(v + 1, x))/2"},
      .lacks_derivative = {true}, .enclose = enclose_yv, .beside = cylinder_beside},
@@ -159,7 +165,7 @@ static const struct function functions[] = {
      .costliest_order = BESSEL_LARGE_ORDER, .cost = 400, .ulps = {6, 8}, .domain = ALL_REALS,
      .range = {-1, 1, false},
      .log_size = LOG_SIZE("spherical_jn(n, x)", "n + 0.5", "first + log(pi/2/abs(x))/2"),
-     .breaks = NO_BREAKS,
+     .breaks = {TURNING_POINT("n")},
      .derivatives =
          {"nan", "(n*spherical_jn(max(n - 1, 0), x) - (n + 1)*spherical_jn(n + 1, x))/(2*n + 1)"},
      .enclose = enclose_spherical, .beside = spherical_beside},
@@ -167,7 +173,7 @@ static const struct function functions[] = {
      .costliest_order = BESSEL_LARGE_ORDER, .cost = 150, .ulps = {6, 8}, .domain = ALL_REALS,
      .range = ALL_REALS,
      .log_size = LOG_SIZE("spherical_yn(n, x)", "n + 0.5", "second - log(pi/2*abs(x))/2"),
-     .breaks = {{"x", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
+     .breaks = {TURNING_POINT("n"), {"x", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
      .derivatives = {"nan", "n/x*spherical_yn(n, x) - spherical_yn(n + 1, x)"},
      .enclose = enclose_spherical, .beside = spherical_beside},
 };

@@ -13,13 +13,18 @@ static struct wide complete_beside(const struct wide_call *site, struct wide m)
         wide_elliptic_near_one(-m.change, site->function->wide.of_one == wide_ellipe));
 }
 
-#define ELLIPTIC                                                                                   \
-    .levels = NO_LEVELS, .log_size = STAYS_IN_RANGE, .variation = VARIES_SLOWLY,                   \
-    .enclose = enclose_monotonic
+static struct interval enclose_carlson(const struct function *function, const struct interval *xyz)
+{
+    struct interval box[] = {clipped(xyz[0], 0, INFINITY), clipped(xyz[1], 0, INFINITY), xyz[2]};
+    return or_nan(enclose_monotonic(function, box), xyz[0].lower < 0 || xyz[1].lower < 0);
+}
+
+#define ELLIPTIC .levels = NO_LEVELS, .log_size = STAYS_IN_RANGE, .variation = VARIES_SLOWLY
 #define COMPLETE(f)                                                                                \
     FROM_NUM(f, of_one), ELLIPTIC, .parameters = {"m"}, .cost = 70, .ulps = {5, 5},                \
                                    .domain = {-INFINITY, 1, false}, .zeros = ZEROS_NONE,           \
-                                   .breaks = NO_BREAKS, .beside = complete_beside
+                                   .breaks = NO_BREAKS, .enclose = enclose_monotonic,              \
+                                   .beside = complete_beside
 
 /* In phi it is a line and a ripple, which has a corner or a pole at cos(phi) = 0 if m is 1. */
 #define INCOMPLETE(f, effect)                                                                      \
@@ -28,7 +33,7 @@ static struct wide complete_beside(const struct wide_call *site, struct wide m)
         .range = ALL_REALS, .zeros = ZEROS_ELSEWHERE,                                              \
         .breaks = {{"2*phi", FEATURE_PHASE, FEATURE_SMOOTH},                                       \
                    {"where(m == 1, phi/pi + 0.5, 0.5)", FEATURE_AT_INTEGERS, effect}},             \
-        .beside = wide_by_slope
+        .enclose = enclose_monotonic, .beside = wide_by_slope
 
 #define DELTA_SQUARED "cos(phi)^2 + (1 - m)*sin(phi)^2"
 #define HALF_TURNS                                                                                 \
@@ -51,7 +56,7 @@ static const struct function functions[] = {
      .zeros = ZEROS_NONE, .breaks = {{"x + y", FEATURE_AT_ZERO, FEATURE_SINGULAR}},
      .derivatives = {"carlson_rd(x, y, z)/(2*x + 1e-300)", "carlson_rd(x, y, z)/(2*y + 1e-300)",
                      "1.5*carlson_rd(x, y, z)/z"},
-     .lacks_derivative = {true, true, true}, .beside = wide_by_slope},
+     .lacks_derivative = {true, true, true}, .enclose = enclose_carlson, .beside = wide_by_slope},
 };
 
 const struct function_family elliptic_family = {"daemon/formula/functions/elliptic.cuh", functions,

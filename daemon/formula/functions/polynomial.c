@@ -43,7 +43,7 @@ static struct interval enclose_legendre_zone(const struct function *function,
 
 static struct interval enclose_legendre(const struct function *function, const struct interval *nx)
 {
-    if (!is_one_whole_number(nx[0]))
+    if (!is_one_whole_number(nx[0]) || magnitudes(nx[0]).upper > ANY_ORDER)
         return within(
             num_eval_legendre(ceil(magnitudes(nx[0]).upper), fmax(1, magnitudes(nx[1]).upper)));
     return enclose_by_zones(function, nx, between(-1, 1), enclose_legendre_zone);
