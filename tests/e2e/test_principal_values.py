@@ -34,6 +34,8 @@ def of_two_poles(b):
     case("exp(x)", "x=0:3 --pv x=1,1,7", math.expm1(3), slow),
     case("x/(y-x)", "x=0:1 y=0:1 --pv y=x", -0.5, slow),
     case("y/(x-1)", "x=0:3 y=0:x --pv x=1", (7.5 + math.log(2)) / 2, slow),
+    case("1/(cosh(2.5*x)*(y-0.2+0.078j)*(y-1.163))", "x=-inf:inf y=-inf:inf --pv y=1.163",
+         1j * math.pi ** 2 / 2.5 / (0.963 + 0.078j), slow),
     case("exp(x)/x", "x=-1:1 --pv x=0 --method qmc --rtol 1e-4", 2 * mp.shi(1), slow),
 ])
 def test_a_simple_pole_has_its_principal_value(pool, formula, options, expected):

@@ -121,20 +121,13 @@ static struct slope choice(struct builder *b, expr_id condition, struct slope on
     return chosen;
 }
 
-static expr_id seamless(struct builder *b, expr_id condition, expr_id better, expr_id plain)
-{
-    return build_node(b, (struct expr_node){.op = EXPR_WHERE,
-                                            .operands = {condition, better, plain},
-                                            .is_seamless = true});
-}
-
 /* Gives a slope its limit of zero at points where its formula is zero times infinity. */
 static struct slope zero_at(struct builder *b, struct slope slope, const char *condition,
                             expr_id first, expr_id second)
 {
     if (!is_zero(slope))
         slope.value =
-            seamless(b, BUILD(b, condition, first, second), build_real(b, 0), slope.value);
+            build_seamless(b, BUILD(b, condition, first, second), build_real(b, 0), slope.value);
     return slope;
 }
 
@@ -202,7 +195,7 @@ static struct slope of_where(struct derivation *d, const struct expr_node *node)
     if (is_zero(one) || is_zero(other)) /* a value at a point says nothing of the slope there */
         return other;
     expr_id better = as_node(b, one);
-    return unguarded(seamless(b, node->a, better, as_node(b, other)));
+    return unguarded(build_seamless(b, node->a, better, as_node(b, other)));
 }
 
 static gpuq_status refuse_call(const struct function *function, unsigned k, gpuq_error *err)
@@ -285,7 +278,7 @@ static expr_id of_product_loop(struct builder *b, expr_id id, const struct expr_
 {
     expr_id vanishes = BUILD(b, "a == 0", loop->a);
     expr_id of_others = build_sum_over(
-        b, *loop, seamless(b, vanishes, build_real(b, 0), BUILD(b, "a/b", slope, loop->a)));
+        b, *loop, build_seamless(b, vanishes, build_real(b, 0), BUILD(b, "a/b", slope, loop->a)));
     expr_id others = folded(b, *loop, EXPR_MULTIPLY, BUILD(b, "a + b", loop->a, vanishes));
     expr_id of_zeros = build_sum_over(b, *loop, BUILD(b, "where(a, b, 0.0)", vanishes, slope));
     expr_id at_zero =

@@ -48,6 +48,15 @@ static inline expr_id derivative_or_zero(struct builder *builder, expr_id deriva
     return derivative == EXPR_NONE ? build_real(builder, 0) : derivative;
 }
 
+/* See `is_seamless` in graph.h. */
+static inline expr_id build_seamless(struct builder *builder, expr_id condition, expr_id better,
+                                     expr_id plain)
+{
+    return build_node(builder, (struct expr_node){.op = EXPR_WHERE,
+                                                  .operands = {condition, better, plain},
+                                                  .is_seamless = true});
+}
+
 /* Arithmetic in which EXPR_NONE is zero. `op` adds or subtracts. */
 expr_id derivative_sum(struct builder *builder, enum expr_op op, expr_id a, expr_id b);
 expr_id derivative_times(struct builder *builder, expr_id derivative, expr_id factor);

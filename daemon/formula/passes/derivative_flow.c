@@ -152,6 +152,45 @@ static bool may_be_minus_infinity(const struct builder *b, expr_id limit)
     return !node->variables && !expr_is_number_in(node, -DBL_MAX, INFINITY);
 }
 
+/* The velocity between two neighbouring places on an axis, and its slope there. */
+struct ramp {
+    expr_id velocity, slope;
+};
+
+static struct ramp straight_ramp(struct flow *flow, const struct flow_axis *axis, expr_id from,
+                                 expr_id to)
+{
+    struct builder *b = flow->builder;
+    expr_id start = derivative_or_zero(b, derivation_of(flow->along, from));
+    expr_id finish = derivative_or_zero(b, derivation_of(flow->along, to));
+    expr_id slope = BUILD(b, "(a - b)/(c - d)", finish, start, to, from);
+    bool is_open = may_be_minus_infinity(b, axis->lower) || may_be_minus_infinity(b, axis->upper);
+    return (struct ramp){
+        build_formula(b, is_open ? "where(a == -inf, w, v + s*(x - a))" : "v + s*(x - a)",
+                      (const char *const[]){"a", "v", "w", "s", "x", NULL},
+                      (const expr_id[]){from, start, finish, slope, axis->variable}),
+        slope};
+}
+
+/* A principal value leaves out as much on one side of its pole as on the other, so the flow must
+ * not stretch one side more. This ramp is level at both ends, to the third order. It is measured
+ * from the nearer end, so that beside a pole it rounds to exactly the pole's velocity. */
+static struct ramp level_ended_ramp(struct flow *flow, const struct flow_axis *axis, expr_id from,
+                                    expr_id to)
+{
+    struct builder *b = flow->builder;
+    expr_id start = derivative_or_zero(b, derivation_of(flow->along, from));
+    expr_id finish = derivative_or_zero(b, derivation_of(flow->along, to));
+    expr_id rise = BUILD(b, "a - b", finish, start), length = BUILD(b, "a - b", to, from);
+    expr_id gone = BUILD(b, "where(a == -inf, 1.0, (b - a)/c)", from, axis->variable, length);
+    expr_id left = BUILD(b, "where(a == inf, 1.0, (a - b)/c)", to, axis->variable, length);
+    const char *step = "a + b*c^4*(35 - c*(84 - c*(70 - 20*c)))";
+    expr_id from_start = BUILD(b, step, start, rise, gone);
+    expr_id from_finish = BUILD(b, step, finish, BUILD(b, "-a", rise), left);
+    return (struct ramp){build_seamless(b, BUILD(b, "a > b", gone, left), from_finish, from_start),
+                         BUILD(b, "140*(a*b)^3*c/d", gone, left, rise, length)};
+}
+
 /* Returns the velocity, and adds its slope to the divergence. Toward an infinite end it is level.
  */
 static expr_id lay_velocity(struct flow *flow, const struct flow_axis *axis,
@@ -162,23 +201,17 @@ static expr_id lay_velocity(struct flow *flow, const struct flow_axis *axis,
     sort(b, stations);
     expr_id lowest = build_binary(b, EXPR_MIN, axis->lower, axis->upper);
     expr_id highest = build_binary(b, EXPR_MAX, axis->upper, axis->lower);
-    bool is_open = may_be_minus_infinity(b, axis->lower) || may_be_minus_infinity(b, axis->upper);
     expr_id from = lowest, velocity = EXPR_NONE, stretching = EXPR_NONE;
     for (unsigned i = 0; i <= stations->count; i++) {
         expr_id to = i == stations->count
                          ? highest
                          : BUILD(b, "min(c, max(b, a))", stations->items[i], lowest, highest);
-        expr_id start = derivative_or_zero(b, derivation_of(flow->along, from));
-        expr_id finish = derivative_or_zero(b, derivation_of(flow->along, to));
-        expr_id slope = BUILD(b, "(a - b)/(c - d)", finish, start, to, from);
-        expr_id own =
-            build_formula(b, is_open ? "where(a == -inf, w, v + s*(x - a))" : "v + s*(x - a)",
-                          (const char *const[]){"a", "v", "w", "s", "x", NULL},
-                          (const expr_id[]){from, start, finish, slope, axis->variable});
+        struct ramp own = axis->has_poles ? level_ended_ramp(flow, axis, from, to)
+                                          : straight_ramp(flow, axis, from, to);
         expr_id is_before =
             i > 0 ? build_binary(b, EXPR_LESS, axis->variable, stations->items[i - 1]) : EXPR_NONE;
-        velocity = i > 0 ? build_where(b, is_before, velocity, own) : own;
-        stretching = i > 0 ? build_where(b, is_before, stretching, slope) : slope;
+        velocity = i > 0 ? build_where(b, is_before, velocity, own.velocity) : own.velocity;
+        stretching = i > 0 ? build_where(b, is_before, stretching, own.slope) : own.slope;
         from = to;
     }
     flow->divergence = derivative_sum(b, EXPR_ADD, flow->divergence, stretching);
@@ -257,7 +290,7 @@ expr_id flow_inner_integral(struct derivation *still, const struct expr_node *in
 {
     struct builder *b = still->builder;
     const struct flow_axis axis = {build_inner_variable(b, integral->slot), integral->b,
-                                   integral->c};
+                                   integral->c, false};
     expr_id at_upper = term_of_limit(still, integral, axis.upper);
     expr_id at_limits =
         derivative_sum(b, EXPR_SUBTRACT, at_upper, term_of_limit(still, integral, axis.lower));
@@ -276,8 +309,6 @@ expr_id flow_inner_integral(struct derivation *still, const struct expr_node *in
     if (!flows || at_limits == EXPR_NONE)
         return derivative_sum(b, EXPR_ADD, inside, at_limits);
     /* An empty range has no room for a flow. */
-    return build_node(b, (struct expr_node){.op = EXPR_WHERE,
-                                            .operands = {BUILD(b, "a == b", axis.lower, axis.upper),
-                                                         at_limits, derivative_or_zero(b, inside)},
-                                            .is_seamless = true});
+    return build_seamless(b, BUILD(b, "a == b", axis.lower, axis.upper), at_limits,
+                          derivative_or_zero(b, inside));
 }

@@ -1,5 +1,5 @@
 /* The derivative of an integral whose limits or fronts move, as one integral over the same region
- * (Reynolds' transport theorem). Each variable is given a velocity V that is linear between the
+ * (Reynolds' transport theorem). Each variable is given a velocity V that runs smoothly between the
  * limits and the fronts, and is theirs where it meets them. The integrand is then the derivative
  * along that flow, plus f div V. Seen from the flow nothing moves, so that a jump adds no term and
  * a singular point grows no worse. */
@@ -11,6 +11,7 @@
 
 struct flow_axis {
     expr_id variable, lower, upper; /* a variable or an inner integral's index, and its limits */
+    bool has_poles;                 /* about which a principal value will be taken */
 };
 
 /* `still` differentiates with the variables held. The fronts are the body's; those that may be

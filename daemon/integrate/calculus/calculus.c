@@ -110,7 +110,8 @@ static void add_flow(struct calculus *calculus, struct integral *integral, struc
     confine_fronts(&calculus->motion, b, fronts);
     for (unsigned k = 0; k < integral->dims; k++) {
         const struct axis *axis = &integral->axes[k];
-        axes[k] = (struct flow_axis){expr_variable(b, k), axis->as_written[0], axis->as_written[1]};
+        axes[k] = (struct flow_axis){expr_variable(b, k), axis->as_written[0], axis->as_written[1],
+                                     axis->pole_count > 0};
         for (size_t i = 0; i < axis->pole_count; i++)
             fronts_add(b, fronts, build_binary(b, EXPR_SUBTRACT, axes[k].variable, axis->poles[i]),
                        FRONT_IS_SINGULAR);

@@ -79,11 +79,7 @@ static expr_id sharpened(struct pole_window *window, const struct pole_factor *p
                                  ? agrees
                                  : BUILD(b, "a || b", window->is_shifted, agrees);
     expr_id better = part->g == part->node ? rise : BUILD(b, "1/a", rise);
-    return build_node(
-        b, (struct expr_node){
-               .op = EXPR_WHERE,
-               .operands = {agrees, better, with_variable_at(window, part->node, window->point)},
-               .is_seamless = true});
+    return build_seamless(b, agrees, better, with_variable_at(window, part->node, window->point));
 }
 
 static expr_id on_side(void *context, expr_id id)
@@ -193,18 +189,16 @@ static expr_id doubt_of_shift(const struct pole_window *window, expr_id f, expr_
 {
     struct builder *b = window->builder;
     expr_id zero = build_compensated(b, (struct compensated){0, 0, 2 * DBL_EPSILON});
-    expr_id where_shifted =
-        build_node(b, (struct expr_node){.op = EXPR_WHERE,
-                                         .operands = {window->is_shifted, zero, build_real(b, 0)},
-                                         .is_seamless = true});
+    expr_id where_shifted = build_seamless(b, window->is_shifted, zero, build_real(b, 0));
     return BUILD(b, "a*b", where_shifted,
                  BUILD(b, "a*(b/d)*(c/d)", f, offset, window->pole, window->reach));
 }
 
-static expr_id blend(struct pole_window *window, expr_id f, bool is_fixed_rule)
+static expr_id blend(struct pole_window *window, const struct integral *integral)
 {
     struct builder *b = window->builder;
-    expr_id x = expr_variable(b, window->axis);
+    const bool is_fixed_rule = !b->graph->keeps_extreme_constants;
+    expr_id f = integral->integrand, x = expr_variable(b, window->axis);
     /* Outside the window the image stands still, so that methods find nothing in it to follow. */
     expr_id offset = BUILD(b, "max(min(a - b, c), -c)", x, window->pole, window->reach);
     expr_id weight = BUILD(b, "(1 - (a/b)^2)^4/2", offset, window->reach);
@@ -223,6 +217,9 @@ static expr_id blend(struct pole_window *window, expr_id f, bool is_fixed_rule)
     expr_id blended = BUILD(b, "(1 - c)*a + c*b", own, image, weight);
     if (window->is_shifted != EXPR_NONE && !is_fixed_rule)
         blended = BUILD(b, "a + b", blended, doubt_of_shift(window, own, offset));
+    /* Cubature crowds its nodes toward a pole, until some of no weight round onto it. */
+    if (integral->dims > 1 && !is_fixed_rule)
+        blended = build_seamless(b, BUILD(b, "a == 0", offset), build_real(b, 0), blended);
     return build_where(b, window->is_inside, blended, f);
 }
 
@@ -292,7 +289,7 @@ static void fold_axis(struct integral *integral, struct builder *b, unsigned k,
     if (numerators)
         list_vanishing(&window, integral, numerators);
     choose_window(&window, axis);
-    integral->integrand = blend(&window, integral->integrand, !b->graph->keeps_extreme_constants);
+    integral->integrand = blend(&window, integral);
     if (b->status == GPUQ_OK)
         break_at_poles(axis, b);
     axis->pole_count = 0;
