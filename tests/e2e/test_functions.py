@@ -14,8 +14,9 @@ import numpy as np
 import pytest
 
 from arrays import get, put
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, Daemon
 from standin import StandIn
+from test_cuda_kernels import compile_for_cuda
 from truth import ARGUMENTS, FEW_ARGUMENTS, ORDERS, inf, nan
 
 EPSILON = 2.0 ** -52
@@ -306,3 +307,19 @@ def test_the_cuda_forms_on_a_stand_in(tmp_path, family):
     faults = [fault for name, values in computed.items()
               for fault in misses(name, cases_of(name), values, truths(name))]
     assert not faults, "\n".join(map(str, faults))
+
+
+@pytest.mark.slow
+@pytest.mark.uninstrumented
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family_compiles_with_nvrtc(tmp_path, family):
+    daemon = Daemon(tmp_path, "cpu", 1, {"cache_dir": str(tmp_path / "cache")}).start()
+    try:
+        kernel_values(daemon, family, cases_of)
+    finally:
+        daemon.stop()
+    sources = list((tmp_path / "cache").glob("*.src"))
+    assert sources
+    for source in sources:
+        done = compile_for_cuda(source, tmp_path / "image")
+        assert done.returncode == 0, done.stderr

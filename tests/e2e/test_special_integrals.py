@@ -62,6 +62,10 @@ SLOW = [
     ("logit(x)^2", "x=0:1", PI ** 2 / 3),
     ("(1 - expit(1e8*(x - 0.3)))*expit(1e8*(x - 0.3))", "x=0:1", 1e-8),
     ("logaddexp(0, -1e6*abs(x - 0.3))", "x=0:1", PI ** 2 / 6e6),
+    ("diff(spence(x), x)", "x=0:2", -PI ** 2 / 4),
+    ("diff(diff(diff(loggamma(x + 1j), x), x), x)", "x=-2.5:3",
+     mp.psi(1, 3 + 1j) - mp.psi(1, -2.5 + 1j)),
+    ("diff(wofz(x), x)", "x=0:inf", -1),
     ("xlogy(x, x)", "x=0:1", -0.25),
     ("lambertw(x)/x^1.5", "x=0:inf", 2 * math.sqrt(2 * PI)),
     ("1/(1 + lambertw(x))", "x=-1/e:0", 1 - 1 / math.e),
@@ -88,6 +92,14 @@ def test_an_integral_with_a_closed_form(pool, formula, limits, value):
 @pytest.mark.parametrize("formula, limits", DIVERGENT)
 def test_a_divergent_integral_is_flagged(pool, formula, limits):
     assert pool.ask("integrate", formula, limits, exit=3)["status"] != "converged"
+
+
+@pytest.mark.slow
+def test_an_underflow_is_told_from_a_zero(pool):
+    formula = "gammainc(a, max(x - b, 0))"
+    assert pool.ask("integrate", formula, "x=0:1", "--param", "a=2", "--param", "b=2")["value"] == 0
+    tiny = pool.ask("integrate", formula, "x=0:1", "--param", "a=900", "--param", "b=0.5", exit=3)
+    assert "too small" in tiny["message"]
 
 
 def test_complex_arguments_in_kernels(pools):

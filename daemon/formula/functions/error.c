@@ -19,9 +19,7 @@ static long double wide_normcdf(long double x)
     return erfcl(-x * M_SQRT1_2l) / 2;
 }
 
-/* erfc(z) is exp(-z^2) w(iz) right of the imaginary axis: DLMF 7.2.3. Left of it, `re` is short
- * of 2.
- */
+/* erfc(z) is exp(-z^2) w(iz): DLMF 7.2.3. Left of the imaginary axis, `re` is short by 2. */
 #define ERFC_PARTS                                                                                 \
     "a = real(x); b = imag(x); side = where(a < 0, -1, 1); h = exp((b - a)*(b + a));"              \
     "size = where(a < 0, -a, a);"                                                                  \

@@ -47,7 +47,7 @@ static struct interval by_corners(const struct function *function, struct interv
     }
     /* Doubles overflow out there. */
     if (fmax(magnitudes(a).upper, b.upper) > 1e304)
-        result = or_nan(between(fabs(result.lower) < 1e300 ? result.lower : copysign(INFINITY, -1),
+        result = or_nan(between(fabs(result.lower) < 1e300 ? result.lower : -INFINITY,
                                 fabs(result.upper) < 1e300 ? result.upper : INFINITY),
                         true);
     return result;

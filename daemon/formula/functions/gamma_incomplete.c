@@ -32,11 +32,11 @@ static const struct function functions[] = {
     {FROM_NUM(gammainc, of_two), INCOMPLETE_GAMMA, .levels = {{"1", "-gammaincc(a, x)"}},
      .log_size = "where(gammainc(a, x) > 1e-300, log(gammainc(a, x)), xlogy(a, x) - x - lgamma(a + "
                  "1) - log1p(-x/(a + 1) + x/((a + 1)*(a + 2 - x))))",
-     .zeros = ZEROS_OF_ARGUMENTS, .derivatives = {BOUND_IN_A, DENSITY}},
+     .zeros = ZEROS_ELSEWHERE, .derivatives = {BOUND_IN_A, DENSITY}},
     {FROM_NUM(gammaincc, of_two), INCOMPLETE_GAMMA, .levels = {{"1", "-gammainc(a, x)"}},
      .log_size = "where(gammaincc(a, x) > 1e-300, log(gammaincc(a, x)), xlogy(a, x) - x - "
                  "lgamma(a) - log(x + 1 - a + (a - 1)/(x + 3 - a)))",
-     .zeros = ZEROS_OF_ARGUMENTS, .derivatives = {BOUND_IN_A, "-" DENSITY}},
+     .zeros = ZEROS_ELSEWHERE, .derivatives = {BOUND_IN_A, "-" DENSITY}},
 };
 
 const struct function_family gamma_incomplete_family = {
