@@ -79,13 +79,13 @@ SHARED_FUNCTION struct airy airy_far(struct twofold x, int is_bi, int is_scaled)
     struct twofold zeta =
         twofold_divide(twofold_multiply(cut, twofold_sqrt(cut)), twofold_of(1.5, 0));
     num step = 1 / zeta.high, term = 1, u_even = 0, u_odd = 0, v_even = 0, v_odd = 0;
-    for (num k = 1; fabs(term) > NUM_EPSILON / 8 && k < 50; k += 2) {
-        term *= (6 * k - 5) * (6 * k - 1) / (72 * k) * step;
+    for (int k = 1; fabs(term) > NUM_EPSILON / 8 && k < 50; k += 2) {
+        term *= (6 * k - 5) * (6 * k - 1) / (num)(72 * k) * step;
         u_odd += term;
-        v_odd -= term * ((6 * k + 1) / (6 * k - 1));
-        term *= (6 * k + 1) * (6 * k + 5) / (72 * (k + 1)) * (is_wave ? -step : step);
+        v_odd -= term * ((6 * k + 1) / (num)(6 * k - 1));
+        term *= (6 * k + 1) * (6 * k + 5) / (num)(72 * (k + 1)) * (is_wave ? -step : step);
         u_even += term;
-        v_even -= term * ((6 * k + 7) / (6 * k + 5));
+        v_even -= term * ((6 * k + 7) / (num)(6 * k + 5));
     }
     struct airy y;
     if (is_wave) {

@@ -50,7 +50,7 @@ SHARED_FUNCTION struct bessel_pair bessel_k_by_miller(num u, num x, num weight)
 {
     num z = x < 1e20 ? x : 1e20; /* the sum is 1 from there on, and must not overflow */
     num term = 1, last = 0, sum = 1;
-    for (num k = floor(BY_PRECISION(172, 245) / x) + BY_PRECISION(8, 10); k > 1; k--) {
+    for (int k = (int)(BY_PRECISION(172, 245) / x) + BY_PRECISION(8, 10); k > 1; k--) {
         num scale = k / ((k - 0.5) * (k - 0.5) - u * u);
         num next = 2 * (k + z) * scale * term - (k + 1) * scale * last;
         last = term;
@@ -75,7 +75,7 @@ NUM_OUTLINED num bessel_k(num v, num x, num weight, num scaling)
                               n == 0 ? 0 : weight * bessel_k_first(1, x, is_scaled));
     else
         pair = is_scaled ? bessel_k_by_miller(u, x, weight) : bessel_by_temme(u, x, 1, weight);
-    for (num k = 1; k < n; k++) /* DLMF 10.29.1 */
+    for (int k = 1; k < n; k++) /* DLMF 10.29.1 */
         pair = bessel_pair_of(pair.upper, pair.lower + 2 * (u + k) / x * pair.upper);
     num value = n == 0 ? pair.lower : pair.upper;
     if (scaling == is_scaled || !num_is_finite(value))

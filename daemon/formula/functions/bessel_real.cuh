@@ -38,7 +38,7 @@ NUM_OUTLINED struct bessel_run bessel_recur(struct bessel_pair start, num order,
 {
     num ratio = 2 / x, ratio_low = fma(-ratio, x, 2) / x;
     struct bessel_run run = {{start.lower, 0}, {start.upper, 0}};
-    for (; count > 0 && num_is_finite(run.last.high); count--, order += direction) {
+    for (; count > 0 && num_is_finite(run.last.high); count--) {
         struct twofold factor = twofold_product(order, ratio);
         struct twofold product = twofold_product(factor.high, run.last.high);
         struct twofold next = twofold_sum(product.high, -run.before.high);
@@ -46,6 +46,7 @@ NUM_OUTLINED struct bessel_run bessel_recur(struct bessel_pair start, num order,
         next.low = (next.low - run.before.low) + factor.high * run.last.low;
         run.before = run.last;
         run.last = next;
+        order += direction;
     }
     return run;
 }
@@ -77,7 +78,7 @@ NUM_OUTLINED struct bessel_pair bessel_by_miller(num u, num x, struct cylinder w
 {
     num z = x < 1e20 ? x : 1e20; /* the sum is 1 from there on, and must not overflow */
     num re = 1, im = 0, last_re = 0, last_im = 0, sum_re = 1, sum_im = 0;
-    for (num k = floor(BY_PRECISION(326, 470) / x) + BY_PRECISION(5, 7); k > 1; k--) {
+    for (int k = (int)(BY_PRECISION(326, 470) / x) + BY_PRECISION(5, 7); k > 1; k--) {
         num scale = k / ((k - 0.5) * (k - 0.5) - u * u);
         num along = 2 * k * scale, across = 2 * z * scale, back = (k + 1) * scale;
         num next_re = along * re + (across * im - back * last_re);

@@ -64,7 +64,7 @@ NUM_OUTLINED num bessel_power_sum(num v, num x, num sign)
 {
     struct twofold square = twofold_product(sign * x / 2, x / 2);
     num term = 1, sum = 1, lost = 0, slope = 0;
-    for (num k = 1; fabs(term) > NUM_EPSILON / 8 * fabs(sum) && k < 100; k++) {
+    for (int k = 1; fabs(term) > NUM_EPSILON / 8 * fabs(sum) && k < 100; k++) {
         num reduced = term / (k * v + k * k);
         term *= square.high / (k * v + k * k);
         struct twofold next = twofold_sum(sum, term);
@@ -106,7 +106,8 @@ NUM_OUTLINED struct bessel_pair bessel_by_temme(num u, num x, num sign, num weig
     num sine = sign < 0 ? phasor_at(NUM_PI / 2 * u).sine : 0;
     num share = sine == 0 ? 0 : 2 * sine * (sine / u);
     num step = sign * x * x / 4, lower = f + share * q, upper = p, lower_rest = 0, upper_rest = 0;
-    for (num k = 1, size = 1; size > NUM_EPSILON / 64; k++) {
+    num size = 1;
+    for (int k = 1; size > NUM_EPSILON / 64; k++) {
         num ratio = step / (k * ((k - u) * (k + u)));
         f = (k * f + p + q) * ratio;
         p *= (k + u) * ratio;

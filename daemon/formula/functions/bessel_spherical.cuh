@@ -41,12 +41,12 @@ REAL_INLINED real spherical(real n, real x, int is_y)
     struct carried before = carried_exact(is_y ? sine : cosine),
                    last = carried_exact(is_y ? -cosine : sine);
     real value = choose(order == 0.0, last.value, splat(NUM_NAN));
-    for (num k = 1; any_lane(order >= k); k++) { /* DLMF 10.51.1 */
+    for (int k = 1; any_lane(order >= (num)k); k++) { /* DLMF 10.51.1 */
         struct carried factor = carried_multiply(carried_exact(splat(2 * k - 1)), ratio);
         struct carried next = carried_subtract(carried_multiply(factor, last), before);
         before = last;
         last = next;
-        value = choose(order == k, last.value + last.lost, value);
+        value = choose(order == (num)k, last.value + last.lost, value);
     }
     value /= size;
     if (any_lane(value != value)) {

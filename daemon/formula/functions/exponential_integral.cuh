@@ -22,7 +22,7 @@ SHARED_FUNCTION num expn_by_fraction(num n, num x)
 {
     num depth = BY_PRECISION(100, 140) / x + BY_PRECISION(11, 15), most = BY_PRECISION(48, 76);
     num scale = 1 / (x + n), above = 1, below = 0;
-    for (num k = n >= 20 && depth > most ? most : floor(depth); k > 0; k--) {
+    for (int k = (int)(n >= 20 && depth > most ? most : depth); k > 0; k--) {
         num next = (1 + 2 * k * scale) * above - (k + 1) * scale * ((n + k) * scale) * below;
         below = above;
         above = next;
@@ -43,7 +43,7 @@ NUM_OUTLINED num num_expn(num n, num x)
     if (x > 1 || n >= 20)
         return exp(-x) * expn_by_fraction(n, x);
     num value = exp1_by_powers(x), decay = n > 1 ? exp(-x) : 0;
-    for (num k = 1; k < n; k++) /* DLMF 8.19.12, which is stable while x <= k */
+    for (int k = 1; k < n; k++) /* DLMF 8.19.12, which is stable while x <= k */
         value = (decay - x * value) / k;
     return value;
 }
@@ -60,8 +60,8 @@ SHARED_FUNCTION num expi_by_powers(num x)
     num offset = (x - zero.high) - zero.low;
     /* The term is (x^k - r^k) / ((x - r) k!), and `power` is r^k/k!. */
     num term = 1, power = zero.high, sum = 1, lost = 0;
-    for (num k = 2; term > NUM_EPSILON / 8 * k * sum; k++) {
-        num reciprocal = 1 / k;
+    for (int k = 2; term > NUM_EPSILON / 8 * k * sum; k++) {
+        num reciprocal = 1 / (num)k;
         term = term * (x / k) + power * reciprocal;
         power *= zero.high * reciprocal;
         struct twofold next = twofold_sum(sum, term * reciprocal);
@@ -79,7 +79,7 @@ SHARED_FUNCTION num expi_by_powers(num x)
 SHARED_FUNCTION num expi_scaled(num x)
 {
     num term = 1, rest = 0;
-    for (num k = 1; fabs(term) > NUM_EPSILON / 8 && k < fabs(x); k++) {
+    for (int k = 1; fabs(term) > NUM_EPSILON / 8 && k < fabs(x); k++) {
         term *= k / x;
         rest += term;
     }

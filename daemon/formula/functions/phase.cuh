@@ -68,9 +68,9 @@ NUM_OUTLINED struct twofold arc_tangent_rest(struct twofold s, num sign, num sca
     struct twofold square = twofold_times(twofold_multiply(s, s), sign);
     num shrink = fabs(square.high), tail = 0;
     int last_twofold = 0;
-    for (num term = scale * shrink * shrink * fabs(s.high); term > 0.1 && last_twofold < 12;
-         term *= shrink)
-        last_twofold++;
+    num term = scale * shrink * shrink * fabs(s.high);
+    for (; term > 0.1 && last_twofold < 12; last_twofold++)
+        term *= shrink;
     for (int k = last_twofold + BY_PRECISION(11, 13); k > last_twofold; k--)
         tail = tail * square.high + 1 / (num)(2 * k + 3);
     struct twofold sum = twofold_of(tail, 0);

@@ -31,7 +31,8 @@ REAL_INLINED real polynomial_by_recurrence(enum polynomial_kind kind, real n, re
                    factorial = last;
     struct carried shifted = carried_subtract(carried_exact(alpha), carried_exact(x));
     real result = splat(1), divisor = splat(1), scalings = splat(0), result_scalings = splat(0);
-    for (num k = 0; any_lane(n > k); k++) {
+    for (int degree = 0; any_lane(n > (num)degree); degree++) {
+        num k = degree;
         struct carried forward = carried_exact(2 * x), back = carried_exact(splat(2 * k));
         if (kind == POLYNOMIAL_LEGENDRE) {
             forward = carried_multiply(carried_exact(splat(2 * k + 1)), carried_exact(x));
@@ -64,9 +65,10 @@ REAL_INLINED real polynomial_by_recurrence(enum polynomial_kind kind, real n, re
         }
     }
     result /= divisor;
-    for (num k = 0; k < BY_PRECISION(6, 80) && any_lane(real_abs(result_scalings) > k); k++)
-        result *= choose(result_scalings > k, splat(POLYNOMIAL_RESCALE),
-                         choose(result_scalings < -k, splat(1 / POLYNOMIAL_RESCALE), splat(1)));
+    for (int k = 0; k < BY_PRECISION(6, 80) && any_lane(real_abs(result_scalings) > (num)k); k++)
+        result *=
+            choose(result_scalings > (num)k, splat(POLYNOMIAL_RESCALE),
+                   choose(result_scalings < (num)-k, splat(1 / POLYNOMIAL_RESCALE), splat(1)));
     return result;
 }
 
@@ -74,8 +76,8 @@ REAL_INLINED real polynomial_by_recurrence(enum polynomial_kind kind, real n, re
 NUM_OUTLINED num polynomial_far_out(enum polynomial_kind kind, num n, num alpha, num x)
 {
     num value = 1;
-    for (num k = 1; k <= n; k++)
-        value *= kind == POLYNOMIAL_LEGENDRE  ? (2 * k - 1) / k * x
+    for (int k = 1; k <= n; k++)
+        value *= kind == POLYNOMIAL_LEGENDRE  ? (2 * k - 1) / (num)k * x
                  : kind == POLYNOMIAL_HERMITE ? 2 * x
                                               : (alpha - x) / k;
     return value;
@@ -85,7 +87,7 @@ NUM_OUTLINED num polynomial_far_out(enum polynomial_kind kind, num n, num alpha,
 SHARED_FUNCTION num legendre_near_one(num n, num x)
 {
     struct twofold term = twofold_of(1, 0), sum = term;
-    for (num k = 1; fabs(term.high) > NUM_EPSILON / 1024; k++) {
+    for (int k = 1; fabs(term.high) > NUM_EPSILON / 1024; k++) {
         struct twofold ratio = twofold_times(twofold_product(n - k + 1, n + k), (x - 1) / 2);
         term = twofold_multiply(term, twofold_divide(ratio, twofold_of(k * k, 0)));
         sum = twofold_add(sum, term);
@@ -110,7 +112,7 @@ NUM_OUTLINED num legendre_of_large_degree(num n, num x)
     num cotangent = x / sine.high, middle = n + 0.75;
     struct phasor step = x < 1 ? phasor_of(0.5, -cotangent / 2) : phasor_of((1 + cotangent) / 2, 0);
     struct phasor term = phasor_of(1, 0), rest = phasor_of(0, 0);
-    for (num k = 1; fabs(term.cosine) + fabs(term.sine) > NUM_EPSILON / 16 && k < 50; k++) {
+    for (int k = 1; fabs(term.cosine) + fabs(term.sine) > NUM_EPSILON / 16 && k < 50; k++) {
         num ratio = (k - 0.5) * (k - 0.5) / (k * (n + k + 0.5));
         term = phasor_multiply(term, phasor_of(ratio * step.cosine, ratio * step.sine));
         rest = phasor_of(rest.cosine + term.cosine, rest.sine + term.sine);
