@@ -132,7 +132,7 @@ DEVICE int inner_is_damped(const struct inner_quadrature *q, const real *samples
         for (int i = 1; i < RULE_SAMPLES && stays_shut; i++) {
             double before = LANE(samples[(i - 1) / LANES * size + 1 + k], (i - 1) % LANES);
             double now = LANE(samples[i / LANES * size + 1 + k], i % LANES);
-            stays_shut = -now > GATE_SHUT + 4 * panel_abs(now - before);
+            stays_shut = -now > INNER_HUGE || -now > GATE_SHUT + 4 * panel_abs(now - before);
         }
         is_damped |= stays_shut;
     }
@@ -161,7 +161,12 @@ DEVICE void inner_take_panel(struct inner_quadrature *q, const real *samples,
         q->report.events.crossings = q->report.events.dips = q->report.events.steeps = 0;
     struct piece *piece = &q->pieces[q->item.sampled++];
     piece->body_error = panel_scale(&q->shape) * lanes_total(body_error);
+    const int had_overflow = q->item.has_overflow;
     judge_piece(&q->item, piece, &q->report);
+    /* So far out even a square overflows, which under a damper hides nothing. */
+    if ((q->shape.lower > INNER_HUGE || q->shape.upper < -INNER_HUGE) &&
+        inner_is_damped(q, samples))
+        q->item.has_overflow = had_overflow;
     inner_note_overflow(q, samples);
 }
 
