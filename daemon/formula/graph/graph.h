@@ -159,6 +159,7 @@ struct expr_node {
     /* Of an EXPR_INTERP: its axes, the degree of its pieces, and how often it is differentiated
      * along each axis. The knots of a second axis are the xs of the next table. */
     uint8_t axes, degree, slopes[2];
+    bool keeps_shape; /* it is a pchip; for messages */
     enum expr_reducer reducer;
     bool skips_nan; /* nansum and its kin */
     /* An EXPR_WHERE whose branches are equal but for rounding: c is the formula, and b a form of it
@@ -167,6 +168,8 @@ struct expr_node {
     /* Of an inner integral. */
     bool gives_error;    /* it stands for the bound on that integral's error */
     char index_name[10]; /* for messages; no part of what makes the node itself */
+    /* Of a parameter or a tag that bounds a loop or is a subscript. No part of that either. */
+    bool must_be_whole;
 
     /* The builder works these out. */
     enum expr_type type;
