@@ -19,6 +19,7 @@ enum {
     /* Each part's kernel takes a compile, which is worth about so many integrals one by one. */
     LEAST_LOOPED_INTEGRALS = 2048,
     LEAST_LOOPED_ITEMS = 16,
+    LEAST_LOOPED_NESTINGS = 256, /* inner integrals make that compile take seconds */
 };
 
 /* The kernel that settles a batch for one part. */
@@ -311,8 +312,9 @@ static gpuq_status open_loop(struct batcher *b, struct bundle *bundle, struct re
 static bool loops_would_pay(const struct batcher *b, const struct family *family)
 {
     uint64_t rounds = (family->member_count + family->width - 1) / family->width;
-    return is_plain(b) ||
-           (b->items >= LEAST_LOOPED_ITEMS && b->items * rounds >= LEAST_LOOPED_INTEGRALS);
+    if (is_plain(b))
+        return !b->outputs->whole->graph->has_integrals || b->items >= LEAST_LOOPED_NESTINGS;
+    return b->items >= LEAST_LOOPED_ITEMS && b->items * rounds >= LEAST_LOOPED_INTEGRALS;
 }
 
 static gpuq_status open_loops(struct batcher *b, gpuq_error *err)

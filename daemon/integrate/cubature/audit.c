@@ -20,6 +20,7 @@ enum {
 
 #define MOST_WORK 7e8             /* as the evaluator counts it, for each of the two searches */
 #define EXTRA_WORK 2.0            /* times that, while unseen mass keeps turning up; tuned */
+#define EXTRA_POINTS 1e5          /* or a costly formula's work at so many points; tuned */
 #define UNSEEN_SHARE (1.0 / 16.0) /* of the tolerance, that may stay unseen; tuned */
 /* Tuned: with an error of more tolerances than the first, regions get only that share of the work.
  * The run may yet lose a race, and the rest is needed for the audit that decides. */
@@ -52,7 +53,9 @@ static bool hunts_for_values(const struct auditor *a)
 
 static bool examines_regions(const struct auditor *a)
 {
-    return a->region_work < (a->is_finding_mass ? EXTRA_WORK : 1) * MOST_WORK &&
+    double extended =
+        fmax(EXTRA_WORK * MOST_WORK, EXTRA_POINTS * a->setup->analysis->integral->cost);
+    return a->region_work < (a->is_finding_mass ? extended : MOST_WORK) &&
            region_errors_can_arise(a->setup);
 }
 

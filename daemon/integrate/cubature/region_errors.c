@@ -187,14 +187,19 @@ static double move_along_ray(const struct region *region, unsigned dims, u32 axe
 
 /* The log of the integrand's size, also where doubles overflow. NaN if rounding has left nothing.
  */
-static double log_size_at(const struct box *box, const double *t, bool *is_beyond_doubles)
+static double log_size_at(const struct log_integrand *whole, const double *t,
+                          bool *is_beyond_doubles)
 {
-    const struct integral *integral = box->integral;
-    double x[CUBATURE_MAX_DIMS], log_jacobian = box_place(box, t, x);
+    const struct integral *integral = whole->box->integral;
+    double x[CUBATURE_MAX_DIMS], log_jacobian = box_place(whole->box, t, x);
     long double value = evaluate_real(integral->evaluator, integral->integrand, x);
     if (4 * integral_cancellation_at(integral, x) > fabsl(value))
         return NAN;
     *is_beyond_doubles = !isnormal((double)value);
+    /* Where the log form confirms an underflow, it does at a thirtieth of wide numbers' cost. */
+    double height = value == 0 ? log_integrand_height(whole, t) : NAN;
+    if (height > LOG_INTEGRAND_FLOOR && height - log_jacobian < DBL_MIN_EXP * M_LN2)
+        return height - log_jacobian < LDBL_MIN_EXP * M_LN2 ? -INFINITY : height;
     if (*is_beyond_doubles)
         value = evaluate_wide(integral->evaluator, integral->integrand, x, 0, false).value;
     return (double)logl(fabsl(value)) + log_jacobian;
@@ -202,9 +207,10 @@ static double log_size_at(const struct box *box, const double *t, bool *is_beyon
 
 /* The rule takes the integrand to go on as its map expects: as x^-2 in a tail, and at a face no
  * worse than x^-1/2. This is the mass of the shells that are far denser than that. */
-static double mass_of_ray(const struct box *box, const struct region *region, u32 axes,
+static double mass_of_ray(const struct log_integrand *whole, const struct region *region, u32 axes,
                           bool is_tail)
 {
+    const struct box *box = whole->box;
     double t[CUBATURE_MAX_DIMS], first = -INFINITY, mass = 0, densities[MOST_SHELLS];
     double decay = __builtin_popcount(axes) * (is_tail ? M_LN2 : M_LN2 / 2);
     place_generically(region, box->dims, t);
@@ -212,7 +218,7 @@ static double mass_of_ray(const struct box *box, const struct region *region, u3
     for (; count < MOST_SHELLS; count++) {
         bool is_beyond_doubles = false;
         double log_volume = move_along_ray(region, box->dims, axes, octaves_of(count), t);
-        double log_density = log_volume + log_size_at(box, t, &is_beyond_doubles);
+        double log_density = log_volume + log_size_at(whole, t, &is_beyond_doubles);
         if (!isfinite(log_volume) || !(log_density < INFINITY))
             break;
         if (log_density == -INFINITY && count > 0)
@@ -233,14 +239,15 @@ static double mass_of_ray(const struct box *box, const struct region *region, u3
 
 /* The rule also takes a tail to go on as the power that it has among the probes. This is the mass
  * that it gives a tail that is cut off farther out. */
-static double mass_cut_off(const struct box *box, const struct region *region, u32 axes)
+static double mass_cut_off(const struct log_integrand *whole, const struct region *region, u32 axes)
 {
+    const struct box *box = whole->box;
     double t[CUBATURE_MAX_DIMS], before = NAN, fall = NAN;
     place_generically(region, box->dims, t);
     for (int shell = -1; shell < FINE_SHELLS; shell++) {
         bool is_beyond_doubles = false;
         double log_volume = move_along_ray(region, box->dims, axes, octaves_of(shell), t);
-        double log_density = log_volume + log_size_at(box, t, &is_beyond_doubles);
+        double log_density = log_volume + log_size_at(whole, t, &is_beyond_doubles);
         if (before - log_density > fall + log(UNFORESEEN_GROWTH))
             return exp(before);
         if (is_beyond_doubles || isnan(log_density))
@@ -251,21 +258,24 @@ static double mass_cut_off(const struct box *box, const struct region *region, u
     return 0;
 }
 
-static struct unseen_mass mass_of_rays(const struct box *box, const struct region *region)
+static struct unseen_mass mass_of_rays(const struct log_integrand *whole,
+                                       const struct region *region)
 {
+    const struct box *box = whole->box;
     struct unseen_mass most = {0, 0};
     u32 tails = 0;
     for (unsigned k = 0; k < box->dims; k++) {
         enum side_kind kind = SIDES_OF(region)[k].kind;
         tails |= (u32)(kind == SIDE_TAIL) << k;
         if (kind == SIDE_TAIL)
-            keep_larger(&most, (struct unseen_mass){mass_cut_off(box, region, 1U << k), 1U << k});
+            keep_larger(&most, (struct unseen_mass){mass_cut_off(whole, region, 1U << k), 1U << k});
         if (kind != SIDE_PLAIN)
-            keep_larger(&most, (struct unseen_mass){
-                                   mass_of_ray(box, region, 1U << k, kind == SIDE_TAIL), 1U << k});
+            keep_larger(&most,
+                        (struct unseen_mass){mass_of_ray(whole, region, 1U << k, kind == SIDE_TAIL),
+                                             1U << k});
     }
     if (tails & (tails - 1))
-        keep_larger(&most, (struct unseen_mass){mass_of_ray(box, region, tails, true), tails});
+        keep_larger(&most, (struct unseen_mass){mass_of_ray(whole, region, tails, true), tails});
     return most;
 }
 
@@ -342,7 +352,7 @@ struct unseen_mass region_unseen_mass(const struct setup *setup, const struct re
 
     if (log_bound < INFINITY && log(values.upper - values.lower) + log_bound < log(negligible))
         return (struct unseen_mass){0, 0};
-    struct unseen_mass most = mass_of_rays(box, region);
+    struct unseen_mass most = mass_of_rays(&setup->analysis->whole, region);
     for (unsigned i = 0; i < setup->pole_count; i++)
         keep_larger(&most, mass_of_pole(&setup->poles[i], box->dims, region, part));
     for (struct gate *gate = gates->items; gate < gates->items + gates_to_watch(setup->analysis);
