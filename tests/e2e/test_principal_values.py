@@ -31,6 +31,11 @@ def of_two_poles(b):
     case("x^2/(sqrt(1-x^2)*(x-0.999))", "x=-1:1 --pv x=0.999", 0.999 * math.pi, slow),
     case("exp(1j*x)/(x-1)", "x=-inf:inf --pv x=1", 1j * math.pi * np.exp(1j), slow),
     case("cos(x)/(1-x^2)", "x=-inf:inf --pv x=-1,1", math.pi * math.sin(1), slow),
+    # The two sides round their residues differently.
+    case("-2*(x-m)/w^2*exp(-((x-m)/w)^2)/(x-c)",
+         "x=-inf:inf --pv x=c --param m=0.7636 --param c=0.7669 --param w=0.1473 --rtol 1e-9",
+         mp.diff(lambda c: -mp.pi * mp.exp(-((c - 0.7636) / 0.1473) ** 2)
+                 * mp.erfi((c - 0.7636) / 0.1473), 0.7669), slow),
     case("exp(x)", "x=0:3 --pv x=1,1,7", math.expm1(3), slow),
     case("x/(y-x)", "x=0:1 y=0:1 --pv y=x", -0.5, slow),
     case("y/(x-1)", "x=0:3 y=0:x --pv x=1", (7.5 + math.log(2)) / 2, slow),

@@ -10,7 +10,8 @@
 #include <string.h>
 
 enum {
-    MOST_DIFF_NAMES = 256
+    MOST_DIFF_NAMES = 256,
+    MOST_NOTED_NODES = 64, /* of one bound or subscript */
 };
 
 struct diff_names {
@@ -165,6 +166,25 @@ expr_id lower_tag_argument(struct lowering *lowering, const struct token *name, 
                : value;
 }
 
+/* ---- Whole numbers ---- */
+
+static void note_whole(struct expr_graph *graph, expr_id id, int *nodes_left)
+{
+    struct expr_node *node = &graph->nodes[id];
+    if (node->type == TYPE_BOOL || node->op == EXPR_CALL || node->op == EXPR_BINDER ||
+        node->op == EXPR_PICK || node->op == EXPR_ELEMENT || --*nodes_left < 0)
+        return;
+    node->must_be_whole |= node->op == EXPR_PARAMETER || expr_is_tag(node);
+    for (int i = node->op == EXPR_WHERE; i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
+        note_whole(graph, node->operands[i], nodes_left);
+}
+
+void lower_note_whole(struct lowering *lowering, expr_id value)
+{
+    if (!has_failed(lowering))
+        note_whole(lowering->builder->graph, value, &(int){MOST_NOTED_NODES});
+}
+
 /* ---- The call ---- */
 
 /* Of a complex value, the real part: along it, an analytic function has its complex derivative. */
@@ -180,6 +200,10 @@ static expr_id lower_target(struct lowering *lowering, const struct syntax *name
     const struct expr_node *node = node_at(lowering, target);
     if (node->op == EXPR_PICK)
         return lower_demand_unrolling(lowering, node->free_indices, name->token);
+    if (node->must_be_whole)
+        return refuse(lowering, name->token,
+                      "'%s' bounds a loop or is a subscript, so there is no derivative in it",
+                      shown(name->token).text);
     if (node->op != EXPR_VARIABLE && node->op != EXPR_PARAMETER && !expr_is_tag(node))
         return refuse(lowering, name->token,
                       "diff is taken in a variable, a parameter, a function's argument or a "

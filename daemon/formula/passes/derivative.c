@@ -9,6 +9,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MOST_FACTOR_DEPTH = 6
+};
+
 /* `value` where `guard` holds or is EXPR_NONE, and zero elsewhere. */
 struct slope {
     expr_id value, guard;
@@ -131,7 +135,8 @@ static struct slope zero_at(struct builder *b, struct slope slope, const char *c
     return slope;
 }
 
-/* For a root, whose slope is infinite at zero, of an argument that may stand still there. */
+/* For a root, whose slope is infinite at zero, of an argument that may stand still there. It is
+ * never negative, so that this is its least value, where its slope is 0 or it has none. */
 static struct slope at_rest(struct builder *b, struct slope slope, expr_id argument,
                             struct slope inner)
 {
@@ -207,6 +212,31 @@ static gpuq_status refuse_call(const struct function *function, unsigned k, gpuq
                      function->name, function->parameters[k]);
 }
 
+/* Where a factor of the argument is zero and does not move, or is a power of zero above the third;
+ * EXPR_NONE for nowhere. At any other zero of the argument and its slope, the root may have any
+ * slope, as cbrt(k x^3) has, and the chain rule's NaN stands. */
+static expr_id cube_root_is_level(struct derivation *d, expr_id argument, unsigned depth)
+{
+    struct builder *b = d->builder;
+    if (b->status != GPUQ_OK)
+        return EXPR_NONE;
+    const struct expr_node node = *expr_node(b->graph, argument);
+    if (node.op == EXPR_NUMBER)
+        return EXPR_NONE;
+    if (derivation_of(d, argument) == EXPR_NONE ||
+        (node.op == EXPR_POWER && is_number(b, node.b, nextafter(3, 4), INFINITY)))
+        return BUILD(b, "a == 0", argument);
+    if (depth == 0 ||
+        (node.op != EXPR_MULTIPLY && node.op != EXPR_DIVIDE && node.op != EXPR_NEGATE))
+        return EXPR_NONE;
+    expr_id first = cube_root_is_level(d, node.a, depth - 1);
+    expr_id second =
+        node.op == EXPR_MULTIPLY ? cube_root_is_level(d, node.b, depth - 1) : EXPR_NONE;
+    return first == EXPR_NONE    ? second
+           : second == EXPR_NONE ? first
+                                 : build_binary(b, EXPR_OR, first, second);
+}
+
 static struct slope of_call(struct derivation *d, const struct expr_node *node)
 {
     struct builder *b = d->builder;
@@ -222,8 +252,12 @@ static struct slope of_call(struct derivation *d, const struct expr_node *node)
             build_formula(b, function->derivatives[k], function->parameters, node->operands);
         total = sum(b, EXPR_ADD, total, times(b, inner, outer));
     }
-    bool is_root = function->variation == VARIES_GENTLY && function_arity(function) == 1;
-    return is_root ? at_rest(b, total, node->a, slope_of(d, node->a)) : total;
+    if (expr_calls(node, "cbrt") && !is_zero(total)) {
+        expr_id is_level = cube_root_is_level(d, node->a, MOST_FACTOR_DEPTH);
+        if (is_level != EXPR_NONE)
+            total.value = build_seamless(b, is_level, build_real(b, 0), total.value);
+    }
+    return expr_calls(node, "sqrt") ? at_rest(b, total, node->a, slope_of(d, node->a)) : total;
 }
 
 static void check_table_is_still(const struct derivation *d, const struct expr_node *node)

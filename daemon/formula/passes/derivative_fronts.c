@@ -3,6 +3,7 @@
 #include "daemon/formula/passes/derivative_fronts.h"
 
 #include "daemon/formula/lower/lower.h"
+#include "daemon/formula/passes/derivative_walls.h"
 
 #include <stdlib.h>
 
@@ -25,7 +26,7 @@ struct front_scan {
     expr_id at;
 };
 
-static void append(struct builder *builder, struct fronts *fronts, struct front front)
+void fronts_append(struct builder *builder, struct fronts *fronts, struct front front)
 {
     if (builder->status == GPUQ_OK && fronts->count == fronts->room) {
         struct front *items = realloc(fronts->items, (2 * fronts->room + 8) * sizeof *items);
@@ -40,14 +41,9 @@ static void append(struct builder *builder, struct fronts *fronts, struct front 
         fronts->items[fronts->count++] = front;
 }
 
-static struct front front_of(expr_id g, enum feature_place place, unsigned effects)
-{
-    return (struct front){g, place, effects, 0, EXPR_NONE, EXPR_NONE, NO_LOOP};
-}
-
 void fronts_add(struct builder *builder, struct fronts *fronts, expr_id g, unsigned effects)
 {
-    append(builder, fronts, front_of(g, FEATURE_AT_ZERO, effects));
+    fronts_append(builder, fronts, front_of(g, FEATURE_AT_ZERO, effects));
 }
 
 static void list(const struct front_scan *scan, struct front front)
@@ -55,15 +51,23 @@ static void list(const struct front_scan *scan, struct front front)
     if (scan->builder->status != GPUQ_OK)
         return;
     const struct expr_node *g = expr_node(scan->builder->graph, front.g);
-    if (g->op == EXPR_NUMBER || (g->free_indices & scan->smoothed))
+    if (g->op == EXPR_NUMBER)
         return;
-
+    if (g->free_indices & scan->smoothed) {
+        uint32_t innermost = 31 - (uint32_t)__builtin_clz(g->free_indices & scan->smoothed);
+        struct walls walls;
+        walls_find(scan->builder, scan->tables, &front,
+                   build_inner_variable(scan->builder, innermost), &walls);
+        for (unsigned i = 0; i < walls.count; i++)
+            list(scan, walls.items[i]);
+        return;
+    }
     if (g->free_indices & scan->looped)
         front.loop = scan->loop;
     if (front.clear_side != EXPR_NONE &&
         (expr_node(scan->builder->graph, front.clear_side)->free_indices & ~g->free_indices))
         front.clear_side = EXPR_NONE;
-    append(scan->builder, scan->found, front);
+    fronts_append(scan->builder, scan->found, front);
 }
 
 /* What does not depend on a loop's index is left to the scan outside it. */
@@ -149,6 +153,8 @@ static void read_power(const struct front_scan *scan, const struct expr_node *no
     bool is_whole = exponent->op == EXPR_NUMBER && exponent->number == floor(exponent->number);
     if (!expr_is_number_in(exponent, 0, INFINITY))
         mark(scan, node->a, effects_of_pole(scan));
+    if (expr_is_number_in(expr_node(scan->builder->graph, node->a), 0, 0)) /* 0^0 is 1 */
+        mark(scan, node->b, FRONT_JUMPS);
     if (!is_whole)
         mark(scan, node->a, FRONT_IS_SINGULAR | (exponent->op == EXPR_NUMBER ? FRONT_IS_EDGE : 0));
 }

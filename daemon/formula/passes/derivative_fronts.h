@@ -16,7 +16,7 @@ enum front_effect {
     FRONT_DIVIDES = 4, /* g is a factor of a denominator */
     FRONT_KINKS = 8,
     FRONT_IS_EDGE = 16, /* of a domain, as under a root, where a square makes a kink */
-    FRONT_IS_RIM = 32,  /* where the two roots of another meet, as a circle's do at its widest */
+    FRONT_IS_RIM = 32,  /* where another is parallel to an axis, as a circle is at its widest */
 };
 
 enum {
@@ -28,10 +28,15 @@ struct front {
     enum feature_place place;
     unsigned effects;
     uint32_t table;     /* for FEATURE_AT_KNOTS */
-    expr_id clear_side; /* a branch cut is not there where this is positive; or EXPR_NONE */
+    expr_id clear_side; /* the front is not there where this is positive; or EXPR_NONE */
     expr_id source;     /* the call that has a pole there; or EXPR_NONE */
     int loop;           /* the innermost that it lies in, if g uses the index of any */
 };
+
+static inline struct front front_of(expr_id g, enum feature_place place, unsigned effects)
+{
+    return (struct front){g, place, effects, 0, EXPR_NONE, EXPR_NONE, NO_LOOP};
+}
 
 struct front_loop {
     expr_id binder;
@@ -46,11 +51,14 @@ struct fronts {
     bool tests_for_nan;
 };
 
-/* What moves with the variable of an inner integral is smoothed by it, and is not listed. A failure
- * is left in the builder. Release the list in either case. */
+/* What moves with the variable of an inner integral is smoothed by it, and only its walls
+ * (derivative_walls.h) are listed. A failure is left in the builder. Release the list in either
+ * case. */
 void fronts_find(struct builder *builder, const struct expr_table *tables, expr_id root,
                  struct fronts *out);
 void fronts_release(struct fronts *fronts);
+
+void fronts_append(struct builder *builder, struct fronts *fronts, struct front front);
 
 /* Adds the zeros of g, in no loop. */
 void fronts_add(struct builder *builder, struct fronts *fronts, expr_id g, unsigned effects);

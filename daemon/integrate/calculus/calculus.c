@@ -6,11 +6,13 @@
 
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/passes/derivative_flow.h"
+#include "daemon/formula/passes/derivative_walls.h"
 #include "daemon/formula/passes/solve.h"
 #include "daemon/integrate/analysis/box.h"
 #include "daemon/integrate/calculus/pieces.h"
 #include "daemon/integrate/calculus/principal_value.h"
 #include "daemon/integrate/calculus/unit_range.h"
+#include "daemon/request/names.h"
 
 #include <stdlib.h>
 
@@ -20,6 +22,7 @@ enum {
 
 #define MOST_HOST_WORK 1e10 /* for one item, in additions; tuned */
 #define MOST_WIDE_COST 2000 /* of an integrand that the host takes in wide numbers; tuned */
+#define MOST_TAIL_COST 1e5  /* of a derivative whose tails the host samples; tuned */
 
 struct calculus {
     struct motion motion;
@@ -68,7 +71,8 @@ static void open_one_variable(struct calculus *calculus, struct integral *integr
         expr_bound_rounding(b, integral->integrand, MATHS_OF_CPU, &motion->rounding);
     integral->integrand = derivation_of(still, integral->integrand);
     bool is_finite = isfinite(integral->axes->lower_value) && isfinite(integral->axes->upper_value);
-    if (!is_finite && (is_swept(b->graph, motion->parameter) || *motion_parameter(motion) == 0))
+    if (!is_finite && integral->integrand != EXPR_NONE &&
+        expr_cost(b->graph, &integral->integrand, 1) <= MOST_TAIL_COST)
         motion->tail_rate = integral->integrand;
 }
 
@@ -102,12 +106,33 @@ static void confine_fronts(const struct motion *motion, struct builder *b, struc
     }
 }
 
+/* Along the last variable of each jump, and so of each wall in turn. */
+static void add_walls(const struct integral *integral, struct builder *b, struct fronts *fronts)
+{
+    for (size_t i = 0; i < fronts->count && b->status == GPUQ_OK; i++) {
+        const struct front front = fronts->items[i];
+        unsigned k = integral->dims - 1;
+        while (k > 0 && !expr_involves(b->graph, front.g, expr_variable(b, k)))
+            k--;
+        if (k == 0 || front.loop != NO_LOOP)
+            continue;
+        struct walls walls;
+        walls_find(b, integral->evaluator->tables, &front, expr_variable(b, k), &walls);
+        for (const struct front *wall = walls.items; wall < walls.items + walls.count; wall++)
+            if (expr_varies(b->graph, wall->g) &&
+                (wall->clear_side == EXPR_NONE || is_swept(b->graph, wall->clear_side) ||
+                 evaluate_real(integral->evaluator, wall->clear_side, NULL) == 0))
+                fronts_append(b, fronts, *wall);
+    }
+}
+
 static void add_flow(struct calculus *calculus, struct integral *integral, struct derivation *still,
                      struct fronts *fronts)
 {
     struct builder *b = still->builder;
     struct flow_axis axes[MAX_DIMS];
     confine_fronts(&calculus->motion, b, fronts);
+    add_walls(integral, b, fronts);
     for (unsigned k = 0; k < integral->dims; k++) {
         const struct axis *axis = &integral->axes[k];
         axes[k] = (struct flow_axis){expr_variable(b, k), axis->as_written[0], axis->as_written[1],
@@ -162,6 +187,12 @@ gpuq_status calculus_open(struct integral *integral, expr_id parameter, struct c
     *out = NULL;
     struct builder builder = {.graph = integral->graph, .err = err};
     if (parameter != EXPR_NONE) {
+        const struct expr_node *node = expr_node(integral->graph, parameter);
+        if (node->must_be_whole)
+            return error_set(
+                err, GPUQ_ERR_INVALID,
+                "'%.80s' bounds a loop or is a subscript, so there is no derivative in it",
+                names_parameter(integral->names, node->slot));
         struct calculus *calculus = *out = calloc(1, sizeof *calculus);
         if (!calculus)
             return error_no_memory(err, "a derivative");

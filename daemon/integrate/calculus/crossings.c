@@ -267,6 +267,13 @@ static bool is_monotonic(const struct root_search *s, struct interval x, struct 
     return !contains(slope, 0) && !slope.may_be_nan;
 }
 
+/* As max(x - a, 0) has below a. Only its edge is a front. */
+static bool is_plateau(const struct root_search *s, struct interval x, struct interval g)
+{
+    return g.lower == g.upper &&
+           magnitudes(range_on(s, s->front->rate, x.lower, x.upper)).upper == 0;
+}
+
 /* Returns whether the stretch was halved with no sign that g crosses a level in it. */
 static bool examine(struct root_search *s, struct interval x, bool is_crowded, bool takes_samples)
 {
@@ -276,8 +283,9 @@ static bool examine(struct root_search *s, struct interval x, bool is_crowded, b
     if (levels.first > levels.last || is_clear(s, x.lower, x.upper) ||
         (is_monotonic(s, x, g) && add_roots(s, x.lower, x.upper)))
         return false;
+    if (is_plateau(s, x, g))
+        return false;
     double middle = middle_double(x.lower, x.upper), distance = fmin(fabs(x.lower), fabs(x.upper));
-
     bool is_least = middle <= x.lower ||
                     (!is_unbounded(g) && g.upper - g.lower <= 4 * rounding_at(s, middle) + DBL_MIN);
     bool may_be_dead =

@@ -11,13 +11,19 @@ enum {
      * finds that the derivative has no integral. */
     MOST_OPTIONAL_TURNS = 4096,
     GENERIC_POINTS = 3,
-    FIRST_TAIL_OCTAVE = 80,
+    /* A step of the parameter acts where x is about its reciprocal, in some unit. */
+    FIRST_OCTAVE = 10,
+    LAST_OCTAVE = 100,
+    FIRST_OCTAVE_AT_ZERO = 80,
+    MOST_EMPTY_OCTAVES = 2,
+    TAIL_SAMPLES = 256,
+    STEADY_DEVIATIONS = 6, /* which a mean of zero exceeds twice in 1e9 */
 };
 
-/* From this step to its square, a change that falls even as its tenth root keeps under that share.
- */
-#define TAIL_STEP 0x1p-100
-#define LASTING_SHARE 1e-3
+#define TAIL_STEP 0x1p-20 /* relative; its square is still far above rounding */
+#define TAIL_STEP_AT_ZERO 0x1p-100
+#define FADED_SHARE 0x1p-20     /* of a change's greatest, where the search ends; tuned */
+#define LEAST_STEADY_SHARE 0.05 /* of a wave's height: TAIL_SAMPLES would show no less */
 
 /* ---- Tracking ---- */
 
@@ -266,33 +272,80 @@ void motion_check(const struct motion *motion, struct objection *objection)
 
 /* ---- Tails ---- */
 
-/* The most that a step of the parameter from zero changes the derivative's mass in a unit of log x.
- */
-static double tail_change(const struct motion *motion, double end, double step)
+/* A step of the parameter, and the tail in which its effect is sought. */
+struct tail_probe {
+    const struct motion *motion;
+    double start, direction, step;
+    bool has_underflowed; /* the derivative has, at the last point, with the step and without */
+};
+
+/* What the step does to the derivative's mass in a unit of log x; 0 where that is not known. */
+static double mass_change(struct tail_probe *probe, double distance)
 {
-    struct evaluator *evaluator = motion->written->evaluator;
-    double *parameter = motion_parameter(motion), most = 0;
+    const struct motion *motion = probe->motion;
+    double *parameter = motion_parameter(motion), x = probe->start + probe->direction * distance;
     const double own = *parameter;
-    for (int octave = FIRST_TAIL_OCTAVE; octave < DBL_MAX_EXP && motion_may_work(motion);
+    double before = evaluate_real(motion->written->evaluator, motion->tail_rate, &x);
+    *parameter += probe->step;
+    double after = evaluate_real(motion->written->evaluator, motion->tail_rate, &x);
+    *parameter = own;
+    probe->has_underflowed = !(fabs(before) > 0) && !(fabs(after) > 0);
+    double change = distance * (after - before);
+    return isfinite(change) ? change : 0;
+}
+
+/* Its mean over an octave, or 0 if that may be only the scatter of a wave. */
+static double steady_mass_change(struct tail_probe *probe, int octave, double scale)
+{
+    double sum = 0, squares = 0;
+    for (unsigned i = 0; i < TAIL_SAMPLES; i++) {
+        double change = mass_change(probe, ldexp(1 + generic_fraction(i, 0), octave)) / scale;
+        sum += change;
+        squares += change * change;
+    }
+    return fabs(sum) > STEADY_DEVIATIONS * sqrt(squares) ? scale * sum / TAIL_SAMPLES : 0;
+}
+
+/* The greatest over the octaves. If `least` is positive, of the steady changes in those octaves
+ * where one sample is larger than that. */
+static double greatest_mass_change(struct tail_probe probe, double step, double least)
+{
+    bool is_at_zero = *motion_parameter(probe.motion) == 0;
+    probe.step = step * (is_at_zero ? 1 : *motion_parameter(probe.motion));
+    double most = 0;
+    for (int octave = is_at_zero ? FIRST_OCTAVE_AT_ZERO : FIRST_OCTAVE, empty = 0;
+         octave < (is_at_zero ? DBL_MAX_EXP - 1 : LAST_OCTAVE) && empty < MOST_EMPTY_OCTAVES &&
+         motion_may_work(probe.motion);
          octave += 2) {
-        double x = copysign(ldexp(1, octave), end);
-        *parameter = step;
-        double change = evaluate_real(evaluator, motion->tail_rate, &x);
-        *parameter = own;
-        change = fabs(x * (change - evaluate_real(evaluator, motion->tail_rate, &x)));
-        most = isfinite(change) ? fmax(most, change) : most;
+        double change = fabs(mass_change(&probe, ldexp(M_SQRT2, octave)));
+        bool has_faded = probe.has_underflowed || change < most * FADED_SHARE;
+        empty = has_faded && !is_at_zero ? empty + 1 : 0;
+        if (least > 0)
+            change = change > least ? fabs(steady_mass_change(&probe, octave, change)) : 0;
+        most = fmax(most, change);
     }
     return most;
 }
 
+/* Whether a step changes the tail's mass much as its square does. From one to the other, a change
+ * that falls even as the step's tenth root would lose more. */
+static bool loses_mass(struct tail_probe probe)
+{
+    double step = *motion_parameter(probe.motion) == 0 ? TAIL_STEP_AT_ZERO : TAIL_STEP;
+    double lasting = greatest_mass_change(probe, step * step, 0), share = pow(step, 0.1);
+    if (!(lasting > 0 && lasting > share * greatest_mass_change(probe, step, 0)))
+        return false;
+    double least = lasting * LEAST_STEADY_SHARE;
+    return greatest_mass_change(probe, step * step, least) >
+           share * greatest_mass_change(probe, step, least);
+}
+
 void motion_check_tails(const struct motion *motion, struct objection *objection)
 {
-    if (motion->tail_rate == EXPR_NONE || *motion_parameter(motion) != 0)
-        return;
     const double ends[] = {motion->written->axes->lower_value, motion->written->axes->upper_value};
-    for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        double change = isinf(ends[i]) ? tail_change(motion, ends[i], TAIL_STEP * TAIL_STEP) : 0;
-        if (change > 0 && change > LASTING_SHARE * tail_change(motion, ends[i], TAIL_STEP))
+    for (size_t i = 0; i < COUNT_OF(ends) && motion->tail_rate != EXPR_NONE; i++)
+        if (isinf(ends[i]) && ends[0] != ends[1] &&
+            loses_mass((struct tail_probe){motion, isinf(ends[1 - i]) ? 0 : ends[1 - i],
+                                           copysign(1, ends[i]), 0, false}))
             objection_raise(objection, END_NO_DERIVATIVE, ends[i]);
-    }
 }

@@ -91,8 +91,8 @@ bool motion_may_meet(const struct motion *motion, const struct front *front,
  * to a jump that no flow follows and that may lie in the region. */
 void motion_check(const struct motion *motion, struct objection *objection);
 
-/* Objects to a parameter of zero, if mass of the derivative runs off to infinity as it gets there.
- * So it does in cos(a x)/(1 + x^2), whose integral has a kink. */
+/* Objects if mass of the derivative runs off to infinity as the parameter nears its value. So it
+ * does at a = b in cos(a x) cos(b x)/(1 + x^2), whose integral has a kink there. */
 void motion_check_tails(const struct motion *motion, struct objection *objection);
 
 /* ---- crossings.c ---- */

@@ -194,6 +194,19 @@ static expr_id doubt_of_shift(const struct pole_window *window, expr_id f, expr_
                  BUILD(b, "a*(b/d)*(c/d)", f, offset, window->pole, window->reach));
 }
 
+/* Within rounding of the pole, a blend that has cancelled to a part in 2^40 is only the rounding of
+ * two residues, which would pass for a divergence. And cubature crowds its nodes toward a pole,
+ * until some of no weight round onto it. */
+static expr_id is_lost_at_pole(const struct pole_window *window, expr_id offset, expr_id own,
+                               expr_id image, unsigned dims)
+{
+    struct builder *b = window->builder;
+    if (dims > 1)
+        return BUILD(b, "a == 0", offset);
+    return BUILD(b, "abs(a) < b*0.5^52 && abs(c + d) < abs(c)*0.5^40", offset, window->reach, own,
+                 image);
+}
+
 static expr_id blend(struct pole_window *window, const struct integral *integral)
 {
     struct builder *b = window->builder;
@@ -217,9 +230,9 @@ static expr_id blend(struct pole_window *window, const struct integral *integral
     expr_id blended = BUILD(b, "(1 - c)*a + c*b", own, image, weight);
     if (window->is_shifted != EXPR_NONE && !is_fixed_rule)
         blended = BUILD(b, "a + b", blended, doubt_of_shift(window, own, offset));
-    /* Cubature crowds its nodes toward a pole, until some of no weight round onto it. */
-    if (integral->dims > 1 && !is_fixed_rule)
-        blended = build_seamless(b, BUILD(b, "a == 0", offset), build_real(b, 0), blended);
+    if (!is_fixed_rule)
+        blended = build_seamless(b, is_lost_at_pole(window, offset, own, image, integral->dims),
+                                 build_real(b, 0), blended);
     return build_where(b, window->is_inside, blended, f);
 }
 
