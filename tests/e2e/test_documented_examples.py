@@ -2,7 +2,7 @@
 
 An example is a line of a code block, indented or fenced, that starts with `gpuq ` or `./dev run `,
 after an optional `$ `. Each page's examples run in order, under bash, in a folder with the files of
-`write_files` and on a new daemon that holds the arrays x and y.
+`write_files` and on a new daemon that holds the arrays x, y and z.
 
 - An example must exit 0, or N if its comment says `exits N`.
 - If it has a `$ ` and the next line starts with a number, it must print that number first.
@@ -52,6 +52,9 @@ def write_files(folder):
         np.save(folder / f"{name}.npy", steps / 4)
     np.save(folder / "matrix.npy", steps.reshape(3, 4))
     (folder / "trades.csv").write_text("day,price,qty\n1,10.5,3\n1,11,0\n2,9.75,5\n")
+    (folder / "line.csv").write_text("t,d\n0,1.1\n1,2.9\n2,5.2\n3,6.8\n")
+    (folder / "power.csv").write_text("k,P\n0.01,900\n0.1,400\n1,20\n10,0.1\n")
+    (folder / "supernovae.csv").write_text("z,mu\n0.1,38.3\n0.5,42.3\n1,44.1\n")
 
 
 @pytest.fixture
@@ -59,7 +62,7 @@ def run_examples(start_daemon, tmp_path, request):
     def run(found):
         daemon = start_daemon(0)
         write_files(tmp_path)
-        for name in "xy":
+        for name in "xyz":
             daemon.ask("put", name, tmp_path / "a.npy")
         env = daemon.env | {"PATH": f"{GPUQ.parent}{os.pathsep}{daemon.env['PATH']}"}
         for command, shown in found:
