@@ -150,13 +150,8 @@ struct formula {
     gpuq_error err;
 };
 
-static inline struct formula *try_formula_within(struct expr_limits limits, const char *text,
-                                                 bool wants_reducers)
+static inline struct formula *empty_formula(struct expr_limits limits)
 {
-    const struct expr_scope scope = {.find = fixture_find,
-                                     .list = fixture_list,
-                                     .data = &fixture_data,
-                                     .wants_reducers = wants_reducers};
     struct formula *formula = malloc(sizeof *formula);
     if (!formula)
         abort();
@@ -165,6 +160,17 @@ static inline struct formula *try_formula_within(struct expr_limits limits, cons
         .evaluator = {&formula->graph, formula->parameters, .tables = fixture_tables},
         .parameters = {4, 300, 0.5, [MOST_FIXTURE_PARAMETERS] = 3},
         .parameter_count = FIXTURE_PARAMETERS};
+    return formula;
+}
+
+static inline struct formula *try_formula_within(struct expr_limits limits, const char *text,
+                                                 bool wants_reducers)
+{
+    const struct expr_scope scope = {.find = fixture_find,
+                                     .list = fixture_list,
+                                     .data = &fixture_data,
+                                     .wants_reducers = wants_reducers};
+    struct formula *formula = empty_formula(limits);
     formula->status = expr_parse(&formula->evaluator, text, &scope, &formula->root, &formula->err);
     return formula;
 }
