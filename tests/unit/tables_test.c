@@ -1,6 +1,7 @@
 /* Tables on the host: that splines give back cubics with all their derivatives, and that
  * enclosures, wide numbers and the bound on rounding agree with the values. Also the host's loops
  * over data. */
+#include "daemon/formula/eval/compensated.h"
 #include "tests/unit/expr_fixture.h"
 
 enum {
@@ -276,6 +277,38 @@ static void a_loop_over_data_folds_its_terms(void **state)
                          &(struct expr_table){.count = counts[trial % 4], .ys = ys});
 }
 
+/* Over y = 1 to n, where doubles keep none of the digits. */
+static void a_constant_loop_over_data_keeps_what_doubles_lose(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 1000
+    };
+    static const struct {
+        const char *term;
+        enum expr_op combine;
+        double wanted;
+    } cases[] = {
+        {"(1e20 + y) - 1e20", EXPR_ADD, 500500},
+        {"(1e10 + y)^2 - 1e20 - 2e10*y", EXPR_ADD, 333833500},
+        {"(1e10 + y)*(1e10 - y)/4 - 25e18", EXPR_ADD, -83458375},
+        {"abs(y - 700.25)", EXPR_MIN, 0.25},
+        {"y*(300 - y)", EXPR_MAX, 22500},
+    };
+    double ys[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        ys[i] = i + 1;
+    for (size_t k = 0; k < COUNT_OF(cases); k++) {
+        struct formula *formula = good_formula(cases[k].term, false);
+        formula->evaluator.tables = &(struct expr_table){.count = COUNT, .ys = ys};
+        struct compensated found = evaluate_compensated(
+            &formula->evaluator, loop_over_y(formula, cases[k].combine, COUNT));
+        if (!(fabs(found.value + found.residue - cases[k].wanted) <= 1e-6))
+            fail_msg("%s: %.17g", cases[k].term, found.value + found.residue);
+        formula_destroy(formula);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -283,6 +316,7 @@ int main(void)
         cmocka_unit_test(every_kind_of_number_agrees_with_the_values),
         cmocka_unit_test(a_spike_is_enclosed_and_no_more),
         cmocka_unit_test(a_loop_over_data_folds_its_terms),
+        cmocka_unit_test(a_constant_loop_over_data_keeps_what_doubles_lose),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,9 +3,13 @@
 #include "daemon/formula/eval/integral.h"
 #include "daemon/formula/eval/real.h"
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/tables/blocks.h"
+
+#include <stdlib.h>
 
 enum {
-    MOST_MULTIPLIED_POWER = 64
+    MOST_MULTIPLIED_POWER = 64,
+    BLOCK_ELEMENTS = 64,
 };
 
 #define SLOPE_STEP 0x1p-40L  /* of an argument: its effect stands well clear of rounding */
@@ -46,6 +50,11 @@ static struct compensated add(struct compensated a, struct compensated b)
     return (struct compensated){a.value + b.value, own + (a.residue + b.residue),
                                 a.doubt + b.doubt +
                                     (carried > 0 ? DBL_EPSILON * (carried + fabs(own)) : 0)};
+}
+
+static struct compensated opposite(struct compensated a)
+{
+    return (struct compensated){-a.value, -a.residue, a.doubt};
 }
 
 /* An underflow leaves a doubt, so that its zero is not taken for a true one. */
@@ -155,7 +164,7 @@ static struct compensated operate(const struct expr_node *node, double value,
     case EXPR_ADD:
         return add(a, b);
     case EXPR_SUBTRACT:
-        return add(a, (struct compensated){-b.value, -b.residue, b.doubt});
+        return add(a, opposite(b));
     case EXPR_MULTIPLY:
         return multiply(a, b);
     case EXPR_DIVIDE:
@@ -189,16 +198,20 @@ static struct compensated operate(const struct expr_node *node, double value,
     return plain;
 }
 
+static struct compensated plain_unless_finite(double value, struct compensated result)
+{
+    if (!isfinite(value + result.residue) || isnan(result.doubt))
+        return (struct compensated){value, 0, 0};
+    return (struct compensated){value, result.residue + 0.0, result.doubt};
+}
+
 struct compensated compensated_apply(const struct expr_node *node,
                                      const struct compensated operands[3],
                                      const struct expr_table *tables)
 {
     double value =
         real_apply(node, operands[0].value, operands[1].value, operands[2].value, tables);
-    struct compensated result = operate(node, value, operands);
-    if (!isfinite(value + result.residue) || isnan(result.doubt))
-        return (struct compensated){value, 0, 0};
-    return (struct compensated){value, result.residue + 0.0, result.doubt};
+    return plain_unless_finite(value, operate(node, value, operands));
 }
 
 static void set_whole(void *out, double whole)
@@ -240,10 +253,91 @@ static bool integrate(const struct integral_walk *walk)
     return walk_quadrature(walk, &bridge);
 }
 
+/* ---- Long loops over data, a step at a time over a block of elements ---- */
+
+/* A stride of 0 repeats a value from outside the loop. */
+struct compensated_column {
+    const struct compensated *values;
+    size_t stride;
+};
+
+static void apply_to_block(const struct expr_node *step, const struct compensated_column in[3],
+                           const struct expr_table *tables, size_t count, struct compensated *out)
+{
+    const struct compensated *a = in[0].values, *b = in[1].values, *c = in[2].values;
+    for (size_t i = 0; i < count; i++, a += in[0].stride, b += in[1].stride, c += in[2].stride) {
+        if (step->op == EXPR_ELEMENT)
+            out[i] = (struct compensated){table_element(&tables[step->slot], a->value), 0, 0};
+        else if (step->op == EXPR_ADD)
+            out[i] = plain_unless_finite(a->value + b->value, add(*a, *b));
+        else if (step->op == EXPR_SUBTRACT)
+            out[i] = plain_unless_finite(a->value - b->value, add(*a, opposite(*b)));
+        else if (step->op == EXPR_MULTIPLY)
+            out[i] = plain_unless_finite(a->value * b->value, multiply(*a, *b));
+        else if (step->op == EXPR_POWER && b->value == 2)
+            out[i] = plain_unless_finite(a->value * a->value, multiply(*a, *a));
+        else
+            out[i] = compensated_apply(step, (const struct compensated[]){*a, *b, *c}, tables);
+    }
+}
+
+static struct compensated fold_block(const struct expr_node *closing, struct compensated total,
+                                     struct compensated_column terms, size_t count)
+{
+    const struct compensated *term = terms.values;
+    for (size_t i = 0; i < count; i++, term += terms.stride) {
+        if (closing->op == EXPR_ADD)
+            total = plain_unless_finite(total.value + term->value, add(total, *term));
+        else if (!(closing->op == EXPR_MIN ? total.value < term->value : total.value > term->value))
+            total = compensated_apply(closing, (const struct compensated[3]){total, *term}, NULL);
+    }
+    return total;
+}
+
+static struct compensated_column column_of(const struct integral_walk *walk, expr_id step,
+                                           const struct compensated *block)
+{
+    if (step < walk->opening)
+        return (struct compensated_column){walk_value(walk->kind, walk->evaluator, step), 0};
+    return (struct compensated_column){block + (size_t)(step - walk->opening) * BLOCK_ELEMENTS, 1};
+}
+
+static bool fold_data(const struct integral_walk *walk)
+{
+    const struct expr_node *steps = walk->program->steps, *opening = &steps[walk->opening];
+    size_t first = (size_t)get_whole(walk_value(walk->kind, walk->evaluator, opening->b)),
+           end = (size_t)get_whole(walk_value(walk->kind, walk->evaluator, opening->c)) + 1,
+           step_count = (size_t)(opening->d - walk->opening);
+    struct compensated *block =
+        blocks_suit(walk, end - first) ? malloc(step_count * BLOCK_ELEMENTS * sizeof *block) : NULL;
+    if (!block)
+        return false; /* and the walker takes the loop */
+    const struct expr_node *closing = &steps[opening->d];
+    const struct expr_graph *graph = walk->evaluator->graph;
+    struct compensated total = {expr_identity_of(closing->op), 0, 0};
+    for (; first < end && !pacer_has_failed(&graph->pacer); first += BLOCK_ELEMENTS) {
+        size_t count = end - first < BLOCK_ELEMENTS ? end - first : BLOCK_ELEMENTS;
+        for (size_t i = 0; i < count; i++)
+            set_whole(&block[i], (double)(first + i));
+        for (size_t at = 1; at < step_count; at++) {
+            const struct expr_node *step = opening + at;
+            const struct compensated_column in[] = {column_of(walk, step->a, block),
+                                                    column_of(walk, step->b, block),
+                                                    column_of(walk, step->c, block)};
+            apply_to_block(step, in, walk->point, count, block + at * BLOCK_ELEMENTS);
+            graph_pace(graph, count * (size_t)(walk->kind->cost + walk->program->costliest_step));
+        }
+        total = fold_block(closing, total, column_of(walk, closing->b, block), count);
+    }
+    free(block);
+    *(struct compensated *)walk_value(walk->kind, walk->evaluator, opening->d) = total;
+    return first >= end;
+}
+
 struct compensated evaluate_compensated(struct evaluator *evaluator, expr_id root)
 {
     static const struct number_kind compensated = {
-        sizeof(struct compensated), 10, set_whole, get_whole, load, apply, integrate, NULL};
+        sizeof(struct compensated), 10, set_whole, get_whole, load, apply, integrate, fold_data};
     const struct expr_node *node = expr_node(evaluator->graph, root);
     struct compensated leaf = {NAN, 0, 0};
     if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) {

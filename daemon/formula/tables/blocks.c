@@ -69,13 +69,14 @@ static const struct block_column *column_of(struct block_walk *block, expr_id st
     return outside;
 }
 
-static bool is_suitable(const struct block_walk *block, size_t count)
+bool blocks_suit(const struct integral_walk *walk, size_t count)
 {
-    if (count < WIDTH || block->closing > MOST_STEPS ||
-        block->nodes[block->closing].op == EXPR_MULTIPLY)
+    const struct expr_node *nodes = &walk->program->steps[walk->opening];
+    int closing = nodes->d - walk->opening;
+    if (count < WIDTH || closing > MOST_STEPS || nodes[closing].op == EXPR_MULTIPLY)
         return false;
-    for (int at = 1; at < block->closing; at++)
-        if (block->nodes[at].op < EXPR_NEGATE || block->nodes[at].op > EXPR_ELEMENT)
+    for (int at = 1; at < closing; at++)
+        if (nodes[at].op < EXPR_NEGATE || nodes[at].op > EXPR_ELEMENT)
             return false;
     return true;
 }
@@ -429,7 +430,7 @@ static bool fold(const struct integral_walk *walk, bool has_intervals, struct in
     size_t first = (size_t)kind->get_whole(walk_value(kind, walk->evaluator, opening->b)),
            end = (size_t)kind->get_whole(walk_value(kind, walk->evaluator, opening->c)) + 1;
     struct block_walk block = {walk, has_intervals, opening, .closing = opening->d - walk->opening};
-    bool is_done = is_suitable(&block, end - first) && set_out(&block) &&
+    bool is_done = blocks_suit(walk, end - first) && set_out(&block) &&
                    take_blocks_quickly(&block, first, end, total);
     free(block.steps);
     return is_done;

@@ -5,9 +5,11 @@
 
 #include "daemon/formula/eval/walk.h"
 
-/* Each sets the total of the loop that the walk has come to. Or it gives false, and leaves the loop
- * to the walker: one that is short, is a product or holds another, and in intervals one that meets
- * an infinity or a NaN. */
+/* False if the loop that the walk has come to is short, is a product or holds another. */
+bool blocks_suit(const struct integral_walk *walk, size_t count);
+
+/* Each sets that loop's total. Or it gives false, and leaves the loop to the walker: one that does
+ * not suit, and in intervals one that meets an infinity or a NaN. */
 bool blocks_fold_reals(const struct integral_walk *walk);
 bool blocks_fold_intervals(const struct integral_walk *walk);
 
