@@ -8,6 +8,8 @@ enum {
     SMALL_BYTES = 64 << 10 /* about what any job takes for its stack and its formula */
 };
 
+static void (*shrink_cache)(uint64_t spare_bytes); /* the engine thread's */
+
 static void set_held(struct head_memory *memory, uint64_t bytes)
 {
     struct memory_account *account = memory->account;
@@ -102,8 +104,11 @@ gpuq_status head_memory_take(struct job *job, uint64_t bytes, gpuq_error *err)
         set_held(memory, after);
     else
         TRY(await_turn(job, memory, bytes, err));
-    if (*memory->account->all_bytes <= memory->all_limit_bytes)
+    if (*memory->account->all_bytes <= memory->all_limit_bytes) {
+        if (shrink_cache)
+            shrink_cache(head_memory_spare(job));
         return GPUQ_OK;
+    }
     head_memory_give(job, bytes);
     return error_set(
         err, GPUQ_ERR_BUSY,
@@ -130,6 +135,20 @@ void head_memory_pass(struct job *from, struct job *to, uint64_t bytes)
     if (heir)
         set_held(heir, heir->held_bytes + bytes);
     head_memory_give(from, bytes);
+}
+
+uint64_t head_memory_spare(struct job *job)
+{
+    const struct head_memory *memory = job_caller(job)->memory;
+    if (!memory)
+        return 0;
+    uint64_t held = *memory->account->all_bytes;
+    return held < memory->all_limit_bytes ? memory->all_limit_bytes - held : 0;
+}
+
+void head_memory_set_cache(void (*shrink)(uint64_t spare_bytes))
+{
+    shrink_cache = shrink;
 }
 
 void head_memory_close(struct head_memory *memory)

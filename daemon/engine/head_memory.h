@@ -21,6 +21,11 @@ void head_memory_give(struct job *job, uint64_t bytes);
 /* Has another job of the same user answer for memory that both use. */
 void head_memory_pass(struct job *from, struct job *to, uint64_t bytes);
 
+/* What no job holds of the limit for all users. A cache may fill it: `shrink` is told what is left
+ * whenever a job takes more. There is one such callback. */
+uint64_t head_memory_spare(struct job *job);
+void head_memory_set_cache(void (*shrink)(uint64_t spare_bytes));
+
 /* ---- For the engine's owner ---- */
 
 /* A user's. Start it zeroed but for `all_bytes`. Any thread may read the counts. */

@@ -10,7 +10,7 @@
 enum {
     MOST_IDLE_COPIES = 1024,
     MOST_IDLE_BYTES = 256 << 20,
-    IDLE_SHARE = 8, /* and no more than this part of the limit on the head's memory */
+    IDLE_SHARE = 8, /* and no more than this part of what jobs leave of the head's memory */
 };
 
 /* Users share no copy, so that none waits for another's memory or turn. */
@@ -24,10 +24,10 @@ struct shared_copy {
     UT_hash_handle hh;
     struct copy_origin origin;
     struct copy_use *uses;
-    struct copy_use
-        *payer;        /* whose job builds it, and answers for its memory; NULL until one does */
-    unsigned attempts; /* to get a payer */
-    bool is_ready;     /* and idle, if it has no payer */
+    /* Whose job builds it, and answers for its memory; NULL until one does. */
+    struct copy_use *payer;
+    unsigned attempts;               /* to get a payer */
+    bool is_ready;                   /* and idle, if it has no payer */
     struct shared_copy *prev, *next; /* among the idle ones */
     size_t bytes;
     void *memory;
@@ -42,7 +42,7 @@ static struct {
     size_t idle_count, idle_bytes;
 } copies;
 
-static void demolish(struct shared_copy *shared)
+static void discard(struct shared_copy *shared)
 {
     free(shared->memory);
     shared->memory = NULL;
@@ -73,7 +73,7 @@ static void end_idling(struct shared_copy *shared)
 static void evict(struct shared_copy *shared)
 {
     end_idling(shared);
-    demolish(shared);
+    discard(shared);
     forget_if_unwanted(shared);
 }
 
@@ -89,18 +89,24 @@ static void on_array_end(const struct array *array)
     }
 }
 
-static void keep_or_demolish(struct job *job, struct shared_copy *shared)
+static void shrink_to(uint64_t bytes)
 {
-    const struct head_memory *memory = job_caller(job)->memory;
-    uint64_t room = memory ? memory->all_limit_bytes / IDLE_SHARE : 0;
+    while (copies.idle_bytes > bytes)
+        evict(copies.idle);
+}
+
+static void keep_or_discard(struct job *job, struct shared_copy *shared)
+{
+    uint64_t room = head_memory_spare(job) / IDLE_SHARE;
     room = room < MOST_IDLE_BYTES ? room : MOST_IDLE_BYTES;
     if (shared->origin.array_count == 0 || shared->bytes > room) {
-        demolish(shared);
+        discard(shared);
         return;
     }
-    while (copies.idle &&
-           (copies.idle_count == MOST_IDLE_COPIES || copies.idle_bytes + shared->bytes > room))
+    shrink_to(room - shared->bytes);
+    if (copies.idle_count == MOST_IDLE_COPIES)
         evict(copies.idle);
+    head_memory_set_cache(shrink_to);
     DL_APPEND(copies.idle, shared);
     copies.idle_count++;
     copies.idle_bytes += shared->bytes;
@@ -175,7 +181,7 @@ static gpuq_status try_to_pay(struct copy_use *use, const struct copy_order *ord
     shared->is_ready = status == GPUQ_OK;
     head_memory_give(use->job, shared->is_ready ? order->scratch_bytes : bytes);
     if (!shared->is_ready) {
-        demolish(shared);
+        discard(shared);
         shared->payer = NULL;
     }
     DL_FOREACH (shared->uses, other)
@@ -208,7 +214,7 @@ void copy_close(struct copy_use *use)
         shared->payer = shared->uses;
         if (!shared->payer) {
             head_memory_give(use->job, shared->bytes);
-            keep_or_demolish(use->job, shared);
+            keep_or_discard(use->job, shared);
         } else if (shared->payer->job != use->job) {
             head_memory_pass(use->job, shared->payer->job, shared->bytes);
         }

@@ -85,6 +85,18 @@ def test_jobs_share_a_table_that_outlives_the_first(clients):
     assert al.ask(integrate=lookup("twice")).integral.value == pytest.approx(1, rel=1e-14)
 
 
+@pytest.mark.uninstrumented
+def test_a_kept_table_gives_way_when_memory_is_short(daemon, clients):
+    (al,) = clients("al", head_memory="1GiB")
+    assert al.ask(eval=dict(to=dict(name="long", lifetime=pb.LIFETIME_CONNECTION), formula="n",
+                            range=dict(variable="n", lower="1", upper="2^22"))).HasField("array")
+    assert al.ask(integrate=lookup("long", xs="long")).integral.value == pytest.approx(1)
+    with_table = resident_bytes(daemon.pids[0])
+    clients(head_memory="40MiB")
+    assert al.ask(reduce=histograms(1, 10**5)).HasField("reduction")
+    assert resident_bytes(daemon.pids[0]) < with_table - 48 * MIB
+
+
 def test_a_job_waits_for_its_own_users_memory_alone(clients):
     al, bo = clients("al", "bo", user_head_memory="1MiB")
     holder = start_holding(al, "twice")
