@@ -255,6 +255,18 @@ static void common_slips_get_advice(void **state)
     assert_mistake("jn(0.5, x)", "whole number");
     assert_mistake("interp(x, 1, 2)", "needs an array");
     assert_mistake("YS = 2*y; interp(x, XS, YS)", "needs an array");
+    assert_mistake("interp(x, [0, 1], [1, 2])", "this is a list");
+    assert_mistake("max([x, y])", "max(i=0:len(c)-1, c[i])");
+    assert_mistake("c = [x, y]; c(1)", "c[...]");
+    assert_mistake("XS[1:3]", "no slices");
+    assert_mistake("XS[0, :]", "no slices");
+    assert_mistake("XS[0][1]", "Q[i,j]");
+    assert_mistake("sum(XS, axis=0)", "by position");
+    assert_mistake("f(t) := t; f(x)", "'=' alone");
+    assert_mistake("f(x); f(t) = t", "definitions come first");
+    assert_mistake("f(t) = a*t; a = 2; f(x)", "define 'a' first");
+    assert_mistake("integral(exp(-t), t=0:x)", "integral(t=LO:HI, BODY)");
+    assert_mistake("vector(k=0:2:8, x^k)", "write vector(k=LO:HI, BODY)");
     assert_mistake("sum(i=1, x)", "expected ':'");
     assert_mistake("sum(i=1:2.5, x)", "whole number");
     assert_mistake("sum(i=1:x, i)", "may use only numbers");

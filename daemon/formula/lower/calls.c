@@ -1,7 +1,7 @@
 /* What a call means, and calls of built-in functions. */
 #include "daemon/formula/functions/functions.h"
+#include "daemon/formula/lower/data.h"
 #include "daemon/formula/lower/diff.h"
-#include "daemon/formula/lower/lowering.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -57,8 +57,11 @@ static bool is_defined_later(const struct lowering *lowering, const char *name)
 static expr_id refuse_unknown(struct lowering *lowering, const struct token *token,
                               const char *name)
 {
-    if (lower_binding_named(lowering, name, false) != NO_BINDING ||
-        lower_look_up(lowering, token, name) != EXPR_NONE)
+    expr_id value = lower_look_up(lowering, token, name);
+    if (is_array_valued(lowering, value) || lower_length(lowering, value) > 0)
+        return refuse(lowering, token, "'%s' is not a function; an element is written %s[...]",
+                      shown(token).text, shown(token).text);
+    if (value != EXPR_NONE || lower_binding_named(lowering, name, false) != NO_BINDING)
         return refuse(lowering, token, "'%s' is not a function; to multiply, write %s*(...)",
                       shown(token).text, shown(token).text);
     if (is_defined_later(lowering, name))

@@ -97,6 +97,11 @@ expr_id lower_data_reducer(struct lowering *lowering, const struct syntax *call,
         return refuse(lowering, name, "%s takes 1 argument, a formula of arrays", shown(name).text);
     expr_id term = lower_rows_as_arrays(lowering, lower_value(lowering, call->children));
     const struct expr_array *array = lower_shape_of(lowering, name, term);
+    if (!array && lower_length(lowering, term) > 0)
+        return refuse(lowering, name,
+                      "%s goes over arrays, and this is a list; for a list c, write "
+                      "%s(i=0:len(c)-1, c[i])",
+                      shown(name).text, reducer == REDUCER_MEAN ? "sum" : shown(name).text);
     if (!array)
         return refuse_without_array(lowering, name, reducer);
     if (array->count == 0 && reducer != REDUCER_SUM && reducer != REDUCER_PROD)

@@ -53,6 +53,7 @@ static const struct advice for_functions[] = {
     {" product ", WRITE("prod(i=1:n, ...)")},
     {" derivative deriv grad ", WRITE("diff(EXPRESSION, x)")},
     {" length size numel ", ITS_NAME("len")},
+    {" dot inner ", WRITE("sum(a*b)")},
     {" interp1 interp1d ", ITS_NAME("interp")},
     {" cubicspline ", ITS_NAME("spline")},
     {" factorial fact ", WRITE("gamma(n+1)")},

@@ -168,6 +168,15 @@ static void offer_known_names(const struct lowering *lowering, struct suggestion
             suggestion_offer(nearest, constants[i].name);
 }
 
+static bool is_out_of_sight(struct lowering *lowering, const char *name)
+{
+    const struct call_frame *frame = lowering->frame;
+    lowering->frame = NULL;
+    bool is_bound = lower_binding_named(lowering, name, false) != NO_BINDING;
+    lowering->frame = frame;
+    return is_bound;
+}
+
 static expr_id refuse_unknown(struct lowering *lowering, const struct token *token,
                               const char *name)
 {
@@ -176,6 +185,12 @@ static expr_id refuse_unknown(struct lowering *lowering, const struct token *tok
         lower_is_callable(name) || lower_binding_named(lowering, name, true) != NO_BINDING;
     if (token_is(token, name) && is_function)
         return refuse(lowering, token, "unknown name '%s'; the function needs parentheses: %s(...)",
+                      safe.text, safe.text);
+
+    if (is_out_of_sight(lowering, name))
+        return refuse(lowering, token,
+                      "unknown name '%s': a function sees only the names before its definition; "
+                      "define '%s' first, or make it an argument",
                       safe.text, safe.text);
 
     struct suggestion nearest = {.wanted = name};

@@ -81,6 +81,26 @@ static void refuse_juxtaposition(struct parser *parser)
                shown(next).text, shown(last).text, shown(next).text);
 }
 
+static void refuse_slice(struct parser *parser)
+{
+    refuse(parser, parser->next,
+           "there are no slices or runs; write a loop, such as sum(i=1:3, d[i]), or "
+           "vector(k=1:3, k)");
+}
+
+static void refuse_colon(struct parser *parser, const struct token *opening)
+{
+    const struct token *colon = parser->next;
+    if (colon[1].kind == '=')
+        refuse(parser, colon, "a definition is written with '=' alone");
+    else if (opening && opening->kind == '[')
+        refuse_slice(parser);
+    else
+        refuse(parser, colon,
+               "unexpected ':'; one range may come first in integral, sum, prod, min, max or "
+               "vector, as in integral(t=LO:HI, BODY)");
+}
+
 /* After a whole expression. `opening` is the bracket that the token closes or lies within. */
 static void expect(struct parser *parser, int kind, const struct token *opening)
 {
@@ -91,6 +111,13 @@ static void expect(struct parser *parser, int kind, const struct token *opening)
         refuse_juxtaposition(parser);
     else if (next->kind == '=')
         refuse(parser, next, "'=' only defines a name; to compare, write '=='");
+    else if (next->kind == ':')
+        refuse_colon(parser, opening);
+    else if (next->kind == '[')
+        refuse(parser, next,
+               "only a name takes subscripts, and all in one bracket: Q[i,j], or r = 2*d; r[0]");
+    else if (next->kind == ';' && !opening)
+        refuse(parser, next, "only a definition ends in ';', and definitions come first");
     else if (next->kind == '!')
         refuse(parser, next, "unexpected '!'; the factorial of n is gamma(n+1)");
     else if (next->kind == ',' && (!opening || (kind == ')' && (opening == parser->first ||
@@ -152,7 +179,12 @@ static struct syntax *finish_block(struct parser *parser, struct syntax *definit
         int kind = parser->next->kind;
         if (parser->mistake.token)
             break;
-        if (kind == TOKEN_END || kind == ')' || kind == ',')
+        if ((kind == ')' || kind == ',') && last->token != parser->first &&
+            last->token[-1].kind == ',')
+            refuse(parser, defining_sign(last->token),
+                   "arguments go by position, and have no names or defaults; to compare, write "
+                   "'=='");
+        else if (kind == TOKEN_END || kind == ')' || kind == ',')
             refuse(parser, defining_sign(last->token),
                    "'=' defines '%s', and ';' and a formula must follow; to compare, write '=='",
                    shown(last->token).text);
@@ -169,15 +201,24 @@ static struct syntax *parse_block(struct parser *parser)
     return finish_block(parser, parse_assignment(parser));
 }
 
+static void expect_in_binder(struct parser *parser, int kind, const struct token *name)
+{
+    int found = parser->next->kind;
+    if (found != kind && (found == ':' || found == ',' || found == ')'))
+        refuse(parser, parser->next, "expected '%c' here, not '%c'; write %s(%s=LO:HI, BODY)", kind,
+               found, shown(name).text, shown(name + 2).text);
+    expect(parser, kind, name + 1);
+}
+
 /* `range` has been read as a definition, as far as its lower bound. */
 static struct syntax *finish_binder(struct parser *parser, const struct token *name,
                                     struct syntax *range)
 {
     range->kind = SYNTAX_RANGE;
-    expect(parser, ':', name + 1);
+    expect_in_binder(parser, ':', name);
     struct syntax *lower = range->children;
     lower->next = parse_expression(parser);
-    expect(parser, ',', name + 1);
+    expect_in_binder(parser, ',', name);
     range->next = parse_block(parser);
     expect(parser, ')', name + 1);
     return add_node(parser, SYNTAX_BINDER, name, range);
@@ -255,6 +296,9 @@ static struct syntax *parse_primary(struct parser *parser)
         return add_node(parser, SYNTAX_LIST, token, parse_items(parser));
     if (token->kind == TOKEN_END)
         refuse(parser, token, "the formula ends where a value should follow");
+    else if (token->kind == ':' && token != parser->first &&
+             (token[-1].kind == '[' || token[1].kind == ']'))
+        refuse_slice(parser);
     else if (!accept(parser, TOKEN_NUMBER))
         refuse(parser, token, "expected a number, a name or '(' here, not '%s'", shown(token).text);
     return add_node(parser, SYNTAX_NUMBER, token, NULL);
