@@ -149,7 +149,8 @@ char *trim_spaces(char *text)
 bool is_range(const char *text)
 {
     size_t name = strspn(text, NAME_CHARACTERS ".[] ");
-    return name && text[name] == '=' && text[name + 1] != '=' && !strpbrk(text, ";\n#");
+    return name && text[name] == '=' && text[name + 1] != '=' && !strpbrk(text, "\n#") &&
+           !find_outside_brackets(text, ';');
 }
 
 gpuq_status parse_range(char *text, gpuq_range *out, gpuq_error *err)

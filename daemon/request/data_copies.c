@@ -209,8 +209,21 @@ static gpuq_status fill_table(void *context, void *memory, struct copy_contents 
 
 struct constant_folder {
     struct builder builder;
-    struct copy_maker *maker;
+    struct evaluator *evaluator;
+    double cost; /* of the table so far */
 };
+
+static gpuq_status add_cost(struct constant_folder *folder, expr_id formula, uint64_t times)
+{
+    const struct expr_graph *graph = folder->builder.graph;
+    folder->cost += (double)times * expr_cost(graph, &formula, 1);
+    if (folder->cost <= graph->limits.max_data_cost)
+        return GPUQ_OK;
+    return error_set(folder->builder.err, GPUQ_ERR_LIMIT,
+                     "the table is too costly: its formulas are worth %.3g additions, and the "
+                     "limit is %.3g",
+                     folder->cost, graph->limits.max_data_cost);
+}
 
 /* So that max(YS) in YS/max(YS) is not worked out for each element. */
 static expr_id fold_constant(void *context, expr_id id)
@@ -219,28 +232,25 @@ static expr_id fold_constant(void *context, expr_id id)
     const struct expr_node *node = expr_node(folder->builder.graph, id);
     if (node->free_indices)
         return EXPR_NONE;
-    if (!(node->uses & EXPR_USES_BINDER))
+    if (!(node->uses & EXPR_USES_BINDER) || folder->builder.status != GPUQ_OK)
         return id;
-    return build_real(&folder->builder, evaluate_real(folder->maker->data->evaluator, id, NULL));
+    folder->builder.status = add_cost(folder, id, 1);
+    return folder->builder.status == GPUQ_OK
+               ? build_real(&folder->builder, evaluate_real(folder->evaluator, id, NULL))
+               : id;
 }
 
 gpuq_status data_copy_table(struct request_data *data, uint32_t slot, gpuq_error *err)
 {
     struct copy_maker maker = maker_of(data, slot);
     const struct table_recipe *recipe = &maker.item->recipe;
-    struct constant_folder folder = {{.graph = graph_of(&maker), .err = err}, &maker};
-    double cost = 0;
+    struct constant_folder folder = {{.graph = graph_of(&maker), .err = err}, data->evaluator, 0};
     for (unsigned k = 0; k <= recipe->kind->axes; k++) {
         maker.columns[k] =
             build_replacing(&folder.builder, recipe->columns[k], fold_constant, &folder);
         TRY(folder.builder.status);
-        cost += (double)recipe->forms[k].count * expr_cost(graph_of(&maker), &maker.columns[k], 1);
+        TRY(add_cost(&folder, maker.columns[k], recipe->forms[k].count));
     }
-    if (cost > graph_of(&maker)->limits.max_data_cost)
-        return error_set(err, GPUQ_ERR_LIMIT,
-                         "the table is too costly: its formulas are worth %.3g additions, and the "
-                         "limit is %.3g",
-                         cost, graph_of(&maker)->limits.max_data_cost);
     text_add(&maker.identity, recipe->kind->name);
     for (unsigned k = 0; k <= recipe->kind->axes; k++)
         identify_formula(&maker, maker.columns[k]);

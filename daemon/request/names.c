@@ -349,8 +349,7 @@ static gpuq_status parse(struct formula_names *names, parse_fn *parser, const ch
     names->parsing_bytes = PARSING_BYTES * strlen(text);
     names->has_hidden_constant = false;
     gpuq_status status = parser(&names->evaluator, text, &scope, root, err);
-    /* A file's column e does not hide the constant from a formula that has no reducers over data.
-     */
+    /* A file's column e hides the constant only in a formula of arrays. */
     if (status != GPUQ_OK && names->has_hidden_constant) {
         names->hides_arrays = true;
         if (parser(&names->evaluator, text, &scope, root, &(gpuq_error){0}) == GPUQ_OK)

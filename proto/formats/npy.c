@@ -237,7 +237,7 @@ static void append_header(struct text *out, char kind, size_t element_bytes, siz
 
 void npy_append_header(struct text *out, gpuq_dtype dtype, size_t dims, const uint64_t *shape)
 {
-    append_header(out, dtype_kind(dtype), dtype_size(dtype), dims, shape);
+    append_header(out, (char)dtype_kind(dtype), dtype_size(dtype), dims, shape);
 }
 
 void npy_append_complex_header(struct text *out, size_t dims, const uint64_t *shape)

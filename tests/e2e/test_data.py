@@ -99,6 +99,29 @@ def test_a_column_hides_a_constant_only_from_formulas_over_data(pool, tmp_path):
         assert pool.ask("integrate", formula, "x=0:2", *column)["value"] == pytest.approx(wanted)
 
 
+def test_numbered_names_leave_an_array_of_their_stem_alone(pool, tmp_path):
+    too_long_to_copy = np.zeros(2**24 + 1, "u1")
+    answer = pool.ask("reduce", "sum(k=0:299, z[k%2+1])", "i=0:0", "--param", "z1=1", "--param",
+                      "z2=2", *files(tmp_path, z=too_long_to_copy))
+    assert answer["results"][0]["value"] == 450
+
+
+def test_a_limit_may_hold_definitions(pool, tmp_path):
+    answer = pool.ask("integrate", "x", "x=0:(f(v)=v^2; r=f(mu); sum(r))",
+                      *files(tmp_path, **SMALL))
+    assert answer["value"] == pytest.approx(21**2 / 2)
+
+
+@pytest.mark.parametrize("formula", [
+    "f0(t)=t;" + "".join(f"f{k + 1}(t)={'g[' * 180}f{k}(t){']' * 180};" for k in range(150)) +
+    "f150(0)",
+    "a=d;" + "a=sum(i=1:300,a*i);" * 3000 + "sum(a)",
+], ids=["calls", "definitions"])
+def test_nesting_through_names_is_bounded(pool, tmp_path, formula):
+    answer = pool.ask("integrate", formula, "x=0:1", *files(tmp_path, **SMALL), exit=2)
+    assert "too deeply" in answer["message"]
+
+
 def test_a_gap_in_the_data_is_named(pool, tmp_path):
     gap = files(tmp_path, d=np.array([[1, 2], [math.nan, 4]]))
     for limit, exit in ("1", 3), ("max(d)", 2):

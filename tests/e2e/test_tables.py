@@ -146,6 +146,8 @@ def test_the_slope_of_a_spline_sums_to_its_rise(pool, tmp_path):
     ("pchip(x,XS,XS+x*YS)", "cannot depend on a variable"),
     ("pchip(x,XS,1j*YS)", "must be real"),
     ("spline(x,XS,2)", "needs an array here"),
+    ("spline(x,XS,YS^sum(i=1:1e12,1/i^2))", "the table is too costly"),
+    ("b=2; diff(pchip(x,XS,YS^b),b)", "no derivative of pchip"),
     ("spline(x,XS,ys)", "none named 'ys'"),
 ])
 def test_a_wrong_table_is_refused(pool, tmp_path, formula, words):

@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    NODES_PER_WORK = 16 /* that a rebuilding passes over in the time of an addition's walk */
+    NODES_PER_WORK = 16,   /* that a rebuilding passes over in the time of an addition's walk */
+    DEEPEST_BINDERS = 200, /* each using the one before, through definitions; bounds the stack */
 };
 
 static const struct data_scope *data_of(const struct lowering *lowering)
@@ -107,6 +108,7 @@ struct index_change {
     expr_id position;
     unsigned moved; /* the slots of the binders around that have moved, and the placeholder's */
     uint8_t new_slots[PLACEHOLDER_SLOT];
+    unsigned depth;
 };
 
 static unsigned slot_above(unsigned indices)
@@ -134,7 +136,7 @@ static expr_id substitute_in_binder(const struct index_change *outer, struct exp
         inner.new_slots[binder.slot] = (uint8_t)slot_above(indices);
         binder.slot = slot_above(indices);
     }
-    if (binder.slot == PLACEHOLDER_SLOT)
+    if (binder.slot == PLACEHOLDER_SLOT || inner.depth++ == DEEPEST_BINDERS)
         return refuse_at_limit(lowering, outer->token, "loops and reducers are nested too deeply");
     for (int i = 0; i < MAX_OPERANDS && binder.operands[i] != EXPR_NONE; i++)
         binder.operands[i] =
@@ -165,7 +167,7 @@ expr_id lower_element_of(struct lowering *lowering, const struct token *token, e
         return EXPR_NONE;
     if (!expr_is_whole_array(lowering->builder->graph, value))
         return rebuild(lowering, token, value, substitute,
-                       &(struct index_change){lowering, token, position, EACH_ELEMENT, {0}});
+                       &(struct index_change){lowering, token, position, EACH_ELEMENT, {0}, 0});
     uint32_t slot = node_at(lowering, value)->slot;
     load(lowering, slot);
     return element_at(lowering, slot, position);
@@ -299,11 +301,13 @@ expr_id lower_array_argument(struct lowering *lowering, const struct token *func
         return refuse(lowering, argument->token, "%s needs arrays, and there is none named '%s'",
                       shown(function).text, shown(argument->token).text);
     value = lower_with_arrays_first(lowering, argument);
-    return is_array_valued(lowering, value)
-               ? value
-               : refuse(lowering, argument->token,
-                        "%s needs an array here, or a formula of arrays, and this is one number",
-                        shown(function).text);
+    if (is_array_valued(lowering, value))
+        return value;
+    return refuse(lowering, argument->token,
+                  "%s needs an array here, or a formula of arrays, and this is %s",
+                  shown(function).text,
+                  lower_length(lowering, value) > 0 ? "a list; arrays come from --file or put"
+                                                    : "one number");
 }
 
 expr_id lower_len(struct lowering *lowering, const struct syntax *call)

@@ -2,6 +2,7 @@
  * bounds where those settle it, and otherwise by a formula that looks for a value out of range. */
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/lower/data.h"
+#include "daemon/formula/lower/diff.h"
 
 #include <stdio.h>
 
@@ -179,6 +180,7 @@ static void search_for_offender(struct lowering *lowering, const struct token *t
 static void check_subscript(struct lowering *lowering, const struct token *token, expr_id subscript,
                             expr_id exempt, struct subscript_check *check)
 {
+    lower_note_whole(lowering, subscript);
     if (has_failed(lowering) || is_surely_below(lowering, subscript, check->size))
         return;
     struct builder *builder = lowering->builder;

@@ -9,7 +9,7 @@
 #include <uthash.h>
 
 enum {
-    DEEPEST_LOWERING = 3000,         /* what the stack can bear, with one more body on top */
+    DEEPEST_LOWERING = 1000,         /* what the stack can bear, with one more body on top */
     MOST_REMEMBERED_BYTES = 1 << 24, /* beyond that, calls are only slower */
 };
 

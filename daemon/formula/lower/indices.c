@@ -2,6 +2,7 @@
  * so that a kernel never meets a bound or a name that has not been checked. */
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/lower/data.h"
+#include "daemon/formula/lower/diff.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -107,6 +108,7 @@ static struct index_scan scan_values(struct lowering *lowering, expr_id id,
         check_is_known(&scan);
     if (has_failed(lowering))
         return scan;
+    lower_note_whole(lowering, id);
     scan.indices = node_at(lowering, id)->free_indices;
     /* An inner loop that is empty for some of the outer indices keeps those from being used. */
     for (unsigned slot = lowering->loop_count; scan.indices && slot-- > 0;) {
@@ -284,7 +286,9 @@ static expr_id lower_moving_element(struct lowering *lowering, const struct synt
         names =
             find_numbered_names(lowering, name->token,
                                 lower_subscript_range(lowering, subscript, name->children->token));
-    return names.count > (form->dims == 1 ? MOST_NAMES_AMONG_ELEMENTS : 0)
+    bool are_all_names =
+        names.count > 0 && (double)names.count > names.range.upper - names.range.lower;
+    return are_all_names || names.count > (form->dims == 1 ? MOST_NAMES_AMONG_ELEMENTS : 0)
                ? EXPR_NONE
                : mix_names_and_elements(lowering, name, array, subscript, &names);
 }

@@ -174,12 +174,14 @@ expr_id lower_table(struct lowering *lowering, const struct syntax *call)
                       kind->axes == 1 ? "a value and two arrays (x, XS, YS)"
                                       : "two values and three arrays (x, y, XS, YS, Z)",
                       count);
-    struct written_table table = {
-        .lowering = lowering,
-        .name = call->token,
-        .recipe = {kind, .columns = {EXPR_NONE, EXPR_NONE, EXPR_NONE}},
-        .node = {.op = EXPR_INTERP, .axes = kind->axes, .degree = kind->degree},
-        .takings_left = MOST_TAKEN_OUT};
+    struct written_table table = {.lowering = lowering,
+                                  .name = call->token,
+                                  .recipe = {kind, .columns = {EXPR_NONE, EXPR_NONE, EXPR_NONE}},
+                                  .node = {.op = EXPR_INTERP,
+                                           .axes = kind->axes,
+                                           .degree = kind->degree,
+                                           .keeps_shape = kind->keeps_shape},
+                                  .takings_left = MOST_TAKEN_OUT};
     const struct syntax *argument = call->children;
     for (unsigned k = 0; k < kind->axes; k++, argument = argument->next)
         table.node.operands[k] = lower_value(lowering, argument);

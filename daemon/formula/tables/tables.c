@@ -34,7 +34,7 @@ const char *table_function_name(const struct expr_node *node)
 {
     if (node->axes == 2)
         return node->degree == 1 ? "interp2" : "spline2";
-    return node->degree == 1 ? "interp" : "spline";
+    return node->degree == 1 ? "interp" : node->keeps_shape ? "pchip" : "spline";
 }
 
 struct parameter_search {
