@@ -72,6 +72,8 @@ def test_diff_is_exact_and_finite(pool, tmp_path, slopes, rtol):
     ("diff(x, 2*x)", "diff needs a name"),
     ("diff(x, pi)", "'pi' is none of those"),
     ("diff(jv(a, x), a)", "no derivative of jv in its argument"),
+    ("diff(sum(i=1:a + 1, x^i), a)", "'a' bounds a loop"),
+    ("g(n) = diff(sum(i=1:n, x^i), n); g(3)", "'n' bounds a loop"),
     ("D(u) = diff(u, x); D(x^2)", "this would be zero"),
     ("diff(integral(t=0:1, t + sin(t) < x), x)", "cannot be solved for"),
 ])
@@ -97,6 +99,7 @@ def test_a_derivative_that_cannot_be_taken_is_refused(pool, formula, words):
          -math.pi / 4 * (math.exp(-0.5) + math.exp(-2.5)), slow),
     case("log(max(0,1-abs((x-1)/w)))", "x=0:3 --log --param w=0.3 --grad w", 1 / 0.3, slow),
     case("0^max(x-c,0)", "x=0:1 --param c=0.3 --grad c", 1, slow),
+    case("sum(i=1:floor(a), a*x)", "x=0:1 --param a=2.5 --grad a", 1, slow),
     case("x%a", "x=0:10 --param a=1.3 --grad a", 56 * 1.3 - 70, slow),
     case("(x-c)/abs(x-c)", "x=0:1 --param c=0.3 --grad c", -2, slow),
     case("atan(1/(x-c))", "x=0:1 --param c=0.3 --grad c",
@@ -136,6 +139,9 @@ def test_a_derivative_that_cannot_be_taken_is_refused(pool, formula, words):
     case("x*y<c*y", "x=0:1 y=0:1 --param c=0.3 --grad c", 1, slow),
     case("(max(x,y)<0.5)+(x<c)", "x=0:1 y=0:1 --param c=0.3 --grad c", 1, slow),
     case("integral(t=0:1,x+a*t<c)", "x=0:1 --param a=0 --param c=0.3 --grad c", 1, slow),
+    # The inner integral jumps, though its body does not.
+    case("integral(t=0:1,(x-c)/((x-c)^2+t^2))", "x=0:1 --param c=0.3 --grad c --rtol 1e-7",
+         -math.atan(1 / 0.3) - math.atan(1 / 0.7), slow),
     case("x+y<c", "x=0:1 y=0:1 --param c=0.7 --grad c", 0.7),
     case("exp(x)*(x^2+y^2<r^2)", "x=-1:1 y=-1:1 --param r=0.7 --grad r",
          1.4 * math.pi * mp.besseli(0, 0.7), slow),
@@ -146,6 +152,14 @@ def test_a_derivative_that_cannot_be_taken_is_refused(pool, formula, words):
 ])
 def test_a_derivative_has_the_terms_of_all_that_moves(pool, formula, options, expected):
     assert_derivative(pool.ask("integrate", formula, *options), expected)
+
+
+@pytest.mark.parametrize("formula", ["sum(i=1:n, x^i)/n", "x*D[n-1]"])
+def test_there_is_no_derivative_in_a_whole_number(pool, tmp_path, formula):
+    np.save(tmp_path / "d.npy", [1, 2, 3.0])
+    answer = pool.ask("integrate", formula, "x=0:1", "--param", "n=2", "--grad", "n",
+                      "--file", f"D={tmp_path}/d.npy", exit=2)
+    assert "'n' bounds a loop or is a subscript" in answer["message"]
 
 
 @slow

@@ -91,11 +91,10 @@ static void leave_unfollowed(struct flow *flow, struct front *front)
 static bool find_stations(struct flow *flow, const struct flow_axis *axis,
                           const struct flow_axis *end, struct stations *stations)
 {
-    struct front *items = flow->fronts->items;
     bool flows = moves(flow, axis->lower) || moves(flow, axis->upper);
     for (int is_moving = 1; is_moving >= !flows; is_moving--) {
-        for (struct front *front = items + flow->unfollowed; front < items + flow->fronts->count;
-             front++) {
+        for (size_t i = flow->unfollowed; i < flow->fronts->count; i++) {
+            struct front *front = &flow->fronts->items[i];
             if (!belongs_to(flow, front, axis, end) || moves(flow, front->g) != is_moving)
                 continue;
             if (add_stations(flow->builder, front, axis->variable, stations))
@@ -279,10 +278,12 @@ static expr_id term_of_limit(struct derivation *still, const struct expr_node *i
 static bool has_moving_front(struct derivation *still, const struct fronts *fronts,
                              expr_id variable)
 {
-    for (const struct front *front = fronts->items; front < fronts->items + fronts->count; front++)
+    for (size_t i = 0; i < fronts->count; i++) {
+        const struct front *front = &fronts->items[i];
         if (front_breaks(front) && expr_involves(still->builder->graph, front->g, variable) &&
             derivation_of(still, front->g) != EXPR_NONE)
             return true;
+    }
     return false;
 }
 

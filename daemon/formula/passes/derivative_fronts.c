@@ -14,6 +14,10 @@ enum {
     IS_BOUNDED_ABOVE = 64, /* some user may turn an infinity into a number */
 };
 
+enum {
+    MOST_SUM_DEPTH = 4 /* of the squares of a distance */
+};
+
 struct front_scan {
     struct builder *builder;
     const struct expr_table *tables;
@@ -225,10 +229,28 @@ static bool is_square(const struct expr_graph *graph, const struct expr_node *no
     return exponent->op == EXPR_NUMBER && fmod(exponent->number, 2) == 0;
 }
 
+/* An inner integral does not smooth a pole at one point: that of x/(x^2 + t^2) jumps at x = 0. */
+static void read_point_pole(const struct front_scan *scan, expr_id sum, unsigned depth)
+{
+    const struct expr_graph *graph = scan->builder->graph;
+    const struct expr_node *node = expr_node(graph, sum);
+    bool is_hypot = expr_calls(node, "hypot");
+    for (int i = 0; i < 2 && depth > 0 && (node->op == EXPR_ADD || is_hypot); i++) {
+        const struct expr_node *term = expr_node(graph, node->operands[i]);
+        if (!(term->free_indices & scan->smoothed) &&
+            (is_hypot || term->op == EXPR_ABS || is_square(graph, term)))
+            mark(scan, node->operands[i], FRONT_JUMPS);
+        else
+            read_point_pole(scan, node->operands[i], depth - 1);
+    }
+}
+
 static void read_zeros(const struct front_scan *scan, const struct expr_node *node, unsigned marks)
 {
     if ((marks & FRONT_IS_EDGE) && is_square(scan->builder->graph, node))
         marks |= FRONT_KINKS;
+    if ((marks & FRONT_DIVIDES) && (node->free_indices & scan->smoothed))
+        read_point_pole(scan, scan->at, MOST_SUM_DEPTH);
     enum zeros zeros = node->op == EXPR_CALL ? node->function->zeros : ZEROS_ELSEWHERE;
     if (node->is_seamless) {
         mark(scan, node->c, marks);

@@ -58,9 +58,11 @@ static void open_one_variable(struct calculus *calculus, struct integral *integr
         motion->limit_rates[side] = derivation_of(still, integral->axes->as_written[side]);
         calculus->has_terms |= motion->limit_rates[side] != EXPR_NONE;
     }
-    for (const struct front *front = fronts.items; front < fronts.items + fronts.count; front++)
+    for (size_t i = 0; i < fronts.count; i++) {
+        const struct front *front = &fronts.items[i];
         calculus->has_terms |= front_breaks(front) && expr_varies(b->graph, front->g) &&
                                derivation_of(still, front->g) != EXPR_NONE;
+    }
     for (size_t i = 0; i < fronts.count; i++)
         motion_track(motion, still, calculus->has_terms ? &by_variable : NULL, &fronts, i, false);
     fronts_release(&fronts);

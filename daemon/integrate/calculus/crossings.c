@@ -341,9 +341,10 @@ void crossings_find(const struct motion *motion, struct interval range, struct c
     /* A little beyond the limits, for a front that lies on one but for rounding. */
     search.range =
         clipped(hull(blurred(range.lower, 4), blurred(range.upper, 4)), -DBL_MAX, DBL_MAX);
-    for (const struct tracked_front *front = motion->fronts;
-         front < motion->fronts + motion->front_count && !objection->ending; front++)
+    for (size_t i = 0; i < motion->front_count && !objection->ending; i++) {
+        const struct tracked_front *front = &motion->fronts[i];
         if (front->slope != EXPR_NONE && !motion_visit_turns(motion, front, search_turn, &search))
             objection_raise(objection, END_UNFOLLOWED_JUMP, NAN);
+    }
     free(search.stretches);
 }

@@ -248,8 +248,8 @@ static void lay_out(struct region_check *check)
 void motion_check(const struct motion *motion, struct objection *objection)
 {
     struct region_check *check = NULL;
-    for (const struct tracked_front *front = motion->fronts;
-         front < motion->fronts + motion->front_count && !objection->ending; front++) {
+    for (size_t i = 0; i < motion->front_count && !objection->ending; i++) {
+        const struct tracked_front *front = &motion->fronts[i];
         bool is_switch = may_switch(motion->written->graph, front);
         if (!is_switch && !front->is_unfollowed)
             continue;

@@ -113,10 +113,11 @@ static bool is_elsewhere(void *context, const struct tracked_front *front)
 static bool has_still_front(const struct motion *motion, double lower, double upper)
 {
     struct stretch_check check = {motion, between(lower, upper)};
-    for (const struct tracked_front *front = motion->fronts;
-         front < motion->fronts + motion->front_count; front++)
+    for (size_t i = 0; i < motion->front_count; i++) {
+        const struct tracked_front *front = &motion->fronts[i];
         if (front->rate == EXPR_NONE && !motion_visit_turns(motion, front, is_elsewhere, &check))
             return true;
+    }
     return false;
 }
 
@@ -286,9 +287,10 @@ void moving_terms_find(const struct motion *motion, struct moving_terms *out,
     } else if (range.lower < range.upper) {
         crossings_find(motion, range, &crossings, objection);
         integral_pace(integral, 16 * NODE_WORK * crossings.count);
-        if (crossings.count > 0)
+        if (crossings.count > 0) {
             qsort(crossings.items, crossings.count, sizeof *crossings.items, compare_crossings);
-        add_clusters(motion, &crossings, range, out, objection);
+            add_clusters(motion, &crossings, range, out, objection);
+        }
     }
     free(crossings.items);
     /* The heights' errors are bounds, and independent from one jump to the next. */
