@@ -136,6 +136,8 @@ def test_a_derivative_that_cannot_be_taken_is_refused(pool, formula, words):
     case("max(abs(x),abs(y),abs(z))<c", "x=-1:1 y=-1:1 z=-1:1 --param c=0.4 --grad c", 3.84, slow),
     case("x+a*y<c", "x=0:1 y=0:1 --param c=0.3 --sweep a=0,0.5 --grad c", [1, 0.6], slow),
     case("x+max(x-0.5,0)*y<c", "x=0:1 y=0:1 --param c=0.3 --grad c", 1, slow),
+    case("x+floor(2*x)*y<c", "x=0:1 y=0:1 --param c=0.3 --grad c", 1, slow),
+    case("x+(abs(x-0.5)+x-0.5)*y<c", "x=0:1 y=0:1 --param c=0.3 --grad c", 1, slow),
     case("x*y<c*y", "x=0:1 y=0:1 --param c=0.3 --grad c", 1, slow),
     case("(max(x,y)<0.5)+(x<c)", "x=0:1 y=0:1 --param c=0.3 --grad c", 1, slow),
     case("integral(t=0:1,x+a*t<c)", "x=0:1 --param a=0 --param c=0.3 --grad c", 1, slow),

@@ -17,11 +17,28 @@ struct wall_search {
     expr_id choice, taken; /* for the replacement in hand */
 };
 
+/* A condition, or a call such as floor or sign. Of its values, 0 and 1 are tried. */
+static bool is_step(const struct expr_node *node)
+{
+    return node->type == TYPE_BOOL ||
+           (node->op == EXPR_CALL && function_arity(node->function) == 1 &&
+            node->function->breaks[0].effect == FEATURE_JUMP);
+}
+
 static bool is_choice(const struct expr_node *node)
 {
     return (node->variables || node->free_indices) &&
-           (node->op == EXPR_MIN || node->op == EXPR_MAX || node->type == TYPE_BOOL ||
+           (node->op == EXPR_MIN || node->op == EXPR_MAX || node->op == EXPR_ABS || is_step(node) ||
             (node->op == EXPR_WHERE && !node->is_seamless));
+}
+
+static expr_id branch_of(struct builder *b, const struct expr_node *choice, int which)
+{
+    if (is_step(choice))
+        return build_real(b, which);
+    if (choice->op == EXPR_ABS)
+        return which ? build_unary(b, EXPR_NEGATE, choice->a) : choice->a;
+    return choice->operands[which + (choice->op == EXPR_WHERE)];
 }
 
 /* Notes the first choice on which the slope depends. It replaces nothing. */
@@ -137,9 +154,7 @@ static void search_branches(struct wall_search *s, expr_id g)
     const struct expr_node node = *expr_node(b->graph, choice);
     for (int i = 0; i < 2; i++) {
         s->choice = choice;
-        s->taken = node.op == EXPR_WHERE    ? node.operands[i + 1]
-                   : node.type == TYPE_BOOL ? build_real(b, i)
-                                            : node.operands[i];
+        s->taken = branch_of(b, &node, i);
         search_branches(s, build_replacing(b, g, take_branch, s));
     }
 }
