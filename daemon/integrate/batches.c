@@ -312,8 +312,9 @@ static gpuq_status open_loop(struct batcher *b, struct bundle *bundle, struct re
 static bool loops_would_pay(const struct batcher *b, const struct family *family)
 {
     uint64_t rounds = (family->member_count + family->width - 1) / family->width;
-    if (is_plain(b))
-        return !b->outputs->whole->graph->has_integrals || b->items >= LEAST_LOOPED_NESTINGS;
+    const struct integral *whole = b->outputs->whole;
+    if (is_plain(b) && !whole->has_poles)
+        return !whole->graph->has_integrals || b->items >= LEAST_LOOPED_NESTINGS;
     return b->items >= LEAST_LOOPED_ITEMS && b->items * rounds >= LEAST_LOOPED_INTEGRALS;
 }
 

@@ -336,6 +336,10 @@ gpuq_status mpirun_add_options(struct mpirun_command *command, const struct laun
 {
     struct process_launch *launch = &command->launch;
     launch_word(launch, launcher->mpirun);
+    /* Called by its path, it puts its libraries' folder first. The system's would hide those of
+     * LD_LIBRARY_PATH, such as a driver's compatibility package. */
+    if (strcmp(launcher->mpirun, "/usr/bin/mpirun") == 0)
+        launch_word(launch, "--noprefix");
     launch_option(launch, "--bind-to", "none");
     if (launcher->shares_gpus)
         launch_word(launch, "--oversubscribe");

@@ -201,14 +201,15 @@ static void try_launch(struct supervisor *supervisor)
     struct ranks_story story = {0};
     gpuq_error *err = &story.failure;
     supervisor->recheck_due_ns = supervisor->now_ns + supervisor->start_limit_ns / RECHECK_SHARE;
-    if (roster_plan(&supervisor->roster, err) != GPUQ_OK) {
+    /* First, since a bad config also keeps the head's host from counting its GPUs. */
+    bool has_settings = reread_settings(supervisor, err) == GPUQ_OK;
+    if (has_settings && roster_plan(&supervisor->roster, err) != GPUQ_OK) {
         if (supervisor->arguments.is_personal && !supervisor->has_served)
             end_with(supervisor, err, false);
         else
             note_outage(supervisor, err);
-    } else if (reread_settings(supervisor, err) != GPUQ_OK ||
-               ranks_start(&supervisor->ranks, supervisor->now_ns, supervisor->start_limit_ns,
-                           err) != GPUQ_OK) {
+    } else if (!has_settings || ranks_start(&supervisor->ranks, supervisor->now_ns,
+                                            supervisor->start_limit_ns, err) != GPUQ_OK) {
         note_failed_start(supervisor, &story, false);
     }
 }

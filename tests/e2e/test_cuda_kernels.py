@@ -29,6 +29,8 @@ VARIANTS = [
     "integrate abs(x-a) x=0:1 --sweep a=0:1:300",
     "integrate exp(-sum(i=1:6,x[i]^2)) x1..x6=0:1 --method cubature --rtol 1e-7",
     "integrate exp(-sum(i=1:12,x[i]^2)) x1..x12=-inf:inf --method qmc --rtol 1e-2",
+    "integrate p=exp(-sum(i=1:400,cos(i*x*y))/400);[p,x*p] x=0:1 y=0:1 --method cubature --rtol 1e-2",
+    "integrate p=exp(sum(i=1:8,norminv(u[i]))/4);[max(p-1,0),p] u1..u8=0:1 --method qmc --rtol 1e-2",
     "eval k floor(300*v) --dtype int16 --no-persist",
     "reduce sum(exp(200*v)) sum(k*k) max(k) quantile(k,0.9) hist(v,-1,1,50000) --where v>-0.5",
     "reduce mean(v) min(v) --by k",

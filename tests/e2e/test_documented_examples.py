@@ -51,6 +51,10 @@ def write_files(folder):
     for name in ["a", "b", "limits", "rates"]:
         np.save(folder / f"{name}.npy", steps / 4)
     np.save(folder / "matrix.npy", steps.reshape(3, 4))
+    for name, columns in {"line": {"t": steps, "d": 1 + 2 * steps}, "supernovae": {"z": steps / 8},
+                          "power": {"k": steps, "P": steps**-3}}.items():
+        np.savetxt(folder / f"{name}.csv", np.transpose([*columns.values()]), delimiter=",",
+                   header=",".join(columns), comments="")
     (folder / "trades.csv").write_text("day,price,qty\n1,10.5,3\n1,11,0\n2,9.75,5\n")
     (folder / "line.csv").write_text("t,d\n0,1.1\n1,2.9\n2,5.2\n3,6.8\n")
     (folder / "power.csv").write_text("k,P\n0.01,900\n0.1,400\n1,20\n10,0.1\n")

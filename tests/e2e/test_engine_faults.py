@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import DaemonFailed, ProcessHandle, wait_until
+from harness import PATIENCE, DaemonFailed, ProcessHandle, wait_until
 from supervised import Supervised
 from wire import assert_fails, connect, grant, line, token_of
 
@@ -26,8 +26,9 @@ def cpu_only(backend):
         pytest.skip("about the CPU back end")
 
 
-def ask_power(daemon, power, exit=0):
-    answer = daemon.ask("integrate", f"x^{power}", "x=0:1", "--method", "gauss", exit=exit)
+def ask_power(daemon, power, *options, exit=0):
+    answer = daemon.ask("integrate", f"x^{power}", "x=0:1", "--method", "gauss", *options,
+                        exit=exit)
     if exit == 0:
         assert math.isclose(answer["value"], 1 / (power + 1), rel_tol=1e-14)
     return answer
@@ -273,6 +274,6 @@ def test_a_real_gpu_that_is_poisoned_is_followed_by_a_right_answer(backend, pool
                                            "cache_dir": str(tmp_path / "cache")}) as daemon:
         daemon.start()
         trigger.touch()
-        ask_power(daemon, 3)
+        ask_power(daemon, 3, "--reconnect", PATIENCE)
         assert "a GPU cannot go on: rank 1" in daemon.log() and not trigger.exists()
         assert daemon.ask("status")["restarts"] == 1

@@ -22,7 +22,7 @@ COSTLY = {
         formulas=["sum(sum(i=1:300, (where(n>1e5,1e290,1e-299)*n*i) % 1e-300))"],
         range=dict(variable="n", lower="1", upper="1e9"))),
     "a costly rule": dict(integrate=dict(
-        formula="sum(i=1:3000, cos(i+9*(x+y+z+u+v+w))/i^2)", ranges=ranges("xyzuvw"),
+        formula="sum(i=1:3000, cos(i+19*(x+y+z+u+v+w))/i^2)", ranges=ranges("xyzuvw"),
         method=pb.METHOD_CUBATURE, rtol=1e-13, max_evaluations=10**10)),
 }
 

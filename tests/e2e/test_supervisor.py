@@ -200,6 +200,21 @@ def on_stand_in(host, home, **config):
     return Supervised(home, "auto", 0, host.config | config, host.env)
 
 
+def test_ranks_keep_the_order_of_their_libraries(tmp_path):
+    host = StandIn(tmp_path, [Gpu()])
+    with on_stand_in(host, tmp_path) as daemon:
+        environment = Path(f"/proc/{daemon.start().ranks()[1].pid}/environ").read_text()
+        assert f"LD_LIBRARY_PATH={host.folder}" in environment
+
+
+def test_a_config_that_turns_bad_ends_a_pool_of_gpus(tmp_path):
+    with on_stand_in(StandIn(tmp_path, [Gpu()]), tmp_path) as daemon:
+        worker = daemon.start().ranks()[1]
+        daemon.config_path.write_text("bakend: cpu\n")
+        worker.kill()
+        assert daemon.wait() == BAD_CONFIG
+
+
 def test_a_pool_follows_its_gpus_and_never_takes_the_cpu(tmp_path):
     host = StandIn(tmp_path, [Gpu()] * 2)
     with on_stand_in(host, tmp_path) as daemon:
