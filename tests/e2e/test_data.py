@@ -112,6 +112,17 @@ def test_a_limit_may_hold_definitions(pool, tmp_path):
     assert answer["value"] == pytest.approx(21**2 / 2)
 
 
+@pytest.mark.parametrize("limit, wanted", [
+    ("sum(1+imag(d))", 6),
+    ("sum(k=0:1, sum(where(k==0, 1, d)))", 6 + D.sum()),
+    ("abs(sum(exp(0j*d)))", 6),
+    ("sum(1+real(1j*d))", 6),
+])
+def test_an_array_that_folds_away_still_counts_its_elements(pool, tmp_path, limit, wanted):
+    answer = pool.ask("integrate", "x", f"x=0:{limit}", *files(tmp_path, d=D))
+    assert answer["value"] == pytest.approx(wanted**2 / 2, rel=1e-14)
+
+
 @pytest.mark.parametrize("formula", [
     "f0(t)=t;" + "".join(f"f{k + 1}(t)={'g[' * 180}f{k}(t){']' * 180};" for k in range(150)) +
     "f150(0)",

@@ -68,6 +68,7 @@ struct shape_search {
     struct lowering *lowering;
     const struct token *token;
     const struct expr_array *found;
+    expr_id its_node;
 };
 
 static expr_id compare_shape(void *context, expr_id id)
@@ -86,16 +87,39 @@ static expr_id compare_shape(void *context, expr_id id)
                "the arrays must have equal shapes, but '%.80s' has %s and '%.80s' has %s",
                own->name, array_shape_words(own).text, other->name, array_shape_words(other).text);
     search->found = own;
+    search->its_node = id;
     return id;
+}
+
+static struct shape_search search_shape(struct lowering *lowering, const struct token *token,
+                                        expr_id value)
+{
+    struct shape_search search = {lowering, token, NULL, EXPR_NONE};
+    if (!has_failed(lowering) && compare_shape(&search, value) == EXPR_NONE)
+        rebuild(lowering, token, value, compare_shape, &search);
+    return search;
 }
 
 const struct expr_array *lower_shape_of(struct lowering *lowering, const struct token *token,
                                         expr_id value)
 {
-    struct shape_search search = {lowering, token, NULL};
-    if (!has_failed(lowering) && compare_shape(&search, value) == EXPR_NONE)
-        rebuild(lowering, token, value, compare_shape, &search);
-    return has_failed(lowering) ? NULL : search.found;
+    const struct expr_array *found = search_shape(lowering, token, value).found;
+    return has_failed(lowering) ? NULL : found;
+}
+
+expr_id lower_keep_shape(struct lowering *lowering, const struct token *token, expr_id operand,
+                         expr_id result)
+{
+    if (!lowering->scope || has_failed(lowering) || !is_array_valued(lowering, operand) ||
+        is_array_valued(lowering, result))
+        return result;
+    struct builder *builder = lowering->builder;
+    const struct expr_node node = *node_at(lowering, result);
+    if (node.op == EXPR_COMPLEX || node.op == EXPR_LIST)
+        return build_binary(builder, node.op, lower_keep_shape(lowering, token, operand, node.a),
+                            node.b);
+    expr_id array = search_shape(lowering, token, operand).its_node;
+    return BUILD(builder, "where(isnan(a), b, b)", array, result);
 }
 
 /* ---- Binding the placeholder ---- */

@@ -43,6 +43,11 @@ expr_id lower_rows_as_arrays(struct lowering *lowering, expr_id value);
 const struct expr_array *lower_shape_of(struct lowering *lowering, const struct token *token,
                                         expr_id value);
 
+/* `result`, still with a value for each element if `operand` has one and has folded away, as d does
+ * in imag(d). */
+expr_id lower_keep_shape(struct lowering *lowering, const struct token *token, expr_id operand,
+                         expr_id result);
+
 /* The element of a formula of arrays at a flat position, which may itself use indices. */
 expr_id lower_element_of(struct lowering *lowering, const struct token *token, expr_id value,
                          expr_id position);

@@ -161,8 +161,12 @@ expr_id lower_apply(struct lowering *lowering, const struct token *token, struct
     }
     if (has_failed(lowering))
         return EXPR_NONE;
-    if (length == 0)
-        return lower_scalar(lowering, token, node);
+    if (length == 0) {
+        expr_id value = lower_scalar(lowering, token, node);
+        for (int i = 0; i < MAX_OPERANDS; i++)
+            value = lower_keep_shape(lowering, token, node.operands[i], value);
+        return value;
+    }
     struct expr_node *nodes = spread(lowering, node, length);
     expr_id list = EXPR_NONE;
     for (unsigned k = 0; nodes && k < length; k++)
