@@ -47,6 +47,7 @@ def test_a_negative_integral_is_flagged(pool):
 
 
 def test_a_tolerance_below_the_last_bit_of_the_logarithm_is_flagged(pool):
-    answer = ask_log(pool, "c - (x-3)^2", "x=-inf:inf", "--param", "c=1e12", "--rtol", "1e-9", exit=3)
+    answer = ask_log(pool, "c - (x-3)^2", "x=-inf:inf", "--param", "c=1e12", "--rtol", "1e-9",
+                     exit=3)
     assert answer["status"] == "roundoff"
     assert abs(answer["value"] - 1e12 - LOG_ROOT_PI) <= answer["error"]

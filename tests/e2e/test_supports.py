@@ -1,5 +1,5 @@
-"""Changes of variables that gpuq makes by itself: a support becomes limits, and normal variables are
-rotated. Each budget is below what the formula needs as it is written."""
+"""Changes of variables that gpuq makes by itself: a support becomes limits, and normal variables
+are rotated. Each budget is below what the formula needs as it is written."""
 
 import math
 

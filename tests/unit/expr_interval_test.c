@@ -71,9 +71,9 @@ static void every_function_encloses_its_values(void **state)
 {
     (void)state;
     for (size_t i = 0; function_at(i); i++) {
-        char text[32];
+        char text[48];
         (void)snprintf(
-            text, sizeof text, "%s(%s)", function_at(i)->name,
+            text, sizeof text, "real(%s(%s))", function_at(i)->name,
             (const char *[]){"x", "x, y", "x, y, z"}[function_arity(function_at(i)) - 1]);
         assert_always_encloses(text);
     }
