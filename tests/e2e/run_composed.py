@@ -14,8 +14,10 @@ import functools
 import math
 import multiprocessing
 import shlex
+import subprocess
 import sys
 import tempfile
+import threading
 import time
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -30,6 +32,8 @@ VERDICTS = ("right", "flagged", "near", "wrong")
 OUT_OF_BUDGET = ("max_evals", "timeout", "memory")
 # A long loop costs hundreds of terms a point, so it gets this much less of the budget.
 LOOP_DISCOUNT = 30
+LOG_TAIL = 2500  # characters, which hold a backtrace
+RESTARTING = threading.Lock()
 
 # `timeout_s` is for each integral, and only a backstop: a run that reaches it is not repeatable.
 # `arrays` is a folder in which the cases' arrays are left, so that their commands can be run again.
@@ -71,8 +75,16 @@ def command_line(case, budget):
 
 
 def ask(daemon, request, timeout_s):
-    return daemon.ask(*request, f"--timeout={timeout_s}", exit=(0, 1, 2, 3, 5),
-                      timeout=timeout_s + PATIENCE)
+    """A daemon that has crashed is started again, and the answer has the end of its log."""
+    answer = daemon.ask(*request, f"--timeout={timeout_s}", "--reconnect=0", exit=range(6),
+                        timeout=timeout_s + PATIENCE)
+    if answer["status"] == "unreachable":
+        with RESTARTING:
+            answer["message"] += "\n" + daemon.log()[-LOG_TAIL:]
+            with contextlib.suppress(subprocess.TimeoutExpired):  # another thread has restarted it
+                daemon.process.wait(timeout=1)
+                daemon.restart()
+    return answer
 
 
 def ask_sweep(daemon, cases, budget):
