@@ -38,7 +38,8 @@ struct attachment {
     struct text bound; /* variables, parameters and definitions, which hide a column */
     struct text stems; /* the x of x[i] */
     struct text sent;
-    bool has_tables;    /* where only an array can stand, nothing hides a column */
+    /* In an integral or a table, a bound name may still mean a column: x=min(x):max(x). */
+    bool has_whole_arrays;
     bool file_is_named; /* a formula names an array of the file that is being sent */
 };
 
@@ -74,11 +75,18 @@ static void collect_names(struct attachment *a, const char *at)
         if (*at == '[')
             names_add(&a->stems, name, (size_t)(end - name));
         else if (*at == '(')
-            a->has_tables |= takes_arrays(name, (size_t)(end - name));
+            a->has_whole_arrays |= takes_arrays(name, (size_t)(end - name));
         else
             names_add(*at == '=' && at[1] != '=' ? &a->bound : &a->used, name,
                       (size_t)(end - name));
     }
+}
+
+static void collect_points(struct attachment *a, const gpuq_breaks *lists, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; k < lists[i].count; k++)
+            collect_names(a, lists[i].formulas[k]);
 }
 
 static gpuq_status collect_all_names(struct attachment *a, const struct formulas_and_ranges *asked,
@@ -91,12 +99,13 @@ static gpuq_status collect_all_names(struct attachment *a, const struct formulas
     for (const gpuq_range *range = asked->ranges; range < asked->ranges + asked->range_count;
          range++) {
         names_add(&a->bound, range->variable, strlen(range->variable));
-        size_t before = a->used.size;
         collect_names(a, range->lower_formula);
         collect_names(a, range->upper_formula);
-        const struct text in_limits = {.data = a->used.size ? a->used.data + before : NULL,
-                                       .size = a->used.size - before};
-        a->has_tables |= names_have(&in_limits, range->variable); /* as in x=min(x):max(x) */
+    }
+    if (asked->integral) {
+        a->has_whole_arrays = true;
+        collect_points(a, asked->integral->breaks, asked->integral->breaks_count);
+        collect_points(a, asked->integral->poles, asked->integral->poles_count);
     }
     for (const struct given_option *given = a->cli->given;
          given < a->cli->given + a->cli->given_count; given++)
@@ -138,7 +147,7 @@ static bool is_indexed(const struct attachment *a, const char *name)
 static bool may_be_used(const struct attachment *a, const char *name)
 {
     return is_used(a, name) || names_have(&a->stems, name) ||
-           (a->has_tables && names_have(&a->used, name));
+           (a->has_whole_arrays && names_have(&a->used, name));
 }
 
 /* ---- Sending ---- */

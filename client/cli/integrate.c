@@ -160,6 +160,7 @@ static gpuq_status run(struct cli *cli, gpuq_error *err)
     struct formulas_and_ranges given;
     TRY(parse_formulas_and_ranges(cli, 0, &given, err));
     TRY(parse(cli, given, &options, err));
+    given.integral = &options;
     TRY(answer_prepare(cli, &given, &options.timeout_ms, &options.on_progress, err));
     gpuq_integral *integral;
     TRY(gpuq_integrate(cli->client, &options, &integral, err));

@@ -79,7 +79,9 @@ static gpuq_status evaluate(struct cli *cli, const char *formula, struct known_p
 static gpuq_status evaluate_part(struct cli *cli, const char *formula, const char *part,
                                  struct known_parameters known, double *out)
 {
-    const char *semicolon = strrchr(formula, ';'), *last = semicolon ? semicolon + 1 : formula;
+    const char *last = formula;
+    for (const char *semicolon; (semicolon = find_outside_brackets(last, ';'));)
+        last = semicolon + 1;
     struct text wrapped = {0};
     text_printf(&wrapped, "%.*s both_parts = %s\n%s(both_parts)", (int)(last - formula), formula,
                 last, part);

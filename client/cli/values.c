@@ -120,7 +120,7 @@ gpuq_status option_ms(const struct cli *cli, enum option_id id, uint64_t *out, g
     return GPUQ_OK;
 }
 
-static char *find_outside_brackets(const char *text, char wanted)
+char *find_outside_brackets(const char *text, char wanted)
 {
     for (long depth = 0; *text; text++) {
         if (*text == wanted && depth <= 0)

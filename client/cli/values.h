@@ -19,6 +19,8 @@ gpuq_status option_whole(const struct cli *cli, enum option_id id, uint64_t leas
                          gpuq_error *err);
 gpuq_status option_ms(const struct cli *cli, enum option_id id, uint64_t *out, gpuq_error *err);
 
+char *find_outside_brackets(const char *text, char wanted);
+
 /* Cuts at the first `separator` outside brackets. Returns what follows it, or NULL. */
 char *cut_at(char *text, char separator);
 
@@ -34,6 +36,7 @@ struct formulas_and_ranges {
     size_t formula_count;
     gpuq_range *ranges;
     size_t range_count;
+    const gpuq_integrate_options *integral; /* for its breaks and poles; or NULL */
 };
 
 /* Sorts the arguments from `first` on, and reads every -f. */

@@ -22,11 +22,19 @@ def ask(pool, tmp_path):
 @pytest.mark.parametrize("file", ["a", "commented"])
 @pytest.mark.parametrize("formula, limits, value", [("d[1]", "t=0:1", 20),
                                                     ("interp(x, x, d)", "x=0:1", 15),
-                                                    ("1", "d=min(d):max(d)", 10)])
+                                                    ("1", "d=min(d):max(d)", 10),
+                                                    ("d=2*d; sum(d)", "t=0:1", 60)])
 def test_column_is_sent_without_a_note(ask, file, formula, limits, value):
     done = ask(formula, limits, file)
     assert float(done.stdout) == value, done.stderr
     assert "no formula names" not in done.stderr
+
+
+def test_column_that_only_a_break_names_is_sent(pool, tmp_path):
+    (tmp_path / "commented.csv").write_text("# x d\n0 10\n1 20\n")
+    done = pool.run("integrate", "t", "t=0:30", "--breaks", "t=1,max(d)", "--file",
+                    tmp_path / "commented.csv")
+    assert float(done.stdout) == pytest.approx(450) and "no formula names" not in done.stderr
 
 
 def test_indexed_column_of_two_files_is_refused(ask):

@@ -204,3 +204,8 @@ def test_a_mistake_reaches_the_user_with_its_caret(pool):
     done = pool.run("integrate", "1 + sinn(x)", "x=0:1")
     assert done.returncode == 2
     assert "did you mean 'sin'?\n  1 + sinn(x)\n      ^" in done.stderr
+
+
+def test_a_complex_parameter_may_have_inner_definitions(pool):
+    answer = pool.ask("reduce", "imag(w)", "n=0:0", "--param", "w=f(t)=(u=t; u); (v=2j; f(v))")
+    assert answer["results"][0]["value"] == 2
