@@ -191,3 +191,8 @@ def test_a_sweep_has_the_same_bits_on_any_workers(pools):
     a = np.linspace(1, 9, 200)
     assert one["value"] == three["value"]
     assert_honest(one, (1 + np.expm1(-a) / a) / a)
+
+
+def test_a_body_that_may_leave_the_range_of_doubles_is_no_loss_outside(pool):
+    answer = pool.ask("integrate", "integral(t=0:inf, 2*t*exp(-t^2)/cosh(2*x))", "x=-inf:inf")
+    assert answer["value"] == pytest.approx(math.pi / 2, rel=1e-10)

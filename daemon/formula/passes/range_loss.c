@@ -280,7 +280,7 @@ struct range_loss expr_find_range_loss(struct builder *builder, expr_id root)
                 shadow_node(&s, id);
         expr_id error = BUILD(builder, "where(abs(a) < inf && b == b, abs(a - b), 0.0)", root,
                               s.of[root].value);
-        if (builder->status == GPUQ_OK)
+        if (builder->status == GPUQ_OK && s.of[root].has_returned != EXPR_NONE)
             loss = (struct range_loss){error, s.of[root].has_returned};
     }
     free(s.of);
