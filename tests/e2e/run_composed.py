@@ -1,4 +1,4 @@
-"""Asks gpuq for composed integrals, and judges its answers. Exits 1 if any is wrong.
+"""Asks gpuq for composed integrals, and judges its answers. Exits 1 if any is wrong or not run.
 
 The suite `plain` is that of composed.py, and `language` that of composed_language.py.
 
