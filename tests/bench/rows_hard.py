@@ -11,7 +11,6 @@ ASIAN_OPTION = "max(sum(i=1:64,100*exp(0.025*sum(j=1:i,norminv(x[j]))))/64-100,0
 LIKELIHOOD = "-sum((d-a-b*t)^2)/(2*s^2)-len(d)*log(s)"
 DATA = 10_000
 MOMENTS = 8
-LOOP_TURNS = 2000
 
 
 def asian_option_by_numpy(paths=1 << 19):
@@ -81,13 +80,13 @@ def likelihood(rig):
                    "bare CUDA loop", peer, peer and peer / 2, "terms/s")
 
 
-def costly_gaussian(dims):
+def costly_gaussian(dims, terms):
     """Returns the formula, its integral, and its mean in x1."""
-    turns = np.arange(1, LOOP_TURNS + 1)
+    turns = np.arange(1, terms + 1)
     centres = [2 + np.sin(k * turns) for k in range(1, dims + 1)]
     term = "+".join(f"(x{k}-2-sin({k}*i))^2" for k in range(1, dims + 1))
     integral = math.prod(math.sqrt(math.pi) * math.exp(-centre.var()) for centre in centres)
-    return f"exp(-sum(i=1:{LOOP_TURNS}, {term})/{LOOP_TURNS})", integral, centres[0].mean()
+    return f"exp(-sum(i=1:{terms}, {term})/{terms})", integral, centres[0].mean()
 
 
 def normal_moment(order, mean, variance):
@@ -99,8 +98,9 @@ def normal_moment(order, mean, variance):
 
 @row("moments")
 def moments(rig):
-    for dims, method, rtol in (1, "auto", 1e-10), (2, "auto", 1e-6), (4, "vegas", 1e-3):
-        formula, integral, mean = costly_gaussian(dims)
+    for dims, terms, method, rtol in [(1, 2000, "auto", 1e-10), (1, 200_000, "auto", 1e-8),
+                                      (2, 2000, "auto", 1e-6), (4, 2000, "vegas", 1e-3)]:
+        formula, integral, mean = costly_gaussian(dims, terms)
         request = [method, 0, rtol, f"x1..x{dims}", -5, 10]
         last = MOMENTS - 1
         one = rig.time_calls(rig.main, 5, "integrate", f"x1^{last}*{formula}", *request)
@@ -108,5 +108,5 @@ def moments(rig):
                                f"L = {formula}; vector(k=0:{last}, x1^k*L)", *request)
         for result in one, every:
             expect_close(result["value"], integral * normal_moment(last, mean, 0.5), 2 * rtol)
-        yield Line(f"Eight moments of a costly integrand in {dims}, by {method}", every["p50"],
+        yield Line(f"Eight moments, {terms:,} terms in {dims}, by {method}", every["p50"],
                    "the last alone", one["p50"], 2 * one["p50"])

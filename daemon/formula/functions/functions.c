@@ -115,6 +115,26 @@ long double wide_call_at(const struct wide_call *site, long double x)
                         : function->wide.of_three(site->arguments[0], site->arguments[1], x);
 }
 
+double function_recall(const struct function *function, double x)
+{
+    enum {
+        SLOT_BITS = 10
+    };
+    static _Thread_local struct kept {
+        const struct function *function;
+        uint64_t argument;
+        double value;
+    } slots[1 << SLOT_BITS];
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    struct kept *slot =
+        &slots[(bits ^ bits >> 32 ^ (uintptr_t)function) * 0x9E3779B97F4A7C15U >> (64 - SLOT_BITS)];
+    /* An overflow or underflow is computed anew, for the flag that it raises. */
+    if (slot->function != function || slot->argument != bits || !isnormal(slot->value))
+        *slot = (struct kept){function, bits, function->value.of_one(x)};
+    return slot->value;
+}
+
 struct interval enclose_monotonic(const struct function *function, const struct interval *arguments)
 {
     unsigned arity = function_arity(function);

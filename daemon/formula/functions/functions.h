@@ -213,9 +213,15 @@ static inline double function_error_at(const struct function *function, double s
                 function_ulps(function, MATHS_OF_CUDA, NAN));
 }
 
+/* Searches move along one axis at a time, so a costly function's recent values are kept. */
+#define COST_WORTH_KEEPING 60
+double function_recall(const struct function *function, double x);
+
 static inline double function_value(const struct function *function, const double *x)
 {
     unsigned arity = function_arity(function);
+    if (arity == 1 && function->cost >= COST_WORTH_KEEPING)
+        return function_recall(function, x[0]);
     return arity == 1   ? function->value.of_one(x[0])
            : arity == 2 ? function->value.of_two(x[0], x[1])
                         : function->value.of_three(x[0], x[1], x[2]);
