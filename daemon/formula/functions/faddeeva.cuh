@@ -103,7 +103,8 @@ REAL_OUTLINED struct real_complex complex_wofz_slope(real a, real b)
 
 REAL_INLINED real real_wofz_real(real a, real b)
 {
-    return complex_wofz(a, b).re;
+    real value = complex_wofz(a, b).re;
+    return choose(value > 1.0, splat(1), value); /* rounding may pass its largest value */
 }
 REAL_BINARY(wofz_real)
 
