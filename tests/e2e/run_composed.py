@@ -217,14 +217,14 @@ def main():
                     print(describe(outcome, budget), flush=True)
         except KeyboardInterrupt:
             print(f"Interrupted after {len(outcomes)} of {len(numbers)}")
-    if options.only is None:
-        tally = functools.partial(print_tally, outcomes=outcomes)
-        tally("kind", labels_of=lambda outcome: outcome.case.kinds)
-        tally("variables", labels_of=lambda outcome: [len(outcome.case.limits)])
-        tally("method", labels_of=lambda outcome: [outcome.case.method])
-        tally("status", labels_of=lambda outcome: [outcome.answer["status"]])
-        tally("", labels_of=lambda outcome: ["all"])
-        print(f"\nseed {options.seed}, {time.monotonic() - started:.0f} s")
+        if options.only is None:  # before the daemons drain, which may take a whole time-out
+            tally = functools.partial(print_tally, outcomes=outcomes)
+            tally("kind", labels_of=lambda outcome: outcome.case.kinds)
+            tally("variables", labels_of=lambda outcome: [len(outcome.case.limits)])
+            tally("method", labels_of=lambda outcome: [outcome.case.method])
+            tally("status", labels_of=lambda outcome: [outcome.answer["status"]])
+            tally("", labels_of=lambda outcome: ["all"])
+            print(f"\nseed {options.seed}, {time.monotonic() - started:.0f} s", flush=True)
     return int(len(outcomes) < len(numbers) or any(o.verdict == "wrong" for o in outcomes))
 
 
