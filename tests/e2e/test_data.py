@@ -166,3 +166,10 @@ def test_a_gap_in_the_data_is_named(pool, tmp_path):
 ])
 def test_a_mistake_with_data_is_refused(pool, tmp_path, request_, words):
     assert words in pool.ask(*request_.split(), *files(tmp_path, **SMALL), exit=2)["message"]
+
+
+def test_a_derivative_that_no_longer_names_its_array_keeps_its_length(pool, tmp_path):
+    np.save(tmp_path / "d.npy", np.arange(5.0))
+    answer = pool.ask("integrate", "sum(diff(d + a*x, a))", "x=0:1", "--param", "a=3",
+                      "--file", f"d={tmp_path}/d.npy")
+    assert answer["value"] == pytest.approx(2.5, rel=1e-12)

@@ -71,6 +71,8 @@ static void every_function_encloses_its_values(void **state)
 {
     (void)state;
     for (size_t i = 0; function_at(i); i++) {
+        if (function_at(i)->is_internal) /* reached through the others */
+            continue;
         char text[48];
         (void)snprintf(
             text, sizeof text, "real(%s(%s))", function_at(i)->name,

@@ -4,6 +4,7 @@
  * its body, which that diff holds fixed. */
 #include "daemon/formula/lower/diff.h"
 
+#include "daemon/formula/lower/data.h"
 #include "daemon/formula/passes/derivative.h"
 
 #include <stdlib.h>
@@ -283,5 +284,5 @@ expr_id lower_diff(struct lowering *lowering, const struct syntax *call)
                       "a function's arguments are numbers, which do not move with '%s', so this "
                       "would be zero; take diff where the argument's formula is written",
                       shown(name->token).text);
-    return derivative;
+    return lower_keep_shape(lowering, call->token, value, derivative);
 }

@@ -187,16 +187,16 @@ static void pass_argument(struct bounder *b, expr_id id, const struct expr_node 
     const struct node_bound x = b->of[argument];
     enum variation variation = call->function->variation;
     expr_id error = EXPR_NONE;
-    if (function_hides_variation(call->function) ||
-        (variation != VARIES_GENTLY && which + 1 < function_arity(call->function))) {
-        error = through_slope(b, call, which, whole_error(b, argument));
-    } else if (function_repeats(call->function) && !(x.has_calls && x.absolute != EXPR_NONE)) {
+    bool is_irregular = function_hides_variation(call->function) ||
+                        (variation != VARIES_GENTLY && which + 1 < function_arity(call->function));
+    if (!is_irregular && function_repeats(call->function) &&
+        !(x.has_calls && x.absolute != EXPR_NONE)) {
         /* A phase that moves in steps of s averages out to within about s^2. */
         error = BUILD(b->builder, "abs(a)*min(b*b, 1.0)", id, whole_error(b, argument));
-    } else if (variation == VARIES_NEAR_ZERO && x.absolute == EXPR_NONE &&
+    } else if (!is_irregular && variation == VARIES_NEAR_ZERO && x.absolute == EXPR_NONE &&
                x.relative <= PLAIN_ROUNDING) {
         bound->relative += USUAL_ARGUMENT * x.relative;
-    } else if (variation != VARIES_GENTLY) {
+    } else if (is_irregular || variation != VARIES_GENTLY) {
         error = through_slope(b, call, which, whole_error(b, argument));
     } else {
         bound->relative += x.relative / 2;

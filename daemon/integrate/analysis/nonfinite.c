@@ -137,7 +137,7 @@ enum nonfinite_kind nonfinite_classify(const struct analysis *analysis,
 enum nonfinite_kind nonfinite_classify_sample(const struct analysis *analysis, const double *t)
 {
     const struct survey *survey = analysis->survey;
-    double sizes[MAX_DIMS];
+    double sizes[MAX_DIMS] = {0};
     for (unsigned k = 0; k < analysis->box.dims; k++) {
         if (!isfinite(t[k]))
             return NONFINITE_ISOLATED;

@@ -152,7 +152,7 @@ static size_t choose_regions(const struct integral *integral, struct doubtful_re
 {
     double most =
         fmax(LEAST_SEARCHED_REGIONS, COSTLY_HUNT_WORK / (REGION_LEAST_ENCLOSURES * integral->cost));
-    if (integral->cost < COSTLY_TO_AUDIT || (double)count <= most)
+    if (count == 0 || integral->cost < COSTLY_TO_AUDIT || (double)count <= most)
         return count;
     qsort(regions, count, sizeof *regions, compare_doubts);
     return (size_t)most;

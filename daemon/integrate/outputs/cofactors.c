@@ -132,7 +132,7 @@ static struct chain remove_constants(struct algebra *algebra, struct chain *chai
 static expr_id remove_common_exponential(struct algebra *algebra, struct chain *products,
                                          unsigned count)
 {
-    struct chain exponents[MOST_SUMMED];
+    struct chain exponents[MOST_SUMMED] = {0};
     struct chain_link *places[MOST_SUMMED] = {0};
     expr_id constants[MOST_SUMMED] = {0};
     for (unsigned i = 0; i < count; i++) {

@@ -6,6 +6,7 @@
 #include "daemon/formula/passes/stabilize.h"
 #include "daemon/request/names.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -95,6 +96,7 @@ static expr_id add_column(struct unifier *u, const expr_id *nodes)
 {
     struct family *family = u->family;
     size_t count = family->member_count, column = family->column_count;
+    assert(count > 0);
     if (column == MOST_COLUMNS || family->first_slot + column + SPARE_SLOTS >= FRAME_MAX_PARAMETERS)
         return give_up(u);
     double *numbers = realloc(family->numbers, (column + 1) * count * sizeof *numbers);

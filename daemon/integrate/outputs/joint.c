@@ -254,7 +254,7 @@ static void hand_out(const struct joint *joint, const struct estimate *whole,
 static gpuq_status solve_joint(const struct outputs *outputs, const struct bundle *bundle,
                                struct joint *joint, struct goal goal, gpuq_error *err)
 {
-    struct summand_goal goals[MOST_SUMMED];
+    struct summand_goal goals[MOST_SUMMED] = {0};
     struct summand_estimate found[MOST_SUMMED];
     for (unsigned i = 0; i < joint->count; i++)
         goals[i] = (struct summand_goal){.weight = plain_weight(i)};

@@ -8,6 +8,7 @@
 #include "daemon/integrate/problem/prepare.h"
 #include "daemon/request/names.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -31,6 +32,7 @@ static gpuq_status list_components(struct outputs *outputs, struct wanted *wante
     for (expr_id rest = root; shape->is_vector && rest != EXPR_NONE;
          rest = expr_node(graph, rest)->b)
         shape->components++;
+    assert(shape->components > 0);
     if (!(wanted->components = malloc(shape->components * sizeof *wanted->components)))
         return error_no_memory(err, "an integral's components");
     expr_id rest = root;
@@ -184,6 +186,7 @@ static gpuq_status open_bundles(struct outputs *outputs, const struct wanted *wa
                                 gpuq_error *err)
 {
     const struct families *families = &outputs->families;
+    assert(families->count > 0);
     size_t parts = 0;
     for (size_t i = 0; i < families->count; i++)
         parts += families->of[i].width * parts_of_lane(outputs);
@@ -222,8 +225,7 @@ static gpuq_status open_wanted(struct outputs *outputs, const struct integrate_r
 gpuq_status outputs_open(struct outputs *outputs, const struct integrate_request *request,
                          struct text *remarks, gpuq_error *err)
 {
-    struct wanted wanted;
-    wanted.components = NULL;
+    struct wanted wanted = {0};
     gpuq_status status = open_wanted(outputs, request, &wanted, remarks, err);
     free(wanted.components);
     return status;

@@ -142,7 +142,8 @@ gpuq_status sweep_values_load(struct job *job, struct sweep_values *values, uint
 {
     values->first = first;
     struct place stored = {values->stored, 0, 0};
-    for (const struct sweep_run *run = values->runs; run < values->runs + values->count; run++) {
+    for (size_t i = 0; i < values->count; i++) {
+        const struct sweep_run *run = &values->runs[i];
         if (run->column < 0)
             continue;
         TRY(load_column(job, values, stored, run, count, err));
