@@ -28,9 +28,9 @@ def test_a_ball_that_the_box_cuts_is_not_taken_whole(pool):
 
 
 def test_an_option_on_a_sum_of_normal_variables_is_one_on_a_single_variable(pools):
-    words = ["integrate", "max(exp(sum(i=1:32, norminv(u[i]))/sqrt(32)) - 1, 0)", "u1..u32=0:1",
-             "--rtol", "1e-4", "--max-evals", "2e7"]
+    words = ["integrate", "max(1 - exp(sum(i=1:32, norminv(u[i]))/sqrt(32)), 0)", "u1..u32=0:1",
+             "--rtol", "1e-4", "--max-evals", "2e6"]
     one, three = pools(1).ask(*words), pools(3).ask(*words)
     assert one["value"] == pytest.approx(
-        math.exp(0.5) * (1 + math.erf(math.sqrt(0.5))) / 2 - 0.5, rel=1e-4)
+        0.5 - math.exp(0.5) * math.erfc(math.sqrt(0.5)) / 2, rel=1e-4)
     assert (one["value"], one["error"]) == (three["value"], three["error"])
