@@ -2,8 +2,8 @@
  *
  * A rotation of those variables keeps their distribution, and so the integral. Turning the first
  * Sobol coordinate, which is the most even, along the integrand's mean gradient leaves little for
- * the others to resolve (after Imai and Tan, J. Comput. Finance 10, 2006). It is a Householder
- * reflection, which takes time in proportion to the variables. */
+ * the others to resolve. It is a Householder reflection, which takes time in proportion to the
+ * variables. */
 #include "daemon/formula/emit/emit.h"
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/graph/build.h"
