@@ -71,11 +71,6 @@ expr_id walk_bounded(const struct elements *elements, expr_id root, struct build
     return bounded == EXPR_NONE ? root : bounded;
 }
 
-static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
-{
-    return names_add_argument(names, value, slot, err);
-}
-
 /* An integral that is the same for all rows is left to the host. */
 static gpuq_status add_roots(struct element_walk *walker, const expr_id *written, unsigned count,
                              gpuq_error *err)
@@ -90,7 +85,7 @@ static gpuq_status add_roots(struct element_walk *walker, const expr_id *written
     for (unsigned i = 0; i < count; i++)
         roots[i] = walk_bounded(elements, roots[i], &builder);
     TRY(builder.status);
-    TRY(expr_precompute(names_evaluator(elements->names), roots, count, add_argument,
+    TRY(expr_precompute(names_evaluator(elements->names), roots, count, names_add_argument_to,
                         elements->names, err));
     expr_id missed = build_real(&builder, 0);
     for (unsigned i = 0; i < count; i++) {

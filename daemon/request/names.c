@@ -122,7 +122,7 @@ static gpuq_status charge_and_give_way(void *context, gpuq_error *err)
     return give_way(names->job, err);
 }
 
-static gpuq_status add_argument(void *names, double value, uint32_t *slot, gpuq_error *err)
+gpuq_status names_add_argument_to(void *names, double value, uint32_t *slot, gpuq_error *err)
 {
     return names_add_argument(names, value, slot, err);
 }
@@ -141,8 +141,8 @@ static gpuq_status allocate(struct job *job, const struct formula_setting *setti
                                          .inner_rtol = DEFAULT_INNER_RTOL,
                                          .pacer = {.pause = charge_and_give_way, .context = names}},
                                .evaluator = {&names->graph, .parameters = names->parameters},
-                               .data = {job, setting, &names->evaluator, add_argument, names,
-                                        .keeps_integers = arrays_are_variables},
+                               .data = {job, setting, &names->evaluator, names_add_argument_to,
+                                        names, .keeps_integers = arrays_are_variables},
                                .range_slot = NO_SLOT};
     *out = names;
     return GPUQ_OK;

@@ -35,6 +35,9 @@ gpuq_status names_add_range(struct formula_names *names, const char *name, int64
 gpuq_status names_add_argument(struct formula_names *names, double value, uint32_t *slot,
                                gpuq_error *err);
 
+/* The same as an add_parameter_fn. */
+gpuq_status names_add_argument_to(void *names, double value, uint32_t *slot, gpuq_error *err);
+
 /* Adds a formula to the graph: see expr_parse. */
 gpuq_status names_parse(struct formula_names *names, const char *text, bool wants_reducers,
                         expr_id *root, gpuq_error *err);

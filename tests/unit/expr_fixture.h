@@ -150,6 +150,14 @@ struct formula {
     gpuq_error err;
 };
 
+/* The same series in every run. */
+static inline double uniform(void)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (double)(state >> 11) * 0x1p-53;
+}
+
 static inline struct formula *empty_formula(struct expr_limits limits)
 {
     struct formula *formula = malloc(sizeof *formula);

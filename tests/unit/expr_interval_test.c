@@ -3,14 +3,6 @@
 
 #include <stdio.h>
 
-static uint64_t random_state = 1;
-
-static double uniform(void)
-{
-    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-    return (double)(random_state >> 11) * 0x1p-53;
-}
-
 static double random_number(void)
 {
     static const double landmarks[] = {0, 1, 2, 3, 0.5, M_PI, M_PI_2, 710, 1e300, INFINITY};

@@ -11,14 +11,6 @@ enum {
     TRIALS = 300,
 };
 
-static uint64_t random_state = 1;
-
-static double uniform(void)
-{
-    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-    return (double)(random_state >> 11) * 0x1p-53;
-}
-
 struct test_table {
     struct formula *formula;
     const struct table_kind *kind;

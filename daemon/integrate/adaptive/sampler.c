@@ -52,11 +52,6 @@ static void release(struct sampler *sampler)
     free(sampler);
 }
 
-static void release_shared(void *sampler)
-{
-    release(sampler);
-}
-
 /* ---- Grouping the parts ---- */
 
 static size_t list_samples(const struct analysis *analysis, expr_id *roots)
@@ -170,7 +165,7 @@ static gpuq_status form_groups(struct sampler *sampler, const struct sibling *pa
 
 static gpuq_status prepare(struct sampler *sampler, const struct run *run, gpuq_error *err)
 {
-    const struct sibling alone = {run->integral, run->analysis, NULL};
+    const struct sibling alone = {run->integral, run->analysis};
     const struct sibling *parts = run->siblings ? run->siblings->of : &alone;
     size_t count = run->siblings ? run->siblings->count : 1;
     sampler->samples = (struct memo){run->job, &run->integral->graph->pacer, NULL, 0, 0};
@@ -196,7 +191,7 @@ static gpuq_status prepare(struct sampler *sampler, const struct run *run, gpuq_
     return GPUQ_OK;
 }
 
-static gpuq_status create(const struct run *run, struct sampler **out, gpuq_error *err)
+static gpuq_status create(const struct run *run, struct kept_sampler *out, gpuq_error *err)
 {
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
@@ -206,14 +201,7 @@ static gpuq_status create(const struct run *run, struct sampler **out, gpuq_erro
         release(sampler);
         return status;
     }
-    if (run->siblings) {
-        run->siblings->shared[SHARED_BY_ADAPTIVE].state = sampler;
-        run->siblings->shared[SHARED_BY_ADAPTIVE].release = release_shared;
-    } else {
-        run->analysis->sampler = sampler;
-        run->analysis->release_sampler = release;
-    }
-    *out = sampler;
+    *out = (struct kept_sampler){sampler, release};
     return GPUQ_OK;
 }
 
@@ -224,10 +212,10 @@ gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part *
     *out = NULL;
     if (!siblings && run->integral->cost < COSTLY_FORMULA && watch_sees_all_places(run->analysis))
         return GPUQ_OK;
-    struct sampler *sampler =
-        siblings ? siblings->shared[SHARED_BY_ADAPTIVE].state : run->analysis->sampler;
-    if (!sampler)
-        TRY(create(run, &sampler, err));
+    struct kept_sampler *kept = siblings ? &run->siblings->kept : &run->analysis->kept;
+    if (!kept->sampler)
+        TRY(create(run, kept, err));
+    struct sampler *sampler = kept->sampler;
     const struct sampled_part *part = *out = &sampler->parts[siblings ? run->sibling : 0];
     bool is_stale = !siblings || siblings->version != sampler->version;
     if (is_stale)

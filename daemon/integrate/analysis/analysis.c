@@ -129,6 +129,5 @@ void analysis_release(struct analysis *analysis)
 {
     analysis_forget_item(analysis);
     free(analysis->factors);
-    if (analysis->sampler)
-        analysis->release_sampler(analysis->sampler);
+    kept_sampler_release(&analysis->kept);
 }

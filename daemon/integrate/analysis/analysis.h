@@ -7,6 +7,18 @@
 #include "daemon/integrate/analysis/survey.h"
 #include "daemon/integrate/problem/factors.h"
 
+/* What the adaptive method keeps for every item of a sweep, and how to free that. */
+struct kept_sampler {
+    struct sampler *sampler;
+    void (*release)(struct sampler *sampler);
+};
+
+static inline void kept_sampler_release(const struct kept_sampler *kept)
+{
+    if (kept->sampler)
+        kept->release(kept->sampler);
+}
+
 /* Start from the integral alone. Each group is filled in by the function that it names, which does
  * nothing a second time, and may add nodes to the graph. */
 struct analysis {
@@ -17,9 +29,7 @@ struct analysis {
     struct expr_features features;
     struct kernel *watching_kernel; /* one that watches them, once a method has compiled it */
 
-    /* What the adaptive method keeps for every item of a sweep, and how to free that. */
-    struct sampler *sampler;
-    void (*release_sampler)(struct sampler *sampler);
+    struct kept_sampler kept; /* for an integral without siblings */
 
     /* analysis_factor: likewise. */
     struct factors *factors;

@@ -196,7 +196,7 @@ static double log_size_at(const struct log_integrand *whole, const double *t,
     if (4 * integral_cancellation_at(integral, x) > fabsl(value))
         return NAN;
     *is_beyond_doubles = !isnormal((double)value);
-    /* Where the log form confirms an underflow, it does at a thirtieth of wide numbers' cost. */
+    /* The log form confirms an underflow for a thirtieth of what wide numbers cost. */
     double height = value == 0 ? log_integrand_height(whole, t) : NAN;
     if (height > LOG_INTEGRAND_FLOOR && height - log_jacobian < DBL_MIN_EXP * M_LN2)
         return height - log_jacobian < LDBL_MIN_EXP * M_LN2 ? -INFINITY : height;

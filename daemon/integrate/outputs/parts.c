@@ -137,8 +137,7 @@ static gpuq_status open_lane(const struct outputs *outputs, const struct wanted 
     return GPUQ_OK;
 }
 
-static gpuq_status list_siblings(const struct outputs *outputs, struct bundle *bundle,
-                                 gpuq_error *err)
+static gpuq_status list_siblings(struct bundle *bundle, gpuq_error *err)
 {
     struct siblings *siblings = &bundle->siblings;
     if (bundle->part_count == 1)
@@ -151,12 +150,8 @@ static gpuq_status list_siblings(const struct outputs *outputs, struct bundle *b
             continue;
         /* A kernel for them all reads the parameters that later ones have added. */
         part->integral->bindings = names_bindings(part->integral->names);
-        struct sibling *own = &siblings->of[part->sibling = siblings->count++];
-        *own = (struct sibling){part->integral, &part->analysis, NULL};
-        if (i % parts_of_output(outputs) == 1) {
-            own->partner = own - 1;
-            own[-1].partner = own;
-        }
+        part->sibling = siblings->count++;
+        siblings->of[part->sibling] = (struct sibling){part->integral, &part->analysis};
     }
     return GPUQ_OK;
 }
@@ -178,7 +173,7 @@ static gpuq_status open_bundle(const struct outputs *outputs, const struct wante
         TRY(names_add_argument(whole->names, 0, &(uint32_t){0}, err));
     for (size_t lane = 0; lane < width; lane++)
         TRY(open_lane(outputs, wanted, bundle, lane, err));
-    TRY(list_siblings(outputs, bundle, err));
+    TRY(list_siblings(bundle, err));
     return joints_find(outputs, bundle, err);
 }
 
@@ -233,9 +228,7 @@ gpuq_status outputs_open(struct outputs *outputs, const struct integrate_request
 
 static void close_bundle(struct bundle *bundle)
 {
-    for (size_t i = 0; i < SHARER_COUNT; i++)
-        if (bundle->siblings.shared[i].state)
-            bundle->siblings.shared[i].release(bundle->siblings.shared[i].state);
+    kept_sampler_release(&bundle->siblings.kept);
     for (struct real_part *part = bundle->parts; part < bundle->parts + bundle->part_count;
          part++) {
         calculus_close(part->calculus);
