@@ -45,6 +45,12 @@ struct frame {
     const double *tables[FRAME_MAX_TABLES];
     const double *parameters; /* on CUDA, only where they are too many to go inline */
 
+    /* For a kernel's interpreted form. On CUDA, thread t of block b has thread_reals doubles at
+     * workspace + (b * TEAM + t) * thread_reals. On the CPU, `workspace` is this thread's own. */
+    const void *program; /* aligned to 16 bytes */
+    void *workspace;     /* aligned to 64 */
+    u64 thread_reals;
+
     /* The back ends' own. */
     u64 *counter;   /* CPU: the next tile; CUDA: see enum gpu_counter */
     u64 *published; /* CUDA: host memory for `stamp`, the words and the batches taken; or NULL */

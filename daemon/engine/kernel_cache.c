@@ -15,7 +15,7 @@ enum {
 };
 
 struct cached_kernel {
-    struct kernel kernel;
+    uint32_t id;
     struct text key; /* the team and the fusing flag, then the file and the code, each with a NUL */
     UT_hash_handle hh;
     uint64_t last_use;
@@ -27,6 +27,8 @@ struct kernel_hold {
     struct cached_kernel *entry;
     struct claim claim;
     struct kernel_hold *next; /* of the job */
+    struct kernel kernel;
+    double literals[];
 };
 
 struct kernel_cache {
@@ -70,7 +72,7 @@ static void remove_entry(struct kernel_cache *cache, struct cached_kernel *entry
 {
     assert(cache->by_key && (entry == cache->by_key) == !entry->hh.prev);
     HASH_DEL(cache->by_key, entry);
-    cache->by_id[entry->kernel.id] = NULL;
+    cache->by_id[entry->id] = NULL;
     cache->source_bytes -= entry->key.size;
     free_entry(entry);
 }
@@ -123,7 +125,7 @@ static gpuq_status add_entry(struct kernel_cache *cache, struct cached_kernel **
     struct cached_kernel *entry = malloc(sizeof *entry);
     if (!entry)
         return error_no_memory(err, "a kernel");
-    *entry = (struct cached_kernel){.kernel.id = id, .key = cache->wanted_key};
+    *entry = (struct cached_kernel){.id = id, .key = cache->wanted_key};
     cache->wanted_key = (struct text){0};
     HASH_ADD_KEYPTR(hh, cache->by_key, entry->key.data, (unsigned)entry->key.size, entry);
     if (!entry->hh.tbl) {
@@ -158,17 +160,30 @@ static gpuq_status find_entry(struct kernel_cache *cache, const struct kernel_re
 }
 
 static gpuq_status hold_entry(struct kernel_cache *cache, struct job *job,
-                              struct cached_kernel *entry, gpuq_error *err)
+                              struct cached_kernel *entry, const struct kernel_recipe *recipe,
+                              struct kernel **out, gpuq_error *err)
 {
     struct kernel_hold **holds = job_kernel_holds(job), *hold;
+    size_t size = recipe->literal_count * sizeof(double);
     entry->last_use = ++cache->uses;
-    LL_SEARCH_SCALAR(*holds, hold, entry, entry);
-    if (hold)
-        return GPUQ_OK;
-    hold = malloc(sizeof *hold);
+    LL_FOREACH (*holds, hold)
+        if (hold->entry == entry && hold->kernel.parameter_count == recipe->parameter_count &&
+            hold->kernel.literal_count == recipe->literal_count &&
+            (!size || memcmp(hold->literals, recipe->literals, size) == 0)) {
+            *out = &hold->kernel;
+            return GPUQ_OK;
+        }
+    hold = malloc(sizeof *hold + size);
     if (!hold)
         return error_no_memory(err, "a kernel");
-    *hold = (struct kernel_hold){.entry = entry, .claim.job = job, .next = *holds};
+    *hold = (struct kernel_hold){
+        .entry = entry,
+        .claim.job = job,
+        .next = *holds,
+        .kernel = {entry->id, recipe->parameter_count, recipe->literal_count, hold->literals}};
+    if (size)
+        memcpy(hold->literals, recipe->literals, size);
+    *out = &hold->kernel;
     *holds = hold;
     compile_queue_claim(cache->compiles, &entry->compile, &hold->claim, !entry->is_loaded);
     return GPUQ_OK;
@@ -192,7 +207,7 @@ static gpuq_status load_entry(struct kernel_cache *cache, struct job *job,
         TRY(step_begin(job, POOL_ALL_WORKERS, OP_LOAD, &step, err));
         if (entry->is_loaded) /* by another job, while this one waited */
             return GPUQ_OK;
-        step.command->load.kernel = entry->kernel.id;
+        step.command->load.kernel = entry->id;
         step.command->load.arch = targets->items[i].arch;
         step_append(&step, entry->compile.images[i].data, entry->compile.images[i].size);
         TRY(step_run(&step, err));
@@ -209,13 +224,12 @@ gpuq_status pool_kernel(struct job *job, const struct kernel_recipe *recipe, str
     struct cached_kernel *entry;
     TRY(job_pause(job, err));
     TRY(find_entry(cache, recipe, &entry, err));
-    TRY(hold_entry(cache, job, entry, err));
+    TRY(hold_entry(cache, job, entry, recipe, out, err));
     while (!entry->is_loaded && !compile_is_at_rest(&entry->compile))
         TRY(job_wait(job, err));
     if (entry->compile.failure.status != GPUQ_OK)
         return error_set(err, entry->compile.failure.status, "%s", entry->compile.failure.message);
     if (!entry->is_loaded)
         TRY(load_entry(cache, job, entry, err));
-    *out = &entry->kernel;
     return GPUQ_OK;
 }

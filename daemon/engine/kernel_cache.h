@@ -7,6 +7,8 @@
 /* What a launch needs to know of a kernel. */
 struct kernel {
     uint32_t id;
+    unsigned parameter_count, literal_count;
+    const double *literals;
 };
 
 /* One job's claim on a kernel. */

@@ -141,6 +141,19 @@ static void append_ids(struct step *step, struct buffer *const *buffers, unsigne
         ids[i] = buffer_id(buffers[i]);
 }
 
+/* Returns how many the kernel gets. */
+static unsigned append_parameters(struct step *step, const struct kernel *kernel,
+                                  const struct bindings *bindings)
+{
+    unsigned own = kernel->literal_count ? kernel->parameter_count
+                                         : MAX(kernel->parameter_count, bindings->parameter_count);
+    double *values = step_append(step, NULL, (own + kernel->literal_count) * sizeof *values);
+    for (unsigned i = 0; i < own; i++)
+        values[i] = i < bindings->parameter_count ? bindings->parameters[i] : 0;
+    memcpy(values + own, kernel->literals, kernel->literal_count * sizeof *values);
+    return own + kernel->literal_count;
+}
+
 static void write_command(struct step *step, const struct launch_run *run, uint64_t first_tile,
                           uint64_t end_tile)
 {
@@ -163,7 +176,6 @@ static void write_command(struct step *step, const struct launch_run *run, uint6
         .tile_cost = launch->tile_cost,
         .kernel = launch->kernel->id,
         .args_size = (uint32_t)launch->args_size,
-        .parameter_count = bindings->parameter_count,
         .buffer_count = launch->buffer_count,
         .table_count = table_count,
         .input_size = (uint32_t)launch->input_size,
@@ -184,7 +196,7 @@ static void write_command(struct step *step, const struct launch_run *run, uint6
     if (wire->has_starts)
         step_append(step, launch->tile_starts, (workers + 1) * sizeof *launch->tile_starts);
     step_append(step, launch->args, launch->args_size);
-    step_append(step, bindings->parameters, bindings->parameter_count * sizeof(double));
+    wire->parameter_count = append_parameters(step, launch->kernel, bindings);
     append_ids(step, launch->buffers, launch->buffer_count);
     append_ids(step, bindings->tables, table_count);
     step_append(step, launch->input, launch->input_size);

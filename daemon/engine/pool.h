@@ -10,6 +10,7 @@
 #include "daemon/backend/device.h"
 #include "daemon/device/frame.cuh"
 #include "daemon/engine/job.h"
+#include "proto/common/text.h"
 
 struct rank_info {
     char host[64];
@@ -121,11 +122,28 @@ gpuq_status pool_devices(struct job *job, struct device_info *devices, gpuq_erro
 
 struct kernel;
 
+/* What a kernel's interpreted form runs in place of generated code. */
+struct kernel_program {
+    struct text bytes;
+    size_t thread_reals; /* the workspace of each thread, in `real`s */
+};
+
 struct kernel_recipe {
     const char *file;      /* a *.cu file, by its path in the project */
     const char *generated; /* what the file gets from #include "generated.h"; or NULL */
     bool fuse_multiply_add;
     unsigned team; /* on CUDA, the threads of a block; 0: the usual */
+
+    /* A launch gives the kernel the first parameter_count of its bindings' parameters and then the
+     * literals. If there are literals, all must fit FRAME_INLINE_PARAMETERS. */
+    unsigned parameter_count;
+    const double *literals; /* copied */
+    unsigned literal_count;
+
+    /* The program for `file` and `generated`, which the cache then owns. Called at most once,
+     * inside pool_kernel, and may let other jobs run. NULL for a kernel without a formula. */
+    gpuq_status (*write_program)(void *context, struct kernel_program *out, gpuq_error *err);
+    void *context;
 };
 
 /* Finds the kernel in the cache, or sleeps while it compiles. It is held until the job ends. */

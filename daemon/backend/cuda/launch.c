@@ -122,7 +122,7 @@ static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
     TRY(queue_copy(gpu, gpu->input, frame.input, batch->input_size, err));
     TRY(queue_copy(gpu, gpu->tile_input, frame.tile_input, batch->tile_input_size, err));
 
-    frame.parameters = gpu->parameters;
+    frame.parameters = batch->parameter_count > FRAME_INLINE_PARAMETERS ? gpu->parameters : NULL;
     frame.input = gpu->input;
     frame.tile_input = gpu->tile_input;
     frame.words = gpu->words;
