@@ -13,6 +13,7 @@
  *                                    take & and |
  *   splat(x), lane_numbers(), LANE(v, l), FOR_LANES(l), choose(m, a, b), mask_not(m), any_lane(m)
  *   real_abs, real_floor, real_sqrt, real_fma, unfused(v), double_bits(x), bits_double(u)
+ *   multiply_add(a, b, c)            fused if the machine can; compilers themselves fuse nothing
  *   team_rank(), team_sync(), team_any(c), team_sum(x), TEAM_SHARED, team_scratch(frame)
  *   WARP, warp_exchange(x, distance) the threads that run in step; the value of thread ^ distance
  *   atomic_add, atomic_max           on words that all teams share; atomic_add gives the old value
@@ -20,9 +21,20 @@
  *   DEVICE, OUTLINED, CONSTANT       an inlined function, one that is not, and a constant table
  *   UNROLL, NO_UNROLL                before a loop
  *
- * The JIT defines TEAM, LANES and, for the CPU, VECTOR_MATH (see struct target). It pastes in each
- * quoted #include once, at its first mention. A file that uses a formula includes "generated.h"
- * after this one. */
+ * The JIT defines TEAM, LANES, INTERPRETED and, for the CPU, VECTOR_MATH (see struct target). It
+ * pastes in each quoted #include once, at its first mention.
+ *
+ * A file that uses a formula includes "generated.h" after this one, and first lists what it takes
+ * from that (see formula/emit/code.h):
+ *
+ *   #define GENERATED(X) X(SETTING, DIMS) X(LIST, a) X(FUNCTION, b) X(EXACT_FUNCTION, c) X(CASES,
+ * d)
+ *
+ * A setting is a constant in the compiled form, and a variable in the INTERPRETED one. So an array
+ * whose size follows from settings is declared in one of these ways:
+ *
+ *   real x[ROOM(DIMS, 12)];          where the most is small
+ *   THREAD_ARRAY(real, x, DIMS);     in room that the host has reserved */
 #ifndef GPUQ_DEVICE_KERNEL_CUH
 #define GPUQ_DEVICE_KERNEL_CUH
 
@@ -32,6 +44,7 @@
 struct env {
     const double *parameters;
     const double *const *tables;
+    const double *swept; /* in a sweep, the item's own values of the first parameters */
 };
 
 #ifdef __CUDACC__
@@ -45,12 +58,23 @@ struct env {
 #define TILE_INPUT(type, tile) ((const type *)frame->tile_input + ((tile)-frame->first_tile))
 #define TILE_OUTPUT(type, tile) ((type *)frame->tile_output + ((tile)-frame->first_tile))
 
+/* The interpreted form redefines these. */
+#define ROOM(count, most) ((count) + !(count))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name */
+#define THREAD_ARRAY(type, name, count) type name[(count) + !(count)]
+#define BEGIN_KERNEL(frame)
+
 #define REAL_INFINITY bits_double(0x7ff0000000000000ULL)
 #define REAL_NAN bits_double(0x7ff8000000000000ULL)
 
 DEVICE mask is_finite(real x)
 {
     return real_abs(x) < REAL_INFINITY;
+}
+
+DEVICE double parameter_of_item(struct env env, int swept_count, int slot)
+{
+    return slot < swept_count ? env.swept[slot] : env.parameters[slot];
 }
 
 /* In lane order. */

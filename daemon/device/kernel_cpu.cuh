@@ -91,11 +91,24 @@ DEVICE real real_sqrt(real x)
 
 DEVICE real real_fma(real a, real b, real c)
 {
-#if defined(__AVX2__)
+#if defined(__AVX2__) && defined(__clang__) /* whose builtins change from release to release */
     __asm__("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
     return c;
+#elif defined(__AVX512F__)
+    return __builtin_ia32_vfmaddpd512_mask(a, b, c, 0xff, 4 /* the usual rounding */);
+#elif defined(__AVX2__)
+    return __builtin_ia32_vfmaddpd256(a, b, c);
 #else
     return LANEWISE(__builtin_fma(a[lane], b[lane], c[lane]));
+#endif
+}
+
+DEVICE real multiply_add(real a, real b, real c)
+{
+#if defined(__AVX2__) || defined(__aarch64__)
+    return real_fma(a, b, c);
+#else
+    return a * b + c;
 #endif
 }
 
@@ -176,7 +189,8 @@ DEVICE int take_tile(const struct frame *frame, u64 *tile, u64 *batch_end)
                                                             const void *args)                      \
     {                                                                                              \
         const args_type own_args = *(const args_type *)args; /* which no store can alias */        \
-        kernel_body(frame, &own_args, (struct env){frame->parameters, frame->tables});             \
+        BEGIN_KERNEL(frame);                                                                       \
+        kernel_body(frame, &own_args, (struct env){frame->parameters, frame->tables, 0});          \
     }                                                                                              \
     DEVICE void kernel_body(const struct frame *frame, const args_type *args, struct env env)
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -44,6 +44,7 @@ DEVICE int any_lane(mask m)
 #define real_floor floor
 #define real_sqrt sqrt
 #define real_fma fma
+#define multiply_add fma
 
 /* Keeps the compiler from fusing the multiplication that made `x` into a later addition. */
 DEVICE real unfused(real x)
@@ -174,8 +175,9 @@ DEVICE void publish_words(const struct frame *frame)
 /* A kernel may redefine this before KERNEL to trade registers for blocks on a multiprocessor. */
 #define KERNEL_MIN_TEAMS 1
 
-/* A formula's generated code redefines this. */
+/* Generated code redefines these. */
 #define FORMULA_PARAMETERS 0
+#define PARAMETERS_ARE_INLINE(frame) (FORMULA_PARAMETERS <= FRAME_INLINE_PARAMETERS)
 
 template <int count> struct inline_parameters {
     double values[count > 0 && count <= FRAME_INLINE_PARAMETERS ? count : 1];
@@ -187,8 +189,9 @@ template <int count> struct inline_parameters {
         const __grid_constant__ struct frame frame, const __grid_constant__ args_type args,        \
         const __grid_constant__ inline_parameters<FORMULA_PARAMETERS> parameters)                  \
     {                                                                                              \
-        bool is_inline = FORMULA_PARAMETERS <= FRAME_INLINE_PARAMETERS;                            \
-        struct env env = {is_inline ? parameters.values : frame.parameters, frame.tables};         \
+        bool is_inline = PARAMETERS_ARE_INLINE(frame);                                             \
+        struct env env = {is_inline ? parameters.values : frame.parameters, frame.tables, 0};      \
+        BEGIN_KERNEL(&frame);                                                                      \
         kernel_body(&frame, &args, env);                                                           \
         publish_words(&frame);                                                                     \
     }                                                                                              \

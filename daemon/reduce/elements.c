@@ -1,6 +1,5 @@
 #include "daemon/reduce/elements.h"
 
-#include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/store/store.h"
 

@@ -2,10 +2,10 @@
 
 #include "daemon/device/exact_digits.cuh"
 #include "daemon/engine/head_memory.h"
-#include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/passes/inner_failures.h"
 #include "daemon/formula/passes/precompute.h"
+#include "daemon/request/kernels.h"
 #include "daemon/store/array.h"
 
 #include <inttypes.h>
@@ -166,23 +166,22 @@ static void emit_batch(struct element_walk *walker, struct text *out)
     walker->items = walker->pool->backend == BACKEND_CUDA ? items : 1;
 }
 
-static gpuq_status emit_walk(struct element_walk *walker, struct text *out, gpuq_error *err)
+static gpuq_status emit_walk(struct element_walk *walker, struct kernel_code *code, gpuq_error *err)
 {
     const struct elements *elements = walker->elements;
     const struct walk_order *order = walker->order;
-    expr_emit_prologue(elements->graph, walker->roots, walker->root_count,
-                       names_bindings(elements->names).parameter_count, out);
+    struct text *out = code_definitions(code);
     TRY(emit_variables(walker, out, err));
     emit_batch(walker, out);
     text_printf(out, "#define VALUE_COUNT %u\n", order->value_count);
-    if (order->value_count)
-        expr_emit_exact_function(elements->graph, "values", walker->roots, walker->first_of_filter,
-                                 out);
-    if (elements->filter != EXPR_NONE) {
+    code_function(code, "values",
+                  &(struct code_roots){walker->roots, walker->first_of_filter, .kind = CODE_EXACT});
+    code_function(code, "filter",
+                  &(struct code_roots){walker->roots + walker->first_of_filter,
+                                       walker->root_count - walker->first_of_filter,
+                                       .kind = CODE_EXACT});
+    if (elements->filter != EXPR_NONE)
         text_add(out, "#define HAS_FILTER\n");
-        expr_emit_exact_function(elements->graph, "filter", walker->roots + walker->first_of_filter,
-                                 walker->root_count - walker->first_of_filter, out);
-    }
     TRY(text_check(&order->definitions, "generated code", err));
     text_append(out, order->definitions.data, order->definitions.size);
     return text_check(out, "generated code", err);
@@ -190,12 +189,13 @@ static gpuq_status emit_walk(struct element_walk *walker, struct text *out, gpuq
 
 static gpuq_status find_kernel(struct element_walk *walker, struct kernel **kernel, gpuq_error *err)
 {
-    struct text generated = {0};
-    gpuq_status status = emit_walk(walker, &generated, err);
-    struct kernel_recipe recipe = {.file = walker->order->file, .generated = generated.data};
+    const struct elements *elements = walker->elements;
+    struct kernel_code code = {.graph = elements->graph,
+                               .parameter_count = names_bindings(elements->names).parameter_count};
+    gpuq_status status = emit_walk(walker, &code, err);
     if (status == GPUQ_OK)
-        status = pool_kernel(walker->elements->job, &recipe, kernel, err);
-    text_free(&generated);
+        status = code_load(elements->job, &code, walker->order->file, 0, kernel, err);
+    code_release(&code);
     return status;
 }
 

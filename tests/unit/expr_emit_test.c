@@ -4,33 +4,58 @@
 #include "daemon/formula/passes/precompute.h"
 #include "tests/unit/expr_fixture.h"
 
-static struct text code_of(const char *text)
+static struct text code_beside(const char *text, unsigned parameter_count)
 {
     struct formula *formula = good_formula(text, false);
     struct text code = {0};
-    expr_emit_prologue(&formula->graph, &formula->root, 1, 3, &code);
-    expr_emit_function(&formula->graph, "f", &formula->root, 1, &code);
+    struct kernel_code kernel = {
+        .graph = &formula->graph, .parameter_count = parameter_count, .fuses = true};
+    code_function(&kernel, "f", &(struct code_roots){&formula->root, .count = 1});
+    assert_int_equal(code_plan(&kernel, NULL), GPUQ_OK);
+    emit_code(&kernel, &code);
+    code_release(&kernel);
     formula_destroy(formula);
     assert_false(code.failed);
     return code;
 }
 
+/* With no room for literals among the arguments. */
 static bool code_has(const char *text, const char *part)
 {
-    struct text code = code_of(text);
+    struct text code = code_beside(text, FRAME_INLINE_PARAMETERS);
     bool has = strstr(code.data, part) != NULL;
     text_free(&code);
     return has;
 }
 
-static void equal_structure_gives_equal_code(void **state)
+static void assert_same_code(const char *text, const char *other_text)
 {
-    (void)state;
-    struct text one = code_of("exp(x) * (y + p) > 2*3");
-    struct text other = code_of("unused = z; b = ann.w + p; 6 < exp(`Price (USD)`) * b # note");
+    struct text one = code_beside(text, 3), other = code_beside(other_text, 3);
     assert_string_equal(one.data, other.data);
     text_free(&one);
     text_free(&other);
+}
+
+static void equal_structure_gives_equal_code(void **state)
+{
+    (void)state;
+    assert_same_code("exp(x) * (y + p) > 2*3",
+                     "unused = z; b = ann.w + p; 6 < exp(`Price (USD)`) * b # note");
+}
+
+static void literals_are_arguments(void **state)
+{
+    (void)state;
+    assert_same_code("x > 50.5", "x > 50.6");
+    assert_same_code("3*exp(-0.1*x)/7 + x^2.3", "5*exp(-1e9*x)/9 + x^0.7");
+}
+
+static void only_a_product_with_one_reader_is_fused(void **state)
+{
+    (void)state;
+    assert_true(code_has("x*y - z", "multiply_add("));
+    assert_true(code_has("sum(i=1:m, (x - i)^2)", "multiply_add("));
+    assert_false(code_has("c = x*y; sqrt(max(c, z) - c)", "multiply_add("));
 }
 
 static void numbers_are_written_exactly(void **state)
@@ -118,6 +143,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_structure_gives_equal_code),
+        cmocka_unit_test(literals_are_arguments),
+        cmocka_unit_test(only_a_product_with_one_reader_is_fused),
         cmocka_unit_test(numbers_are_written_exactly),
         cmocka_unit_test(only_many_calls_are_outlined),
         cmocka_unit_test(fixed_parts_become_parameters),

@@ -76,7 +76,12 @@ static void each_stage_pauses(void **state)
     expr_bound_rounding(&builder, formula->root, MATHS_OF_CPU, &bound);
     assert_true(has_paused(&pauses));
 
-    expr_emit_function(&formula->graph, "f", &formula->root, 1, &code);
+    struct kernel_code kernel = {.graph = &formula->graph};
+    code_function(&kernel, "f", &(struct code_roots){&formula->root, .count = 1});
+    assert_int_equal(code_plan(&kernel, NULL), GPUQ_OK);
+    assert_true(has_paused(&pauses));
+    emit_code(&kernel, &code);
+    code_release(&kernel);
     assert_true(has_paused(&pauses));
 
     /* The second evaluation finds its program made, and has no loop. */

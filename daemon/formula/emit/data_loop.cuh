@@ -18,16 +18,8 @@ DEVICE void add_block(real *total, real *lost, real block)
     *total = sum;
 }
 
-DEVICE real fold_add(real a, real b)
-{
-    return a + b;
-}
-
-DEVICE real fold_multiply(real a, real b)
-{
-    return a * b;
-}
-
+#define fold_add(a, b) ((a) + (b))
+#define fold_multiply(a, b) ((a) * (b))
 #define fold_min real_min
 #define fold_max real_max
 

@@ -1,16 +1,11 @@
+/* The C of one function. */
 #include "daemon/formula/emit/emitter.h"
 
 #include "daemon/formula/functions/functions.h"
-#include "daemon/formula/tables/tables.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
-
-enum {
-    COSTLY_CALL = 20,
-    MOST_INLINED_CALLS = 24,
-};
 
 static void add_integer(struct text *out, int64_t value)
 {
@@ -63,7 +58,7 @@ void emit_text(const struct emitter *emitter, const char *format, ...)
             add_double(out, va_arg(arguments, double));
         } else {
             int at = va_arg(arguments, int);
-            const struct expr_node *step = &emitter->schedule.steps[at];
+            const struct expr_node *step = step_at(emitter, at);
             if (mark[1] == 'm')
                 emit_text(emitter, step->type == TYPE_BOOL ? "m%d" : "(v%d != 0.0)", at);
             else
@@ -75,15 +70,10 @@ void emit_text(const struct emitter *emitter, const char *format, ...)
     text_add(out, format);
 }
 
-static void emit_power(const struct emitter *emitter, const struct expr_node *step)
+/* A compiler that knew an argument might fold a library's function, with other last bits. */
+static void emit_number(const struct emitter *emitter, double number, bool is_argument)
 {
-    const struct expr_node *exponent = &emitter->schedule.steps[step->b];
-    if (expr_is_number_in(exponent, 2, 2))
-        emit_text(emitter, "v%d * v%d", step->a, step->a);
-    else if (expr_is_multiplied_power(exponent))
-        emit_text(emitter, "real_half_powers(v%d, %d)", step->a, (int)(2 * exponent->number));
-    else
-        emit_text(emitter, "real_pow(v%d, v%d)", step->a, step->b);
+    emit_text(emitter, is_argument ? "unfused(splat(%f))" : "splat(%f)", number);
 }
 
 static void emit_pick(const struct emitter *emitter, const struct expr_node *step, expr_id at)
@@ -92,10 +82,22 @@ static void emit_pick(const struct emitter *emitter, const struct expr_node *ste
     bool is_variable = pick->kind == EXPR_VARIABLE;
     bool takes_one_lane = is_variable && emitter->outermost_integral != EXPR_NONE;
     emit_text(emitter, takes_one_lane ? "splat(LANE(" : "");
-    emit_text(emitter, "%s[%s_slots%d[scalar_choice(LANE(v%d, 0) - %f, %d)]]%s",
-              is_variable ? "x" : "splat(env.parameters", emitter->name, at, step->a,
-              (double)pick->first, (int)pick->count, is_variable ? "" : ")");
+    emit_text(emitter, is_variable ? "x[" : "splat(parameter_of_item(env, %d, ",
+              pick->uses & EXPR_USES_SWEPT ? (int)emitter->code->swept_count : 0);
+    emit_text(emitter, "slots%d_%d[scalar_choice(LANE(v%d, 0) - %f, %d)]%s",
+              emitter->function_count, at, step->a, (double)pick->first, (int)pick->count,
+              is_variable ? "]" : "))");
     emit_text(emitter, takes_one_lane ? ", l%d))" : "", emitter->outermost_integral);
+}
+
+static void emit_table(const struct emitter *emitter, const struct expr_node *step)
+{
+    if (step->axes == 1)
+        emit_text(emitter, "real_line_table(v%d, env.tables[%d], %d, %d)", step->a, (int)step->slot,
+                  step->degree, step->slopes[0]);
+    else
+        emit_text(emitter, "real_grid_table(v%d, v%d, env.tables[%d], %d, %d, %d)", step->a,
+                  step->b, (int)step->slot, step->degree, step->slopes[0], step->slopes[1]);
 }
 
 /* Of the operands, in order. */
@@ -115,26 +117,34 @@ static const char *const formats[EXPR_WHERE + 1] = {
     [EXPR_MULTIPLY] = "v%d * v%d",
     [EXPR_DIVIDE] = "v%d / v%d",
     [EXPR_MODULO] = "real_modulo(v%d, v%d)",
+    [EXPR_POWER] = "real_pow(v%d, v%d)",
     [EXPR_MIN] = "real_min(v%d, v%d)",
     [EXPR_MAX] = "real_max(v%d, v%d)",
     [EXPR_WHERE] = "choose(%m, v%d, v%d)",
 };
 
-static void emit_value(const struct emitter *emitter, const struct expr_node *step, expr_id at)
+void emit_value(const struct emitter *emitter, expr_id at)
 {
+    const struct expr_node *step = step_at(emitter, at);
+    const struct step_plan *plan = &emitter->function->plans[at];
+    if (plan->product != EXPR_NONE) {
+        const struct fused_sum sum = plan_fused_sum(emitter->function, at);
+        emit_text(emitter, "multiply_add(%sv%d, v%d, %sv%d)", sum.negates_a ? "-" : "", sum.a,
+                  sum.b, sum.negates_c ? "-" : "", sum.c);
+        return;
+    }
     switch (step->op) {
     case EXPR_NUMBER:
     case EXPR_REDUCE: /* which has no value in a kernel */
-        emit_text(emitter, "splat(%f)", step->op == EXPR_NUMBER ? step->number : NAN);
+        emit_number(emitter, step->op == EXPR_NUMBER ? step->number : NAN, plan->is_argument);
         break;
     case EXPR_VARIABLE:
         emit_text(emitter, "x[%d]", (int)step->slot);
         break;
     case EXPR_PARAMETER:
-        emit_text(emitter, "splat(env.parameters[%d])", (int)step->slot);
-        break;
-    case EXPR_POWER:
-        emit_power(emitter, step);
+        emit_text(emitter, "splat(env.%s[%d])",
+                  step->slot < emitter->code->swept_count ? "swept" : "parameters",
+                  (int)step->slot);
         break;
     case EXPR_CALL:
         emit_text(emitter, "real_%s(", step->function->name);
@@ -143,7 +153,7 @@ static void emit_value(const struct emitter *emitter, const struct expr_node *st
                       step->operands[i]);
         break;
     case EXPR_INTERP:
-        table_emit(step, emitter->out);
+        emit_table(emitter, step);
         break;
     case EXPR_ELEMENT:
         emit_element(emitter, step);
@@ -155,14 +165,19 @@ static void emit_value(const struct emitter *emitter, const struct expr_node *st
         emit_pick(emitter, step, at);
         break;
     default:
-        emit_text(emitter, formats[step->op], step->a, step->b, step->c);
+        if (step->op == EXPR_POWER && step->b == EXPR_NONE)
+            emit_text(emitter, "real_half_powers(v%d, %d)", step->a, (int)(2 * step->number));
+        else if (step->op == EXPR_DIVIDE && step->b == EXPR_NONE)
+            emit_text(emitter, "v%d / %f", step->a, step->number);
+        else
+            emit_text(emitter, formats[step->op], step->a, step->b, step->c);
     }
 }
 
 /* A step that closes a binder assigns to the total that its opening declared. */
 static void emit_step(struct emitter *emitter, expr_id at)
 {
-    const struct expr_node *step = &emitter->schedule.steps[at];
+    const struct expr_node *step = step_at(emitter, at);
     bool closes = step_closes_binder(step), is_truth = step->type == TYPE_BOOL;
     if (step->op == EXPR_INDEX) {
         emit_binder_opening(emitter, at);
@@ -174,7 +189,7 @@ static void emit_step(struct emitter *emitter, expr_id at)
                   : closes ? "    v%d = "
                            : "    real v%d = ",
                   at);
-        emit_value(emitter, step, at);
+        emit_value(emitter, at);
         emit_text(emitter, closes ? ";\n    }\n" : ";\n");
     }
     if (is_truth)
@@ -184,11 +199,11 @@ static void emit_step(struct emitter *emitter, expr_id at)
 void emit_steps(struct emitter *emitter, expr_id first, expr_id end)
 {
     for (expr_id at = first; at < end; at++) {
-        const struct expr_node *step = &emitter->schedule.steps[at];
+        const struct expr_node *step = step_at(emitter, at);
         if (step_opens_integral(step)) {
             emit_integral(emitter, at);
             at = step->d;
-        } else if (step->op != EXPR_WATCH) {
+        } else if (!emitter->function->plans[at].is_dropped) {
             emit_step(emitter, at);
         }
     }
@@ -196,112 +211,60 @@ void emit_steps(struct emitter *emitter, expr_id first, expr_id end)
 
 static void emit_pick_tables(const struct emitter *emitter)
 {
-    for (expr_id at = 0; at < emitter->schedule.count; at++) {
-        const struct expr_node *step = &emitter->schedule.steps[at];
+    for (expr_id at = 0; at < emitter->function->schedule.count; at++) {
+        const struct expr_node *step = step_at(emitter, at);
         if (step->op != EXPR_PICK)
             continue;
         const struct pick *pick = &emitter->graph->picks[step->slot];
-        emit_text(emitter, "CONSTANT unsigned short %s_slots%d[] = {", emitter->name, at);
+        emit_text(emitter, "CONSTANT unsigned short slots%d_%d[] = {", emitter->function_count, at);
         for (uint32_t k = 0; k < pick->count; k++)
             emit_text(emitter, "%d,", (int)pick->slots[k]);
         emit_text(emitter, "};\n");
     }
 }
 
-/* `head` is the function's signature and first lines, with %s for its name. */
-static void emit_function(struct emitter *emitter, const char *head, const expr_id *roots,
-                          size_t count)
+static void emit_head(const struct emitter *emitter, const char *name, int number)
 {
-    struct schedule *schedule = &emitter->schedule;
+    emit_text(emitter, "%s %s %s", emitter->function->given.is_outlined ? "OUTLINED" : "DEVICE",
+              emitter->is_exact ? "mask" : "void", name);
+    emit_text(emitter, number < 0 ? "" : "_%d", number);
+    emit_text(emitter, emitter->is_exact
+                           ? "(const real *x, const whole *whole_x, struct env env, real *out,\n"
+                             "    whole *whole_out)\n{\n"
+                             "    mask ignored = no_lanes(), overflow = no_lanes();\n"
+                           : "(const real *x, struct env env, real *out)\n{\n");
+}
+
+static void emit_output(const struct emitter *emitter, int root)
+{
+    const int *knot_tables = emitter->function->given.knot_tables;
+    const expr_id at = plan_root_step(emitter->function, (size_t)root);
+    if (knot_tables && knot_tables[root] >= 0)
+        emit_text(emitter, "    out[%d] = real_knot_position(env.tables[%d], v%d);\n", root,
+                  knot_tables[root], at);
+    else
+        emit_text(emitter, "    out[%d] = v%d;\n", root, at);
+    if (emitter->is_exact)
+        emit_text(emitter, "    overflow |= o%d;\n", at);
+    if (emitter->is_exact && expr_needs_int128(step_at(emitter, at)))
+        emit_text(emitter, "    whole_out[%d] = w%d;\n", root, at);
+}
+
+void emit_function(struct emitter *emitter, const char *name, int number,
+                   const struct planned_function *function)
+{
+    const struct schedule *schedule = &function->schedule;
+    emitter->function = function;
+    emitter->function_count++;
+    emitter->is_exact = function->given.kind == CODE_EXACT;
+    emitter->is_of_team = function->given.kind == CODE_TEAM;
     emitter->spread_loop = emitter->outermost_integral = EXPR_NONE;
-    if (schedule_make(schedule, emitter->graph, roots, count)) {
-        emit_pick_tables(emitter);
-        emit_text(emitter, head, emitter->name);
-        if (schedule->integral_cost > 0)
-            emit_text(emitter, "    real work_left = splat(INNER_MOST_WORK(%f));\n",
-                      schedule->cost);
-        emit_steps(emitter, 0, schedule->count);
-        for (int i = 0; i < (int)count; i++) {
-            expr_id at = schedule->step_of[roots[i]];
-            emit_text(emitter, "    out[%d] = v%d;\n", i, at);
-            if (emitter->is_exact)
-                emit_text(emitter, "    overflow |= o%d;\n", at);
-            if (emitter->is_exact && expr_needs_int128(&schedule->steps[at]))
-                emit_text(emitter, "    whole_out[%d] = w%d;\n", i, at);
-        }
-        emit_text(emitter, emitter->is_exact ? "    return overflow;\n}\n" : "}\n");
-    } else {
-        emitter->out->failed = true;
-    }
-    schedule_release(schedule);
-}
-
-#define REAL_HEAD "DEVICE void %s(const real *x, struct env env, real *out)\n{\n"
-
-void expr_emit_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
-                        size_t count, struct text *out)
-{
-    emit_function(&(struct emitter){.graph = graph, .name = name, .out = out}, REAL_HEAD, roots,
-                  count);
-}
-
-void expr_emit_team_function(const struct expr_graph *graph, const char *name, const expr_id *roots,
-                             size_t count, struct text *out)
-{
-    emit_function(&(struct emitter){.graph = graph, .name = name, .is_of_team = true, .out = out},
-                  REAL_HEAD, roots, count);
-}
-
-void expr_emit_exact_function(const struct expr_graph *graph, const char *name,
-                              const expr_id *roots, size_t count, struct text *out)
-{
-    emit_function(&(struct emitter){.graph = graph, .name = name, .is_exact = true, .out = out},
-                  "#include \"daemon/device/whole.cuh\"\n"
-                  "DEVICE mask %s(const real *x, const whole *whole_x, struct env env, real *out,\n"
-                  "               whole *whole_out)\n{\n"
-                  "    mask ignored = no_lanes(), overflow = no_lanes();\n",
-                  roots, count);
-}
-
-static bool is_costly_call(const struct schedule *schedule, const struct expr_node *step)
-{
-    if (step->op == EXPR_POWER)
-        return !expr_is_multiplied_power(&schedule->steps[step->b]);
-    return step->op == EXPR_MODULO || step->op == EXPR_INTERP ||
-           (step->op == EXPR_CALL && step->function->cost >= COSTLY_CALL);
-}
-
-void expr_emit_prologue(const struct expr_graph *graph, const expr_id *roots, size_t count,
-                        unsigned parameter_count, struct text *out)
-{
-    struct emitter emitter = {.graph = graph, .out = out};
-    struct schedule *schedule = &emitter.schedule;
-    out->failed |= !schedule_make(schedule, graph, roots, count);
-    unsigned calls = 0;
-    for (expr_id at = 0; at < schedule->count && calls <= MOST_INLINED_CALLS; at++) {
-        graph_pace(graph, NODE_WORK);
-        calls += is_costly_call(schedule, &schedule->steps[at]);
-    }
-    emit_text(&emitter,
-              "#undef FORMULA_PARAMETERS\n#define FORMULA_PARAMETERS %d\n%s"
-              "#include \"daemon/formula/functions/maths.cuh\"\n",
-              (int)parameter_count,
-              calls > MOST_INLINED_CALLS ? "#define FORMULA_HAS_MANY_CALLS\n" : "");
-    const struct function_family *last = NULL; /* the JIT drops any other repeat */
-    for (const struct expr_node *step = schedule->steps; step < schedule->steps + schedule->count;
-         step++) {
-        graph_pace(graph, NODE_WORK);
-        if (expr_reads_table(step))
-            emit_text(&emitter, "#include \"daemon/formula/tables/tables.cuh\"\n");
-        if (step->op == EXPR_INDEX && step->binds == BINDS_DATA)
-            emit_text(&emitter, "#include \"daemon/formula/emit/data_loop.cuh\"\n");
-        if (step_opens_integral(step))
-            emit_text(&emitter, "#include \"daemon/formula/functions/exponential.cuh\"\n"
-                                "#include \"daemon/quadrature/inner.cuh\"\n");
-        if (step->op == EXPR_CALL && function_family_of(step->function) != last) {
-            last = function_family_of(step->function);
-            emit_text(&emitter, "#include \"%s\"\n", last->kernel_file);
-        }
-    }
-    schedule_release(schedule);
+    emit_pick_tables(emitter);
+    emit_head(emitter, name, number);
+    if (schedule->integral_cost > 0)
+        emit_text(emitter, "    real work_left = splat(INNER_MOST_WORK(%f));\n", schedule->cost);
+    emit_steps(emitter, 0, schedule->count);
+    for (int i = 0; i < (int)function->given.count; i++)
+        emit_output(emitter, i);
+    emit_text(emitter, emitter->is_exact ? "    return overflow;\n}\n" : "}\n");
 }

@@ -7,21 +7,34 @@
 #define GPUQ_FORMULA_EMIT_EMITTER_H
 
 #include "daemon/formula/emit/emit.h"
-#include "daemon/formula/graph/schedule.h"
+#include "daemon/formula/emit/plan.h"
 
 struct emitter {
+    const struct kernel_code *code;
     const struct expr_graph *graph;
-    const char *name;
+    const struct planned_function *function;
+    int function_count; /* so far */
     bool is_exact, is_of_team;
     expr_id spread_loop;        /* the opening of the loop over data that the team is sharing out */
     expr_id outermost_integral; /* the opening of that whose steps are being written */
-    struct schedule schedule;
     struct text *out;
 };
 
 /* Like printf, but far quicker, and with these alone: %d an int; %s a string; %f a double; %m a
  * step as a mask; %w a step as a whole. */
 void emit_text(const struct emitter *emitter, const char *format, ...);
+
+static inline const struct expr_node *step_at(const struct emitter *emitter, expr_id at)
+{
+    return &emitter->function->schedule.steps[at];
+}
+
+/* Its name ends in the number, unless that is negative. */
+void emit_function(struct emitter *emitter, const char *name, int number,
+                   const struct planned_function *function);
+
+/* The value of a step, from those of its operands. */
+void emit_value(const struct emitter *emitter, expr_id at);
 
 void emit_steps(struct emitter *emitter, expr_id first, expr_id end);
 

@@ -19,25 +19,13 @@ struct emitted_integral {
     bool *is_captured; /* by step, before the opening */
 };
 
-static void find_captured(struct emitted_integral *integral)
-{
-    for (expr_id at = integral->opening; at <= integral->closing; at++) {
-        const struct expr_node *step = &integral->steps[at];
-        graph_pace(integral->emitter->graph, NODE_WORK);
-        for (int i = 0; i < MAX_OPERANDS; i++)
-            if (step->operands[i] != EXPR_NONE && step->operands[i] < integral->opening)
-                integral->is_captured[step->operands[i]] = true;
-    }
-}
-
 static void for_captured(const struct emitted_integral *integral, bool only_by_lane,
                          void (*write)(const struct emitted_integral *, expr_id))
 {
     for (expr_id at = 0; at < integral->opening; at++) {
         const struct expr_node *step = &integral->steps[at];
         graph_pace(integral->emitter->graph, 1);
-        bool differs_by_lane = step->variables || step->free_indices || step->op == EXPR_INDEX;
-        if (integral->is_captured[at] && (differs_by_lane || !only_by_lane))
+        if (integral->is_captured[at] && (step_differs_by_lane(step) || !only_by_lane))
             write(integral, at);
     }
 }
@@ -68,14 +56,6 @@ static void write_is_number(const struct emitted_integral *integral, expr_id at)
 static void write_overflow(const struct emitted_integral *integral, expr_id at)
 {
     emit_text(integral->emitter, " | o%d", at);
-}
-
-static bool picks_variables(const struct emitted_integral *integral)
-{
-    for (expr_id at = integral->opening; at < integral->closing; at++)
-        if (integral->steps[at].op == EXPR_PICK && integral->steps[at].variables)
-            return true;
-    return false;
 }
 
 static void write_shortcut(const struct emitted_integral *integral)
@@ -126,7 +106,8 @@ static void write_quadrature(const struct emitted_integral *integral)
     struct emitter *emitter = integral->emitter;
     const expr_id own = integral->opening;
     const struct expr_node *opening = &integral->steps[own];
-    const struct watch_layout layout = schedule_watch_layout(&emitter->schedule, own);
+    const struct schedule *schedule = &emitter->function->schedule;
+    const struct watch_layout layout = schedule_watch_layout(schedule, own);
     emit_text(emitter,
               "    struct inner_quadrature q%d;\n"
               "    real samples%d[INNER_BLOCKS * INNER_SAMPLE_SIZE(%d)];\n"
@@ -134,9 +115,9 @@ static void write_quadrature(const struct emitted_integral *integral)
               "    const struct inner_task task%d = {LANE(v%d, 0), LANE(v%d, 0), "
               "env.parameters[%d], %f, {%d, %d, %d, %d}, (u64)%f};\n",
               own, own, layout.count, own, layout.count, own, opening->b, opening->c,
-              (int)emitter->graph->inner_rtol_slot, schedule_sample_cost(&emitter->schedule, own),
+              (int)emitter->graph->inner_rtol_slot, schedule_sample_cost(schedule, own),
               layout.first_stair, layout.first_gate, layout.first_wave, layout.count,
-              (double)schedule_dampers(&emitter->schedule, own));
+              (double)schedule_dampers(schedule, own));
     emit_text(emitter,
               "    inner_begin(&q%d, task%d);\n"
               "    while (inner_wants(&q%d, samples%d, triples%d, &own_work_left))\n"
@@ -157,7 +138,7 @@ static void write_lanes(const struct emitted_integral *integral)
     if (integral->is_outermost)
         emit_text(emitter, "    const real work_before%d = work_left;\n", lane);
     emit_text(emitter, "    NO_UNROLL\n    FOR_LANES (l%d) {\n", lane);
-    if (!picks_variables(integral))
+    if (!plan_picks_variables(&emitter->function->schedule, lane))
         write_shortcut(integral);
     if (integral->is_outermost)
         emit_text(emitter, "    double own_work_left = LANE(work_left, l%d);\n", lane);
@@ -179,18 +160,18 @@ static void write_lanes(const struct emitted_integral *integral)
 
 void emit_integral(struct emitter *emitter, expr_id opening)
 {
-    const struct expr_node *steps = emitter->schedule.steps;
+    const struct schedule *schedule = &emitter->function->schedule;
+    const struct expr_node *steps = schedule->steps;
     struct emitted_integral integral = {emitter,
                                         steps,
                                         opening,
                                         steps[opening].d,
                                         emitter->outermost_integral == EXPR_NONE,
-                                        calloc((size_t)opening + 1, sizeof(bool))};
+                                        plan_captured_steps(emitter->graph, schedule, opening)};
     if (!integral.is_captured) {
         emitter->out->failed = true;
         return;
     }
-    find_captured(&integral);
 
     /* A body is over the reals, and the threads of a team do not go through it together. */
     const bool is_exact = emitter->is_exact, is_of_team = emitter->is_of_team;

@@ -9,11 +9,6 @@ enum {
     CHEAP_TERM = 40 /* in additions; a loop over such terms is worth unrolling */
 };
 
-static const struct expr_node *step_at(const struct emitter *emitter, expr_id at)
-{
-    return &emitter->schedule.steps[at];
-}
-
 static bool is_over_data(const struct emitter *emitter, expr_id opening)
 {
     return step_at(emitter, step_at(emitter, opening)->d)->binds == BINDS_DATA;
@@ -109,15 +104,16 @@ bool emit_data_loop_closing(struct emitter *emitter, expr_id at)
     if (!step_closes_binder(step) || step->binds != BINDS_DATA)
         return false;
     const expr_id opening = step->d;
-    const char *fold = fold_name(step->op);
     bool spreads = emitter->spread_loop == opening;
+    emit_text(emitter, "    const real next%d = ", at);
+    emit_value(emitter, at);
     if (spreads)
         emit_text(emitter,
-                  "    v%d = LANES == 1 || i%d + LANES <= n%d + 1 ? fold_%s(v%d, v%d)\n"
-                  "        : choose(v%d <= (double)n%d, fold_%s(v%d, v%d), v%d);\n    }\n",
-                  at, opening, opening, fold, at, step->b, opening, opening, fold, at, step->b, at);
+                  ";\n    v%d = LANES == 1 || i%d + LANES <= n%d + 1 ? next%d\n"
+                  "        : choose(v%d <= (double)n%d, next%d, v%d);\n    }\n",
+                  at, opening, opening, at, opening, opening, at, at);
     else
-        emit_text(emitter, "    v%d = fold_%s(v%d, v%d);\n    }\n", at, fold, at, step->b);
+        emit_text(emitter, ";\n    v%d = next%d;\n    }\n", at, at);
     if (step->op == EXPR_ADD)
         emit_text(emitter,
                   "    add_block(&t%d, &lost%d, v%d);\n"
@@ -127,7 +123,7 @@ bool emit_data_loop_closing(struct emitter *emitter, expr_id at)
     else
         emit_text(emitter, "    }\n");
     if (spreads) {
-        emit_text(emitter, "    v%d = team_fold_%s(v%d);\n", at, fold, at);
+        emit_text(emitter, "    v%d = team_fold_%s(v%d);\n", at, fold_name(step->op), at);
         emitter->spread_loop = EXPR_NONE;
     }
     return true;
@@ -137,9 +133,9 @@ void emit_element(const struct emitter *emitter, const struct expr_node *step)
 {
     const struct expr_node *position = step_at(emitter, step->a);
     int slot = (int)step->slot;
-    if (position->op == EXPR_NUMBER)
-        emit_text(emitter, "splat(array_element_or_nan(env.tables[%d], %f))", slot,
-                  position->number);
+    if (position->op == EXPR_NUMBER || position->op == EXPR_PARAMETER)
+        emit_text(emitter, "splat(array_element_or_nan(env.tables[%d], LANE(v%d, 0)))", slot,
+                  step->a);
     else if (step->a == emitter->spread_loop)
         emit_text(emitter, "array_elements(env.tables[%d], i%d, n%d)", slot, step->a, step->a);
     else if (position->op == EXPR_INDEX && is_over_data(emitter, step->a))

@@ -1,16 +1,6 @@
 /* The steps of exact code whose integers a double cannot hold. */
 #include "daemon/formula/emit/emitter.h"
 
-static const struct expr_node *step_at(const struct emitter *emitter, expr_id at)
-{
-    return &emitter->schedule.steps[at];
-}
-
-static bool is_whole_step(const struct emitter *emitter, expr_id at)
-{
-    return at != EXPR_NONE && expr_needs_int128(step_at(emitter, at));
-}
-
 /* Only the branch that where() takes counts, and the right of && or || only if it matters. */
 static void emit_inherited_overflow(const struct emitter *emitter, expr_id at)
 {
@@ -48,9 +38,8 @@ static void emit_whole_value(const struct emitter *emitter, expr_id at)
     } else {
         emit_text(emitter, formats[step->op], step->a, step->b);
         /* A check whose result is ignored costs nothing. */
-        bool may_fail = step->bits > MAX_SAFE_INTEGER_BITS || step->op == EXPR_MODULO;
         if (step->op != EXPR_MIN && step->op != EXPR_MAX)
-            emit_text(emitter, may_fail ? ", &o%d)" : ", &ignored)", at);
+            emit_text(emitter, whole_step_may_fail(step) ? ", &o%d)" : ", &ignored)", at);
     }
 }
 
@@ -75,14 +64,11 @@ bool emit_whole_step(const struct emitter *emitter, expr_id at)
 {
     const struct expr_node *step = step_at(emitter, at);
     emit_inherited_overflow(emitter, at);
-    bool has_whole_operand = is_whole_step(emitter, step->a) || is_whole_step(emitter, step->b);
-    if (expr_is_comparison(step) && has_whole_operand) {
+    const enum exact_way way = plan_exact_way(&emitter->function->schedule, at);
+    if (way == EXACT_BY_COMPARING_WHOLES)
         emit_whole_comparison(emitter, at);
-        return true;
-    }
-    bool is_whole_remainder = step->op == EXPR_MODULO && expr_is_integer(step) && has_whole_operand;
-    if (!is_whole_remainder && (!expr_needs_int128(step) || step->op == EXPR_REDUCE))
-        return false;
+    if (way != EXACT_BY_WHOLES)
+        return way != EXACT_BY_REALS;
     bool closes = step_closes_binder(step);
     emit_text(emitter, closes ? "    w%d = " : "    whole w%d = ", at);
     emit_whole_value(emitter, at);

@@ -20,16 +20,6 @@ double table_cost(const struct expr_node *node)
     return node->axes * SEARCH_COST + is_cubic * (node->axes == 1 ? 1 : 5) * CUBIC_COST;
 }
 
-void table_emit(const struct expr_node *step, struct text *out)
-{
-    if (step->axes == 1)
-        text_printf(out, "real_line_table(v%d, env.tables[%u], %d, %d)", step->a, step->slot,
-                    step->degree, step->slopes[0]);
-    else
-        text_printf(out, "real_grid_table(v%d, v%d, env.tables[%u], %d, %d, %d)", step->a, step->b,
-                    step->slot, step->degree, step->slopes[0], step->slopes[1]);
-}
-
 const char *table_function_name(const struct expr_node *node)
 {
     if (node->axes == 2)

@@ -7,7 +7,6 @@
 #include "daemon/formula/eval/wide.h"
 #include "daemon/formula/graph/graph.h"
 #include "daemon/formula/tables/pieces.cuh"
-#include "proto/common/text.h"
 
 enum {
     MAX_TABLE_AXES = 2
@@ -48,9 +47,6 @@ static inline double table_element(const struct expr_table *table, double positi
 
 /* For EXPR_INTERP, in additions. */
 double table_cost(const struct expr_node *node);
-
-/* Writes the call that computes an EXPR_INTERP step from the values of its operands. */
-void table_emit(const struct expr_node *step, struct text *out);
 
 /* As the language spells it. */
 const char *table_function_name(const struct expr_node *node);

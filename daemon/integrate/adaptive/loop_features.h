@@ -7,10 +7,9 @@
 
 #include "daemon/formula/graph/build.h"
 #include "daemon/formula/passes/features.h"
+#include "daemon/integrate/adaptive/loop_watch_args.cuh"
 
 enum {
-    MOST_TERM_INPUTS = 32,
-    MOST_TERM_CONSTANTS = 16,
     MOST_TERM_FEATURES = 64,
 };
 

@@ -1,6 +1,5 @@
 #include "daemon/integrate/adaptive/loop_watch.h"
 
-#include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/loop_features.h"
 #include "daemon/integrate/adaptive/loop_watch_args.cuh"
@@ -125,17 +124,15 @@ void loop_watches_release(struct loop_watches *watches)
 static gpuq_status compile(const struct run *run, struct loop_watch *watch, gpuq_error *err)
 {
     const struct term_features *term = &watch->term;
-    struct text code = {0};
-    watch_emit_term(run->integral, term->items, term->count, &code);
-    expr_emit_prologue(run->integral->graph, term->constants, term->constant_count,
-                       run->integral->bindings.parameter_count, &code);
-    expr_emit_function(run->integral->graph, "term_constants", term->constants,
-                       term->constant_count, &code);
-    text_printf(&code, "#define INPUTS %zu\n#define CONSTANTS %zu\n", term->input_count,
-                term->constant_count);
-    const struct kernel_recipe recipe = {"daemon/integrate/adaptive/loop_watch.cu",
-                                         .fuse_multiply_add = !term->has_leader, .team = CUDA_TEAM};
-    return integral_compile_as(run->job, recipe, &code, &watch->kernel, err);
+    struct kernel_code code = integral_code(run->integral);
+    code.fuses = !term->has_leader;
+    watch_add_term(term->items, term->count, &code);
+    code_function(&code, "term_constants",
+                  &(struct code_roots){term->constants, .count = term->constant_count});
+    code_set(&code, "INPUTS", (int)term->input_count);
+    code_set(&code, "CONSTANTS", (int)term->constant_count);
+    return code_load(run->job, &code, "daemon/integrate/adaptive/loop_watch.cu", CUDA_TEAM,
+                     &watch->kernel, err);
 }
 
 /* Some panels of a round, and the tiles that the turns on each are shared among. */

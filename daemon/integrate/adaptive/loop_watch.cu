@@ -1,24 +1,17 @@
 /* The watchers of panel_watch.cuh, on each turn of a long loop. A tile is some of the turns on one
- * panel. A thread takes a turn at a time, and its lanes the samples.
- *
- * Generated code defines INPUTS, CONSTANTS and term_constants (see loop_features.h), and the
- * WATCHED counts and watched_term. */
+ * panel. A thread takes a turn at a time, and its lanes the samples. See loop_features.h. */
 #include "daemon/device/kernel.cuh"
 
-#include "generated.h"
+#define GENERATED(X)                                                                               \
+    WATCH_LAYOUT(X)                                                                                \
+    X(FUNCTION, watched_term) X(SETTING, INPUTS) X(SETTING, CONSTANTS) X(FUNCTION, term_constants)
+#include "daemon/integrate/adaptive/watch_code.cuh"
 
 #include "daemon/formula/functions/exponential.cuh"
 #include "daemon/integrate/adaptive/loop_watch_args.cuh"
 #include "daemon/quadrature/sampler.cuh"
 
-enum {
-    ROW_VALUES = (1 + INPUTS) * RULE_SLOTS
-};
-
-struct turns_tile {
-    struct turns_order order;
-    double rows[ROW_VALUES];
-};
+#define ROW_VALUES ((1 + INPUTS) * RULE_SLOTS)
 
 /* As watch_advance, but it passes over gates that stay shut, as most turns' do. */
 DEVICE int advance_turn(struct triple *triples, const real *g, int first)
@@ -44,8 +37,9 @@ DEVICE struct panel_events watch_turn(const struct panel_shape *shape, const dou
 {
     const struct watch_layout layout = {WATCHED_ZEROS, WATCHED_LEVELS, WATCHED, WATCHED};
     struct panel_events events = {0, 0, 0, 0, 0, 0, 0};
-    struct triple triples[WATCHED];
-    real g[WATCHED], before = splat(0);
+    THREAD_ARRAY(struct triple, triples, WATCHED);
+    THREAD_ARRAY(real, g, WATCHED);
+    real before = splat(0);
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
         x[TERM_X] = rule_block(rows, first);
@@ -69,7 +63,8 @@ DEVICE void watch_turns(const struct turns_order *order, const struct panel_shap
                         const double *rows, int first, struct env env, struct turns_report *seen,
                         u64 *witnesses)
 {
-    real x[TERM_INPUTS + INPUTS + CONSTANTS], constants[CONSTANTS + 1];
+    real x[TERM_INPUTS + ROOM(INPUTS + CONSTANTS, MOST_TERM_INPUTS + MOST_TERM_CONSTANTS)];
+    real constants[ROOM(CONSTANTS, MOST_TERM_CONSTANTS)];
     x[TERM_TURN] =
         order->first_turn + smaller(lane_numbers() + (double)first, splat(order->turns - 1));
     term_constants(x, env, constants);
@@ -100,14 +95,16 @@ DEVICE u32 team_union(u32 bits)
 
 KERNEL(int)
 {
-    TEAM_SHARED double rows[ROW_VALUES];
+    TEAM_SHARED double rows[ROOM(ROW_VALUES, (1 + MOST_TERM_INPUTS) * RULE_SLOTS)];
     TEAM_SHARED u64 witnesses[RULE_SAMPLES];
     FOR_TILES (tile) {
-        const struct turns_tile *in = TILE_INPUT(struct turns_tile, tile);
-        const struct turns_order order = in->order;
+        const char *in =
+            frame->tile_input +
+            (tile - frame->first_tile) * (sizeof(struct turns_order) + ROW_VALUES * sizeof(double));
+        const struct turns_order order = *(const struct turns_order *)in;
         team_sync();
         for (int i = team_rank(); i < ROW_VALUES; i += TEAM)
-            rows[i] = in->rows[i];
+            rows[i] = ((const double *)(in + sizeof order))[i];
         for (int i = team_rank(); i < RULE_SAMPLES; i += TEAM)
             witnesses[i] = 0;
         team_sync();

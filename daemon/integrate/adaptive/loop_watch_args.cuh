@@ -11,6 +11,11 @@ enum {
     TERM_INPUTS, /* and on: see loop_features.h */
 };
 
+enum {
+    MOST_TERM_INPUTS = 32,
+    MOST_TERM_CONSTANTS = 16,
+};
+
 /* A tile's input. A row of RULE_SLOTS values follows for x, and then one for each input. */
 struct turns_order {
     double lower, upper;

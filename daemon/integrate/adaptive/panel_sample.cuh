@@ -2,7 +2,7 @@
 #ifndef GPUQ_INTEGRATE_ADAPTIVE_PANEL_SAMPLE_CUH
 #define GPUQ_INTEGRATE_ADAPTIVE_PANEL_SAMPLE_CUH
 
-#include "generated.h"
+#include "daemon/integrate/adaptive/watch_code.cuh"
 
 #include "daemon/formula/functions/exponential.cuh"
 #include "daemon/quadrature/sampler.cuh"
@@ -19,11 +19,12 @@ DEVICE int panel_sample(const struct panel_order *order, enum panel_map map, str
                         struct panel_report *report)
 {
     struct panel_sampler sampler = panel_begin(order, map);
-    struct triple triples[WATCHED + 1];
+    THREAD_ARRAY(struct triple, triples, WATCHED);
+    THREAD_ARRAY(real, out, 1 + WATCHED + HAS_ALARM);
     real alarms = splat(0);
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
-        real x = panel_next_points(&sampler, first), out[1 + WATCHED + HAS_ALARM];
+        real x = panel_next_points(&sampler, first);
         watched_integrand(&x, env, out);
         if (HAS_ALARM)
             alarms += rule_block(rule_weights, first) * out[WATCHED + HAS_ALARM];

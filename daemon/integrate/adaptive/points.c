@@ -1,11 +1,10 @@
 #include "daemon/integrate/adaptive/points.h"
 
-#include "daemon/formula/emit/emit.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/points_args.cuh"
 #include "daemon/integrate/adaptive/spread.h"
+#include "daemon/integrate/problem/integral_code.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -32,46 +31,22 @@ static unsigned team_for_point(const struct job *job, double cost, double data_c
     return data_cost < LARGE_DATA_COST ? DATA_TEAM : LARGE_DATA_TEAM;
 }
 
-static void emit_prologue(const struct integral *integral, const struct points_kernel *kernel,
-                          struct text *out)
+static void add_lists(const struct points_kernel *kernel, bool is_of_team, struct kernel_code *code)
 {
-    size_t total = 0, most = 0;
-    for (size_t i = 0; i < kernel->list_count; i++) {
-        total += kernel->lists[i].count;
-        most = MAX(most, kernel->lists[i].count);
+    struct code_roots *lists = malloc(kernel->list_count * sizeof *lists);
+    size_t most = 0;
+    code->has_failed |= !lists;
+    for (size_t i = 0; lists && i < kernel->list_count; i++) {
+        lists[i] = (struct code_roots){kernel->lists[i].roots, kernel->lists[i].count,
+                                       is_of_team ? CODE_TEAM : CODE_PLAIN,
+                                       .is_outlined = kernel->list_count > 1};
+        most = MAX(most, lists[i].count);
     }
-    expr_id *all = malloc((total + 1) * sizeof *all), *next = all;
-    out->failed |= !all;
-    if (!all)
-        return;
-    for (const struct root_list *list = kernel->lists; next < all + total; list++) {
-        for (size_t k = 0; k < list->count; k++)
-            *next++ = list->roots[k];
-    }
-    expr_emit_prologue(integral->graph, all, total, integral->bindings.parameter_count, out);
-    text_printf(out, "#define MOST_ROOTS %zu\n", most);
-    free(all);
-}
-
-/* Several lists stay functions apart, as compile time grows faster than a function's length. */
-static void emit_lists(const struct integral *integral, const struct points_kernel *kernel,
-                       bool is_of_team, struct text *out)
-{
-    static const char signature[] = "const real *x, struct env env, real *out";
-    text_printf(out, "#define TEAM_PER_POINT %d\n", is_of_team);
-    for (size_t i = 0; i < kernel->list_count; i++) {
-        char name[32];
-        (void)snprintf(name, sizeof name, "roots_%zu", i);
-        (is_of_team ? expr_emit_team_function : expr_emit_function)(
-            integral->graph, name, kernel->lists[i].roots, kernel->lists[i].count, out);
-        text_printf(out, "%s void list_%zu(%s)\n{\n    %s(x, env, out);\n}\n",
-                    kernel->list_count > 1 ? "OUTLINED" : "DEVICE", i, signature, name);
-    }
-    text_printf(out, "DEVICE void evaluate_list(u32 list, %s)\n{\n    switch (list) {\n",
-                signature);
-    for (size_t i = 1; i < kernel->list_count; i++)
-        text_printf(out, "    case %zu:\n        list_%zu(x, env, out);\n        break;\n", i, i);
-    text_add(out, "    default:\n        list_0(x, env, out);\n    }\n}\n");
+    code_set(code, "TEAM_PER_POINT", is_of_team);
+    code_set(code, "MOST_ROOTS", (int)most);
+    code_reserve(code, most + 1);
+    code_cases(code, "evaluate_list", lists, lists ? kernel->list_count : 0);
+    free(lists);
 }
 
 static gpuq_status compile(struct job *job, const struct integral *integral,
@@ -91,13 +66,11 @@ static gpuq_status compile(struct job *job, const struct integral *integral,
         team = MAX(team, team_for_point(job, kernel->costs[i], data_cost));
     }
     kernel->tile_points = team ? 1 : pool->backend == BACKEND_CUDA ? WARP_TEAM : pool->lanes;
-    struct text code = {0};
-    emit_prologue(integral, kernel, &code);
-    emit_lists(integral, kernel, team > 0, &code);
-    const struct kernel_recipe recipe = {"daemon/integrate/adaptive/points.cu",
-                                         .fuse_multiply_add = !kernel->is_unfused,
-                                         .team = team ? team : WARP_TEAM};
-    return integral_compile_as(job, recipe, &code, &kernel->kernel, err);
+    struct kernel_code code = integral_code(integral);
+    code.fuses = !kernel->is_unfused;
+    add_lists(kernel, team > 0, &code);
+    return code_load(job, &code, "daemon/integrate/adaptive/points.cu", team ? team : WARP_TEAM,
+                     &kernel->kernel, err);
 }
 
 gpuq_status points_evaluate(struct job *job, const struct integral *integral,

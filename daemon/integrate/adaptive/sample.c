@@ -14,10 +14,10 @@ enum {
 
 static gpuq_status find_kernel(const struct run *run, gpuq_error *err)
 {
-    struct text code = {0};
-    watch_emit(run->analysis, EXPR_NONE, &code);
-    return integral_compile(run->job, "daemon/integrate/adaptive/adaptive.cu", CUDA_TILE_PANELS,
-                            &code, &run->analysis->watching_kernel, err);
+    struct kernel_code code = integral_code(run->integral);
+    watch_add_integrand(run->analysis, EXPR_NONE, &code);
+    return code_load(run->job, &code, "daemon/integrate/adaptive/adaptive.cu", CUDA_TILE_PANELS,
+                     &run->analysis->watching_kernel, err);
 }
 
 /* `orders` is zeroed, and both arrays have room for `count` and a tile's padding. */

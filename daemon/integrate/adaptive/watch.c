@@ -1,82 +1,78 @@
 #include "daemon/integrate/adaptive/watch.h"
 
-#include "daemon/formula/emit/emit.h"
 #include "daemon/integrate/adaptive/report.h"
 
-#include <stdio.h>
-
 enum {
-    MAX_UNROLLED = 16
+    MOST_ROOTS = 2 + EXPR_MAX_FEATURES,
+    WATCHED_REALS = 4, /* for each value: itself, and its triple */
 };
 
-/* Some formulas, among which these features lie together from `first_watched` on. */
 struct watched_roots {
-    const struct expr_feature *features;
-    size_t first_watched, watched, count;
-    expr_id roots[2 + EXPR_MAX_FEATURES];
+    size_t count;
+    bool has_knots;
+    expr_id roots[MOST_ROOTS];
+    int knot_tables[MOST_ROOTS];
 };
+
+static void list_root(struct watched_roots *list, expr_id root, int knot_table)
+{
+    list->has_knots |= knot_table >= 0;
+    list->knot_tables[list->count] = knot_table;
+    list->roots[list->count++] = root;
+}
 
 static void list_features(struct watched_roots *list, const struct expr_feature *features,
                           size_t count)
 {
-    list->features = features;
-    list->first_watched = list->count;
-    list->watched = count;
     for (size_t i = 0; i < count; i++)
-        list->roots[list->count++] = features[i].g;
+        list_root(list, features[i].g,
+                  features[i].place == FEATURE_AT_KNOTS ? (int)features[i].table : -1);
 }
 
-static void emit_layout(const struct integral *integral, const struct watched_roots *list,
-                        struct text *out)
+/* Leaves the list empty. */
+static void add_function(struct kernel_code *code, const char *name, struct watched_roots *list)
 {
-    expr_emit_prologue(integral->graph, list->roots, list->count,
-                       integral->bindings.parameter_count, out);
-    struct watch_layout layout = report_layout(list->features, list->watched);
-    text_printf(out,
-                "#define WATCHED_ZEROS %d\n#define WATCHED_LEVELS %d\n#define WATCHED_STEEPS %d\n"
-                "#define WATCHED %d\n#undef WATCH_UNROLL\n#define WATCH_UNROLL %s\n",
-                layout.first_stair, layout.first_gate, layout.first_wave - layout.first_gate,
-                layout.count, layout.count <= MAX_UNROLLED ? "UNROLL" : "NO_UNROLL");
+    code_function(code, name,
+                  &(struct code_roots){list->roots, list->count,
+                                       .knot_tables = list->has_knots ? list->knot_tables : NULL});
+    list->count = 0;
+    list->has_knots = false;
 }
 
-static void emit_watching(const struct integral *integral, const char *name,
-                          const struct watched_roots *list, struct text *out)
+static void add_layout(struct kernel_code *code, const struct expr_feature *features, size_t count)
 {
-    char inner[32];
-    (void)snprintf(inner, sizeof inner, "raw_%s", name);
-    expr_emit_function(integral->graph, inner, list->roots, list->count, out);
-    text_printf(out, "DEVICE void %s(const real *x, struct env env, real *out)\n{\n", name);
-    text_printf(out, "    %s(x, env, out);\n", inner);
-    for (size_t i = 0, at = list->first_watched; i < list->watched; i++, at++) {
-        if (list->features[i].place == FEATURE_AT_KNOTS)
-            text_printf(out, "    out[%zu] = real_knot_position(env.tables[%u], out[%zu]);\n", at,
-                        list->features[i].table, at);
-    }
-    text_add(out, "}\n");
+    struct watch_layout layout = report_layout(features, count);
+    code_set(code, "WATCHED_ZEROS", layout.first_stair);
+    code_set(code, "WATCHED_LEVELS", layout.first_gate);
+    code_set(code, "WATCHED_STEEPS", layout.first_wave - layout.first_gate);
+    code_set(code, "WATCHED", layout.count);
+    code_reserve(code, WATCHED_REALS * (count + 2));
 }
 
-void watch_emit(const struct analysis *analysis, expr_id alarm, struct text *out)
+void watch_add_integrand(const struct analysis *analysis, expr_id alarm, struct kernel_code *code)
 {
-    const struct integral *integral = analysis->integral;
     const struct expr_features *features = &analysis->features;
-    struct watched_roots list = {.count = 1, .roots = {integral->integrand}};
+    struct watched_roots list = {0};
+    list_root(&list, analysis->integral->integrand, -1);
     list_features(&list, features->items, features->count);
     if (alarm != EXPR_NONE)
-        list.roots[list.count++] = alarm;
-    emit_layout(integral, &list, out);
-    text_printf(out, "#define HAS_ALARM %d\n", alarm != EXPR_NONE);
-    emit_watching(integral, "watched_integrand", &list, out);
-    list.count = 0;
-    list_features(&list, features->items, features->break_count);
-    if (list.count > 0)
-        emit_watching(integral, "watched_levels", &list, out);
+        list_root(&list, alarm, -1);
+    add_layout(code, features->items, features->count);
+    code_set(code, "HAS_ALARM", alarm != EXPR_NONE);
+    add_function(code, "watched_integrand", &list);
 }
 
-void watch_emit_term(const struct integral *integral, const struct expr_feature *features,
-                     size_t count, struct text *out)
+void watch_add_levels(const struct analysis *analysis, struct kernel_code *code)
+{
+    struct watched_roots list = {0};
+    list_features(&list, analysis->features.items, analysis->features.break_count);
+    add_function(code, "watched_levels", &list);
+}
+
+void watch_add_term(const struct expr_feature *features, size_t count, struct kernel_code *code)
 {
     struct watched_roots list = {0};
     list_features(&list, features, count);
-    emit_layout(integral, &list, out);
-    emit_watching(integral, "watched_term", &list, out);
+    add_layout(code, features, count);
+    add_function(code, "watched_term", &list);
 }

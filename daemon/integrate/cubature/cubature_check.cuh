@@ -24,7 +24,7 @@ DEVICE double random_fraction(u64 seed, u64 number)
 DEVICE double check_stretches(const struct side *sides, int axis, u64 seed, u32 first,
                               const struct cubature_tables *tables, struct item_integrand *f)
 {
-    real position[DIMS], start = splat(0), weights = splat(1);
+    real position[ROOM_FOR_DIMS], start = splat(0), weights = splat(1);
     UNROLL
     for (int k = 0; k < DIMS; k++) {
         position[k] = splat(0);

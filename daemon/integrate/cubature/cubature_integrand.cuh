@@ -14,9 +14,11 @@
 
 #define WIDTH (TEAM * LANES)
 
-struct stored_value {
-    real jacobian, planes[1 + SUMMANDS];
+struct point_value {
+    real jacobian, planes[ROOM_FOR_SUMMANDS];
 };
+
+#define STORED_REALS (2 + SUMMANDS) /* of a point_value */
 
 struct item_integrand {
     struct env env;
@@ -24,7 +26,7 @@ struct item_integrand {
     u32 plane;
     int is_slice;                  /* so its sums mean nothing, and must not be written */
     u32 calls, first_own, end_own; /* so far; and those that it evaluates */
-    struct stored_value *stored;   /* this thread's first; or NULL */
+    real *stored;                  /* this thread's first; or NULL */
 };
 
 DEVICE struct item_integrand item_of_tile(const struct frame *frame, const struct slicing *slicing,
@@ -41,23 +43,23 @@ DEVICE struct item_integrand item_of_tile(const struct frame *frame, const struc
     f.plane = f.is_slice ? 0 : own % slices;
     f.first_own = own % slices * slicing->slice_rounds * round_calls;
     f.end_own = f.first_own + slicing->slice_rounds * round_calls;
-    f.stored = (struct stored_value *)frame->buffers[BUFFER_VALUES] +
-               (u64)(own / slices) * slicing->rounds * round_calls * TEAM + team_rank();
+    f.stored =
+        (real *)frame->buffers[BUFFER_VALUES] +
+        ((u64)(own / slices) * slicing->rounds * round_calls * TEAM + team_rank()) * STORED_REALS;
     return f;
 }
 
 /* The integrand, and the Jacobian of the dependent limits. Where that is not finite, the value is
  * NaN in its place. The summands are zero where the value counts as that. */
-DEVICE struct stored_value evaluate_at(const real *position, struct env env)
+DEVICE void evaluate_at(const real *position, struct env env, struct point_value *found)
 {
-    real x[DIMS];
+    real x[ROOM_FOR_DIMS];
     UNROLL
     for (int k = 0; k < DIMS; k++)
         x[k] = position[k];
-    struct stored_value found;
     real jacobian = box_place(x, env);
-    evaluate_integrand(x, env, found.planes);
-    real value = found.planes[0];
+    evaluate_integrand(x, env, found->planes);
+    real value = found->planes[0];
     mask counts = is_finite(value);
     if (HAS_JACOBIAN) {
         counts = counts & is_finite(jacobian) & (jacobian != 0);
@@ -67,24 +69,29 @@ DEVICE struct stored_value evaluate_at(const real *position, struct env env)
     }
     UNROLL
     for (int plane = 1; plane <= SUMMANDS; plane++)
-        found.planes[plane] = choose(counts, found.planes[plane], splat(0));
-    found.jacobian = jacobian;
-    found.planes[0] = value;
-    return found;
+        found->planes[plane] = choose(counts, found->planes[plane], splat(0));
+    found->jacobian = jacobian;
+    found->planes[0] = value;
 }
 
 DEVICE real integrand_at(const real *position, struct item_integrand *f, real *jacobian)
 {
-    u32 call = f->calls++;
+    const u32 call = f->calls++;
+    const u64 place = (u64)call * TEAM * STORED_REALS;
     if (!MAY_SLICE || (call >= f->first_own && call < f->end_own)) {
-        const struct stored_value found = evaluate_at(position, f->env);
-        if (MAY_SLICE && f->is_slice)
-            f->stored[(u64)call * TEAM] = found;
+        struct point_value found;
+        evaluate_at(position, f->env, &found);
+        if (MAY_SLICE && f->is_slice) {
+            f->stored[place] = found.jacobian;
+            UNROLL
+            for (int plane = 0; plane <= SUMMANDS; plane++)
+                f->stored[place + 1 + plane] = found.planes[plane];
+        }
         *jacobian = found.jacobian;
         return found.planes[0];
     }
-    *jacobian = f->is_slice ? splat(0) : f->stored[(u64)call * TEAM].jacobian;
-    return f->is_slice ? splat(0) : f->stored[(u64)call * TEAM].planes[f->plane];
+    *jacobian = f->is_slice ? splat(0) : f->stored[place];
+    return f->is_slice ? splat(0) : f->stored[place + 1 + f->plane];
 }
 
 #endif

@@ -10,7 +10,11 @@
 #include "daemon/device/kernel.cuh"
 
 #include "daemon/integrate/cubature/cubature_layout.cuh"
-#include "generated.h"
+
+#define GENERATED(X) BOX_CODE(X) X(SETTING, MAY_SLICE)
+#include "daemon/integrate/problem/box_code.cuh"
+
+#define ROOM_FOR_DIMS ROOM(DIMS, CUBATURE_MAX_DIMS)
 
 #include "daemon/integrate/cubature/cubature_integrand.cuh"
 
@@ -23,7 +27,7 @@
 struct extremes_seen {
     real peak;
     real has_nonfinite;
-    real nonfinite[DIMS];
+    real nonfinite[ROOM_FOR_DIMS];
 };
 
 /* One comparison serves both the peak and non-finite values, since either is rare. */
@@ -85,8 +89,8 @@ DEVICE struct rule_node place(const struct side *side, int axis, double skew, do
 /* ---- The product rule ---- */
 
 struct grid {
-    struct rule_node nodes[DIMS][CUBATURE_MAX_ORDER];
-    u32 orders[DIMS];
+    struct rule_node nodes[ROOM_FOR_DIMS][CUBATURE_MAX_ORDER];
+    u32 orders[ROOM_FOR_DIMS];
 };
 
 struct rule_sum {
@@ -147,8 +151,8 @@ DEVICE double level_move(const struct grid *grid, int level, u32 i, real *positi
 
 DEVICE void add_weighted(struct rule_sum *sum, real weight, real value, real size)
 {
-    sum->value = sum->value + weight * value;
-    sum->size = sum->size + weight * size;
+    sum->value = multiply_add(weight, value, sum->value);
+    sum->size = multiply_add(weight, size, sum->size);
 }
 
 DEVICE struct rule_sum sum_inner_axes(const struct grid *grid, real *position,
@@ -188,7 +192,7 @@ DEVICE struct rule_sum apply_grid(const struct grid *grid, u32 part, u32 parts,
     for (int k = 0; k < OUTER; k++)
         count *= grid->orders[k];
     struct rule_sum sum = {splat(0), splat(0)};
-    real position[DIMS] = {0};
+    real position[ROOM_FOR_DIMS] = {0};
     NO_UNROLL
     for (u32 batch = part * PART_TEAM; batch < count; batch += parts * PART_TEAM) {
         NO_UNROLL
@@ -205,7 +209,7 @@ DEVICE struct rule_sum apply_grid(const struct grid *grid, u32 part, u32 parts,
 
 /* Each lane's point, through which a line goes along every axis. */
 struct stars {
-    real at[DIMS], weights[DIMS];
+    real at[ROOM_FOR_DIMS], weights[ROOM_FOR_DIMS];
     real share; /* of an ordinary point's weight */
     real is_corner;
 };
@@ -246,7 +250,7 @@ DEVICE void probe_axis(const struct stars *stars, int axis, const struct rule_no
                        const struct probe_node *rule, u32 count, struct item_integrand *f,
                        struct extremes_seen *watch, struct part_axis *found)
 {
-    real size = splat(0), nulls[2 * PROBE_NULL_PAIRS] = {0}, position[DIMS];
+    real size = splat(0), nulls[2 * PROBE_NULL_PAIRS] = {0}, position[ROOM_FOR_DIMS];
     real low = splat(REAL_INFINITY), high = -low;
     NO_UNROLL
     for (u32 i = 0; i < count; i++) {
@@ -257,10 +261,10 @@ DEVICE void probe_axis(const struct stars *stars, int axis, const struct rule_no
         low = choose(value < low, value, low);
         high = choose(value > high, value, high);
         term = term * nodes[i].weight;
-        size = size + real_abs(term) * rule[i].weight;
+        size = multiply_add(real_abs(term), splat(rule[i].weight), size);
         UNROLL
         for (int j = 0; j < 2 * PROBE_NULL_PAIRS; j++)
-            nulls[j] = nulls[j] + term * rule[i].nulls[j];
+            nulls[j] = multiply_add(term, splat(rule[i].nulls[j]), nulls[j]);
     }
     real weights = stars->share;
     UNROLL
@@ -358,7 +362,7 @@ DEVICE void run_check(const struct frame *frame, const struct cubature_rule_args
 KERNEL(struct cubature_rule_args)
 {
     TEAM_SHARED struct grid grid;
-    TEAM_SHARED struct side sides[DIMS];
+    TEAM_SHARED struct side sides[ROOM_FOR_DIMS];
     const struct cubature_tables *tables =
         (const struct cubature_tables *)frame->buffers[BUFFER_TABLES];
     if (args->check_tiles) {
@@ -373,10 +377,8 @@ KERNEL(struct cubature_rule_args)
             REGION_AT(frame->buffers[BUFFER_REGIONS], REGION_BYTES(DIMS, SUMMANDS), owner);
         struct part *found = PART_AT(frame->buffers[BUFFER_PARTS], DIMS,
                                      index + (SUMMANDS ? f.plane * args->plane_parts : 0));
-#if MAY_SLICE
-        TEAM_SHARED double unused[PART_BYTES(DIMS) / sizeof(double)];
-        found = f.is_slice ? (struct part *)unused : found;
-#endif
+        TEAM_SHARED double unused[PART_BYTES(ROOM_FOR_DIMS) / sizeof(double)];
+        found = MAY_SLICE && f.is_slice ? (struct part *)unused : found;
         share_sides(sides, region);
 
         struct region_work work = region_work(sides, DIMS);

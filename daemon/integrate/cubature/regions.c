@@ -1,6 +1,7 @@
 #include "daemon/integrate/cubature/regions_state.h"
 
 #include "daemon/device/exact_sum.h"
+#include "daemon/integrate/problem/integral_code.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -40,12 +41,11 @@ gpuq_status regions_reserve(struct regions *r, unsigned which, uint64_t items, u
 
 static gpuq_status compile_kernels(struct regions *r, gpuq_error *err)
 {
-    struct text code = {0};
-    text_printf(&code, "#define MAY_SLICE %d\n",
-                r->integral->cost > SLICED_FORMULA_COST || r->args.summands > 0);
-    integral_emit_box_place(r->integral, &code);
-    TRY(integral_compile(r->job, "daemon/integrate/cubature/cubature_rule.cu", PART_TEAM, &code,
-                         &r->rule_kernel, err));
+    struct kernel_code code = integral_code(r->integral);
+    code_set(&code, "MAY_SLICE", r->integral->cost > SLICED_FORMULA_COST || r->args.summands > 0);
+    integral_add_box(r->integral, &code);
+    TRY(code_load(r->job, &code, "daemon/integrate/cubature/cubature_rule.cu", PART_TEAM,
+                  &r->rule_kernel, err));
     struct kernel_recipe bookkeeping = {.file = "daemon/integrate/cubature/cubature_regions.cu"};
     return pool_kernel(r->job, &bookkeeping, &r->regions_kernel, err);
 }

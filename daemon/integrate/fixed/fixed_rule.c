@@ -2,6 +2,7 @@
 #include "daemon/device/exact_sum.h"
 #include "daemon/integrate/fixed/gauss_legendre.h"
 #include "daemon/integrate/method/method.h"
+#include "daemon/integrate/problem/integral_code.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -102,13 +103,15 @@ static void lay_out_tiles(struct fixed_rule *rule)
 
 static gpuq_status find_kernel(struct fixed_rule *rule, bool probes, gpuq_error *err)
 {
-    struct text code = {0};
-    text_printf(&code,
-                "#define RULE %d\n#define MAPPED %d\n#define IS_CHEAP %d\n#define PROBE %d\n",
-                (int)rule->method, rule->is_mapped, rule->integral->cost <= CHEAP_COST, probes);
-    integral_emit_axis_limits(rule->integral, &code);
-    return integral_compile(rule->run->job, "daemon/integrate/fixed/fixed_rule.cu", 0, &code,
-                            &rule->launch.kernel, err);
+    struct kernel_code code = integral_code(rule->integral);
+    code_set(&code, "RULE", (int)rule->method);
+    code_set(&code, "MAPPED", rule->is_mapped);
+    code_set(&code, "IS_CHEAP", rule->integral->cost <= CHEAP_COST);
+    code_set(&code, "PROBE", probes);
+    integral_add_axes(rule->integral, &code);
+    code_reserve(&code, 2 * (size_t)rule->integral->dims); /* a point, and its nodes */
+    return code_load(rule->run->job, &code, "daemon/integrate/fixed/fixed_rule.cu", 0,
+                     &rule->launch.kernel, err);
 }
 
 /* Applies the factors that the kernel leaves out, with the exponent apart, as their product may be

@@ -4,11 +4,17 @@
  * Each lane adds its `run` of them, STRIDE apart, in order, and these sums are added exactly. So
  * the result depends on the request alone. The host applies the factors that all terms share.
  *
- * The host defines RULE; MAPPED, if a limit is infinite or depends on a variable; and PROBE, to get
- * the term and place of one point for each tile instead of a sum. */
+ * MAPPED says that a limit is infinite or depends on a variable. PROBE asks for the term and place
+ * of one point for each tile instead of a sum. */
 #include "daemon/device/exact.cuh"
 #include "daemon/integrate/fixed/fixed_rule_args.cuh"
 
+#include "daemon/integrate/problem/box_args.cuh"
+
+#define GENERATED(X)                                                                               \
+    X(SETTING, RULE)                                                                               \
+    X(SETTING, MAPPED) X(SETTING, PROBE) X(SETTING, DIMS) X(SETTING, SUMMANDS)                     \
+        X(FUNCTION, evaluate_integrand) X(CASES, axis_limits)
 #include "generated.h"
 
 #define STRIDE (TEAM * LANES)
@@ -93,7 +99,7 @@ DEVICE real place_mapped(const struct fixed_rule_args *args, real lower, real up
 DEVICE real find_point(const struct frame *frame, const struct fixed_rule_args *args,
                        struct env env, real number, real *x)
 {
-    real nodes[DIMS];
+    THREAD_ARRAY(real, nodes, DIMS);
     UNROLL
     for (int axis = DIMS - 1; axis > 0; axis--) {
         nodes[axis] = number - NODE_OFFSET;
@@ -105,8 +111,9 @@ DEVICE real find_point(const struct frame *frame, const struct fixed_rule_args *
     real weight = splat(1.0 / (1 << FIXED_RULE_HEADROOM_BITS));
     UNROLL
     for (int axis = 0; axis < DIMS; axis++) {
-        real lower, upper;
-        axis_limits(axis, x, env, &lower, &upper);
+        real limits[2];
+        axis_limits(axis, x, env, limits);
+        const real lower = limits[0], upper = limits[1];
         weight *= place_node(frame, args, &nodes[axis]);
         x[axis] = MAPPED ? place_mapped(args, lower, upper, nodes[axis], &weight)
                          : place_between(args, lower, upper, nodes[axis]);
@@ -114,35 +121,34 @@ DEVICE real find_point(const struct frame *frame, const struct fixed_rule_args *
     return weight;
 }
 
-DEVICE real find_term(const struct frame *frame, const struct fixed_rule_args *args, struct env env,
-                      real number, real *x)
+/* Returns the sum with the term of that point. */
+DEVICE real add_term(const struct frame *frame, const struct fixed_rule_args *args, struct env env,
+                     real number, real *x, real sum)
 {
     real weight = find_point(frame, args, env, number, x);
-    real term = weight * integrand(x, env);
-    return MAPPED ? choose(weight == 0, weight, term) : term;
+    real values[ROOM(1 + SUMMANDS, 1 + MOST_SUMMED)];
+    evaluate_integrand(x, env, values);
+    real more = multiply_add(weight, values[0], sum);
+    return MAPPED ? choose(weight == 0, sum, more) : more;
 }
 
-#if PROBE
-
-struct probe {
-    double term, x[DIMS];
-};
-
-KERNEL(struct fixed_rule_args)
+/* A tile's output is the term, and then the point. */
+DEVICE void probe_tiles(const struct frame *frame, const struct fixed_rule_args *args,
+                        struct env env)
 {
+    THREAD_ARRAY(real, x, DIMS);
     FOR_TILES (tile) {
-        real x[DIMS], number = splat((double)(args->first_probed + tile * STRIDE) + NODE_OFFSET);
-        real term = find_term(frame, args, env, number, x);
+        real number = splat((double)(args->first_probed + tile * STRIDE) + NODE_OFFSET);
+        real term = add_term(frame, args, env, number, x, splat(0));
         if (team_rank() == 0) {
-            TILE_OUTPUT(struct probe, tile)->term = LANE(term, 0);
+            double *out = (double *)frame->tile_output + (tile - frame->first_tile) * (1 + DIMS);
+            out[0] = LANE(term, 0);
             UNROLL
             for (int axis = 0; axis < DIMS; axis++)
-                TILE_OUTPUT(struct probe, tile)->x[axis] = LANE(x[axis], 0);
+                out[1 + axis] = LANE(x[axis], 0);
         }
     }
 }
-
-#else
 
 DEVICE real sum_run(const struct frame *frame, const struct fixed_rule_args *args, struct env env,
                     u64 first)
@@ -150,19 +156,19 @@ DEVICE real sum_run(const struct frame *frame, const struct fixed_rule_args *arg
     u64 left = first < args->points ? (args->points - first + STRIDE - 1) / STRIDE : 0;
     int count = left < (u64)args->run ? (int)left : args->run;
     real number = (double)(i64)first + NODE_OFFSET + lane_numbers(), sum = splat(0);
-#if IS_CHEAP && LANES == 1
+    THREAD_ARRAY(real, x, DIMS);
+#if !INTERPRETED && IS_CHEAP && LANES == 1
 #pragma unroll 4
 #else
     NO_UNROLL
 #endif
     for (int i = 0; i < count; i++, number += STRIDE) {
-        real x[DIMS];
 #if LANES == 1
-        sum += find_term(frame, args, env, number, x);
+        sum = add_term(frame, args, env, number, x, sum);
 #else
         mask exists = number < (double)(i64)args->points;
-        real term = find_term(frame, args, env, choose(exists, number, splat(NODE_OFFSET)), x);
-        sum += choose(exists, term, splat(0));
+        real more = add_term(frame, args, env, choose(exists, number, splat(NODE_OFFSET)), x, sum);
+        sum = choose(exists, more, sum);
 #endif
     }
     return sum;
@@ -170,6 +176,10 @@ DEVICE real sum_run(const struct frame *frame, const struct fixed_rule_args *arg
 
 KERNEL(struct fixed_rule_args)
 {
+    if (PROBE) {
+        probe_tiles(frame, args, env);
+        return;
+    }
     TEAM_SHARED u64 digits[EXACT_WORDS];
     struct exact total = exact_begin(digits);
     FOR_TILES (tile) {
@@ -184,5 +194,3 @@ KERNEL(struct fixed_rule_args)
     }
     exact_end(&total, frame->words);
 }
-
-#endif

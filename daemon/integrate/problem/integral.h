@@ -4,12 +4,12 @@
 
 #include "daemon/engine/pool.h"
 #include "daemon/formula/passes/rounding.h"
+#include "daemon/integrate/problem/box_args.cuh"
 #include "daemon/integrate/problem/request.h"
 #include "proto/common/text.h"
 
 enum {
     AXIS_NAME_BYTES = 64,
-    MOST_SUMMED = 16,
 };
 
 /* Variable number k of the graph. Limits may be reversed, equal or infinite. */
@@ -124,22 +124,5 @@ static inline size_t integral_root_count(const struct integral *integral)
 {
     return 1 + 2 * (size_t)integral->dims;
 }
-
-/* Each appends, for a kernel's "generated.h", DIMS, integrand(x, env), and one of these.
- *
- * axis_limits(axis, x, env, &lower, &upper) reads x[0] to x[axis - 1], in a loop that is unrolled.
- * box_place(x, env) turns a position of analysis/box.h into the variables, and returns the
- * Jacobian, which is 1 unless HAS_JACOBIAN. evaluate_integrand(x, env, values) gives the
- * integrand, and then its SUMMANDS summands. */
-void integral_emit_axis_limits(const struct integral *integral, struct text *out);
-void integral_emit_box_place(const struct integral *integral, struct text *out);
-
-/* pool_kernel with `code` for "generated.h", which it frees. */
-gpuq_status integral_compile(struct job *job, const char *file, unsigned team, struct text *code,
-                             struct kernel **out, gpuq_error *err);
-
-/* The same for a recipe of the caller's. */
-gpuq_status integral_compile_as(struct job *job, struct kernel_recipe recipe, struct text *code,
-                                struct kernel **out, gpuq_error *err);
 
 #endif

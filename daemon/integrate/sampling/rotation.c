@@ -4,7 +4,6 @@
  * Sobol coordinate, which is the most even, along the integrand's mean gradient leaves little for
  * the others to resolve. It is a Householder reflection, which takes time in proportion to the
  * variables. */
-#include "daemon/formula/emit/emit.h"
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/graph/build.h"
 #include "daemon/integrate/sampling/sampling.h"
@@ -109,15 +108,12 @@ void rotation_apply(const double *normal, unsigned dims, double *fractions)
         fractions[k] = normal_probability(fractions[k] - 2 * along * normal[k]);
 }
 
-gpuq_status rotation_emit(const struct integral *integral, struct text *out, gpuq_error *err)
+gpuq_status rotation_formulas(const struct integral *integral, expr_id *quantile,
+                              expr_id *probability, gpuq_error *err)
 {
     struct builder builder = {.graph = integral->graph, .err = err};
     expr_id x = build_node(&builder, (struct expr_node){.op = EXPR_VARIABLE});
-    const expr_id roots[] = {build_call(&builder, "norminv", x),
-                             build_call(&builder, "normcdf", x)};
-    TRY(builder.status);
-    expr_emit_prologue(integral->graph, roots, 2, integral->bindings.parameter_count, out);
-    expr_emit_function(integral->graph, "normal_quantile", roots, 1, out);
-    expr_emit_function(integral->graph, "normal_probability", roots + 1, 1, out);
-    return GPUQ_OK;
+    *quantile = build_call(&builder, "norminv", x);
+    *probability = build_call(&builder, "normcdf", x);
+    return builder.status;
 }

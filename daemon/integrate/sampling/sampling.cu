@@ -5,12 +5,14 @@
  * column a step (Antonov and Saleev). Coordinates are kept as the bits of a double in (1, 2).
  *
  * A tile is summed in a fixed order, and the tiles exactly. A value that is not finite counts as
- * zero and is reported. sampling_args.cuh gives the layout.
- *
- * Generated code adds IS_SHEARED and IS_ROTATED to the integral's. */
+ * zero and is reported. sampling_args.cuh gives the layout. */
 #include "daemon/device/kernel.cuh"
 
-#include "generated.h"
+#define GENERATED(X)                                                                               \
+    BOX_CODE(X)                                                                                    \
+    X(SETTING, IS_SHEARED) X(SETTING, IS_ROTATED) X(FUNCTION, normal_quantile)                     \
+        X(FUNCTION, normal_probability)
+#include "daemon/integrate/problem/box_code.cuh"
 
 #include "daemon/device/exact_one.cuh"
 #include "daemon/integrate/sampling/sampling_args.cuh"
@@ -19,7 +21,7 @@
 #define WIDTH (TEAM * LANES)
 
 /* Unrolled, a GPU keeps the point in registers. Elsewhere that would only slow the compiler. */
-#if !defined(__CUDACC__)
+#if INTERPRETED || !defined(__CUDACC__)
 #define UNROLL_AXES NO_UNROLL
 #elif DIMS <= SAMPLING_REGISTER_DIMS
 #define UNROLL_AXES UNROLL
@@ -28,7 +30,7 @@
 #endif
 #define FOR_AXES(k) UNROLL_AXES for (int k = 0; k < DIMS; k++)
 
-#if defined(__CUDACC__) && DIMS <= 12
+#if defined(__CUDACC__) && (INTERPRETED || DIMS <= 12)
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 2
 #endif
@@ -53,7 +55,7 @@ DEVICE struct place_on_map place_on_map(bits coordinate, u64 pieces)
 DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
 {
     /* In two passes, a CPU can work on several axes at once. */
-    bits offsets[DIMS];
+    THREAD_ARRAY(bits, offsets, DIMS);
     FOR_AXES (k) {
         struct place_on_map at = place_on_map(point[k], MAP_PIECES);
         offsets[k] = at.piece * sizeof(struct map_piece);
@@ -62,8 +64,8 @@ DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
     real jacobian = splat(1);
     FOR_AXES (k) {
         struct lane_pieces piece = gather_pieces((const char *)&maps[k], &offsets[k]);
-        real ratio = reciprocal(1 - piece.bend * x[k]);
-        x[k] = piece.start + piece.slope * (x[k] * ratio);
+        real ratio = reciprocal(multiply_add(-piece.bend, x[k], splat(1)));
+        x[k] = multiply_add(piece.slope, x[k] * ratio, piece.start);
         jacobian *= piece.stretch * (ratio * ratio);
     }
     return jacobian;
@@ -71,21 +73,22 @@ DEVICE real follow_maps(const struct axis_map *maps, const bits *point, real *x)
 
 DEVICE void follow_shear(const double *shear, const double *centre, real *x)
 {
-#if IS_SHEARED
+    if (!IS_SHEARED)
+        return;
     FOR_AXES (back) {
         int j = DIMS - 1 - back;
         real offset = x[j] - centre[j];
         FOR_AXES (k)
             if (k > j)
-                x[k] += shear[k * DIMS + j] * offset;
+                x[k] = multiply_add(splat(shear[k * DIMS + j]), offset, x[k]);
     }
-#endif
 }
 
 /* As rotation_apply does. */
 DEVICE void rotate(const double *normal, struct env env, real *fractions)
 {
-#if IS_ROTATED
+    if (!IS_ROTATED)
+        return;
     real along = splat(0);
     NO_UNROLL
     for (int k = 0; k < DIMS; k++) {
@@ -97,7 +100,6 @@ DEVICE void rotate(const double *normal, struct env env, real *fractions)
         real turned = fractions[k] - 2 * normal[k] * along;
         normal_probability(&turned, env, fractions + k);
     }
-#endif
 }
 
 /* The part of the integrand at x that falls to this channel. The parts add up to 1. */
@@ -111,7 +113,7 @@ DEVICE real channel_share(const double *shape, u32 channel_count, u32 own, const
             real z = x[k] - shape[SHAPE_CENTRE * DIMS + k];
             z *= choose(z < 0, splat(shape[SHAPE_STEEPNESS_BELOW * DIMS + k]),
                         splat(shape[SHAPE_STEEPNESS_ABOVE * DIMS + k]));
-            remoteness *= 1 + z * z;
+            remoteness *= multiply_add(z, z, splat(1));
         }
         for (int order = (int)shape[SHAPE_ORDER * DIMS]; order > 1; order /= 2)
             remoteness *= remoteness;
@@ -260,19 +262,20 @@ KERNEL(struct sampling_args)
         histograms[i] = 0;
 #endif
 
+    THREAD_ARRAY(bits, point, DIMS);
+    THREAD_ARRAY(real, x, DIMS);
     FOR_TILES (tile) {
         const struct sampling_run run = *find_run(runs, args->run_count, tile);
         const struct axis_map *maps = (const struct axis_map *)frame->buffers[0];
         int replicate = (int)(tile % SAMPLING_REPLICATES);
         u64 block = (tile - run.first_tile) / SAMPLING_REPLICATES;
-        bits point[DIMS];
         first_point(columns, replicate, run.first_index + (block << args->tile_bits), point);
 
         real sum = splat(0), sizes = sum, squares = sum, amounts = sum, largest = sum, at = sum;
-        struct summand_tally tallies[SUMMANDS + 1] = {0};
+        struct summand_tally tallies[ROOM_FOR_SUMMANDS] = {0};
         NO_UNROLL
         for (u32 step = 0; step < steps; step++) {
-            real x[DIMS], jacobian = splat(run.weight);
+            real jacobian = splat(run.weight);
             if (args->is_mapped) {
                 jacobian *= follow_maps(maps + run.channel * DIMS, point, x);
                 follow_shear((const double *)(runs + args->run_count), shapes, x);
@@ -281,13 +284,13 @@ KERNEL(struct sampling_args)
                     x[k] = as_real(point[k]) - 1;
                 rotate((const double *)(runs + args->run_count), env, x);
                 FOR_AXES (k)
-                    x[k] = sides[k] + x[k] * sides[DIMS + k];
+                    x[k] = multiply_add(x[k], splat(sides[DIMS + k]), splat(sides[k]));
             }
             real density = jacobian;
             if (args->channel_count > 1)
                 jacobian *= channel_share(shapes, args->channel_count, (u32)run.channel, x);
             jacobian *= box_place(x, env);
-            real values[1 + SUMMANDS];
+            real values[ROOM_FOR_SUMMANDS];
             evaluate_integrand(x, env, values);
             real f = values[0];
             real value = choose(is_used, f * run.scale * jacobian, splat(0));
@@ -304,7 +307,7 @@ KERNEL(struct sampling_args)
             real size = real_abs(value);
             sum += value;
             sizes += size;
-            squares += value * value;
+            squares = multiply_add(value, value, squares);
             at = choose(largest < size, splat(step), at);
             largest = choose(largest < size, size, largest);
             if (args->inverse_cap != 0) {

@@ -227,8 +227,9 @@ gpuq_status rotation_find(struct sampling *s, double **out, gpuq_error *err);
 /* To a point of the unit cube. */
 void rotation_apply(const double *normal, unsigned dims, double *fractions);
 
-/* For the kernel: normal_quantile and normal_probability. */
-gpuq_status rotation_emit(const struct integral *integral, struct text *out, gpuq_error *err);
+/* For the kernel: the normal distribution's, of the first variable. */
+gpuq_status rotation_formulas(const struct integral *integral, expr_id *quantile,
+                              expr_id *probability, gpuq_error *err);
 
 /* ---- ends.c ---- */
 

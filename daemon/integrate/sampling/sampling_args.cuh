@@ -5,6 +5,7 @@
 #include "daemon/device/frame.cuh"
 
 #define SAMPLING_REGISTER_DIMS 40 /* a GPU keeps a point of more in memory */
+#define SAMPLING_POINT_ARRAYS 3   /* of a thread, each with a value for every axis */
 
 enum {
     SAMPLING_REPLICATES = 16,

@@ -1,6 +1,8 @@
 /* What a sampling job needs before its first point. */
 #include "daemon/integrate/sampling/sampling.h"
 
+#include "daemon/integrate/problem/integral_code.h"
+
 #include <stdlib.h>
 
 /* In additions: a few seconds' work for a couple of cores, or for one large GPU. */
@@ -27,17 +29,21 @@ static void tune(struct sampling *s)
 
 gpuq_status sampling_compile(struct sampling *s, enum placing placing, gpuq_error *err)
 {
-    struct text code = {0};
-    text_printf(&code, "#define IS_SHEARED %d\n#define IS_ROTATED %d\n", placing == PLACED_BY_SHEAR,
-                placing == PLACED_BY_ROTATION);
-    integral_emit_box_place(s->run.integral, &code);
-    gpuq_status status =
-        placing == PLACED_BY_ROTATION ? rotation_emit(s->run.integral, &code, err) : GPUQ_OK;
-    if (status == GPUQ_OK)
-        status = integral_compile(s->run.job, "daemon/integrate/sampling/sampling.cu", 0, &code,
-                                  &s->kernels[placing], err);
-    text_free(&code);
-    return status;
+    const struct integral *integral = s->run.integral;
+    expr_id normal[2] = {EXPR_NONE, EXPR_NONE};
+    const bool is_rotated = placing == PLACED_BY_ROTATION;
+    if (is_rotated)
+        TRY(rotation_formulas(integral, &normal[0], &normal[1], err));
+    struct kernel_code code = integral_code(integral);
+    code_set(&code, "IS_SHEARED", placing == PLACED_BY_SHEAR);
+    code_set(&code, "IS_ROTATED", is_rotated);
+    code_function(&code, "normal_quantile", &(struct code_roots){normal, .count = is_rotated});
+    code_function(&code, "normal_probability",
+                  &(struct code_roots){normal + 1, .count = is_rotated});
+    integral_add_box(integral, &code);
+    code_reserve(&code, SAMPLING_POINT_ARRAYS * (size_t)integral->dims);
+    return code_load(s->run.job, &code, "daemon/integrate/sampling/sampling.cu", 0,
+                     &s->kernels[placing], err);
 }
 
 static gpuq_status set_budget(struct sampling *s, gpuq_error *err)

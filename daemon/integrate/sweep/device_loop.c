@@ -1,6 +1,5 @@
 #include "daemon/integrate/sweep/device_loop.h"
 
-#include "daemon/formula/emit/emit.h"
 #include "daemon/integrate/adaptive/watch.h"
 #include "daemon/quadrature/panel_rule.cuh"
 
@@ -60,23 +59,19 @@ static bool doubts_zero(const struct analysis *analysis)
     return gates > 0 && has_large_factor;
 }
 
-static void emit_formula_errors(const struct analysis *analysis, expr_id may_be_nonzero,
-                                struct text *out)
+static void add_formula_errors(const struct analysis *analysis, expr_id may_be_nonzero,
+                               struct kernel_code *code)
 {
-    const struct integral *integral = analysis->integral;
-    static const char *const names[] = {"sweep_may_be_nonzero", "sweep_cancellation",
-                                        "sweep_range_loss"};
-    const expr_id roots[] = {may_be_nonzero, integral->rounding.absolute,
+    static const char *const names[][2] = {{"SWEEP_KNOWS_ZEROS", "sweep_may_be_nonzero"},
+                                           {"SWEEP_CANCELS", "sweep_cancellation"},
+                                           {"SWEEP_LOSES_RANGE", "sweep_range_loss"}};
+    const expr_id roots[] = {may_be_nonzero, analysis->integral->rounding.absolute,
                              analysis->range_loss.error};
-    expr_emit_prologue(integral->graph, roots, COUNT_OF(roots), integral->bindings.parameter_count,
-                       out);
-    text_printf(
-        out,
-        "#define SWEEP_KNOWS_ZEROS %d\n#define SWEEP_CANCELS %d\n#define SWEEP_LOSES_RANGE %d\n",
-        roots[0] != EXPR_NONE, roots[1] != EXPR_NONE, roots[2] != EXPR_NONE);
-    for (size_t i = 0; i < COUNT_OF(roots); i++)
-        if (roots[i] != EXPR_NONE)
-            expr_emit_function(integral->graph, names[i], &roots[i], 1, out);
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        const bool exists = roots[i] != EXPR_NONE;
+        code_set(code, names[i][0], exists);
+        code_function(code, names[i][1], &(struct code_roots){&roots[i], .count = exists});
+    }
 }
 
 static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
@@ -89,19 +84,18 @@ static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
     expr_id may_be_nonzero = EXPR_NONE;
     TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
     TRY(analysis_find_range_loss(loop->run.analysis, err));
-    struct text generated = {0};
-    watch_emit(loop->run.analysis, loop->run.analysis->range_loss.is_possible, &generated);
-    emit_formula_errors(loop->run.analysis, may_be_nonzero, &generated);
-    text_printf(&generated,
-                "#define TILE_ITEMS %zu\n#define SWEPT %zu\n#define STREAMED %zu\n"
-                "#define SWEEP_BREAKS %zu\n",
-                loop->tile_items, loop->values->count, loop->values->streamed_count,
-                axis->break_count);
-    expr_emit_prologue(integral->graph, limits, 2 + axis->break_count,
-                       integral->bindings.parameter_count, &generated);
-    expr_emit_function(integral->graph, "sweep_limits", limits, 2 + axis->break_count, &generated);
-    return integral_compile(loop->run.job, "daemon/integrate/sweep/sweep.cu", CUDA_TILE_ITEMS,
-                            &generated, &loop->kernel, err);
+    struct kernel_code code = integral_code(integral);
+    watch_add_integrand(loop->run.analysis, loop->run.analysis->range_loss.is_possible, &code);
+    watch_add_levels(loop->run.analysis, &code);
+    add_formula_errors(loop->run.analysis, may_be_nonzero, &code);
+    code_set(&code, "TILE_ITEMS", (int)loop->tile_items);
+    code_set(&code, "SWEPT", (int)loop->values->count);
+    code_set(&code, "STREAMED", (int)loop->values->streamed_count);
+    code_set(&code, "SWEEP_BREAKS", (int)axis->break_count);
+    code_function(&code, "sweep_limits",
+                  &(struct code_roots){limits, .count = 2 + axis->break_count});
+    return code_load(loop->run.job, &code, "daemon/integrate/sweep/sweep.cu", CUDA_TILE_ITEMS,
+                     &loop->kernel, err);
 }
 
 static gpuq_status open_loop(struct run *run, gpuq_error *err)

@@ -43,10 +43,13 @@ static void check_precomputing(struct formula *formula)
 static void check_emitting(const struct expr_graph *graph, expr_id root)
 {
     struct text code = {0};
-    expr_emit_prologue(graph, &root, 1, MOST_FIXTURE_PARAMETERS, &code);
-    expr_emit_function(graph, "plain", &root, 1, &code);
-    expr_emit_team_function(graph, "team", &root, 1, &code);
-    expr_emit_exact_function(graph, "exact", &root, 1, &code);
+    struct kernel_code kernel = {
+        .graph = graph, .parameter_count = MOST_FIXTURE_PARAMETERS, .fuses = true};
+    for (enum code_kind kind = CODE_PLAIN; kind <= CODE_EXACT; kind++)
+        code_function(&kernel, "f", &(struct code_roots){&root, 1, .kind = kind});
+    REQUIRE(code_plan(&kernel, NULL) == GPUQ_OK);
+    emit_code(&kernel, &code);
+    code_release(&kernel);
     REQUIRE(!code.failed && !strstr(code.data, "Price") && !strstr(code.data, "small"));
     text_free(&code);
 }
