@@ -1,11 +1,18 @@
-/* While the server sends one batch of a sweep, the next is computed. In one variable a kernel
- * settles what it can of each batch, part by part. All else is integrated item by item. */
+/* While the server sends one batch of a sweep, the next is computed. Tiers of kernels settle what
+ * they can of it, and the full method takes the rest, item by item.
+ *
+ * Under a deadline no item may starve another. So once one is left open, the window takes in all
+ * that remain, each tier goes over them all before the next begins, and the full method goes over
+ * the rest in rounds, with a larger share of its budget each time. */
 #include "daemon/integrate/batches.h"
 
 #include "daemon/engine/head_memory.h"
 #include "daemon/integrate/outputs/solve.h"
-#include "daemon/integrate/sweep/device_loop.h"
+#include "daemon/integrate/tiered.h"
+#include "daemon/integrate/tiers.h"
 #include "daemon/request/names.h"
+#include "proto/common/clock.h"
+#include "proto/common/file_io.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,116 +22,41 @@
 enum {
     BATCH_OUTPUTS = 1 << 17,
     BATCH_STREAMED_VALUES = 1 << 20,
-    RESULT_BYTES = 2 * sizeof(double) + 1,
-    /* Each part's kernel takes a compile, which is worth about so many integrals one by one. */
-    LEAST_LOOPED_INTEGRALS = 2048,
-    LEAST_LOOPED_ITEMS = 16,
-    LEAST_LOOPED_NESTINGS = 256, /* inner integrals make that compile take seconds */
-};
-
-/* The kernel that settles a batch for one part. */
-struct part_loop {
-    struct run *run; /* NULL if the part has none */
-    struct batch batch;
+    WINDOW_OUTPUTS = 1 << 24,
+    /* A round allows 8 times the last. The first has a 4,096th of a few seconds' work, or of the
+     * user's own budget, so many evaluations. */
+    ROUND_GROWTH_BITS = 3,
+    ROUNDS_BEFORE_USUAL_BUDGET = 4,
+    FIRST_ROUND_EVALUATIONS = 1 << 13,
+    LAST_ROUND = 16,
+    MISSES_BEFORE_TRIAL = 16, /* in a row; then one item tries the next round's budget */
 };
 
 struct batcher {
-    const struct outputs *outputs;
+    struct outputs *outputs; /* a copy of the request's, with `goal` for its goal */
     const struct integrate_request *request;
     struct integrate_answer *answer;
-    struct goal loop_goal;
-    struct part_loop *loops; /* for every part of every bundle; or NULL */
-    size_t loop_count;
+    const struct goal *asked;
+    struct goal goal;
     struct sweep_values values;
-    struct item_results results;
-    uint64_t items, first_missed;
+    struct tiered tiered;
+    struct item_results window;
+    size_t window_room;
+    uint32_t *open;                       /* room for the places of a batch's open items */
+    uint64_t items, first_missed, loaded; /* the last is the first item of the batch in `values` */
+    uint64_t deadline_ns;                 /* of a sweep; or 0 */
+    double items_done;
     bool is_late, has_value;
 };
 
-/* The members of a family that are in its lanes. */
-struct loaded_lanes {
-    struct bundle *bundle;
-    struct part_loop *loops; /* its parts'; or NULL */
-    size_t first_member, count;
+/* What the full method has made of the item in hand. */
+struct item_attempt {
+    size_t index;
+    bool is_rationed; /* it has less than the whole budget */
+    bool wants_more;
+    gpuq_outcome outcome;
+    char note[sizeof((struct estimate){0}).note];
 };
-
-static bool is_plain(const struct batcher *b)
-{
-    return answer_is_plain(&b->outputs->shape);
-}
-
-/* Whether a kernel for the batch can write the results themselves. */
-static bool is_direct(const struct batcher *b)
-{
-    return is_plain(b) && !b->outputs->bundles->parts->calculus;
-}
-
-/* ---- Results ---- */
-
-static void explain_miss(struct batcher *b, uint64_t item, size_t component, size_t grad,
-                         const struct estimate *estimate)
-{
-    struct estimate *whole = &b->answer->estimate;
-    struct text note = {0};
-    if (b->request->sweep_count)
-        text_printf(&note, "item %" PRIu64 ": ", item);
-    if (b->outputs->shape.is_vector)
-        text_printf(&note, "component %zu: ", component);
-    if (grad > 0)
-        text_printf(&note, "the derivative in %.40s: ", b->request->grads[grad - 1]);
-    text_add(&note, estimate->note);
-    (void)snprintf(whole->note, sizeof whole->note, "%s", note.failed ? estimate->note : note.data);
-    text_free(&note);
-    whole->outcome = estimate->outcome;
-    b->first_missed = item;
-}
-
-static void record(struct batcher *b, size_t index, size_t component, size_t grad,
-                   const struct estimate *estimate, double imag)
-{
-    struct item_results *results = &b->results;
-    size_t at =
-        index * answer_outputs(&results->shape) + grad * results->shape.components + component;
-    results->values[at] = estimate->value;
-    results->errors[at] = estimate->error;
-    if (results->imags)
-        results->imags[at] = imag;
-    b->has_value |= estimate->ending != END_OUT_OF_TIME || !isnan(estimate->value);
-    b->answer->estimate.evaluations += estimate->evaluations;
-    if (estimate->method != GPUQ_METHOD_AUTO)
-        b->answer->estimate.method = estimate->method;
-
-    uint8_t *outcome = &results->outcomes[index];
-    if (*outcome != SWEEP_UNSETTLED && *outcome != GPUQ_CONVERGED && *outcome != GPUQ_FIXED)
-        return;
-    *outcome = (uint8_t)estimate->outcome;
-    if (estimate_is_settled(estimate))
-        return;
-    b->answer->missed_items += b->request->sweep_count > 0;
-    if (results->first + index < b->first_missed)
-        explain_miss(b, results->first + index, component, grad, estimate);
-}
-
-static void record_lane(struct batcher *b, size_t index, const struct loaded_lanes *lanes,
-                        size_t lane)
-{
-    const struct outputs *outputs = b->outputs;
-    const struct estimate not_reached = estimate_without_value(END_OUT_OF_TIME);
-    const struct real_part *part = lanes->bundle->parts + lane * parts_of_lane(outputs);
-    size_t component = lanes->bundle->family->members[lanes->first_member + lane];
-    for (size_t k = 0; k <= outputs->shape.grad_count; k++, part += parts_of_output(outputs))
-        record(b, index, component, k, b->is_late ? &not_reached : &part->estimate,
-               b->is_late || !outputs->shape.is_complex ? NAN : part[1].estimate.value);
-}
-
-static void report_progress(const struct batcher *b, double items_done)
-{
-    if (b->request->sweep_count || b->outputs->shape.is_vector)
-        job_progress(b->outputs->job, &(struct progress){items_done / (double)b->items, NAN, NAN,
-                                                         b->answer->estimate.evaluations});
-}
-
-/* ---- Items ---- */
 
 /* Running out of time is no failure once there is something to send. */
 static gpuq_status note_lateness(struct batcher *b, gpuq_status status)
@@ -135,131 +67,365 @@ static gpuq_status note_lateness(struct batcher *b, gpuq_status status)
     return GPUQ_OK;
 }
 
-/* Returns whether the kernels have left nothing to do. */
-static bool take_from_loops(const struct batcher *b, const struct loaded_lanes *lanes, size_t index)
+static void report_progress(const struct batcher *b)
 {
-    bool are_settled = true;
-    for (size_t i = 0; i < lanes->bundle->part_count; i++) {
-        struct real_part *part = &lanes->bundle->parts[i];
-        const struct batch *batch =
-            lanes->loops && lanes->loops[i].run ? &lanes->loops[i].batch : NULL;
-        if (batch && batch->outcomes[index] == SWEEP_SETTLED) {
-            part->estimate = (struct estimate){batch->values[index], batch->errors[index],
-                                               .ending = END_CONVERGED, .outcome = GPUQ_CONVERGED};
-            are_settled &= !part->calculus;
-        } else {
-            part->estimate = NO_ESTIMATE;
-            are_settled &= !part->integral || i >= lanes->count * parts_of_lane(b->outputs);
-        }
+    if (!b->is_late && (b->request->sweep_count || b->outputs->shape.is_vector))
+        job_progress(b->outputs->job,
+                     &(struct progress){b->items_done / (double)b->items, NAN, NAN,
+                                        b->answer->estimate.evaluations + b->tiered.evaluations});
+}
+
+/* ---- Results ---- */
+
+static void explain(const struct batcher *b, struct item_attempt *attempt, size_t component,
+                    size_t grad, const struct estimate *estimate)
+{
+    struct text note = {0};
+    if (b->request->sweep_count)
+        text_printf(&note, "item %" PRIu64 ": ", b->window.first + attempt->index);
+    if (b->outputs->shape.is_vector)
+        text_printf(&note, "component %zu: ", component);
+    if (grad > 0)
+        text_printf(&note, "the derivative in %.40s: ", b->request->grads[grad - 1]);
+    text_add(&note, estimate->note);
+    (void)snprintf(attempt->note, sizeof attempt->note, "%s",
+                   note.failed ? estimate->note : note.data);
+    text_free(&note);
+}
+
+static void record(struct batcher *b, struct item_attempt *attempt, size_t component, size_t grad,
+                   const struct estimate *estimate, double imag)
+{
+    struct item_results *window = &b->window;
+    size_t at = item_output(&window->shape, attempt->index, grad, component);
+    bool is_cut_short = estimate->outcome == GPUQ_TIMED_OUT;
+    if (!is_cut_short || isnan(window->values[at]) || estimate->error < window->errors[at]) {
+        window->values[at] = estimate->value;
+        window->errors[at] = estimate->error;
+        if (window->imags)
+            window->imags[at] = imag;
     }
-    return are_settled;
+    b->has_value |= !is_cut_short || !isnan(estimate->value);
+    b->answer->estimate.evaluations += estimate->evaluations;
+    if (estimate->method != GPUQ_METHOD_AUTO)
+        b->answer->estimate.method = estimate->method;
+    attempt->wants_more |= attempt->is_rationed && estimate->outcome == GPUQ_MAX_EVALS;
+    if (attempt->outcome && attempt->outcome != GPUQ_CONVERGED && attempt->outcome != GPUQ_FIXED)
+        return;
+    attempt->outcome = estimate->outcome;
+    if (!estimate_is_settled(estimate) && window->first + attempt->index < b->first_missed)
+        explain(b, attempt, component, grad, estimate);
 }
 
-static gpuq_status begin_item(struct batcher *b, const struct loaded_lanes *lanes, size_t index,
-                              gpuq_error *err)
-{
-    TRY(job_pause(b->outputs->job, err));
-    if (take_from_loops(b, lanes, index))
-        return GPUQ_OK;
-    sweep_values_get(&b->values, b->results.first + index, b->outputs->whole->parameters);
-    return bundle_begin_item(b->outputs, lanes->bundle, err);
-}
-
-static gpuq_status settle_item(struct batcher *b, const struct loaded_lanes *lanes, size_t index,
-                               gpuq_error *err)
-{
-    if (!b->is_late)
-        TRY(note_lateness(b, begin_item(b, lanes, index, err)));
-    for (size_t lane = 0; lane < lanes->count; lane++) {
-        if (!b->is_late)
-            TRY(note_lateness(b, bundle_solve_lane(b->outputs, lanes->bundle, lane, err)));
-        record_lane(b, index, lanes, lane);
-    }
-    return GPUQ_OK;
-}
-
-static gpuq_status run_loops(struct batcher *b, const struct loaded_lanes *lanes, gpuq_error *err)
-{
-    for (size_t i = 0; i < lanes->count * parts_of_lane(b->outputs) && !b->is_late; i++) {
-        struct part_loop *loop = &lanes->loops[i];
-        if (!loop->run)
-            continue;
-        loop->batch.first = b->results.first;
-        loop->batch.count = b->results.count;
-        TRY(note_lateness(b, run_advance(loop->run, UINT64_MAX, err)));
-        b->answer->estimate.evaluations += loop->run->estimate.evaluations;
-    }
-    return GPUQ_OK;
-}
-
-static size_t next_open_item(const struct batcher *b, size_t index, size_t end)
-{
-    if (!is_direct(b) || index == end)
-        return index;
-    const uint8_t *found = memchr(b->results.outcomes + index, SWEEP_UNSETTLED, end - index);
-    return found ? (size_t)(found - b->results.outcomes) : end;
-}
-
-static gpuq_status settle_lanes(struct batcher *b, const struct loaded_lanes *lanes, size_t first,
-                                size_t end, gpuq_error *err)
-{
-    family_load(lanes->bundle->family, lanes->first_member, b->outputs->whole->parameters);
-    if (lanes->loops)
-        TRY(run_loops(b, lanes, err));
-    for (size_t index = next_open_item(b, first, end); index < end;
-         index = next_open_item(b, index + 1, end)) {
-        TRY(settle_item(b, lanes, index, err));
-        if (is_plain(b) && !b->is_late)
-            report_progress(b, (double)(b->results.first + index + 1));
-    }
-    return GPUQ_OK;
-}
-
-static gpuq_status settle_items(struct batcher *b, size_t first, size_t end, gpuq_error *err)
+static void record_lane(struct batcher *b, struct item_attempt *attempt, size_t component,
+                        const struct real_part *part)
 {
     const struct outputs *outputs = b->outputs;
-    struct loaded_lanes lanes = {outputs->bundles, b->loops, 0, 0};
-    double done = (double)(b->results.first + first);
-    for (; lanes.bundle < outputs->bundles + outputs->families.count; lanes.bundle++) {
-        const struct family *family = lanes.bundle->family;
-        for (lanes.first_member = 0; lanes.first_member < family->member_count;
-             lanes.first_member += lanes.count) {
-            size_t left = family->member_count - lanes.first_member;
-            lanes.count = left < family->width ? left : family->width;
-            TRY(settle_lanes(b, &lanes, first, end, err));
-            done += (double)(lanes.count * (end - first)) / outputs->shape.components;
-            if (!b->is_late)
-                report_progress(b, done);
+    for (size_t k = 0; k <= outputs->shape.grad_count; k++, part += parts_of_output(outputs)) {
+        if (b->is_late) {
+            const struct estimate not_reached = estimate_without_value(END_OUT_OF_TIME);
+            record(b, attempt, component, k, &not_reached, NAN);
+        } else {
+            record(b, attempt, component, k, &part->estimate,
+                   outputs->shape.is_complex ? part[1].estimate.value : NAN);
         }
-        lanes.loops = lanes.loops ? lanes.loops + lanes.bundle->part_count : NULL;
     }
+}
+
+static void close_item(struct batcher *b, const struct item_attempt *attempt)
+{
+    struct estimate *whole = &b->answer->estimate;
+    b->window.outcomes[attempt->index] = (uint8_t)attempt->outcome;
+    if (attempt->outcome == GPUQ_CONVERGED || attempt->outcome == GPUQ_FIXED)
+        return;
+    b->answer->missed_items += b->request->sweep_count > 0;
+    if (b->window.first + attempt->index < b->first_missed) {
+        b->first_missed = b->window.first + attempt->index;
+        whole->outcome = attempt->outcome;
+        memcpy(whole->note, attempt->note, sizeof whole->note);
+    }
+}
+
+/* The first open item of the window from `index` on, or `end`. */
+static size_t next_open(const struct batcher *b, size_t index, size_t end)
+{
+    const uint8_t *found = memchr(b->window.outcomes + index, SWEEP_UNSETTLED, end - index);
+    return found ? (size_t)(found - b->window.outcomes) : end;
+}
+
+/* What the tiers have left in them is no estimate. Returns their number. */
+static size_t blank_open_items(struct batcher *b)
+{
+    const struct item_results *window = &b->window;
+    size_t each = answer_outputs(&window->shape), end = window->count, count = 0;
+    for (size_t index = next_open(b, 0, end); index < end; index = next_open(b, index + 1, end)) {
+        for (size_t at = index * each; at < (index + 1) * each; at++) {
+            window->values[at] = window->errors[at] = NAN;
+            if (window->imags)
+                window->imags[at] = NAN;
+        }
+        count++;
+    }
+    return count;
+}
+
+/* They keep the best estimate that a round gave them. */
+static void time_out_open_items(struct batcher *b)
+{
+    size_t end = b->window.count, index = next_open(b, 0, end);
+    if (index == end)
+        return;
+    const struct estimate late = estimate_without_value(END_OUT_OF_TIME);
+    struct item_attempt attempt = {index, .outcome = late.outcome};
+    explain(b, &attempt, 0, 0, &late);
+    for (; attempt.index < end; attempt.index = next_open(b, attempt.index + 1, end))
+        close_item(b, &attempt);
+}
+
+/* ---- The full method ---- */
+
+/* The members of a family from `first` on, as many as it has lanes. */
+static gpuq_status solve_members(struct batcher *b, struct item_attempt *attempt,
+                                 struct bundle *bundle, size_t first, gpuq_error *err)
+{
+    const struct outputs *outputs = b->outputs;
+    const struct family *family = bundle->family;
+    size_t lanes = smaller(family->member_count - first, family->width);
+    size_t each = parts_of_lane(outputs);
+    bool are_settled = true;
+    for (size_t lane = 0; lane < lanes; lane++)
+        are_settled &= tiered_recall(&b->tiered, attempt->index, family->members[first + lane],
+                                     bundle->parts + lane * each);
+    for (size_t i = lanes * each; i < bundle->part_count; i++)
+        bundle->parts[i].estimate = NO_ESTIMATE;
+    if (!b->is_late)
+        TRY(note_lateness(b, job_pause(outputs->job, err)));
+    if (!b->is_late && !are_settled) {
+        family_load(family, first, outputs->whole->parameters);
+        sweep_values_get(&b->values, b->window.first + attempt->index, outputs->whole->parameters);
+        TRY(note_lateness(b, bundle_begin_item(outputs, bundle, err)));
+    }
+    for (size_t lane = 0; lane < lanes; lane++) {
+        if (!b->is_late)
+            TRY(note_lateness(b, bundle_solve_lane(outputs, bundle, lane, err)));
+        record_lane(b, attempt, family->members[first + lane], bundle->parts + lane * each);
+    }
+    b->items_done += (double)lanes / outputs->shape.components;
     return GPUQ_OK;
 }
 
-static gpuq_status load_batch(struct batcher *b, gpuq_error *err)
+/* Sets the goal, and returns whether that has less than the whole budget. */
+static bool ration(struct batcher *b, unsigned round)
 {
-    const struct item_results *results = &b->results;
+    b->goal = *b->asked;
+    if (round >= LAST_ROUND)
+        return false;
+    if (b->asked->max_evaluations) {
+        uint64_t share = (uint64_t)FIRST_ROUND_EVALUATIONS << round * ROUND_GROWTH_BITS;
+        b->goal.max_evaluations = smaller(share, b->asked->max_evaluations);
+        return share < b->asked->max_evaluations;
+    }
+    if (round < ROUNDS_BEFORE_USUAL_BUDGET)
+        b->goal.budget_divisor = 1U << (ROUNDS_BEFORE_USUAL_BUDGET - round) * ROUND_GROWTH_BITS;
+    return round < ROUNDS_BEFORE_USUAL_BUDGET;
+}
+
+static gpuq_status solve_item(struct batcher *b, size_t index, unsigned round, bool *is_closed,
+                              gpuq_error *err)
+{
+    const struct outputs *outputs = b->outputs;
+    struct item_attempt attempt = {index, .is_rationed = ration(b, round)};
+    double done_before = b->items_done;
+    for (size_t i = 0; i < outputs->families.count; i++) {
+        const struct family *family = outputs->bundles[i].family;
+        for (size_t first = 0; first < family->member_count; first += family->width) {
+            TRY(solve_members(b, &attempt, &outputs->bundles[i], first, err));
+            if (!attempt.is_rationed)
+                report_progress(b);
+        }
+    }
+    *is_closed = !attempt.wants_more;
+    b->items_done = done_before + *is_closed;
+    if (*is_closed)
+        close_item(b, &attempt);
+    report_progress(b);
+    return GPUQ_OK;
+}
+
+/* `first` and `count` are of the window. */
+static gpuq_status load_batch(struct batcher *b, size_t first, size_t count, gpuq_error *err)
+{
     const struct integral *whole = b->outputs->whole;
-    TRY(sweep_values_load(b->outputs->job, &b->values, results->first, results->count, err));
-    for (size_t i = 0; names_has_swept_subscripts(whole->names) && i < results->count; i++) {
-        sweep_values_get(&b->values, results->first + i, whole->parameters);
+    uint64_t item = b->window.first + first;
+    if (b->loaded == item)
+        return GPUQ_OK;
+    TRY(sweep_values_load(b->outputs->job, &b->values, item, count, err));
+    for (size_t i = 0; names_has_swept_subscripts(whole->names) && i < count; i++) {
+        sweep_values_get(&b->values, item + i, whole->parameters);
         TRY(names_check_subscripts(whole->names, err));
     }
+    b->loaded = item;
     return GPUQ_OK;
 }
 
-/* Without kernels for the batch each item is finished before the next, for a time-out to leave
- * whole ones. */
-static gpuq_status run_batch(struct batcher *b, gpuq_error *err)
+/* A step that visits each of so many places once, and soon comes to every part of them. */
+static size_t scattering_step(size_t count)
 {
-    const struct item_results *results = &b->results;
-    memset(results->outcomes, SWEEP_UNSETTLED, results->count);
-    if (!b->is_late)
-        TRY(note_lateness(b, load_batch(b, err)));
-    size_t stride = b->loops || is_plain(b) ? results->count : 1;
-    for (size_t first = 0; first < results->count; first += stride)
-        TRY(settle_items(b, first, first + stride, err));
+    for (size_t step = (size_t)(0.618 * (double)count) + 1;; step++) {
+        size_t a = count, b = step;
+        while (b > 0) {
+            size_t rest = a % b;
+            a = b, b = rest;
+        }
+        if (a == 1)
+            return step;
+    }
+}
+
+/* The state of a round. If an item that tries the next round's budget after many misses gets by
+ * with it, then most need it, and the round goes on with that. */
+struct budget_round {
+    unsigned number, misses;
+    uint64_t end_ns; /* or 0 */
+    size_t open;     /* of the window's items */
+};
+
+static bool round_goes_on(const struct batcher *b, const struct budget_round *round)
+{
+    return !b->is_late && (!round->end_ns || clock_now_ns() < round->end_ns);
+}
+
+static gpuq_status solve_batch(struct batcher *b, struct budget_round *round, size_t first,
+                               size_t end, gpuq_error *err)
+{
+    size_t count = 0;
+    for (size_t index = next_open(b, first, end); index < end; index = next_open(b, index + 1, end))
+        b->open[count++] = (uint32_t)index;
+    if (count == 0)
+        return GPUQ_OK;
+    TRY(note_lateness(b, load_batch(b, first, end - first, err)));
+    size_t step = b->deadline_ns ? scattering_step(count) : 1;
+    for (size_t i = 0; i < count && round_goes_on(b, round); i++) {
+        bool is_trial = round->misses == MISSES_BEFORE_TRIAL, is_closed = false;
+        TRY(solve_item(b, b->open[i * step % count], round->number + is_trial, &is_closed, err));
+        round->number += is_trial && is_closed;
+        round->misses = is_trial || is_closed ? 0 : round->misses + 1;
+        round->open -= is_closed;
+    }
     return GPUQ_OK;
+}
+
+/* A window that is not the last has its share of the time, once each item has had a turn. */
+static gpuq_status solve_open_items(struct batcher *b, gpuq_error *err)
+{
+    const struct item_results *window = &b->window;
+    struct budget_round round = {b->deadline_ns ? 0 : LAST_ROUND, .open = blank_open_items(b)};
+    uint64_t left = b->items - window->first, now_ns = b->deadline_ns ? clock_now_ns() : 0;
+    uint64_t share_ns = b->deadline_ns > now_ns && window->count < left
+                            ? now_ns + (b->deadline_ns - now_ns) / left * window->count
+                            : 0;
+    b->items_done = (double)(window->first + window->count - round.open);
+    report_progress(b);
+    for (; round.open > 0 && round_goes_on(b, &round); round.number++, round.end_ns = share_ns) {
+        round.number = round.open == 1 && !share_ns ? LAST_ROUND : round.number;
+        for (size_t first = 0; first < window->count && !b->is_late; first += b->values.capacity)
+            TRY(solve_batch(b, &round, first, smaller(first + b->values.capacity, window->count),
+                            err));
+    }
+    time_out_open_items(b);
+    return GPUQ_OK;
+}
+
+/* ---- Windows ---- */
+
+static void free_window(struct item_results *window)
+{
+    free(window->values);
+    free(window->imags);
+    free(window->errors);
+    free(window->outcomes);
+}
+
+static size_t window_item_bytes(const struct batcher *b)
+{
+    size_t each = answer_outputs(&b->outputs->shape) * (1 + parts_of_output(b->outputs));
+    return each * sizeof(double) + 1 + tiered_item_bytes(&b->tiered);
+}
+
+/* It loses what it holds. */
+static gpuq_status make_room(struct batcher *b, size_t items, gpuq_error *err)
+{
+    struct item_results *window = &b->window;
+    size_t bytes = items * answer_outputs(&window->shape) * sizeof(double);
+    free_window(window);
+    window->values = malloc(bytes);
+    window->imags = window->shape.is_complex ? malloc(bytes) : NULL;
+    window->errors = malloc(bytes);
+    window->outcomes = malloc(items);
+    b->window_room = items;
+    if (!window->values || !window->errors || !window->outcomes ||
+        (window->shape.is_complex && !window->imags))
+        return error_no_memory(err, "a sweep");
+    return tiered_make_room(&b->tiered, items, err);
+}
+
+static void begin_window(struct batcher *b)
+{
+    b->window.count = smaller(b->items - b->window.first, b->window_room);
+    memset(b->window.outcomes, SWEEP_UNSETTLED, b->window.count);
+    tiered_begin(&b->tiered);
+}
+
+/* Sets *was_run if the tier had anything to do. */
+static gpuq_status run_tier(struct batcher *b, size_t level, bool *was_run, gpuq_error *err)
+{
+    for (size_t first = 0; first < b->window.count && !b->is_late; first += b->values.capacity) {
+        size_t count = smaller(b->window.count - first, b->values.capacity);
+        if (!tiered_awaits(&b->tiered, level, first, count))
+            continue;
+        *was_run = true;
+        TRY(note_lateness(b, load_batch(b, first, count, err)));
+        if (!b->is_late)
+            TRY(note_lateness(b, tiered_advance(&b->tiered, level, first, count, err)));
+    }
+    return GPUQ_OK;
+}
+
+/* If an open item could starve later ones. Where the head cannot spare the memory, the narrow
+ * windows share the time instead. */
+static gpuq_status widen_window(struct batcher *b, bool *is_wider, gpuq_error *err)
+{
+    const struct item_results *window = &b->window;
+    size_t batches = WINDOW_OUTPUTS / (b->values.capacity * answer_outputs(&window->shape));
+    size_t items = smaller(b->items - window->first, batches * b->values.capacity);
+    if (!b->deadline_ns || b->is_late || items <= b->window_room ||
+        next_open(b, 0, window->count) == window->count)
+        return GPUQ_OK;
+    uint64_t bytes = (items - b->window_room) * window_item_bytes(b);
+    if (bytes > head_memory_spare(b->outputs->job))
+        return GPUQ_OK;
+    TRY(note_lateness(b, head_memory_take(b->outputs->job, bytes, err)));
+    *is_wider = !b->is_late;
+    return *is_wider ? make_room(b, items, err) : GPUQ_OK;
+}
+
+static gpuq_status run_window(struct batcher *b, gpuq_error *err)
+{
+    uint64_t evaluations = b->tiered.evaluations;
+    size_t level = 0;
+    bool was_run = false, is_wider = false;
+    begin_window(b);
+    while (level < sweep_tier_count && !was_run)
+        TRY(run_tier(b, level++, &was_run, err));
+    TRY(widen_window(b, &is_wider, err));
+    if (is_wider) {
+        begin_window(b);
+        b->tiered.evaluations = evaluations;
+        level = 0;
+    }
+    while (level < sweep_tier_count)
+        TRY(run_tier(b, level++, &was_run, err));
+    return solve_open_items(b, err);
 }
 
 /* ---- Setting up ---- */
@@ -281,127 +447,45 @@ static size_t batch_capacity(uint64_t items, size_t outputs, size_t streamed)
     return items < capacity ? (size_t)items : capacity;
 }
 
-static gpuq_status allocate_batch(struct batch *batch, size_t values, size_t items, gpuq_error *err)
-{
-    batch->values = malloc(values * sizeof *batch->values);
-    batch->errors = malloc(values * sizeof *batch->errors);
-    batch->outcomes = malloc(items);
-    return batch->values && batch->errors && batch->outcomes ? GPUQ_OK
-                                                             : error_no_memory(err, "a sweep");
-}
-
-static gpuq_status open_loop(struct batcher *b, struct bundle *bundle, struct real_part *part,
-                             struct part_loop *loop, gpuq_error *err)
-{
-    if (!part->integral)
-        return GPUQ_OK;
-    TRY(analysis_find_features(&part->analysis, err));
-    if (!device_loop_suits(&part->analysis))
-        return GPUQ_OK;
-    loop->batch = (struct batch){.values = b->results.values,
-                                 .errors = b->results.errors,
-                                 .outcomes = b->results.outcomes,
-                                 .swept = &b->values};
-    if (!is_direct(b))
-        TRY(allocate_batch(&loop->batch, b->values.capacity, b->values.capacity, err));
-    struct run like = part_as_run(b->outputs, bundle, part, &b->loop_goal);
-    like.batch = &loop->batch;
-    return run_open(&device_loop_method, &like, &loop->run, err);
-}
-
-static bool loops_would_pay(const struct batcher *b, const struct family *family)
-{
-    uint64_t rounds = (family->member_count + family->width - 1) / family->width;
-    const struct integral *whole = b->outputs->whole;
-    if (is_plain(b) && !whole->has_poles)
-        return !whole->graph->has_integrals || b->items >= LEAST_LOOPED_NESTINGS;
-    return b->items >= LEAST_LOOPED_ITEMS && b->items * rounds >= LEAST_LOOPED_INTEGRALS;
-}
-
-static gpuq_status open_loops(struct batcher *b, gpuq_error *err)
-{
-    const struct outputs *outputs = b->outputs;
-    const struct bundle *end = outputs->bundles + outputs->families.count;
-    size_t count = 0;
-    bool would_pay = false;
-    for (const struct bundle *bundle = outputs->bundles; bundle < end; bundle++) {
-        count += bundle->part_count;
-        would_pay |= loops_would_pay(b, bundle->family);
-    }
-    if (!would_pay)
-        return GPUQ_OK;
-    if (!(b->loops = calloc(count, sizeof *b->loops)))
-        return error_no_memory(err, "a sweep");
-    b->loop_goal = outputs_goal_of_part(outputs);
-    for (struct bundle *bundle = outputs->bundles; bundle < end; bundle++) {
-        for (size_t i = 0; i < bundle->part_count; i++) {
-            struct part_loop *loop = &b->loops[b->loop_count++];
-            if (loops_would_pay(b, bundle->family))
-                TRY(open_loop(b, bundle, &bundle->parts[i], loop, err));
-        }
-    }
-    return GPUQ_OK;
-}
-
 static gpuq_status prepare(struct batcher *b, gpuq_error *err)
 {
-    const struct outputs *outputs = b->outputs;
-    size_t streamed = count_streamed(b->request), each = answer_outputs(&outputs->shape);
-    size_t capacity = batch_capacity(b->items, each, streamed);
-    /* An item's values and results: here, and again on their way through a kernel. */
-    size_t item_bytes =
-        2 * (streamed * sizeof(double) + each * RESULT_BYTES) * parts_of_output(outputs);
-    TRY(head_memory_take(outputs->job, capacity * item_bytes * (is_direct(b) ? 1 : 2), err));
-    struct batch arrays = {0};
-    gpuq_status status = allocate_batch(&arrays, capacity * each, capacity, err);
-    b->results = (struct item_results){outputs->shape, .values = arrays.values,
-                                       .errors = arrays.errors, .outcomes = arrays.outcomes};
-    TRY(status);
-    if (outputs->shape.is_complex && !(b->results.imags = malloc(capacity * each * sizeof(double))))
-        return error_no_memory(err, "a sweep");
+    struct job *job = b->outputs->job;
+    size_t streamed = count_streamed(b->request);
+    size_t capacity = batch_capacity(b->items, answer_outputs(&b->outputs->shape), streamed);
     b->values.capacity = capacity;
+    if (b->request->sweep_count)
+        TRY(tiered_open(&b->tiered, err));
+    /* An item's values and results: here, and again on their way through a kernel. */
+    size_t item_bytes = 2 * ((streamed + 1) * sizeof(double) + window_item_bytes(b));
+    TRY(head_memory_take(job, capacity * item_bytes, err));
+    TRY(make_room(b, capacity, err));
+    if (!(b->open = malloc(capacity * sizeof *b->open)))
+        return error_no_memory(err, "a sweep");
     if (!b->request->sweep_count)
         return GPUQ_OK;
-    TRY(sweep_values_open(outputs->job, b->request, capacity, &b->values, err));
-    if (outputs->method != &adaptive_method)
-        return GPUQ_OK;
-    b->answer->estimate.method = GPUQ_METHOD_ADAPTIVE;
-    return outputs->is_log ? GPUQ_OK : open_loops(b, err);
+    b->deadline_ns = job_swap_deadline(job, 0);
+    job_swap_deadline(job, b->deadline_ns);
+    if (b->outputs->method == &adaptive_method)
+        b->answer->estimate.method = GPUQ_METHOD_ADAPTIVE;
+    return sweep_values_open(job, b->request, capacity, &b->values, err);
 }
 
-static gpuq_status run_batches(struct batcher *b, gpuq_error *err)
+static gpuq_status run_windows(struct batcher *b, gpuq_error *err)
 {
     const struct result_sink *sink = &b->request->sink;
-    struct item_results *results = &b->results;
-    b->answer->estimate = estimate_without_value(
-        b->outputs->method == &fixed_rule_method ? END_FIXED : END_CONVERGED);
-    b->answer->estimate.method = b->request->method;
+    struct estimate *whole = &b->answer->estimate;
+    *whole = estimate_without_value(b->outputs->method == &fixed_rule_method ? END_FIXED
+                                                                             : END_CONVERGED);
+    whole->method = b->request->method;
     TRY(prepare(b, err));
-    for (; results->first < b->items; results->first += results->count) {
-        uint64_t left = b->items - results->first;
-        results->count = left < b->values.capacity ? (size_t)left : b->values.capacity;
-        TRY(run_batch(b, err));
-        TRY(sink->send(sink->context, b->outputs->job, results, err));
+    for (; b->window.first < b->items; b->window.first += b->window.count) {
+        TRY(run_window(b, err));
+        TRY(sink->send(sink->context, b->outputs->job, &b->window, err));
     }
+    whole->evaluations += b->tiered.evaluations;
+    if (b->tiered.method != GPUQ_METHOD_AUTO)
+        whole->method = b->tiered.method;
     return GPUQ_OK;
-}
-
-static void release(struct batcher *b)
-{
-    for (struct part_loop *loop = b->loops; loop && loop < b->loops + b->loop_count; loop++) {
-        run_close(loop->run);
-        if (loop->batch.values == b->results.values)
-            continue;
-        free(loop->batch.values);
-        free(loop->batch.errors);
-        free(loop->batch.outcomes);
-    }
-    free(b->loops);
-    sweep_values_close(&b->values);
-    free(b->results.values);
-    free(b->results.imags);
-    free(b->results.errors);
-    free(b->results.outcomes);
 }
 
 static gpuq_status integrate_alone(const struct outputs *outputs, struct estimate *estimate,
@@ -421,10 +505,22 @@ gpuq_status batches_integrate(const struct outputs *outputs,
     if (!request->sweep_count && answer_is_plain(&outputs->shape))
         return integrate_alone(outputs, &answer->estimate, err);
     TRY(sweep_check_outputs(request, &outputs->shape, err));
-    struct batcher b = {outputs, request, answer,
+    struct outputs rationed = *outputs;
+    struct batcher b = {&rationed,
+                        request,
+                        answer,
+                        outputs->goal,
+                        *outputs->goal,
+                        .window.shape = outputs->shape,
                         .items = request->sweep_count ? request->sweep_items : 1,
-                        .first_missed = UINT64_MAX};
-    gpuq_status status = run_batches(&b, err);
-    release(&b);
+                        .first_missed = UINT64_MAX,
+                        .loaded = UINT64_MAX};
+    rationed.goal = &b.goal;
+    b.tiered = (struct tiered){outputs, &b.values, .window = &b.window};
+    gpuq_status status = run_windows(&b, err);
+    tiered_close(&b.tiered);
+    sweep_values_close(&b.values);
+    free_window(&b.window);
+    free(b.open);
     return status;
 }

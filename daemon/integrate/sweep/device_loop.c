@@ -1,17 +1,12 @@
 #include "daemon/integrate/sweep/device_loop.h"
 
 #include "daemon/integrate/adaptive/watch.h"
+#include "daemon/integrate/sweep/items.h"
 #include "daemon/quadrature/panel_rule.cuh"
-
-#include <stdlib.h>
-#include <string.h>
-
-_Static_assert((int)SWEEP_SETTLED == (int)GPUQ_CONVERGED, "the kernel writes outcomes");
 
 enum {
     CUDA_TILE_ITEMS = 128,
     CPU_TILE_ITEMS = 8,
-    ITEM_RESULT_BYTES = 2 * sizeof(double) + 1,
     MAX_ITEM_PANELS = 1024,
     LEAST_ITEM_PANELS = 16,
 };
@@ -21,12 +16,9 @@ enum {
 
 struct device_loop {
     struct run run;
-    const struct sweep_values *values;
     struct kernel *kernel;
     struct sweep_args args;
-    size_t tile_items;
-    double *input;
-    char *output;
+    struct item_tiles tiles;
 };
 
 static double affordable_panels(const struct integral *integral)
@@ -34,9 +26,10 @@ static double affordable_panels(const struct integral *integral)
     return fmin(MAX_ITEM_PANELS, MAX_ITEM_COST / (RULE_SAMPLES * fmax(integral->cost, 1)));
 }
 
-bool device_loop_suits(const struct analysis *analysis)
+static bool suits_loop(const struct method *asked, const struct run *like)
 {
-    return watch_sees_all_places(analysis) &&
+    const struct analysis *analysis = like->analysis;
+    return asked == &adaptive_method && watch_sees_all_places(analysis) &&
            analysis->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
            affordable_panels(analysis->integral) >= LEAST_ITEM_PANELS;
 }
@@ -88,9 +81,7 @@ static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
     watch_add_integrand(loop->run.analysis, loop->run.analysis->range_loss.is_possible, &code);
     watch_add_levels(loop->run.analysis, &code);
     add_formula_errors(loop->run.analysis, may_be_nonzero, &code);
-    code_set(&code, "TILE_ITEMS", (int)loop->tile_items);
-    code_set(&code, "SWEPT", (int)loop->values->count);
-    code_set(&code, "STREAMED", (int)loop->values->streamed_count);
+    code_set(&code, "SWEPT", (int)loop->run.batch->swept->count);
     code_set(&code, "SWEEP_BREAKS", (int)axis->break_count);
     code_function(&code, "sweep_limits",
                   &(struct code_roots){limits, .count = 2 + axis->break_count});
@@ -102,7 +93,6 @@ static gpuq_status open_loop(struct run *run, gpuq_error *err)
 {
     struct device_loop *loop = (struct device_loop *)run;
     const struct goal *goal = run->goal;
-    const struct sweep_values *values = loop->values = run->batch->swept;
     double panels = affordable_panels(run->integral);
     if (goal->max_evaluations) /* half is kept for the full method */
         panels = fmin(panels, (double)goal->max_evaluations / (2 * RULE_SAMPLES));
@@ -111,84 +101,35 @@ static gpuq_status open_loop(struct run *run, gpuq_error *err)
                                      .rounding_share = integral_relative_rounding(run->integral),
                                      .max_panels = (u32)panels,
                                      .doubts_zero = doubts_zero(run->analysis)};
-    loop->tile_items =
+    loop->args.items.tile_items =
         pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_TILE_ITEMS : CPU_TILE_ITEMS;
-    size_t room = values->capacity + loop->tile_items;
-    loop->input = calloc(room * values->streamed_count + 1, sizeof *loop->input);
-    loop->output = malloc(room * ITEM_RESULT_BYTES);
-    if (!loop->input || !loop->output)
-        return error_no_memory(err, "a sweep");
     return find_kernel(loop, err);
 }
 
 static void close_loop(struct run *run)
 {
-    struct device_loop *loop = (struct device_loop *)run;
-    free(loop->input);
-    free(loop->output);
-}
-
-static size_t items_in_tile(const struct device_loop *loop, size_t first, size_t count)
-{
-    return count - first < loop->tile_items ? count - first : loop->tile_items;
-}
-
-static void pack_columns(struct device_loop *loop, size_t count)
-{
-    const struct sweep_values *values = loop->values;
-    double *to = loop->input;
-    for (size_t first = 0; first < count; first += loop->tile_items) {
-        for (size_t column = 0; column < values->streamed_count; column++, to += loop->tile_items)
-            memcpy(to, values->columns + column * values->capacity + first,
-                   items_in_tile(loop, first, count) * sizeof *to);
-    }
-}
-
-static void unpack_results(const struct device_loop *loop, struct batch *batch)
-{
-    size_t column_bytes = loop->tile_items * sizeof(double);
-    for (size_t first = 0; first < batch->count; first += loop->tile_items) {
-        const char *tile = loop->output + first * ITEM_RESULT_BYTES;
-        size_t items = items_in_tile(loop, first, batch->count);
-        memcpy(batch->values + first, tile, items * sizeof(double));
-        memcpy(batch->errors + first, tile + column_bytes, items * sizeof(double));
-        memcpy(batch->outcomes + first, tile + 2 * column_bytes, items);
-    }
+    item_tiles_release(&((struct device_loop *)run)->tiles);
 }
 
 static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err)
 {
     (void)limit;
     struct device_loop *loop = (struct device_loop *)run;
-    struct batch *batch = run->batch;
-    run->estimate.evaluations = 0;
-    const struct sweep_values *values = loop->values;
-    pack_columns(loop, batch->count);
-    loop->args.first_item = batch->first;
-    loop->args.end_item = batch->first + batch->count;
     u64 panels = 0;
     const struct launch launch = {
         .kernel = loop->kernel,
         .args = &loop->args,
         .args_size = sizeof loop->args,
-        .bindings = &loop->run.integral->bindings,
-        .tiles = (batch->count + loop->tile_items - 1) / loop->tile_items,
-        .tile_cost = (double)loop->tile_items * loop->args.max_panels * RULE_SAMPLES *
+        .tile_cost = (double)loop->args.items.tile_items * loop->args.max_panels * RULE_SAMPLES *
                      (run->integral->cost + SAMPLE_COST),
-        .input = values->runs,
-        .input_size = values->count * sizeof *values->runs,
-        .tile_input = values->streamed_count ? loop->input : NULL,
-        .tile_input_size = values->streamed_count * loop->tile_items * sizeof(double),
-        .tile_output = loop->output,
-        .tile_output_size = loop->tile_items * ITEM_RESULT_BYTES,
         .layout = {.sums = 1},
         .words = &panels,
     };
-    TRY(pool_launch(loop->run.job, &launch, err));
-    unpack_results(loop, batch);
-    run->estimate.evaluations = panels * RULE_SAMPLES;
-    return GPUQ_OK;
+    gpuq_status status = item_tiles_launch(&loop->tiles, run, launch, &loop->args.items, err);
+    run->estimate.evaluations += panels * RULE_SAMPLES;
+    return status;
 }
 
-const struct method device_loop_method = {sizeof(struct device_loop), .open = open_loop,
-                                          .advance = settle_batch, .close = close_loop};
+const struct tier plain_loop_tier = {
+    suits_loop,
+    {sizeof(struct device_loop), .open = open_loop, .advance = settle_batch, .close = close_loop}};

@@ -6,9 +6,30 @@
 
 enum {
     SWEEP_MAX_BREAKS = 16,
-    SWEEP_SETTLED = 1, /* GPUQ_CONVERGED */
-    SWEEP_UNSETTLED = 0,
+    ITEM_RESULT_BYTES = 2 * sizeof(double) + 1,
 };
+
+/* An item's outcome, as a tier leaves it. */
+enum {
+    SWEEP_UNSETTLED = 0,
+    SWEEP_SETTLED = 1, /* GPUQ_CONVERGED */
+    SWEEP_FIXED = 2,   /* GPUQ_FIXED */
+    /* Its error can be trusted, but misses the tolerance. That may do for a part of a complex one.
+     */
+    SWEEP_BOUNDED = 128,
+};
+
+/* The items of a launch: see items.h. */
+struct item_args {
+    u64 first; /* of the batch */
+    u32 count; /* of those that are open */
+    u32 tile_items, streamed, is_listed;
+};
+
+SHARED_FUNCTION u64 item_tile_bytes(u64 tile_items)
+{
+    return (tile_items * ITEM_RESULT_BYTES + 7) / 8 * 8;
+}
 
 /* frame->input has one for each swept parameter. */
 struct sweep_run {
@@ -19,7 +40,7 @@ struct sweep_run {
 };
 
 struct sweep_args {
-    u64 first_item, end_item; /* of this launch */
+    struct item_args items;
     double rtol, atol;
     double rounding_share; /* of the integral of the integrand's size */
     u32 max_panels;        /* for each item */

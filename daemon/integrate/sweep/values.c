@@ -24,23 +24,13 @@ gpuq_status sweep_check_outputs(const struct integrate_request *request,
                      request->sweep_items, outputs, most, OUTPUTS_PER_ALLOWED_ITEM);
 }
 
-static gpuq_status allocate_store(struct job *job, struct sweep_values *values, uint64_t bytes,
-                                  gpuq_error *err)
-{
-    values->columns =
-        malloc((values->streamed_count + 1) * values->capacity * sizeof *values->columns);
-    if (!values->columns)
-        return error_no_memory(err, "a sweep's values");
-    return pool_alloc_on(job, 0, bytes, &values->stored, err);
-}
-
 static gpuq_status receive(struct job *job, const struct upload *upload,
                            struct sweep_values *values, gpuq_error *err)
 {
     uint64_t wanted = 0, received = 0;
     for (size_t i = 0; i < values->count; i++)
         wanted += values->runs[i].column < 0 ? 0 : values->runs[i].count * sizeof(double);
-    TRY(allocate_store(job, values, wanted, err));
+    TRY(pool_alloc_on(job, 0, wanted, &values->stored, err));
     for (;;) {
         const void *data;
         size_t size;
@@ -91,6 +81,9 @@ gpuq_status sweep_values_open(struct job *job, const struct integrate_request *r
         return error_no_memory(err, "a sweep");
     for (size_t i = 0; i < values->count; i++)
         TRY(plan_run(&request->sweeps[i], values, &values->runs[i], err));
+    values->columns = malloc((values->streamed_count + 1) * capacity * sizeof *values->columns);
+    if (!values->columns)
+        return error_no_memory(err, "a sweep's values");
     return values->streamed_count ? receive(job, &request->swept_values, values, err) : GPUQ_OK;
 }
 
