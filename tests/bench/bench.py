@@ -15,6 +15,8 @@ import rows_arrays  # noqa: F401
 import rows_calls  # noqa: F401
 import rows_hard  # noqa: F401
 import rows_integrals  # noqa: F401
+import rows_latency  # noqa: F401
+import rows_sweeps  # noqa: F401
 from rig import ROWS, Rig
 
 
@@ -34,6 +36,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of: {' '.join(known)}")
     parser.add_argument("--no-peers", action="store_true", help="leave out the slow peers")
+    parser.add_argument("--interpreters", type=Path, metavar="DIR",
+                        help="keep the built interpreters there, for the next run")
     parser.add_argument("--chart", type=Path, metavar="SVG")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(known):
@@ -41,7 +45,7 @@ def main():
 
     lines, failed = [], []
     with tempfile.TemporaryDirectory(prefix="gpuq-bench-") as folder:
-        rig = Rig(folder, not options.no_peers)
+        rig = Rig(folder, not options.no_peers, options.interpreters)
         try:
             print(f"On {rig.main.ask('devices')['devices'][0]['name']}\n\n{report.table_head()}")
             for name in options.rows or known:

@@ -1,15 +1,21 @@
 """What the rows of the benchmark share: daemons, timers and the shape of a result."""
 
+import contextlib
 import importlib
 import json
 import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness  # noqa: E402
@@ -70,9 +76,36 @@ def median_seconds(work, repeats):
     return statistics.median(times)
 
 
+def await_compiles(daemon):
+    def is_compiling():
+        return subprocess.run(["pgrep", "-P", str(daemon.pids[0])], capture_output=True).stdout
+    harness.wait_until(lambda: not is_compiling(), "the compilers")
+
+
+class Failures:
+    """Lets a row go on after a case has failed, and fail at its end."""
+
+    def __init__(self):
+        self.names = []
+
+    @contextlib.contextmanager
+    def noting(self, name):
+        try:
+            yield
+        except Exception:
+            print(f"{name}:", file=sys.stderr)
+            traceback.print_exc(limit=0)
+            self.names.append(name)
+
+    def expect_none(self):
+        assert not self.names, "; ".join(self.names)
+
+
 class Rig:
-    def __init__(self, folder, with_peers):
+    def __init__(self, folder, with_peers, interpreters=None):
         self.folder = Path(folder)
+        self.interpreters = interpreters or self.folder / "interpreters"
+        self.started_backends = set()
         self.with_peers = with_peers
         gpus = subprocess.run([harness.GPUQD, "--count-gpus"], capture_output=True, check=True)
         self.has_gpu = int(gpus.stdout) > 0
@@ -80,17 +113,27 @@ class Rig:
         self.arrays = {}
 
     def daemon(self, name, backend, workers=1, **config):
+        """Each has a cache of its own, which starts as that of a daemon that was asked nothing."""
         if name not in self.daemons:
-            home = self.folder / name
-            home.mkdir()
-            config["cache_dir"] = str(home / "cache")
+            home = Path(tempfile.mkdtemp(prefix=name, dir=self.folder))
+            cache, unused_cache = home / "cache", self.interpreters / backend
+            if unused_cache.exists():
+                shutil.copytree(unused_cache, cache)
+            config["cache_dir"] = str(cache)
             self.daemons[name] = harness.Daemon(home, backend, workers, config).start()
+            if backend not in self.started_backends:
+                shutil.copytree(cache, unused_cache, dirs_exist_ok=True)
+                self.started_backends.add(backend)
         return self.daemons[name]
+
+    @property
+    def backend(self):
+        return "cuda" if self.has_gpu else "cpu"
 
     @property
     def main(self):
         """A head and one worker, on the GPU if there is one."""
-        return self.daemon("main", "cuda" if self.has_gpu else "cpu")
+        return self.daemon("main", self.backend)
 
     @property
     def one_core(self):
@@ -107,16 +150,30 @@ class Rig:
         """Most targets are for an H100, and say nothing of a CPU."""
         return target if self.has_gpu else None
 
-    def program(self, name, *arguments, env=None):
+    def program(self, name, *arguments, env=None, input=""):
         done = subprocess.run([PROGRAMS / name, *map(str, arguments)], env=env, text=True,
-                              capture_output=True)
+                              input=input, capture_output=True)
         if done.returncode == ABSENT:
             return None
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    def time_calls(self, daemon, calls, *request, clients=1):
-        return self.program("time_calls", clients, calls, *request, env=daemon.env)
+    def run_calls(self, daemon, calls, *request, clients=1, input="", **options):
+        """Takes the options of time_calls.c. The result's "values" are those that it saves."""
+        with tempfile.NamedTemporaryFile(dir=self.folder) as saved:
+            flags = [f"--{name}={value}" for name, value in options.items() if value]
+            result = self.program("time_calls", f"--save={saved.name}", *flags, clients, calls,
+                                  *request, env=daemon.env, input=input)
+            return result | {"values": np.fromfile(saved.name)}
+
+    def time_calls(self, daemon, calls, *request, **options):
+        """The same in the steady state: a run that set a compiler going is made again."""
+        while True:
+            compiles = daemon.ask("status")["compiles"]
+            result = self.run_calls(daemon, calls, *request, **options)
+            await_compiles(daemon)
+            if daemon.ask("status")["compiles"] == compiles:
+                return result
 
     def peer_program(self, name, *arguments, truth, rtol):
         """Its median time, or None if it is absent."""
@@ -127,9 +184,9 @@ class Rig:
             expect_close(result["value"], truth, rtol)
         return result and result["p50"]
 
-    def peer_module(self, name):
-        """A library for the GPU, or None if it or the GPU is absent."""
-        if not self.with_peers or not self.has_gpu:
+    def peer_module(self, name, needs_gpu=True):
+        """A library, or None if it or the GPU that it needs is absent."""
+        if not self.with_peers or (needs_gpu and not self.has_gpu):
             return None
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         os.environ.setdefault("JAX_ENABLE_X64", "1")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 
+from problems import Integral
 from rig import PROGRAMS, Line, expect_close, harness, median_seconds, row, standin
 
 SMALL = 256
@@ -26,6 +27,12 @@ def time_pi(rig, daemon, points, calls, clients=1):
     result = rig.time_calls(daemon, calls, *pi_request(points), clients=clients)
     expect_close(result["value"], midpoint_pi(points), 2e-15)
     return result
+
+
+def time_first_pi(rig, daemon):
+    result = rig.run_calls(daemon, 0, *pi_request(SMALL))
+    expect_close(result["value"], midpoint_pi(SMALL), 2e-15)
+    return result["first"]
 
 
 def time_mpirun(rig):
@@ -90,13 +97,12 @@ def time_cold_cupy(rig):
 @row(4)
 def first_use(rig):
     times = []
-    for rate in range(2, 9):
-        compiles = rig.main.ask("status")["compiles"]
-        result = rig.time_calls(rig.main, 1, "integrate", f"exp(-{rate}*x)*cos(x)", "midpoint",
-                                1e5, 0, "x", 0, 1)
-        assert rig.main.ask("status")["compiles"] == compiles + 1
-        truth = (rate + math.exp(-rate) * (math.sin(1) - rate * math.cos(1))) / (rate**2 + 1)
-        expect_close(result["value"], truth, 1e-9)
+    for power in range(2, 9):
+        # Whole powers are multiplied out, so each of these has steps of its own.
+        integral = Integral(f"exp(-x)*cos(x)^{power}", "x=0:1")
+        result = rig.run_calls(rig.main, 0, "integrate", integral.formula, "midpoint", 1e5, 0,
+                               "x", 0, 1)
+        expect_close(result["value"], integral.truths().item(), 1e-9)
         times.append(result["first"])
     yield Line("First use of a formula", statistics.median(times), "CuPy, from cold",
                time_cold_cupy(rig), rig.gpu_target(0.3))
@@ -158,7 +164,7 @@ def idle(rig):
     wakes = []
     for _ in range(15):
         time.sleep(0.1)
-        wakes.append(time_pi(rig, daemon, SMALL, 1)["first"])
+        wakes.append(time_first_pi(rig, daemon))
     yield Line("Idle: the slowest of 15 first calls", max(wakes), target=5e-3)
 
 
@@ -170,7 +176,7 @@ def sharing(rig):
                                "--points", 1e15)
         job, = harness.wait_until(
             lambda: [job for job in daemon.ask("jobs")["jobs"] if job["fraction"]], "the long job")
-        waits += [time_pi(rig, daemon, SMALL, 1)["first"] for _ in range(10)]
+        waits += [time_first_pi(rig, daemon) for _ in range(10)]
         start = time.perf_counter()
         daemon.ask("cancel", job["id"])
         endless.communicate()

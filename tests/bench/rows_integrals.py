@@ -1,25 +1,19 @@
 """Integrals to a tolerance."""
 
 import csv
-import math
 import re
 import statistics
 
 import numpy as np
 
+from references import planck_to_50
 from rig import Line, expect_close, harness, row
 
 
-def planck_to_50(a):
-    """pi^4 / 15, less the tail beyond 50 a; the tail's next term is e^-25 times smaller still."""
-    t = 50 * a
-    return (math.pi**4 / 15 - np.exp(-t) * (t**3 + 3 * t**2 + 6 * t + 6)) / a**4
-
-
 def time_sweep(rig, daemon, items, calls):
-    path = rig.folder / "sweep.raw"
-    result = rig.time_calls(daemon, calls, "sweep", "x^3/expm1(a*x)", 0, 50, 0.5, 2, items, path)
-    np.testing.assert_allclose(np.fromfile(path), planck_to_50(np.linspace(0.5, 2, items)),
+    result = rig.time_calls(daemon, calls, "integrate", "x^3/expm1(a*x)", "auto", 0, 0, "x", 0, 50,
+                            sweep=f"0.5:2:{items}")
+    np.testing.assert_allclose(result["values"], planck_to_50(np.linspace(0.5, 2, items)),
                                rtol=1e-10)
     peer = rig.peer_program("cpu_peers", "qags", items, truth=planck_to_50(2), rtol=1e-10)
     return result["p50"], "GSL qags, one core", peer
