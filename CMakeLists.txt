@@ -5,6 +5,7 @@ project(gpuq VERSION 0.2.0 LANGUAGES C
 option(GPUQ_DAEMON "Build gpuqd, which needs MPI; without it, only the library and the CLI" ON)
 option(GPUQ_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(GPUQ_TESTS "Build the tests and benchmarks" OFF)
+option(GPUQ_HOST_ARCH_ONLY "Build the CPU back end for this host's vector instructions alone" OFF)
 option(GPUQ_WERROR "Treat warnings as errors" OFF)
 set(GPUQ_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 

@@ -13,6 +13,8 @@ add_custom_command(
     DEPENDS ${kernel_files} jit/embed.cmake
     VERBATIM)
 
+include(backend/interpreters.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 if(CUDAToolkit_FOUND)
@@ -22,11 +24,11 @@ else()
     list(FILTER sources EXCLUDE REGEX "/daemon/(backend/cuda/|jit/nvrtc)[^/]*$")
 endif()
 
-add_library(gpuq_daemon STATIC ${sources} ${embedded})
+add_library(gpuq_daemon STATIC ${sources} ${embedded} ${interpreter_sources})
 target_include_directories(gpuq_daemon SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_compile_definitions(gpuq_daemon PUBLIC HASH_NONFATAL_OOM=1)
 target_link_libraries(gpuq_daemon PUBLIC gpuq_proto MPI::MPI_C PkgConfig::UV PkgConfig::SYSTEMD
-                      Threads::Threads ${CMAKE_DL_LIBS})
+                      Threads::Threads ${CMAKE_DL_LIBS} ${interpreter_libraries})
 if(CUDAToolkit_FOUND)
     # Only headers: the libraries are opened at run time, so one binary serves every host.
     target_include_directories(gpuq_daemon SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})

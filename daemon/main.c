@@ -39,6 +39,7 @@ static struct engine_options engine_options_of(const struct config *config)
                                    .stall_ns = config->stall_ns,
                                    .heartbeat_ns = config->heartbeat_ns,
                                    .bulk_path = config->bulk_path,
+                                   .kernels = config->kernels,
                                    .jit = {.cache_dir = config->cache_dir,
                                            .cache_bytes = config->cache_bytes,
                                            .compiler = config->compiler,

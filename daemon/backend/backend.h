@@ -16,11 +16,21 @@ struct backend_options {
     uint64_t stall_ns;      /* a kernel that takes longer has hung */
 };
 
-/* One launch. The back end points frame's words, inputs and parameters at its own copies. */
+struct kernel_image {
+    const void *data; /* of an interpreter for the CPU, which is built in: the name of its file */
+    size_t size;
+    struct target target;
+    bool is_interpreter;
+};
+
+/* One launch. The back end points frame's words, inputs, parameters and program at its own copies,
+ * and provides the workspace. */
 struct tile_batch {
     struct frame frame; /* its pointers are to host memory, but for buffers and tables */
     const void *args;   /* readable for FRAME_MAX_ARGS_BYTES */
     size_t parameter_count;
+    size_t program_size;
+    uint64_t program_serial; /* the same for the same program alone */
     size_t input_size;
     size_t tile_input_size; /* of all its tiles */
     size_t scratch_bytes;
@@ -46,7 +56,7 @@ struct backend_ops {
     gpuq_status (*describe)(struct backend *backend, struct device_info *info, gpuq_error *err);
 
     /* *out is the back end's own module. */
-    gpuq_status (*load)(struct backend *backend, const void *image, size_t size, void **out,
+    gpuq_status (*load)(struct backend *backend, const struct kernel_image *image, void **out,
                         gpuq_error *err);
     void (*unload)(struct backend *backend, void *module);
 

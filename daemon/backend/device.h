@@ -26,7 +26,8 @@ enum cpu_arch {
     CPU_GENERIC,
     CPU_SSE2,
     CPU_AVX2,
-    CPU_AVX512
+    CPU_AVX512,
+    CPU_ARCHS
 };
 
 struct device_info {

@@ -22,6 +22,18 @@ static gpuq_status check_known_answer(const struct examination *exam, gpuq_error
     return GPUQ_OK;
 }
 
+static gpuq_status check_compiler(const struct examination *exam, gpuq_error *err)
+{
+    (void)err;
+    const char *trouble = pool_compiler_trouble(exam->job);
+    if (trouble)
+        examination_note(exam,
+                         "on the head, the CPU back end needs a C compiler and the C library's "
+                         "development files; see also `compiler` and `limits.compile_time`",
+                         "formulas stay interpreted, which is slower: %s", trouble);
+    return GPUQ_OK;
+}
+
 static const char DEVICE_REMEDY[] =
     "look at `nvidia-smi` and the kernel's log on that host, and leave it out until it is mended";
 static const char LINK_REMEDY[] =
@@ -36,6 +48,7 @@ static const struct {
     {"device", check_devices, DEVICE_REMEDY},
     {"sharing", check_sharing, DEVICE_REMEDY},
     {"known answer", check_known_answer, DEVICE_REMEDY},
+    {"compiler", check_compiler, DEVICE_REMEDY},
     {"mpi", check_mpi, LINK_REMEDY},
     {"fabric", check_fabric, LINK_REMEDY},
     {"step", check_step, LINK_REMEDY},

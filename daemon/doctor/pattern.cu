@@ -1,4 +1,6 @@
 /* Each worker's one tile fills the words with that worker's pattern, for the allreduce to add. */
+#define BUILT_FOR_TEAMS 256
+
 #include "daemon/device/kernel.cuh"
 #include "daemon/doctor/pattern.cuh"
 

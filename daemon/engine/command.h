@@ -20,7 +20,7 @@ enum operation {
     OP_WRITE,    /* from the bulk data */
     OP_READ,     /* into the answers */
     OP_COPY,
-    OP_LOAD,   /* payload: the image, which replaces any kernel of that id */
+    OP_LOAD,   /* payload: a kernel_image's data, which replaces any kernel of that id */
     OP_LAUNCH, /* answer: the tiles' output */
     OP_CALL,   /* payload: the request; answer: the reply */
 };
@@ -36,15 +36,23 @@ struct wire_move {
     uint64_t size;
 };
 
-/* Its payload: the tile_starts if it has any, the args, the parameters, the ids of the buffers and
- * then of the tables, the input, and the input of the tiles from `first_tile` on; each padded to 8
- * bytes. */
+struct wire_load {
+    uint32_t kernel;
+    struct target target;
+    bool is_interpreter;
+};
+
+/* Its payload: the program, the tile_starts if it has any, the args, the parameters, the ids of the
+ * buffers and then of the tables, the input, and the input of the tiles from `first_tile` on; each
+ * padded to 8 bytes. A program travels with every step, which costs less than interpreting it once.
+ */
 struct wire_launch {
     uint64_t first_tile, end_tile; /* of all the workers in the step */
     uint64_t shard_tiles, max_team_tiles;
     uint64_t time_ns;
     double tile_cost;
-    uint32_t kernel;
+    uint64_t program_serial, thread_reals;
+    uint32_t kernel, program_size;
     uint32_t args_size, parameter_count, buffer_count, table_count, input_size;
     uint32_t tile_input_size, tile_output_size, scratch_bytes;
     uint32_t word_count;
@@ -60,17 +68,16 @@ struct command {
     uint32_t payload_size, release_count, bulk_size;
     union {
         uint32_t id; /* of a buffer or task */
-        struct {
-            uint32_t kernel, arch;
-        } load;
+        struct wire_load load;
         struct wire_launch launch;
     };
-    char payload[];
+    _Alignas(16) char payload[];
 };
 
 enum {
     COMMAND_MAX_BYTES = 32 << 20,
     STAGING_BYTES = 8 << 20, /* the most bulk data of a step, and about the most of its answers */
+    MAX_PROGRAM_BYTES = 16 << 20,
     MAX_KERNELS = 4096,
     USUAL_CUDA_TEAM = 256,
 };

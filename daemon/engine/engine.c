@@ -21,7 +21,18 @@ const struct pool_info *engine_pool(const struct engine *engine)
 
 uint64_t engine_compiles(const struct engine *engine)
 {
-    return jit_compiles(engine->jit);
+    return engine->jit ? jit_compiles(engine->jit) : 0;
+}
+
+struct kernel_counts engine_kernel_counts(const struct engine *engine)
+{
+    return (struct kernel_counts){engine->interpreted_launches, engine->compiled_launches,
+                                  engine->compiles ? compile_queue_length(engine->compiles) : 0};
+}
+
+bool engine_is_building(const struct engine *engine)
+{
+    return engine->is_building_interpreters;
 }
 
 uint64_t engine_heard_ns(const struct engine *engine)
@@ -88,6 +99,7 @@ void engine_close(struct engine *engine)
     /* After a fault, jobs and MPI still point into all this, and the process is about to end. */
     if (!engine || engine_has_failed(engine))
         return;
+    compile_queue_destroy(engine->compiles);
     kernel_cache_destroy(engine->kernels);
     scheduler_destroy(engine->scheduler);
     jit_close(engine->jit);

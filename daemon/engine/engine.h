@@ -14,6 +14,12 @@ enum bulk_path {
     BULK_HOST
 };
 
+enum kernel_choice {
+    KERNELS_AUTO,
+    KERNELS_INTERPRETED,
+    KERNELS_COMPILED
+};
+
 /* Strings must outlive the engine. */
 struct engine_options {
     enum backend_kind backend;
@@ -24,6 +30,7 @@ struct engine_options {
     uint64_t stall_ns;            /* a step that takes this long ends the daemon */
     uint64_t heartbeat_ns;        /* and so does a rank that is silent for this long */
     enum bulk_path bulk_path;
+    enum kernel_choice kernels;
     struct jit_options jit;
     const struct worker_task *const *tasks; /* NULL-terminated; the same on every rank */
     const gpuq_error *failure; /* why this rank cannot start, for all to agree on; or NULL */
@@ -46,6 +53,17 @@ unsigned engine_launch_rank(void);
 bool engine_is_head(const struct engine *engine);
 const struct pool_info *engine_pool(const struct engine *engine);
 uint64_t engine_compiles(const struct engine *engine);
+
+struct kernel_counts {
+    uint64_t interpreted_launches, compiled_launches; /* steps of kernels that have a formula */
+    unsigned pending_compiles;
+};
+
+struct kernel_counts engine_kernel_counts(const struct engine *engine);
+
+/* Whether pool_load_interpreters is waiting for a compiler, and the words that tell people so. */
+bool engine_is_building(const struct engine *engine);
+#define ENGINE_BUILDING_NEWS "building the GPU's interpreters, as only a first start has to"
 
 /* When every rank last answered, by clock_now_ns. The pool is asked once a second. */
 uint64_t engine_heard_ns(const struct engine *engine);

@@ -1,7 +1,7 @@
 /* A kernel over any number of tiles, as steps of bounded length, on one worker or on all. */
 #include "daemon/device/exact_sum.h"
 #include "daemon/engine/buffers.h"
-#include "daemon/engine/kernel_cache.h"
+#include "daemon/engine/kernel_forms.h"
 #include "daemon/engine/scheduler.h"
 
 #include <string.h>
@@ -74,11 +74,15 @@ static unsigned parallel_teams(const struct pool_info *pool)
                                          : pool->ranks[pool->first_worker_rank].device.threads;
 }
 
+static double team_rate(const struct pool_info *pool)
+{
+    return pool->backend == BACKEND_CUDA ? GPU_RATE : CPU_RATE * pool->lanes;
+}
+
 bool pool_is_small(const struct job *job, double cost)
 {
     const struct pool_info *pool = pool_of(job);
-    double team_rate = pool->backend == BACKEND_CUDA ? GPU_RATE : CPU_RATE * pool->lanes;
-    double ns = cost / (team_rate * parallel_teams(pool));
+    double ns = cost / (team_rate(pool) * parallel_teams(pool));
     return pool->workers == 1 || ns < SMALL_WORK_NS ||
            (ns < (double)job_engine(job)->options.step_ns && job_finds_pool_busy(job));
 }
@@ -154,6 +158,20 @@ static unsigned append_parameters(struct step *step, const struct kernel *kernel
     return own + kernel->literal_count;
 }
 
+/* Names the form that is ready now. */
+static void append_form(struct step *step, const struct cached_kernel *entry)
+{
+    struct wire_launch *wire = &step->command->launch;
+    wire->kernel = entry->is_loaded ? entry->module : entry->interpreter;
+    if (!entry->program.bytes.size)
+        return;
+    wire->tile_cost *= INTERPRETED_SLOWDOWN;
+    wire->program_serial = entry->serial;
+    wire->program_size = (uint32_t)entry->program.bytes.size;
+    wire->thread_reals = entry->program.thread_reals;
+    step_append(step, entry->program.bytes.data, wire->program_size);
+}
+
 static void write_command(struct step *step, const struct launch_run *run, uint64_t first_tile,
                           uint64_t end_tile)
 {
@@ -174,7 +192,6 @@ static void write_command(struct step *step, const struct launch_run *run, uint6
         .max_team_tiles = launch->max_team_tiles,
         .time_ns = (uint64_t)(STEP_SHARE * (double)step->engine->options.step_ns),
         .tile_cost = launch->tile_cost,
-        .kernel = launch->kernel->id,
         .args_size = (uint32_t)launch->args_size,
         .buffer_count = launch->buffer_count,
         .table_count = table_count,
@@ -193,6 +210,7 @@ static void write_command(struct step *step, const struct launch_run *run, uint6
     command->summed_words =
         (uint32_t)word_count * (wire->is_per_worker ? workers : 1) - command->maximal_words;
 
+    append_form(step, launch->kernel->hold->entry);
     if (wire->has_starts)
         step_append(step, launch->tile_starts, (workers + 1) * sizeof *launch->tile_starts);
     step_append(step, launch->args, launch->args_size);
@@ -222,12 +240,21 @@ static gpuq_status run_step(struct launch_run *run, uint64_t first_tile, uint64_
                             gpuq_error *err)
 {
     const struct launch *launch = run->launch;
+    struct kernel_hold *hold = launch->kernel->hold;
     struct step step;
+    TRY(forms_prepare_step(run->job, hold, launch->tile_cost / team_rate(pool_of(run->job)), err));
     TRY(step_begin(run->job, run->worker, OP_LAUNCH, &step, err));
     write_command(&step, run, first_tile, end_tile);
+    bool is_interpreted = step.command->launch.program_size > 0;
     step.answers = launch->tile_output_size ? launch->tile_output : NULL;
     TRY(step_run(&step, err));
     job_charge_device(run->job, step.engine->words[WORD_BUSY_NS]);
+    if (is_interpreted) {
+        hold->interpreted_ns += step.engine->words[WORD_BUSY_NS];
+        step.engine->interpreted_launches++;
+    } else if (hold->entry->has_formula) {
+        step.engine->compiled_launches++;
+    }
     run->tiles_done += step.engine->words[WORD_AMOUNT];
     take_words(&step, launch);
     if (launch->on_step)

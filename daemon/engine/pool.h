@@ -146,7 +146,14 @@ struct kernel_recipe {
     void *context;
 };
 
-/* Finds the kernel in the cache, or sleeps while it compiles. It is held until the job ends. */
+/* Once, before the pool serves. On GPUs it builds those that the disk cache lacks. */
+gpuq_status pool_load_interpreters(struct job *job, gpuq_error *err);
+
+/* Why formulas stay interpreted, or why the last one did; or NULL. */
+const char *pool_compiler_trouble(const struct job *job);
+
+/* The kernel is held until the job ends. Each step of a launch takes the form that is ready, so
+ * this sleeps for a compiler only where there is no interpreted one. */
 gpuq_status pool_kernel(struct job *job, const struct kernel_recipe *recipe, struct kernel **out,
                         gpuq_error *err);
 

@@ -305,7 +305,7 @@ static void finish(struct job *job)
     }
     if (job->home != NO_WORKER)
         leases_move_out(&scheduler->leases, job->home);
-    kernel_holds_release(job->kernels, job->is_cancelled);
+    kernel_holds_release(job, job->is_cancelled);
     if (job->fiber && scheduler->spare_count < BUSY_SPARE_FIBERS)
         scheduler->spare_fibers[scheduler->spare_count++] = job->fiber;
     else

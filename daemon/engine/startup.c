@@ -190,10 +190,11 @@ static gpuq_status spread_over_gpus(struct startup *startup, gpuq_error *err)
 
 static gpuq_status open_jit(struct engine *engine, gpuq_error *err)
 {
-    struct target_list targets = {0};
+    struct target_list *targets = &engine->targets;
+    targets->count = 0;
     for (unsigned rank = engine->pool.first_worker_rank; rank < engine->pool.rank_count; rank++)
-        TRY(target_list_add(&targets, engine->ranks[rank].device.target, err));
-    return jit_open(&engine->options.jit, &targets, &engine->jit, err);
+        TRY(target_list_add(targets, engine->ranks[rank].device.target, err));
+    return jit_open(&engine->options.jit, targets, &engine->jit, err);
 }
 
 /* Without NVRTC on the head, `auto` gives up the workers' GPUs. */
@@ -291,10 +292,25 @@ static void find_least_device(struct pool_info *pool)
     }
 }
 
+/* Its interpreters are built in, so the CPU back end can do without one. */
+static gpuq_status open_cpu_compiler(struct engine *engine, gpuq_error *err)
+{
+    gpuq_status status = open_jit(engine, err);
+    if (status != GPUQ_ERR_UNSUPPORTED || engine->options.kernels == KERNELS_COMPILED)
+        return status;
+    engine->no_compiler = *err;
+    if (engine->options.kernels == KERNELS_AUTO)
+        log_warning("every formula will be interpreted, which is slower: %s", err->message);
+    return GPUQ_OK;
+}
+
 static gpuq_status equip_head(struct engine *engine, gpuq_error *err)
 {
     if (!engine->jit)
-        TRY(open_jit(engine, err));
+        TRY(open_cpu_compiler(engine, err));
+    if (engine->jit)
+        TRY(compile_queue_create(engine, &engine->compiles, err));
+    engine->pool.lanes = target_lanes(engine->targets.items);
     TRY(kernel_cache_create(engine, &engine->kernels, err));
     return scheduler_create(engine, &engine->scheduler, err);
 }

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 struct scheduler;
+struct compile_queue;
 struct kernel_cache;
 struct cursor_claim;
 
@@ -33,7 +34,13 @@ struct engine {
     struct worker *worker;
 
     /* On the head. */
-    struct jit *jit;
+    struct target_list targets;
+    struct jit *jit; /* these two are NULL where there is no compiler */
+    struct compile_queue *compiles;
+    gpuq_error no_compiler, compile_failure; /* the last that left a formula interpreted */
+    bool has_interpreters;
+    atomic_bool is_building_interpreters;
+    _Atomic uint64_t interpreted_launches, compiled_launches;
     struct scheduler *scheduler;
     struct kernel_cache *kernels;
     struct buffer_list buffers;

@@ -72,10 +72,12 @@ static gpuq_status load(struct worker *worker, const struct command *command, gp
 {
     const struct pool_info *pool = worker->setting.pool;
     const struct target *own = &pool->ranks[worker->setting.comm->rank].device.target;
-    if (pool->backend == BACKEND_CUDA && own->arch != command->load.arch)
+    if (pool->backend == BACKEND_CUDA && own->arch != command->load.target.arch)
         return GPUQ_OK;
     unload(worker, command->load.kernel);
-    return worker->backend->ops->load(worker->backend, command->payload, command->payload_size,
+    const struct kernel_image image = {command->payload, command->payload_size,
+                                       command->load.target, command->load.is_interpreter};
+    return worker->backend->ops->load(worker->backend, &image,
                                       &worker->modules[command->load.kernel], err);
 }
 

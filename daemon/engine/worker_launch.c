@@ -84,10 +84,13 @@ gpuq_status worker_launch(struct worker *worker, const struct command *command, 
     u64 *tiles_done = &worker->words[WORD_AMOUNT];
     struct tile_batch batch = {
         .frame = {.worker = worker->index,
+                  .thread_reals = launch->thread_reals,
                   .word_count = launch->word_count,
                   .words = worker->words + STATUS_WORDS + words_before,
                   .tile_output = launch->tile_output_size ? worker->outbox : NULL},
         .parameter_count = launch->parameter_count,
+        .program_size = launch->program_size,
+        .program_serial = launch->program_serial,
         .input_size = launch->input_size,
         .scratch_bytes = launch->scratch_bytes,
         .time_ns = launch->time_ns,
@@ -96,6 +99,7 @@ gpuq_status worker_launch(struct worker *worker, const struct command *command, 
         .tiles_done = tiles_done,
     };
     const char *payload = command->payload;
+    batch.frame.program = take(&payload, launch->program_size);
     TRY(choose_tiles(worker, command, &payload, &batch.frame, err));
     if (batch.frame.first_tile == batch.frame.end_tile)
         return GPUQ_OK;

@@ -1,4 +1,5 @@
 /* The system's C compiler, run as a child process, for the CPU back end. */
+#include "daemon/backend/interpreters.h"
 #include "daemon/jit/child.h"
 #include "daemon/jit/files.h"
 #include "proto/common/clock.h"
@@ -21,16 +22,10 @@ static void cc_choose_flags(const struct compiler *compiler, const struct jit_re
 {
     (void)compiler;
     const struct target *target = &request->target;
-    flags_add_number(flags, "-DLANES=", target_lanes(target));
-    flags_add_number(flags, "-DVECTOR_MATH=", target->vector_math);
-    flags_add(flags, "-DTEAM=1");
-    flags_add(flags, "-O2");
-    flags_add(flags, "-fno-math-errno");
-    flags_add(flags, "-fno-trapping-math");
-    flags_add(flags, "-fno-strict-aliasing");
-    flags_add(flags, request->fuse_multiply_add ? "-ffp-contract=fast" : "-ffp-contract=off");
-    if (target->arch >= CPU_AVX2)
-        flags_add(flags, target->arch == CPU_AVX512 ? "-march=x86-64-v4" : "-march=x86-64-v3");
+    for (const char *const *flag = cpu_kernel_flags[target->arch]; *flag; flag++)
+        flags_add(flags, *flag);
+    if (request->fuse_multiply_add)
+        flags_add(flags, "-ffp-contract=fast");
     if (target->vector_math)
         flags_add(flags, "-lmvec");
     flags_add(flags, "-lm");
@@ -89,7 +84,7 @@ gpuq_status cc_open(const char *program, struct compiler **out, gpuq_error *err)
     struct cc *cc = NULL;
     gpuq_status status = child_run(command, NULL, &asking, &version, err);
     if (status != GPUQ_OK) {
-        status = error_set(err, GPUQ_ERR_UNSUPPORTED, "the CPU back end needs a C compiler: %s",
+        status = error_set(err, GPUQ_ERR_UNSUPPORTED, "the CPU back end has no C compiler: %s",
                            err->message);
     } else if (!(cc = calloc(1, sizeof *cc))) {
         status = error_no_memory(err, "the compiler");

@@ -1,5 +1,6 @@
 #include "daemon/jit/compiler.h"
 
+#include "daemon/backend/interpreters.h"
 #include "proto/common/clock.h"
 
 #include <assert.h>
@@ -9,7 +10,13 @@
 gpuq_status compiler_open(const struct jit_options *options, const struct target_list *targets,
                           struct compiler **out, gpuq_error *err)
 {
-    if (targets->items->kind == BACKEND_CPU)
+    const struct target *first = targets->items;
+    if (first->kind == BACKEND_CPU &&
+        (!cpu_kernel_flags[first->arch] || first->vector_math != cpu_vector_math))
+        return error_set(err, GPUQ_ERR_DEVICE,
+                         "the head's gpuqd was built for another processor or C library than the "
+                         "workers'");
+    if (first->kind == BACKEND_CPU)
         return cc_open(options->compiler && *options->compiler ? options->compiler : "cc", out,
                        err);
 #ifdef GPUQ_WITH_CUDA

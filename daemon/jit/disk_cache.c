@@ -1,6 +1,7 @@
 #include "daemon/jit/disk_cache.h"
 
 #include "daemon/jit/files.h"
+#include "proto/common/clock.h"
 #include "proto/common/log.h"
 
 #include <dirent.h>
@@ -15,15 +16,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define LONGEST_LOCK_NS (120 * NS_PER_S) /* its holder may have been suspended */
+#define LOCK_POLL_NS (5 * NS_PER_MS)
+
 enum {
     KEY_DIGITS = 2 * SHA256_DIGEST_LENGTH,
-    NAME_BYTES = KEY_DIGITS + 16,
+    NAME_BYTES = KEY_DIGITS + 32,
     SLACK_SHARE = 64
 };
 
-struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes)
+struct disk_cache disk_cache_open(const char *directory, const char *prefix, uint64_t max_bytes)
 {
-    return (struct disk_cache){.directory = max_bytes ? directory : NULL, .max_bytes = max_bytes};
+    return (struct disk_cache){
+        .directory = max_bytes ? directory : NULL, .prefix = prefix, .max_bytes = max_bytes};
 }
 
 static gpuq_status prepare_directory(const char *directory, gpuq_error *err)
@@ -63,7 +68,7 @@ gpuq_status disk_cache_key(const struct text *identity, struct cache_key *key, g
 static void entry_path(const struct disk_cache *cache, const struct cache_key *key,
                        const char *suffix, char path[PATH_MAX])
 {
-    (void)snprintf(path, PATH_MAX, "%s/%s.%s", cache->directory, key->hex, suffix);
+    (void)snprintf(path, PATH_MAX, "%s/%s%s.%s", cache->directory, cache->prefix, key->hex, suffix);
 }
 
 static bool is_sound(const struct text *entry)
@@ -94,6 +99,30 @@ bool disk_cache_find(struct disk_cache *cache, const struct cache_key *key, stru
     return false;
 }
 
+/* Each key has a byte of one empty file. */
+int disk_cache_lock(struct disk_cache *cache, const struct cache_key *key,
+                    const atomic_bool *abandoned)
+{
+    if (!is_usable(cache))
+        return -1;
+    char path[PATH_MAX], digits[8] = "";
+    (void)snprintf(path, sizeof path, "%s/%slock", cache->directory, cache->prefix);
+    memcpy(digits, key->hex, sizeof digits - 1);
+    struct flock byte = {.l_type = F_WRLCK, .l_start = strtol(digits, NULL, 16), .l_len = 1};
+    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    uint64_t end_ns = clock_now_ns() + LONGEST_LOCK_NS;
+    while (lock >= 0 && fcntl(lock, F_OFD_SETLK, &byte) != 0 && errno == EAGAIN && !*abandoned &&
+           clock_now_ns() < end_ns)
+        clock_sleep_ns(LOCK_POLL_NS);
+    return lock;
+}
+
+void disk_cache_unlock(int lock)
+{
+    if (lock >= 0)
+        close(lock);
+}
+
 struct cached_file {
     struct timespec used;
     uint64_t size;
@@ -110,14 +139,17 @@ static int newest_first(const void *left, const void *right)
 }
 
 /* Only the cache's own files, whatever else the directory holds. */
-static void list_files(DIR *directory, struct text *files)
+static void list_files(DIR *directory, const char *prefix, struct text *files)
 {
     for (struct dirent *entry; (entry = readdir(directory));) {
         const char *name = entry->d_name;
+        if (strncmp(name, prefix, strlen(prefix)) != 0)
+            continue;
+        const char *key = name + strlen(prefix);
         struct stat status;
-        if (strspn(name, "0123456789abcdef") != KEY_DIGITS || strlen(name) >= NAME_BYTES ||
-            (strncmp(name + KEY_DIGITS, ".bin", 4) != 0 &&
-             strncmp(name + KEY_DIGITS, ".src", 4) != 0) ||
+        if (strspn(key, "0123456789abcdef") != KEY_DIGITS || strlen(name) >= NAME_BYTES ||
+            (strncmp(key + KEY_DIGITS, ".bin", 4) != 0 &&
+             strncmp(key + KEY_DIGITS, ".src", 4) != 0) ||
             fstatat(dirfd(directory), name, &status, 0) != 0)
             continue;
         struct cached_file file = {status.st_mtim, (uint64_t)status.st_size, ""};
@@ -137,7 +169,7 @@ static void trim(struct disk_cache *cache)
         return;
     }
     struct text list = {0};
-    list_files(directory, &list);
+    list_files(directory, cache->prefix, &list);
     struct cached_file *files = (struct cached_file *)list.data;
     size_t count = list.size / sizeof *files;
     if (count)

@@ -6,8 +6,11 @@
 
 #include "proto/common/text.h"
 
+#include <stdatomic.h>
+
 struct disk_cache {
     const char *directory; /* NULL: there is no cache */
+    const char *prefix;    /* of its files' names, by which caches share a directory */
     uint64_t max_bytes;
     _Atomic int64_t room_bytes; /* what may be added before the next trim */
     _Atomic bool is_unusable;   /* as has been logged */
@@ -19,12 +22,17 @@ struct cache_key {
 
 /* The directory is made whenever it is missing, and passed over while it cannot be trusted with
  * code. */
-struct disk_cache disk_cache_open(const char *directory, uint64_t max_bytes);
+struct disk_cache disk_cache_open(const char *directory, const char *prefix, uint64_t max_bytes);
 
 gpuq_status disk_cache_key(const struct text *identity, struct cache_key *key, gpuq_error *err);
 
 /* `image` starts empty, and stays so if there is no sound entry. */
 bool disk_cache_find(struct disk_cache *cache, const struct cache_key *key, struct text *image);
+
+/* Waits while another daemon builds this entry, though not for ever. Returns what to unlock. */
+int disk_cache_lock(struct disk_cache *cache, const struct cache_key *key,
+                    const atomic_bool *abandoned);
+void disk_cache_unlock(int lock);
 
 /* With an empty image, as after a failed compile, it keeps the source alone. */
 void disk_cache_add(struct disk_cache *cache, const struct cache_key *key,

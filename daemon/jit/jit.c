@@ -8,10 +8,13 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+enum {
+    INTERPRETER_CACHE_BYTES = 512 << 20 /* those of several versions and kinds of GPU */
+};
+
 struct jit {
     struct compiler *compiler;
-    struct target_list targets;
-    struct disk_cache cache;
+    struct disk_cache cache, interpreter_cache;
     uint64_t compile_ns;
     _Atomic uint64_t compiles;
 };
@@ -44,8 +47,9 @@ gpuq_status jit_open(const struct jit_options *options, const struct target_list
         free(jit);
         return status;
     }
-    jit->targets = *targets;
-    jit->cache = disk_cache_open(options->cache_dir, options->cache_bytes);
+    jit->cache = disk_cache_open(options->cache_dir, "", options->cache_bytes);
+    jit->interpreter_cache = disk_cache_open(options->cache_dir, "interpreter-",
+                                             options->cache_bytes ? INTERPRETER_CACHE_BYTES : 0);
     jit->compile_ns = options->compile_ns;
     *out = jit;
     return GPUQ_OK;
@@ -57,11 +61,6 @@ void jit_close(struct jit *jit)
         return;
     jit->compiler->close(jit->compiler);
     free(jit);
-}
-
-const struct target_list *jit_targets(const struct jit *jit)
-{
-    return &jit->targets;
 }
 
 uint64_t jit_compiles(const struct jit *jit)
@@ -85,23 +84,39 @@ static gpuq_status identify(const struct jit *jit, const struct compilation *com
     return status;
 }
 
+static gpuq_status find_or_compile(struct jit *jit, struct disk_cache *cache,
+                                   const struct cache_key *key,
+                                   const struct compilation *compilation, struct text *image,
+                                   gpuq_error *err)
+{
+    if (disk_cache_find(cache, key, image))
+        return GPUQ_OK;
+    jit->compiles++;
+    gpuq_status status = jit->compiler->compile(jit->compiler, compilation, image, err);
+    if (status != GPUQ_OK)
+        text_free(image);
+    disk_cache_add(cache, key, compilation->source, image);
+    return status;
+}
+
 static gpuq_status build_source(struct jit *jit, const struct jit_request *request,
                                 const struct text *source, struct text *image, gpuq_error *err)
 {
     struct flags flags = {0};
     jit->compiler->choose_flags(jit->compiler, request, &flags);
-    struct compilation compilation = {&request->target, source, &flags,
-                                      clock_now_ns() + jit->compile_ns, request->abandoned};
+    struct compilation compilation = {&request->target, source, &flags, UINT64_MAX,
+                                      request->abandoned};
     struct cache_key key;
     TRY(identify(jit, &compilation, &key, err));
-    if (disk_cache_find(&jit->cache, &key, image))
-        return GPUQ_OK;
-
-    jit->compiles++;
-    gpuq_status status = jit->compiler->compile(jit->compiler, &compilation, image, err);
-    if (status != GPUQ_OK)
-        text_free(image);
-    disk_cache_add(&jit->cache, &key, source, image);
+    if (request->is_interpreter) {
+        int lock = disk_cache_lock(&jit->interpreter_cache, &key, request->abandoned);
+        gpuq_status status =
+            find_or_compile(jit, &jit->interpreter_cache, &key, &compilation, image, err);
+        disk_cache_unlock(lock);
+        return status;
+    }
+    compilation.deadline_ns = clock_now_ns() + jit->compile_ns;
+    gpuq_status status = find_or_compile(jit, &jit->cache, &key, &compilation, image, err);
     if (status == GPUQ_ERR_LIMIT)
         return error_set(err, GPUQ_ERR_LIMIT,
                          "the formula takes longer to compile than the limit of %g s "

@@ -36,12 +36,11 @@ gpuq_status jit_open(const struct jit_options *options, const struct target_list
                      struct jit **out, gpuq_error *err);
 void jit_close(struct jit *jit);
 
-const struct target_list *jit_targets(const struct jit *jit);
-
 struct jit_request {
     const char *file;
     const char *generated;
     bool fuse_multiply_add;
+    bool is_interpreter; /* which has no time limit, and is cached apart */
     unsigned team;
     struct target target;
     const atomic_bool *abandoned; /* once set, the build fails as soon as it can */

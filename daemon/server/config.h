@@ -51,6 +51,7 @@ struct config {
 
     unsigned backend;   /* an enum backend_kind */
     unsigned bulk_path; /* an enum bulk_path */
+    unsigned kernels;   /* an enum kernel_choice */
     unsigned log_level; /* an enum log_level */
     bool head_computes;
     uint64_t cpu_threads, min_workers;

@@ -22,6 +22,10 @@ static const char *const backends[] = {
     [BACKEND_AUTO] = "auto", [BACKEND_CUDA] = "cuda", [BACKEND_CPU] = "cpu", NULL};
 static const char *const bulk_paths[] = {
     [BULK_AUTO] = "auto", [BULK_DEVICE] = "device", [BULK_HOST] = "host", NULL};
+static const char *const kernel_choices[] = {[KERNELS_AUTO] = "auto",
+                                             [KERNELS_INTERPRETED] = "interpreted",
+                                             [KERNELS_COMPILED] = "compiled",
+                                             NULL};
 static const char *const log_levels[] = {
     [LOG_LEVEL_ERROR] = "error", [LOG_LEVEL_WARNING] = "warning", [LOG_LEVEL_INFO] = "info", NULL};
 
@@ -57,6 +61,7 @@ const struct config_key config_keys[] = {
     NUMBER("", "cpu_threads", QUANTITY_COUNT, cpu_threads, "0", 0, 1024),
     NUMBER("", "worker_memory", QUANTITY_BYTES, worker_memory_bytes, "0", 0, ANY),
     CHOICE("bulk_path", bulk_path, "auto", bulk_paths),
+    CHOICE("kernels", kernels, "auto", kernel_choices),
     PLAIN("", "compiler", KEY_WORD, compiler, "cc"),
     PLAIN("", "nvrtc", KEY_WORD, nvrtc, NULL),
     NUMBER("", "step_time", QUANTITY_NS, step_ns, "20ms", 10 * NS_PER_US, 10 * NS_PER_S),

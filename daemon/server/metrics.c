@@ -128,6 +128,7 @@ void metrics_format(struct server *server, struct text *out)
 {
     const struct pool_info *pool = engine_pool(server->engine);
     const struct metrics *metrics = &server->metrics;
+    struct kernel_counts kernels = engine_kernel_counts(server->engine);
     uint64_t heard_ns = engine_heard_ns(server->engine), now_ns = clock_now_ns();
     const struct {
         const char *name, *type, *help;
@@ -151,6 +152,7 @@ void metrics_format(struct server *server, struct text *out)
         {"jobs_active", "gauge", "Jobs that are queued or running.", (double)server->call_count},
         {"compiles_total", "counter", "Runs of a compiler.",
          (double)engine_compiles(server->engine)},
+        {"compiles_pending", "gauge", "Compiles that run or wait.", kernels.pending_compiles},
         {"requests_refused_total", "counter", "Requests that were refused on the spot.",
          (double)metrics->requests_refused},
         {"connections_refused_total", "counter", "Connections that were closed with a failure.",
@@ -163,6 +165,9 @@ void metrics_format(struct server *server, struct text *out)
         introduce(out, rows[i].name, rows[i].type, rows[i].help);
         text_printf(out, "gpuq_%s %.15g\n", rows[i].name, rows[i].value);
     }
+    introduce(out, "launches_total", "counter", "Steps of kernels that evaluate a formula.");
+    add_sample(out, "launches_total", "form", "interpreted", (double)kernels.interpreted_launches);
+    add_sample(out, "launches_total", "form", "compiled", (double)kernels.compiled_launches);
     format_disk(store_disk_space(server->store), out);
     format_absent_hosts(server->site, out);
     format_jobs(metrics, out);

@@ -6,7 +6,8 @@
 static gpuq_status run(struct job *job, void *context, gpuq_error *err)
 {
     const struct start_up *start_up = context;
-    /* First, since the arrays may fill a pool that has lost workers. */
+    TRY(pool_load_interpreters(job, err));
+    /* Before the arrays, which may fill a pool that has lost workers. */
     TRY(known_answer_check(job, err));
     return store_open(start_up->store, start_up->engine, job, err);
 }

@@ -4,7 +4,8 @@
     with host.running(workers=2) as daemon:
         host.fail("kernel", ILLEGAL_ADDRESS, gpu=1)
 
-Any other process finds it by `host.env`, and its config should hold `host.config`.
+Any other process finds it by `host.env`, and its config should hold `host.config`. That has
+compiled kernels alone, since the stand-in is slow to build the interpreters.
 """
 
 import contextlib
@@ -64,7 +65,7 @@ class StandIn:
         self.set("nvrtc_archs", *nvrtc_archs)
         paths = [str(self.folder), os.environ.get("LD_LIBRARY_PATH")]
         self.env = {"LD_LIBRARY_PATH": ":".join(filter(None, paths))}
-        self.config = {"cache_dir": str(kernel_cache())}
+        self.config = {"cache_dir": str(kernel_cache()), "kernels": "compiled"}
 
     def set(self, name, *numbers):
         draft = self.folder / "draft"

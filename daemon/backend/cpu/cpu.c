@@ -1,7 +1,9 @@
 #include "daemon/backend/cpu/cpu.h"
 
+#include "daemon/backend/cpu/arch.h"
 #include "daemon/backend/cpu/thread_team.h"
 #include "daemon/backend/host.h"
+#include "daemon/backend/interpreters.h"
 #include "proto/common/clock.h"
 #include "proto/common/log.h"
 
@@ -26,39 +28,36 @@ enum {
  * than this share of what there is. */
 static const double USABLE_MEMORY = 0.85;
 
+/* Memory of which each thread has its own part. */
+struct thread_areas {
+    char *memory;
+    size_t stride;
+};
+
 struct cpu {
     struct backend base;
     unsigned threads, local_workers;
     struct thread_team *team;
-    void *libmvec;
     struct device_info info;
     uint64_t allocated_bytes;
     uint32_t loads;
-    char *scratch;
-    size_t scratch_stride;
+    struct thread_areas scratch, workspace;
 };
 
 struct cpu_module {
-    void *library;
-    void (*entry)(const struct frame *frame, const void *args);
+    void *library; /* NULL if it is built in */
+    cpu_kernel_entry *entry;
 };
 
-static struct target find_target(const struct cpu *cpu)
+static gpuq_status find_target(struct target *target, gpuq_error *err)
 {
-    struct target target = {.kind = BACKEND_CPU, .arch = CPU_GENERIC};
-#ifdef __x86_64__
-    target.arch = CPU_SSE2;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        target.arch = CPU_AVX2;
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
-        target.arch = CPU_AVX512;
-    if (cpu->libmvec)
-        target.vector_math = dlsym(cpu->libmvec, "_ZGVdN4v_expm1") ? 2 : 1;
-#else
-    (void)cpu;
-#endif
-    return target;
+    for (uint32_t arch = cpu_best_arch() + 1; arch-- > 0;)
+        if (cpu_kernel_flags[arch]) {
+            *target = (struct target){BACKEND_CPU, arch, .vector_math = cpu_vector_math};
+            return GPUQ_OK;
+        }
+    return error_set(err, GPUQ_ERR_DEVICE,
+                     "gpuqd was built for a newer processor, with GPUQ_HOST_ARCH_ONLY");
 }
 
 static void measure_memory(const struct cpu *cpu, uint64_t *total_bytes, uint64_t *free_bytes)
@@ -122,19 +121,35 @@ static void cpu_unload(struct backend *backend, void *handle)
     free(module);
 }
 
-static gpuq_status cpu_load(struct backend *backend, const void *image, size_t size, void **out,
+static gpuq_status find_compiled(struct cpu *cpu, const struct kernel_image *image,
+                                 struct cpu_module *module, gpuq_error *err)
+{
+    TRY(open_image(cpu, image->data, image->size, &module->library, err));
+    *(void **)&module->entry = dlsym(module->library, "gpuq_kernel");
+    return module->entry ? GPUQ_OK : error_set(err, GPUQ_ERR_DEVICE, "a kernel has no entry point");
+}
+
+static gpuq_status find_built_in(const struct kernel_image *image, struct cpu_module *module,
+                                 gpuq_error *err)
+{
+    for (unsigned i = 0; i < interpreted_form_count; i++)
+        if (strcmp(interpreted_forms[i].file, image->data) == 0)
+            module->entry = interpreted_forms[i].cpu_entries[image->target.arch];
+    if (module->entry && image->target.vector_math == cpu_vector_math)
+        return GPUQ_OK;
+    return error_set(err, GPUQ_ERR_DEVICE,
+                     "its gpuqd was built for another processor or C library than the others");
+}
+
+static gpuq_status cpu_load(struct backend *backend, const struct kernel_image *image, void **out,
                             gpuq_error *err)
 {
-    struct cpu *cpu = (struct cpu *)backend;
     struct cpu_module *module = calloc(1, sizeof *module);
     if (!module)
         return error_no_memory(err, "a kernel");
-    gpuq_status status = open_image(cpu, image, size, &module->library, err);
-    if (status == GPUQ_OK) {
-        *(void **)&module->entry = dlsym(module->library, "gpuq_kernel");
-        if (!module->entry)
-            status = error_set(err, GPUQ_ERR_DEVICE, "a kernel has no entry point");
-    }
+    gpuq_status status = image->is_interpreter
+                             ? find_built_in(image, module, err)
+                             : find_compiled((struct cpu *)backend, image, module, err);
     if (status != GPUQ_OK) {
         cpu_unload(backend, module);
         return status;
@@ -148,16 +163,16 @@ static size_t round_up(size_t size)
     return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static gpuq_status reserve_scratch(struct cpu *cpu, size_t size, gpuq_error *err)
+static gpuq_status reserve_areas(const struct cpu *cpu, struct thread_areas *areas, size_t size,
+                                 gpuq_error *err)
 {
-    if (size <= cpu->scratch_stride)
+    if (size <= areas->stride)
         return GPUQ_OK;
-    char *scratch = aligned_alloc(ALIGNMENT, cpu->threads * round_up(size));
-    if (!scratch)
+    char *memory = aligned_alloc(ALIGNMENT, cpu->threads * round_up(size));
+    if (!memory)
         return error_no_memory(err, "a kernel's scratch space");
-    free(cpu->scratch);
-    cpu->scratch = scratch;
-    cpu->scratch_stride = round_up(size);
+    free(areas->memory);
+    *areas = (struct thread_areas){memory, round_up(size)};
     return GPUQ_OK;
 }
 
@@ -187,7 +202,9 @@ static void run_member(void *context, unsigned member)
     frame.tile_batch = run->tile_batch;
     frame.take_batch = take_batch;
     if (run->batch->scratch_bytes)
-        frame.scratch = run->cpu->scratch + member * run->cpu->scratch_stride;
+        frame.scratch = run->cpu->scratch.memory + member * run->cpu->scratch.stride;
+    if (frame.thread_reals)
+        frame.workspace = run->cpu->workspace.memory + member * run->cpu->workspace.stride;
     run->module->entry(&frame, run->batch->args);
 }
 
@@ -195,7 +212,9 @@ static gpuq_status cpu_run(struct backend *backend, void *module, const struct t
                            gpuq_error *err)
 {
     struct cpu *cpu = (struct cpu *)backend;
-    TRY(reserve_scratch(cpu, batch->scratch_bytes, err));
+    size_t real_bytes = target_lanes(&cpu->info.target) * sizeof(double);
+    TRY(reserve_areas(cpu, &cpu->scratch, batch->scratch_bytes, err));
+    TRY(reserve_areas(cpu, &cpu->workspace, batch->frame.thread_reals * real_bytes, err));
     u64 first_tile = batch->frame.first_tile;
     u64 tiles = MIN(batch->frame.end_tile - first_tile, batch->max_team_tiles);
     struct cpu_run run = {
@@ -278,9 +297,8 @@ static void cpu_close(struct backend *backend)
 {
     struct cpu *cpu = (struct cpu *)backend;
     thread_team_destroy(cpu->team);
-    if (cpu->libmvec)
-        dlclose(cpu->libmvec);
-    free(cpu->scratch);
+    free(cpu->scratch.memory);
+    free(cpu->workspace.memory);
     free(cpu);
 }
 
@@ -310,10 +328,11 @@ gpuq_status cpu_open(const struct backend_options *options, struct backend **out
     cpu->threads = options->threads ? options->threads : host_cores() / options->local_workers;
     if (!cpu->threads)
         cpu->threads = 1;
-    cpu->libmvec = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL);
-    cpu->info = (struct device_info){.target = find_target(cpu), .threads = cpu->threads};
+    cpu->info.threads = cpu->threads;
     host_processor_name(cpu->info.name, sizeof cpu->info.name);
-    gpuq_status status = thread_team_create(cpu->threads, &cpu->team, err);
+    gpuq_status status = find_target(&cpu->info.target, err);
+    if (status == GPUQ_OK)
+        status = thread_team_create(cpu->threads, &cpu->team, err);
     if (status != GPUQ_OK) {
         cpu_close(&cpu->base);
         return status;

@@ -146,6 +146,10 @@ static void gpu_close(struct backend *backend)
         gpu_release_staging(backend, gpu->published);
     if (gpu->counter)
         gpu_release(backend, gpu->counter, 0);
+    if (gpu->program.memory)
+        gpu_release(backend, gpu->program.memory, 0);
+    if (gpu->workspace.memory)
+        gpu_release(backend, gpu->workspace.memory, 0);
     CUstream stream = gpu->stream;
     gpu->stream = NULL;
     if (stream)
@@ -211,6 +215,7 @@ static gpuq_status start(struct gpu *gpu, const struct backend_options *options,
     TRY(open_context(gpu, err));
     TRY(GPU_CALL(gpu, err, cuCtxSetCurrent, gpu->context));
     TRY(GPU_CALL(gpu, err, cuStreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING));
+    TRY(gpu_describe(&gpu->base, &gpu->info, err));
     return allocate_launch_areas(gpu, options, err);
 }
 

@@ -7,7 +7,13 @@
 
 /* Up to this many words, a kernel writes them to the host itself. */
 enum {
-    PUBLISHED_WORDS = 4096
+    PUBLISHED_WORDS = 8192
+};
+
+/* Device memory that grows as launches need it. */
+struct gpu_area {
+    void *memory;
+    size_t size;
 };
 
 struct gpu {
@@ -25,6 +31,9 @@ struct gpu {
     double *parameters;
     char *input, *tile_input;
 
+    struct gpu_area program, workspace;
+    uint64_t program_serial; /* of the one that is there */
+
     u64 *published; /* in host memory: the stamp, then the words */
     u64 stamp;
 };
@@ -40,10 +49,10 @@ gpuq_status gpu_check(struct gpu *gpu, CUresult result, const char *what, gpuq_e
     gpu_warn(gpu, (gpu)->driver.function(__VA_ARGS__), #function)
 void gpu_warn(struct gpu *gpu, CUresult result, const char *what);
 
-gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, void **out,
+gpuq_status gpu_load(struct backend *backend, const struct kernel_image *image, void **out,
                      gpuq_error *err);
 void gpu_unload(struct backend *backend, void *handle);
-gpuq_status gpu_run(struct backend *backend, void *module, const struct tile_batch *batch,
+gpuq_status gpu_run(struct backend *backend, void *handle, const struct tile_batch *batch,
                     gpuq_error *err);
 
 #endif

@@ -20,6 +20,15 @@ enum {
     BATCH_COST = 1 << 11,
 };
 
+/* The workspace starts at 256 MiB on an H100, which fills the card with threads of 120 reals.
+ * Larger threads run fewer at a time. */
+enum {
+    FIRST_PROGRAM_BYTES = 1 << 20,
+    FIRST_WORKSPACE_BYTES_PER_MULTIPROCESSOR = 2 << 20,
+    FIRST_WORKSPACE_SHARE = 64, /* of the device's memory, at most */
+    LARGEST_WORKSPACE_SHARE = 16,
+};
+
 struct gpu_module {
     CUmodule module;
     CUfunction function;
@@ -59,28 +68,36 @@ static gpuq_status open_module(struct gpu *gpu, struct gpu_module *module, const
     return fit_scratch(gpu, module, 0, err);
 }
 
-gpuq_status gpu_load(struct backend *backend, const void *image, size_t size, void **out,
-                     gpuq_error *err)
+/* Keeps what it has if there is no room for more. */
+static gpuq_status reserve_area(struct gpu *gpu, struct gpu_area *area, size_t size,
+                                gpuq_error *err)
 {
-    (void)size; /* a cubin states its own */
-    struct gpu_module *module = calloc(1, sizeof *module);
-    if (!module)
-        return error_no_memory(err, "a kernel");
-    gpuq_status status = open_module((struct gpu *)backend, module, image, err);
-    if (status != GPUQ_OK) {
-        gpu_unload(backend, module);
-        return status;
-    }
-    *out = module;
+    if (size <= area->size)
+        return GPUQ_OK;
+    void *memory;
+    TRY(gpu->base.ops->allocate(&gpu->base, size, &memory, err));
+    if (area->memory)
+        gpu->base.ops->release(&gpu->base, area->memory, area->size);
+    *area = (struct gpu_area){memory, size};
     return GPUQ_OK;
 }
 
-void gpu_unload(struct backend *backend, void *handle)
+/* Lowers *width to the blocks that have room. It grows as far as one for each multiprocessor. */
+static gpuq_status fit_workspace(struct gpu *gpu, const struct gpu_module *module,
+                                 const struct frame *frame, unsigned *width, gpuq_error *err)
 {
-    struct gpu_module *module = handle;
-    if (module->module)
-        GPU_CALL_OR_WARN((struct gpu *)backend, cuModuleUnload, module->module);
-    free(module);
+    size_t block_bytes = (unsigned)module->team * sizeof(double) * frame->thread_reals;
+    if (!block_bytes)
+        return GPUQ_OK;
+    size_t wanted = MIN(frame->end_tile - frame->first_tile, gpu->info.multiprocessors);
+    size_t allowed = gpu->info.total_memory_bytes / LARGEST_WORKSPACE_SHARE / block_bytes;
+    gpuq_status status =
+        reserve_area(gpu, &gpu->workspace, MIN(wanted, allowed) * block_bytes, err);
+    if (status != GPUQ_OK && status != GPUQ_ERR_NOMEM)
+        return status;
+    TRY(reserve_area(gpu, &gpu->workspace, block_bytes, err));
+    *width = (unsigned)MIN(*width, gpu->workspace.size / block_bytes);
+    return GPUQ_OK;
 }
 
 static gpuq_status queue_copy(struct gpu *gpu, void *to, const void *from, size_t size,
@@ -91,12 +108,23 @@ static gpuq_status queue_copy(struct gpu *gpu, void *to, const void *from, size_
     return GPU_CALL(gpu, err, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, gpu->stream);
 }
 
-/* Settles how the blocks will come by their tiles, and returns how many there are to be. */
-static unsigned plan_tiles(const struct gpu_module *module, const struct tile_batch *batch,
-                           struct frame *frame)
+static gpuq_status send_program(struct gpu *gpu, const struct tile_batch *batch, gpuq_error *err)
 {
-    u64 tiles = MIN(frame->end_tile - frame->first_tile, batch->max_team_tiles * module->width);
-    u64 waves = (tiles + module->width - 1) / module->width;
+    if (!batch->program_size || batch->program_serial == gpu->program_serial)
+        return GPUQ_OK;
+    gpu->program_serial = 0;
+    TRY(reserve_area(gpu, &gpu->program, batch->program_size, err));
+    TRY(queue_copy(gpu, gpu->program.memory, batch->frame.program, batch->program_size, err));
+    gpu->program_serial = batch->program_serial;
+    return GPUQ_OK;
+}
+
+/* Settles how the blocks will come by their tiles, and returns how many there are to be. */
+static unsigned plan_tiles(const struct gpu_module *module, unsigned width,
+                           const struct tile_batch *batch, struct frame *frame)
+{
+    u64 tiles = MIN(frame->end_tile - frame->first_tile, batch->max_team_tiles * width);
+    u64 waves = (tiles + width - 1) / width;
     double thread_cost = batch->tile_cost / module->team;
     frame->end_tile = frame->first_tile + tiles;
     frame->tile_batch = 1;
@@ -106,7 +134,7 @@ static unsigned plan_tiles(const struct gpu_module *module, const struct tile_ba
         frame->time_ns = batch->time_ns;
         frame->team_batches = batch->max_team_tiles / frame->tile_batch;
     }
-    return (unsigned)MIN(tiles, module->width);
+    return (unsigned)MIN(tiles, width);
 }
 
 static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
@@ -123,6 +151,8 @@ static gpuq_status launch(struct gpu *gpu, const struct gpu_module *module,
     TRY(queue_copy(gpu, gpu->tile_input, frame.tile_input, batch->tile_input_size, err));
 
     frame.parameters = batch->parameter_count > FRAME_INLINE_PARAMETERS ? gpu->parameters : NULL;
+    frame.program = gpu->program.memory;
+    frame.workspace = gpu->workspace.memory;
     frame.input = gpu->input;
     frame.tile_input = gpu->tile_input;
     frame.words = gpu->words;
@@ -179,15 +209,19 @@ static gpuq_status fetch_and_zero(struct gpu *gpu, u64 *to, u64 *from, size_t co
     return status;
 }
 
-gpuq_status gpu_run(struct backend *backend, void *module, const struct tile_batch *batch,
+gpuq_status gpu_run(struct backend *backend, void *handle, const struct tile_batch *batch,
                     gpuq_error *err)
 {
     struct gpu *gpu = (struct gpu *)backend;
+    struct gpu_module *module = handle;
     struct frame frame = batch->frame;
     bool publishes = frame.word_count < PUBLISHED_WORDS;
     frame.published = publishes ? gpu->published : NULL;
     TRY(fit_scratch(gpu, module, batch->scratch_bytes, err));
-    unsigned blocks = plan_tiles(module, batch, &frame);
+    unsigned width = module->width;
+    TRY(fit_workspace(gpu, module, &frame, &width, err));
+    TRY(send_program(gpu, batch, err));
+    unsigned blocks = plan_tiles(module, width, batch, &frame);
     TRY(launch(gpu, module, batch, frame, blocks, err));
     TRY(await_kernel(gpu, publishes, err));
 
@@ -202,4 +236,45 @@ gpuq_status gpu_run(struct backend *backend, void *module, const struct tile_bat
     }
     *batch->tiles_done = frame.time_ns ? MIN(tiles, (blocks + taken) * frame.tile_batch) : tiles;
     return GPUQ_OK;
+}
+
+/* A first launch costs milliseconds, in which the driver loads the code and makes room for the
+ * threads' stacks. This one has no tiles. */
+static gpuq_status warm_up(struct gpu *gpu, const struct gpu_module *module, gpuq_error *err)
+{
+    size_t workspace_bytes =
+        MIN((size_t)gpu->info.multiprocessors * FIRST_WORKSPACE_BYTES_PER_MULTIPROCESSOR,
+            gpu->info.total_memory_bytes / FIRST_WORKSPACE_SHARE);
+    TRY(reserve_area(gpu, &gpu->workspace, workspace_bytes, err));
+    TRY(reserve_area(gpu, &gpu->program, FIRST_PROGRAM_BYTES, err));
+    static const double zeros[FRAME_MAX_ARGS_BYTES / sizeof(double)];
+    const struct tile_batch batch = {.frame.parameters = zeros, .args = zeros};
+    TRY(launch(gpu, module, &batch, batch.frame, 1, err));
+    return await_kernel(gpu, false, err);
+}
+
+gpuq_status gpu_load(struct backend *backend, const struct kernel_image *image, void **out,
+                     gpuq_error *err)
+{
+    struct gpu *gpu = (struct gpu *)backend;
+    struct gpu_module *module = calloc(1, sizeof *module);
+    if (!module)
+        return error_no_memory(err, "a kernel");
+    gpuq_status status = open_module(gpu, module, image->data, err);
+    if (status == GPUQ_OK && image->is_interpreter)
+        status = warm_up(gpu, module, err);
+    if (status != GPUQ_OK) {
+        gpu_unload(backend, module);
+        return status;
+    }
+    *out = module;
+    return GPUQ_OK;
+}
+
+void gpu_unload(struct backend *backend, void *handle)
+{
+    struct gpu_module *module = handle;
+    if (module->module)
+        GPU_CALL_OR_WARN((struct gpu *)backend, cuModuleUnload, module->module);
+    free(module);
 }

@@ -1,0 +1,25 @@
+/* Which form of a kernel runs, and when the compiled one is built. No bit of a result depends on
+ * it, so all of this may go by the clock. */
+#ifndef GPUQ_ENGINE_KERNEL_FORMS_H
+#define GPUQ_ENGINE_KERNEL_FORMS_H
+
+#include "daemon/engine/kernel_cache.h"
+
+/* How much longer the interpreted form is taken to run, so that steps stay short. */
+enum {
+    INTERPRETED_SLOWDOWN = 16
+};
+
+/* When a job first holds the entry, and when it has ended. */
+void forms_begin_use(struct job *job, struct kernel_hold *hold);
+void forms_end_use(struct job *job, struct kernel_hold *hold, bool was_cancelled);
+
+/* Sleeps until the compiled form is loaded, or fails as its compile does. */
+gpuq_status forms_await_compiled(struct job *job, struct kernel_hold *hold, gpuq_error *err);
+
+/* Before each step: starts the compile if it is due, and loads its result if it has come.
+ * `tile_ns` is the forecast for one tile of the compiled form. */
+gpuq_status forms_prepare_step(struct job *job, struct kernel_hold *hold, double tile_ns,
+                               gpuq_error *err);
+
+#endif
