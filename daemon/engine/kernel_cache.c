@@ -32,10 +32,6 @@ struct kernel_cache {
     struct text wanted_key;
 };
 
-struct key_head {
-    uint32_t team, fuse_multiply_add;
-};
-
 gpuq_status kernel_cache_create(struct engine *engine, struct kernel_cache **out, gpuq_error *err)
 {
     struct kernel_cache *cache = calloc(1, sizeof *cache);
@@ -115,20 +111,17 @@ static gpuq_status add_entry(struct kernel_cache *cache, const struct kernel_rec
     struct cached_kernel *entry = malloc(sizeof *entry);
     if (!entry)
         return error_no_memory(err, "a kernel");
-    const struct key_head *head = (const struct key_head *)cache->wanted_key.data;
-    const char *file = (const char *)(head + 1);
+    const uint32_t *team = (const uint32_t *)cache->wanted_key.data;
+    const char *file = (const char *)(team + 1);
     *entry = (struct cached_kernel){
         .key = cache->wanted_key,
         .serial = ++cache->serials,
         .interpreter = recipe->generated && !recipe->write_program
                            ? NO_MODULE
-                           : interpreters_find(cache->engine, file, head->team),
+                           : interpreters_find(cache->engine, file, *team),
         .has_formula = recipe->generated != NULL,
         .module = NO_MODULE,
-        .compile.request = {.file = file,
-                            .generated = file + strlen(file) + 1,
-                            .fuse_multiply_add = head->fuse_multiply_add,
-                            .team = head->team}};
+        .compile.request = {.file = file, .generated = file + strlen(file) + 1, .team = *team}};
     cache->wanted_key = (struct text){0};
     HASH_ADD_KEYPTR(hh, cache->by_key, entry->key.data, (unsigned)entry->key.size, entry);
     if (!entry->hh.tbl) {
@@ -143,12 +136,11 @@ static gpuq_status add_entry(struct kernel_cache *cache, const struct kernel_rec
 static gpuq_status find_entry(struct kernel_cache *cache, const struct kernel_recipe *recipe,
                               struct cached_kernel **entry, gpuq_error *err)
 {
-    struct key_head head = {recipe->team ? recipe->team : USUAL_CUDA_TEAM,
-                            recipe->fuse_multiply_add};
+    uint32_t team = recipe->team ? recipe->team : USUAL_CUDA_TEAM;
     struct text *key = &cache->wanted_key;
     key->size = 0;
     key->failed = false;
-    text_append(key, &head, sizeof head);
+    text_append(key, &team, sizeof team);
     text_append(key, recipe->file, strlen(recipe->file) + 1);
     text_add(key, recipe->generated ? recipe->generated : "");
     TRY(text_check(key, "a kernel's source", err));

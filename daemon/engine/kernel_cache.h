@@ -7,7 +7,7 @@
 #include <uthash.h>
 
 struct cached_kernel {
-    struct text key; /* the team and the fusing flag, then the file and the code, each with a NUL */
+    struct text key; /* the team, then the file and the code, each with a NUL */
     UT_hash_handle hh;
     struct cached_kernel *prev, *next; /* in the order of use */
     uint64_t serial;                   /* never reused */

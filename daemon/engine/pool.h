@@ -131,8 +131,7 @@ struct kernel_program {
 struct kernel_recipe {
     const char *file;      /* a *.cu file, by its path in the project */
     const char *generated; /* what the file gets from #include "generated.h"; or NULL */
-    bool fuse_multiply_add;
-    unsigned team; /* on CUDA, the threads of a block; 0: the usual */
+    unsigned team;         /* on CUDA, the threads of a block; 0: the usual */
 
     /* A launch gives the kernel the first parameter_count of its bindings' parameters and then the
      * literals. If there are literals, all must fit FRAME_INLINE_PARAMETERS. */

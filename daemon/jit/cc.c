@@ -24,8 +24,6 @@ static void cc_choose_flags(const struct compiler *compiler, const struct jit_re
     const struct target *target = &request->target;
     for (const char *const *flag = cpu_kernel_flags[target->arch]; *flag; flag++)
         flags_add(flags, *flag);
-    if (request->fuse_multiply_add)
-        flags_add(flags, "-ffp-contract=fast");
     if (target->vector_math)
         flags_add(flags, "-lmvec");
     flags_add(flags, "-lm");

@@ -39,7 +39,6 @@ void jit_close(struct jit *jit);
 struct jit_request {
     const char *file;
     const char *generated;
-    bool fuse_multiply_add;
     bool is_interpreter; /* which has no time limit, and is cached apart */
     unsigned team;
     struct target target;

@@ -60,7 +60,7 @@ static void nvrtc_choose_flags(const struct compiler *compiler, const struct jit
     flags_add_number(flags, "-DTEAM=", request->team);
     flags_add(flags, "-DLANES=1");
     flags_add(flags, "-w");
-    flags_add(flags, request->fuse_multiply_add ? "--fmad=true" : "--fmad=false");
+    flags_add(flags, "--fmad=false");
 }
 
 static int on_flow(void *compilation, void *reserved)

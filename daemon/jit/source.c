@@ -66,9 +66,8 @@ gpuq_status source_assemble(const struct jit_request *request, struct text *out,
     if (!assembly.pasted)
         return error_no_memory(err, "a kernel's source");
     /* These record what it takes to compile the cached text by hand. */
-    text_printf(out,
-                "#define CUDA_TEAM %u\n#define FUSES_MULTIPLY_ADD %d\n#define INTERPRETED %d\n",
-                request->team, request->fuse_multiply_add, request->is_interpreter);
+    text_printf(out, "#define CUDA_TEAM %u\n#define INTERPRETED %d\n", request->team,
+                request->is_interpreter);
     gpuq_status status = paste(&assembly, request->file, strlen(request->file), err);
     free(assembly.pasted);
     return status == GPUQ_OK ? text_check(out, "a kernel's source", err) : status;
