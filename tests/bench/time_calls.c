@@ -44,10 +44,7 @@ static struct {
     gpuq_integrate_options integrate;
     gpuq_reduce_options reduce;
     gpuq_put_options put;
-} work = {.values_of_a.name = "a",
-          .a.name = "a",
-          .integrate = GPUQ_INTEGRATE_OPTIONS(.formula = NULL),
-          .reduce = GPUQ_REDUCE_OPTIONS(.formulas = NULL)};
+} work;
 
 static __attribute__((noreturn)) void fail_usage(void)
 {
@@ -186,6 +183,8 @@ static void plan(const char *kind, int count, char **words)
         work.reduce.where = words[0];
         work.reduce.formulas = (const char *const *)words + 1;
         work.reduce.formula_count = (size_t)count - 1;
+    } else {
+        fail_usage();
     }
 }
 
@@ -244,6 +243,9 @@ static size_t read_arguments(int argc, char **argv)
                                             {"timeout", required_argument, NULL, 't'},
                                             {"save", required_argument, NULL, 'o'},
                                             {0}};
+    work.values_of_a.name = work.a.name = "a";
+    work.integrate.size = sizeof work.integrate;
+    work.reduce.size = sizeof work.reduce;
     for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;)
         read_option(option, optarg);
     char **words = argv + optind;
@@ -351,8 +353,6 @@ int main(int argc, char **argv)
 {
     size_t clients = read_arguments(argc, argv);
     vary(0);
-    if (!work.call)
-        fail_usage();
     gpuq_client *client = connect_client();
     double start = now_seconds();
     work.first_answer = work.call(client);
