@@ -1,6 +1,7 @@
 /* The columns of a table of groups. A kind K defines struct K_column, in which a lane gathers the
  * elements of one entry, and
  *
+ *   K_begin(&state)
  *   K_clear(&state, lanes)
  *   K_add(&state, &cells, &value)
  *   K_flush(&state, &cells, lanes)      moves those lanes' state to the table */
@@ -45,6 +46,11 @@ DEVICE void cell_max(u64 *word, u64 value)
 struct count_column {
     uword count;
 };
+
+DEVICE void count_begin(struct count_column *state)
+{
+    state->count = uword_splat(0);
+}
 
 DEVICE void count_clear(struct count_column *state, mask lanes)
 {
@@ -101,6 +107,11 @@ DEVICE void add_lanes_digits(const struct cells *cells, real x)
                        LANE(x, lane));
 }
 
+DEVICE void sum_begin(struct sum_column *state)
+{
+    state->pair.high = state->pair.low = splat(0);
+}
+
 DEVICE void sum_clear(struct sum_column *state, mask lanes)
 {
     state->pair.high = choose(lanes, splat(0), state->pair.high);
@@ -127,6 +138,11 @@ DEVICE void sum_flush(struct sum_column *state, const struct cells *cells, mask 
 struct extreme_column {
     uword key;
 };
+
+DEVICE void extreme_begin(struct extreme_column *state)
+{
+    state->key = uword_splat(0);
+}
 
 DEVICE void extreme_clear(struct extreme_column *state, mask lanes)
 {

@@ -3,19 +3,44 @@
  *   FOR_TILES(tile)
  *       FOR_BATCHES(batch, &args->walk, tile)
  *           FOR_ITEMS(item) {
- *               struct element element = batch_element(&batch, item, frame, &args->walk, env);
+ *               struct element element;
+ *               take_element(&element, &batch, item, frame, &args->walk, env);
  *
- * A batch is ITEMS elements for each lane, all loaded before any is used. On CUDA a thread loads
- * runs of RUN neighbours, in up to 16 bytes. Arrays are padded to whole tiles, so loads need no
- * bounds, and what lies past the end is merely not kept.
+ * A batch is ITEMS elements for each lane. On CUDA a thread takes runs of RUN neighbours, of up to
+ * 16 bytes. The compiled form loads a whole batch before it uses any, and the interpreted one loads
+ * each element as it comes to it. A lane meets the same elements in the same order in both. Arrays
+ * are padded to whole tiles, so loads need no bounds, and what lies past the end is merely not
+ * kept.
  *
- * walk.c writes what this needs in "generated.h". With HAS_INNER_INTEGRALS, `filter` and `values`
- * give one more result, which says that such an integral has missed its tolerance. */
+ * A kernel's GENERATED starts with WALK_GENERATED, which walk.c fills in. With HAS_INNER_INTEGRALS,
+ * `filter` and `values` give one more result, which says that such an integral has missed its
+ * tolerance. The compiled form also gets ARRAYS(X), as X(slot, buffer, dtype), and IS_LIGHT. */
 #ifndef GPUQ_REDUCE_ELEMENTS_CUH
 #define GPUQ_REDUCE_ELEMENTS_CUH
 
 #include "daemon/device/dtypes.cuh"
 #include "daemon/reduce/reduce_args.cuh"
+
+#define WALK_GENERATED(X)                                                                          \
+    X(SETTING, VARIABLE_COUNT)                                                                     \
+    X(SETTING, RANGE_SLOT)                                                                         \
+    X(SETTING, VALUE_COUNT)                                                                        \
+    X(SETTING, HAS_FILTER)                                                                         \
+    X(SETTING, HAS_INNER_INTEGRALS)                                                                \
+    X(SETTING, CUDA_ITEMS)                                                                         \
+    X(SETTING, CUDA_RUN)                                                                           \
+    X(LIST, variable_sources)                                                                      \
+    X(EXACT_FUNCTION, filter)                                                                      \
+    X(EXACT_FUNCTION, values)
+
+/* For tally_list.cuh. */
+#define TALLIES_GENERATED(X)                                                                       \
+    X(SETTING, TALLIES_IN_KERNEL)                                                                  \
+    X(LIST, tally_kinds)                                                                           \
+    X(LIST, tally_values)                                                                          \
+    X(LIST, tally_parts)                                                                           \
+    X(LIST, tally_flags)                                                                           \
+    X(LIST, tally_settings)
 
 #include "generated.h"
 
@@ -23,14 +48,19 @@
 
 #ifdef __CUDACC__
 
+#if INTERPRETED
+#define ITEMS CUDA_RUN
+#else
 #define ITEMS CUDA_ITEMS
+#endif
 #define RUN CUDA_RUN
 
-template <class stored> struct alignas(RUN * sizeof(stored)) run {
-    stored items[RUN];
+template <class stored, int count> struct alignas(count * sizeof(stored)) run {
+    stored items[count];
 };
 
-#define RUN_OF(stored) run<stored>
+#define LANES_OF(stored) stored
+#define RUN_OF(stored) run<stored, RUN>
 #define RUN_ITEM(runs, item) (runs)[(item) / RUN].items[(item) % RUN]
 #define PREFETCH(address)
 
@@ -43,7 +73,8 @@ DEVICE mask lanes_below(int count)
 
 #define ITEMS 1
 #define RUN 1
-#define RUN_OF(stored) __typeof__(stored __attribute__((vector_size(LANES * sizeof(stored)))))
+#define LANES_OF(stored) __typeof__(stored __attribute__((vector_size(LANES * sizeof(stored)))))
+#define RUN_OF LANES_OF
 #define RUN_ITEM(runs, item) (runs)[item]
 #define PREFETCH(address) __builtin_prefetch((const char *)(address) + 2048)
 
@@ -54,18 +85,29 @@ DEVICE mask lanes_below(int count)
 
 #endif
 
+/* A tally may hold back HELD_ITEMS, to work on them together. */
+#if INTERPRETED
+#define HELD_ITEMS 1
+#define UNROLL_ITEMS NO_UNROLL
+#else
+#define HELD_ITEMS ITEMS
+#define UNROLL_ITEMS UNROLL
+#endif
+
 struct element_batch {
     u64 index;    /* of this thread's first element */
     u64 position; /* the same within the shard */
     int left;     /* the elements from there to the end of the tile */
+#if !INTERPRETED
 #define DECLARE_RUNS(slot, buffer, dtype) RUN_OF(stored_##dtype) runs##slot[ITEMS / RUN];
     ARRAYS(DECLARE_RUNS)
+#endif
 };
 
 /* From a thread's first element to the first lane of an item. */
 DEVICE int item_offset(int item)
 {
-    return item / RUN * (TEAM * LANES * RUN) + item % RUN;
+    return ITEMS == RUN ? item : item / RUN * (TEAM * LANES * RUN) + item % RUN;
 }
 
 DEVICE struct element_batch batch_first(const struct frame *frame, const struct walk *walk,
@@ -85,6 +127,7 @@ DEVICE int batch_load(struct element_batch *batch, const struct frame *frame)
 {
     if (batch->left + team_rank() * RUN <= 0)
         return 0;
+#if !INTERPRETED
 #define LOAD_RUNS(slot, buffer, dtype)                                                             \
     UNROLL                                                                                         \
     for (int item = 0; item < ITEMS; item += RUN) {                                                \
@@ -94,6 +137,7 @@ DEVICE int batch_load(struct element_batch *batch, const struct frame *frame)
         batch->runs##slot[item / RUN] = *(const RUN_OF(stored_##dtype) *)first;                    \
     }
     ARRAYS(LOAD_RUNS)
+#endif
     return 1;
 }
 
@@ -110,19 +154,18 @@ DEVICE void batch_advance(struct element_batch *batch)
          batch_advance(&name))
 
 #define FOR_ITEMS(item)                                                                            \
-    UNROLL                                                                                         \
+    UNROLL_ITEMS                                                                                   \
     for (int item = 0; item < ITEMS; item++)
 
 struct element {
-    int item;
-    mask kept; /* it exists, and passes the filter */
+    int item;    /* of the HELD_ITEMS */
+    mask kept;   /* it exists, and passes the filter */
+    mask missed; /* an inner integral of the filter, or of a kept value, needs a second chance */
     uword index;
-    real values[VALUE_COUNT + 2];
-#ifdef HAS_INNER_INTEGRALS
-    mask missed; /* it exists, and the filter, or a value that is kept, needs a second chance */
-    real x[VARIABLE_COUNT + 1];
-#endif
-    whole wide_values[VALUE_COUNT + 1];
+    real x[ROOM(VARIABLE_COUNT + 1, WALK_MAX_VARIABLES)];
+    whole wide_x[ROOM(VARIABLE_COUNT + 1, WALK_MAX_VARIABLES)];
+    real values[ROOM(VALUE_COUNT + 2, WALK_MAX_VALUES + 1)];
+    whole wide_values[ROOM(VALUE_COUNT + 1, WALK_MAX_VALUES)];
 };
 
 /* Notes the first index of these lanes in one of the launch's maxima. */
@@ -134,24 +177,21 @@ DEVICE void note_first_index(u64 *word, mask lanes, uword index)
                 atomic_max(word, ~LANE(index, lane));
 }
 
-#ifdef HAS_INNER_INTEGRALS
 /* Takes the host's values for the rows that it has mended. */
 DEVICE void mend_element(struct element *element, const double *rows, u32 count)
 {
-    enum {
-        ROW_SIZE = 2 + VALUE_COUNT
-    };
+    const u32 row_size = 2 + VALUE_COUNT;
     FOR_LANES (lane) {
         const double index = (double)LANE(element->index, lane);
         u32 first = 0;
         for (u32 end = LANE(element->missed, lane) ? count : 0; first < end;) {
             u32 middle = (first + end) / 2;
-            if (rows[middle * ROW_SIZE] < index)
+            if (rows[middle * row_size] < index)
                 first = middle + 1;
             else
                 end = middle;
         }
-        const double *row = rows + first * ROW_SIZE;
+        const double *row = rows + first * row_size;
         if (!LANE(element->missed, lane) || first == count || row[0] != index)
             continue;
         LANE(element->missed, lane) = 0;
@@ -161,55 +201,68 @@ DEVICE void mend_element(struct element *element, const double *rows, u32 count)
             LANE(element->values[i], lane) = row[2 + i];
     }
 }
-#endif
 
-DEVICE struct element batch_element(const struct element_batch *batch, int item,
-                                    const struct frame *frame, const struct walk *walk,
-                                    struct env env)
+DEVICE void widen_arrays(struct element *element, const struct element_batch *batch, int item,
+                         const struct frame *frame)
 {
-    real x[VARIABLE_COUNT + 1];
-    whole wide_x[VARIABLE_COUNT + 1];
+#if INTERPRETED
+#define WIDEN(dtype)                                                                               \
+    case FROM_##dtype: {                                                                           \
+        const stored_##dtype *array = (const stored_##dtype *)frame->buffers[++buffer];            \
+        LANES_OF(stored_##dtype) stored = *(const LANES_OF(stored_##dtype) *)(array + position);   \
+        WIDEN_##dtype(stored, element->x[slot], element->wide_x[slot]);                            \
+        break;                                                                                     \
+    }
+    const u64 position = batch->position + item_offset(item);
+    NO_UNROLL
+    for (int slot = 0, buffer = WORK_BUFFER; slot < VARIABLE_COUNT; slot++)
+        switch (variable_sources(slot)) {
+            STORED_TYPES(WIDEN)
+        }
+#else
 #define WIDEN(slot, buffer, dtype)                                                                 \
-    WIDEN_##dtype(RUN_ITEM(batch->runs##slot, item), x[slot], wide_x[slot]);
+    WIDEN_##dtype(RUN_ITEM(batch->runs##slot, item), element->x[slot], element->wide_x[slot]);
     ARRAYS(WIDEN)
-#ifdef RANGE_SLOT
-    x[RANGE_SLOT] =
-        (double)(walk->range_first + (i64)batch->index) + (lane_numbers() + item_offset(item));
 #endif
+}
 
-    struct element element;
-    element.item = item;
-    element.index = CONVERT(lane_numbers(), uword) + (batch->index + item_offset(item));
-    element.kept = lanes_below(batch->left - item_offset(item));
+DEVICE void take_element(struct element *element, const struct element_batch *batch, int item,
+                         const struct frame *frame, const struct walk *walk, struct env env)
+{
+    real *x = element->x, *out = element->values;
+    widen_arrays(element, batch, item, frame);
+    if (RANGE_SLOT < VARIABLE_COUNT)
+        x[RANGE_SLOT] =
+            (double)(walk->range_first + (i64)batch->index) + (lane_numbers() + item_offset(item));
+
+    mask kept = lanes_below(batch->left - item_offset(item));
     mask overflowed = no_lanes(), missed = no_lanes();
-#ifdef HAS_FILTER
-    overflowed = element.kept & filter(x, wide_x, env, element.values, element.wide_values);
-#ifdef HAS_INNER_INTEGRALS
-    missed = element.kept & (element.values[1] != 0);
-#endif
-    element.kept = element.kept & (element.values[0] != 0);
-#endif
-#if VALUE_COUNT
-    overflowed |= element.kept & values(x, wide_x, env, element.values, element.wide_values);
-#endif
-    note_first_index(frame->words + walk->overflow_at, overflowed, element.index);
-#ifdef HAS_INNER_INTEGRALS
-    element.missed =
-        VALUE_COUNT ? missed | (element.kept & (element.values[VALUE_COUNT] != 0)) : missed;
-    UNROLL
-    for (int slot = 0; slot < VARIABLE_COUNT; slot++)
-        element.x[slot] = USED_VARIABLES >> slot & 1 ? x[slot] : splat(0);
-    if (any_lane(element.missed))
-        mend_element(&element, (const double *)frame->input, walk->mended_rows);
-    note_first_index(frame->words + walk->overflow_at + 1, element.missed, element.index);
-#endif
-    return element;
+    if (HAS_FILTER) {
+        overflowed = kept & filter(x, element->wide_x, env, out, element->wide_values);
+        if (HAS_INNER_INTEGRALS)
+            missed = kept & (out[1] != 0);
+        kept = kept & (out[0] != 0);
+    }
+    if (VALUE_COUNT) {
+        overflowed |= kept & values(x, element->wide_x, env, out, element->wide_values);
+        if (HAS_INNER_INTEGRALS)
+            missed |= kept & (out[VALUE_COUNT] != 0);
+    }
+    element->item = item % HELD_ITEMS;
+    element->index = CONVERT(lane_numbers(), uword) + (batch->index + item_offset(item));
+    element->kept = kept;
+    element->missed = missed;
+    note_first_index(frame->words + walk->overflow_at, overflowed, element->index);
+    if (HAS_INNER_INTEGRALS && any_lane(missed)) {
+        mend_element(element, (const double *)frame->input, walk->mended_rows);
+        note_first_index(frame->words + walk->overflow_at + 1, element->missed, element->index);
+    }
 }
 
 /* A value as a sum of doubles. A wide integer's magnitude is cut into parts of PART_BITS, each with
  * the integer's sign and the greatest first, so values compare as their lists of parts do. */
 struct value {
-    int item; /* within its batch */
+    int item; /* of the HELD_ITEMS */
     int part_count;
     real parts[MAX_PARTS];
     real rounded;

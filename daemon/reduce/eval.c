@@ -9,9 +9,20 @@ enum {
     STORE_COST = 10
 };
 
-static const char *narrowing_of(gpuq_dtype dtype)
+struct eval_kernel {
+    gpuq_dtype dtype;
+    unsigned parts;
+};
+
+static void describe(void *context, struct kernel_code *code)
 {
-    return dtype_kind(dtype) == DTYPE_FLOAT || dtype == GPUQ_BOOL ? dtype_name(dtype) : "integer";
+    const struct eval_kernel *kernel = context;
+    code_set(code, "RESULT_PARTS", (int)kernel->parts);
+    code_set(code, "NARROWING",
+             kernel->dtype == GPUQ_BOOL                 ? TO_BOOL
+             : dtype_kind(kernel->dtype) == DTYPE_FLOAT ? TO_FLOAT
+                                                        : TO_INTEGER);
+    code_set(code, "RESULT_BYTES", (int)dtype_size(kernel->dtype));
 }
 
 static gpuq_status fill(struct elements *elements, expr_id root, const struct array *array,
@@ -23,6 +34,7 @@ static gpuq_status fill(struct elements *elements, expr_id root, const struct ar
                              .greatest = greatest,
                              .misfit_at = WALK_OWN_MAXIMA};
     u64 words[WALK_OWN_MAXIMA + 1] = {0};
+    struct eval_kernel kernel = {array->dtype, elements_parts(elements, root)};
     struct walk_order order = {.file = "daemon/reduce/eval.cu",
                                .cost = STORE_COST,
                                .args = &args.walk,
@@ -30,21 +42,18 @@ static gpuq_status fill(struct elements *elements, expr_id root, const struct ar
                                .work = array->shards,
                                .follows_shards = true,
                                .layout = {.maxima = COUNT_OF(words)},
-                               .words = words};
+                               .words = words,
+                               .context = &kernel,
+                               .describe = describe};
     walk_value(&order, root);
-    text_printf(
-        &order.definitions,
-        "#define RESULT_PARTS %u\n#define RESULT stored_uint%zu\n#define NARROW narrow_%s\n",
-        elements_parts(elements, root), 8 * dtype_size(array->dtype), narrowing_of(array->dtype));
-    gpuq_status status = walk_run(elements, &order, err);
-    text_free(&order.definitions);
-    if (status == GPUQ_OK && words[args.misfit_at])
+    TRY(walk_run(elements, &order, err));
+    if (words[args.misfit_at])
         return error_set(err, GPUQ_ERR_INVALID,
                          "the value at index %" PRId64 " does not fit %s, which holds whole "
                          "numbers from %lld to %llu; round it, or choose another --dtype",
                          elements_index(elements, ~words[args.misfit_at]), dtype_name(array->dtype),
                          args.least, args.greatest);
-    return status;
+    return GPUQ_OK;
 }
 
 static gpuq_status run(struct job *job, const struct eval_request *request, struct misses *misses,

@@ -126,6 +126,21 @@ static size_t choose_copies(struct group_table *table)
     return *copies * copy_bytes;
 }
 
+struct groups_kernel {
+    struct kernel_tallies columns;
+    bool is_in_scratch;
+    unsigned key_value, key_parts;
+};
+
+static void describe(void *context, struct kernel_code *code)
+{
+    const struct groups_kernel *kernel = context;
+    kernel_tallies_describe(&kernel->columns, code);
+    code_set(code, "IN_SCRATCH", kernel->is_in_scratch);
+    code_set(code, "KEY_VALUE", (int)kernel->key_value);
+    code_set(code, "KEY_PARTS", (int)kernel->key_parts);
+}
+
 static gpuq_status walk_groups(struct group_table *table, const struct grouping *grouping,
                                gpuq_error *err)
 {
@@ -135,6 +150,7 @@ static gpuq_status walk_groups(struct group_table *table, const struct grouping 
     args->least_key = (u64)grouping->least_key;
     args->keys_are_sparse = grouping->sparse_keys != NULL;
     u64 words[WALK_OWN_MAXIMA] = {0};
+    struct groups_kernel kernel = {.key_parts = elements_parts(table->elements, grouping->key)};
     struct walk_order order = {.file = "daemon/reduce/groups.cu",
                                .cost = COLUMN_COST * (1.0 + table->column_count),
                                .args = &args->walk,
@@ -142,19 +158,14 @@ static gpuq_status walk_groups(struct group_table *table, const struct grouping 
                                .work = table->buffer,
                                .scratch_bytes = choose_copies(table),
                                .layout = {.maxima = WALK_OWN_MAXIMA},
-                               .words = words};
-    text_printf(&order.definitions, "#define IN_SCRATCH %d\n", args->copies != 0);
-    if (grouping->key != EXPR_NONE)
-        text_printf(&order.definitions, "#define KEY_VALUE %u\n#define KEY_PARTS %u\n",
-                    walk_value(&order, grouping->key),
-                    elements_parts(table->elements, grouping->key));
-    text_add(&order.definitions, "#define TALLIES(X)");
+                               .words = words,
+                               .context = &kernel,
+                               .describe = describe};
+    kernel.is_in_scratch = args->copies != 0;
+    kernel.key_value = walk_value(&order, grouping->key);
     for (unsigned i = 0; i < table->column_count; i++)
-        tally_emit(table->columns[i].tally, i, 0, &order);
-    text_add(&order.definitions, "\n");
-    gpuq_status status = walk_run(table->elements, &order, err);
-    text_free(&order.definitions);
-    return status;
+        kernel_tallies_add(&kernel.columns, table->columns[i].tally, 0, &order);
+    return walk_run(table->elements, &order, err);
 }
 
 static unsigned choose_holder(const struct group_table *table, const struct grouping *grouping)

@@ -4,11 +4,20 @@
  * one entry, and then adds integers to the table, so order plays no part. A small table would be
  * fought over, so each team then works on copies in its scratch (IN_SCRATCH).
  *
- * The generated code lists the columns in TALLIES(X), as tallies.cu describes, and defines
- * KEY_VALUE and KEY_PARTS for --by. */
+ * The columns are tallies, as tally_list.cuh describes. With --by, the key is value KEY_VALUE and
+ * has KEY_PARTS parts; along an axis it has none. */
+#define GENERATED(X)                                                                               \
+    WALK_GENERATED(X)                                                                              \
+    TALLIES_GENERATED(X)                                                                           \
+    X(SETTING, IN_SCRATCH)                                                                         \
+    X(SETTING, KEY_VALUE)                                                                          \
+    X(SETTING, KEY_PARTS)
+
 #include "daemon/reduce/columns.cuh"
 
-#ifdef KEY_VALUE
+#define KINDS COLUMN_KINDS
+#define STATE_TYPE(prefix) struct prefix##_column
+#include "daemon/reduce/tally_list.cuh"
 
 DEVICE u64 rank_of_key(const i64 *keys, u32 count, i64 key)
 {
@@ -19,8 +28,8 @@ DEVICE u64 rank_of_key(const i64 *keys, u32 count, i64 key)
     return rank;
 }
 
-DEVICE uword entry_of(const struct element *element, const struct frame *frame,
-                      const struct groups_args *args)
+DEVICE uword entry_by_key(const struct element *element, const struct frame *frame,
+                          const struct groups_args *args)
 {
     uword entry = element_value(element, KEY_VALUE, KEY_PARTS, 0).low_bits;
     if (!args->keys_are_sparse)
@@ -32,8 +41,6 @@ DEVICE uword entry_of(const struct element *element, const struct frame *frame,
     return entry;
 }
 
-#else
-
 /* For whole numbers below 2^51, where a guess from the reciprocal is out by one at most. */
 DEVICE real whole_quotient(real a, double b)
 {
@@ -41,8 +48,7 @@ DEVICE real whole_quotient(real a, double b)
     return guess + choose(rest < 0, splat(-1), choose(rest >= b, splat(1), splat(0)));
 }
 
-DEVICE uword entry_of(const struct element *element, const struct frame *frame,
-                      const struct groups_args *args)
+DEVICE uword entry_along_axis(const struct element *element, const struct groups_args *args)
 {
     double stride = (double)args->stride;
     real index = small_integer_real(element->index);
@@ -50,8 +56,6 @@ DEVICE uword entry_of(const struct element *element, const struct frame *frame,
     real entry = whole_quotient(index, (double)args->period) * stride + inner;
     return real_bits(entry + 0x1p52) - double_bits(0x1p52);
 }
-
-#endif
 
 DEVICE u32 table_words(const struct groups_args *args)
 {
@@ -96,21 +100,21 @@ DEVICE void close_table(const struct frame *frame, const struct groups_args *arg
 #define CELLS(number, parts, flags)                                                                \
     const struct cells cells = {parts, flags, args, &args->columns[number], table, entry}
 
-#define DECLARE(kind, number, formula, parts, flags, setting)                                      \
-    struct kind##_column column##number = {0};
+#define BEGIN(prefix, number, formula, parts, flags, setting)                                      \
+    prefix##_begin(STATE_OF(prefix, number));
 
-#define FLUSH(kind, number, formula, parts, flags, setting)                                        \
+#define FLUSH(prefix, number, formula, parts, flags, setting)                                      \
     {                                                                                              \
         CELLS(number, parts, flags);                                                               \
-        kind##_flush(&column##number, &cells, leaving);                                            \
-        kind##_clear(&column##number, leaving);                                                    \
+        prefix##_flush(STATE_OF(prefix, number), &cells, leaving);                                 \
+        prefix##_clear(STATE_OF(prefix, number), leaving);                                         \
     }
 
-#define ADD(kind, number, formula, parts, flags, setting)                                          \
+#define ADD(prefix, number, formula, parts, flags, setting)                                        \
     {                                                                                              \
         CELLS(number, parts, flags);                                                               \
         struct value value = element_value(&element, formula, parts, flags);                       \
-        kind##_add(&column##number, &cells, &value);                                               \
+        prefix##_add(STATE_OF(prefix, number), &cells, &value);                                    \
     }
 
 #define NO_ENTRY (~0ULL)
@@ -119,12 +123,16 @@ KERNEL(struct groups_args)
 {
     u64 *table = open_table(frame, args);
     uword entry = uword_splat(NO_ENTRY);
-    TALLIES(DECLARE)
+    DECLARE_TALLIES
+    TALLIES(BEGIN)
     FOR_TILES (tile) {
         FOR_BATCHES (batch, &args->walk, tile) {
             FOR_ITEMS (item) {
-                struct element element = batch_element(&batch, item, frame, &args->walk, env);
-                uword next = uword_choose(element.kept, entry_of(&element, frame, args), entry);
+                struct element element;
+                take_element(&element, &batch, item, frame, &args->walk, env);
+                uword own = KEY_PARTS ? entry_by_key(&element, frame, args)
+                                      : entry_along_axis(&element, args);
+                uword next = uword_choose(element.kept, own, entry);
                 mask leaving = (next != entry) & (entry != NO_ENTRY);
                 if (any_lane(leaving)) {
                     TALLIES(FLUSH)

@@ -1,4 +1,6 @@
 /* Merges a slice of another worker's words, which lies in buffer 1, into this one's. */
+#define BUILT_FOR_TEAMS 256
+
 #include "daemon/device/kernel.cuh"
 
 #include "daemon/reduce/key_set.cuh"

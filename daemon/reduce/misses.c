@@ -197,7 +197,7 @@ static gpuq_status mend_row(const struct miss_list *list, const u64 *listed, dou
 {
     struct elements *elements = list->elements;
     struct builder builder = {.graph = elements->graph, .err = err};
-    double x[FRAME_MAX_BUFFERS + 1]; /* the arrays, and a range */
+    double x[WALK_MAX_VARIABLES];
     for (size_t slot = 0; slot + 1 < list->row_words; slot++)
         x[slot] = double_of_bits(listed[1 + slot]);
     row[0] = (double)listed[0];

@@ -23,6 +23,7 @@ struct pass {
     struct tally *tallies[MAX_TALLIES];
     u64 records[MAX_TALLIES][RECORD_KEYS]; /* the best so far, of extremes that have them */
     struct tally_needs total;
+    struct kernel_tallies in_kernel;
     struct tallies_args args;
     struct walk_order order;
 };
@@ -60,6 +61,8 @@ static struct tally_needs needs_of(const struct pass *pass, const struct tally *
                                         tally->setting.histogram.in_scratch ? counters / 2 + 1 : 0,
                                     .cost = 40};
     case TALLY_WINDOW:
+        if (tally_is_listing(tally))
+            return (struct tally_needs){.cost = 20};
         return (struct tally_needs){
             .sums = WINDOW_BINS, .maxima = SEEN_WORDS, .scratch = WINDOW_BINS / 2, .cost = 20};
     case TALLY_KEY_SET:
@@ -91,7 +94,8 @@ static bool admit(struct pass *pass, struct tally *tally)
     total->output += needs.output;
     total->cost += needs.cost * (tally->parts ? tally->parts : 1);
 
-    tally_emit(tally, pass->count, tally->has_setting ? pass->setting_count : 0, &pass->order);
+    kernel_tallies_add(&pass->in_kernel, tally, tally->has_setting ? pass->setting_count : 0,
+                       &pass->order);
     if (tally->has_setting)
         pass->args.settings[pass->setting_count++] = tally->setting;
     number_set_integer(&tally->number, 1);
@@ -193,6 +197,8 @@ static gpuq_status read_tally(const struct pass *pass, unsigned number, gpuq_err
     struct tally *tally = pass->tallies[number];
     const u64 *sums = pass->order.words + pass->args.places[number].sums_at;
     const u64 *maxima = pass->order.words + pass->args.places[number].maxima_at;
+    if (tally_is_listing(tally))
+        return GPUQ_OK;
     if (tally->kind == TALLY_COUNT)
         tally->count = sums[0];
     if (tally->kind == TALLY_SUM || tally->kind == TALLY_SQUARES)
@@ -216,21 +222,30 @@ static gpuq_status read_tally(const struct pass *pass, unsigned number, gpuq_err
 
 /* ---- Running ---- */
 
+static void describe(void *context, struct kernel_code *code)
+{
+    const struct pass *pass = context;
+    kernel_tallies_describe(&pass->in_kernel, code);
+    struct text *out = code_definitions(code);
+    text_printf(out, "#define EXACT_COPIES (WARP > 1 ? %u : 1)\n#define PRODUCTS(X)",
+                pass->exact_copies);
+    for (unsigned i = 0; i < pass->count; i++)
+        if (pass->tallies[i]->kind == TALLY_PRODUCT)
+            text_printf(out, " X(%u)", i);
+    text_add(out, "\n");
+}
+
 static void complete_order(struct pass *pass)
 {
     const struct tally_needs *total = &pass->total;
     struct walk_order *order = &pass->order;
     size_t exact_words = total->exact_sums * EXACT_WORDS;
-    text_add(&order->definitions, "\n#define PRODUCTS(X)");
     for (unsigned i = 0; i < pass->count; i++) {
         struct tally_place *place = &pass->args.places[i];
         if (!needs_of(pass, pass->tallies[i]).exact_sums)
             place->sums_at += (u32)exact_words;
         place->maxima_at += (u32)(exact_words + total->sums);
-        if (pass->tallies[i]->kind == TALLY_PRODUCT)
-            text_printf(&order->definitions, " X(%u)", i);
     }
-    text_add(&order->definitions, "\n");
 
     order->cost = total->cost;
     order->scratch_bytes = total->scratch * sizeof(u64);
@@ -253,8 +268,6 @@ static unsigned choose_exact_copies(const struct pass *pass, const struct tally 
 static gpuq_status run_some(struct pass *pass, struct tally **next, gpuq_error *err)
 {
     pass->exact_copies = choose_exact_copies(pass, *next);
-    text_printf(&pass->order.definitions,
-                "#define EXACT_COPIES (WARP > 1 ? %u : 1)\n#define TALLIES(X)", pass->exact_copies);
     while (*next && admit(pass, *next))
         *next = (*next)->next;
     complete_order(pass);
@@ -280,11 +293,11 @@ gpuq_status pass_run(struct tally_list *list, struct buffer *work, gpuq_error *e
                                       .args_size = sizeof pass.args,
                                       .work = work,
                                       .context = &pass,
+                                      .describe = describe,
                                       .on_step = take_records,
                                       .on_outputs = take_products}};
         status = run_some(&pass, &next, err);
         free(pass.order.words);
-        text_free(&pass.order.definitions);
     }
     return status;
 }

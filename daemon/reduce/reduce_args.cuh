@@ -8,6 +8,33 @@ enum {
     WORK_BUFFER = 0, /* the kernel's own; the arrays follow */
     MAX_PARTS = 3,   /* the doubles that a value takes: see elements.cuh */
     PART_BITS = 48,
+    MAX_TALLIES = 32,
+    WALK_MAX_VALUES = MAX_TALLIES + 1,          /* and a key */
+    WALK_MAX_VARIABLES = FRAME_MAX_BUFFERS + 1, /* the arrays, and a range */
+};
+
+/* The types of arrays, in the order of gpuq_dtype. */
+#define STORED_TYPES(X)                                                                            \
+    X(bool)                                                                                        \
+    X(int8)                                                                                        \
+    X(uint8)                                                                                       \
+    X(int16)                                                                                       \
+    X(uint16)                                                                                      \
+    X(int32)                                                                                       \
+    X(uint32)                                                                                      \
+    X(int64)                                                                                       \
+    X(uint64)                                                                                      \
+    X(float16)                                                                                     \
+    X(float32)                                                                                     \
+    X(float64)
+
+/* Where a walk takes a variable from: nowhere, an array of some type, or the range. */
+enum variable_source {
+    FROM_NOWHERE,
+#define NAME_SOURCE(dtype) FROM_##dtype,
+    STORED_TYPES(NAME_SOURCE)
+#undef NAME_SOURCE
+    FROM_RANGE,
 };
 
 /* Comes first in each kernel's arguments. */
@@ -36,6 +63,27 @@ struct misses_args {
 
 /* ---- tallies.cu ---- */
 
+/* Each kind of tally, with the prefix of its functions in kernels, and what it gives the host in a
+ * struct tally. The first three are also columns of groups.cu. */
+#define COLUMN_KINDS(X, with)                                                                      \
+    X(TALLY_COUNT, count, with)     /* `count` */                                                  \
+    X(TALLY_SUM, sum, with)         /* `number` */                                                 \
+    X(TALLY_EXTREME, extreme, with) /* `number`, and if asked `position`, if anything was kept */
+#define TALLY_KINDS(X, with)                                                                       \
+    COLUMN_KINDS(X, with)                                                                          \
+    X(TALLY_SQUARES, squares, with)     /* `number` */                                             \
+    X(TALLY_PRODUCT, product, with)     /* `number` */                                             \
+    X(TALLY_SPAN, span, with)           /* `seen` */                                               \
+    X(TALLY_HISTOGRAM, histogram, with) /* `counts` */                                             \
+    X(TALLY_WINDOW, window, with)       /* `counts` and `seen`, or a list in the work buffer */    \
+    X(TALLY_KEY_SET, key_set, with)     /* a set in the work buffer */
+
+enum tally_kind {
+#define NAME_KIND(kind, prefix, unused) kind,
+    TALLY_KINDS(NAME_KIND, )
+#undef NAME_KIND
+};
+
 enum {
     TALLY_SKIPS_NAN = 1,
     TALLY_LEAST = 2,      /* an extreme is the minimum */
@@ -46,7 +94,6 @@ enum {
 };
 
 enum {
-    MAX_TALLIES = 32,
     MAX_TALLY_SETTINGS = 8,
     WINDOW_BITS = 12,
     WINDOW_BINS = 1 << WINDOW_BITS,
@@ -189,6 +236,12 @@ struct merge_args {
 };
 
 /* ---- eval.cu ---- */
+
+enum narrowing {
+    TO_BOOL,
+    TO_INTEGER,
+    TO_FLOAT
+};
 
 struct eval_args {
     struct walk walk;

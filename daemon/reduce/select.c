@@ -144,6 +144,7 @@ struct selector {
     struct buffer *lists;
     unsigned holder; /* of the lists */
     u64 *offsets;    /* one of them, joined */
+    u64 *counts;     /* WINDOW_BINS of them, for narrowing that down */
 };
 
 static struct rank_search *search_at(const struct selector *selector, size_t i)
@@ -181,18 +182,13 @@ static gpuq_status plan_pass(struct selector *selector, gpuq_error *err)
     return GPUQ_OK;
 }
 
-static bool is_listing(const struct tally *tally)
-{
-    return tally->kind == TALLY_WINDOW && tally->setting.window.list_size;
-}
-
 static gpuq_status make_lists(struct selector *selector, gpuq_error *err)
 {
     uint64_t words = 0;
     for (struct tally *tally = selector->list.first; tally; tally = tally->next) {
         if (tally == selector->list.first || selector->holder != POOL_ALL_WORKERS)
             selector->holder = elements_holder(selector->elements, &tally->value, 1);
-        if (is_listing(tally)) {
+        if (tally_is_listing(tally)) {
             tally->setting.window.list_at = (u32)words;
             words += 1 + tally->setting.window.list_size;
         }
@@ -249,12 +245,12 @@ static gpuq_status run_pass(struct selector *selector, gpuq_error *err)
     for (size_t i = 0; i < selector->search_count; i++) {
         struct rank_search *search = search_at(selector, i);
         struct tally *tally = search->tally;
-        if (tally && is_listing(tally)) {
+        if (tally && tally_is_listing(tally)) {
             if (tally != in_offsets)
                 TRY(read_list(selector, &tally->setting.window, err));
             in_offsets = tally;
             narrow_in_list(search, selector->offsets, tally->setting.window.list_size,
-                           tally->counts);
+                           selector->counts);
         } else if (tally) {
             narrow(search, tally->counts, tally->seen);
         }
@@ -335,9 +331,10 @@ gpuq_status select_finish(struct elements *elements, struct reducer *reducers, s
                                 .selections = calloc(selecting, sizeof(struct selection)),
                                 .search_count = 2 * selecting,
                                 .list = {.elements = elements},
-                                .offsets = malloc((1 + list_limit(elements)) * sizeof(u64))};
+                                .offsets = malloc((1 + list_limit(elements)) * sizeof(u64)),
+                                .counts = malloc(WINDOW_BINS * sizeof(u64))};
     gpuq_status status = GPUQ_OK;
-    if (!selector.selections || !selector.offsets)
+    if (!selector.selections || !selector.offsets || !selector.counts)
         status = error_no_memory(err, "quantiles");
     for (size_t i = 0, next = 0; i < count && status == GPUQ_OK; i++)
         if (reducer_selects(&reducers[i]))
@@ -351,5 +348,6 @@ gpuq_status select_finish(struct elements *elements, struct reducer *reducers, s
     pool_free(selector.lists);
     free(selector.selections);
     free(selector.offsets);
+    free(selector.counts);
     return status;
 }

@@ -2,11 +2,8 @@
 
 #include <stdlib.h>
 
-static const char *const kind_names[] = {
-    [TALLY_COUNT] = "count",         [TALLY_SUM] = "sum",         [TALLY_SQUARES] = "squares",
-    [TALLY_EXTREME] = "extreme",     [TALLY_PRODUCT] = "product", [TALLY_SPAN] = "span",
-    [TALLY_HISTOGRAM] = "histogram", [TALLY_WINDOW] = "window",   [TALLY_KEY_SET] = "key_set",
-};
+#define NAME_PREFIX(kind, prefix, unused) [kind] = #prefix,
+static const char *const prefixes[] = {TALLY_KINDS(NAME_PREFIX, )};
 
 static bool same_setting(const struct tally *tally, const union tally_setting *other)
 {
@@ -58,11 +55,32 @@ void tallies_clear(struct tally_list *list)
     }
 }
 
-void tally_emit(const struct tally *tally, unsigned number, unsigned setting,
-                struct walk_order *order)
+void kernel_tallies_add(struct kernel_tallies *tallies, const struct tally *tally, unsigned setting,
+                        struct walk_order *order)
 {
-    text_printf(&order->definitions, " X(%s, %u, %u, %u, %u, %u)", kind_names[tally->kind], number,
-                walk_value(order, tally->value), tally->parts, tally->flags, setting);
+    const unsigned number = tallies->count++;
+    tallies->kinds[number] = (int)tally->kind;
+    tallies->values[number] = (int)walk_value(order, tally->value);
+    tallies->parts[number] = (int)tally->parts;
+    tallies->flags[number] = (int)tally->flags;
+    tallies->settings[number] = (int)setting;
+}
+
+void kernel_tallies_describe(const struct kernel_tallies *tallies, struct kernel_code *code)
+{
+    code_set(code, "TALLIES_IN_KERNEL", (int)tallies->count);
+    code_list(code, "tally_kinds", tallies->kinds, tallies->count);
+    code_list(code, "tally_values", tallies->values, tallies->count);
+    code_list(code, "tally_parts", tallies->parts, tallies->count);
+    code_list(code, "tally_flags", tallies->flags, tallies->count);
+    code_list(code, "tally_settings", tallies->settings, tallies->count);
+
+    struct text *out = code_definitions(code);
+    text_add(out, "#define TALLIES(X)");
+    for (unsigned i = 0; i < tallies->count; i++)
+        text_printf(out, " X(%s, %u, %d, %d, %d, %d)", prefixes[tallies->kinds[i]], i,
+                    tallies->values[i], tallies->parts[i], tallies->flags[i], tallies->settings[i]);
+    text_add(out, "\n");
 }
 
 static double extreme_part(const struct tally *tally, u64 key)

@@ -5,14 +5,14 @@
  *   K_add(&state, site, &value)
  *   K_end(&state, site)                   the whole team; the result goes to the launch's words
  *
- * tally.h says which words each kind takes, and what they come to hold. */
+ * pass.c says which words each kind takes, and reads them. */
 #ifndef GPUQ_REDUCE_TALLY_CUH
 #define GPUQ_REDUCE_TALLY_CUH
 
 #include "daemon/device/atomics.cuh"
 #include "daemon/reduce/elements.cuh"
 
-/* The parts and flags are constants, so branches on them cost nothing. */
+/* In the compiled form the parts and flags are constants, so branches on them cost nothing. */
 struct tally_site {
     int parts, flags;
     const struct frame *frame;

@@ -6,23 +6,11 @@
 #include "daemon/device/number.h"
 #include "daemon/reduce/walk.h"
 
-enum tally_kind {
-    TALLY_COUNT,     /* gives `count` */
-    TALLY_SUM,       /* `number` */
-    TALLY_SQUARES,   /* `number` */
-    TALLY_EXTREME,   /* `number`, and if asked `position`; meaningless if nothing was kept */
-    TALLY_PRODUCT,   /* `number` */
-    TALLY_SPAN,      /* `seen` */
-    TALLY_HISTOGRAM, /* `counts` */
-    TALLY_WINDOW,    /* `counts` and `seen`, or a list in the work buffer */
-    TALLY_KEY_SET,   /* a set in the work buffer */
-};
-
 struct tally_request {
     enum tally_kind kind;
     expr_id value;                      /* EXPR_NONE for a count of all that are kept */
     unsigned flags;                     /* TALLY_SKIPS_NAN and its kin */
-    const union tally_setting *setting; /* for the last three kinds */
+    const union tally_setting *setting; /* of a histogram, a window or a key set */
 };
 
 struct tally {
@@ -43,6 +31,11 @@ struct tally {
     struct tally *next;
 };
 
+static inline bool tally_is_listing(const struct tally *tally)
+{
+    return tally->kind == TALLY_WINDOW && tally->setting.window.list_size;
+}
+
 /* Start with `elements` set and the rest zero. */
 struct tally_list {
     struct elements *elements;
@@ -56,9 +49,17 @@ gpuq_status tallies_add(struct tally_list *list, struct tally_request request, s
 /* Leaves the list empty. */
 void tallies_clear(struct tally_list *list);
 
-/* Adds a tally's entry to the kernel's TALLIES(X), which the caller has begun. */
-void tally_emit(const struct tally *tally, unsigned number, unsigned setting,
-                struct walk_order *order);
+/* The tallies of one kernel, as tally_list.cuh takes them. Start from {0}. */
+struct kernel_tallies {
+    unsigned count;
+    int kinds[MAX_TALLIES], values[MAX_TALLIES], parts[MAX_TALLIES], flags[MAX_TALLIES],
+        settings[MAX_TALLIES];
+};
+
+/* Also adds the tally's value to the walk's. */
+void kernel_tallies_add(struct kernel_tallies *tallies, const struct tally *tally, unsigned setting,
+                        struct walk_order *order);
+void kernel_tallies_describe(const struct kernel_tallies *tallies, struct kernel_code *code);
 
 /* Sets an extreme's number from its keys, one for each part. */
 void tally_set_extreme(struct tally *tally, const u64 *keys);

@@ -13,7 +13,8 @@ struct window_tally {
 DEVICE void window_begin(struct window_tally *tally, struct tally_site site)
 {
     tally->greatest = tally->least = uword_splat(0);
-    clear_counts(site.scratch, WINDOW_BINS);
+    if (!site.setting->window.list_size)
+        clear_counts(site.scratch, WINDOW_BINS);
 }
 
 OUTLINED void list_key(u64 *list, u32 size, u64 key)
@@ -56,6 +57,8 @@ DEVICE void window_add(struct window_tally *tally, struct tally_site site,
 
 DEVICE void window_end(struct window_tally *tally, struct tally_site site)
 {
+    if (site.setting->window.list_size)
+        return;
     publish_counts(site.scratch, WINDOW_BINS, site.sums);
     publish_greatest(site.maxima + SEEN_GREATEST, tally->greatest);
     publish_greatest(site.maxima + SEEN_LEAST, tally->least);

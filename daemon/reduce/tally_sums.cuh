@@ -8,7 +8,9 @@
 
 #include "daemon/reduce/tally.cuh"
 
-#include "daemon/device/exact.cuh" /* after the generated code, which sets EXACT_COPIES */
+/* After the generated code, which sets EXACT_COPIES for the compiled form. The interpreted one
+ * takes one copy, at the start of the same room. */
+#include "daemon/device/exact.cuh"
 
 struct count_tally {
     uword count;
@@ -56,7 +58,7 @@ DEVICE void start_afresh(mask lanes, struct exact *sum, struct exact before)
 
 struct sum_tally {
     struct exact sum;
-    real held[ITEMS * MAX_PARTS];
+    real held[HELD_ITEMS * MAX_PARTS];
 };
 
 DEVICE void sum_begin(struct sum_tally *tally, struct tally_site site)
@@ -69,10 +71,10 @@ DEVICE void sum_add(struct sum_tally *tally, struct tally_site site, const struc
     UNROLL
     for (int i = 0; i < site.parts; i++)
         tally->held[value->item * site.parts + i] = choose(value->kept, value->parts[i], splat(0));
-    if (value->item < ITEMS - 1)
+    if (value->item < HELD_ITEMS - 1)
         return;
 
-    const int count = ITEMS * site.parts;
+    const int count = HELD_ITEMS * site.parts;
     struct exact before = tally->sum;
     mask failed = no_lanes();
     UNROLL
@@ -96,7 +98,7 @@ DEVICE void sum_end(struct sum_tally *tally, struct tally_site site)
  * error underflows. Values for which that could happen are scaled and summed apart. */
 struct squares_tally {
     struct exact rounded, errors; /* on the same digits */
-    real held[ITEMS];
+    real held[HELD_ITEMS];
 };
 
 #define USUAL_LEAST 0x1p-480
@@ -144,13 +146,13 @@ DEVICE void squares_add(struct squares_tally *tally, struct tally_site site,
         return;
     }
     tally->held[value->item] = choose(value->kept, value->rounded, splat(0));
-    if (value->item < ITEMS - 1)
+    if (value->item < HELD_ITEMS - 1)
         return;
 
     struct exact rounded = tally->rounded, errors = tally->errors;
     mask failed = no_lanes();
     UNROLL
-    for (int i = 0; i < ITEMS; i++) {
+    for (int i = 0; i < HELD_ITEMS; i++) {
         real x = tally->held[i], square = x * x;
         failed |= ((real_abs(x) < USUAL_LEAST) & (x != 0)) | exact_try(&tally->rounded, square) |
                   exact_try(&tally->errors, real_fma(x, x, -square));
@@ -161,7 +163,7 @@ DEVICE void squares_add(struct squares_tally *tally, struct tally_site site,
     start_afresh(failed, &tally->rounded, rounded);
     start_afresh(failed, &tally->errors, errors);
     UNROLL
-    for (int i = 0; i < ITEMS; i++)
+    for (int i = 0; i < HELD_ITEMS; i++)
         FOR_LANES (lane)
             if (LANE(failed, lane))
                 spill_square(site.scratch, LANE(tally->held[i], lane));

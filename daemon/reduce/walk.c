@@ -33,8 +33,9 @@ struct element_walk {
     unsigned root_count, first_of_filter;
     bool has_integrals;
     double cost;
-    unsigned items;
+    unsigned items, run; /* on CUDA: see elements.cuh */
 
+    int sources[WALK_MAX_VARIABLES];
     struct buffer *buffers[FRAME_MAX_BUFFERS];
     unsigned buffer_count;
     size_t element_bytes, widest_bytes;
@@ -113,14 +114,15 @@ static gpuq_status list_roots(struct element_walk *walker, gpuq_error *err)
 
 /* ---- The generated code ---- */
 
-static gpuq_status emit_array(struct element_walk *walker, unsigned slot, struct text *out,
-                              gpuq_error *err)
+static gpuq_status add_array(struct element_walk *walker, unsigned slot, gpuq_error *err)
 {
+    _Static_assert(FROM_bool == (int)GPUQ_BOOL && FROM_float64 == (int)GPUQ_FLOAT64,
+                   "an array's type is its source");
     const struct array *array = names_array(walker->elements->names, slot);
     if (walker->buffer_count == FRAME_MAX_BUFFERS)
         return error_set(err, GPUQ_ERR_LIMIT, "one pass can read %d arrays at most",
                          FRAME_MAX_BUFFERS - 1);
-    text_printf(out, " X(%u, %u, %s)", slot, walker->buffer_count, dtype_name(array->dtype));
+    walker->sources[slot] = (int)array->dtype;
     walker->buffers[walker->buffer_count++] = array->shards;
     size_t size = dtype_size(array->dtype);
     walker->element_bytes += size;
@@ -129,29 +131,22 @@ static gpuq_status emit_array(struct element_walk *walker, unsigned slot, struct
 }
 
 /* Lists the arrays that this walk reads, which may be fewer than the request names. */
-static gpuq_status emit_variables(struct element_walk *walker, struct text *out, gpuq_error *err)
+static gpuq_status list_variables(struct element_walk *walker, gpuq_error *err)
 {
     const struct elements *elements = walker->elements;
-    unsigned slots = names_variable_count(elements->names);
     uint64_t used = 0;
-    _Static_assert(FRAME_MAX_BUFFERS < 63, "each array has a bit of its own");
+    _Static_assert(WALK_MAX_VARIABLES < 63, "each variable has a bit of its own");
     for (unsigned i = 0; i < walker->root_count; i++)
         used |= expr_node(elements->graph, walker->roots[i])->variables;
-
-    text_printf(out, "#define VARIABLE_COUNT %u\n#define ARRAYS(X)", slots);
-    for (unsigned slot = 0; slot < slots; slot++)
+    for (unsigned slot = 0; slot < names_variable_count(elements->names); slot++)
         if ((used >> slot & 1) && names_array(elements->names, slot))
-            TRY(emit_array(walker, slot, out, err));
-    text_add(out, "\n");
-    if (walker->has_integrals)
-        text_printf(out, "#define HAS_INNER_INTEGRALS\n#define USED_VARIABLES %" PRIu64 "ULL\n",
-                    used);
+            TRY(add_array(walker, slot, err));
     if (elements->has_range)
-        text_printf(out, "#define RANGE_SLOT %u\n", elements->range_slot);
+        walker->sources[elements->range_slot] = FROM_RANGE;
     return GPUQ_OK;
 }
 
-static void emit_batch(struct element_walk *walker, struct text *out)
+static void choose_batch(struct element_walk *walker)
 {
     unsigned items = MAX_ITEMS;
     while (items > 1 && (items * walker->cost > MAX_BATCH_COST ||
@@ -159,44 +154,47 @@ static void emit_batch(struct element_walk *walker, struct text *out)
                          items * walker->order->value_count * sizeof(double) > MAX_BATCH_BYTES))
         items /= 2;
     size_t run = walker->widest_bytes ? 16 / walker->widest_bytes : 1;
-    text_printf(out, "#define CUDA_ITEMS %u\n#define CUDA_RUN %zu\n", items,
-                run < items ? run : items);
-    text_printf(out, "#define IS_LIGHT %d\n",
-                walker->cost <= LIGHT_COST && walker->element_bytes <= sizeof(double));
-    walker->items = walker->pool->backend == BACKEND_CUDA ? items : 1;
+    walker->items = items;
+    walker->run = run < items ? (unsigned)run : items;
 }
 
-static gpuq_status emit_walk(struct element_walk *walker, struct kernel_code *code, gpuq_error *err)
+static void define_for_compiler(const struct element_walk *walker, struct text *out)
+{
+    text_add(out, "#define ARRAYS(X)");
+    for (unsigned slot = 0, buffer = WORK_BUFFER; slot < WALK_MAX_VARIABLES; slot++)
+        if (walker->sources[slot] != FROM_NOWHERE && walker->sources[slot] != FROM_RANGE)
+            text_printf(out, " X(%u, %u, %s)", slot, ++buffer,
+                        dtype_name((gpuq_dtype)walker->sources[slot]));
+    text_printf(out, "\n#define IS_LIGHT %d\n",
+                walker->cost <= LIGHT_COST && walker->element_bytes <= sizeof(double));
+}
+
+static gpuq_status find_kernel(const struct element_walk *walker, struct kernel **kernel,
+                               gpuq_error *err)
 {
     const struct elements *elements = walker->elements;
     const struct walk_order *order = walker->order;
-    struct text *out = code_definitions(code);
-    TRY(emit_variables(walker, out, err));
-    emit_batch(walker, out);
-    text_printf(out, "#define VALUE_COUNT %u\n", order->value_count);
-    code_function(code, "values",
-                  &(struct code_roots){walker->roots, walker->first_of_filter, .kind = CODE_EXACT});
-    code_function(code, "filter",
+    const unsigned slots = names_variable_count(elements->names);
+    struct kernel_code code = {.graph = elements->graph,
+                               .parameter_count = names_bindings(elements->names).parameter_count};
+    code_set(&code, "VARIABLE_COUNT", (int)slots);
+    code_set(&code, "RANGE_SLOT", (int)(elements->has_range ? elements->range_slot : slots));
+    code_set(&code, "VALUE_COUNT", (int)order->value_count);
+    code_set(&code, "HAS_FILTER", elements->filter != EXPR_NONE);
+    code_set(&code, "HAS_INNER_INTEGRALS", walker->has_integrals);
+    code_set(&code, "CUDA_ITEMS", (int)walker->items);
+    code_set(&code, "CUDA_RUN", (int)walker->run);
+    code_list(&code, "variable_sources", walker->sources, slots);
+    code_function(&code, "filter",
                   &(struct code_roots){walker->roots + walker->first_of_filter,
                                        walker->root_count - walker->first_of_filter,
                                        .kind = CODE_EXACT});
-    if (elements->filter != EXPR_NONE)
-        text_add(out, "#define HAS_FILTER\n");
-    TRY(text_check(&order->definitions, "generated code", err));
-    text_append(out, order->definitions.data, order->definitions.size);
-    return text_check(out, "generated code", err);
-}
-
-static gpuq_status find_kernel(struct element_walk *walker, struct kernel **kernel, gpuq_error *err)
-{
-    const struct elements *elements = walker->elements;
-    struct kernel_code code = {.graph = elements->graph,
-                               .parameter_count = names_bindings(elements->names).parameter_count};
-    gpuq_status status = emit_walk(walker, &code, err);
-    if (status == GPUQ_OK)
-        status = code_load(elements->job, &code, walker->order->file, 0, kernel, err);
-    code_release(&code);
-    return status;
+    code_function(&code, "values",
+                  &(struct code_roots){walker->roots, walker->first_of_filter, .kind = CODE_EXACT});
+    define_for_compiler(walker, code_definitions(&code));
+    if (order->describe)
+        order->describe(order->context, &code);
+    return code_load(elements->job, &code, order->file, 0, kernel, err);
 }
 
 /* ---- The launch ---- */
@@ -206,7 +204,8 @@ static uint32_t tile_elements(const struct element_walk *walker)
     const struct pool_info *pool = walker->pool;
     bool wants_many = pool->backend == BACKEND_CUDA && !walker->order->output_words;
     uint32_t size = wants_many ? GPU_TILE : ARRAY_BLOCK;
-    while (size > pool->team * pool->lanes * walker->items &&
+    unsigned items = pool->backend == BACKEND_CUDA ? walker->items : 1;
+    while (size > pool->team * pool->lanes * items &&
            size * walker->cost > (double)MAX_TILE_COST * pool->team)
         size /= 2;
     return size;
@@ -329,6 +328,8 @@ gpuq_status walk_run(struct elements *elements, const struct walk_order *order, 
                                   .buffer_count = WORK_BUFFER + 1};
     TRY(list_roots(&walker, err));
     walker.cost = order->cost + expr_cost(elements->graph, walker.roots, walker.root_count);
+    TRY(list_variables(&walker, err));
+    choose_batch(&walker);
 
     struct kernel *kernel;
     TRY(find_kernel(&walker, &kernel, err));

@@ -2,19 +2,17 @@
 #ifndef GPUQ_REDUCE_WALK_H
 #define GPUQ_REDUCE_WALK_H
 
+#include "daemon/formula/emit/code.h"
 #include "daemon/formula/graph/build.h"
 #include "daemon/reduce/elements.h"
-#include "proto/common/text.h"
 
 enum {
-    WALK_MAX_VALUES = MAX_TALLIES + 1,
-    WALK_OWN_MAXIMA = 2, /* the first of the layout's */
+    WALK_OWN_MAXIMA = 2 /* the first of the layout's */
 };
 
-/* The kernel's side of a walk. Start from {0}, and free `definitions`. */
+/* The kernel's side of a walk. Start from {0}. */
 struct walk_order {
     const char *file;
-    struct text definitions; /* the kernel's own part of the generated code */
     expr_id values[WALK_MAX_VALUES];
     unsigned value_count;
     double cost; /* of what the kernel does with an element, as for expr_cost */
@@ -30,6 +28,7 @@ struct walk_order {
 
     /* These may be NULL. Outputs come in the order of their tiles, a run at a time. */
     void *context;
+    void (*describe)(void *context, struct kernel_code *code); /* adds the kernel's own part */
     void (*on_step)(void *context);
     gpuq_status (*on_outputs)(void *context, const double *outputs, uint64_t tiles,
                               gpuq_error *err);
