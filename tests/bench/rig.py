@@ -23,6 +23,7 @@ import standin  # noqa: E402, F401
 
 PROGRAMS = harness.BUILD / "bench"
 ABSENT = 77
+RUNS_TO_COMPILE = 3  # the second sets the compiler going at the latest
 ROWS = {}
 
 
@@ -76,12 +77,6 @@ def median_seconds(work, repeats):
     return statistics.median(times)
 
 
-def await_compiles(daemon):
-    def is_compiling():
-        return subprocess.run(["pgrep", "-P", str(daemon.pids[0])], capture_output=True).stdout
-    harness.wait_until(lambda: not is_compiling(), "the compilers")
-
-
 class Failures:
     """Lets a row go on after a case has failed, and fail at its end."""
 
@@ -119,9 +114,9 @@ class Rig:
             cache, unused_cache = home / "cache", self.interpreters / backend
             if unused_cache.exists():
                 shutil.copytree(unused_cache, cache)
-            config["cache_dir"] = str(cache)
+            config = {"cache_dir": str(cache), "kernels": "auto"} | harness.WITH_METRICS | config
             self.daemons[name] = harness.Daemon(home, backend, workers, config).start()
-            if backend not in self.started_backends:
+            if backend not in self.started_backends and config["kernels"] == "auto":
                 shutil.copytree(cache, unused_cache, dirs_exist_ok=True)
                 self.started_backends.add(backend)
         return self.daemons[name]
@@ -167,13 +162,14 @@ class Rig:
             return result | {"values": np.fromfile(saved.name)}
 
     def time_calls(self, daemon, calls, *request, **options):
-        """The same in the steady state: a run that set a compiler going is made again."""
-        while True:
-            compiles = daemon.ask("status")["compiles"]
+        """The same in the steady state: a run is made again if any of it was interpreted."""
+        for _ in range(RUNS_TO_COMPILE):
+            before = daemon.launches()["interpreted"]
             result = self.run_calls(daemon, calls, *request, **options)
-            await_compiles(daemon)
-            if daemon.ask("status")["compiles"] == compiles:
-                return result
+            if daemon.launches()["interpreted"] == before:
+                break
+            daemon.await_compiles()
+        return result
 
     def peer_program(self, name, *arguments, truth, rtol):
         """Its median time, or None if it is absent."""

@@ -124,7 +124,7 @@ def spread(rig):
     host = standin.StandIn(rig.folder, [standin.Gpu(multiprocessors=1)] * 3, kernel_seconds=0.002)
     rates = {}
     for workers in 1, 3:
-        with host.running(workers) as daemon:
+        with host.running(workers, config=harness.WITH_METRICS) as daemon:
             time_pi(rig, daemon, SMALL, 1)
             rates[workers] = time_pi(rig, daemon, SMALL, 100, clients=12)["rate"]
     yield Line("Jobs of 2 ms on three stand-in GPUs", rates[3], "one of them", rates[1],

@@ -1,6 +1,7 @@
 """Sweeps of every kind, by the time that an item takes."""
 
 import math
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import numpy as np
 import references
 from problems import Integral
 from python_peers import time_quadax, time_scipy
-from rig import Failures, Line, await_compiles, row
+from rig import Failures, Line, row
 
 # A sweep that would take longer than this is timed with fewer items.
 PATIENCE = 0.8
@@ -112,21 +113,32 @@ def lines_of(rig, sweep):
             for place, (name, peer) in enumerate(peers)]
 
 
-@row("sweeps")
-def sweeps(rig):
-    daemon, failures = rig.main, Failures()
+def put_table(rig, daemon):
     for name, values in TABLE.items():
         np.save(rig.folder / f"{name}.npy", values)
         daemon.ask("put", name, rig.folder / f"{name}.npy", "--no-persist")
 
-    def ask_twice(sweep):
-        with failures.noting(sweep.integral.name):
-            sweep.time(rig.run_calls, daemon, sweep.trial_items, 1)
 
-    # This only saves time: the kernels compile side by side.
-    with ThreadPoolExecutor(8 if rig.has_gpu else 2) as threads:
-        list(threads.map(ask_twice, SWEEPS))
-    await_compiles(daemon)
+def compile_ahead(rig, failures):
+    """Saves time: a daemon whose jobs wait for their kernels builds more of them at once."""
+    daemon = rig.daemon("compiler", rig.backend, 0, kernels="compiled",
+                        cache_dir=rig.main.config["cache_dir"])
+    put_table(rig, daemon)
+
+    def ask(sweep):
+        with failures.noting(sweep.integral.name):
+            sweep.time(rig.run_calls, daemon, sweep.trial_items, 0)
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        list(threads.map(ask, SWEEPS))
+    rig.stop("compiler")
+
+
+@row("sweeps")
+def sweeps(rig):
+    failures = Failures()
+    put_table(rig, rig.main)
+    compile_ahead(rig, failures)
     for sweep in SWEEPS:
         if sweep.integral.name not in failures.names:
             with failures.noting(sweep.integral.name):

@@ -1,5 +1,6 @@
 """Real daemons under mpirun, and the CLI that talks to them."""
 
+import http.client
 import json
 import os
 import re
@@ -25,6 +26,7 @@ KERNEL_CACHE = Path(os.environ.get("GPUQ_TEST_CACHE", ROOT / "build" / "test-ker
 ASAN_OPTIONS = "protect_shadow_gap=0:handle_segv=2:intercept_tls_get_addr=0"
 
 PATIENCE = 120
+WITH_METRICS = {"metrics": {"listen": "127.0.0.1:0"}}
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 
 
@@ -139,6 +141,31 @@ class Daemon:
 
     def log(self):
         return self.log_path.read_text(errors="replace")
+
+    def http(self, path, method="GET"):
+        """The status and text from the metrics port, for which it needs WITH_METRICS."""
+        address = re.findall(r"metrics are at http://(.*?)/", self.log())[-1]
+        connection = http.client.HTTPConnection(address, timeout=PATIENCE)
+        try:
+            connection.request(method, path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def metrics(self):
+        """By name, with the labels as they are written."""
+        samples = [line.rpartition(" ") for line in self.http("/metrics")[1].splitlines()]
+        return {name: float(value) for name, _, value in samples if not name.startswith("#")}
+
+    def launches(self):
+        """The steps so far, by the form of their kernel."""
+        metrics = self.metrics()
+        return {form: metrics[f'gpuq_launches_total{{form="{form}"}}']
+                for form in ("interpreted", "compiled")}
+
+    def await_compiles(self):
+        wait_until(lambda: not self.metrics()["gpuq_compiles_pending"], "the compiles")
 
     def run(self, *arguments, **options):
         return run_cli(options.pop("env", self.env), *arguments, **options)

@@ -1,8 +1,6 @@
 """Starting, being watched and stopping."""
 import fcntl
-import http.client
 import os
-import re
 import signal
 import socket
 import stat
@@ -12,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from harness import (GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE, ROOT, DaemonFailed, clean_environment,
-                     wait_until)
+from harness import (GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE, WITH_METRICS, ROOT, DaemonFailed,
+                     clean_environment, wait_until)
 from wire import assert_fails, connect, line, new_array, pb, reload
 
 BAD_CONFIG = 78
@@ -115,20 +113,6 @@ def test_a_private_daemon_keeps_nothing_and_goes_with_its_parent(backend, tmp_pa
     assert not list(tmp_path.iterdir())
 
 
-def get(daemon, path, method="GET"):
-    address = re.search(r"metrics are at http://(.*?)/", daemon.log())[1]
-    connection = http.client.HTTPConnection(address, timeout=PATIENCE)
-    try:
-        connection.request(method, path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
-    finally:
-        connection.close()
-
-
-WITH_METRICS = {"metrics": {"listen": "127.0.0.1:0"}}
-
-
 def test_a_drain_lets_jobs_finish_and_takes_no_more(start_daemon):
     daemon = start_daemon(1, config=WITH_METRICS)
     with connect(daemon) as client:
@@ -140,7 +124,7 @@ def test_a_drain_lets_jobs_finish_and_takes_no_more(start_daemon):
         refusal = client.ask(integrate=line(2))
         assert_fails(refusal, "ERR_BUSY", "stopping")
         assert refusal.failure.stopping
-        assert get(daemon, "/healthz") == (503, "stopping\n")
+        assert daemon.http("/healthz") == (503, "stopping\n")
         client.upload(request, b"abc")
         assert client.last_reply(request).HasField("array")
         assert client.read() is None
@@ -191,7 +175,7 @@ def test_metrics_count_jobs(start_daemon):
         for formula in ["a + b*x", "a + b*x", "x +"]:
             client.ask(integrate={**line(2), "formula": formula})
         client.ask()
-        code, text = get(daemon, "/metrics?any=thing")
+        code, text = daemon.http("/metrics?any=thing")
     assert code == 200
     values = dict(row.rsplit(" ", 1) for row in text.splitlines() if not row.startswith("#"))
     expected = {'gpuq_jobs_total{outcome="ok"}': "2", 'gpuq_jobs_total{outcome="formula"}': "1",
@@ -199,11 +183,11 @@ def test_metrics_count_jobs(start_daemon):
                 "gpuq_requests_refused_total": "1", "gpuq_ready": "1", "gpuq_jobs_active": "0"}
     assert {name: values[name] for name in expected} == expected
     assert all(float(value) >= 0 for value in values.values())
-    assert [get(daemon, "/healthz") for _ in range(40)] == [(200, "ok\n")] * 40
-    assert get(daemon, "/healthz", "HEAD") == (200, "")
-    assert get(daemon, "/metricsx")[0] == 404
-    assert get(daemon, "/metrics", "POST")[0] == 405
-    assert get(daemon, "/" + "x" * 9000)[0] == 431
+    assert [daemon.http("/healthz") for _ in range(40)] == [(200, "ok\n")] * 40
+    assert daemon.http("/healthz", "HEAD") == (200, "")
+    assert daemon.http("/metricsx")[0] == 404
+    assert daemon.http("/metrics", "POST")[0] == 405
+    assert daemon.http("/" + "x" * 9000)[0] == 431
 
 
 def test_systemd_hears_only_while_every_rank_answers(start_daemon, tmp_path):
