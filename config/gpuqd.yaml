@@ -49,7 +49,8 @@ head_computes: false    # rank 0 is a worker too; a lone rank always is
 cpu_threads: 0          # for each CPU worker; 0: its share of its host's cores
 worker_memory: 0        # the most that a worker's buffers take; 0: what it has
 bulk_path: auto         # between ranks: device (needs a CUDA-aware MPI), host or auto
-compiler: cc            # for the CPU back end
+kernels: auto           # interpreted at first, then compiled; or one of those two alone
+compiler: cc            # for the CPU back end, which interprets every formula if there is none
 # nvrtc: /usr/local/cuda/lib64/libnvrtc.so.12   # CUDA's compiler library; by default, looked for
 step_time: 20ms         # how long one job may keep the others waiting
 

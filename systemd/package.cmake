@@ -43,9 +43,10 @@ set(CPACK_DEBIAN_DAEMON_DESCRIPTION
 "gpuq keeps MPI ranks, CUDA contexts, kernels and arrays warm, and answers
 integrals and reductions that are given as formulas. It uses the CPU where
 there is no GPU. This package holds the daemon and its systemd unit.")
-# The CPU back end compiles at run time. The CUDA driver and NVRTC are opened if they are there.
+# The CPU back end is faster with a compiler. The CUDA driver and NVRTC are opened if present.
 string(JOIN ", " CPACK_DEBIAN_DAEMON_PACKAGE_DEPENDS "gpuq-client (= ${PROJECT_VERSION})" openmpi-bin
-       "gcc | c-compiler" libc6-dev openssl procps "systemd | systemd-sysusers")
+       openssl procps "systemd | systemd-sysusers")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev")
 set(CPACK_DEBIAN_DAEMON_PACKAGE_SUGGESTS "openssh-server")
 file(GLOB CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA ${debian}/daemon/*)
 

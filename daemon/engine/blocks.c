@@ -4,6 +4,34 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* On a GPU, small blocks come in powers of two, so that a job seldom needs a new one. */
+enum {
+    LEAST_CLASS_BYTES = 4 << 10,
+    LARGEST_CLASS_BYTES = 4 << 20,
+    STOCK_OF_EACH_CLASS = 3
+};
+
+static bool has_classes(const struct blocks *blocks)
+{
+    return !blocks->backend->ops->memory_is_host && !blocks->limit_bytes;
+}
+
+static size_t capacity_for(const struct blocks *blocks, size_t size)
+{
+    if (!has_classes(blocks) || size > LARGEST_CLASS_BYTES)
+        return size;
+    size_t capacity = LEAST_CLASS_BYTES;
+    while (capacity < size)
+        capacity *= 2;
+    return capacity;
+}
+
+static void add_spare(struct blocks *blocks, struct block block)
+{
+    blocks->spare[blocks->spare_count++] = block;
+    blocks->spare_bytes += block.capacity;
+}
+
 static struct block take_spare(struct blocks *blocks, unsigned index)
 {
     struct block block = blocks->spare[index];
@@ -20,10 +48,25 @@ static void drop_oldest_spare(struct blocks *blocks)
     blocks->backend->ops->release(blocks->backend, block.memory, block.capacity);
 }
 
-void blocks_drop_spare(struct blocks *blocks)
+static void drop_spare(struct blocks *blocks)
 {
     while (blocks->spare_count)
         drop_oldest_spare(blocks);
+}
+
+void blocks_restock(struct blocks *blocks)
+{
+    struct backend *backend = blocks->backend;
+    drop_spare(blocks);
+    for (size_t size = LARGEST_CLASS_BYTES; has_classes(blocks) && size >= LEAST_CLASS_BYTES;
+         size /= 2)
+        for (unsigned i = 0; i < STOCK_OF_EACH_CLASS; i++) {
+            void *memory;
+            gpuq_error err;
+            if (backend->ops->allocate(backend, size, &memory, &err) != GPUQ_OK)
+                return; /* the job that needs the memory will say so */
+            add_spare(blocks, (struct block){.memory = memory, .capacity = size});
+        }
 }
 
 static bool reuse_spare(struct blocks *blocks, size_t size, struct block *block)
@@ -63,11 +106,11 @@ static gpuq_status allocate_new(struct blocks *blocks, size_t size, struct block
     struct backend *backend = blocks->backend;
     if (blocks->limit_bytes &&
         blocks->used_bytes + blocks->spare_bytes + size > blocks->limit_bytes)
-        blocks_drop_spare(blocks);
+        drop_spare(blocks);
     void *memory;
     gpuq_status status = backend->ops->allocate(backend, size, &memory, err);
     if (status == GPUQ_ERR_NOMEM && blocks->spare_count) {
-        blocks_drop_spare(blocks);
+        drop_spare(blocks);
         status = backend->ops->allocate(backend, size, &memory, err);
     }
     if (status == GPUQ_OK)
@@ -98,8 +141,9 @@ gpuq_status blocks_allocate(struct blocks *blocks, uint32_t id, uint64_t size, g
         return refuse(blocks, size, err);
     TRY(reach_id(blocks, id, err));
     struct block *block = &blocks->by_id[id];
-    if (!reuse_spare(blocks, size, block))
-        TRY(allocate_new(blocks, size, block, err));
+    size_t capacity = capacity_for(blocks, size);
+    if (!reuse_spare(blocks, capacity, block))
+        TRY(allocate_new(blocks, capacity, block, err));
     block->size = size;
     blocks->used_bytes += size;
     return GPUQ_OK;
@@ -125,14 +169,13 @@ void blocks_release(struct blocks *blocks, uint32_t id)
     while (blocks->spare_count == MAX_SPARE_BLOCKS ||
            blocks->spare_bytes + block.capacity > max_spare_bytes)
         drop_oldest_spare(blocks);
-    blocks->spare[blocks->spare_count++] = block;
-    blocks->spare_bytes += block.capacity;
+    add_spare(blocks, block);
 }
 
 void blocks_close(struct blocks *blocks)
 {
     for (uint32_t id = 0; id < blocks->id_count; id++)
         blocks_release(blocks, id);
-    blocks_drop_spare(blocks);
+    drop_spare(blocks);
     free(blocks->by_id);
 }

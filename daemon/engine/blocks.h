@@ -6,7 +6,7 @@
 #include "daemon/backend/backend.h"
 
 enum {
-    MAX_SPARE_BLOCKS = 64
+    MAX_SPARE_BLOCKS = 96
 };
 
 struct block {
@@ -39,7 +39,8 @@ struct block blocks_find(const struct blocks *blocks, uint32_t id);
 /* The device, with the memory that buffers could take. */
 gpuq_status blocks_describe(const struct blocks *blocks, struct device_info *info, gpuq_error *err);
 
-void blocks_drop_spare(struct blocks *blocks);
+/* Gives the spare blocks back, and on a GPU lays in a few small ones. */
+void blocks_restock(struct blocks *blocks);
 void blocks_close(struct blocks *blocks);
 
 #endif

@@ -30,9 +30,9 @@ struct kernel_counts engine_kernel_counts(const struct engine *engine)
                                   engine->compiles ? compile_queue_length(engine->compiles) : 0};
 }
 
-bool engine_is_building(const struct engine *engine)
+bool engine_take_building_news(struct engine *engine)
 {
-    return engine->is_building_interpreters;
+    return atomic_exchange(&engine->has_building_news, false);
 }
 
 uint64_t engine_heard_ns(const struct engine *engine)

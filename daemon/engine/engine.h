@@ -17,7 +17,8 @@ enum bulk_path {
 enum kernel_choice {
     KERNELS_AUTO,
     KERNELS_INTERPRETED,
-    KERNELS_COMPILED
+    KERNELS_COMPILED,
+    KERNELS_ALTERNATING /* step by step, to check that the forms agree */
 };
 
 /* Strings must outlive the engine. */
@@ -61,8 +62,8 @@ struct kernel_counts {
 
 struct kernel_counts engine_kernel_counts(const struct engine *engine);
 
-/* Whether pool_load_interpreters is waiting for a compiler, and the words that tell people so. */
-bool engine_is_building(const struct engine *engine);
+/* True once, if pool_load_interpreters has to wait for a compiler; and the words that say so. */
+bool engine_take_building_news(struct engine *engine);
 #define ENGINE_BUILDING_NEWS "building the GPU's interpreters, as only a first start has to"
 
 /* When every rank last answered, by clock_now_ns. The pool is asked once a second. */

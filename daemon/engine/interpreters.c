@@ -60,14 +60,17 @@ static void run_build(void *argument)
     job_wake(build->job);
 }
 
+/* Says what goes on, if it is still waiting at *news_ns. */
 static gpuq_status await_build(struct job *job, const struct interpreter_build *build,
-                               uint64_t start_ns, gpuq_error *err)
+                               uint64_t *news_ns, gpuq_error *err)
 {
-    struct engine *engine = job_engine(job);
-    while (!build->is_done && clock_now_ns() < start_ns + QUIET_NS)
+    while (!build->is_done && clock_now_ns() < *news_ns)
         TRY(job_sleep(job, NS_PER_MS, err));
-    if (!build->is_done && !atomic_exchange(&engine->is_building_interpreters, true))
+    if (!build->is_done && *news_ns) {
+        *news_ns = 0;
+        job_engine(job)->has_building_news = true;
         log_info("%s", ENGINE_BUILDING_NEWS);
+    }
     while (!build->is_done)
         TRY(job_wait(job, err));
     if (build->failure.status == GPUQ_OK)
@@ -93,7 +96,7 @@ static gpuq_status build_and_load(struct job *job, gpuq_error *err)
         return error_no_memory(err, "the interpreters");
     atomic_bool is_abandoned = false;
     struct blocking_pool *threads = NULL;
-    uint64_t start_ns = clock_now_ns();
+    uint64_t news_ns = clock_now_ns() + QUIET_NS;
     gpuq_status status = blocking_pool_create(count_build_threads(count), &threads, err);
     for (unsigned i = 0; i < count && status == GPUQ_OK; i++) {
         const struct interpreted_form *form = &interpreted_forms[i / targets->count];
@@ -108,7 +111,7 @@ static gpuq_status build_and_load(struct job *job, gpuq_error *err)
         blocking_pool_add(threads, &builds[i].task);
     }
     for (unsigned i = 0; i < count && status == GPUQ_OK; i++) {
-        status = await_build(job, &builds[i], start_ns, err);
+        status = await_build(job, &builds[i], &news_ns, err);
         if (status == GPUQ_OK)
             status = load(job, i / targets->count, builds[i].request.target, builds[i].image.data,
                           builds[i].image.size, err);
@@ -118,7 +121,7 @@ static gpuq_status build_and_load(struct job *job, gpuq_error *err)
     for (unsigned i = 0; i < count; i++)
         text_free(&builds[i].image);
     free(builds);
-    job_engine(job)->is_building_interpreters = false;
+    job_engine(job)->has_building_news = false;
     return status;
 }
 

@@ -205,7 +205,8 @@ gpuq_status kernel_cache_load(struct job *job, struct cached_kernel *entry, gpuq
     unshelve(engine->kernels, entry);
     entry->is_loaded = true;
     compile_free_images(&entry->compile);
-    text_free(&entry->program.bytes);
+    if (engine->options.kernels != KERNELS_ALTERNATING)
+        text_free(&entry->program.bytes);
     shelve(engine->kernels, entry);
     return GPUQ_OK;
 }

@@ -16,7 +16,7 @@ struct cached_kernel {
 
     uint32_t interpreter; /* or NO_MODULE, if it must be compiled */
     bool has_formula;
-    struct kernel_program program; /* empty once the compiled form is loaded */
+    struct kernel_program program; /* dropped once the compiled form has taken over */
 
     uint32_t module; /* or NO_MODULE */
     bool is_loaded, is_loading;
@@ -28,7 +28,7 @@ struct cached_kernel {
 struct kernel_hold {
     struct cached_kernel *entry;
     struct claim claim; /* its job is NULL until the job wants the compiled form */
-    uint64_t interpreted_ns;
+    uint64_t steps, interpreted_ns;
     struct kernel *kernels; /* by their literals */
     struct kernel_hold *next;
 };

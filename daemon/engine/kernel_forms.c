@@ -28,7 +28,7 @@ static void give_up(struct engine *engine, struct cached_kernel *entry, const gp
 static bool may_compile(struct engine *engine, struct cached_kernel *entry)
 {
     if (entry->is_loaded || !entry->program.bytes.size || entry->stays_interpreted ||
-        !engine->compiles || engine->options.kernels == KERNELS_INTERPRETED)
+        !engine->compiles || engine->options.kernels != KERNELS_AUTO)
         return false;
     if (compile_outcome(&entry->compile) == COMPILE_FAILED)
         give_up(engine, entry, &entry->compile.failure);
@@ -109,9 +109,16 @@ static gpuq_status take_over(struct job *job, struct cached_kernel *entry, gpuq_
     entry->is_loading = false;
     if (status == GPUQ_ERR_CANCELLED || status == GPUQ_ERR_TIMEOUT || engine_has_failed(engine))
         return status == GPUQ_OK ? status : error_set(err, status, "%s", failure.message);
-    if (status != GPUQ_OK)
+    if (status == GPUQ_OK)
+        engine->compile_failure.status = GPUQ_OK;
+    else
         give_up(engine, entry, &failure);
     return GPUQ_OK;
+}
+
+static bool alternates(const struct engine *engine, const struct kernel_hold *hold)
+{
+    return engine->options.kernels == KERNELS_ALTERNATING && hold->entry->program.bytes.size;
 }
 
 gpuq_status forms_prepare_step(struct job *job, struct kernel_hold *hold, double tile_ns,
@@ -119,6 +126,8 @@ gpuq_status forms_prepare_step(struct job *job, struct kernel_hold *hold, double
 {
     struct engine *engine = job_engine(job);
     struct cached_kernel *entry = hold->entry;
+    if (alternates(engine, hold) && hold->steps % 2 && !entry->is_loaded)
+        return forms_await_compiled(job, hold, err);
     if (!may_compile(engine, entry))
         return GPUQ_OK;
     bool must_wait = is_too_slow(engine, entry, INTERPRETED_SLOWDOWN * tile_ns);
@@ -130,6 +139,21 @@ gpuq_status forms_prepare_step(struct job *job, struct kernel_hold *hold, double
         (entry->is_loading && !must_wait))
         return GPUQ_OK;
     return take_over(job, entry, err);
+}
+
+bool forms_is_compiled(const struct engine *engine, const struct kernel_hold *hold)
+{
+    return alternates(engine, hold) ? hold->steps % 2 : hold->entry->is_loaded;
+}
+
+void forms_note_step(struct engine *engine, struct kernel_hold *hold, bool was_compiled,
+                     uint64_t busy_ns)
+{
+    if (!hold->entry->has_formula)
+        return;
+    hold->steps++;
+    hold->interpreted_ns += was_compiled ? 0 : busy_ns;
+    ++*(was_compiled ? &engine->compiled_launches : &engine->interpreted_launches);
 }
 
 const char *pool_compiler_trouble(const struct job *job)

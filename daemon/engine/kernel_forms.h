@@ -22,4 +22,10 @@ gpuq_status forms_await_compiled(struct job *job, struct kernel_hold *hold, gpuq
 gpuq_status forms_prepare_step(struct job *job, struct kernel_hold *hold, double tile_ns,
                                gpuq_error *err);
 
+/* The form of the step that has just been begun. */
+bool forms_is_compiled(const struct engine *engine, const struct kernel_hold *hold);
+
+void forms_note_step(struct engine *engine, struct kernel_hold *hold, bool was_compiled,
+                     uint64_t busy_ns);
+
 #endif

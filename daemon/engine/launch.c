@@ -29,6 +29,7 @@ struct launch_run {
     unsigned worker;
     struct cursor_claim cursor;
     uint64_t tiles_done;
+    bool is_compiled; /* in the step at hand */
 };
 
 size_t word_layout_size(const struct word_layout *layout)
@@ -158,12 +159,11 @@ static unsigned append_parameters(struct step *step, const struct kernel *kernel
     return own + kernel->literal_count;
 }
 
-/* Names the form that is ready now. */
-static void append_form(struct step *step, const struct cached_kernel *entry)
+static void append_form(struct step *step, const struct cached_kernel *entry, bool is_compiled)
 {
     struct wire_launch *wire = &step->command->launch;
-    wire->kernel = entry->is_loaded ? entry->module : entry->interpreter;
-    if (!entry->program.bytes.size)
+    wire->kernel = is_compiled ? entry->module : entry->interpreter;
+    if (is_compiled || !entry->has_formula)
         return;
     wire->tile_cost *= INTERPRETED_SLOWDOWN;
     wire->program_serial = entry->serial;
@@ -210,7 +210,7 @@ static void write_command(struct step *step, const struct launch_run *run, uint6
     command->summed_words =
         (uint32_t)word_count * (wire->is_per_worker ? workers : 1) - command->maximal_words;
 
-    append_form(step, launch->kernel->hold->entry);
+    append_form(step, launch->kernel->hold->entry, run->is_compiled);
     if (wire->has_starts)
         step_append(step, launch->tile_starts, (workers + 1) * sizeof *launch->tile_starts);
     step_append(step, launch->args, launch->args_size);
@@ -244,17 +244,12 @@ static gpuq_status run_step(struct launch_run *run, uint64_t first_tile, uint64_
     struct step step;
     TRY(forms_prepare_step(run->job, hold, launch->tile_cost / team_rate(pool_of(run->job)), err));
     TRY(step_begin(run->job, run->worker, OP_LAUNCH, &step, err));
+    run->is_compiled = forms_is_compiled(step.engine, hold);
     write_command(&step, run, first_tile, end_tile);
-    bool is_interpreted = step.command->launch.program_size > 0;
     step.answers = launch->tile_output_size ? launch->tile_output : NULL;
     TRY(step_run(&step, err));
     job_charge_device(run->job, step.engine->words[WORD_BUSY_NS]);
-    if (is_interpreted) {
-        hold->interpreted_ns += step.engine->words[WORD_BUSY_NS];
-        step.engine->interpreted_launches++;
-    } else if (hold->entry->has_formula) {
-        step.engine->compiled_launches++;
-    }
+    forms_note_step(step.engine, hold, run->is_compiled, step.engine->words[WORD_BUSY_NS]);
     run->tiles_done += step.engine->words[WORD_AMOUNT];
     take_words(&step, launch);
     if (launch->on_step)

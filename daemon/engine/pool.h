@@ -148,7 +148,7 @@ struct kernel_recipe {
 /* Once, before the pool serves. On GPUs it builds those that the disk cache lacks. */
 gpuq_status pool_load_interpreters(struct job *job, gpuq_error *err);
 
-/* Why formulas stay interpreted, or why the last one did; or NULL. */
+/* Why formulas stay interpreted, or why the last compile in the background failed; or NULL. */
 const char *pool_compiler_trouble(const struct job *job);
 
 /* The kernel is held until the job ends. Each step of a launch takes the form that is ready, so

@@ -37,9 +37,9 @@ struct engine {
     struct target_list targets;
     struct jit *jit; /* these two are NULL where there is no compiler */
     struct compile_queue *compiles;
-    gpuq_error no_compiler, compile_failure; /* the last that left a formula interpreted */
+    gpuq_error no_compiler, compile_failure; /* of the last in the background */
     bool has_interpreters;
-    atomic_bool is_building_interpreters;
+    atomic_bool has_building_news;
     _Atomic uint64_t interpreted_launches, compiled_launches;
     struct scheduler *scheduler;
     struct kernel_cache *kernels;

@@ -27,6 +27,7 @@ gpuq_status worker_create(const struct worker_setting *setting, struct worker **
     worker->failure.rank = setting->comm->rank;
     worker->blocks.backend = backend;
     worker->blocks.limit_bytes = setting->memory_limit_bytes;
+    blocks_restock(&worker->blocks);
     worker->inbox = staging;
     worker->outbox = worker->inbox + STAGING_BYTES;
     *out = worker;
@@ -100,7 +101,7 @@ static void *start_reply(struct worker *worker, size_t size)
 static gpuq_status answer_ping(struct worker *worker, gpuq_error *err)
 {
     if (worker->idle_pings == IDLE_PINGS)
-        blocks_drop_spare(&worker->blocks);
+        blocks_restock(&worker->blocks);
     struct device_info info;
     TRY(blocks_describe(&worker->blocks, &info, err));
     worker->words[WORD_AMOUNT] = info.free_memory_bytes;

@@ -25,6 +25,7 @@ static const char *const bulk_paths[] = {
 static const char *const kernel_choices[] = {[KERNELS_AUTO] = "auto",
                                              [KERNELS_INTERPRETED] = "interpreted",
                                              [KERNELS_COMPILED] = "compiled",
+                                             [KERNELS_ALTERNATING] = "alternating",
                                              NULL};
 static const char *const log_levels[] = {
     [LOG_LEVEL_ERROR] = "error", [LOG_LEVEL_WARNING] = "warning", [LOG_LEVEL_INFO] = "info", NULL};

@@ -31,7 +31,8 @@ enum control_event {
     CONTROL_STOPPING,   /* it was told to, so the supervisor is to stop too */
     CONTROL_RESTARTING, /* as the supervisor wanted */
     CONTROL_BLAME,      /* for each rank at fault, before CONTROL_FAILED */
-    CONTROL_FAILED
+    CONTROL_FAILED,
+    CONTROL_BUILDING /* the interpreters, which makes this start a long one */
 };
 
 /* The head's messages. */

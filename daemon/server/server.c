@@ -140,6 +140,10 @@ static void on_tick(uv_timer_t *ticker)
     http_check_clocks(server->http, now_ns);
     notifier_heard(&server->notifier, engine_heard_ns(server->engine));
     supervision_tell(server, CONTROL_ALIVE);
+    if (engine_take_building_news(server->engine)) {
+        supervision_tell(server, CONTROL_BUILDING);
+        notifier_status(&server->notifier, ENGINE_BUILDING_NEWS);
+    }
     if (supervision_allows_restart(server, now_ns)) {
         supervision_tell(server, CONTROL_RESTARTING);
         drain(server, 0, "the return of a host, to start again with it");

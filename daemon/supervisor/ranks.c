@@ -293,6 +293,9 @@ static void take_report(struct ranks *ranks, const struct control_report *report
             report->engine_silence_ns > config->stall_ns + config->heartbeat_ns + LATE_NS)
             give_up(ranks, "the head's engine has been stuck for", report->engine_silence_ns);
         break;
+    case CONTROL_BUILDING:
+        story->has_built = true;
+        break;
     case CONTROL_READY:
         text_free(&ranks->remarks);
         segments_note(ranks->head, &ranks->segments);

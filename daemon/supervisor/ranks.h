@@ -17,6 +17,7 @@ struct ranks_story {
     bool was_ready, is_on_gpus, has_had_client;
     bool was_told_to_stop, is_restart;
     bool has_timed_out, has_lost_host; /* while starting */
+    bool has_built;                    /* its interpreters, or has begun to */
     bool has_culprit;                  /* a worker or its host */
     bool is_logged;                    /* the head has logged the failure */
     gpuq_error failure;

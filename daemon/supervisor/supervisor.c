@@ -1,6 +1,7 @@
 #include "daemon/supervisor/supervisor.h"
 
 #include "daemon/backend/backend.h"
+#include "daemon/engine/engine.h"
 #include "daemon/server/contact_files.h"
 #include "daemon/server/loop.h"
 #include "daemon/server/notify.h"
@@ -277,10 +278,14 @@ static void follow_ranks(struct supervisor *supervisor)
 {
     struct ranks *ranks = &supervisor->ranks;
     enum ranks_stage before = ranks->stage;
-    bool was_ready = ranks->story.was_ready;
+    bool was_ready = ranks->story.was_ready, had_built = ranks->story.has_built;
     ranks_advance(ranks, supervisor->now_ns);
     if (before == RANKS_NONE)
         return;
+    if (ranks->story.has_built && !had_built) {
+        notifier_status(&supervisor->notifier, ENGINE_BUILDING_NEWS);
+        text_free(&supervisor->status); /* so that the next is sent, whatever it is */
+    }
     if (ranks->story.was_ready && !was_ready)
         note_ready(supervisor);
     if (ranks->story.was_told_to_stop)

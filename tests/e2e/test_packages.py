@@ -45,9 +45,11 @@ def test_the_debs_hold_everything_and_name_what_they_need(tmp_path):
     assert settings == set((tmp_path / "DEBIAN/conffiles").read_text().split())
 
     depends = run("dpkg-deb", "--field", packages.debs()[1], "Depends")
-    for needed in ("gpuq-client", "openmpi-bin", "gcc", "libc6-dev", "libopenmpi", "libssl"):
+    for needed in ("gpuq-client", "openmpi-bin", "libopenmpi", "libssl"):
         assert needed in depends
-    assert not re.search("cuda|nvidia|nvrtc|gsl", depends)
+    assert not re.search("cuda|nvidia|nvrtc|gsl|c-compiler", depends)
+    recommends = run("dpkg-deb", "--field", packages.debs()[1], "Recommends")
+    assert "gcc | c-compiler, libc6-dev" in recommends
 
 
 def test_the_clients_deb_needs_nothing_of_the_daemon(tmp_path):
