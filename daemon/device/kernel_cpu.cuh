@@ -8,7 +8,11 @@
 #define CONSTANT static const __attribute__((unused))
 #define TEAM_SHARED
 #define UNROLL _Pragma("GCC unroll 16")
+#if INTERPRETED /* GCC would warn in the build of each loop where it ignores this */
+#define NO_UNROLL
+#else
 #define NO_UNROLL _Pragma("GCC unroll 1")
+#endif
 #define WARP 1
 
 typedef double real __attribute__((vector_size(8 * LANES)));

@@ -189,6 +189,8 @@ template <int count> struct inline_parameters {
         const __grid_constant__ struct frame frame, const __grid_constant__ args_type args,        \
         const __grid_constant__ inline_parameters<FORMULA_PARAMETERS> parameters)                  \
     {                                                                                              \
+        if (INTERPRETED && !frame.end_tile) /* a launch to warm up, without a program */           \
+            return;                                                                                \
         bool is_inline = PARAMETERS_ARE_INLINE(frame);                                             \
         struct env env = {is_inline ? parameters.values : frame.parameters, frame.tables, 0};      \
         BEGIN_KERNEL(&frame);                                                                      \

@@ -1,6 +1,13 @@
 #include "daemon/request/kernels.h"
 
 #include "daemon/formula/emit/emit.h"
+#include "daemon/formula/interpret/program.h"
+
+static gpuq_status write_program(void *code, struct kernel_program *out, gpuq_error *err)
+{
+    out->thread_reals = program_write(code, &out->bytes);
+    return text_check(&out->bytes, "a kernel's program", err);
+}
 
 static gpuq_status load(struct job *job, struct kernel_code *code, struct kernel_recipe recipe,
                         struct text *source, struct kernel **out, gpuq_error *err)
@@ -12,6 +19,8 @@ static gpuq_status load(struct job *job, struct kernel_code *code, struct kernel
     recipe.parameter_count = code->parameter_count;
     recipe.literals = code->literals;
     recipe.literal_count = code->literal_count;
+    recipe.write_program = write_program;
+    recipe.context = code;
     return pool_kernel(job, &recipe, out, err);
 }
 

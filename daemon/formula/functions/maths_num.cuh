@@ -122,6 +122,13 @@ typedef double num;
 #define TERMS_OF(table) ((int)(sizeof(table) / sizeof *(table)))
 #define POLYNOMIAL(table, x) num_polynomial(table, TERMS_OF(table), x)
 
+/* Fused in every kernel of a machine that can. */
+#if defined(LANES) && (defined(__CUDACC__) || defined(__AVX2__))
+#define NUM_HORNER_STEP fma
+#else
+#define NUM_HORNER_STEP(sum, x, term) ((sum) * (x) + (term))
+#endif
+
 /* Horner's rule on the odd and the even terms apart, which halves the chain of dependent steps. */
 SHARED_FUNCTION num num_polynomial(const num *coefficients, int count, num x)
 {
@@ -129,11 +136,13 @@ SHARED_FUNCTION num num_polynomial(const num *coefficients, int count, num x)
         second = count > 2 ? coefficients[count - 2] : 0;
     NUM_UNROLL
     for (int k = count - 3; k > 0; k -= 2) {
-        first = first * square + coefficients[k];
+        first = NUM_HORNER_STEP(first, square, coefficients[k]);
         if (k > 1)
-            second = second * square + coefficients[k - 1];
+            second = NUM_HORNER_STEP(second, square, coefficients[k - 1]);
     }
-    return (count % 2 ? first * x + second : second * x + first) * x + coefficients[0];
+    return NUM_HORNER_STEP(count % 2 ? NUM_HORNER_STEP(first, x, second)
+                                     : NUM_HORNER_STEP(second, x, first),
+                           x, coefficients[0]);
 }
 
 SHARED_FUNCTION int num_is_finite(num x)

@@ -43,6 +43,7 @@ typedef int mask;
 #define mask_not(m) (!(m))
 #define any_lane(m) (m)
 #define unfused(x) (x)
+#define multiply_add(a, b, c) ((a) * (b) + (c))
 #define with_sign_of copysign
 #define is_finite num_is_finite
 #define real_abs fabs
@@ -83,25 +84,19 @@ typedef int mask;
 
 #define REAL_POLYNOMIAL(table, x) real_polynomial(table, TERMS_OF(table), x)
 
-/* As num_polynomial, and fused in every kernel of a machine that can. */
-#if defined(LANES) && (defined(__CUDACC__) || defined(__AVX2__))
-#define HORNER_STEP(sum, x, term) real_fma(sum, x, term)
-#else
-#define HORNER_STEP(sum, x, term) ((sum) * (x) + (term))
-#endif
-
+/* As num_polynomial. */
 REAL_INLINED real real_polynomial(const num *coefficients, int count, real x)
 {
     real square = x * x, first = splat(coefficients[count - 1]);
     real second = splat(count > 2 ? coefficients[count - 2] : 0);
     NUM_UNROLL
     for (int k = count - 3; k > 0; k -= 2) {
-        first = HORNER_STEP(first, square, splat(coefficients[k]));
+        first = multiply_add(first, square, splat(coefficients[k]));
         if (k > 1)
-            second = HORNER_STEP(second, square, splat(coefficients[k - 1]));
+            second = multiply_add(second, square, splat(coefficients[k - 1]));
     }
-    return count % 2 ? HORNER_STEP(HORNER_STEP(first, x, second), x, splat(coefficients[0]))
-                     : HORNER_STEP(HORNER_STEP(second, x, first), x, splat(coefficients[0]));
+    return count % 2 ? multiply_add(multiply_add(first, x, second), x, splat(coefficients[0]))
+                     : multiply_add(multiply_add(second, x, first), x, splat(coefficients[0]));
 }
 
 /* exp(scale x^2) for a power of two, with the rounding of x^2 made good. */

@@ -1,6 +1,7 @@
 /* One round of the adaptive method: a thread for each panel. The host decides all the rest. */
 #include "daemon/device/kernel.cuh"
 
+#define BUILT_FOR_TEAMS 32
 #define GENERATED WATCHED_INTEGRAND
 #include "daemon/integrate/adaptive/panel_sample.cuh"
 

@@ -2,6 +2,7 @@
  * panel. A thread takes a turn at a time, and its lanes the samples. See loop_features.h. */
 #include "daemon/device/kernel.cuh"
 
+#define BUILT_FOR_TEAMS 128
 #define GENERATED(X)                                                                               \
     WATCH_LAYOUT(X)                                                                                \
     X(FUNCTION, watched_term) X(SETTING, INPUTS) X(SETTING, CONSTANTS) X(FUNCTION, term_constants)

@@ -7,6 +7,7 @@
 #include "daemon/integrate/adaptive/points_args.cuh"
 
 #define TEAMS_SHARE_LOOPS
+#define BUILT_FOR_TEAMS 32, 128, 512
 #define GENERATED(X) X(SETTING, TEAM_PER_POINT) X(SETTING, MOST_ROOTS) X(CASES, evaluate_list)
 #include "generated.h"
 

@@ -9,6 +9,8 @@
 #include "daemon/device/exact_one.cuh"
 #include "daemon/integrate/cubature/cubature_plan.cuh"
 
+#define BUILT_FOR_TEAMS 256
+
 struct region_store {
     const struct frame *frame;
     const struct cubature_region_args *args;

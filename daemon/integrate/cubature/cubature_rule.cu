@@ -11,6 +11,7 @@
 
 #include "daemon/integrate/cubature/cubature_layout.cuh"
 
+#define BUILT_FOR_TEAMS 32
 #define GENERATED(X) BOX_CODE(X) X(SETTING, MAY_SLICE)
 #include "daemon/integrate/problem/box_code.cuh"
 

@@ -11,10 +11,12 @@
 
 #include "daemon/integrate/problem/box_args.cuh"
 
+#define BUILT_FOR_TEAMS 256
 #define GENERATED(X)                                                                               \
     X(SETTING, RULE)                                                                               \
-    X(SETTING, MAPPED) X(SETTING, PROBE) X(SETTING, DIMS) X(SETTING, SUMMANDS)                     \
-        X(FUNCTION, evaluate_integrand) X(CASES, axis_limits)
+    X(SETTING, MAPPED)                                                                             \
+    X(SETTING, PROBE)                                                                              \
+    X(SETTING, DIMS) X(SETTING, SUMMANDS) X(FUNCTION, evaluate_integrand) X(CASES, axis_limits)
 #include "generated.h"
 
 #define STRIDE (TEAM * LANES)

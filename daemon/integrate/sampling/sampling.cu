@@ -8,10 +8,11 @@
  * zero and is reported. sampling_args.cuh gives the layout. */
 #include "daemon/device/kernel.cuh"
 
+#define BUILT_FOR_TEAMS 256
 #define GENERATED(X)                                                                               \
     BOX_CODE(X)                                                                                    \
-    X(SETTING, IS_SHEARED) X(SETTING, IS_ROTATED) X(FUNCTION, normal_quantile)                     \
-        X(FUNCTION, normal_probability)
+    X(SETTING, IS_SHEARED)                                                                         \
+    X(SETTING, IS_ROTATED) X(FUNCTION, normal_quantile) X(FUNCTION, normal_probability)
 #include "daemon/integrate/problem/box_code.cuh"
 
 #include "daemon/device/exact_one.cuh"
