@@ -66,10 +66,8 @@ endfunction()
 
 set(arch_rows "")
 foreach(arch IN LISTS archs)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/formula/interpret/interpreter.cuh)
-        add_interpreter_object(${CMAKE_CURRENT_SOURCE_DIR}/formula/interpret/interpreter.cuh ${arch}
-                               interpreter_${arch})
-    endif()
+    add_interpreter_object(${CMAKE_CURRENT_SOURCE_DIR}/formula/interpret/interpreter.cuh ${arch}
+                           interpreter_${arch})
     string(JOIN "\", \"" flags ${kernel_flags} ${flags_of_${arch}})
     string(APPEND arch_rows "    [CPU_${arch}] = (const char *const[]){\"${flags}\", NULL},\n")
 endforeach()
