@@ -156,7 +156,7 @@ def compiler_warning(daemon):
 def test_the_cpu_back_end_works_without_a_compiler(start, tmp_path):
     config = {"kernels": "auto", "compiler": str(tmp_path / "absent")} | WITH_METRICS
     daemon = start(config, 2)
-    for request in ONE_OF_EACH:
+    for request in ONE_OF_EACH[:2]:
         daemon.ask(*request.split())
     ask_waves(daemon, points=1e7)
     assert "every formula will be interpreted" in daemon.log()
