@@ -38,6 +38,11 @@ enum {
     FIRST_WITH_MINIMAL_MODE = 12040
 };
 
+/* By default ptxas optimises a kernel and all that it calls as one, which for an interpreter takes
+ * five times as long. The option is not in its manual, so a build that fails is tried without it.
+ */
+static const char SEPARATE_FUNCTIONS[] = "--ptxas-options=--cloning=no";
+
 static gpuq_status check(const struct nvrtc *nvrtc, nvrtcResult result, gpuq_error *err)
 {
     if (result == NVRTC_SUCCESS)
@@ -61,6 +66,8 @@ static void nvrtc_choose_flags(const struct compiler *compiler, const struct jit
     flags_add(flags, "-DLANES=1");
     flags_add(flags, "-w");
     flags_add(flags, "--fmad=false");
+    if (request->is_interpreter && !output.is_ptx)
+        flags_add(flags, SEPARATE_FUNCTIONS);
 }
 
 static int on_flow(void *compilation, void *reserved)
@@ -108,11 +115,9 @@ static gpuq_status build(const struct nvrtc *nvrtc, nvrtcProgram program,
     return GPUQ_OK;
 }
 
-static gpuq_status nvrtc_compile(const struct compiler *compiler,
-                                 const struct compilation *compilation, struct text *image,
-                                 gpuq_error *err)
+static gpuq_status compile_once(const struct nvrtc *nvrtc, const struct compilation *compilation,
+                                struct text *image, gpuq_error *err)
 {
-    const struct nvrtc *nvrtc = (const struct nvrtc *)compiler;
     nvrtcProgram program;
     TRY(check(
         nvrtc,
@@ -121,6 +126,20 @@ static gpuq_status nvrtc_compile(const struct compiler *compiler,
     gpuq_status status = build(nvrtc, program, compilation, image, err);
     nvrtcResult destroyed = nvrtc->nvrtcDestroyProgram(&program);
     return status != GPUQ_OK ? status : check(nvrtc, destroyed, err);
+}
+
+static gpuq_status nvrtc_compile(const struct compiler *compiler,
+                                 const struct compilation *compilation, struct text *image,
+                                 gpuq_error *err)
+{
+    const struct nvrtc *nvrtc = (const struct nvrtc *)compiler;
+    gpuq_status status = compile_once(nvrtc, compilation, image, err);
+    struct flags plain = *compilation->flags;
+    if (status != GPUQ_ERR_COMPILE || plain.list[--plain.count] != SEPARATE_FUNCTIONS)
+        return status;
+    struct compilation again = *compilation;
+    again.flags = &plain;
+    return compile_once(nvrtc, &again, image, err);
 }
 
 static void nvrtc_close(struct compiler *compiler)

@@ -9,6 +9,8 @@ import pytest
 from harness import Daemon, ProcessHandle, wait_until
 from sandboxes import need_success
 
+COMPILED = {"kernels": "compiled"}
+
 
 def assert_computes(daemon, power):
     answer = daemon.ask("integrate", f"x^{power}", "x=0:1", "--method", "gauss")
@@ -26,10 +28,10 @@ def stuck(tmp_path):
     """)
     compiler.chmod(0o755)
     (tmp_path / "tmp").mkdir()
-    daemon = Daemon(tmp_path, "cpu", 0, {"compiler": str(compiler), "cache_size": 0},
+    daemon = Daemon(tmp_path, "cpu", 0, {"compiler": str(compiler), "cache_size": 0} | COMPILED,
                     {"TMPDIR": str(tmp_path / "tmp")}).start()
     (tmp_path / "stick").touch()
-    client = daemon.spawn("integrate", "x^5", "x=0:1", "--reconnect", 0)
+    client = daemon.spawn("integrate", "x^5", "x=0:1", "--method", "gauss", "--reconnect", 0)
     stuck_pass = ProcessHandle(int(wait_until(lambda: noted.exists() and noted.read_text(), "cc")))
     (tmp_path / "stick").unlink()
     assert len(folders_of(daemon)) == 1
@@ -53,7 +55,7 @@ def test_a_killed_head_takes_its_compiler_and_folder_along(stuck):
 def test_the_next_daemon_removes_a_folder_only_once_it_is_abandoned(stuck):
     daemon, stuck_pass = stuck
     (daemon.home / "next").mkdir()
-    neighbour = Daemon(daemon.home / "next", "cpu", 0, {"cache_size": 0},
+    neighbour = Daemon(daemon.home / "next", "cpu", 0, {"cache_size": 0} | COMPILED,
                        {"TMPDIR": daemon.env["TMPDIR"]})
     neighbour.start().stop()
     assert len(folders_of(daemon)) == 1
@@ -69,7 +71,7 @@ def test_the_next_daemon_removes_a_folder_only_once_it_is_abandoned(stuck):
 
 def test_a_deleted_cache_is_made_again_and_a_strangers_is_not_used(tmp_path):
     cache = tmp_path / "above" / "cache"
-    daemon = Daemon(tmp_path, "cpu", 0, {"cache_dir": str(cache)}).start()
+    daemon = Daemon(tmp_path, "cpu", 0, {"cache_dir": str(cache)} | COMPILED).start()
     try:
         shutil.rmtree(cache.parent)
         assert_computes(daemon, 5)
@@ -91,7 +93,8 @@ def test_a_spoilt_disk_for_the_cache_and_for_compiles_stops_nothing(tmp_path, sp
              f'mount -t tmpfs -o size=64k disk "$0"; {spoil}; exec "$@"', disk]
     need_success("mount a small disk", *mount, "true")
     env = {"TMPDIR": str(disk), "OMPI_MCA_orte_tmpdir_base": str(tmp_path)}
-    daemon = Daemon(tmp_path, "cpu", 0, {"cache_dir": str(disk / "cache")}, env, mount).start()
+    daemon = Daemon(tmp_path, "cpu", 0, {"cache_dir": str(disk / "cache")} | COMPILED, env,
+                    mount).start()
     try:
         assert_computes(daemon, 5)
         assert "cached" in daemon.log()

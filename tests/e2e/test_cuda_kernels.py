@@ -10,6 +10,7 @@ import pytest
 from harness import BUILD, ROOT, Daemon
 
 ABSENT = 77
+KERNEL_FILES = {str(path.relative_to(ROOT)) for path in (ROOT / "daemon").rglob("*.cu")}
 ONE_OF_EACH = [
     "integrate exp(-x^2)*y x=0:inf y=0:x --method gauss",
     "integrate sin(x)/sqrt(x) x=0:1",
@@ -64,7 +65,7 @@ def test_a_gpu_that_nvrtc_does_not_know_gets_ptx(tmp_path):
 def test_every_kernel_compiles_with_nvrtc(tmp_path):
     """The CPU back end caches the same text that the CUDA one would."""
     cache = tmp_path / "cache"
-    daemon = Daemon(tmp_path, "cpu", 2, {"cache_dir": str(cache)}).start()
+    daemon = Daemon(tmp_path, "cpu", 2, {"cache_dir": str(cache), "kernels": "compiled"}).start()
     try:
         for request in ONE_OF_EACH:
             daemon.ask(*request.split())
@@ -76,15 +77,27 @@ def test_every_kernel_compiles_with_nvrtc(tmp_path):
         assert done.returncode == 0, done.stderr
         assert (tmp_path / "image").read_bytes().startswith(b"\x7fELF")
         compiled.add(re.search(r'#line 1 "(.*)"', source.read_text())[1])
-    assert compiled == {str(path.relative_to(ROOT)) for path in (ROOT / "daemon").rglob("*.cu")}
+    assert compiled == KERNEL_FILES
+
+
+@pytest.mark.slow
+@pytest.mark.uninstrumented
+def test_every_kernel_has_an_interpreter_that_nvrtc_compiles():
+    done = subprocess.run([BUILD / "tests" / "compile_for_cuda", "90"], capture_output=True,
+                          text=True)
+    if done.returncode == ABSENT:
+        pytest.skip(done.stderr.strip())
+    assert done.returncode == 0, done.stderr
+    assert set(done.stdout.split()) == KERNEL_FILES
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(backend, start_daemon, tool):
+@pytest.mark.parametrize("form", ["compiled", "interpreted"])
+def test_compute_sanitizer_finds_nothing(backend, start_daemon, tool, form):
     if backend != "cuda" or not shutil.which("compute-sanitizer"):
         pytest.skip("needs the CUDA back end and compute-sanitizer")
-    daemon = start_daemon(2, config={"head_computes": True},
+    daemon = start_daemon(2, config={"head_computes": True, "kernels": form},
                           rank_prefix=["compute-sanitizer", "--tool", tool])
     for request in ONE_OF_EACH + VARIANTS:
         daemon.ask(*request.split())
@@ -97,7 +110,7 @@ def test_a_poisoned_context_ends_the_daemon_with_its_cause(backend, start_daemon
     if backend != "cuda":
         pytest.skip("about the CUDA back end")
     request = ["integrate", "x^5", "x=0:1", "--method", "gauss", "--reconnect", 0]
-    daemon = start_daemon(config={"cache_dir": str(tmp_path)})
+    daemon = start_daemon(config={"cache_dir": str(tmp_path), "kernels": "compiled"})
     before = set(tmp_path.glob("*.src"))
     daemon.ask(*request)
     source, = set(tmp_path.glob("*.src")) - before
