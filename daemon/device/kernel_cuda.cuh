@@ -175,6 +175,9 @@ DEVICE void publish_words(const struct frame *frame)
 /* A kernel may redefine this before KERNEL to trade registers for blocks on a multiprocessor. */
 #define KERNEL_MIN_TEAMS 1
 
+/* The interpreter gets 128 registers, of a multiprocessor's 65,536. */
+#define BOUNDED_MIN_TEAMS (INTERPRETED ? 512 / TEAM : KERNEL_MIN_TEAMS)
+
 /* Generated code redefines these. */
 #define FORMULA_PARAMETERS 0
 #define PARAMETERS_ARE_INLINE(frame) (FORMULA_PARAMETERS <= FRAME_INLINE_PARAMETERS)
@@ -185,7 +188,7 @@ template <int count> struct inline_parameters {
 
 #define KERNEL(args_type)                                                                          \
     DEVICE void kernel_body(const struct frame *, const args_type *, struct env);                  \
-    extern "C" __global__ void __launch_bounds__(TEAM, KERNEL_MIN_TEAMS) gpuq_kernel(              \
+    extern "C" __global__ void __launch_bounds__(TEAM, BOUNDED_MIN_TEAMS) gpuq_kernel(             \
         const __grid_constant__ struct frame frame, const __grid_constant__ args_type args,        \
         const __grid_constant__ inline_parameters<FORMULA_PARAMETERS> parameters)                  \
     {                                                                                              \

@@ -31,7 +31,7 @@
 #endif
 #define FOR_AXES(k) UNROLL_AXES for (int k = 0; k < DIMS; k++)
 
-#if defined(__CUDACC__) && (INTERPRETED || DIMS <= 12)
+#if defined(__CUDACC__) && !INTERPRETED && DIMS <= 12
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 2
 #endif
