@@ -3,6 +3,7 @@
  *
  * The sign and payload of a computed NaN follow the order in which a compiler puts the operands, so
  * every NaN is stored as the same one. */
+#define BUILT_FOR_TEAMS 256
 #define GENERATED(X)                                                                               \
     WALK_GENERATED(X) X(SETTING, RESULT_PARTS) X(SETTING, NARROWING) X(SETTING, RESULT_BYTES)
 

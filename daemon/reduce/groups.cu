@@ -6,6 +6,7 @@
  *
  * The columns are tallies, as tally_list.cuh describes. With --by, the key is value KEY_VALUE and
  * has KEY_PARTS parts; along an axis it has none. */
+#define BUILT_FOR_TEAMS 256
 #define GENERATED(X)                                                                               \
     WALK_GENERATED(X)                                                                              \
     TALLIES_GENERATED(X)                                                                           \

@@ -1,4 +1,5 @@
 /* Lists the rows at which an inner integral misses its tolerance, in no order: see misses_args. */
+#define BUILT_FOR_TEAMS 256
 #define GENERATED WALK_GENERATED
 
 #include "daemon/reduce/elements.cuh"

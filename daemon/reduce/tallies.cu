@@ -3,6 +3,7 @@
  *
  * Besides what tally_list.cuh describes, the compiled form gets the products once more in
  * PRODUCTS(X), as X(number), and EXACT_COPIES. */
+#define BUILT_FOR_TEAMS 256
 #define GENERATED(X) WALK_GENERATED(X) TALLIES_GENERATED(X)
 
 #include "daemon/reduce/tally_extremes.cuh"
