@@ -1,5 +1,6 @@
 #include "client/cli/cli.h"
 
+#include "client/cli/slow_start.h"
 #include "client/cli/values.h"
 #include "proto/common/clock.h"
 #include "proto/common/file_io.h"
@@ -83,7 +84,10 @@ static gpuq_status connect_local(struct cli *cli, gpuq_error *err)
         GPUQ_DAEMON_OPTIONS(.backend = option_value(cli, OPTION_BACKEND),
                             .config_file = option_value(cli, OPTION_CONFIG));
     uint64_t start = clock_now_ns();
-    TRY(gpuq_connect_private(&options, &cli->client, err));
+    slow_start_watch(cli);
+    gpuq_status status = gpuq_connect_private(&options, &cli->client, err);
+    slow_start_end();
+    TRY(status);
     if (cli->deadline_ns)
         cli->deadline_ns += clock_now_ns() - start; /* --timeout means the same as without it */
     return GPUQ_OK;

@@ -1,6 +1,7 @@
 /* `up` and `down`. */
 #include "client/cli/answer.h"
 #include "client/cli/json.h"
+#include "client/cli/slow_start.h"
 #include "client/cli/status.h"
 #include "client/cli/values.h"
 
@@ -44,7 +45,9 @@ static gpuq_status run_up(struct cli *cli, gpuq_error *err)
         GPUQ_DAEMON_OPTIONS(.backend = option_value(cli, OPTION_BACKEND),
                             .config_file = option_value(cli, OPTION_CONFIG), .workers = workers,
                             .timeout_ms = cli_timeout_ms(cli));
+    slow_start_watch(cli);
     gpuq_status status = gpuq_daemon_start(&options, &cli->client, err);
+    slow_start_end();
     bool was_running = status == GPUQ_ERR_BUSY;
     TRY(was_running ? connect_personal(cli, err) : status);
 
