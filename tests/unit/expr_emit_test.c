@@ -1,6 +1,9 @@
 /* What generated code looks like, and the integers it computes with. The end-to-end tests run it.
  */
 #include "daemon/formula/emit/emit.h"
+#include "daemon/formula/functions/functions.h"
+#include "daemon/formula/interpret/assembler.h"
+#include "daemon/formula/interpret/program.h"
 #include "daemon/formula/passes/precompute.h"
 #include "tests/unit/expr_fixture.h"
 
@@ -76,6 +79,38 @@ static void only_many_calls_are_outlined(void **state)
     assert_false(code_has("sum(i=1:m, exp(i*x))", "FORMULA_HAS_MANY_CALLS"));
 }
 
+static void the_interpreter_has_every_function(void **state)
+{
+    (void)state;
+    const struct function *function;
+    for (size_t i = 0; (function = function_at(i)); i++)
+        if (!function->op && !function->definition && program_opcode_of(function) == DO_RETURN)
+            fail_msg("calls.cuh lacks %s", function->name);
+}
+
+static void a_value_keeps_its_register_throughout_a_loop(void **state)
+{
+    (void)state;
+    struct assembler assembler = {.pacer = &(struct pacer){0}};
+    operand values[4];
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i] = assembler_value(&assembler, VALUE_REAL);
+    assemble(&assembler, DO_VARIABLE, values[0], 0, 0, 0);
+    const u32 first = assembler_open_loop(&assembler);
+    assemble(&assembler, DO_NEGATE, values[1], values[0], 0, 0);
+    assemble(&assembler, DO_NEGATE, values[2], values[1], 0, 0);
+    assemble(&assembler, DO_NEGATE, values[3], values[2], 0, 0);
+    assemble(&assembler, DO_JUMP, 0, 0, 0, first);
+    assembler_close_loop(&assembler);
+
+    struct text code = {0};
+    assert_int_equal(assembler_finish(&assembler, &code).of[VALUE_REAL], 3);
+    const struct instruction *instructions = (const struct instruction *)code.data;
+    for (int i = 1; i <= 3; i++)
+        assert_int_not_equal(instructions[i].opcode_and_target >> OPCODE_BITS, instructions[1].a);
+    text_free(&code);
+}
+
 static void fixed_parts_become_parameters(void **state)
 {
     (void)state;
@@ -147,6 +182,8 @@ int main(void)
         cmocka_unit_test(only_a_product_with_one_reader_is_fused),
         cmocka_unit_test(numbers_are_written_exactly),
         cmocka_unit_test(only_many_calls_are_outlined),
+        cmocka_unit_test(the_interpreter_has_every_function),
+        cmocka_unit_test(a_value_keeps_its_register_throughout_a_loop),
         cmocka_unit_test(fixed_parts_become_parameters),
         cmocka_unit_test(wide_integers_agree_with_the_compiler),
     };

@@ -1,5 +1,6 @@
 /* A formula, through the parser and all that reads its graph. */
 #include "daemon/formula/emit/emit.h"
+#include "daemon/formula/interpret/program.h"
 #include "daemon/formula/passes/features.h"
 #include "daemon/formula/passes/precompute.h"
 #include "daemon/formula/passes/stabilize.h"
@@ -49,6 +50,10 @@ static void check_emitting(const struct expr_graph *graph, expr_id root)
         code_function(&kernel, "f", &(struct code_roots){&root, 1, .kind = kind});
     REQUIRE(code_plan(&kernel, NULL) == GPUQ_OK);
     emit_code(&kernel, &code);
+    struct text program = {0};
+    program_write(&kernel, &program);
+    REQUIRE(!program.failed);
+    text_free(&program);
     code_release(&kernel);
     REQUIRE(!code.failed && !strstr(code.data, "Price") && !strstr(code.data, "small"));
     text_free(&code);
