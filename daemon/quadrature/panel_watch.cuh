@@ -173,8 +173,9 @@ DEVICE int watch_advance(struct watch_layout layout, struct triple *triples, con
         t->b = b;
         t->c = g[k];
         real steps = real_abs(t->a - b) + real_abs(t->c - b);
-        real excess = k < layout.first_stair  ? 2.0 * steps - real_abs(b)
-                      : k < layout.first_gate ? 2.0 * steps - real_abs(b - real_floor(b + 0.5))
+        real excess = k < layout.first_stair ? multiply_add(splat(2), steps, -real_abs(b))
+                      : k < layout.first_gate
+                          ? multiply_add(splat(2), steps, -real_abs(b - real_floor(b + 0.5)))
                       : k < layout.first_wave
                           ? larger(real_abs(t->c) - GATE_OUT_OF_RANGE, steps - GATE_STEP)
                           : steps - WAVE_STEP;

@@ -50,6 +50,7 @@ struct item {
     int has_failed, has_overflow, may_underflow;
     double tolerance; /* 0 while it follows the estimate */
     double cap;
+    int capped_ends;  /* by cap_bit: its user has counted what lies beyond these */
     double far_cliff; /* the most mass for a unit of log x, where a far tail overflows */
     /* Sums over the pieces that are done with. */
     double value, lost_digits, magnitude, error, noise, cancellation;
@@ -155,6 +156,23 @@ DEVICE void plan_split(struct piece *piece, const struct panel_report *report)
         plan_for_end(piece, report, 1);
 }
 
+/* Of an end that stands for zero or infinity; else 0. */
+DEVICE int cap_bit(double end)
+{
+    int bit = panel_abs(end) == ITEM_NEAREST ? 1 : panel_abs(end) == ITEM_FARTHEST ? 4 : 0;
+    return end < 0 ? 2 * bit : bit;
+}
+
+/* The integrand's mass for a unit of log x, at an end of a geometric piece. */
+DEVICE double density_at_end(const struct piece *piece, const struct panel_report *report, int side,
+                             int *hardly_fades)
+{
+    double span = panel_abs(LANE(real_log(splat(piece->upper / piece->lower)), 0));
+    double last = panel_abs(panel_knows_end(report, side) ? report->end[side] : report->edge[side]);
+    *hardly_fades = last > ITEM_LEVEL_SHARE * report->magnitude;
+    return last / span;
+}
+
 /* Bounds what lies beyond the ends that stand for zero and infinity. */
 DEVICE void note_caps(struct item *item, const struct piece *piece,
                       const struct panel_report *report)
@@ -164,15 +182,12 @@ DEVICE void note_caps(struct item *item, const struct piece *piece,
         item->far_cliff = report->cliff / PANEL_UNSEEN_SPAN;
     UNROLL
     for (int side = 0; side < 2; side++) {
-        double end = panel_abs(side ? piece->upper : piece->lower);
-        if (end != ITEM_NEAREST && end != ITEM_FARTHEST)
+        if (!(cap_bit(side ? piece->upper : piece->lower) & ~item->capped_ends))
             continue;
-        double span = panel_abs(LANE(real_log(splat(piece->upper / piece->lower)), 0));
-        double last = panel_knows_end(report, side) ? report->end[side] : report->edge[side];
-        double cap = PANEL_UNSEEN_SPAN * panel_abs(last) / span;
+        int hardly_fades;
+        double cap = PANEL_UNSEEN_SPAN * density_at_end(piece, report, side, &hardly_fades);
         item->cap = cap > item->cap ? cap : item->cap;
-        /* However faint, a tail that hardly fades may diverge. */
-        item->has_failed |= panel_abs(last) > ITEM_LEVEL_SHARE * report->magnitude;
+        item->has_failed |= hardly_fades; /* however faint, it may diverge */
     }
 }
 

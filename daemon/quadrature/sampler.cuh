@@ -64,11 +64,11 @@ DEVICE real panel_points(const struct panel_shape *shape, real u, real *stretch)
     if (shape->growth != 0)
         x = shape->lower * real_exp(u * shape->growth);
     else if (shape->map == MAP_SQUARED_AT_LOWER)
-        x = shape->lower + shape->width * (u * u);
+        x = multiply_add(splat(shape->width), u * u, splat(shape->lower));
     else if (shape->map == MAP_SQUARED_AT_UPPER)
-        x = shape->upper - shape->width * ((1.0 - u) * (1.0 - u));
+        x = multiply_add(splat(-shape->width), (1.0 - u) * (1.0 - u), splat(shape->upper));
     else
-        x = shape->lower + shape->width * u;
+        x = multiply_add(splat(shape->width), u, splat(shape->lower));
     real lowest = splat(shape->lower + shape->nudge[0]),
          highest = splat(shape->upper - shape->nudge[1]);
     x = choose(u < 1.0, larger(x, lowest), highest);
@@ -100,12 +100,13 @@ DEVICE struct sample_block panel_block(const struct panel_shape *shape, int firs
 DEVICE void panel_accumulate(struct panel_sums *sums, int first, real y)
 {
     real weights = rule_block(rule_weights, first);
-    sums->value += weights * y;
-    sums->magnitude += weights * real_abs(y);
-    sums->even += rule_block(rule_even_null, first) * y;
-    sums->odd += rule_block(rule_odd_null, first) * y;
-    sums->edge[0] += rule_block(rule_to_lower, first) * (0.125 * y); /* clear of overflow */
-    sums->edge[1] += rule_block(rule_to_upper, first) * (0.125 * y);
+    real eighth = 0.125 * y; /* clear of overflow */
+    sums->value = multiply_add(weights, y, sums->value);
+    sums->magnitude = multiply_add(weights, real_abs(y), sums->magnitude);
+    sums->even = multiply_add(rule_block(rule_even_null, first), y, sums->even);
+    sums->odd = multiply_add(rule_block(rule_odd_null, first), y, sums->odd);
+    sums->edge[0] = multiply_add(rule_block(rule_to_lower, first), eighth, sums->edge[0]);
+    sums->edge[1] = multiply_add(rule_block(rule_to_upper, first), eighth, sums->edge[1]);
 }
 
 DEVICE void panel_finish(const struct panel_shape *shape, const struct panel_sums *sums,

@@ -81,6 +81,8 @@ static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
     watch_add_integrand(loop->run.analysis, loop->run.analysis->range_loss.is_possible, &code);
     watch_add_levels(loop->run.analysis, &code);
     add_formula_errors(loop->run.analysis, may_be_nonzero, &code);
+    code.swept_count = (unsigned)loop->run.batch->swept->count;
+    code_reserve(&code, code.swept_count + 2 * loop->run.analysis->features.break_count);
     code_set(&code, "SWEPT", (int)loop->run.batch->swept->count);
     code_set(&code, "SWEEP_BREAKS", (int)axis->break_count);
     code_function(&code, "sweep_limits",

@@ -1,57 +1,54 @@
-/* A sweep in one variable: each thread integrates whole items, with its own copy of the
- * parameters. An item's bits depend on nothing but its own values.
- *
- * Generated code defines SWEPT, SWEEP_BREAKS, and sweep_limits(x, env, out),
- * which gives the lower limit, the upper, and the breaks. If SWEEP_KNOWS_ZEROS and SWEEP_CANCELS,
- * it has sweep_may_be_nonzero and sweep_cancellation as well: see problem/integral.h. If
- * SWEEP_LOSES_RANGE, it has sweep_range_loss, and the alarm is that of passes/range_loss.h.
- * Word 0 counts panels.
- */
+/* The first tier of a sweep in one variable: the adaptive loop and no more, in few registers. */
 #include "daemon/device/kernel.cuh"
 
-#include "daemon/integrate/sweep/items.cuh"
+#define BUILT_FOR_TEAMS 128
+#define GENERATED SWEEP_CODE
 #include "daemon/integrate/sweep/sweep_item.cuh"
 
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 3
 
-DEVICE struct item_result sweep_one(const struct sweep_args *args, struct env env)
+DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
 {
-    real no_x = splat(0), found[2 + SWEEP_BREAKS];
-    sweep_limits(&no_x, env, found);
-    double limits[2 + SWEEP_BREAKS];
-    UNROLL
-    for (int i = 0; i < 2 + SWEEP_BREAKS; i++)
-        limits[i] = LANE(found[i], 0);
-    struct item_result result = {0, 0, 0, 1};
-    if (limits[0] == limits[1])
-        return result;
-    int is_reversed = limits[0] > limits[1];
-    limits[0] = is_reversed ? LANE(found[1], 0) : limits[0];
-    limits[1] = is_reversed ? LANE(found[0], 0) : limits[1];
-    result = integrate_item(limits, args, env);
-    result.value = is_reversed ? 0 - result.value : result.value;
-    return result;
+    const struct panel_order order = {piece->lower, piece->upper, {0, 0}};
+    const enum panel_map map = (enum panel_map)piece->map;
+    struct panel_report report;
+    piece->may_lose_range = (unsigned char)panel_sample(&order, map, env, &report);
+    judge_piece(item, piece, &report);
+    if (WATCHED_LEVELS > 0 && report.events.crossings) {
+        const struct panel_shape shape = panel_shape_of(order.lower, order.upper, map);
+        piece_cut_at(item, piece, &report, find_crossing(&shape, report.events.crossings, 0, env));
+    }
+}
+
+DEVICE struct item_result integrate_item(const double *limits, const struct frame *frame,
+                                         const struct sweep_args *args, struct env env)
+{
+    (void)frame;
+    const struct item_goal goal = {args->rtol, args->atol, 1, args->max_panels};
+    struct piece pieces[MAX_PIECES];
+    struct item_result result = {0, 0, 0, SWEEP_UNSETTLED};
+    for (double tolerance = 0;;) {
+        struct item item = {0};
+        item.panels = result.panels;
+        item.tolerance = tolerance;
+        cover_with_breaks(&item, pieces, limits, limits);
+        for (;;) {
+            enum item_need need;
+            while ((need = item_next(&item, pieces, &goal)) == ITEM_HAS_RETIRED)
+                note_formula_error(&item, &pieces[item.count], 0, env);
+            if (need == ITEM_IS_OVER)
+                break;
+            sample_piece(&item, &pieces[item.sampled++], env);
+        }
+        judge_item(&item, args, &goal, &result);
+        tolerance = second_tolerance(&item, &goal);
+        if (result.outcome == SWEEP_SETTLED || tolerance == 0)
+            return result;
+    }
 }
 
 KERNEL(struct sweep_args)
 {
-    double parameters[FORMULA_PARAMETERS];
-    UNROLL
-    for (int slot = SWEPT; slot < FORMULA_PARAMETERS; slot++)
-        parameters[slot] = env.parameters[slot];
-    const struct env own = {parameters, env.tables};
-    u64 panels = 0;
-    FOR_TILES (tile) {
-        for (u32 i = team_rank(); i < items_in_tile(&args->items, tile); i += TEAM) {
-            item_load(frame, &args->items, tile, i, SWEPT, parameters);
-            struct item_result result = sweep_one(args, own);
-            item_store(frame, &args->items, tile, i, result.value, result.error,
-                       result.is_settled ? SWEEP_SETTLED : SWEEP_UNSETTLED);
-            panels += result.panels;
-        }
-    }
-    double total = team_sum((double)panels);
-    if (team_rank() == 0)
-        atomic_add(frame->words, (u64)total);
+    sweep_tiles(frame, args, env);
 }

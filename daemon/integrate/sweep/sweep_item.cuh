@@ -1,29 +1,55 @@
-/* One item of a sweep: the loop of quadrature/pieces.cuh, over the generated integrand. */
+/* What the kernels for sweeps in one variable share. Each thread integrates whole items, by the
+ * loop of quadrature/pieces.cuh, so an item's bits depend on nothing but its own values.
+ *
+ * Generated functions take an offset, and the origin that it is from: see beside.h. sweep_limits
+ * gives the lower limit, the upper, and the breaks. sweep_may_be_nonzero and sweep_cancellation are
+ * those of problem/integral.h, and sweep_range_loss and the alarm those of passes/range_loss.h. */
 #ifndef GPUQ_INTEGRATE_SWEEP_SWEEP_ITEM_CUH
 #define GPUQ_INTEGRATE_SWEEP_SWEEP_ITEM_CUH
+
+// clang-format off
+#define SWEEP_CODE(X)                                                                              \
+    WATCHED_INTEGRAND(X) X(FUNCTION, watched_levels)                                               \
+    X(SETTING, SWEPT) X(SETTING, SWEEP_BREAKS) X(FUNCTION, sweep_limits)                           \
+    X(SETTING, SWEEP_KNOWS_ZEROS) X(FUNCTION, sweep_may_be_nonzero)                                \
+    X(SETTING, SWEEP_CANCELS) X(FUNCTION, sweep_cancellation)                                      \
+    X(SETTING, SWEEP_LOSES_RANGE) X(FUNCTION, sweep_range_loss)
+// clang-format on
 
 /* An item's cost must stay near its estimate. One with harder inner integrals is left to the full
  * method, which gives each point a thread. */
 #define INNER_SPARE_WORK 1.5e4
 
 #include "daemon/integrate/adaptive/panel_sample.cuh"
-#include "daemon/integrate/sweep/sweep_args.cuh"
+#include "daemon/integrate/sweep/items.cuh"
 #include "daemon/quadrature/pieces.cuh"
 
 #define ITEM_RANGE_MARGIN 16.0 /* for a loss that is weighed at few points; tuned */
 
-#if WATCHED_LEVELS > 0
-/* Bisects, to neighbouring doubles, for a crossing of any watched level before this sample. */
-DEVICE double find_crossing(const struct panel_shape *shape, int sample, struct env env)
+struct item_result {
+    double value, error;
+    u32 panels;
+    int outcome;
+};
+
+/* The kernel's own. `limits` has the lower and the upper, in order, and then the user's breaks. */
+DEVICE struct item_result integrate_item(const double *limits, const struct frame *frame,
+                                         const struct sweep_args *args, struct env env);
+
+/* Bisects, to neighbouring doubles, for a crossing of any watched level in the piece. */
+DEVICE double find_crossing(const struct panel_shape *shape, u32 crossings, double origin,
+                            struct env env)
 {
+    int sample = middle_crossing(crossings);
     real stretch;
     double lower = LANE(panel_points(shape, splat(rule_nodes[sample - 1]), &stretch), 0);
     double upper = LANE(panel_points(shape, splat(rule_nodes[sample]), &stretch), 0);
-    double first[WATCHED_LEVELS];
+    THREAD_ARRAY(double, first, WATCHED_LEVELS);
+    THREAD_ARRAY(real, g, WATCHED_LEVELS);
     double x = lower;
     for (int step = 0; step == 0 || (x > lower && x < upper); step++) {
-        real at = splat(x), g[WATCHED_LEVELS];
-        watched_levels(&at, env, g);
+        const real at[] = {splat(x), splat(origin)};
+        watched_levels(at, env, g);
         int is_across = 0;
         WATCH_UNROLL
         for (int k = 0; k < WATCHED_LEVELS; k++) {
@@ -36,26 +62,10 @@ DEVICE double find_crossing(const struct panel_shape *shape, int sample, struct 
     }
     return upper;
 }
-#endif
-
-DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
-{
-    const struct panel_order order = {piece->lower, piece->upper, {0, 0}};
-    const enum panel_map map = (enum panel_map)piece->map;
-    struct panel_report report;
-    piece->may_lose_range = (unsigned char)panel_sample(&order, map, env, &report);
-    judge_piece(item, piece, &report);
-#if WATCHED_LEVELS > 0
-    if (report.events.crossings) {
-        const struct panel_shape shape = panel_shape_of(order.lower, order.upper, map);
-        piece_cut_at(item, piece, &report,
-                     find_crossing(&shape, middle_crossing(report.events.crossings), env));
-    }
-#endif
-}
 
 /* What adaptive/formula_error.c does on the host, and adaptive/sample.c for a loss of range. */
-DEVICE void note_formula_error(struct item *item, const struct piece *piece, struct env env)
+DEVICE void note_formula_error(struct item *item, const struct piece *piece, double origin,
+                               struct env env)
 {
     int is_blank = item->magnitude == 0 && !item->may_underflow;
     if (!SWEEP_CANCELS && !piece->may_lose_range && !is_blank)
@@ -68,34 +78,24 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, str
             LANE(u, lane) = few_nodes[(first + lane) % FEW_NODES];
             LANE(weights, lane) = first + lane < FEW_NODES ? few_weights[first + lane] : 0;
         }
-        real x = panel_points(&shape, u, &stretch);
-#if SWEEP_KNOWS_ZEROS
-        if (is_blank)
-            sweep_may_be_nonzero(&x, env, &found);
-#endif
+        const real x[] = {panel_points(&shape, u, &stretch), splat(origin)};
+        if (SWEEP_KNOWS_ZEROS && is_blank)
+            sweep_may_be_nonzero(x, env, &found);
         item->may_underflow |= is_blank && any_lane(found != 0.0);
         real error = splat(0);
-#if SWEEP_CANCELS
-        sweep_cancellation(&x, env, &found);
-        error = choose(found > 0.0, found, error);
-#endif
-#if SWEEP_LOSES_RANGE
-        if (piece->may_lose_range) {
-            sweep_range_loss(&x, env, &found);
+        if (SWEEP_CANCELS) {
+            sweep_cancellation(x, env, &found);
+            error = choose(found > 0.0, found, error);
+        }
+        if (SWEEP_LOSES_RANGE && piece->may_lose_range) {
+            sweep_range_loss(x, env, &found);
             error += ITEM_RANGE_MARGIN * found;
         }
-#endif
         error = error * stretch * weights;
         item->cancellation +=
             panel_scale(&shape) * lanes_total(choose(error > 0.0, error, splat(0)));
     }
 }
-
-struct item_result {
-    double value, error;
-    u32 panels;
-    int is_settled;
-};
 
 DEVICE void judge_item(const struct item *item, const struct sweep_args *args,
                        const struct item_goal *goal, struct item_result *result)
@@ -110,40 +110,58 @@ DEVICE void judge_item(const struct item *item, const struct sweep_args *args,
         item->magnitude < 0x1p-1000 &&
         (item->has_overflow || args->doubts_zero ||
          (args->atol < 0x1p-1000 && (item->may_underflow || item->magnitude > 0)));
-    result->is_settled = item_is_complete(item) && !may_have_vanished &&
-
-                         result->error < REAL_INFINITY &&
-                         (result->error <= item_tolerance(goal, result->value) || is_zero);
+    int is_bounded = item_is_complete(item) && !may_have_vanished && result->error < REAL_INFINITY;
+    int is_settled = result->error <= item_tolerance(goal, result->value) || is_zero;
+    result->outcome = !is_bounded ? SWEEP_UNSETTLED : is_settled ? SWEEP_SETTLED : SWEEP_BOUNDED;
 }
 
-/* `limits` has the lower and the upper, in order, and then the user's breaks. */
-DEVICE struct item_result integrate_item(const double *limits, const struct sweep_args *args,
-                                         struct env env)
+/* Before any piece is sampled. */
+DEVICE void cover_with_breaks(struct item *item, struct piece *pieces, const double *range,
+                              const double *limits)
 {
-    const struct item_goal goal = {args->rtol, args->atol, 1, args->max_panels};
-    struct piece pieces[MAX_PIECES];
-    struct item_result result = {0, 0, 0, 0};
-    for (double tolerance = 0;;) {
-        struct item item = {0};
-        item.panels = result.panels;
-        item.tolerance = tolerance;
-        cover_item(&item, pieces, limits);
-        UNROLL
-        for (int i = 0; i < SWEEP_BREAKS; i++)
-            break_pieces(&item, pieces, limits[2 + i]);
-        for (;;) {
-            enum item_need need;
-            while ((need = item_next(&item, pieces, &goal)) == ITEM_HAS_RETIRED)
-                note_formula_error(&item, &pieces[item.count], env);
-            if (need == ITEM_IS_OVER)
-                break;
-            sample_piece(&item, &pieces[item.sampled++], env);
+    cover_item(item, pieces, range);
+    UNROLL
+    for (int i = 0; i < SWEEP_BREAKS; i++)
+        break_pieces(item, pieces, limits[2 + i]);
+}
+
+DEVICE struct item_result sweep_one(const struct frame *frame, const struct sweep_args *args,
+                                    struct env env)
+{
+    real no_x = splat(0), found[ROOM(2 + SWEEP_BREAKS, 2 + SWEEP_MAX_BREAKS)];
+    sweep_limits(&no_x, env, found);
+    double limits[ROOM(2 + SWEEP_BREAKS, 2 + SWEEP_MAX_BREAKS)];
+    UNROLL
+    for (int i = 0; i < 2 + SWEEP_BREAKS; i++)
+        limits[i] = LANE(found[i], 0);
+    struct item_result result = {0, 0, 0, SWEEP_SETTLED};
+    if (limits[0] == limits[1])
+        return result;
+    int is_reversed = limits[0] > limits[1];
+    limits[0] = is_reversed ? LANE(found[1], 0) : limits[0];
+    limits[1] = is_reversed ? LANE(found[0], 0) : limits[1];
+    result = integrate_item(limits, frame, args, env);
+    result.value = is_reversed ? 0 - result.value : result.value;
+    return result;
+}
+
+/* The whole kernel. Word 0 counts panels. */
+DEVICE void sweep_tiles(const struct frame *frame, const struct sweep_args *args, struct env env)
+{
+    THREAD_ARRAY(double, swept, SWEPT);
+    env.swept = swept;
+    u64 panels = 0;
+    FOR_TILES (tile) {
+        for (u32 i = team_rank(); i < items_in_tile(&args->items, tile); i += TEAM) {
+            item_load(frame, &args->items, tile, i, SWEPT, swept);
+            struct item_result result = sweep_one(frame, args, env);
+            item_store(frame, &args->items, tile, i, result.value, result.error, result.outcome);
+            panels += result.panels;
         }
-        judge_item(&item, args, &goal, &result);
-        tolerance = second_tolerance(&item, &goal);
-        if (result.is_settled || tolerance == 0)
-            return result;
     }
+    double total = team_sum((double)panels);
+    if (team_rank() == 0)
+        atomic_add(frame->words, (u64)total);
 }
 
 #endif
