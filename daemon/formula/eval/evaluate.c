@@ -71,13 +71,17 @@ static bool reserve_programs(struct evaluator *evaluator, size_t wanted)
 }
 
 /* A walk sets each value before it reads it. */
-static bool reserve_values(struct evaluator *evaluator, size_t bytes)
+bool evaluator_reserve_values(struct evaluator *evaluator, const struct schedule *program,
+                              size_t size)
 {
+    size_t bytes = ((size_t)program->count + 1) * size;
     if (bytes <= evaluator->value_bytes)
         return true;
     free(evaluator->values);
     evaluator->values = malloc(2 * bytes);
     evaluator->value_bytes = evaluator->values ? 2 * bytes : 0;
+    if (!evaluator->values)
+        evaluator_lack_memory(evaluator);
     return evaluator->values != NULL;
 }
 
@@ -118,7 +122,7 @@ const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id ro
     if (pacer_has_failed(&evaluator->graph->pacer))
         return NULL;
     const struct schedule *program = find_program(evaluator, root);
-    if (!program || !reserve_values(evaluator, ((size_t)program->count + 1) * size)) {
+    if (!program || !evaluator_reserve_values(evaluator, program, size)) {
         evaluator_lack_memory(evaluator);
         return NULL;
     }

@@ -38,6 +38,10 @@ struct number_kind {
 const struct schedule *evaluator_prepare(struct evaluator *evaluator, expr_id root, size_t size,
                                          double cost);
 
+/* The room alone, for a program of the caller's. False if the evaluator has failed. */
+bool evaluator_reserve_values(struct evaluator *evaluator, const struct schedule *program,
+                              size_t size);
+
 /* Each is taken for the costliest of the program's. */
 static inline unsigned operations_between_pauses(const struct schedule *program, double cost)
 {

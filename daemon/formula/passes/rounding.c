@@ -215,8 +215,10 @@ static struct node_bound of_call(struct bounder *b, expr_id id, const struct exp
     if (function_is_exact(function))
         return bound;
     const struct expr_node *order = expr_node(b->builder->graph, node->a);
-    bound.relative = DBL_EPSILON * function_ulps(function, b->library,
-                                                 order->op == EXPR_NUMBER ? order->number : NAN);
+    double n = order->op == EXPR_NUMBER ? order->number : NAN;
+    /* The head takes small rounds itself, whatever the workers are. */
+    bound.relative = DBL_EPSILON * fmax(function_ulps(function, b->library, n),
+                                        function_ulps(function, MATHS_OF_CPU, n));
     for (unsigned i = function->max_order > 0; i < function_arity(function); i++)
         if (!is_exact(&b->of[node->operands[i]]))
             pass_argument(b, id, node, i, &bound);

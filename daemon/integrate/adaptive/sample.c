@@ -1,4 +1,4 @@
-/* Sampling fresh panels: all that can be in kernels, and the rest on the host. */
+/* Sampling fresh panels: in kernels, but for small rounds and for what needs wide numbers. */
 #include "daemon/integrate/adaptive/report.h"
 #include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/adaptive/tail.h"
@@ -76,19 +76,60 @@ static bool is_plain(const struct mesh *mesh, const struct panel *panel)
     return panel->kind == PANEL_PLAIN;
 }
 
-static void take_samples(struct mesh *mesh, struct panel *panel, double *values)
+/* `values` has a row for each sample: the integrand, its features, and any more. */
+static void make_report(struct mesh *mesh, struct panel *panel, struct watch_layout layout,
+                        double *values, size_t width)
 {
     const struct expr_features *features = &mesh->run->analysis->features;
-    const struct watch_layout layout = mesh->part->layout;
-    size_t width = mesh->part->column_counts[PROBE_SAMPLES];
     for (double *row = values; row < values + RULE_SAMPLES * width; row += width) {
         for (int k = layout.first_stair; k < layout.first_gate; k++)
             row[1 + k] = watch_position(mesh->run->integral, &features->items[k], row[1 + k]);
     }
     const struct panel_order order = {panel->lower, panel->upper, tail_fade(mesh, panel)};
     report_from_samples(&order, layout, values, width, &panel->report);
+}
+
+static void take_samples(struct mesh *mesh, struct panel *panel, double *values)
+{
+    size_t width = mesh->part->column_counts[PROBE_SAMPLES];
+    make_report(mesh, panel, mesh->part->layout, values, width);
     panel->keeps_range =
         mesh->part->has_alarm && values[2 * width - 1] == 0 && values[RULE_LAST * width - 1] == 0;
+}
+
+static gpuq_status sample_on_head(struct mesh *mesh, gpuq_error *err)
+{
+    const struct analysis *analysis = mesh->run->analysis;
+    const struct expr_features *features = &analysis->features;
+    const struct watch_layout layout = report_layout(features->items, features->count);
+    double x[RULE_SAMPLES], values[RULE_SAMPLES * (1 + EXPR_MAX_FEATURES)];
+    for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
+        struct panel *panel = mesh_panel(mesh, i);
+        if (panel->kind != PANEL_PLAIN)
+            continue;
+        report_list_points(panel->lower, panel->upper, x);
+        TRY(columns_evaluate(analysis->integral->evaluator, analysis->watching_program, x,
+                             RULE_SAMPLES, values, err));
+        make_report(mesh, panel, layout, values, 1 + features->count);
+        mesh->evaluations += RULE_SAMPLES;
+    }
+    return GPUQ_OK;
+}
+
+static gpuq_status round_suits_head(const struct mesh *mesh, bool *suits, gpuq_error *err)
+{
+    struct analysis *analysis = mesh->run->analysis;
+    double points = 0;
+    for (size_t i = mesh->first_fresh; i < mesh->count; i++)
+        points += mesh_panel(mesh, i)->kind == PANEL_PLAIN ? RULE_SAMPLES : 0;
+    if (!(*suits = work_suits_head(points, analysis->integral->cost + SAMPLE_COST)))
+        return GPUQ_OK;
+    expr_id roots[1 + EXPR_MAX_FEATURES];
+    if (!analysis->watching_program)
+        TRY(columns_prepare(analysis->integral->graph, roots, analysis_list_watched(analysis, roots),
+                            &analysis->watching_program, err));
+    *suits = work_suits_head(points, columns_cost(analysis->watching_program) + SAMPLE_COST);
+    return GPUQ_OK;
 }
 
 static gpuq_status sample_plain(struct mesh *mesh, gpuq_error *err)
@@ -96,6 +137,10 @@ static gpuq_status sample_plain(struct mesh *mesh, gpuq_error *err)
     static const struct probe_pass pass = {PROBE_SAMPLES, is_plain, take_samples};
     if (sampler_has(mesh->part, PROBE_SAMPLES))
         return sampler_probe(mesh, mesh->first_fresh, &pass, err);
+    bool suits_head = false;
+    TRY(round_suits_head(mesh, &suits_head, err));
+    if (suits_head)
+        return sample_on_head(mesh, err);
     for (size_t first = mesh->first_fresh; first < mesh->count; first += BATCH_PANELS) {
         size_t left = mesh->count - first;
         TRY(sample_batch(mesh, mesh->panels + first, left < BATCH_PANELS ? left : BATCH_PANELS,

@@ -31,6 +31,14 @@ struct sampled_part {
     bool has_alarm; /* its last sampled formula holds wherever range may be lost */
 };
 
+/* Whether the head samples so many points itself, at that cost for each. It takes under about 20 us
+ * for them, which is less than a launch takes to go and return. The last bits depend on the choice,
+ * so nothing else may decide it. */
+static inline bool work_suits_head(double points, double cost)
+{
+    return points * cost <= 1 << 16;
+}
+
 /* Finds the run's part, or gives NULL for a lone, cheap formula that needs nothing from here. */
 gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part **out,
                               gpuq_error *err);

@@ -19,6 +19,14 @@ gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err)
     return GPUQ_OK;
 }
 
+size_t analysis_list_watched(const struct analysis *analysis, expr_id roots[1 + EXPR_MAX_FEATURES])
+{
+    roots[0] = analysis->integral->integrand;
+    for (size_t i = 0; i < analysis->features.count; i++)
+        roots[1 + i] = analysis->features.items[i].g;
+    return 1 + analysis->features.count;
+}
+
 gpuq_status analysis_factor(struct analysis *analysis, gpuq_error *err)
 {
     return analysis->factors ? GPUQ_OK : factors_find(analysis->integral, &analysis->factors, err);
@@ -129,5 +137,6 @@ void analysis_release(struct analysis *analysis)
 {
     analysis_forget_item(analysis);
     free(analysis->factors);
+    columns_free(analysis->watching_program);
     kept_sampler_release(&analysis->kept);
 }

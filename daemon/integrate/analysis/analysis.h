@@ -2,6 +2,7 @@
 #ifndef GPUQ_INTEGRATE_ANALYSIS_ANALYSIS_H
 #define GPUQ_INTEGRATE_ANALYSIS_ANALYSIS_H
 
+#include "daemon/formula/eval/columns.h"
 #include "daemon/formula/passes/range_loss.h"
 #include "daemon/integrate/analysis/gates.h"
 #include "daemon/integrate/analysis/survey.h"
@@ -28,6 +29,7 @@ struct analysis {
     bool has_features;
     struct expr_features features;
     struct kernel *watching_kernel; /* one that watches them, once a method has compiled it */
+    struct column_program *watching_program; /* the same for the head */
 
     struct kept_sampler kept; /* for an integral without siblings */
 
@@ -57,6 +59,9 @@ struct analysis {
 };
 
 gpuq_status analysis_find_features(struct analysis *analysis, gpuq_error *err);
+
+/* After that: the integrand, and then its features. Returns how many those are. */
+size_t analysis_list_watched(const struct analysis *analysis, expr_id roots[1 + EXPR_MAX_FEATURES]);
 
 gpuq_status analysis_factor(struct analysis *analysis, gpuq_error *err);
 

@@ -1,0 +1,22 @@
+/* Formulas of one variable in doubles, at many points in one walk. */
+#ifndef GPUQ_FORMULA_EVAL_COLUMNS_H
+#define GPUQ_FORMULA_EVAL_COLUMNS_H
+
+#include "daemon/formula/eval/evaluate.h"
+
+struct column_program;
+
+/* Free it with columns_free. */
+gpuq_status columns_prepare(const struct expr_graph *graph, const expr_id *roots, size_t count,
+                            struct column_program **out, gpuq_error *err);
+void columns_free(struct column_program *program);
+
+/* Of one point, in additions. It is infinite, and the program must not be run, if the formulas have
+ * inner integrals, or integers that doubles cannot hold. */
+double columns_cost(const struct column_program *program);
+
+/* Sets out[i * roots + k] to root k at x[i]. That is no part of the evaluator's `work`. */
+gpuq_status columns_evaluate(struct evaluator *evaluator, const struct column_program *program,
+                             const double *x, size_t count, double *out, gpuq_error *err);
+
+#endif
