@@ -2,13 +2,15 @@
 
 #include "proto/formats/dtype.h"
 
+#include <assert.h>
 #include <utlist.h>
 
 enum {
-    SMALL_BYTES = 64 << 10 /* about what any job takes for its stack and its formula */
+    SMALL_BYTES = 64 << 10, /* about what any job takes for its stack and its formula */
+    MOST_CACHES = 2,
 };
 
-static void (*shrink_cache)(uint64_t spare_bytes); /* the engine thread's */
+static void (*shrink_caches[MOST_CACHES])(uint64_t spare_bytes); /* the engine thread's */
 
 static void set_held(struct head_memory *memory, uint64_t bytes)
 {
@@ -105,8 +107,8 @@ gpuq_status head_memory_take(struct job *job, uint64_t bytes, gpuq_error *err)
     else
         TRY(await_turn(job, memory, bytes, err));
     if (*memory->account->all_bytes <= memory->all_limit_bytes) {
-        if (shrink_cache)
-            shrink_cache(head_memory_spare(job));
+        for (size_t i = 0; i < MOST_CACHES && shrink_caches[i]; i++)
+            shrink_caches[i](head_memory_spare(job));
         return GPUQ_OK;
     }
     head_memory_give(job, bytes);
@@ -146,9 +148,13 @@ uint64_t head_memory_spare(struct job *job)
     return held < memory->all_limit_bytes ? memory->all_limit_bytes - held : 0;
 }
 
-void head_memory_set_cache(void (*shrink)(uint64_t spare_bytes))
+void head_memory_add_cache(void (*shrink)(uint64_t spare_bytes))
 {
-    shrink_cache = shrink;
+    size_t i = 0;
+    while (i < MOST_CACHES && shrink_caches[i] && shrink_caches[i] != shrink)
+        i++;
+    assert(i < MOST_CACHES);
+    shrink_caches[i] = shrink;
 }
 
 void head_memory_close(struct head_memory *memory)

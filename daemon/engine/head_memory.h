@@ -22,9 +22,9 @@ void head_memory_give(struct job *job, uint64_t bytes);
 void head_memory_pass(struct job *from, struct job *to, uint64_t bytes);
 
 /* What no job holds of the limit for all users. A cache may fill it: `shrink` is told what is left
- * whenever a job takes more. There is one such callback. */
+ * whenever a job takes more. There may be two caches. */
 uint64_t head_memory_spare(struct job *job);
-void head_memory_set_cache(void (*shrink)(uint64_t spare_bytes));
+void head_memory_add_cache(void (*shrink)(uint64_t spare_bytes));
 
 /* ---- For the engine's owner ---- */
 

@@ -2,8 +2,7 @@
 #include "daemon/integrate/integrate.h"
 
 #include "daemon/integrate/batches.h"
-#include "daemon/integrate/inner/appeals.h"
-#include "daemon/request/names.h"
+#include "daemon/integrate/prepared.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -32,26 +31,27 @@ static bool method_is_fixed(gpuq_method method)
     return method < COUNT_OF(methods) && methods[method].method == &fixed_rule_method;
 }
 
-static gpuq_status choose_method(const struct integral *integral, const struct goal *goal,
-                                 const struct method **out, gpuq_error *err)
+static gpuq_status choose_method(const struct integral *integral,
+                                 const struct integrate_request *request, const struct method **out,
+                                 gpuq_error *err)
 {
-    if (goal->method >= COUNT_OF(methods))
+    if (request->method >= COUNT_OF(methods))
         return error_set(err, GPUQ_ERR_UNSUPPORTED, "this daemon has no method number %u",
-                         goal->method);
-    const struct named_method *named = &methods[goal->method];
+                         request->method);
+    const struct named_method *named = &methods[request->method];
     if (named->method == &adaptive_method && integral->dims > 1)
         return error_set(err, GPUQ_ERR_INVALID,
                          "the method %s is for one variable, and this integral has %u", named->name,
                          integral->dims);
-    if (goal->points && !named->takes_points)
+    if (request->points && !named->takes_points)
         return error_set(err, GPUQ_ERR_INVALID,
                          "the method %s chooses its own points: bound them with max-evals, or "
                          "choose a fixed rule such as midpoint",
                          named->name);
     *out = named->method;
-    if (goal->method == GPUQ_METHOD_AUTO && integral->dims == 1)
+    if (request->method == GPUQ_METHOD_AUTO && integral->dims == 1)
         *out = &adaptive_method;
-    if (goal->method == GPUQ_METHOD_AUTO && integral->dims > MOST_RACED_DIMS)
+    if (request->method == GPUQ_METHOD_AUTO && integral->dims > MOST_RACED_DIMS)
         *out = &sampling_method;
     return GPUQ_OK;
 }
@@ -75,34 +75,42 @@ static gpuq_status check_request(const struct integrate_request *request, gpuq_e
     return GPUQ_OK;
 }
 
-static gpuq_status solve(struct job *job, struct integral *integral,
-                         const struct integrate_request *request, struct integrate_answer *answer,
-                         gpuq_error *err)
+static gpuq_status prepare(struct job *job, const struct integrate_request *request,
+                           const struct text *key, struct prepared **out, struct text *remarks,
+                           gpuq_error *err)
+{
+    bool is_kept = (*out = prepared_find(job, request, key)) != NULL;
+    if (!is_kept)
+        TRY(prepared_read(job, request, method_is_fixed(request->method), out, err));
+    struct outputs *outputs = &(*out)->outputs;
+    TRY(choose_method(outputs->whole, request, &outputs->method, err));
+    names_remark(outputs->whole->names, remarks);
+    return is_kept ? GPUQ_OK : prepared_complete(*out, request, remarks, err);
+}
+
+static gpuq_status solve(struct outputs *outputs, const struct integrate_request *request,
+                         struct integrate_answer *answer, gpuq_error *err)
 {
     if (request->per_worker) {
-        answer->per_worker = calloc(pool_of(job)->workers, sizeof *answer->per_worker);
+        answer->per_worker = calloc(pool_of(outputs->job)->workers, sizeof *answer->per_worker);
         if (!answer->per_worker)
             return error_no_memory(err, "the workers' shares");
     }
-    struct goal goal = {
+    const struct goal goal = {
         .method = request->method,
-        .rtol = integral->rtol,
+        .rtol = outputs->whole->rtol,
         .atol = request->atol,
         .max_evaluations = request->max_evaluations,
         .points = request->points,
         .seed = request->seed,
         .per_worker = answer->per_worker,
     };
-    struct outputs outputs = {job, integral, .goal = &goal, .is_log = request->is_log};
-    TRY(choose_method(integral, &goal, &outputs.method, err));
-    names_remark(integral->names, &answer->remarks);
-    gpuq_status status = outputs_open(&outputs, request, &answer->remarks, err);
-    answer->shape = outputs.shape;
-    if (status == GPUQ_OK)
-        status = batches_integrate(&outputs, request, answer, err);
-    outputs_close(&outputs);
+    answer->shape = outputs->shape;
+    outputs->goal = &goal;
+    gpuq_status status = batches_integrate(outputs, request, answer, err);
+    outputs->goal = NULL;
     if (status == GPUQ_OK && answer->estimate.outcome == GPUQ_NON_FINITE)
-        names_describe_nans(integral->names, &answer->remarks);
+        names_describe_nans(outputs->whole->names, &answer->remarks);
     return status;
 }
 
@@ -110,15 +118,14 @@ gpuq_status integrate_run(struct job *job, const struct integrate_request *reque
                           struct integrate_answer *answer, gpuq_error *err)
 {
     *answer = (struct integrate_answer){0};
-    struct integral *integral = NULL;
     TRY(check_request(request, err));
-    struct appeals appeals = {.job = job};
-    gpuq_status status =
-        integral_read(job, request, method_is_fixed(request->method),
-                      &(struct names_hook){appeals_attach, &appeals}, &integral, err);
+    struct text key = {0};
+    struct prepared *prepared = NULL;
+    prepared_make_key(job, request, &key);
+    gpuq_status status = prepare(job, request, &key, &prepared, &answer->remarks, err);
     if (status == GPUQ_OK)
-        status = solve(job, integral, request, answer, err);
-    appeals_release(&appeals);
-    integral_destroy(integral);
+        status = solve(&prepared->outputs, request, answer, err);
+    prepared_close(prepared, status == GPUQ_OK ? &key : NULL);
+    text_free(&key);
     return status;
 }

@@ -106,7 +106,7 @@ static void keep_or_discard(struct job *job, struct shared_copy *shared)
     shrink_to(room - shared->bytes);
     if (copies.idle_count == MOST_IDLE_COPIES)
         evict(copies.idle);
-    head_memory_set_cache(shrink_to);
+    head_memory_add_cache(shrink_to);
     DL_APPEND(copies.idle, shared);
     copies.idle_count++;
     copies.idle_bytes += shared->bytes;

@@ -15,19 +15,36 @@ enum {
     MOST_SINGLE_ELEMENTS = 64,
 };
 
+static unsigned slot_count(const struct request_data *data)
+{
+    return data->slots ? data->slots->count : 0;
+}
+
+size_t data_set_aside(struct request_data *data)
+{
+    for (unsigned slot = 0; slot < slot_count(data); slot++)
+        copy_close(&data->slots->items[slot].copy);
+    for (struct named_array *named = data->arrays; named; named = named->next) {
+        array_release(named->array);
+        named->array = NULL;
+    }
+    return data->slots
+               ? sizeof *data->slots + data->slots->check_count * sizeof *data->slots->checks
+               : 0;
+}
+
 void data_release(struct request_data *data)
 {
-    if (data->slots) {
-        for (unsigned slot = 0; slot < data->slots->count; slot++)
-            copy_close(&data->slots->items[slot].copy);
+    (void)data_set_aside(data);
+    if (data->slots)
         free(data->slots->checks);
-        free(data->slots);
-    }
+    free(data->slots);
     struct named_array *named, *next;
-    LL_FOREACH_SAFE (data->arrays, named, next) {
-        array_release(named->array);
+    LL_FOREACH_SAFE (data->arrays, named, next)
         free(named);
-    }
+    struct absent_name *absent, *next_absent;
+    LL_FOREACH_SAFE (data->absent, absent, next_absent)
+        free(absent);
 }
 
 /* ---- Names ---- */
@@ -45,6 +62,26 @@ static gpuq_status ask_store(const struct request_data *data, const char *name,
     return status;
 }
 
+/* The same, noting a name that is not found. */
+static gpuq_status look_up(struct request_data *data, const char *name, bool connection_only,
+                           const struct array **out, gpuq_error *err)
+{
+    struct absent_name *absent;
+    LL_FOREACH (data->absent, absent)
+        if (absent->connection_only == connection_only && strcmp(absent->name, name) == 0)
+            return GPUQ_ERR_NOT_FOUND;
+    gpuq_status status = ask_store(data, name, connection_only, out, err);
+    if (status != GPUQ_ERR_NOT_FOUND)
+        return status;
+    size_t size = strlen(name) + 1;
+    if (!(absent = malloc(sizeof *absent + size)))
+        return error_no_memory(err, "a name");
+    absent->connection_only = connection_only;
+    memcpy(absent->name, name, size);
+    LL_PREPEND(data->absent, absent);
+    return GPUQ_ERR_NOT_FOUND;
+}
+
 static gpuq_status find_named(struct request_data *data, const char *name, bool connection_only,
                               struct named_array **out, gpuq_error *err)
 {
@@ -52,9 +89,9 @@ static gpuq_status find_named(struct request_data *data, const char *name, bool 
         if (strcmp((*out)->name, name) == 0)
             return (*out)->is_resident && connection_only ? GPUQ_ERR_NOT_FOUND : GPUQ_OK;
     const struct array *array = NULL;
-    gpuq_status status = ask_store(data, name, true, &array, err);
+    gpuq_status status = look_up(data, name, true, &array, err);
     bool is_resident = status == GPUQ_ERR_NOT_FOUND && !connection_only;
-    TRY(is_resident ? ask_store(data, name, false, &array, err) : status);
+    TRY(is_resident ? look_up(data, name, false, &array, err) : status);
     size_t size = strlen(name) + 1;
     struct named_array *named = malloc(sizeof *named + size);
     if (!named) {
@@ -64,6 +101,7 @@ static gpuq_status find_named(struct request_data *data, const char *name, bool 
     *named = (struct named_array){
         .form = {named->name, array->dims, array->shape, .count = array->count},
         .array = array,
+        .serial = array->serial,
         .is_resident = is_resident,
         .next = data->arrays};
     memcpy(named->name, name, size);
@@ -80,11 +118,43 @@ gpuq_status data_find(struct request_data *data, const char *name, bool connecti
     return GPUQ_OK;
 }
 
+static bool names_mean_the_same(struct request_data *data)
+{
+    gpuq_error ignored; /* reading the request anew meets the same failure */
+    for (const struct absent_name *absent = data->absent; absent; absent = absent->next) {
+        const struct array *array = NULL;
+        gpuq_status status =
+            ask_store(data, absent->name, absent->connection_only, &array, &ignored);
+        array_release(array);
+        if (status != GPUQ_ERR_NOT_FOUND)
+            return false;
+    }
+    for (struct named_array *named = data->arrays; named; named = named->next)
+        if (ask_store(data, named->name, !named->is_resident, &named->array, &ignored) != GPUQ_OK ||
+            named->array->serial != named->serial)
+            return false;
+    return true;
+}
+
 /* ---- Slots ---- */
 
-static unsigned slot_count(const struct request_data *data)
+static gpuq_status copy_again(struct request_data *data, uint32_t slot, gpuq_error *err)
 {
-    return data->slots ? data->slots->count : 0;
+    const struct data_slot *item = &data->slots->items[slot];
+    if (item->is_column)
+        return data_copy_column(data, slot, data->slots->tables[slot].count, err);
+    if (item->recipe.kind)
+        return data_copy_table(data, slot, err);
+    return item->array && item->mirror ? data_copy_array(data, slot, err) : GPUQ_OK;
+}
+
+bool data_take_up(struct request_data *data)
+{
+    gpuq_error ignored;
+    bool is_held = names_mean_the_same(data);
+    for (uint32_t slot = 0; is_held && slot < slot_count(data); slot++)
+        is_held = copy_again(data, slot, &ignored) == GPUQ_OK;
+    return is_held;
 }
 
 static gpuq_status make_slots(struct request_data *data, gpuq_error *err)

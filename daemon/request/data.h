@@ -21,10 +21,18 @@ struct request_data {
     bool keeps_integers; /* a constant subscript then reads an integer exactly */
 
     struct named_array *arrays;
+    struct absent_name *absent;
     struct data_slots *slots; /* made when one is first needed */
 };
 
 void data_release(struct request_data *data);
+
+/* Lets go of the arrays and copies, so that no job is needed. Returns the bytes that are left. */
+size_t data_set_aside(struct request_data *data);
+
+/* Holds them again for the job, if it may read them and every name still means the same. Otherwise
+ * the data are good only to be released. */
+bool data_take_up(struct request_data *data);
 
 struct data_scope data_scope_of(struct request_data *data);
 

@@ -1,6 +1,7 @@
 /* Filling the copies of a request's arrays and tables, and naming them by what they hold. */
 #include "daemon/request/data_state.h"
 
+#include "daemon/formula/eval/premises.h"
 #include "daemon/formula/graph/build.h"
 #include "daemon/formula/graph/schedule.h"
 
@@ -65,7 +66,9 @@ static void identify_formula(struct copy_maker *maker, expr_id formula)
         graph_pace(graph_of(maker), sizeof *step);
         maker->is_unique |= step->op == EXPR_PICK || step_closes_binder(step);
         if (step->op == EXPR_PARAMETER)
-            step->number = maker->data->evaluator->parameters[step->slot];
+            step->number = premises_read(maker->data->evaluator, step->slot);
+        if (step->op == EXPR_PICK)
+            premises_pin_all(maker->data->evaluator);
         uint32_t slot = step->slot;
         if (step->op == EXPR_PARAMETER || expr_reads_table(step))
             step->slot = 0;

@@ -14,8 +14,16 @@ enum {
 struct named_array {
     struct expr_array form;
     const struct array *array;
+    uint64_t serial; /* its own, for when that is not held */
     bool is_resident;
     struct named_array *next;
+    char name[];
+};
+
+/* A name that the store did not have, and that therefore meant something else. */
+struct absent_name {
+    bool connection_only;
+    struct absent_name *next;
     char name[];
 };
 

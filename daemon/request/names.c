@@ -1,6 +1,7 @@
 #include "daemon/request/names.h"
 
 #include "daemon/engine/head_memory.h"
+#include "daemon/formula/eval/premises.h"
 #include "daemon/formula/lower/lower.h"
 #include "daemon/formula/syntax/lexer.h"
 #include "daemon/request/data.h"
@@ -28,6 +29,12 @@ struct name {
     char text[];
 };
 
+struct names_mark {
+    struct expr_graph graph;
+    unsigned parameter_count;
+    double parameters[];
+};
+
 struct formula_names {
     struct job *job;
     const struct formula_setting *setting;
@@ -48,7 +55,9 @@ struct formula_names {
     bool has_hidden_constant, hides_arrays;
     bool has_inner_rtol;
     const struct formula_names *parent; /* of a fork */
-    double parameters[];                /* FRAME_MAX_PARAMETERS */
+    struct premises premises;
+    struct names_mark *mark;
+    double parameters[]; /* FRAME_MAX_PARAMETERS */
 };
 
 static struct name *find_name(const struct formula_names *names, const char *text)
@@ -188,7 +197,8 @@ void names_destroy(struct formula_names *names)
 {
     if (!names)
         return;
-    names->graph.pacer = (struct pacer){.pause = give_way, .context = names->job};
+    names->graph.pacer =
+        (struct pacer){.pause = names->job ? give_way : NULL, .context = names->job};
     struct name *name = names->by_text;
     HASH_CLEAR(hh, names->by_text);
     while (name) {
@@ -199,8 +209,84 @@ void names_destroy(struct formula_names *names)
     evaluator_release(&names->evaluator);
     data_release(&names->data);
     expr_graph_release(&names->graph);
-    head_memory_give(names->job, names->charged_bytes);
+    if (names->job)
+        head_memory_give(names->job, names->charged_bytes);
+    premises_release(&names->premises);
+    free(names->mark);
     free(names);
+}
+
+void names_record(struct formula_names *names)
+{
+    names->evaluator.premises = &names->premises;
+}
+
+gpuq_status names_mark(struct formula_names *names, bool *may_be_kept, gpuq_error *err)
+{
+    names->evaluator.premises = NULL;
+    TRY(evaluator_check(&names->evaluator, err));
+    if (names->premises.are_void)
+        return GPUQ_OK;
+    size_t bytes = names->parameter_count * sizeof(double);
+    if (!(names->mark = malloc(sizeof *names->mark + bytes)))
+        return error_no_memory(err, "a request's names");
+    *names->mark = (struct names_mark){names->graph, names->parameter_count};
+    memcpy(names->mark->parameters, names->parameters, bytes);
+    *may_be_kept = true;
+    return GPUQ_OK;
+}
+
+size_t names_set_aside(struct formula_names *names)
+{
+    struct expr_graph *graph = &names->graph;
+    graph->pacer = (struct pacer){.pause = give_way, .context = names->job};
+    expr_graph_rewind(graph, &names->mark->graph);
+    evaluator_restart(&names->evaluator);
+    size_t bytes = sizeof *names + 2 * FRAME_MAX_PARAMETERS * sizeof(double) +
+                   HASH_COUNT(names->by_text) * (sizeof(struct name) + MAX_NAME_BYTES) +
+                   evaluator_bytes(&names->evaluator) + data_set_aside(&names->data) +
+                   (graph->capacity - graph->size) * sizeof *graph->nodes;
+    head_memory_give(names->job, names->charged_bytes);
+    names->charged_bytes = 0;
+    names->job = names->data.job = NULL;
+    return bytes;
+}
+
+void names_take_up(struct formula_names *names, struct job *job,
+                   const struct formula_setting *setting)
+{
+    names->job = names->data.job = job;
+    names->setting = names->data.setting = setting;
+    names->graph.pacer = (struct pacer){.pause = charge_and_give_way, .context = names};
+    names->parameter_count = names->mark->parameter_count;
+    memcpy(names->parameters, names->mark->parameters, names->parameter_count * sizeof(double));
+    /* The setting's names were the first to be declared, and the table keeps that order. */
+    struct name *name = names->by_text;
+    for (size_t i = 0; i < setting->parameter_count; i++, name = name->hh.next) {
+        graph_pace(&names->graph, NODE_WORK);
+        name->given = &setting->parameters[i];
+        if (!is_given(name->symbol) || name->symbol.slot == NO_SLOT)
+            continue;
+        names->parameters[name->symbol.slot] = name->given->value;
+        if (name->symbol.is_complex)
+            names->parameters[name->symbol.slot + 1] = name->given->imag;
+    }
+}
+
+enum names_fit names_fit(struct formula_names *names)
+{
+    const struct names_mark *mark = names->mark;
+    if (!premises_keep_pins(&names->premises, names->parameters, mark->parameters,
+                            mark->parameter_count))
+        return NAMES_OTHER_VALUES;
+    if (!data_take_up(&names->data))
+        return NAMES_OUTDATED;
+    bool holds =
+        memcmp(names->parameters, mark->parameters, mark->parameter_count * sizeof(double)) == 0 ||
+        premises_hold(&names->premises, &names->evaluator, names->parameters);
+    if (pacer_has_failed(&names->graph.pacer))
+        return NAMES_OUTDATED;
+    return holds ? NAMES_FIT : NAMES_OTHER_VALUES;
 }
 
 gpuq_status names_add_variable(struct formula_names *names, const char *name, gpuq_error *err)

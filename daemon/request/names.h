@@ -22,6 +22,32 @@ void names_destroy(struct formula_names *names);
 gpuq_status names_fork(const struct formula_names *names, struct formula_names **out,
                        gpuq_error *err);
 
+/* ---- Using them again: see kept.h ---- */
+
+/* Before anything is parsed. From here to the mark, the evaluator records what it reads. */
+void names_record(struct formula_names *names);
+
+/* Notes their state, if what has been done with them may serve again. */
+gpuq_status names_mark(struct formula_names *names, bool *may_be_kept, gpuq_error *err);
+
+/* Returns them to the mark, and frees them of their job. Gives the bytes that they take. */
+size_t names_set_aside(struct formula_names *names);
+
+/* For another job, whose setting has the same key. The caller then sets its own arguments, and asks
+ * names_fit. */
+void names_take_up(struct formula_names *names, struct job *job,
+                   const struct formula_setting *setting);
+
+enum names_fit {
+    NAMES_FIT,          /* reading the request anew would have brought them to the same state */
+    NAMES_OTHER_VALUES, /* they may yet fit another request */
+    NAMES_OUTDATED,     /* destroy them */
+};
+
+enum names_fit names_fit(struct formula_names *names);
+
+/* ---- Slots and formulas ---- */
+
 /* Each takes the next slot of its kind, and refuses a name that is taken or is not a name. A
  * request's own parameters get their slots when a formula first uses them. */
 gpuq_status names_add_variable(struct formula_names *names, const char *name, gpuq_error *err);

@@ -19,6 +19,7 @@ struct array {
     uint64_t shape[GPUQ_MAX_ARRAY_DIMS];
     uint64_t count;
     struct buffer *shards;
+    uint64_t serial; /* which no other has had since the start */
 };
 
 /* The first block of a worker's shard; with worker == workers, the number of blocks. */

@@ -65,6 +65,8 @@ gpuq_status array_create(struct job *job, struct account *account, const struct 
         return error_no_memory(err, "an array");
     *held = (struct held_array){.array = *form, .holds = 1, .account = account};
     held->array.shards = NULL;
+    static uint64_t last_serial; /* the engine thread's */
+    held->array.serial = ++last_serial;
     /* Before giving way, so that uploads that race are each checked against the others. */
     account->bytes += array_footprint(form);
     account->arrays++;

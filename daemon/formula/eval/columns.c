@@ -9,11 +9,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum {
-    COLUMN_POINTS = 24 /* a panel's samples, in whole vectors */
-};
-
-struct column {
+struct point_column {
     double at[COLUMN_POINTS];
 };
 
@@ -25,7 +21,7 @@ struct column_program {
 };
 
 struct column_points {
-    struct column x;
+    struct point_column x;
     const struct expr_node *steps;
     const struct expr_table *tables;
 };
@@ -33,24 +29,25 @@ struct column_points {
 static void set_whole(void *out, double whole)
 {
     for (int i = 0; i < COLUMN_POINTS; i++)
-        ((struct column *)out)->at[i] = whole;
+        ((struct point_column *)out)->at[i] = whole;
 }
 
 static double get_whole(const void *number)
 {
-    return ((const struct column *)number)->at[0];
+    return ((const struct point_column *)number)->at[0];
 }
 
 static void load(void *out, const struct expr_node *leaf, double value, void *point)
 {
     if (leaf->op == EXPR_VARIABLE)
-        *(struct column *)out = ((const struct column_points *)point)->x;
+        *(struct point_column *)out = ((const struct column_points *)point)->x;
     else
         set_whole(out, value);
 }
 
 /* By squaring, as kernels do it. */
-static void raise_to(struct column *result, const struct column *base, unsigned exponent)
+static void raise_to(struct point_column *result, const struct point_column *base,
+                     unsigned exponent)
 {
     *result = *base;
     for (int bit = 30 - __builtin_clz(exponent); bit >= 0; bit--) {
@@ -72,7 +69,7 @@ WALKER void apply(void *out, const struct expr_node *step, const void *first, co
 {
     const struct column_points *points = point;
     const double *a = first, *b = second, *c = third;
-    struct column result;
+    struct point_column result;
 #define EACH(value)                                                                                \
     for (int i = 0; i < COLUMN_POINTS; i++)                                                        \
     result.at[i] = (value)
@@ -91,11 +88,11 @@ WALKER void apply(void *out, const struct expr_node *step, const void *first, co
     else
         EACH(real_apply(step, a[i], b[i], c[i], points->tables));
 #undef EACH
-    *(struct column *)out = result;
+    *(struct point_column *)out = result;
 }
 
 static const struct number_kind columns = {
-    sizeof(struct column), COLUMN_POINTS, set_whole, get_whole, load, .apply = apply};
+    sizeof(struct point_column), COLUMN_POINTS, set_whole, get_whole, load, .apply = apply};
 
 gpuq_status columns_prepare(const struct expr_graph *graph, const expr_id *roots, size_t count,
                             struct column_program **out, gpuq_error *err)
@@ -116,6 +113,8 @@ gpuq_status columns_prepare(const struct expr_graph *graph, const expr_id *roots
         if (step_opens_integral(step) || (step->op != EXPR_NUMBER && expr_needs_int128(step)))
             program->cost = INFINITY;
     }
+    free(schedule->step_of);
+    program->schedule.step_of = NULL;
     *out = program;
     return GPUQ_OK;
 }
@@ -125,6 +124,11 @@ void columns_free(struct column_program *program)
     if (program)
         schedule_release(&program->schedule);
     free(program);
+}
+
+size_t columns_bytes(const struct column_program *program)
+{
+    return program ? 2 * (size_t)program->schedule.count * sizeof(struct expr_node) : 0;
 }
 
 double columns_cost(const struct column_program *program)
@@ -147,7 +151,8 @@ gpuq_status columns_evaluate(struct evaluator *evaluator, const struct column_pr
         if (!walk_steps(&columns, evaluator, schedule, 0, schedule->count, &points))
             break;
         for (size_t k = 0; k < program->root_count; k++) {
-            const struct column *values = walk_value(&columns, evaluator, program->root_steps[k]);
+            const struct point_column *values =
+                walk_value(&columns, evaluator, program->root_steps[k]);
             for (size_t i = 0; i < MIN(COLUMN_POINTS, count - first); i++)
                 out[(first + i) * program->root_count + k] = values->at[i];
         }

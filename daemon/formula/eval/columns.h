@@ -4,7 +4,13 @@
 
 #include "daemon/formula/eval/evaluate.h"
 
+enum {
+    COLUMN_POINTS = 24 /* in one walk: a panel's samples, in whole vectors */
+};
+
 struct column_program;
+
+size_t columns_bytes(const struct column_program *program); /* takes NULL */
 
 /* Free it with columns_free. */
 gpuq_status columns_prepare(const struct expr_graph *graph, const expr_id *roots, size_t count,

@@ -11,21 +11,36 @@ enum {
     CALL_WORK = 4,
 };
 
-static void forget_programs(struct evaluator *evaluator)
+struct kept_program {
+    struct schedule schedule;
+    bool is_used;
+};
+
+static void forget_programs(struct evaluator *evaluator, size_t first_root)
 {
-    for (size_t i = 0; i < evaluator->program_room; i++) {
-        if (!evaluator->programs[i].steps)
+    for (size_t i = first_root; i < evaluator->program_room; i++) {
+        struct kept_program *program = &evaluator->programs[i];
+        if (!program->schedule.steps)
             continue;
-        graph_pace(evaluator->graph, NODE_WORK + (size_t)evaluator->programs[i].count);
-        free(evaluator->programs[i].steps);
-        evaluator->programs[i].steps = NULL;
+        graph_pace(evaluator->graph, NODE_WORK + (size_t)program->schedule.count);
+        evaluator->kept_steps -= (size_t)program->schedule.count;
+        free(program->schedule.steps);
+        *program = (struct kept_program){0};
     }
-    evaluator->kept_steps = 0;
+    evaluator->used_steps = 0;
+}
+
+void evaluator_restart(struct evaluator *evaluator)
+{
+    forget_programs(evaluator, evaluator->graph->size);
+    for (size_t i = 0; i < evaluator->program_room; i++)
+        evaluator->programs[i].is_used = false;
+    evaluator->work = 0;
 }
 
 void evaluator_release(struct evaluator *evaluator)
 {
-    forget_programs(evaluator);
+    forget_programs(evaluator, 0);
     free(evaluator->programs);
     free(evaluator->values);
     for (size_t i = 0; i < COUNT_OF(evaluator->table_summaries); i++)
@@ -61,7 +76,8 @@ static bool reserve_programs(struct evaluator *evaluator, size_t wanted)
     if (wanted <= room)
         return true;
     size_t new_room = wanted + wanted / 2;
-    struct schedule *more = pacer_grow(pacer, evaluator->programs, room * size, new_room * size);
+    struct kept_program *more =
+        pacer_grow(pacer, evaluator->programs, room * size, new_room * size);
     if (!more)
         return false;
     pacer_fill(pacer, more + room, 0, (new_room - room) * size);
@@ -85,15 +101,9 @@ bool evaluator_reserve_values(struct evaluator *evaluator, const struct schedule
     return evaluator->values != NULL;
 }
 
-static const struct schedule *find_program(struct evaluator *evaluator, expr_id root)
+static bool make_program(struct evaluator *evaluator, expr_id root, struct schedule *program)
 {
-    if (!reserve_programs(evaluator, (size_t)root + 1))
-        return NULL;
-    struct schedule *program = &evaluator->programs[root], made;
-    if (program->steps)
-        return program;
-    if (evaluator->kept_steps > MOST_KEPT_STEPS)
-        forget_programs(evaluator);
+    struct schedule made;
     bool is_made = schedule_make(&made, evaluator->graph, &root, 1);
     if (is_made) {
         if (evaluator->kept_steps > MOST_UNTRIMMED_STEPS)
@@ -102,10 +112,26 @@ static const struct schedule *find_program(struct evaluator *evaluator, expr_id 
         program->step_of = NULL;
         made.steps = NULL;
         evaluator->kept_steps += (size_t)made.count;
-        evaluator->work += root / 16.0; /* for clearing its marks */
     }
     schedule_release(&made);
-    return is_made ? program : NULL;
+    return is_made;
+}
+
+static const struct schedule *find_program(struct evaluator *evaluator, expr_id root)
+{
+    if (!reserve_programs(evaluator, (size_t)root + 1))
+        return NULL;
+    struct kept_program *program = &evaluator->programs[root];
+    if (program->is_used)
+        return &program->schedule;
+    if (evaluator->used_steps > MOST_KEPT_STEPS)
+        forget_programs(evaluator, 0);
+    if (!program->schedule.steps && !make_program(evaluator, root, &program->schedule))
+        return NULL;
+    program->is_used = true;
+    evaluator->used_steps += (size_t)program->schedule.count;
+    evaluator->work += root / 16.0; /* for clearing its marks */
+    return &program->schedule;
 }
 
 unsigned evaluator_pause(struct evaluator *evaluator, const struct schedule *program, double cost)

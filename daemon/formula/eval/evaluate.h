@@ -7,6 +7,7 @@
 #include "daemon/formula/tables/tables.h"
 
 struct number;
+struct premises;
 struct schedule;
 struct inner_appeal;
 
@@ -32,8 +33,10 @@ struct evaluator {
     void *appeal_context;
 
     double work; /* done so far, in additions; it bounds searches, and so results depend on it */
-    struct schedule *programs; /* by root, each made when it is first needed */
+    struct premises *premises;     /* while it records what it reads: see premises.h */
+    struct kept_program *programs; /* by root, each made when it is first needed */
     size_t program_room, kept_steps;
+    size_t used_steps; /* those of the programs that have run since the start or a restart */
     void *values;
     size_t value_bytes;
     struct interval *table_summaries[FRAME_MAX_TABLES]; /* see knots.c */
@@ -45,6 +48,11 @@ struct evaluator {
 };
 
 void evaluator_release(struct evaluator *evaluator);
+
+/* Drops the programs of nodes that the graph has lost. From then on it does and counts all as a new
+ * one would, though it keeps the others. */
+void evaluator_restart(struct evaluator *evaluator);
+
 gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err);
 void evaluator_lack_memory(struct evaluator *evaluator); /* makes it fail */
 

@@ -109,7 +109,7 @@ double evaluate_real(struct evaluator *evaluator, expr_id root, const double *x)
                                                load,           apply, integrate, blocks_fold_reals};
     const struct expr_node *node = expr_node(evaluator->graph, root);
     if (node->op == EXPR_NUMBER || node->op == EXPR_PARAMETER) /* as most limits are */
-        return node->op == EXPR_NUMBER ? node->number : evaluator->parameters[node->slot];
+        return node->op == EXPR_NUMBER ? node->number : premises_read(evaluator, node->slot);
     const double *value =
         walk_formula(&doubles, evaluator, root, &(struct real_point){x, evaluator->tables});
     return value ? *value : NAN;

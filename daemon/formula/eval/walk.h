@@ -4,7 +4,7 @@
 #ifndef GPUQ_FORMULA_EVAL_WALK_H
 #define GPUQ_FORMULA_EVAL_WALK_H
 
-#include "daemon/formula/eval/evaluate.h"
+#include "daemon/formula/eval/premises.h"
 #include "daemon/formula/functions/scalar.cuh"
 #include "daemon/formula/graph/schedule.h"
 
@@ -56,8 +56,9 @@ unsigned evaluator_pause(struct evaluator *evaluator, const struct schedule *pro
 WALKER void walk_leaf(const struct number_kind *kind, const struct evaluator *evaluator, void *out,
                       const struct expr_node *leaf, void *point)
 {
-    double value = leaf->op == EXPR_PARAMETER ? evaluator->parameters[leaf->slot] : leaf->number;
-    kind->load(out, leaf, value, point);
+    kind->load(out, leaf,
+               leaf->op == EXPR_PARAMETER ? premises_read(evaluator, leaf->slot) : leaf->number,
+               point);
 }
 
 /* In a walk that has been prepared. Absent operands read the value before the first. */

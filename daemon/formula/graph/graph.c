@@ -89,6 +89,20 @@ expr_id graph_find(const struct expr_graph *graph, const struct expr_node *node)
     return graph->buckets ? *find_bucket(graph, node) : EXPR_NONE;
 }
 
+void expr_graph_rewind(struct expr_graph *graph, const struct expr_graph *mark)
+{
+    /* From the last on, so that no other node's probe has passed over the bucket. */
+    while (graph->size > mark->size)
+        *find_bucket(graph, &graph->nodes[--graph->size]) = EXPR_NONE;
+    while (graph->pick_count > mark->pick_count)
+        free(graph->picks[--graph->pick_count].slots);
+    graph->limits = mark->limits;
+    graph->total_cost = mark->total_cost;
+    graph->formulas_cost = mark->formulas_cost;
+    graph->has_binders = mark->has_binders;
+    graph->has_integrals = mark->has_integrals;
+}
+
 static gpuq_status grow(struct expr_graph *graph, gpuq_error *err)
 {
     size_t capacity = graph->capacity ? 2 * graph->capacity : FIRST_CAPACITY;

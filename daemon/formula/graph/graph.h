@@ -225,6 +225,9 @@ struct expr_graph {
 
 void expr_graph_release(struct expr_graph *graph);
 
+/* Drops all that has been added since `mark` was copied from it. */
+void expr_graph_rewind(struct expr_graph *graph, const struct expr_graph *mark);
+
 /* The pacer is no part of what a const graph promises to leave alone. */
 static inline struct pacer *graph_pacer(const struct expr_graph *graph)
 {

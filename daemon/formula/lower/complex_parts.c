@@ -1,5 +1,6 @@
 #include "daemon/formula/lower/complex_parts.h"
 
+#include "daemon/formula/eval/premises.h"
 #include "daemon/formula/functions/functions.h"
 
 #include <stdlib.h>
@@ -80,7 +81,7 @@ bool part_vanishes(const struct complex_parts *parts, expr_id part)
 static double value_of_parameter(const struct complex_parts *parts, const struct expr_node *node)
 {
     bool is_known = parts->evaluator && !(node->uses & EXPR_USES_SWEPT);
-    return is_known ? parts->evaluator->parameters[node->slot] : NAN;
+    return is_known ? premises_read(parts->evaluator, node->slot) : NAN;
 }
 
 static bool may_vanish(struct complex_parts *parts, expr_id id, unsigned depth);

@@ -180,31 +180,37 @@ static expr_id lean_value(struct lowering *lowering, expr_id value)
                                   : value;
 }
 
-static expr_id lower_text(struct lowering *lowering, const char *text, unsigned max_depth)
+static expr_id lower_tree(struct lowering *lowering, const struct syntax_tree *tree)
 {
     struct builder *builder = lowering->builder;
-    struct syntax_tree tree = {0};
     expr_id root = EXPR_NONE;
     lowering->mistake = (struct mistake){&builder->status, builder->err, NULL};
-    if (!has_failed(lowering))
-        builder->status = syntax_parse(text, max_depth, lower_is_callable, &builder->graph->pacer,
-                                       &tree, builder->err);
-    if (tree.root) {
-        lowering->visits_left += (double)tree.token_count;
+    if (!has_failed(lowering)) {
+        lowering->visits_left += (double)tree->token_count;
         lowering->sure_visits_left = lowering->visits_left;
         lowering->sure_repeats = 1;
         if (lowering->scope)
-            lower_find_diffs(lowering, &tree);
+            lower_find_diffs(lowering, tree);
         root = (lowering->scope && !lowering->nodes_for_one_output ? lower_node : lower_value)(
-            lowering, tree.root);
-        root = lower_refuse_bare_array(lowering, tree.root, root);
+            lowering, tree->root);
+        root = lower_refuse_bare_array(lowering, tree->root, root);
         if (lowering->scope)
             root = lower_end_diffs(lowering, lean_value(lowering, root));
     }
-    if (lowering->scope && lowering->mistake.token)
-        mistake_point_at(builder->err, text, lowering->mistake.token->text);
     lower_forget_calls(lowering);
     free(lowering->bindings);
+    return root;
+}
+
+static expr_id lower_text(struct lowering *lowering, const char *text, unsigned max_depth)
+{
+    struct builder *builder = lowering->builder;
+    struct syntax_tree tree;
+    builder->status = syntax_parse(text, max_depth, lower_is_callable, &builder->graph->pacer,
+                                   &tree, builder->err);
+    expr_id root = lower_tree(lowering, &tree);
+    if (lowering->mistake.token)
+        mistake_point_at(builder->err, text, lowering->mistake.token->text);
     syntax_release(&tree);
     return root;
 }
@@ -220,7 +226,10 @@ expr_id lower_own_formula(struct lowering *lowering, const char *text, const cha
     for (size_t i = 0; names[i]; i++)
         lower_define(&own, &(struct token){.text = names[i], .length = strlen(names[i])},
                      arguments[i], NULL);
-    expr_id value = lower_text(&own, text, UINT32_MAX);
+    const struct syntax_tree *tree = NULL;
+    if (!has_failed(&own))
+        own.builder->status = lower_own_tree(text, &tree, own.builder->err);
+    expr_id value = lower_tree(&own, tree);
     /* Most of an expansion is passed over, as it serves other cases. */
     double visits = own.inner_visits + (double)strlen(text) / (is_expanding ? 16 : 2);
     lowering->inner_visits += visits;

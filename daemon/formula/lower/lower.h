@@ -21,8 +21,8 @@ gpuq_status expr_parse_outputs(struct evaluator *evaluator, const char *text,
                                const struct expr_scope *scope, expr_id *root, gpuq_error *err);
 
 /* Builds a formula of the daemon's own, in which each of `names` stands for an argument. The list
- * ends with NULL. Its loops are unrolled, and must have numbers for bounds. It may use
- * internal functions and complex numbers. */
+ * ends with NULL, and the text is a constant. Its loops are unrolled, and must have numbers for
+ * bounds. It may use internal functions and complex numbers. */
 expr_id build_formula(struct builder *builder, const char *text, const char *const *names,
                       const expr_id *arguments);
 

@@ -107,6 +107,9 @@ expr_id lower_node(struct lowering *lowering, const struct syntax *node);
 /* Counts a visit to the node. False once lowering has failed. */
 bool lower_visit(struct lowering *lowering, const struct syntax *node);
 
+/* The tree of a formula of the daemon's own. It lasts as long as the process. */
+gpuq_status lower_own_tree(const char *text, const struct syntax_tree **out, gpuq_error *err);
+
 /* As build_formula, on behalf of the formula in hand. */
 expr_id lower_own_formula(struct lowering *lowering, const char *text, const char *const *names,
                           const expr_id *arguments, bool is_expanding);

@@ -36,7 +36,7 @@ static const struct reducer_name {
 static const struct reducer_name *reducer_named(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(reducer_names); i++)
-        if (strcmp(name, reducer_names[i].name) == 0)
+        if (*name == *reducer_names[i].name && strcmp(name, reducer_names[i].name) == 0)
             return &reducer_names[i];
     return NULL;
 }

@@ -317,6 +317,19 @@ gpuq_status expr_find_features(struct expr_graph *graph, const expr_id *roots, s
                                                    : GPUQ_OK;
 }
 
+void expr_find_own_features(struct builder *builder, expr_id id, struct expr_features *out)
+{
+    struct feature_finder finder = {*builder, out, .follows_variables = true, .allows = ~0U};
+    const struct expr_node node = *node_of(&finder, id);
+    out->count = out->break_count = out->loop_count = 0;
+    out->misses_breaks = out->misses_steep_arguments = out->misses_phases = false;
+    if (node.variables && !node.is_seamless) {
+        read_breaks_and_phases(&finder, &node);
+        read_steep_arguments(&finder, &node);
+    }
+    builder->status = finder.builder.status;
+}
+
 void expr_watch_integral(struct builder *builder, struct expr_node *integral)
 {
     struct expr_features found;

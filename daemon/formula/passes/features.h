@@ -39,6 +39,9 @@ struct expr_features {
 gpuq_status expr_find_features(struct expr_graph *graph, const expr_id *roots, size_t count,
                                struct expr_features *out, gpuq_error *err);
 
+/* Those that one operation adds to its operands', in no order, and with no zero factored. */
+void expr_find_own_features(struct builder *builder, expr_id id, struct expr_features *out);
+
 /* Sets `watched` and `is_unwatched`, from the features of the body that move with the index. */
 void expr_watch_integral(struct builder *builder, struct expr_node *integral);
 

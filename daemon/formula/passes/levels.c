@@ -24,8 +24,7 @@ expr_id level_choose(struct algebra *algebra, const struct level *level, expr_id
 
 static void add(struct level_finder *f, struct levels *levels, struct level level)
 {
-    double at = algebra_value(f->algebra, level.at);
-    if (levels->count < MOST_LEVELS && isnormal(at))
+    if (levels->count < MOST_LEVELS && algebra_classify(f->algebra, level.at) == FP_NORMAL)
         levels->items[levels->count++] = level;
 }
 
@@ -89,8 +88,7 @@ static struct levels of_sum(struct level_finder *f, const struct linear *sum)
             level.is_asymptote &= its->is_asymptote;
         }
         /* One that rounds to the constant could be taken for it once it has passed a function. */
-        if (level.rest != EXPR_NONE &&
-            algebra_value(f->algebra, level.at) != algebra_value(f->algebra, sum->constant))
+        if (level.rest != EXPR_NONE && !algebra_round_alike(f->algebra, level.at, sum->constant))
             add(f, &levels,
                 (struct level){level.at, linear_build(f->algebra, &rest), level.is_asymptote});
     }

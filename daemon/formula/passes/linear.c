@@ -25,12 +25,58 @@ struct expr_node algebra_node(const struct algebra *algebra, expr_id id)
                            : *expr_node(algebra->builder.graph, id);
 }
 
-double algebra_value(struct algebra *algebra, expr_id constant)
+static double value_of(struct evaluator *evaluator, expr_id constant)
 {
     if (constant == EXPR_NONE)
         return 0;
-    struct compensated found = evaluate_compensated(algebra->evaluator, constant);
+    struct compensated found = evaluate_compensated(evaluator, constant);
     return found.value + found.residue;
+}
+
+double algebra_value(struct algebra *algebra, expr_id constant)
+{
+    return value_of(algebra->evaluator, constant);
+}
+
+static int ask(struct algebra *algebra, int (*test)(struct evaluator *, struct premise *),
+               expr_id a, expr_id b, double number)
+{
+    return premise_ask(algebra->evaluator, &(struct premise){test, a, b, .number = number});
+}
+
+static int test_class(struct evaluator *evaluator, struct premise *p)
+{
+    return fpclassify(value_of(evaluator, p->a));
+}
+
+int algebra_classify(struct algebra *algebra, expr_id constant)
+{
+    return ask(algebra, test_class, constant, EXPR_NONE, 0);
+}
+
+static int test_rounding(struct evaluator *evaluator, struct premise *p)
+{
+    return value_of(evaluator, p->a) == value_of(evaluator, p->b) + p->number;
+}
+
+bool algebra_rounds_to(struct algebra *algebra, expr_id constant, double value)
+{
+    return ask(algebra, test_rounding, constant, EXPR_NONE, value);
+}
+
+bool algebra_round_alike(struct algebra *algebra, expr_id a, expr_id b)
+{
+    return ask(algebra, test_rounding, a, b, 0);
+}
+
+static int test_size(struct evaluator *evaluator, struct premise *p)
+{
+    return fabs(value_of(evaluator, p->a)) < p->number * fabs(value_of(evaluator, p->b));
+}
+
+bool algebra_is_below(struct algebra *algebra, expr_id a, double share, expr_id b)
+{
+    return ask(algebra, test_size, a, b, share);
 }
 
 /* A function's doubt is too wide to pass for zero, but the same call made twice cancels to the last
@@ -42,20 +88,24 @@ static bool are_equal(struct compensated a, struct compensated b)
            (fabs(gap) <= 2 * doubt && doubt <= ARITHMETIC_DOUBT * fabs(a.value));
 }
 
+/* Whether a is `number` times b, or without b, that number. */
+static int test_equality(struct evaluator *evaluator, struct premise *p)
+{
+    struct compensated second =
+        p->b == EXPR_NONE ? (struct compensated){1, 0, 0} : evaluate_compensated(evaluator, p->b);
+    second.value *= p->number;
+    second.residue *= p->number;
+    return are_equal(evaluate_compensated(evaluator, p->a), second);
+}
+
 bool algebra_are_equal(struct algebra *algebra, expr_id a, expr_id b, double sign)
 {
-    if (a == EXPR_NONE || b == EXPR_NONE)
-        return false;
-    struct compensated second = evaluate_compensated(algebra->evaluator, b);
-    second.value *= sign;
-    second.residue *= sign;
-    return are_equal(evaluate_compensated(algebra->evaluator, a), second);
+    return a != EXPR_NONE && b != EXPR_NONE && ask(algebra, test_equality, a, b, sign);
 }
 
 bool algebra_is(struct algebra *algebra, expr_id constant, double value)
 {
-    return constant == EXPR_NONE || are_equal(evaluate_compensated(algebra->evaluator, constant),
-                                              (struct compensated){value, 0, 0});
+    return constant == EXPR_NONE || ask(algebra, test_equality, constant, EXPR_NONE, value);
 }
 
 expr_id algebra_add(struct algebra *algebra, expr_id a, expr_id b)
@@ -91,15 +141,20 @@ static expr_id add_constants(struct linear_reader *r, expr_id a, expr_id b)
     if (is_number(r->algebra, a, 0))
         return b;
     expr_id total = algebra_add(r->algebra, a, b);
-    r->sum->has_cancelled |= fabs(algebra_value(r->algebra, total)) <
-                             CANCELLED_SHARE * fabs(algebra_value(r->algebra, b));
+    r->sum->has_cancelled |= algebra_is_below(r->algebra, total, CANCELLED_SHARE, b);
     return total;
+}
+
+static int test_slightness(struct evaluator *evaluator, struct premise *p)
+{
+    double size = fabs(value_of(evaluator, p->a)), other = value_of(evaluator, p->b);
+    return size > 0 && isfinite(other) && size < SLIGHT_SHARE * fabs(other);
 }
 
 static bool is_slight(struct algebra *algebra, expr_id constant, expr_id beside)
 {
-    double size = fabs(algebra_value(algebra, constant)), other = algebra_value(algebra, beside);
-    return size > 0 && isfinite(other) && size < SLIGHT_SHARE * fabs(other);
+    return !is_number(algebra, constant, 0) && !is_number(algebra, beside, 0) &&
+           ask(algebra, test_slightness, constant, beside, 0);
 }
 
 static void take_constant(struct linear_reader *r, expr_id constant)

@@ -4,6 +4,7 @@
 #define GPUQ_FORMULA_PASSES_LINEAR_H
 
 #include "daemon/formula/eval/compensated.h"
+#include "daemon/formula/eval/premises.h"
 #include "daemon/formula/graph/build.h"
 
 enum {
@@ -40,6 +41,13 @@ struct expr_node algebra_node(const struct algebra *algebra, expr_id id);
 /* A constant, to the nearest double. That is too coarse to tell whether two are equal: once a
  * sum has cancelled, what it hides may be all that is left. */
 double algebra_value(struct algebra *algebra, expr_id constant);
+
+/* These tell no more of constants than a pass needs, so that its outcome holds for other values of
+ * their parameters: see premises.h. Each goes by the nearest doubles. */
+int algebra_classify(struct algebra *algebra, expr_id constant); /* as fpclassify */
+bool algebra_rounds_to(struct algebra *algebra, expr_id constant, double value);
+bool algebra_round_alike(struct algebra *algebra, expr_id a, expr_id b);
+bool algebra_is_below(struct algebra *algebra, expr_id a, double share, expr_id b); /* in size */
 
 /* Whether constant `a` is `sign` times `b`, to all the digits that are known of them. */
 bool algebra_are_equal(struct algebra *algebra, expr_id a, expr_id b, double sign);

@@ -1,5 +1,6 @@
 #include "daemon/formula/passes/precompute.h"
 
+#include "daemon/formula/eval/premises.h"
 #include "daemon/formula/graph/build.h"
 
 enum {
@@ -15,6 +16,11 @@ struct precomputing {
     expr_id replaced[MOST_PRECOMPUTED], parameters[MOST_PRECOMPUTED];
 };
 
+static int leaves_range(struct evaluator *evaluator, struct premise *constant)
+{
+    return evaluate_leaves_range(evaluator, constant->a, NULL, &constant->value);
+}
+
 /* Users come before their operands, so this meets the largest such subexpressions. */
 static expr_id as_parameter(void *context, expr_id id)
 {
@@ -29,13 +35,14 @@ static expr_id as_parameter(void *context, expr_id id)
     if ((node->uses & (EXPR_USES_VARIABLE | EXPR_USES_REDUCER | EXPR_USES_SWEPT)) ||
         node->free_indices || expr_is_integer(node) || p->count == MOST_PRECOMPUTED)
         return EXPR_NONE;
-    double value;
-    if (evaluate_leaves_range(p->evaluator, id, NULL, &value) &&
-        p->builder.graph->keeps_extreme_constants)
+    struct premise constant = {leaves_range, id, .b = EXPR_NONE};
+    if (premise_ask(p->evaluator, &constant) && p->builder.graph->keeps_extreme_constants)
         return EXPR_NONE;
     struct expr_node parameter = {.op = EXPR_PARAMETER};
     p->replaced[p->count] = id;
-    p->builder.status = p->add(p->context, value, &parameter.slot, p->builder.err);
+    p->builder.status = p->add(p->context, constant.value, &parameter.slot, p->builder.err);
+    if (p->builder.status == GPUQ_OK)
+        premise_bind(p->evaluator, &constant, parameter.slot);
     return p->parameters[p->count++] = build_node(&p->builder, parameter);
 }
 

@@ -158,9 +158,9 @@ static struct node_bound of_power(struct bounder *b, expr_id id, const struct ex
     expr_id of_base = is_number ? x.absolute : whole_error(b, node->a);
     if (of_base != EXPR_NONE) {
         const char *text = expr_is_number_in(&power, 2, 2) ? "(2*abs(a) + d)*d"
-                           : !is_number       ? "where(abs(a) >= d, abs(b*c/a)*d, 1/0.0)"
-                           : power.number < 0 ? "abs(b*c/a)*d"
-                                              : "where(abs(a) > d, abs(b*c/a)*d, (2*d)^b)";
+                           : !is_number       ? "where(abs(a) >= d, abs(b*c)*(d/abs(a)), 1/0.0)"
+                           : power.number < 0 ? "abs(b*c)*(d/abs(a))"
+                                              : "where(abs(a) > d, abs(b*c)*(d/abs(a)), (2*d)^b)";
         bound.absolute = BUILD(b->builder, text, node->a, node->b, id, of_base);
     }
     if (y.absolute != EXPR_NONE || y.relative > PLAIN_ROUNDING)

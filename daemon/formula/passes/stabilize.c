@@ -25,6 +25,11 @@ static bool finds_better_value(struct evaluator *evaluator, expr_id id, struct c
     return fmax(fabs(found.residue), best->doubt) > ROUNDED_SHARE * fabs(best->value);
 }
 
+static int test_better_value(struct evaluator *evaluator, struct premise *p)
+{
+    return finds_better_value(evaluator, p->a, &(struct compensated){0});
+}
+
 /* The double that is nearest to a constant's true value. */
 static expr_id corrected(struct stabilizer *s, expr_id id)
 {
@@ -32,6 +37,8 @@ static expr_id corrected(struct stabilizer *s, expr_id id)
     struct expr_node node = algebra_node(&s->algebra, id);
     struct compensated best;
     if (id == EXPR_NONE || node.op == EXPR_PARAMETER || expr_is_integer(&node) ||
+        !premise_ask(s->algebra.evaluator,
+                     &(struct premise){test_better_value, id, .b = EXPR_NONE}) ||
         !finds_better_value(s->algebra.evaluator, id, &best))
         return id;
     bool is_doubtful = best.doubt > ROUNDED_SHARE * fabs(best.value);
@@ -72,10 +79,12 @@ struct rewritten {
     double share; /* of the constant as written, that is left */
 };
 
-static void keep_better(struct algebra *algebra, struct linear sum, double written,
+static void keep_better(struct algebra *algebra, struct linear sum, expr_id written,
                         bool is_asymptote, struct rewritten *best)
 {
-    double share = fabs(algebra_value(algebra, sum.constant) / written);
+    if (!algebra_is_below(algebra, sum.constant, CANCELLED_SHARE, written))
+        return;
+    double share = fabs(algebra_value(algebra, sum.constant) / algebra_value(algebra, written));
     /* Nobody means a tail to level off at a rounding error, such as that of a rounded pi. */
     if (is_asymptote && share <= ROUNDED_SHARE)
         sum.constant = build_real(&algebra->builder, share = 0);
@@ -84,8 +93,9 @@ static void keep_better(struct algebra *algebra, struct linear sum, double writt
 }
 
 /* Looks for levels that cancel the constant: of one summand, or of all that have any. */
-static bool cancel_levels(struct algebra *algebra, struct linear *sum, double written)
+static bool cancel_levels(struct algebra *algebra, struct linear *sum)
 {
+    const expr_id written = sum->constant;
     struct levels levels[MOST_SUMMANDS];
     struct rewritten best = {.share = CANCELLED_SHARE};
     for (unsigned i = 0; i < sum->count; i++)
@@ -119,20 +129,21 @@ static bool is_rounded(struct algebra *algebra, expr_id constant)
 }
 
 /* c + k x, whose zero is just beside a limit of x, is measured from that limit. */
-static bool cancel_limit(struct stabilizer *s, struct linear *sum, double written)
+static bool cancel_limit(struct stabilizer *s, struct linear *sum)
 {
     struct algebra *algebra = &s->algebra;
     struct expr_node node = algebra_node(algebra, sum->items[0].node);
     if (sum->count != 1 || node.op != EXPR_VARIABLE)
         return false;
-    double factor = algebra_value(algebra, sum->items[0].factor);
     for (unsigned side = 0; side < 2; side++) {
         expr_id limit = s->limits[2 * node.slot + side];
         if (algebra_node(algebra, limit).op != EXPR_PARAMETER ||
             (algebra_node(algebra, limit).uses & EXPR_USES_SWEPT))
             continue;
-        double share = fabs(1 + factor * algebra_value(algebra, limit) / written);
-        if (!(share > 4 * ROUNDED_SHARE && share < BESIDE_LIMIT_SHARE) ||
+        expr_id there = algebra_times(algebra, sum->items[0].factor, limit);
+        there = build_binary(&algebra->builder, EXPR_ADD, sum->constant, there);
+        if (!algebra_is_below(algebra, there, BESIDE_LIMIT_SHARE, sum->constant) ||
+            algebra_is_below(algebra, there, 4 * ROUNDED_SHARE, sum->constant) ||
             is_rounded(algebra, limit) ||
             !(is_rounded(algebra, sum->constant) || is_rounded(algebra, sum->items[0].factor)))
             continue;
@@ -234,13 +245,13 @@ static expr_id stable_sum(struct stabilizer *s, expr_id id)
     struct linear sum;
     if (!linear_read(&s->algebra, id, &sum))
         return id;
-    double written = algebra_value(&s->algebra, sum.constant);
-    if (!isfinite(written))
+    int written = algebra_classify(&s->algebra, sum.constant);
+    if (written == FP_NAN || written == FP_INFINITE)
         return id;
     if (algebra_is(&s->algebra, sum.constant, 0) || sum.count == 0)
         return stable_difference(s, &sum, sum.has_cancelled ? build_sum(s, sum) : id);
-    bool changes = written != 0 &&
-                   (cancel_levels(&s->algebra, &sum, written) || cancel_limit(s, &sum, written));
+    bool changes =
+        written != FP_ZERO && (cancel_levels(&s->algebra, &sum) || cancel_limit(s, &sum));
     return changes || sum.has_cancelled ? build_sum(s, sum) : id;
 }
 
@@ -250,9 +261,9 @@ static expr_id stable_logarithm(struct stabilizer *s, expr_id id, expr_id argume
     struct levels levels = levels_find(algebra, argument);
     struct linear sum;
     bool starts_at_one =
-        linear_read(algebra, argument, &sum) && algebra_value(algebra, sum.constant) == 1;
+        linear_read(algebra, argument, &sum) && algebra_rounds_to(algebra, sum.constant, 1);
     for (const struct level *level = levels.items; level < levels.items + levels.count; level++) {
-        if (algebra_value(algebra, level->at) != 1 || !(starts_at_one || level->is_asymptote))
+        if (!algebra_rounds_to(algebra, level->at, 1) || !(starts_at_one || level->is_asymptote))
             continue;
         struct linear excess = {algebra_add(algebra, level->at, build_real(&algebra->builder, -1)),
                                 1, .items = {{build_real(&algebra->builder, 1), level->rest}}};

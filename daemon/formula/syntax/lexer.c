@@ -99,6 +99,16 @@ static gpuq_status read_number(struct token *token, gpuq_error *err)
     return GPUQ_OK;
 }
 
+bool expr_is_signed_number(const char *text, double *value)
+{
+    struct token token = {.text = text + (*text == '-')};
+    if (!is_digit(*token.text) || read_number(&token, NULL) != GPUQ_OK || token.is_imaginary ||
+        token.text[token.length] != '\0')
+        return false;
+    *value = *text == '-' ? -token.number : token.number;
+    return true;
+}
+
 static gpuq_status read_name(struct token *token, gpuq_error *err)
 {
     const char *end;

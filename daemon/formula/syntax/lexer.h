@@ -42,6 +42,9 @@ gpuq_status lex_formula(const char *formula, struct pacer *pacer, struct token *
 /* Whether a request may give this name to a variable or parameter. */
 bool expr_is_name(const char *text);
 
+/* Whether the whole of a formula is one real number, perhaps negated. Gives its value. */
+bool expr_is_signed_number(const char *text, double *value);
+
 bool token_is(const struct token *token, const char *word);
 
 /* Whether this name is the dx of d/dx or dy/dx. */

@@ -60,6 +60,33 @@ static void take_bounds(struct mesh *mesh, struct panel *panel, double *bounds)
     add_panel(mesh, panel, bounds);
 }
 
+/* Of the panels from *next on, as many as fill a walk. */
+static gpuq_status weigh_some_on_host(struct mesh *mesh, size_t *next, gpuq_error *err)
+{
+    const struct integral *integral = mesh->run->integral;
+    const struct column_program *program = mesh->run->analysis->rounding_program;
+    const struct panel *panels[COLUMN_POINTS / FEW_NODES];
+    double x[COLUMN_POINTS], bounds[COLUMN_POINTS];
+    size_t count = 0;
+    for (; *next < mesh->count && count < COUNT_OF(panels); ++*next) {
+        const struct panel *panel = panels[count] = mesh_panel(mesh, *next);
+        if (!is_counted(mesh, panel))
+            continue;
+        for (size_t node = 0; node < FEW_NODES; node++)
+            x[count * FEW_NODES + node] = panel_point(panel, few_nodes[node]);
+        count++;
+    }
+    bool are_walked_together = columns_cost(program) < COSTLY_FORMULA;
+    if (are_walked_together)
+        TRY(columns_evaluate(integral->evaluator, program, x, count * FEW_NODES, bounds, err));
+    for (size_t i = 0; i < count * FEW_NODES; i++)
+        if (!are_walked_together || !isfinite(bounds[i]))
+            bounds[i] = integral_cancellation_at(integral, &x[i]);
+    for (size_t i = 0; i < count; i++)
+        add_panel(mesh, panels[i], bounds + i * FEW_NODES);
+    return GPUQ_OK;
+}
+
 gpuq_status mesh_weigh_cancellation(struct mesh *mesh, gpuq_error *err)
 {
     static const struct probe_pass pass = {PROBE_CANCELLATION, is_counted, take_bounds};
@@ -68,15 +95,12 @@ gpuq_status mesh_weigh_cancellation(struct mesh *mesh, gpuq_error *err)
     mesh->worst_cancellation = mesh->cancellation = 0;
     if (sampler_has(mesh->part, PROBE_CANCELLATION))
         return sampler_probe(mesh, 0, &pass, err);
-    for (size_t i = 0; i < mesh->count; i++) {
-        const struct panel *panel = mesh_panel(mesh, i);
-        if (!is_counted(mesh, panel))
-            continue;
-        double bounds[FEW_NODES];
-        for (int node = 0; node < FEW_NODES; node++)
-            bounds[node] = bound_on_host(mesh, panel, node);
-        add_panel(mesh, panel, bounds);
-    }
+    const struct integral *integral = mesh->run->integral;
+    struct column_program **program = &mesh->run->analysis->rounding_program;
+    if (!*program)
+        TRY(columns_prepare(integral->graph, &integral->rounding.absolute, 1, program, err));
+    for (size_t next = 0; next < mesh->count;)
+        TRY(weigh_some_on_host(mesh, &next, err));
     return GPUQ_OK;
 }
 

@@ -126,8 +126,9 @@ static gpuq_status round_suits_head(const struct mesh *mesh, bool *suits, gpuq_e
         return GPUQ_OK;
     expr_id roots[1 + EXPR_MAX_FEATURES];
     if (!analysis->watching_program)
-        TRY(columns_prepare(analysis->integral->graph, roots, analysis_list_watched(analysis, roots),
-                            &analysis->watching_program, err));
+        TRY(columns_prepare(analysis->integral->graph, roots,
+                            analysis_list_watched(analysis, roots), &analysis->watching_program,
+                            err));
     *suits = work_suits_head(points, columns_cost(analysis->watching_program) + SAMPLE_COST);
     return GPUQ_OK;
 }

@@ -27,6 +27,7 @@ struct sampler {
     size_t part_count, group_count;
     struct root_list *lists[PROBE_COUNT]; /* of each group */
     struct points_kernel kernels[PROBE_COUNT];
+    struct column_program *on_head; /* for the samples of the group in hand */
     struct loop_watches loops;
     bool
         lists_range_loss; /* of every costly part: from the start, or once some step leaves range */
@@ -46,6 +47,7 @@ static void release(struct sampler *sampler)
         free(sampler->lists[probe]);
         points_release(&sampler->kernels[probe]);
     }
+    columns_free(sampler->on_head);
     loop_watches_release(&sampler->loops);
     memo_clear(&sampler->samples);
     free(sampler->parts);
@@ -53,14 +55,6 @@ static void release(struct sampler *sampler)
 }
 
 /* ---- Grouping the parts ---- */
-
-static size_t list_samples(const struct analysis *analysis, expr_id *roots)
-{
-    roots[0] = analysis->integral->integrand;
-    for (size_t i = 0; i < analysis->features.count; i++)
-        roots[1 + i] = analysis->features.items[i].g;
-    return 1 + analysis->features.count;
-}
 
 static size_t find_or_add(const struct expr_graph *graph, struct root_list *list, expr_id root)
 {
@@ -82,7 +76,7 @@ static size_t size_of_group(const struct sibling *parts, size_t count)
     double costs_apart = 0;
     size_t good = 1;
     for (size_t size = 1; size <= count; size++) {
-        for (size_t i = 0, end = list_samples(parts[size - 1].analysis, own); i < end; i++)
+        for (size_t i = 0, end = analysis_list_watched(parts[size - 1].analysis, own); i < end; i++)
             find_or_add(graph, &list, own[i]);
         costs_apart += parts[size - 1].integral->cost;
         if (list.count + size > MOST_POINT_ROOTS) /* each may add an alarm */
@@ -128,7 +122,7 @@ static gpuq_status list_part(struct sampled_part *part, struct analysis *analysi
     const struct integral *integral = analysis->integral;
     const struct expr_graph *graph = integral->graph;
     expr_id roots[MOST_PART_ROOTS];
-    size_t count = list_samples(analysis, roots);
+    size_t count = analysis_list_watched(analysis, roots);
     part->is_costly = is_costly;
     part->layout = report_layout(analysis->features.items, analysis->features.count);
     if (is_costly)
@@ -222,6 +216,10 @@ gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part *
         memo_clear(&sampler->loops.sightings);
     if (is_stale || part->group != sampler->group)
         memo_clear(&sampler->samples);
+    if (part->group != sampler->group) {
+        columns_free(sampler->on_head);
+        sampler->on_head = NULL;
+    }
     sampler->version = siblings ? siblings->version : 0;
     sampler->group = part->group;
     return GPUQ_OK;
@@ -326,6 +324,25 @@ static void hand_over(struct mesh *mesh, const struct probe_batch *batch, struct
     batch->pass->take(mesh, panel, batch->own);
 }
 
+/* The group's formulas, at the first so many of the batch's points. */
+static gpuq_status evaluate(const struct mesh *mesh, const struct probe_batch *batch, size_t count,
+                            gpuq_error *err)
+{
+    struct sampler *sampler = mesh->part->sampler;
+    const struct integral *integral = mesh->run->integral;
+    enum panel_probe probe = batch->pass->probe;
+    if (probe == PROBE_SAMPLES && work_suits_head((double)count, integral->cost + SAMPLE_COST)) {
+        if (!sampler->on_head)
+            TRY(columns_prepare(integral->graph, batch->list->roots, batch->list->count,
+                                &sampler->on_head, err));
+        if (work_suits_head((double)count, columns_cost(sampler->on_head) + SAMPLE_COST))
+            return columns_evaluate(integral->evaluator, sampler->on_head, batch->x, count,
+                                    batch->values, err);
+    }
+    return points_evaluate(mesh->run->job, integral, &sampler->kernels[probe], mesh->part->group,
+                           batch->x, count, batch->values, err);
+}
+
 static gpuq_status probe_batch(struct mesh *mesh, const struct probe_batch *batch, gpuq_error *err)
 {
     struct sampler *sampler = mesh->part->sampler;
@@ -337,8 +354,8 @@ static gpuq_status probe_batch(struct mesh *mesh, const struct probe_batch *batc
         if (!(item->known = memo_find(&sampler->samples, key_of(batch, item->panel))))
             list_points(probe, item->panel, batch->x + unknown++ * points);
     }
-    TRY(points_evaluate(mesh->run->job, mesh->run->integral, &sampler->kernels[probe],
-                        mesh->part->group, batch->x, unknown * points, batch->values, err));
+    if (unknown > 0)
+        TRY(evaluate(mesh, batch, unknown * points, err));
     if (probe == PROBE_SAMPLES) {
         mesh->evaluations += batch->count * points;
         mesh->reused += (batch->count - unknown) * points;

@@ -138,5 +138,20 @@ void analysis_release(struct analysis *analysis)
     analysis_forget_item(analysis);
     free(analysis->factors);
     columns_free(analysis->watching_program);
+    columns_free(analysis->rounding_program);
     kept_sampler_release(&analysis->kept);
+}
+
+void analysis_forget_run(struct analysis *analysis, bool keeps_features)
+{
+    struct analysis fresh = {.integral = analysis->integral};
+    if (keeps_features) {
+        fresh.has_features = true;
+        fresh.features = analysis->features;
+        fresh.watching_program = analysis->watching_program;
+        fresh.rounding_program = analysis->rounding_program;
+        analysis->watching_program = analysis->rounding_program = NULL;
+    }
+    analysis_release(analysis);
+    *analysis = fresh;
 }

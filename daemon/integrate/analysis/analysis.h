@@ -30,6 +30,7 @@ struct analysis {
     struct expr_features features;
     struct kernel *watching_kernel; /* one that watches them, once a method has compiled it */
     struct column_program *watching_program; /* the same for the head */
+    struct column_program *rounding_program; /* and the absolute part of the rounding's bound */
 
     struct kept_sampler kept; /* for an integral without siblings */
 
@@ -78,6 +79,11 @@ void analysis_forget_item(struct analysis *analysis);
 /* The same once the integrand has been multiplied by about exp(log_factor). It keeps the peaks if
  * that cannot have changed what the search for them found. */
 void analysis_scale_item(struct analysis *analysis, double log_factor);
+
+/* Frees all that has been worked out, but for the features and the head's programs if those are to
+ * stay.
+ */
+void analysis_forget_run(struct analysis *analysis, bool keeps_features);
 
 void analysis_release(struct analysis *analysis);
 

@@ -270,6 +270,10 @@ gpuq_status support_become_limits(struct integral *integral, gpuq_error *err)
     struct axis axes[MOST_VARIABLES];
     struct enclosing e = {
         {{.graph = integral->graph, .err = err}, integral->evaluator}, integral, .axes = axes};
+    /* The limits' values decide much here, and they are read from the axes. */
+    for (unsigned k = 0; k < 2 * integral->dims; k++)
+        (void)constant_value(&e.algebra,
+                             k % 2 ? integral->axes[k / 2].upper : integral->axes[k / 2].lower);
     if (!has_plain_axes(&e))
         return GPUQ_OK;
     expr_id g = EXPR_NONE, rest = remove_condition(&e, integral->integrand, 0, &g);

@@ -156,15 +156,18 @@ static gpuq_status list_siblings(struct bundle *bundle, gpuq_error *err)
     return GPUQ_OK;
 }
 
+static size_t part_bytes(const struct integral *whole)
+{
+    return sizeof(struct real_part) + sizeof *whole + whole->dims * sizeof *whole->axes;
+}
+
 static gpuq_status open_bundle(const struct outputs *outputs, const struct wanted *wanted,
                                struct bundle *bundle, gpuq_error *err)
 {
     struct integral *whole = outputs->whole;
     size_t width = bundle->family->width, count = width * parts_of_lane(outputs);
-    size_t part_bytes =
-        sizeof(struct real_part) + sizeof *whole + whole->dims * sizeof *whole->axes;
     if (count > 1)
-        TRY(head_memory_take(outputs->job, count * part_bytes, err));
+        TRY(head_memory_take(outputs->job, count * part_bytes(whole), err));
     if (!(bundle->parts = calloc(count, sizeof *bundle->parts)))
         return error_no_memory(err, "an integral's parts");
     bundle->part_count = count;
@@ -174,6 +177,9 @@ static gpuq_status open_bundle(const struct outputs *outputs, const struct wante
     for (size_t lane = 0; lane < width; lane++)
         TRY(open_lane(outputs, wanted, bundle, lane, err));
     TRY(list_siblings(bundle, err));
+    for (size_t i = 0; i < count && outputs->method == &adaptive_method; i++)
+        if (bundle->parts[i].integral && !bundle->parts[i].calculus)
+            TRY(analysis_find_features(&bundle->parts[i].analysis, err));
     return joints_find(outputs, bundle, err);
 }
 
@@ -248,6 +254,36 @@ void outputs_close(struct outputs *outputs)
     free(outputs->bundles);
     free(outputs->constants);
     families_release(&outputs->families);
+}
+
+bool outputs_have_joints(const struct outputs *outputs)
+{
+    for (size_t i = 0; i < outputs->families.count; i++)
+        if (outputs->bundles[i].joints)
+            return true;
+    return false;
+}
+
+size_t outputs_forget_run(struct outputs *outputs)
+{
+    size_t bytes = 0;
+    for (struct bundle *bundle = outputs->bundles;
+         bundle < outputs->bundles + outputs->families.count; bundle++) {
+        kept_sampler_release(&bundle->siblings.kept);
+        bundle->siblings = (struct siblings){bundle->siblings.count, .of = bundle->siblings.of};
+        for (struct real_part *part = bundle->parts; part < bundle->parts + bundle->part_count;
+             part++) {
+            integral_pace(outputs->whole, sizeof *part / 8);
+            analysis_forget_run(&part->analysis, outputs->method == &adaptive_method);
+            part->estimate = (struct estimate){0};
+            bytes += columns_bytes(part->analysis.watching_program) +
+                     columns_bytes(part->analysis.rounding_program);
+        }
+        const struct family *family = bundle->family;
+        bytes += bundle->part_count * part_bytes(outputs->whole) +
+                 family->member_count * (1 + family->column_count) * sizeof(double);
+    }
+    return bytes;
 }
 
 struct run part_as_run(const struct outputs *outputs, struct bundle *bundle, struct real_part *part,

@@ -41,6 +41,12 @@ gpuq_status outputs_open(struct outputs *outputs, const struct integrate_request
                          struct text *remarks, gpuq_error *err);
 void outputs_close(struct outputs *outputs);
 
+bool outputs_have_joints(const struct outputs *outputs);
+
+/* Leaves them as they were opened, if they have no joints or calculus. Gives the bytes that they
+ * take. */
+size_t outputs_forget_run(struct outputs *outputs);
+
 static inline size_t parts_of_output(const struct outputs *outputs)
 {
     return outputs->shape.is_complex ? 2 : 1;

@@ -4,6 +4,7 @@
 #include "daemon/formula/emit/describe.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/passes/nonzero.h"
+#include "daemon/formula/syntax/lexer.h"
 #include "daemon/integrate/problem/prepare.h"
 #include "daemon/request/names.h"
 
@@ -14,7 +15,9 @@
 #include <string.h>
 
 enum {
-    MAX_RUN_DIGITS = 9
+    MAX_RUN_DIGITS = 9,
+    MOST_ARGUMENT_RANGES =
+        3, /* in more variables, analysis/support.c works with limits as written */
 };
 
 /* The variables of one range: "x", or "x1..x20". */
@@ -60,6 +63,14 @@ static double default_rtol(uint64_t dims)
     return dims == 1 ? 1e-10 : dims <= 4 ? 1e-6 : 1e-3;
 }
 
+void integral_set_tolerance(struct integral *integral, const struct integrate_request *request,
+                            bool is_literal)
+{
+    integral->rtol = request->rtol == 0 ? default_rtol(integral->dims) : fmax(request->rtol, 0);
+    integral->graph->inner_rtol =
+        is_literal || integral->rtol == 0 ? default_rtol(1) : integral->rtol;
+}
+
 static gpuq_status allocate_axes(struct integral *integral, const struct integrate_request *request,
                                  gpuq_error *err)
 {
@@ -74,16 +85,49 @@ static gpuq_status allocate_axes(struct integral *integral, const struct integra
     if (dims > request->setting.limits->max_dimensions)
         return error_set(err, GPUQ_ERR_LIMIT, "the integral has %llu variables; the limit is %u",
                          (unsigned long long)dims, request->setting.limits->max_dimensions);
-    integral->rtol = request->rtol == 0 ? default_rtol(dims) : fmax(request->rtol, 0);
     integral->axes = calloc(dims, sizeof *integral->axes);
     integral->roots = calloc(1 + 2 * dims, sizeof *integral->roots);
+    integral->dims = integral->axes ? (unsigned)dims : 0;
     return integral->axes && integral->roots ? GPUQ_OK : error_no_memory(err, "an integral");
 }
 
-/* Only the variables of earlier ranges are known yet, which is just what a limit may use. */
-static gpuq_status read_limit(struct integral *integral, const char *text, expr_id *as_written,
-                              expr_id *root, double *value, gpuq_error *err)
+bool integral_limit_is_argument(const struct integrate_request *request, const char *limit,
+                                double *value)
 {
+    bool may_be = request->range_count <= MOST_ARGUMENT_RANGES && !request->grad_count &&
+                  !request->poles_count &&
+                  request->setting.parameter_count < FRAME_MAX_PARAMETERS / 4;
+    for (size_t i = 0; may_be && i < request->range_count; i++)
+        may_be = !strchr(request->ranges[i].variable, '.');
+    return may_be && strlen(limit) <= request->setting.limits->formula.max_text_bytes &&
+           expr_is_signed_number(limit, value);
+}
+
+void integral_set_limit_arguments(struct integral *whole, const struct integrate_request *request)
+{
+    for (size_t k = 0; k < request->range_count; k++) {
+        const char *limits[] = {request->ranges[k].lower, request->ranges[k].upper};
+        for (int side = 0; side < 2; side++) {
+            double value;
+            if (integral_limit_is_argument(request, limits[side], &value))
+                whole->parameters[expr_node(whole->graph, whole->axes[k].as_written[side])->slot] =
+                    value;
+        }
+    }
+}
+
+/* Only the variables of earlier ranges are known yet, which is just what a limit may use. */
+static gpuq_status read_limit(struct integral *integral, const struct integrate_request *request,
+                              const char *text, expr_id *as_written, expr_id *root, double *value,
+                              gpuq_error *err)
+{
+    if (integral_limit_is_argument(request, text, value)) {
+        struct builder builder = {.graph = integral->graph, .err = err};
+        struct expr_node argument = {.op = EXPR_PARAMETER};
+        TRY(names_add_argument(integral->names, *value, &argument.slot, err));
+        *as_written = *root = build_node(&builder, argument);
+        return builder.status;
+    }
     TRY(names_parse(integral->names, text, false, root, err));
     *as_written = *root;
     return integral_settle_limit(integral, root, value, err);
@@ -117,15 +161,16 @@ static bool needs_later_variable(struct integral *integral, const char *limit,
     return names_parse(integral->names, limit, false, &root, &ignored) == GPUQ_OK;
 }
 
-static gpuq_status add_range(struct integral *integral, const struct range *range,
-                             const struct range *end, gpuq_error *err)
+static gpuq_status add_range(struct integral *integral, const struct integrate_request *request,
+                             const struct range *range, gpuq_error *err)
 {
+    const struct range *end = request->ranges + request->range_count;
     struct axis axis = {0};
-    gpuq_status status = read_limit(integral, range->lower, &axis.as_written[0], &axis.lower,
-                                    &axis.lower_value, err);
+    gpuq_status status = read_limit(integral, request, range->lower, &axis.as_written[0],
+                                    &axis.lower, &axis.lower_value, err);
     bool has_lower = status == GPUQ_OK;
     if (has_lower)
-        status = read_limit(integral, range->upper, &axis.as_written[1], &axis.upper,
+        status = read_limit(integral, request, range->upper, &axis.as_written[1], &axis.upper,
                             &axis.upper_value, err);
     if (status != GPUQ_OK) {
         bool is_misplaced =
@@ -205,13 +250,13 @@ static gpuq_status read_request(struct job *job, const struct integrate_request 
     integral->evaluator = names_evaluator(integral->names);
     integral->graph = integral->evaluator->graph;
     integral->graph->keeps_extreme_constants = !is_literal;
-    integral->graph->inner_rtol =
-        is_literal || integral->rtol == 0 ? default_rtol(1) : integral->rtol;
+    integral_set_tolerance(integral, request, is_literal);
+    names_record(integral->names);
     for (; integral->swept_count < request->sweep_count; integral->swept_count++)
         TRY(names_add_swept(integral->names, request->sweeps[integral->swept_count].name, err));
-    for (size_t i = 0; i < request->range_count; i++) {
-        TRY(add_range(integral, &request->ranges[i], request->ranges + request->range_count, err));
-    }
+    integral->dims = 0; /* each range adds its own */
+    for (size_t i = 0; i < request->range_count; i++)
+        TRY(add_range(integral, request, &request->ranges[i], err));
     TRY(names_parse_outputs(integral->names, request->formula, &integral->integrand, err));
     TRY(add_all_points(integral, request->breaks, request->breaks_count, false, err));
     return add_all_points(integral, request->poles, request->poles_count, true, err);

@@ -13,6 +13,8 @@ static gpuq_status add_argument(void *context, double value, uint32_t *slot, gpu
 {
     const struct integral *integral = context;
     struct shared_constants *shared = integral->constants;
+    if (shared) /* which of them are equal decides the slots */
+        premises_pin_all(integral->evaluator);
     for (unsigned i = 0; shared && i < shared->of_other_parts; i++) {
         double known = integral->parameters[ *slot = shared->slots[i]];
         if (known == value && !signbit(known) == !signbit(value))
@@ -43,26 +45,43 @@ static gpuq_status refuse_undefined_limit(const struct integral *integral, gpuq_
     return status;
 }
 
+static int classify_limit(struct evaluator *evaluator, struct premise *limit)
+{
+    limit->value = evaluate_real(evaluator, limit->a, NULL);
+    return isfinite(limit->value) ? FP_NORMAL : fpclassify(limit->value);
+}
+
 gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, double *value,
                                   gpuq_error *err)
 {
     *value = NAN;
     if (!expr_is_constant(expr_node(integral->graph, *root)))
         return GPUQ_OK;
-    *value = evaluate_real(integral->evaluator, *root, NULL);
+    struct premise limit = {classify_limit, *root, .b = EXPR_NONE};
+    (void)premise_ask(integral->evaluator, &limit);
+    *value = limit.value;
     TRY(evaluator_check(integral->evaluator, err));
     if (isnan(*value)) /* an inner integral's failure is an ending, and no mistake */
         return evaluate_inner_failure(integral->evaluator, *root, NULL)
                    ? GPUQ_OK
                    : refuse_undefined_limit(integral, err);
     struct expr_node argument = {.op = EXPR_PARAMETER};
-    if (names_bindings(integral->names).parameter_count >= MOST_LIMIT_SLOTS)
+    if (names_bindings(integral->names).parameter_count >= MOST_LIMIT_SLOTS) {
         argument = (struct expr_node){.op = EXPR_NUMBER, .number = *value};
-    else
+        premises_pin_all(integral->evaluator);
+    } else {
         TRY(names_add_argument(integral->names, *value, &argument.slot, err));
+        premise_bind(integral->evaluator, &limit, argument.slot);
+    }
     struct builder builder = {.graph = integral->graph, .err = err};
     *root = build_node(&builder, argument);
     return builder.status;
+}
+
+static int has_lost_digits(struct evaluator *evaluator, struct premise *limit)
+{
+    limit->value = evaluate_compensated(evaluator, limit->a).residue;
+    return fabs(limit->value) > ROUNDED_SHARE * fabs(evaluate_real(evaluator, limit->b, NULL));
 }
 
 /* The true limit less the double that stands for it, which is corrected if it has lost digits. */
@@ -71,11 +90,14 @@ static double correct_limit(struct integral *integral, expr_id written, expr_id 
     const struct expr_node *node = expr_node(integral->graph, root);
     if (!isfinite(*value) || !expr_is_constant(expr_node(integral->graph, written)))
         return 0;
-    struct compensated found = evaluate_compensated(integral->evaluator, written);
-    if (node->op == EXPR_PARAMETER && fabs(found.residue) > ROUNDED_SHARE * fabs(*value)) {
-        found = compensated_settled(found);
-        *value = integral->parameters[node->slot] = found.value;
-    }
+    struct premise limit = {has_lost_digits, written, .b = root};
+    if (!premise_ask(integral->evaluator, &limit) || node->op != EXPR_PARAMETER)
+        return limit.value;
+    /* Questions that were asked of the parameter before would have other answers now. */
+    premises_void(integral->evaluator);
+    struct compensated found =
+        compensated_settled(evaluate_compensated(integral->evaluator, written));
+    *value = integral->parameters[node->slot] = found.value;
     return found.residue;
 }
 
@@ -96,6 +118,26 @@ static void correct_limits(struct integral *integral, struct axis *axis)
                    doubt_of_limit(integral, axis->as_written[1]);
     double share = (fabs(upper - lower) + doubt) / fabs(axis->upper_value - axis->lower_value);
     axis->length_error = isnan(share) ? 0 : share;
+}
+
+static double value_if_constant(const struct integral *integral, expr_id limit)
+{
+    return expr_is_constant(expr_node(integral->graph, limit))
+               ? evaluate_real(integral->evaluator, limit, NULL)
+               : NAN;
+}
+
+void integral_take_request(struct integral *integral, const struct integrate_request *request,
+                           bool is_literal, bool is_stabilized)
+{
+    integral_set_tolerance(integral, request, is_literal);
+    integral->bindings = names_bindings(integral->names);
+    for (struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++) {
+        axis->lower_value = value_if_constant(integral, axis->lower);
+        axis->upper_value = value_if_constant(integral, axis->upper);
+        if (is_stabilized)
+            correct_limits(integral, axis);
+    }
 }
 
 static gpuq_status settle_shifted(struct integral *integral, struct axis *axis, gpuq_error *err)

@@ -5,6 +5,21 @@
 #include "daemon/formula/passes/range_loss.h"
 #include "daemon/integrate/problem/integral.h"
 
+/* Whether a limit is a plain number that goes straight into a parameter, and so has no part in the
+ * key of a kept request. Gives its value. */
+bool integral_limit_is_argument(const struct integrate_request *request, const char *limit,
+                                double *value);
+
+/* For a kept request: sets those parameters. */
+void integral_set_limit_arguments(struct integral *whole, const struct integrate_request *request);
+
+void integral_set_tolerance(struct integral *integral, const struct integrate_request *request,
+                            bool is_literal);
+
+/* Once the parameters are a request's: sets the tolerance, the limits' values and the bindings. */
+void integral_take_request(struct integral *integral, const struct integrate_request *request,
+                           bool is_literal, bool is_stabilized);
+
 /* Gives a limit that is a constant its value and a parameter's slot, and any other NaN. */
 gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, double *value,
                                   gpuq_error *err);

@@ -24,7 +24,8 @@ static struct limit_parts parts_of(struct algebra *algebra, expr_id limit)
         part->items[part->count++] = sum.items[i];
     }
     struct expr_node constant = algebra_node(algebra, sum.constant);
-    bool is_infinite = expr_is_constant(&constant) && isinf(algebra_value(algebra, sum.constant));
+    bool is_infinite =
+        expr_is_constant(&constant) && algebra_classify(algebra, sum.constant) == FP_INFINITE;
     return (struct limit_parts){is_infinite ? sum.constant : linear_build(algebra, &fixed),
                                 moving.count ? linear_build(algebra, &moving) : EXPR_NONE,
                                 is_infinite};
