@@ -104,7 +104,8 @@ static int serve(const struct arguments *arguments, bool is_head)
         supervision_tell_failure(&site, NULL, &err);
     }
     site_release(&site);
-    engine_close(engine);
+    if (!engine_close(engine))
+        _exit(exit_code(status));
     settings_free(&settings);
     return exit_code(status);
 }

@@ -79,7 +79,7 @@ int doctor_try_direct_path(struct engine_options options)
         _exit(EXIT_FAILURE); /* with a rank lost, nothing can be wound up */
     if (job)
         job_destroy(job);
-    engine_close(engine);
+    (void)engine_close(engine); /* its one job has waited for every compile */
     return status == GPUQ_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

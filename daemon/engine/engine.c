@@ -94,15 +94,18 @@ gpuq_status engine_run(struct engine *engine, gpuq_error *err)
     return GPUQ_OK;
 }
 
-void engine_close(struct engine *engine)
+bool engine_close(struct engine *engine)
 {
     /* After a fault, jobs and MPI still point into all this, and the process is about to end. */
     if (!engine || engine_has_failed(engine))
-        return;
-    compile_queue_destroy(engine->compiles);
-    kernel_cache_destroy(engine->kernels);
+        return true;
+    bool has_ended = !engine->compiles || compile_queue_stop(engine->compiles);
+    if (has_ended) {
+        compile_queue_destroy(engine->compiles);
+        kernel_cache_destroy(engine->kernels);
+        jit_close(engine->jit);
+    }
     scheduler_destroy(engine->scheduler);
-    jit_close(engine->jit);
     buffers_close(engine);
     comm_close(&engine->comm); /* before the device goes, which a CUDA-aware MPI may be using */
     worker_destroy(engine->worker);
@@ -110,5 +113,7 @@ void engine_close(struct engine *engine)
     free(engine->words);
     free(engine->command);
     free(engine->ranks);
-    free(engine);
+    if (has_ended)
+        free(engine);
+    return has_ended;
 }

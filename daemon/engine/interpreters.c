@@ -130,7 +130,11 @@ gpuq_status pool_load_interpreters(struct job *job, gpuq_error *err)
     struct engine *engine = job_engine(job);
     if (engine->options.kernels == KERNELS_COMPILED)
         return GPUQ_OK;
-    TRY(engine->pool.backend == BACKEND_CPU ? load_built_in(job, err) : build_and_load(job, err));
+    gpuq_status status =
+        engine->pool.backend == BACKEND_CPU ? load_built_in(job, err) : build_and_load(job, err);
+    if (status != GPUQ_OK)
+        return error_set(err, status, "%s (`kernels: compiled` needs no interpreters)",
+                         err->message);
     engine->has_interpreters = true;
     return GPUQ_OK;
 }

@@ -1,21 +1,23 @@
 #include "daemon/engine/kernel_forms.h"
 
 #include "daemon/engine/scheduler.h"
-#include "proto/common/clock.h"
 #include "proto/common/log.h"
 
 #include <math.h>
-
-/* A job that has been interpreted for this long is likely to go on, or to come again. */
-#define WORTH_COMPILING_NS (5 * NS_PER_MS)
 
 /* A compile takes a quarter of a second or more, and half a minute for a megabyte of code. */
 static const double COMPILE_NS = 500e6, COMPILE_NS_PER_BYTE = 25e3;
 
 enum {
+    PATIENCE_SHARE = 100,
     LONG_TILE_STEPS = 10,
     STALL_MARGIN = 4
 };
+
+static double forecast_compile_ns(const struct cached_kernel *entry)
+{
+    return COMPILE_NS + COMPILE_NS_PER_BYTE * (double)entry->key.size;
+}
 
 static void give_up(struct engine *engine, struct cached_kernel *entry, const gpuq_error *failure)
 {
@@ -56,10 +58,12 @@ void forms_begin_use(struct job *job, struct kernel_hold *hold)
         compile_in_background(job, hold->entry);
 }
 
-/* The daemon's own jobs run once. */
+/* Such a job is likely to go on or to come again, and the wait to find that out has hardly put the
+ * compiled form off. The daemon's own jobs run once. */
 static bool has_run_long(const struct job *job, const struct kernel_hold *hold)
 {
-    return hold->interpreted_ns >= WORTH_COMPILING_NS && job_caller(job)->connection;
+    return (double)hold->interpreted_ns >= forecast_compile_ns(hold->entry) / PATIENCE_SHARE &&
+           job_caller(job)->connection;
 }
 
 void forms_end_use(struct job *job, struct kernel_hold *hold, bool was_cancelled)
@@ -95,7 +99,7 @@ gpuq_status forms_await_compiled(struct job *job, struct kernel_hold *hold, gpuq
 static bool is_too_slow(const struct engine *engine, const struct cached_kernel *entry,
                         double tile_ns)
 {
-    double compile_ns = COMPILE_NS + COMPILE_NS_PER_BYTE * (double)entry->key.size;
+    double compile_ns = forecast_compile_ns(entry);
     return tile_ns > fmax(compile_ns, LONG_TILE_STEPS * (double)engine->options.step_ns) ||
            tile_ns > (double)engine->options.stall_ns / STALL_MARGIN;
 }

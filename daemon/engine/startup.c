@@ -296,10 +296,11 @@ static void find_least_device(struct pool_info *pool)
 static gpuq_status open_cpu_compiler(struct engine *engine, gpuq_error *err)
 {
     gpuq_status status = open_jit(engine, err);
-    if (status != GPUQ_ERR_UNSUPPORTED || engine->options.kernels == KERNELS_COMPILED)
+    enum kernel_choice choice = engine->options.kernels;
+    if (status != GPUQ_ERR_UNSUPPORTED || (choice != KERNELS_AUTO && choice != KERNELS_INTERPRETED))
         return status;
     engine->no_compiler = *err;
-    if (engine->options.kernels == KERNELS_AUTO)
+    if (choice == KERNELS_AUTO)
         log_warning("every formula will be interpreted, which is slower: %s", err->message);
     return GPUQ_OK;
 }

@@ -8,6 +8,7 @@ import pytest
 
 from harness import Daemon, ProcessHandle, wait_until
 from sandboxes import need_success
+from standin import StandIn
 
 COMPILED = {"kernels": "compiled"}
 
@@ -100,3 +101,25 @@ def test_a_spoilt_disk_for_the_cache_and_for_compiles_stops_nothing(tmp_path, sp
         assert "cached" in daemon.log()
     finally:
         daemon.stop()
+
+
+def test_a_stop_does_not_wait_for_an_nvrtc_that_cannot_be_cut_short(tmp_path):
+    """The stand-in's cannot, and runs the `c++` on its path."""
+    compiler, stick, noted = tmp_path / "c++", tmp_path / "stick", tmp_path / "noted"
+    compiler.write_text(f"""#!/bin/sh
+        [ -e {stick} ] || exec {shutil.which("c++")} "$@"
+        echo $$ >{noted}
+        exec sleep 600
+    """)
+    compiler.chmod(0o755)
+    host = StandIn(tmp_path)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with host.running(0, config={"cache_size": 0}, env=env) as daemon:
+        stick.touch()
+        daemon.ask("integrate", "x^5", "x=0:1", "--method", "gauss", "--timeout", 1, exit=5)
+        stuck = ProcessHandle(int(wait_until(lambda: noted.exists() and noted.read_text(), "c++")))
+        try:
+            daemon.stop()
+            assert not stuck.has_ended()
+        finally:
+            stuck.kill()

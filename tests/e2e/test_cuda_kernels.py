@@ -19,6 +19,8 @@ ONE_OF_EACH = [
     "reduce sum(integral(t=0:inf,sin(n*t)/t)) n=1:2",
     "integrate cos(x*y) x=0:1 y=0:1 --method cubature",
     "integrate cos(x*y) x=0:1 y=0:1 --method vegas --rtol 1e-3",
+    "integrate abs(x-a*y)/sqrt(x) x=0:1 y=0:1 --sweep a=1:2:8",
+    "integrate max(sum(i=1:12,x[i])-a,0) x1..x12=0:1 --sweep a=4:5:8",
     "eval v sin(n) n=1:100000 --no-persist",
     "reduce var(v) argmin(v) prod(v) hist(v,0,1,9) median(v)",
     "reduce sum(v) --by floor(50000*v)",

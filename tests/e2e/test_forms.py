@@ -156,7 +156,7 @@ def compiler_warning(daemon):
 def test_the_cpu_back_end_works_without_a_compiler(start, tmp_path):
     config = {"kernels": "auto", "compiler": str(tmp_path / "absent")} | WITH_METRICS
     daemon = start(config, 2)
-    for request in ONE_OF_EACH[:2]:
+    for request in ONE_OF_EACH:
         daemon.ask(*request.split())
     ask_waves(daemon, points=1e7)
     assert "every formula will be interpreted" in daemon.log()
@@ -194,7 +194,7 @@ def test_a_flood_of_new_formulas_leaves_compiled_kernels_loaded(start, gate):
     assert launches(daemon).since(before) == (0, 1)
 
 
-# ---- On the stand-in, whose compiler takes minutes over the interpreters ----
+# ---- On the stand-in, whose compiler takes half a minute over the interpreters ----
 
 @pytest.mark.slow
 def test_every_cuda_kernel_has_an_interpreter_for_its_team(tmp_path):
