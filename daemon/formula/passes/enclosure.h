@@ -1,0 +1,52 @@
+/* Interval arithmetic as formulas, so that a kernel can bound a formula over boxes of its own.
+ *
+ * Unlike those of eval/interval.h, the ends are not rounded outward, and a function whose shape is
+ * not one of the common ones is bounded by its range. An end that is NaN says nothing. */
+#ifndef GPUQ_FORMULA_PASSES_ENCLOSURE_H
+#define GPUQ_FORMULA_PASSES_ENCLOSURE_H
+
+#include "daemon/formula/graph/build.h"
+
+/* Both are one node if the value is the same all over the box. */
+struct bounds {
+    expr_id lower, upper;
+};
+
+#define NO_BOUNDS ((struct bounds){EXPR_NONE, EXPR_NONE})
+
+/* Set the first three fields, and leave the rest zero. A failure is left in the builder. */
+struct enclosure {
+    struct builder *builder;
+    /* For each variable, its bounds; or else, where `definitions` has one, a formula of others. */
+    const struct bounds *variables;
+    const expr_id *definitions;
+
+    struct enclosed_node *nodes; /* by node number */
+    size_t room;
+};
+
+void enclosure_release(struct enclosure *enclosure);
+
+/* Whether it has a rule for each operation on the variables, and there are so many at most. */
+gpuq_status enclosure_takes(const struct expr_graph *graph, const expr_id *roots, size_t count,
+                            size_t most_operations, bool *out, gpuq_error *err);
+
+/* The formula that a variable stands for; any other node itself. */
+expr_id enclosure_resolve(const struct enclosure *enclosure, expr_id id);
+
+/* Of the node's values. An argument is first clipped to its function's domain. */
+struct bounds enclosure_of(struct enclosure *enclosure, expr_id id);
+
+/* Of their sizes. */
+struct bounds enclosure_sizes(struct enclosure *enclosure, expr_id id);
+
+/* Of the logarithms of their sizes, which hold beyond the range of doubles too. */
+struct bounds enclosure_logs(struct enclosure *enclosure, expr_id id);
+
+/* As a condition: 1 and 1 where it surely holds, and 0 and 0 where it surely does not. */
+struct bounds enclosure_truth(struct enclosure *enclosure, expr_id id);
+
+/* The logarithm of a product, from those of its factors. One that is zero decides. */
+expr_id build_log_of_product(struct builder *builder, expr_id log_a, expr_id log_b);
+
+#endif

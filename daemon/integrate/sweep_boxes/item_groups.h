@@ -1,0 +1,29 @@
+/* For a tier that may fail at a cost: it takes the open items in growing groups, each from all over
+ * the batch, and gives up once it settles few of one. */
+#ifndef GPUQ_INTEGRATE_SWEEP_BOXES_ITEM_GROUPS_H
+#define GPUQ_INTEGRATE_SWEEP_BOXES_ITEM_GROUPS_H
+
+#include "daemon/integrate/sweep/tier.h"
+
+struct group_sizes {
+    size_t first, most;
+};
+
+/* Tries the items at these places in run->batch. */
+typedef gpuq_status group_settler(struct run *run, const uint32_t *places, size_t count,
+                                  gpuq_error *err);
+
+/* Sets the estimate's method if it settles any item. */
+gpuq_status settle_in_groups(struct run *run, const struct group_sizes *sizes, gpuq_method method,
+                             group_settler *settle, gpuq_error *err);
+
+/* The most items in a group. */
+size_t group_room(const struct group_sizes *sizes, const struct batch *batch);
+
+/* Whether it has enough items to repay the making of a kernel's code. */
+bool sweep_is_worth_groups(const struct batch *batch);
+
+/* What one tier may spend on an item; maybe infinite. */
+double tier_evaluations(const struct goal *goal);
+
+#endif
