@@ -49,13 +49,14 @@ file(CONFIGURE OUTPUT ${folder}/generated.h CONTENT "${interpreted_code}\n")
 set(interpreter_sources ${folder}/tables.c)
 
 # By a command of its own, as no flag of the build may reach it that the JIT's compiles lack.
+# With -fPIC, each read of a thread-local setting would spill the vector registers.
 function(add_interpreter_object source arch name)
     set(object ${folder}/${name}.o)
     add_custom_command(
         OUTPUT ${object}
         COMMAND ${CMAKE_C_COMPILER_LAUNCHER} ${CMAKE_C_COMPILER} ${kernel_flags} ${flags_of_${arch}}
                 -DINTERPRETED=1 -Dgpuq_kernel=${name} -Dinterpret=interpret_on_${arch}
-                -Werror=undef -Werror=implicit-function-declaration -fPIC
+                -Werror=undef -Werror=implicit-function-declaration -fPIE
                 -I${PROJECT_SOURCE_DIR} -I${folder} -MD -MF ${object}.d -o ${object} -x c -c ${source}
         DEPENDS ${source}
         DEPFILE ${object}.d
