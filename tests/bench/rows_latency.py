@@ -28,6 +28,10 @@ class FirstAnswer:
     times: list = field(default_factory=list)
 
     @property
+    def name(self):
+        return self.label + (f"{self.items:,} of " if self.items else "") + self.problem.name
+
+    @property
     def parameters(self):
         return [np.linspace(0.5, 2, self.items)] if self.items else []
 
@@ -39,10 +43,9 @@ class FirstAnswer:
 
     def line(self, rig):
         name, peer = time_scipy(rig, self.problem, *self.parameters)
-        sweep = f"{self.items:,} of " if self.items else ""
         fewer = f" (of {len(self.times)})" if len(self.times) < FRESH_DAEMONS else ""
-        return Line(self.label + sweep + self.problem.name + fewer, statistics.median(self.times),
-                    name, peer and peer * (self.items or 1), self.target)
+        return Line(self.name + fewer, statistics.median(self.times), name,
+                    peer and peer * (self.items or 1), self.target)
 
 
 def written_out(term, truth, terms=8000):
@@ -105,17 +108,18 @@ def of_other_kinds(target):
 def time_first_answers(rig, backend, cases, failures):
     """Each daemon is new, has only the interpreters on disk, and is asked each formula once."""
     starts = []
-    for _ in range(FRESH_DAEMONS):
-        start = time.perf_counter()
-        daemon = rig.daemon("fresh", backend)
-        starts.append(time.perf_counter() - start)
-        for case in cases:
-            name = case.label + case.problem.name
-            if sum(case.times) < PATIENCE and name not in failures.names:
-                with failures.noting(name):
-                    case.ask(rig, daemon)
-        rig.stop("fresh")
-    yield from (case.line(rig) for case in cases if case.times)
+    try:
+        for _ in range(FRESH_DAEMONS):
+            start = time.perf_counter()
+            daemon = rig.daemon("fresh", backend)
+            starts.append(time.perf_counter() - start)
+            for case in cases:
+                if sum(case.times) < PATIENCE and case.name not in failures.names:
+                    with failures.noting(case.name):
+                        case.ask(rig, daemon)
+            rig.stop("fresh")
+    finally:  # an interrupted run still shows what it has measured
+        yield from (case.line(rig) for case in cases if case.times)
     yield Line(f"Starting such a daemon on {backend}, with mpirun", statistics.median(starts))
 
 
