@@ -16,6 +16,7 @@
  *   multiply_add(a, b, c)            fused if the machine can; compilers themselves fuse nothing
  *   team_rank(), team_sync(), team_any(c), team_sum(x), TEAM_SHARED, team_scratch(frame)
  *   WARP, warp_exchange(x, distance) the threads that run in step; the value of thread ^ distance
+ *   warp_take(x, thread)             the value of that one of them
  *   atomic_add, atomic_max           on words that all teams share; atomic_add gives the old value
  *   team_add, team_max               the same on TEAM_SHARED words
  *   DEVICE, OUTLINED, CONSTANT       an inlined function, one that is not, and a constant table

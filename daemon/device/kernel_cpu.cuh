@@ -145,6 +145,7 @@ DEVICE double bits_double(u64 bits)
 #define team_sync() ((void)0)
 #define team_any(condition) (condition)
 #define team_scratch(frame) ((frame)->scratch)
+#define warp_take(value, thread) (value)
 #define warp_exchange(value, distance) (value)
 
 DEVICE u64 atomic_add(u64 *word, u64 amount)

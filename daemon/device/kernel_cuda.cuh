@@ -69,6 +69,7 @@ DEVICE int team_rank(void)
 
 #define team_sync __syncthreads
 #define team_any __syncthreads_or
+#define warp_take(value, thread) __shfl_sync(~0U, value, thread)
 #define warp_exchange(value, distance) __shfl_xor_sync(~0U, value, distance)
 
 DEVICE void *team_scratch(const struct frame *)

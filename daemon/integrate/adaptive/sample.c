@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum {
-    CUDA_TILE_PANELS = 32, /* one warp, so that even a small round spreads over the device */
+    CUDA_TILE_PANELS = 32,     /* one warp, so that even a small round spreads over the device */
+    MOST_SPREAD_PANELS = 1024, /* up to which a large GPU has a warp to spare for each */
     BATCH_PANELS = 1 << 14,
 };
 
@@ -36,11 +37,12 @@ static gpuq_status launch_batch(struct mesh *mesh, struct panel *panels, size_t 
         return GPUQ_OK;
     if (!run->analysis->watching_kernel)
         TRY(find_kernel(run, err));
-    size_t tile_panels = pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_TILE_PANELS : 1;
-    const int no_args = 0;
+    const bool is_cuda = pool_of(run->job)->backend == BACKEND_CUDA;
+    const int is_spread = is_cuda && ordered <= MOST_SPREAD_PANELS;
+    const size_t tile_panels = is_cuda && !is_spread ? CUDA_TILE_PANELS : 1;
     const struct launch launch = {.kernel = run->analysis->watching_kernel,
-                                  .args = &no_args,
-                                  .args_size = sizeof no_args,
+                                  .args = &is_spread,
+                                  .args_size = sizeof is_spread,
                                   .bindings = &run->integral->bindings,
                                   .tiles = (ordered + tile_panels - 1) / tile_panels,
                                   .tile_cost = (double)tile_panels * RULE_SAMPLES *

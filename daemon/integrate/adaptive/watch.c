@@ -4,7 +4,7 @@
 
 enum {
     MOST_ROOTS = 2 + EXPR_MAX_FEATURES,
-    WATCHED_REALS = 4, /* for each value: itself, and its triple */
+    WATCHED_REALS = 5, /* for each value: two copies of it, and its triple */
 };
 
 struct watched_roots {
