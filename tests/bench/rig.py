@@ -112,8 +112,8 @@ class Rig:
         if name not in self.daemons:
             home = Path(tempfile.mkdtemp(prefix=name, dir=self.folder))
             cache, unused_cache = home / "cache", self.interpreters / backend
-            if unused_cache.exists():
-                shutil.copytree(unused_cache, cache)
+            unused_cache.mkdir(0o700, parents=True, exist_ok=True)
+            shutil.copytree(unused_cache, cache)
             config = {"cache_dir": str(cache), "kernels": "auto"} | harness.WITH_METRICS | config
             self.daemons[name] = harness.Daemon(home, backend, workers, config).start()
             if backend not in self.started_backends and config["kernels"] == "auto":
