@@ -57,10 +57,8 @@ gpuq_status grouping_plan_keys(struct grouping *grouping, expr_id key, struct ta
 struct key_search {
     struct elements *elements;
     struct key_set_setting setting;
-    size_t set_words;
     struct buffer *sets;
-    u64 *set;
-    u64 *keys; /* less the least; with room for twice the most, to sort in */
+    u64 *keys; /* less the least; with room for as many again, to sort in */
     size_t key_count;
 };
 
@@ -73,7 +71,7 @@ static gpuq_status too_many_keys(gpuq_error *err)
 /* A counting sort on each byte in turn. A million keys take qsort too long for one turn. */
 static gpuq_status sort_keys(struct key_search *search, gpuq_error *err)
 {
-    u64 *from = search->keys, *to = search->keys + search->setting.most_keys;
+    u64 *from = search->keys, *to = search->keys + search->key_count;
     for (unsigned shift = 0; shift < 64; shift += 8) {
         size_t starts[257] = {0};
         for (size_t i = 0; i < search->key_count; i++)
@@ -94,14 +92,20 @@ static gpuq_status list_keys(struct key_search *search, unsigned holder, gpuq_er
 {
     struct job *job = search->elements->job;
     struct place merged;
-    TRY(merge_workers(job, search->sets, holder, search->set_words,
+    TRY(merge_workers(job, search->sets, holder, 1 + (uint64_t)search->setting.most_keys,
                       (struct merge_args){.key_set = search->setting}, &merged, err));
-    TRY(pool_read(job, merged, search->set, search->set_words * sizeof(u64), err));
-    if (search->key_count + search->set[0] > search->setting.most_keys)
+    u64 listed;
+    TRY(pool_read(job, merged, &listed, sizeof listed, err));
+    if (listed >= search->setting.most_keys)
         return too_many_keys(err);
-    for (size_t slot = 1; slot < search->set_words; slot++)
-        if (search->set[slot])
-            search->keys[search->key_count++] = search->set[slot];
+
+    const size_t count = 1 + listed; /* the sets leave out the least */
+    TRY(head_memory_take(job, 2 * count * sizeof(u64), err));
+    if (!(search->keys = calloc(2 * count, sizeof(u64))))
+        return error_no_memory(err, "the keys of --by");
+    search->key_count = count;
+    merged.offset += sizeof listed;
+    TRY(pool_read(job, merged, search->keys + 1, listed * sizeof(u64), err));
     return sort_keys(search, err);
 }
 
@@ -109,7 +113,8 @@ static gpuq_status search_keys(struct key_search *search, expr_id key, gpuq_erro
 {
     struct job *job = search->elements->job;
     unsigned holder = elements_holder(search->elements, &key, 1);
-    TRY(pool_alloc_on(job, holder, search->set_words * sizeof(u64), &search->sets, err));
+    uint64_t words = 1 + search->setting.most_keys + ((uint64_t)1 << search->setting.slot_bits);
+    TRY(pool_alloc_on(job, holder, words * sizeof(u64), &search->sets, err));
     TRY(pool_zero(job, search->sets, err));
 
     struct tally_list list = {.elements = search->elements};
@@ -131,26 +136,17 @@ static gpuq_status find_sparse_keys(struct grouping *grouping, struct elements *
         .elements = elements,
         .setting = {.least = (u64)grouping->least_key,
                     .slot_bits = 1,
-                    .most_keys = rows < MAX_ENTRIES ? (u32)rows : MAX_ENTRIES},
-        .key_count = 1 /* the least, which the sets leave out */};
+                    .most_keys = rows < MAX_ENTRIES ? (u32)rows : MAX_ENTRIES}};
     while (1U << search.setting.slot_bits < 2 * search.setting.most_keys)
         search.setting.slot_bits++;
-    search.set_words = 1 + ((size_t)1 << search.setting.slot_bits);
-    TRY(head_memory_take(elements->job,
-                         (search.set_words + 2 * (size_t)search.setting.most_keys) * sizeof(u64),
-                         err));
-    search.set = malloc(search.set_words * sizeof(u64));
-    search.keys = calloc(2 * (size_t)search.setting.most_keys, sizeof(u64));
-    grouping->sparse_keys = (int64_t *)search.keys;
 
     elements->walks_expected++;
-    gpuq_status status = search.set && search.keys ? search_keys(&search, grouping->key, err)
-                                                   : error_no_memory(err, "the keys of --by");
+    gpuq_status status = search_keys(&search, grouping->key, err);
+    grouping->sparse_keys = (int64_t *)search.keys;
     for (size_t i = 0; status == GPUQ_OK && i < search.key_count; i++)
         grouping->sparse_keys[i] = (int64_t)((u64)grouping->sparse_keys[i] + search.setting.least);
     grouping->entries = (uint32_t)search.key_count;
     pool_free(search.sets);
-    free(search.set);
     return status;
 }
 

@@ -157,7 +157,8 @@ struct window_setting {
     u32 list_size; /* ...which, unless this is 0, are listed instead of counted in bins */
 };
 
-/* The work buffer is a count, and then a hash set of keys less `least`, with 0 in a free slot. */
+/* The work buffer holds keys less `least`: their count, room for a list of the most, and a hash set
+ * of them. A free place in either is 0. */
 struct key_set_setting {
     u64 least;
     u32 slot_bits;
