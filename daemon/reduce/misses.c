@@ -7,6 +7,7 @@
 #include "daemon/reduce/walk.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -192,14 +193,19 @@ static double value_at(struct elements *elements, expr_id root, const double *x,
     return value;
 }
 
+static void read_variables(const struct miss_list *list, const u64 *listed, double *x)
+{
+    for (size_t slot = 0; slot + 1 < list->row_words; slot++)
+        x[slot] = double_of_bits(listed[1 + slot]);
+}
+
 static gpuq_status mend_row(const struct miss_list *list, const u64 *listed, double *row,
                             gpuq_error *err)
 {
     struct elements *elements = list->elements;
     struct builder builder = {.graph = elements->graph, .err = err};
     double x[WALK_MAX_VARIABLES];
-    for (size_t slot = 0; slot + 1 < list->row_words; slot++)
-        x[slot] = double_of_bits(listed[1 + slot]);
+    read_variables(list, listed, x);
     row[0] = (double)listed[0];
     row[1] = elements->filter == EXPR_NONE
                  ? 1
@@ -215,12 +221,38 @@ static gpuq_status mend_row(const struct miss_list *list, const u64 *listed, dou
     return evaluator_check(names_evaluator(elements->names), err);
 }
 
-static bool has_wide_integers(const struct miss_list *list)
+static bool is_small_in_every_row(const struct miss_list *list, expr_id integer)
 {
-    for (unsigned i = 0; i < list->order->value_count; i++)
-        if (elements_parts(list->elements, list->order->values[i]) > 1)
-            return true;
-    return false;
+    if (expr_node(list->elements->graph, integer)->free_indices)
+        return false;
+    double x[WALK_MAX_VARIABLES];
+    for (size_t i = 0; i < list->count; i++) {
+        read_variables(list, list->rows + i * list->row_words, x);
+        if (fabs(evaluate_real(names_evaluator(list->elements->names), integer, x)) >= 0x1p53)
+            return false;
+    }
+    return true;
+}
+
+/* The host works in doubles, which must hold every integer on the way to a row's values. */
+static gpuq_status check_integers(const struct miss_list *list, bool *are_small, gpuq_error *err)
+{
+    const struct elements *elements = list->elements;
+    expr_id roots[WALK_MAX_VALUES + 1] = {elements->filter};
+    size_t count = elements->filter != EXPR_NONE;
+    *are_small = true;
+    for (unsigned i = 0; i < list->order->value_count; i++) {
+        roots[count++] = list->order->values[i];
+        *are_small &= elements_parts(elements, list->order->values[i]) == 1;
+    }
+    const expr_id size = (expr_id)elements->graph->size;
+    bool *reached;
+    TRY(graph_reach(elements->graph, roots, count, REACH_ALL, &reached, err));
+    for (expr_id id = 0; id < size && *are_small; id++)
+        if (reached[id] && expr_needs_int128(expr_node(elements->graph, id)))
+            *are_small = is_small_in_every_row(list, id);
+    free(reached);
+    return evaluator_check(names_evaluator(elements->names), err);
 }
 
 /* The first row may show a fault that no second chance would mend. */
@@ -244,7 +276,10 @@ static gpuq_status mend_rows(struct miss_list *list, struct mended_rows *mended,
 {
     const size_t row_size = 2 + list->order->value_count;
     TRY(list_rows(list, UINT64_MAX, err));
-    if (list->count > MOST_MENDED_ROWS || (list->count > 0 && has_wide_integers(list)))
+    bool can_mend = list->count <= MOST_MENDED_ROWS;
+    if (can_mend && list->count > 0)
+        TRY(check_integers(list, &can_mend, err));
+    if (!can_mend)
         return give_up(list, mended->rows, err);
     for (size_t i = 0; i < list->count; i++)
         TRY(mend_row(list, list->rows + i * list->row_words, mended->rows + i * row_size, err));

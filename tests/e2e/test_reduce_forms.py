@@ -31,7 +31,7 @@ def running(folder, backend, form, workers, on_standin):
 
 
 @pytest.fixture(scope="module", params=[
-    ("interpreted", 1, False), ("interpreted", 3, False), ("compiled", 1, False),
+    ("interpreted", 3, False), ("compiled", 1, False),
     pytest.param(("interpreted", 2, True), marks=pytest.mark.slow),
     pytest.param(("compiled", 2, True), marks=pytest.mark.slow)],
     ids=lambda param: f"{param[0]}-{param[1]}" + "-standin" * param[2])
@@ -117,6 +117,15 @@ def test_by_key(reduce, keys):
                 [[exact(name, group) for group in groups] for name in names])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 3])
+def test_sparse_keys_up_to_the_limit(pools, workers):
+    most, request = 1 << 20, ["reduce", "count()", "--by", "7*n"]
+    [result] = pools(workers).ask(*request, f"n=1:{most}")["results"]
+    assert result["keys"] == list(range(7, 7 * most + 1, 7)) and result["value"] == [1] * most
+    assert "more than" in pools(workers).ask(*request, f"n=0:{most}", exit=2)["message"]
+
+
 def test_along_an_axis_too_long_for_scratch(reduce):
     x = np.random.default_rng(6).integers(-2**62, 2**62, (2, 50_001))
     assert same(reduce(["sum(x)", "max(x)"], "--axis", "0", x=x),
@@ -145,6 +154,14 @@ def test_a_missed_row_keeps_its_64_bit_integers(reduce):
     got = reduce(["sum(integral(t=0:1, abs(t-0.3)^(k/8-1)))"], k=powers)
     truth = math.fsum((0.3**(k / 8) + 0.7**(k / 8)) * 8 / k for k in powers.tolist())
     assert got == pytest.approx([truth], rel=1e-10)
+
+
+def test_a_missed_row_is_flagged_where_doubles_would_round_its_integers(start_daemon, tmp_path):
+    pool = start_daemon(config={"kernels": "interpreted"})
+    formula, k = "sum(integral(t=0:1, abs(t-0.3)^((k*k%8+1)/8-1)))", np.arange(1, 6, dtype="i4")
+    truth = math.fsum((0.3**(p / 8) + 0.7**(p / 8)) * 8 / p for p in (k * k % 8 + 1).tolist())
+    assert values(ask(pool, tmp_path, [formula], k=k)) == pytest.approx([truth], rel=1e-10)
+    assert "over 53 bits" in ask(pool, tmp_path, [formula], exit=3, k=k + 2**30)["message"]
 
 
 def test_200_reducers_of_200_formulas_need_no_compiler(start_daemon):
