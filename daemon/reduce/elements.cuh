@@ -300,24 +300,23 @@ DEVICE void split_wide(struct value *value, whole wide)
 }
 
 /* Formula `number`, which has that many parts; with none, a value that only counts. */
-DEVICE struct value element_value(const struct element *element, int number, int parts, int flags)
+DEVICE void take_value(struct value *value, const struct element *element, int number, int parts,
+                       int flags)
 {
-    struct value value;
-    value.item = element->item;
-    value.part_count = parts;
-    value.rounded = parts ? element->values[number] : splat(1);
-    value.index = element->index;
-    value.kept = element->kept;
+    value->item = element->item;
+    value->part_count = parts;
+    value->rounded = parts ? element->values[number] : splat(1);
+    value->index = element->index;
+    value->kept = element->kept;
     if (flags & TALLY_SKIPS_NAN)
-        value.kept = value.kept & (value.rounded == value.rounded);
-    value.parts[0] = value.rounded;
-    value.low_bits = uword_splat(0);
+        value->kept = value->kept & (value->rounded == value->rounded);
+    value->parts[0] = value->rounded;
+    value->low_bits = uword_splat(0);
     if (parts > 1)
-        split_wide(&value, element->wide_values[number]);
+        split_wide(value, element->wide_values[number]);
     else
         FOR_LANES (lane)
-            LANE(value.low_bits, lane) = (u64)(i64)LANE(value.rounded, lane);
-    return value;
+            LANE(value->low_bits, lane) = (u64)(i64)LANE(value->rounded, lane);
 }
 
 /* The value less `x`: exact where they are close, and always of the right sign. */

@@ -85,7 +85,8 @@ KERNEL(struct eval_args)
             FOR_ITEMS (item) {
                 struct element element;
                 take_element(&element, &batch, item, frame, &args->walk, env);
-                struct value value = element_value(&element, 0, RESULT_PARTS, 0);
+                struct value value;
+                take_value(&value, &element, 0, RESULT_PARTS, 0);
                 mask misfit = no_lanes();
                 uword bits = narrow(&value, args, &misfit);
                 note_first_index(frame->words + args->misfit_at, misfit & value.kept, value.index);

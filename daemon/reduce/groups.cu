@@ -32,7 +32,9 @@ DEVICE u64 rank_of_key(const i64 *keys, u32 count, i64 key)
 DEVICE uword entry_by_key(const struct element *element, const struct frame *frame,
                           const struct groups_args *args)
 {
-    uword entry = element_value(element, KEY_VALUE, KEY_PARTS, 0).low_bits;
+    struct value key;
+    take_value(&key, element, KEY_VALUE, KEY_PARTS, 0);
+    uword entry = key.low_bits;
     if (!args->keys_are_sparse)
         return entry - args->least_key;
     const i64 *keys =
@@ -114,7 +116,8 @@ DEVICE void close_table(const struct frame *frame, const struct groups_args *arg
 #define ADD(prefix, number, formula, parts, flags, setting)                                        \
     {                                                                                              \
         CELLS(number, parts, flags);                                                               \
-        struct value value = element_value(&element, formula, parts, flags);                       \
+        struct value value;                                                                        \
+        take_value(&value, &element, formula, parts, flags);                                       \
         prefix##_add(STATE_OF(prefix, number), &cells, &value);                                    \
     }
 

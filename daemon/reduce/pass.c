@@ -197,8 +197,7 @@ static gpuq_status read_tally(const struct pass *pass, unsigned number, gpuq_err
     struct tally *tally = pass->tallies[number];
     const u64 *sums = pass->order.words + pass->args.places[number].sums_at;
     const u64 *maxima = pass->order.words + pass->args.places[number].maxima_at;
-    if (tally_is_listing(tally))
-        return GPUQ_OK;
+    const struct tally_needs needs = needs_of(pass, tally);
     if (tally->kind == TALLY_COUNT)
         tally->count = sums[0];
     if (tally->kind == TALLY_SUM || tally->kind == TALLY_SQUARES)
@@ -209,10 +208,10 @@ static gpuq_status read_tally(const struct pass *pass, unsigned number, gpuq_err
         tally_set_extreme(tally, has_record(tally) ? pass->records[number] : maxima);
         tally->position = ~pass->records[number][tally->parts];
     }
-    if (tally->kind == TALLY_SPAN || tally->kind == TALLY_WINDOW)
+    if ((tally->kind == TALLY_SPAN || tally->kind == TALLY_WINDOW) && needs.maxima)
         memcpy(tally->seen, maxima, sizeof tally->seen);
-    if (tally->kind == TALLY_HISTOGRAM || tally->kind == TALLY_WINDOW) {
-        size_t size = needs_of(pass, tally).sums * sizeof *sums;
+    if ((tally->kind == TALLY_HISTOGRAM || tally->kind == TALLY_WINDOW) && needs.sums) {
+        size_t size = needs.sums * sizeof *sums;
         if (!(tally->counts = malloc(size)))
             return error_no_memory(err, "a histogram");
         memcpy(tally->counts, sums, size);

@@ -35,7 +35,8 @@ DEVICE struct tally_site site_of(const struct frame *frame, const struct tallies
 
 #define ADD(prefix, number, formula, parts, flags, setting)                                        \
     {                                                                                              \
-        struct value value = element_value(&element, formula, parts, flags);                       \
+        struct value value;                                                                        \
+        take_value(&value, &element, formula, parts, flags);                                       \
         prefix##_add(STATE_OF(prefix, number),                                                     \
                      site_of(frame, args, number, parts, flags, setting), &value);                 \
     }

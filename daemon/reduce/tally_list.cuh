@@ -22,10 +22,19 @@ union tally_state {
     KINDS(STATE_MEMBER, )
 };
 
+#define TALLY_WITH(X, prefix, parts)                                                               \
+    {                                                                                              \
+        X(prefix, number, tally_values(number), parts, tally_flags(number),                        \
+          tally_settings(number))                                                                  \
+    }
+
+/* The usual value has one part, and stays in registers if the compiler knows that. */
 #define TALLY_CASE(kind, prefix, X)                                                                \
     case kind:                                                                                     \
-        X(prefix, number, tally_values(number), tally_parts(number), tally_flags(number),          \
-          tally_settings(number))                                                                  \
+        if (tally_parts(number) == 1)                                                              \
+            TALLY_WITH(X, prefix, 1)                                                               \
+        else                                                                                       \
+            TALLY_WITH(X, prefix, tally_parts(number))                                             \
         break;
 
 #define TALLIES(X)                                                                                 \
