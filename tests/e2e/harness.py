@@ -26,6 +26,7 @@ KERNEL_CACHE = Path(os.environ.get("GPUQ_TEST_CACHE", ROOT / "build" / "test-ker
 ASAN_OPTIONS = "protect_shadow_gap=0:handle_segv=2:intercept_tls_get_addr=0"
 
 PATIENCE = 120
+COMPILED = {"kernels": "compiled"}
 WITH_METRICS = {"metrics": {"listen": "127.0.0.1:0"}}
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 

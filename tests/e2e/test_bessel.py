@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from arrays import get
-from harness import Daemon
+from harness import COMPILED, Daemon
 from test_cuda_kernels import compile_for_cuda
 from test_functions import EPSILON, TRUTHS, call_of, descriptors, of_parameters, probe
 from truth import inf, nan
@@ -119,7 +119,7 @@ def test_a_value_depends_on_neither_the_workers_nor_its_neighbours(pools):
 @pytest.mark.slow
 @pytest.mark.uninstrumented
 def test_the_kernel_files_compile_with_nvrtc(tmp_path):
-    daemon = Daemon(tmp_path, "cpu", 1, {"cache_dir": str(tmp_path / "cache")}).start()
+    daemon = Daemon(tmp_path, "cpu", 1, COMPILED | {"cache_dir": str(tmp_path / "cache")}).start()
     try:
         daemon.ask("eval", "waves", EACH_KERNEL_FILE, "n=1:20000", "--no-persist")
     finally:

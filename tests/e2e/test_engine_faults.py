@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import PATIENCE, DaemonFailed, ProcessHandle, wait_until
+from harness import COMPILED, PATIENCE, DaemonFailed, ProcessHandle, wait_until
 from supervised import Supervised
 from wire import assert_fails, connect, grant, line, token_of
 
@@ -41,7 +41,7 @@ def moody_compiler(tmp_path):
     mood.write_text("")
     compiler.write_text(f'#!/bin/sh\n. {mood}\nexec {shutil.which("cc")} "$@"\n')
     compiler.chmod(0o755)
-    return {"compiler": str(compiler), "cache_dir": str(tmp_path / "cache")}, mood
+    return COMPILED | {"compiler": str(compiler), "cache_dir": str(tmp_path / "cache")}, mood
 
 
 def test_cuda_without_a_gpu_refuses_to_start(cpu_only, start_daemon):
@@ -63,9 +63,9 @@ def test_workers_that_disagree_refuse_to_start(backend, start_daemon):
         start_daemon(2, config={"backend": "auto"}, rank_prefix=["sh", "-c", hide_from_rank_2, "-"])
 
 
-def test_a_missing_compiler_refuses_to_start(cpu_only, start_daemon):
-    with pytest.raises(DaemonFailed, match="needs a C compiler: cannot run /no/such/cc"):
-        start_daemon(config={"compiler": "/no/such/cc"})
+def test_compiled_kernels_without_a_compiler_refuse_to_start(cpu_only, start_daemon):
+    with pytest.raises(DaemonFailed, match="has no C compiler: cannot run /no/such/cc"):
+        start_daemon(config=COMPILED | {"compiler": "/no/such/cc"})
 
 
 def test_a_bad_formula_fails_alone(pool):
@@ -99,39 +99,48 @@ def test_a_compile_that_hangs_is_ended_and_holds_nobody_up(cpu_only, start_daemo
     ask_power(daemon, 3)
 
 
-def hang_on_sevens(mood):
-    """The mark is 7.40625. Returns what lists the compilers that have hung so far."""
+def hang_on_cube_roots(mood):
+    """Returns what lists the compilers that have hung so far."""
     hung = mood.with_name("hung")
     hung.write_text("")
-    mood.write_text(f'grep -qs 0xedp-5 "$1" && echo $$ >>{hung} && exec sleep 1000')
+    mood.write_text(f'grep -qs "= real_cbrt(" "$1" && echo $$ >>{hung} && exec sleep 1000')
     return lambda: hung.read_text().split()
 
 
-def seven(power):
-    return line(0) | {"formula": f"7.40625*x^{power}"}
+def numbered(number, around="{}"):
+    """A request whose steps, and so whose kernel, are those of no other number. It has one point,
+    at x = 1, where the formula in `around` is the number."""
+    formula = "x"
+    for digit in f"{number:b}"[1:]:
+        formula = f"({formula})*(x+x)" + "+x" * int(digit)
+    return line(0, points=1) | {"formula": around.format(formula),
+                                "ranges": [dict(variable="x", lower="0.5", upper="1.5")]}
 
 
-def assert_compiles(client, slope):
-    reply = client.ask(integrate=line(0) | {"formula": f"1 + {slope}*x"})
-    assert reply.integral.value == pytest.approx(1 + slope / 2, rel=1e-14)
+def cube_root(number):
+    return numbered(number, "cbrt({})")
+
+
+def assert_compiles(client, number):
+    assert client.ask(integrate=numbered(number)).integral.value == number
 
 
 def test_slow_compiles_hold_up_no_other_user_or_connection(cpu_only, start_daemon, moody_compiler):
     config, mood = moody_compiler
     daemon = start_daemon(0, config=config | {"limits": {"compile_time": "1h"}})
     grant(daemon, alice="user")
-    hung = hang_on_sevens(mood)
+    hung = hang_on_cube_roots(mood)
     with contextlib.ExitStack() as stack:
         def visit(token=None):
             return stack.enter_context(connect(daemon, token))
 
         busy = visit()
-        for power in range(2, 18):
-            busy.send(integrate=seven(power))
+        for number in range(2, 18):
+            busy.send(integrate=cube_root(number))
         wait_until(lambda: all(job.started for job in busy.jobs()) and hung(), "the compiles")
         assert_compiles(visit(), 3)
-        for power in range(18, 38):
-            visit().send(integrate=seven(power))
+        for number in range(18, 38):
+            visit().send(integrate=cube_root(number))
         wait_until(lambda: sum(job.started for job in busy.jobs()) == 36, "more compiles")
         assert_compiles(visit(token_of("alice")), 5)
 
@@ -139,22 +148,23 @@ def test_slow_compiles_hold_up_no_other_user_or_connection(cpu_only, start_daemo
 def test_a_compile_that_nobody_awaits_gives_way(cpu_only, start_daemon, moody_compiler):
     config, mood = moody_compiler
     daemon = start_daemon(0, config=config | {"limits": {"compile_time": "1h"}})
-    hung = hang_on_sevens(mood)
+    hung = hang_on_cube_roots(mood)
     with connect(daemon) as client:
-        request = client.send(integrate=seven(1))
+        request = client.send(integrate=cube_root(1))
         compiler = ProcessHandle(int(wait_until(hung, "the compile")[0]))
         client.send(cancel=dict(request=request))
         wait_until(compiler.has_ended, "the compiler to end")
 
-        for power in range(2, 12):
-            assert_fails(client.ask(integrate=seven(power), timeout_seconds=0.1), "ERR_TIMEOUT")
+        for number in range(2, 12):
+            reply = client.ask(integrate=cube_root(number), timeout_seconds=0.1)
+            assert_fails(reply, "ERR_TIMEOUT")
         assert_compiles(client, 3)
         mood.write_text("")
-        assert client.ask(integrate=seven(1)).integral.value == pytest.approx(7.40625 / 2)
+        assert client.ask(integrate=cube_root(1)).integral.value == pytest.approx(1)
 
 
 def test_a_kernel_that_one_rank_cannot_load_fails_alone(cpu_only, start_daemon):
-    daemon = start_daemon(3)
+    daemon = start_daemon(3, config=COMPILED)
     usual = resource.prlimit(daemon.pids[2], resource.RLIMIT_NOFILE)
     resource.prlimit(daemon.pids[2], resource.RLIMIT_NOFILE, (0, usual[1]))
     message = ask_power(daemon, 3, exit=1)["message"]
@@ -175,7 +185,7 @@ def test_memory_that_one_rank_lacks_fails_alone(backend, start_daemon, tmp_path)
 
 
 def test_images_come_back_from_disk_unless_damaged(start_daemon, tmp_path):
-    daemon = start_daemon(0, config={"cache_dir": str(tmp_path)})
+    daemon = start_daemon(0, config=COMPILED | {"cache_dir": str(tmp_path)})
     ask_power(daemon, 3)
     compiles = daemon.ask("status")["compiles"]
     ask_power(daemon.restart(), 3)
@@ -188,7 +198,7 @@ def test_images_come_back_from_disk_unless_damaged(start_daemon, tmp_path):
 
 def test_the_disk_cache_stays_within_its_size_and_spares_other_files(start_daemon, tmp_path):
     (tmp_path / "notes.bin").write_bytes(bytes(10**6))
-    daemon = start_daemon(0, config={"cache_dir": str(tmp_path), "cache_size": "200KiB"})
+    daemon = start_daemon(0, config=COMPILED | {"cache_dir": str(tmp_path), "cache_size": "200KiB"})
     for power in range(2, 8):
         ask_power(daemon, power)
     cached = sum(path.stat().st_size for path in tmp_path.iterdir()) - 10**6
@@ -203,7 +213,7 @@ def test_the_disk_cache_is_listed_only_when_its_room_is_used_up(start_daemon, tm
 
     stale = tmp_path / f"{0:064x}.src"
     plant()
-    daemon = start_daemon(0, config={"cache_dir": str(tmp_path), "cache_size": "64MiB"})
+    daemon = start_daemon(0, config=COMPILED | {"cache_dir": str(tmp_path), "cache_size": "64MiB"})
     assert not stale.exists()
     plant()
     ask_power(daemon, 3)
@@ -213,13 +223,12 @@ def test_the_disk_cache_is_listed_only_when_its_room_is_used_up(start_daemon, tm
 @pytest.mark.slow
 def test_old_kernels_make_way_for_new_ones_unless_in_use(start_daemon):
     """The daemon keeps 512. With no disk cache, one that was dropped must be compiled again."""
-    daemon = start_daemon(config={"cache_size": 0, "cpu_threads": 1})
+    daemon = start_daemon(config=COMPILED | {"cache_size": 0, "cpu_threads": 1})
     with connect(daemon) as client, connect(daemon) as busy:
-        def check(slopes):
-            asked = {slope: client.send(integrate=line(0) | {"formula": f"1 + {slope}*x"})
-                     for slope in slopes}
-            for slope, request in asked.items():
-                assert client.last_reply(request).integral.value == pytest.approx(1 + slope / 2)
+        def check(numbers):
+            asked = {number: client.send(integrate=numbered(number)) for number in numbers}
+            for number, request in asked.items():
+                assert client.last_reply(request).integral.value == number
             return client.ask(status={}).status.compiles
 
         request, _ = busy.start_endless()

@@ -6,6 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from harness import COMPILED
+
 RULES = ["midpoint", "trapezoid", "simpson", "gauss"]
 PI = ["integrate", "4/(1+x^2)", "x=0:1"]
 
@@ -137,12 +139,15 @@ def test_a_value_that_is_not_finite_is_flagged_with_its_place(pool):
     assert answer["status"] == "non_finite" and "too large" in answer["message"]
 
 
-def test_parameters_and_limits_compile_nothing(pool):
-    def ask(a, upper, points):
-        answer = by_rule(pool, "a*x^2", f"x=0:{upper}", "gauss", points, "--param", f"a={a}")
-        assert answer["value"] == pytest.approx(a * upper**3 / 3, rel=1e-14)
-        return pool.ask("status")["compiles"]
-    assert ask(1, 1, 2) == ask(-2.5, 7, 10**5) == ask(3, 0.5, 9)
+def test_parameters_literals_and_limits_compile_nothing(start_daemon):
+    daemon = start_daemon(0, config=COMPILED | {"cache_size": 0})
+
+    def ask(a, b, upper, points):
+        answer = by_rule(daemon, f"a*x^2+{b}", f"x=0:{upper}", "gauss", points, "--param", f"a={a}")
+        assert answer["value"] == pytest.approx(a * upper**3 / 3 + b * upper, rel=1e-14)
+        return daemon.ask("status")["compiles"]
+    before = daemon.ask("status")["compiles"]
+    assert before < ask(1, 0.3, 1, 2) == ask(-2.5, 5.7, 7, 10**5) == ask(3, 0.01, 0.5, 9)
 
 
 def test_more_parameters_than_fit_among_a_kernels_arguments(pool):

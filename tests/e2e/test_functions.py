@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from arrays import get, put
-from harness import BUILD, ROOT, Daemon
+from harness import BUILD, COMPILED, ROOT, Daemon
 from standin import StandIn
 from test_cuda_kernels import compile_for_cuda
 from truth import ARGUMENTS, FEW_ARGUMENTS, ORDERS, inf, nan
@@ -313,7 +313,7 @@ def test_the_cuda_forms_on_a_stand_in(tmp_path, family):
 @pytest.mark.uninstrumented
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_compiles_with_nvrtc(tmp_path, family):
-    daemon = Daemon(tmp_path, "cpu", 1, {"cache_dir": str(tmp_path / "cache")}).start()
+    daemon = Daemon(tmp_path, "cpu", 1, COMPILED | {"cache_dir": str(tmp_path / "cache")}).start()
     try:
         kernel_values(daemon, family, cases_of)
     finally:

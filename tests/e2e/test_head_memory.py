@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, resident_bytes, wait_until
+from harness import COMPILED, Daemon, resident_bytes, wait_until
 from wire import assert_fails, connect, grant, line, pb, reload, token_of
 
 MIB = 1 << 20
@@ -125,12 +125,12 @@ def test_the_outputs_of_tiles_are_charged(clients):
 @pytest.mark.uninstrumented
 def test_the_sources_of_kernels_do_not_pile_up(start_daemon):
     """Each is about 12 MB. With one arena, the compiling threads keep no freed memory each."""
-    daemon = start_daemon(0, config={"limits": {"compile_time": "1500ms"}},
+    daemon = start_daemon(0, config=COMPILED | {"limits": {"compile_time": "1500ms"}},
                           env={"MALLOC_ARENA_MAX": "1"})
     sizes = []
     with connect(daemon) as client:
         for k in range(1, 21):
-            terms = (f"(n*n*n+{k * 100000 + j})%(n+{j})" for j in range(1, 15000))
+            terms = (f"(n*n*n+{100000 + j})%(n+{j})" for j in range(k, 15000))
             assert_fails(client.ask(reduce=dict(
                 formulas=[f"sum({'+'.join(terms)})"],
                 range=dict(variable="n", lower="1", upper="1e9"))), "ERR_LIMIT", "compile_time")

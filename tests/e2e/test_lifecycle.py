@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from harness import (GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE, WITH_METRICS, ROOT, DaemonFailed,
-                     clean_environment, wait_until)
+from harness import (COMPILED, GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE, WITH_METRICS, ROOT,
+                     DaemonFailed, clean_environment, wait_until)
 from wire import assert_fails, connect, line, new_array, pb, reload
 
 BAD_CONFIG = 78
@@ -91,7 +91,8 @@ def test_a_daemon_that_computes_wrongly_never_gets_ready(start_daemon, backend, 
     compiler.write_text('#!/bin/sh\nexec cc "$@" -fsingle-precision-constant -Ddouble=float\n')
     compiler.chmod(0o755)
     with pytest.raises(DaemonFailed, match="did not compute a known answer"):
-        start_daemon(0, config={"compiler": str(compiler), "cache_dir": str(tmp_path / "cache")})
+        start_daemon(0, config=COMPILED | {"compiler": str(compiler),
+                                           "cache_dir": str(tmp_path / "cache")})
 
 
 def test_a_private_daemon_keeps_nothing_and_goes_with_its_parent(backend, tmp_path):
@@ -146,7 +147,7 @@ def test_a_drain_is_bounded(start_daemon, drain_time, signals):
 
 
 def test_signals_are_answered_after_a_compiler_has_run(start_daemon, tmp_path):
-    daemon = start_daemon(0, config={"cache_dir": str(tmp_path)})
+    daemon = start_daemon(0, config=COMPILED | {"cache_dir": str(tmp_path)})
     daemon.process.send_signal(signal.SIGPIPE)
     daemon.process.send_signal(signal.SIGXFSZ)
     reload(daemon)

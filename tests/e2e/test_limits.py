@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import PATIENCE, Daemon, DaemonFailed, wait_until
+from harness import COMPILED, PATIENCE, Daemon, DaemonFailed, wait_until
 from wire import (Connection, allow_many_files, assert_fails, connect, endless, frame, grant, line,
                   new_array, pb, reload, token_of)
 
@@ -75,7 +75,8 @@ def test_frame_size(limited):
 
 def test_compile_time(start_daemon, tmp_path):
     with pytest.raises(DaemonFailed, match="known answer.*compil"):
-        start_daemon(0, config={"cache_dir": str(tmp_path), "limits": {"compile_time": "1ms"}})
+        start_daemon(0, config=COMPILED | {"cache_dir": str(tmp_path),
+                                           "limits": {"compile_time": "1ms"}})
 
 
 def test_connections_count_only_those_with_a_token(daemon, limited):

@@ -159,6 +159,7 @@ def test_a_bad_config_is_not_tried_again(machine):
 @pytest.mark.slow
 def test_a_start_that_fails_is_tried_again_after_a_pause(machine):
     machine.edit(CONFIG, "backend: auto", "backend: cpu")
+    machine.edit(CONFIG, "kernels: auto", "kernels: compiled")
     machine.edit(CONFIG, "compiler: cc", "compiler: late-cc")
     assert machine.attempt("systemctl", "start", "gpuq").returncode != 0
     machine.await_log("the last start failed")
