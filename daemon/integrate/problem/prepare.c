@@ -176,15 +176,14 @@ static gpuq_status rewrite(struct integral *integral, gpuq_error *err)
     return evaluator_check(integral->evaluator, err);
 }
 
-/* The limit on a graph's size is for what the client wrote. Returns the room that it left. */
-static size_t lift_limit(struct expr_graph *graph)
+size_t graph_lift_limit(struct expr_graph *graph)
 {
     size_t room = graph->limits.max_nodes - graph->size;
     graph->limits.max_nodes = SIZE_MAX;
     return room;
 }
 
-static gpuq_status restore_limit(struct expr_graph *graph, size_t room, gpuq_status status)
+gpuq_status graph_restore_limit(struct expr_graph *graph, size_t room, gpuq_status status)
 {
     graph->limits.max_nodes = graph->size + room;
     return status;
@@ -192,8 +191,8 @@ static gpuq_status restore_limit(struct expr_graph *graph, size_t room, gpuq_sta
 
 gpuq_status integral_stabilize(struct integral *integral, gpuq_error *err)
 {
-    size_t room = lift_limit(integral->graph);
-    TRY(restore_limit(integral->graph, room, rewrite(integral, err)));
+    size_t room = graph_lift_limit(integral->graph);
+    TRY(graph_restore_limit(integral->graph, room, rewrite(integral, err)));
     return integral_bound_rounding(integral, err);
 }
 
@@ -225,16 +224,16 @@ static gpuq_status bound_rounding(struct integral *integral, gpuq_error *err)
 
 gpuq_status integral_bound_rounding(struct integral *integral, gpuq_error *err)
 {
-    size_t room = lift_limit(integral->graph);
-    TRY(restore_limit(integral->graph, room, bound_rounding(integral, err)));
+    size_t room = graph_lift_limit(integral->graph);
+    TRY(graph_restore_limit(integral->graph, room, bound_rounding(integral, err)));
     return integral_finish(integral, err);
 }
 
 gpuq_status integral_sum_jointly(struct integral *integral, const expr_id *summands, unsigned count,
                                  gpuq_error *err)
 {
-    size_t room = lift_limit(integral->graph);
-    TRY(restore_limit(integral->graph, room, bound_rounding(integral, err)));
+    size_t room = graph_lift_limit(integral->graph);
+    TRY(graph_restore_limit(integral->graph, room, bound_rounding(integral, err)));
     integral->formula = integral->integrand;
     integral->summands = summands;
     integral->summand_count = count;
@@ -247,9 +246,9 @@ gpuq_status integral_find_range_loss(const struct integral *integral, struct ran
                                      gpuq_error *err)
 {
     struct builder builder = {.graph = integral->graph, .err = err};
-    size_t room = lift_limit(integral->graph);
+    size_t room = graph_lift_limit(integral->graph);
     *out = expr_find_range_loss(&builder, integral->integrand);
-    return restore_limit(integral->graph, room, builder.status);
+    return graph_restore_limit(integral->graph, room, builder.status);
 }
 
 gpuq_status integral_finish(struct integral *integral, gpuq_error *err)

@@ -20,6 +20,11 @@ void integral_set_tolerance(struct integral *integral, const struct integrate_re
 void integral_take_request(struct integral *integral, const struct integrate_request *request,
                            bool is_literal, bool is_stabilized);
 
+/* The limit on a graph's size is for what the client wrote. The first returns the room that it
+ * left, and the second gives that back and returns `status`. */
+size_t graph_lift_limit(struct expr_graph *graph);
+gpuq_status graph_restore_limit(struct expr_graph *graph, size_t room, gpuq_status status);
+
 /* Gives a limit that is a constant its value and a parameter's slot, and any other NaN. */
 gpuq_status integral_settle_limit(struct integral *integral, expr_id *root, double *value,
                                   gpuq_error *err);

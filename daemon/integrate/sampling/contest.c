@@ -166,7 +166,7 @@ static gpuq_status try_rotation(struct sampling *s, struct contest *contest, str
                                 gpuq_error *err)
 {
     if (!contest->has_sought_rotation)
-        TRY(rotation_find(s, &contest->rotation, err));
+        TRY(rotation_find(s->box, &contest->rotation, err));
     contest->has_sought_rotation = true;
     if (!contest->rotation)
         return GPUQ_OK;

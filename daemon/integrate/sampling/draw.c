@@ -68,22 +68,30 @@ static void lay_out(const struct sampling *s, const struct design *design, int l
     }
 }
 
+gpuq_status sampling_write_points(const struct sobol *sobol, uint32_t stream, const struct box *box,
+                                  struct text *input, gpuq_error *err)
+{
+    size_t dims = box->dims, row = dims * sizeof(u64);
+    input->size = 0;
+    text_append(input, sobol->columns, SAMPLING_COLUMNS * row);
+    void *rows = text_reserve(input, (INPUT_SHAPES - INPUT_SHIFTS) * row);
+    TRY(text_check(input, "Sobol points", err));
+    input->size = INPUT_SHAPES * row;
+    sobol_shifts(sobol, stream, rows);
+    double *sides = (double *)rows + SAMPLING_REPLICATES * dims;
+    for (unsigned k = 0; k < dims; k++) {
+        struct interval inner = side_interior(box->sides[k]);
+        sides[k] = inner.lower;
+        sides[dims + k] = nextafter(side_length(inner), 0);
+    }
+    return GPUQ_OK;
+}
+
 static gpuq_status write_input(struct sampling *s, const struct design *design,
                                const struct layout *layout, gpuq_error *err)
 {
     size_t dims = s->box->dims, row = dims * sizeof(u64);
-    s->input.size = 0;
-    text_append(&s->input, design->sobol->columns, SAMPLING_COLUMNS * row);
-    void *rows = text_reserve(&s->input, (INPUT_SHAPES - INPUT_SHIFTS) * row);
-    TRY(text_check(&s->input, "Sobol points", err));
-    s->input.size = INPUT_SHAPES * row;
-    sobol_shifts(design->sobol, design->stream, rows);
-    double *sides = (double *)rows + SAMPLING_REPLICATES * dims;
-    for (unsigned k = 0; k < dims; k++) {
-        struct interval inner = side_interior(s->box->sides[k]);
-        sides[k] = inner.lower;
-        sides[dims + k] = nextafter(side_length(inner), 0);
-    }
+    TRY(sampling_write_points(design->sobol, design->stream, s->box, &s->input, err));
     if (design->channels)
         text_append(&s->input, design->channels->shapes,
                     design->channels->count * SHAPE_ROWS * row);

@@ -71,9 +71,8 @@ static double length_of(const double *vector, unsigned dims)
     return length;
 }
 
-gpuq_status rotation_find(struct sampling *s, double **out, gpuq_error *err)
+gpuq_status rotation_find(const struct box *box, double **out, gpuq_error *err)
 {
-    const struct box *box = s->box;
     bool is_normal = false;
     if (box->dims >= LEAST_ROTATED_DIMS &&
         GRADIENT_POINTS * box->dims * box->integral->cost < GRADIENT_WORK)

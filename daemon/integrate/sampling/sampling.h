@@ -141,6 +141,10 @@ struct draw_options {
     struct tile_sums *tile_sums; /* for a first level: one for each stratum and replicate */
 };
 
+/* Begins a kernel's input anew, with its rows before INPUT_SHAPES. */
+gpuq_status sampling_write_points(const struct sobol *sobol, uint32_t stream, const struct box *box,
+                                  struct text *input, gpuq_error *err);
+
 /* Evaluates the points from the design's level up to `level`, and adds them to its tally. */
 gpuq_status design_draw(struct sampling *s, struct design *design, int level,
                         struct draw_options options, gpuq_error *err);
@@ -222,7 +226,7 @@ gpuq_status channel_refit_by_walk(struct sampling *s, struct channels *channels,
 /* ---- rotation.c ---- */
 
 /* Sets *out, which is to be freed, to the unit normal of a reflection, if one may help. */
-gpuq_status rotation_find(struct sampling *s, double **out, gpuq_error *err);
+gpuq_status rotation_find(const struct box *box, double **out, gpuq_error *err);
 
 /* To a point of the unit cube. */
 void rotation_apply(const double *normal, unsigned dims, double *fractions);
