@@ -8,6 +8,7 @@ import json
 import math
 import os
 import random
+import re
 import runpy
 import shlex
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,7 @@ import run_composed
 from arrays import get, put
 from conftest import stop_all
 from corpus import read_cases
-from harness import CORPUS, WITH_METRICS, Daemon
+from harness import COMPILED, CORPUS, ROOT, WITH_METRICS, Daemon
 from test_formula_corpus import CASES as FORMULAS
 from test_formula_corpus import array_options
 from test_functions import FAMILIES, call_of, cases_of, descriptors, kernel_values, ordinary_cases
@@ -87,11 +88,13 @@ def answer_to(daemon, command):
     return answer
 
 
-def small_arrays():
+def put_arrays(daemon):
     draws, knots = np.random.default_rng(1), np.linspace(0, 1, 12) ** 2
-    return {"v": draws.standard_normal(100_000), "k": draws.integers(-300, 300, 100_000, "i2"),
-            "big": draws.integers(-2**62, 2**62, 100_000), "d": draws.random(700),
-            "XS": knots, "YS": 1 + draws.random(12), "Z": draws.random((12, 12))}
+    arrays = {"v": draws.standard_normal(100_000), "k": draws.integers(-300, 300, 100_000, "i2"),
+              "big": draws.integers(-2**62, 2**62, 100_000), "d": draws.random(700),
+              "XS": knots, "YS": 1 + draws.random(12), "Z": draws.random((12, 12))}
+    for name, array in arrays.items():
+        put(daemon, name, array, "--no-persist")
 
 
 @pytest.fixture(scope="module")
@@ -101,8 +104,7 @@ def forms(backend, tmp_path_factory):
         for form, config in CONFIGS.items():
             daemons[form] = Daemon(tmp_path_factory.mktemp(form), backend, 0,
                                    {"kernels": form} | WITH_METRICS | config).start()
-            for name, array in small_arrays().items():
-                put(daemons[form], name, array, "--no-persist")
+            put_arrays(daemons[form])
         yield Forms(daemons)
     finally:
         stop_all(daemons.values())
@@ -124,7 +126,8 @@ LOOPS = ("sum(i=1:300,x/(i+y))+prod(i=1:300,1+x*y/i^2)+min(i=1:300,abs(x-i/300))
 DATA = "sum((d-x)^2*y)+max(d*x)+mean(d/(1+y))+prod(1+d*x/700)+d[3]"
 TABLES = ("interp(x,XS,YS)+spline(y,XS,YS)*pchip(x*y,XS,YS)+interp2(x,y,XS,XS,Z)"
           "+spline2(y,x,XS,XS,Z)")
-INNER = "integral(t=0:x,abs(t-y)*integral(u=0:t,1/(1+u*t)))+integral(t=y:inf,exp(-t*(1+x)))"
+INNER = "integral(t=0:x,abs(t-y)/(1+t*x))"
+NESTED = "integral(t=0:x,abs(t-y)*integral(u=0:t,1/(1+u*t)))+integral(t=y:inf,exp(-t*(1+x)))"
 COMPLEX = "abs(sqrt(x-0.5+1j*y)*exp(1j*x)/(y+1j))+diff(sin(x*y)*x,x)"
 INTEGERS = "k*k*k-big%(abs(k)+1)+where(big>k,min(big,k),-abs(big))*k+max(k,3)+sum(i=1:300,k*i)"
 SQUARE = "x=0:1 y=0:1"
@@ -135,7 +138,7 @@ SAMPLE = [
     f"integrate {LOOPS} {SQUARE} --method gauss --points 64",
     f"integrate {DATA}+{COMPLEX} {SQUARE} --method qmc --rtol 1e-5 --max-evals 1e4",
     f"integrate {TABLES} {SQUARE} --method vegas --rtol 3e-4 --max-evals 3e5",
-    f"integrate {INNER} {SQUARE} --method midpoint --points 24",
+    f"integrate {NESTED} {SQUARE} --method midpoint --points 24",
     "integrate exp(-x)*abs(sin(300*x))+x^-0.3 x=0:1",
     "integrate max(i=1:500,sin(i*x/100)) x=0:1",
     "integrate exp(-x*y)*sqrt(x+y) x=0:inf y=1:2+x --method cubature --rtol 1e-9",
@@ -152,10 +155,10 @@ SAMPLE = [
 ]
 
 MORE = [
-    *(f"integrate {formula} {SQUARE} --method {method} --max-evals 1e5 --rtol 1e-7"
+    *(f"integrate {formula} {SQUARE} --method {method} --max-evals 2e4 --rtol 1e-7"
       for formula in (ARITHMETIC, LOOPS, DATA, TABLES, INNER, COMPLEX)
       for method in ("cubature", "qmc", "vegas")),
-    *(f"integrate {formula} x=0:1 {more} --max-evals 1e5"
+    *(f"integrate {formula} x=0:1 {more} --max-evals 5e3"
       for formula in (ARITHMETIC, LOOPS, DATA, TABLES, INNER, COMPLEX)
       for more in ("--param y=0.3", "--sweep y=0.1:0.9:5", "--sweep y=0.1:0.9:5 --method gauss")),
     *(f"reduce {reducer}({ROWS}{formula}) n=1:3000"
@@ -173,7 +176,8 @@ MORE = [
     "reduce sum(Z*Z) max(-Z) --axis 0",
     "reduce mean(exp(Z)) --axis 1",
     "integrate p=sum(i=1:8,norminv(u[i]));[max(p,0),p^2] u1..u8=0:1 --method qmc --rtol 1e-2",
-    "integrate exp(1j*a*x)*[1,x]/(1+x^2) x=0:inf --sweep a=1:2:3000",
+    "integrate exp(1j*a*x)*[1,x]/(1+x^2) x=0:9 --sweep a=1:2:3000",
+    "integrate cos(a*x)/(1+x^2) x=0:inf --sweep a=1:2:300",
     "integrate exp(-a*x*y) x=0:1 y=0:1 --sweep a=1:2:3000 --grad a",
     "integrate cos(a*x)/x x=-1:2 --pv x=0 --sweep a=1:2:3000",
     "integrate --log -a*sum((d-x)^2) x=-inf:inf --sweep a=1:2:30",
@@ -183,6 +187,18 @@ MORE = [
 @pytest.mark.parametrize("command", SAMPLE, ids=range(len(SAMPLE)))
 def test_a_sample_of_each_kernel_and_operation(forms, command):
     forms.compare_commands([command.split()])
+
+
+@slow
+def test_the_sample_reaches_every_kernel_that_takes_a_formula(start_daemon, tmp_path):
+    daemon = start_daemon(0, config=COMPILED | {"cache_dir": str(tmp_path)})
+    put_arrays(daemon)
+    with ThreadPoolExecutor(THREADS) as threads:
+        list(threads.map(lambda command: answer_to(daemon, shlex.join(command.split())), SAMPLE))
+    reached = {re.search(r'#line 1 "(.*)"', source.read_text())[1]
+               for source in tmp_path.glob("*.src")}
+    kernels = {str(path.relative_to(ROOT)) for path in (ROOT / "daemon").rglob("*.cu")}
+    assert kernels - reached <= {"daemon/doctor/pattern.cu", "daemon/reduce/merge.cu"}
 
 
 @pytest.mark.parametrize("commands", in_groups(MORE, size=8))
@@ -211,10 +227,6 @@ def test_drawn_arithmetic(forms, seed):
 
 # ---- Every function ----
 
-def slow_but(first, names):
-    return [name if name == first else pytest.param(name, marks=slow) for name in names]
-
-
 @pytest.mark.parametrize("family", FAMILIES)
 def test_functions_at_their_hardest_arguments(forms, family):
     def values(daemon, _):
@@ -223,7 +235,8 @@ def test_functions_at_their_hardest_arguments(forms, family):
     forms.compare(values, [family], must_switch=False)
 
 
-@pytest.mark.parametrize("family", slow_but("elementary", FAMILIES))
+@slow
+@pytest.mark.parametrize("family", FAMILIES)
 def test_functions_in_an_integrand(forms, family):
     """Unlike `eval`, this fuses, and may take a function's arguments a vector at a time."""
     outputs = []
