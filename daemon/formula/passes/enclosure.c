@@ -431,6 +431,15 @@ struct bounds enclosure_of(struct enclosure *enclosure, expr_id id)
     return entry ? entry->values : NO_BOUNDS;
 }
 
+expr_id build_largest_over(struct builder *builder, struct expr_node loop, expr_id body)
+{
+    if (body == EXPR_NONE)
+        return EXPR_NONE;
+    loop.a = body;
+    loop.combine = EXPR_MAX;
+    return build_node(builder, loop);
+}
+
 /* ---- Logarithms ---- */
 
 expr_id build_log_of_product(struct builder *builder, expr_id log_a, expr_id log_b)

@@ -49,4 +49,7 @@ struct bounds enclosure_truth(struct enclosure *enclosure, expr_id id);
 /* The logarithm of a product, from those of its factors. One that is zero decides. */
 expr_id build_log_of_product(struct builder *builder, expr_id log_a, expr_id log_b);
 
+/* As build_sum_over, but that it takes EXPR_NONE and then gives that. */
+expr_id build_largest_over(struct builder *builder, struct expr_node loop, expr_id body);
+
 #endif

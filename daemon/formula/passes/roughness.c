@@ -154,15 +154,6 @@ static struct judged_node pass_on_choice(struct judge *j, expr_id id, const stru
     return result;
 }
 
-static expr_id largest_over(struct builder *b, struct expr_node loop, expr_id body)
-{
-    if (body == EXPR_NONE)
-        return EXPR_NONE;
-    loop.a = body;
-    loop.combine = EXPR_MAX;
-    return build_node(b, loop);
-}
-
 static struct judged_node pass_on_sum(struct judge *j, const struct expr_node *loop)
 {
     const expr_id outer_spread = j->spread;
@@ -170,9 +161,9 @@ static struct judged_node pass_on_sum(struct judge *j, const struct expr_node *l
     struct judged_node term = judge_node(j, loop->a);
     j->spread = build_binary(j->builder, EXPR_ADD, outer_spread,
                              build_sum_over(j->builder, *loop, j->spread));
-    term.rest.log = largest_over(j->builder, *loop, term.rest.log);
+    term.rest.log = build_largest_over(j->builder, *loop, term.rest.log);
     term.rest.terms *= fmax(loop->number, 1);
-    term.undefined = largest_over(j->builder, *loop, term.undefined);
+    term.undefined = build_largest_over(j->builder, *loop, term.undefined);
     return term;
 }
 

@@ -61,14 +61,14 @@ static struct moments moments_of(const double *values)
 /* Replicates can agree and all be wrong, when each has missed the same small set. Beside a jump,
  * the integrand there may differ by its whole size. Otherwise it can only rise on past the largest
  * values seen, and the replicates' maxima show how steeply: they differ little if it is bounded. */
-static void bound_unseen(const struct replicate_sums *tally, int level, struct hazards hazards,
+static void bound_unseen(const double *largest, int level, struct hazards hazards,
                          struct reading *out)
 {
     double most = 0, least = INFINITY, logs[R];
     for (unsigned r = 0; r < R; r++) {
-        most = fmax(most, tally->largest[r]);
-        least = fmin(least, tally->largest[r]);
-        logs[r] = log(fmax(tally->largest[r], DBL_MIN));
+        most = fmax(most, largest[r]);
+        least = fmin(least, largest[r]);
+        logs[r] = log(fmax(largest[r], DBL_MIN));
     }
     struct moments extremes = moments_of(logs);
     out->log_extreme = extremes.mean;
@@ -78,11 +78,9 @@ static void bound_unseen(const struct replicate_sums *tally, int level, struct h
     out->unseen = most > 0 ? ldexp(MISSED_POINTS * height / R, -level) : INFINITY;
 }
 
-struct reading tally_read(const struct replicate_sums *tally, int level, struct hazards hazards)
+struct reading tally_read_estimates(const double *estimates, const double *largest, double size,
+                                    int level, struct hazards hazards)
 {
-    double estimates[R];
-    for (unsigned r = 0; r < R; r++)
-        estimates[r] = exact_sum_round_scaled(tally->sums[r], -level);
     struct moments replicates = moments_of(estimates);
 
     /* The first Cornish-Fisher term of a t statistic. Half is used: of so few replicates, most of
@@ -90,11 +88,21 @@ struct reading tally_read(const struct replicate_sums *tally, int level, struct 
     double for_skew = fabs(replicates.skewness) * (2 * STUDENT_T * STUDENT_T + 1) / (6 * sqrt(R));
     struct reading reading = {
         .value = replicates.mean,
-        .size = exact_sum_round_scaled(tally->sums[SUM_OF_SIZES], -level) / R,
-        .square = exact_sum_round_scaled(tally->sums[SUM_OF_SQUARES], -level) / R,
+        .size = size,
         .scatter = (STUDENT_T + for_skew / 2) * replicates.deviation / sqrt(R),
     };
     reading.rounding = ROUNDING * reading.size;
-    bound_unseen(tally, level, hazards, &reading);
+    bound_unseen(largest, level, hazards, &reading);
+    return reading;
+}
+
+struct reading tally_read(const struct replicate_sums *tally, int level, struct hazards hazards)
+{
+    double estimates[R];
+    for (unsigned r = 0; r < R; r++)
+        estimates[r] = exact_sum_round_scaled(tally->sums[r], -level);
+    const double size = exact_sum_round_scaled(tally->sums[SUM_OF_SIZES], -level) / R;
+    struct reading reading = tally_read_estimates(estimates, tally->largest, size, level, hazards);
+    reading.square = exact_sum_round_scaled(tally->sums[SUM_OF_SQUARES], -level) / R;
     return reading;
 }

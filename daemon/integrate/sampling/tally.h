@@ -35,4 +35,8 @@ struct hazards {
 /* A replicate's estimate is its sum over 2^level. */
 struct reading tally_read(const struct replicate_sums *tally, int level, struct hazards hazards);
 
+/* The same but for `square`, from each replicate's estimate and largest size, and the mean size. */
+struct reading tally_read_estimates(const double *estimates, const double *largest, double size,
+                                    int level, struct hazards hazards);
+
 #endif

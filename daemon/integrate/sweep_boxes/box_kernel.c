@@ -6,7 +6,9 @@
 #include "daemon/formula/passes/solve.h"
 #include "daemon/integrate/fixed/gauss_legendre.h"
 #include "daemon/integrate/problem/integral_code.h"
+#include "daemon/integrate/problem/prepare.h"
 #include "daemon/integrate/sweep_boxes/cells.h"
+#include "daemon/integrate/sweep_boxes/item_groups.h"
 
 #include <string.h>
 
@@ -161,16 +163,14 @@ gpuq_status box_kernel_load(const struct run *run, struct box_kernel *out, gpuq_
     bool is_taken = false;
     TRY(enclosure_takes(graph, integral->roots, integral_root_count(integral), MOST_OPERATIONS,
                         &is_taken, err));
-    if (!is_taken || swept > BOX_MOST_SWEPT)
+    if (!is_taken || swept > MOST_SWEPT_VALUES)
         return GPUQ_OK;
     TRY(analysis_find_range_loss(run->analysis, err));
     struct builder builder = {.graph = graph, .err = err};
     struct box_formulas formulas = {.cuts = 0};
-    const size_t room = graph->limits.max_nodes - graph->size; /* which the full method keeps */
-    graph->limits.max_nodes = SIZE_MAX;
+    const size_t room = graph_lift_limit(graph);
     build_formulas(&builder, run->analysis, &formulas);
-    graph->limits.max_nodes = graph->size + room;
-    TRY(builder.status);
+    TRY(graph_restore_limit(graph, room, builder.status));
 
     const double points = pow(nodes, dims);
     out->args = (struct box_args){

@@ -62,7 +62,7 @@ static bool suits_boxes(const struct method *asked, const struct run *like)
 static void add_order(struct box_tier *tier, uint32_t number, struct box_order order)
 {
     const struct batch *batch = tier->run.batch;
-    double swept[BOX_MOST_SWEPT];
+    double swept[MOST_SWEPT_VALUES];
     sweep_values_get(batch->swept, batch->first + tier->places[number], swept);
     text_append(&tier->orders[1], &order, sizeof order);
     text_append(&tier->orders[1], swept, batch->swept->count * sizeof *swept);

@@ -9,7 +9,6 @@ enum {
     BOX_MOST_DIMS = 8,
     BOX_MOST_CUTS = 12, /* on an axis */
     BOX_MOST_NODES = 16,
-    BOX_MOST_SWEPT = 64,
     BOX_MOST_LIVE = 192,
     BOX_MOST_SPLITS = 16, /* in a round */
     BOX_TRIALS_AT_ONCE = 64,

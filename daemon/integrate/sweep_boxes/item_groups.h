@@ -5,6 +5,10 @@
 
 #include "daemon/integrate/sweep/tier.h"
 
+enum {
+    MOST_SWEPT_VALUES = 64 /* of an item that such a tier takes */
+};
+
 struct group_sizes {
     size_t first, most;
 };

@@ -1,0 +1,34 @@
+/* The parts of a formula that could hide something from a sample of points.
+ *
+ * A narrow peak, a thin layer, a small region or a pole need not show in the integrand's own
+ * values. But the part of the formula that makes it is then zero at every point, or has most of its
+ * sum at a few. So a sample is trusted only if each of these *witnesses* is spread over many
+ * points. */
+#ifndef GPUQ_INTEGRATE_SWEEP_POINTS_WITNESSES_H
+#define GPUQ_INTEGRATE_SWEEP_POINTS_WITNESSES_H
+
+#include "daemon/formula/graph/build.h"
+#include "daemon/integrate/sweep_points/item_points_args.cuh"
+
+enum witness_kind {
+    WITNESS_OF_MASS,  /* a term of the integrand, which takes the points' weights; these come first
+                       */
+    WITNESS_OF_PLACE, /* a term inside a function, or one side of a kink or jump */
+    WITNESS_OF_RISE,  /* a pole, or the slope of exp and its kin */
+    /* The largest argument of many of those. It need not be spread, but must stay small. */
+    WITNESS_OF_STEEPNESS,
+};
+
+struct witnesses {
+    expr_id roots[MOST_WITNESSES];
+    enum witness_kind kinds[MOST_WITNESSES];
+    unsigned count, weighted_count;
+    bool is_complete; /* otherwise there are none, as the formula has too many such parts */
+    bool has_jumps;
+};
+
+/* `has_even_weights` is for points that no map has moved. A failure is left in the builder. */
+void witnesses_find(struct builder *builder, expr_id root, bool has_even_weights,
+                    struct witnesses *out);
+
+#endif
