@@ -62,7 +62,7 @@ struct env {
 /* The interpreted form redefines these. */
 #define ROOM(count, most) ((count) + !(count))
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name */
-#define THREAD_ARRAY(type, name, count) type name[(count) + !(count)]
+#define THREAD_ARRAY(type, name, count) type name[(count) + !(count)] SAFE_IN_REGISTERS
 #define BEGIN_KERNEL(frame)
 
 #define REAL_INFINITY bits_double(0x7ff0000000000000ULL)

@@ -14,6 +14,7 @@
 #define NO_UNROLL _Pragma("GCC unroll 1")
 #endif
 #define WARP 1
+#define SAFE_IN_REGISTERS
 
 typedef double real __attribute__((vector_size(8 * LANES)));
 typedef __typeof__((real){0} < (real){0}) mask;

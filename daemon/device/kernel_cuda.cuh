@@ -10,6 +10,10 @@
 #define NO_UNROLL _Pragma("unroll 1")
 #define WARP 32
 
+/* An initialiser. If a loop carries a variable that has no value at first, CUDA 13.0's ptxas may
+ * take this turn's value for the last one's, even where the first turn does not use it. */
+#define SAFE_IN_REGISTERS = {}
+
 typedef double real;
 typedef bool mask;
 

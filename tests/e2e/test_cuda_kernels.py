@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+import ptx
 from harness import BUILD, ROOT, Daemon
 
 ABSENT = 77
@@ -59,8 +60,16 @@ def test_a_failed_nvrtc_compile_gives_its_reason(tmp_path):
 def test_a_gpu_that_nvrtc_does_not_know_gets_ptx(tmp_path):
     source = tmp_path / "empty.src"
     source.write_text("#define CUDA_TEAM 32\n__global__ void f() {}\n")
+    assert compile_for_cuda(source, tmp_path / "image").returncode == 0
+    assert (tmp_path / "image").read_bytes().startswith(b"\x7fELF")
     assert compile_for_cuda(source, tmp_path / "image", arch=990).returncode == 0
     assert re.fullmatch(rb"[^\0]*\.target sm_\d+\n[^\0]*\0", (tmp_path / "image").read_bytes())
+
+
+def test_a_loop_that_carries_an_unwritten_value_is_found():
+    loop = "$top:\n mov.f64 %fd2, %fd1;\n add.f64 %fd1, %fd3, %fd3;\n @%p1 bra $top;\n ret;"
+    assert ptx.copied_unwritten("\n.entry f\n" + loop) == ["%fd1"]
+    assert ptx.copied_unwritten("\n.entry f\n mov.f64 %fd1, 0d0;\n" + loop) == []
 
 
 @pytest.mark.uninstrumented
@@ -75,9 +84,9 @@ def test_every_kernel_compiles_with_nvrtc(tmp_path):
         daemon.stop()
     compiled = set()
     for source in cache.glob("*.src"):
-        done = compile_for_cuda(source, tmp_path / "image")
+        done = compile_for_cuda(source, tmp_path / "image", arch=990)
         assert done.returncode == 0, done.stderr
-        assert (tmp_path / "image").read_bytes().startswith(b"\x7fELF")
+        assert not ptx.copied_unwritten((tmp_path / "image").read_text()), source
         compiled.add(re.search(r'#line 1 "(.*)"', source.read_text())[1])
     assert compiled == KERNEL_FILES
 
