@@ -4,8 +4,6 @@
 #include "daemon/integrate/sweep_boxes/box_tiers.h"
 
 const struct tier *const sweep_tiers[] = {
-    &plain_loop_tier,
-    &whole_box_tier,
-    &shared_box_tier,
+    &plain_loop_tier, &wide_loop_tier, &singular_loop_tier, &whole_box_tier, &shared_box_tier,
 };
 const size_t sweep_tier_count = COUNT_OF(sweep_tiers);

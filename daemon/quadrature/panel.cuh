@@ -90,6 +90,8 @@ SHARED_FUNCTION double panel_nudge(double end, double width)
     return nudge < width * 0x1p-10 ? nudge : width * 0x1p-10;
 }
 
+#define LEVEL_PHASE 150.0 /* over a window; derived: that leaves exp(-(150/24)^2) = 1e-17 */
+
 /* At a frequency w this leaves exp(-(w (to - from) / 24)^2) of an oscillation. */
 SHARED_FUNCTION double fade_weight(struct fade fade, double x)
 {

@@ -277,7 +277,7 @@ DEVICE double allowance(const struct item *item, const struct piece *pieces,
                         const struct item_goal *goal)
 {
     double value = item->value, magnitude = item->magnitude;
-    for (int i = 0; i < item->count; i++)
+    for (int i = 0; i < item->sampled; i++)
         value += pieces[i].value, magnitude += pieces[i].magnitude;
     double tolerance = item->tolerance > 0 ? item->tolerance : item_tolerance(goal, value);
     if (tolerance < PANEL_EPSILON * magnitude)

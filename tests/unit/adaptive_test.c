@@ -72,7 +72,7 @@ static struct limit limit_of(long double (*member)(int), int count)
     long double sequence[EXTRAPOLATE_MAX_TERMS];
     for (int n = 0; n < count; n++)
         sequence[n] = member(n);
-    return extrapolate_limit(sequence, (size_t)count, 1e-18);
+    return extrapolate_limit(sequence, count, 1e-18);
 }
 
 static long double two_falling(int n)

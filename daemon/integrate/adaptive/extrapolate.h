@@ -9,13 +9,8 @@ enum {
     EXTRAPOLATE_MAX_TERMS = 32
 };
 
-struct limit {
-    long double value;
-    double error;     /* infinite if the sequence shows no sign of converging */
-    bool is_at_noise; /* more terms would not help */
-};
+typedef long double extrapolated;
 
-/* `noise` is the rounding error of a member. */
-struct limit extrapolate_limit(const long double *sequence, size_t count, double noise);
+#include "daemon/quadrature/extrapolate.cuh"
 
 #endif

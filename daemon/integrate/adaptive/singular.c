@@ -12,10 +12,7 @@ enum {
     MAX_RUNGS = 32,
 };
 
-/* Tuned: the relative errors at which equal steps suffice, and at which growing ones are believed.
- */
-#define EQUAL_STEPS_ERROR 1e-9
-#define GROWING_STEPS_ERROR 1e-6
+#define GROWING_STEPS_ERROR 1e-6 /* tuned: as EQUAL_STEPS_ERROR, for steps that grow */
 #define SHORT_REACH 0.01   /* of the origin; derived: beyond it the shift is ordinary rounding */
 #define MOST_SHIFT 0x1p-32 /* likewise; more than snapping can do */
 #define PLAIN_NEAREST 0x1p-480        /* derived: its square is still a normal double */
@@ -93,10 +90,10 @@ static struct series sum_levels(struct mesh *mesh, const struct panel *cap,
         before = last;
         last = report.magnitude;
     }
-    struct series series = {
-        extrapolate_limit(sums, (size_t)levels + 1, 4 * DBL_EPSILON * magnitude),
-        !isfinite(magnitude) || shell_keeps_mass(before, last, DOUBT_OF_QUADRATURE),
-        fabsl(sums[levels] - sums[levels - 1]) < 0.99 * last};
+    struct series series = {extrapolate_limit(sums, levels + 1, 4 * DBL_EPSILON * magnitude),
+                            !isfinite(magnitude) ||
+                                shell_keeps_mass(before, last, DOUBT_OF_QUADRATURE),
+                            fabsl(sums[levels] - sums[levels - 1]) < 0.99 * last};
     series.limit.error += residual;
     return series;
 }

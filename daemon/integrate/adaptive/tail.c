@@ -127,7 +127,7 @@ static enum ending judge_growth(const struct tail *tail, const long double *sums
     for (int i = 0; i < count; i++)
         ratios[i] = (sums[i + 2] - sums[i + 1]) / (sums[i + 1] - sums[i]);
     double blur = 4 * noise / (double)fabsl(sums[count + 1] - sums[count]);
-    struct limit ratio = extrapolate_limit(ratios, (size_t)count, blur);
+    struct limit ratio = extrapolate_limit(ratios, count, blur);
     double doubt = 2 * (ratio.error + blur);
     if (tail->has_endless_mass &&
         (ratio.value - doubt > 1 || (ratio.value + doubt >= 1 && doubt < EQUAL_STEPS)))
@@ -153,7 +153,7 @@ static void find_limit(struct mesh *mesh, struct tail *tail)
         tail->limit = (struct limit){sums[tail->last_level] + tail->window_change, noise, true};
         return;
     }
-    tail->limit = extrapolate_limit(sums, (size_t)tail->levels, noise);
+    tail->limit = extrapolate_limit(sums, tail->levels, noise);
     tail->limit.is_at_noise &= tail->unforeseen <= tail->limit.error;
     tail->limit.error += tail->unforeseen;
     if (tail->limit.error > tail->rest)

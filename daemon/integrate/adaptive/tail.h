@@ -12,7 +12,6 @@ enum {
     TAIL_MAX_STEPS = 2200, /* of any walk along a tail: more than the octaves of doubles */
 };
 
-#define LEVEL_PHASE 150.0    /* derived: leaves exp(-(150/24)^2) = 1e-17: see fade_weight */
 #define MEAN_PANEL_PHASE 9.0 /* derived: the null rules are then near 1e-11 of the wave */
 
 /* How the mean of an oscillating tail changes its law further out. All zero if it does not. */

@@ -1,38 +1,114 @@
 #include "daemon/integrate/sweep/device_loop.h"
 
 #include "daemon/integrate/adaptive/watch.h"
+#include "daemon/integrate/sweep/beside.h"
 #include "daemon/integrate/sweep/items.h"
+#include "daemon/integrate/sweep/loop_code.h"
 #include "daemon/quadrature/panel_rule.cuh"
 
+#include <stdlib.h>
+
+/* An item that is hopeless holds up its launch for all its panels. So it gets more than the usual
+ * only for waves and knots that are known to need them, and fewer if the next tier knows better. */
 enum {
-    CUDA_TILE_ITEMS = 128,
     CPU_TILE_ITEMS = 8,
-    MAX_ITEM_PANELS = 1024,
     LEAST_ITEM_PANELS = 16,
+    PANELS_BEFORE_WAVES = 128,
+    USUAL_ITEM_PANELS = 1024,
+    MOST_ITEM_PANELS = 8192,
+    PANELS_OF_KNOT = 2,
 };
 
-#define MAX_ITEM_COST 5e6 /* in additions, which keeps a tile to a few milliseconds at worst */
+/* In additions, which keeps a tile to some milliseconds at worst. */
+#define USUAL_ITEM_COST 5e6
+#define MOST_ITEM_COST 2e7
 #define LARGE_FACTOR 1e15
 
 struct device_loop {
     struct run run;
-    struct kernel *kernel;
+    struct loop_kernel kernel;
     struct sweep_args args;
     struct item_tiles tiles;
+    struct table_block_fit *blocks;
+    struct buffer *mirror; /* of those */
 };
 
-static double affordable_panels(const struct integral *integral)
+/* ---- What each tier is for ---- */
+
+static double affordable_panels(double item_cost, double sample_cost)
 {
-    return fmin(MAX_ITEM_PANELS, MAX_ITEM_COST / (RULE_SAMPLES * fmax(integral->cost, 1)));
+    return item_cost / (RULE_SAMPLES * fmax(sample_cost, 1));
 }
 
-static bool suits_loop(const struct method *asked, const struct run *like)
+static bool suits_any_loop(const struct method *asked, const struct run *like)
 {
-    const struct analysis *analysis = like->analysis;
-    return asked == &adaptive_method && watch_sees_all_places(analysis) &&
-           analysis->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
-           affordable_panels(analysis->integral) >= LEAST_ITEM_PANELS;
+    return asked == &adaptive_method && watch_sees_all_places(like->analysis) &&
+           like->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
+           affordable_panels(USUAL_ITEM_COST, like->integral->cost) >= LEAST_ITEM_PANELS;
 }
+
+static bool may_be_endless(const struct integral *integral)
+{
+    const struct axis *axis = integral->axes;
+    return isinf(axis->lower_value) || isinf(axis->upper_value) ||
+           (expr_node(integral->graph, axis->lower)->uses & EXPR_USES_SWEPT) ||
+           (expr_node(integral->graph, axis->upper)->uses & EXPR_USES_SWEPT);
+}
+
+static bool may_oscillate_for_ever(const struct analysis *analysis)
+{
+    const struct expr_features *features = &analysis->features;
+    return features->count > 0 && features->items[features->count - 1].place == FEATURE_PHASE &&
+           may_be_endless(analysis->integral);
+}
+
+/* Away from zero, if `is_far`. */
+static bool may_be_singular(const struct analysis *analysis, bool is_far)
+{
+    const struct expr_features *features = &analysis->features;
+    for (size_t i = 0; i < features->break_count; i++)
+        if (features->items[i].effect == FEATURE_SINGULAR &&
+            (!is_far ||
+             expr_node(analysis->integral->graph, features->items[i].g)->op != EXPR_VARIABLE))
+            return true;
+    return false;
+}
+
+static struct hardships find_hardships(const struct run *run, bool wants_origins)
+{
+    struct hardships hardships = {may_oscillate_for_ever(run->analysis),
+                                  .has_origins = wants_origins &&
+                                                 may_be_singular(run->analysis, true) &&
+                                                 beside_suits(run->integral)};
+    if (count_watched_knots(run->analysis) > 0)
+        smooth_tables_find(run->integral, &hardships.tables);
+    return hardships;
+}
+
+static bool suits_plain_loop(const struct method *asked, const struct run *like)
+{
+    return suits_any_loop(asked, like) && find_hardships(like, false).tables.count == 0;
+}
+
+static bool suits_wide_loop(const struct method *asked, const struct run *like)
+{
+    if (!suits_any_loop(asked, like))
+        return false;
+    const struct hardships hardships = find_hardships(like, false);
+    return hardships.has_waves || hardships.tables.count > 0;
+}
+
+/* Without origins, it adds only the caps, which the tier before it has too. */
+static bool suits_singular_loop(const struct method *asked, const struct run *like)
+{
+    if (!suits_any_loop(asked, like))
+        return false;
+    return suits_wide_loop(asked, like)
+               ? may_be_singular(like->analysis, true)
+               : may_be_singular(like->analysis, false) || may_be_endless(like->integral);
+}
+
+/* ---- Opening ---- */
 
 /* Whether one factor of the integrand could underflow while another is huge. */
 static bool doubts_zero(const struct analysis *analysis)
@@ -52,78 +128,94 @@ static bool doubts_zero(const struct analysis *analysis)
     return gates > 0 && has_large_factor;
 }
 
-static void add_formula_errors(const struct analysis *analysis, expr_id may_be_nonzero,
-                               struct kernel_code *code)
+/* Once there is a kernel. Of the user's budget it takes `share`. */
+static void set_args(struct device_loop *loop, double panels, double most_panels, double share)
 {
-    static const char *const names[][2] = {{"SWEEP_KNOWS_ZEROS", "sweep_may_be_nonzero"},
-                                           {"SWEEP_CANCELS", "sweep_cancellation"},
-                                           {"SWEEP_LOSES_RANGE", "sweep_range_loss"}};
-    const expr_id roots[] = {may_be_nonzero, analysis->integral->rounding.absolute,
-                             analysis->range_loss.error};
-    for (size_t i = 0; i < COUNT_OF(roots); i++) {
-        const bool exists = roots[i] != EXPR_NONE;
-        code_set(code, names[i][0], exists);
-        code_function(code, names[i][1], &(struct code_roots){&roots[i], .count = exists});
-    }
+    const struct goal *goal = loop->run.goal;
+    most_panels = fmin(most_panels, affordable_panels(MOST_ITEM_COST, loop->kernel.cost));
+    if (goal->max_evaluations)
+        most_panels = fmin(most_panels, share * (double)goal->max_evaluations / RULE_SAMPLES);
+    struct sweep_args *args = &loop->args;
+    args->items.tile_items =
+        pool_of(loop->run.job)->backend == BACKEND_CUDA ? LOOP_TEAM : CPU_TILE_ITEMS;
+    args->rtol = goal->rtol;
+    args->atol = goal->atol;
+    args->rounding_share = loop->kernel.rounding_share;
+    args->max_panels = (u32)fmin(panels, most_panels);
+    args->most_panels = (u32)most_panels;
+    args->doubts_zero = doubts_zero(loop->run.analysis);
 }
 
-static gpuq_status find_kernel(struct device_loop *loop, gpuq_error *err)
+static double usual_panels(const struct integral *integral)
 {
-    const struct integral *integral = loop->run.integral;
-    const struct axis *axis = integral->axes;
-    expr_id limits[2 + SWEEP_MAX_BREAKS] = {axis->lower, axis->upper};
-    for (size_t i = 0; i < axis->break_count; i++)
-        limits[2 + i] = axis->breaks[i];
-    expr_id may_be_nonzero = EXPR_NONE;
-    TRY(integral_may_be_nonzero(integral, &may_be_nonzero, err));
-    TRY(analysis_find_range_loss(loop->run.analysis, err));
-    struct kernel_code code = integral_code(integral);
-    watch_add_integrand(loop->run.analysis, loop->run.analysis->range_loss.is_possible, &code);
-    watch_add_levels(loop->run.analysis, &code);
-    add_formula_errors(loop->run.analysis, may_be_nonzero, &code);
-    code.swept_count = (unsigned)loop->run.batch->swept->count;
-    code_reserve(&code, code.swept_count + 2 * loop->run.analysis->features.break_count);
-    code_set(&code, "SWEPT", (int)loop->run.batch->swept->count);
-    code_set(&code, "SWEEP_BREAKS", (int)axis->break_count);
-    code_function(&code, "sweep_limits",
-                  &(struct code_roots){limits, .count = 2 + axis->break_count});
-    return code_load(loop->run.job, &code, "daemon/integrate/sweep/sweep.cu", CUDA_TILE_ITEMS,
-                     &loop->kernel, err);
+    return fmin(USUAL_ITEM_PANELS, affordable_panels(USUAL_ITEM_COST, integral->cost));
 }
 
-static gpuq_status open_loop(struct run *run, gpuq_error *err)
+static gpuq_status open_plain_loop(struct run *run, gpuq_error *err)
 {
     struct device_loop *loop = (struct device_loop *)run;
-    const struct goal *goal = run->goal;
-    double panels = affordable_panels(run->integral);
-    if (goal->max_evaluations) /* half is kept for the full method */
-        panels = fmin(panels, (double)goal->max_evaluations / (2 * RULE_SAMPLES));
-    loop->args = (struct sweep_args){.rtol = goal->rtol,
-                                     .atol = goal->atol,
-                                     .rounding_share = integral_relative_rounding(run->integral),
-                                     .max_panels = (u32)panels,
-                                     .doubts_zero = doubts_zero(run->analysis)};
-    loop->args.items.tile_items =
-        pool_of(run->job)->backend == BACKEND_CUDA ? CUDA_TILE_ITEMS : CPU_TILE_ITEMS;
-    return find_kernel(loop, err);
+    TRY(loop_kernel_load(run, &loop->kernel, err));
+    double panels = usual_panels(run->integral);
+    if (may_oscillate_for_ever(run->analysis))
+        panels = fmin(panels, PANELS_BEFORE_WAVES);
+    set_args(loop, panels, panels, 0.5);
+    return GPUQ_OK;
+}
+
+static gpuq_status open_hard_loop(struct run *run, const struct hardships *hardships,
+                                  gpuq_error *err)
+{
+    struct device_loop *loop = (struct device_loop *)run;
+    TRY(loop_kernel_load_hard(run, hardships, &loop->kernel, err));
+    double panels = usual_panels(run->integral);
+    double knots = (double)count_watched_knots(run->analysis);
+    if (knots < 0.75 * MOST_ITEM_PANELS)
+        panels += PANELS_OF_KNOT * knots;
+    set_args(loop, panels, hardships->has_waves ? MOST_ITEM_PANELS : fmin(panels, MOST_ITEM_PANELS),
+             0.25);
+    if (hardships->tables.count == 0)
+        return GPUQ_OK;
+    size_t bytes = 0;
+    TRY(table_blocks_fit(run->job, run->integral, &hardships->tables, loop->args.tables,
+                         &loop->blocks, &bytes, err));
+    return pool_mirror(run->job, loop->blocks, bytes, &loop->mirror, err);
+}
+
+static gpuq_status open_wide_loop(struct run *run, gpuq_error *err)
+{
+    const struct hardships hardships = find_hardships(run, false);
+    return open_hard_loop(run, &hardships, err);
+}
+
+static gpuq_status open_singular_loop(struct run *run, gpuq_error *err)
+{
+    const struct hardships hardships = find_hardships(run, true);
+    return open_hard_loop(run, &hardships, err);
 }
 
 static void close_loop(struct run *run)
 {
-    item_tiles_release(&((struct device_loop *)run)->tiles);
+    struct device_loop *loop = (struct device_loop *)run;
+    item_tiles_release(&loop->tiles);
+    pool_free(loop->mirror);
+    free(loop->blocks);
 }
 
 static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err)
 {
     (void)limit;
     struct device_loop *loop = (struct device_loop *)run;
+    if (!loop->kernel.kernel)
+        return GPUQ_OK;
     u64 panels = 0;
     const struct launch launch = {
-        .kernel = loop->kernel,
+        .kernel = loop->kernel.kernel,
         .args = &loop->args,
         .args_size = sizeof loop->args,
-        .tile_cost = (double)loop->args.items.tile_items * loop->args.max_panels * RULE_SAMPLES *
-                     (run->integral->cost + SAMPLE_COST),
+        .buffers = &loop->mirror,
+        .buffer_count = loop->mirror != NULL,
+        .tile_cost = (double)loop->args.items.tile_items * loop->args.most_panels * RULE_SAMPLES *
+                     (loop->kernel.cost + SAMPLE_COST),
         .layout = {.sums = 1},
         .words = &panels,
     };
@@ -132,6 +224,15 @@ static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err
     return status;
 }
 
-const struct tier plain_loop_tier = {
-    suits_loop,
-    {sizeof(struct device_loop), .open = open_loop, .advance = settle_batch, .close = close_loop}};
+#define LOOP_TIER(suits, opener)                                                                   \
+    {                                                                                              \
+        suits,                                                                                     \
+        {                                                                                          \
+            sizeof(struct device_loop), .open = (opener), .advance = settle_batch,                 \
+                                        .close = close_loop                                        \
+        }                                                                                          \
+    }
+
+const struct tier plain_loop_tier = LOOP_TIER(suits_plain_loop, open_plain_loop);
+const struct tier wide_loop_tier = LOOP_TIER(suits_wide_loop, open_wide_loop);
+const struct tier singular_loop_tier = LOOP_TIER(suits_singular_loop, open_singular_loop);

@@ -8,13 +8,15 @@
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 3
 
-DEVICE void sample_piece(struct item *item, struct piece *piece, struct env env)
+DEVICE void sample_piece(struct item *item, struct piece *piece, const struct item_goal *goal,
+                         struct env env)
 {
     const struct panel_order order = {piece->lower, piece->upper, {0, 0}};
     const enum panel_map map = (enum panel_map)piece->map;
     struct panel_report report;
     piece->may_lose_range = (unsigned char)panel_sample(&order, map, env, &report);
     judge_piece(item, piece, &report);
+    item->has_failed |= map == MAP_PLAIN && meets_far_pole(piece, &report, goal);
     if (WATCHED_LEVELS > 0 && report.events.crossings) {
         const struct panel_shape shape = panel_shape_of(order.lower, order.upper, map);
         piece_cut_at(item, piece, &report, find_crossing(&shape, report.events.crossings, 0, env));
@@ -39,7 +41,7 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
                 note_formula_error(&item, &pieces[item.count], 0, env);
             if (need == ITEM_IS_OVER)
                 break;
-            sample_piece(&item, &pieces[item.sampled++], env);
+            sample_piece(&item, &pieces[item.sampled++], &goal, env);
         }
         judge_item(&item, args, &goal, &result);
         tolerance = second_tolerance(&item, &goal);

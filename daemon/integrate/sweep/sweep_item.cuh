@@ -25,6 +25,8 @@
 #include "daemon/quadrature/pieces.cuh"
 
 #define ITEM_RANGE_MARGIN 16.0 /* for a loss that is weighed at few points; tuned */
+/* Derived: from the nodes to the end, a logarithm rises 5 times, and a power of -0.15 rises 50. */
+#define POLE_RISE 30.0
 
 struct item_result {
     double value, error;
@@ -36,14 +38,9 @@ struct item_result {
 DEVICE struct item_result integrate_item(const double *limits, const struct frame *frame,
                                          const struct sweep_args *args, struct env env);
 
-/* Bisects, to neighbouring doubles, for a crossing of any watched level in the piece. */
-DEVICE double find_crossing(const struct panel_shape *shape, u32 crossings, double origin,
-                            struct env env)
+/* Bisects, to neighbouring doubles, for a crossing of any watched level. */
+DEVICE double crossing_between(double lower, double upper, double origin, struct env env)
 {
-    int sample = middle_crossing(crossings);
-    real stretch;
-    double lower = LANE(panel_points(shape, splat(rule_nodes[sample - 1]), &stretch), 0);
-    double upper = LANE(panel_points(shape, splat(rule_nodes[sample]), &stretch), 0);
     THREAD_ARRAY(double, first, WATCHED_LEVELS);
     THREAD_ARRAY(real, g, WATCHED_LEVELS);
     double x = lower;
@@ -63,6 +60,53 @@ DEVICE double find_crossing(const struct panel_shape *shape, u32 crossings, doub
     return upper;
 }
 
+DEVICE double find_crossing(const struct panel_shape *shape, u32 crossings, double origin,
+                            struct env env)
+{
+    int sample = middle_crossing(crossings);
+    real stretch;
+    return crossing_between(LANE(panel_points(shape, splat(rule_nodes[sample - 1]), &stretch), 0),
+                            LANE(panel_points(shape, splat(rule_nodes[sample]), &stretch), 0),
+                            origin, env);
+}
+
+DEVICE int piece_matters(const struct piece *piece, const struct item_goal *goal)
+{
+    return !piece->is_noisy && 16 * piece->error > item_tolerance(goal, piece->magnitude);
+}
+
+/* Of a plain piece that has just been judged. A squared map would take 1/sqrt(1 - x + 1e-16) for
+ * 1/sqrt(1 - x), as doubles come no nearer to such an end. */
+DEVICE int meets_far_pole(const struct piece *piece, const struct panel_report *report,
+                          const struct item_goal *goal)
+{
+    int side = piece->map == MAP_SQUARED_AT_UPPER;
+    return piece->map != MAP_PLAIN && (side ? piece->upper : piece->lower) != 0 &&
+           panel_abs(side ? report->end[1] : report->end[0]) >
+               POLE_RISE * panel_abs(side ? report->edge[1] : report->edge[0]) &&
+           piece_matters(piece, goal);
+}
+
+/* A block of the few nodes, and their weights over the panel's scale. */
+DEVICE real few_points(const struct panel_shape *shape, int first, real *weights)
+{
+    real u = splat(0), stretch;
+    *weights = u;
+    FOR_LANES (lane) {
+        LANE(u, lane) = few_nodes[(first + lane) % FEW_NODES];
+        LANE(*weights, lane) = first + lane < FEW_NODES ? few_weights[first + lane] : 0;
+    }
+    real x = panel_points(shape, u, &stretch);
+    *weights *= stretch;
+    return x;
+}
+
+DEVICE void add_formula_error(struct item *item, const struct panel_shape *shape, real weighted)
+{
+    item->cancellation +=
+        panel_scale(shape) * lanes_total(choose(weighted > 0.0, weighted, splat(0)));
+}
+
 /* What adaptive/formula_error.c does on the host, and adaptive/sample.c for a loss of range. */
 DEVICE void note_formula_error(struct item *item, const struct piece *piece, double origin,
                                struct env env)
@@ -73,12 +117,8 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, dou
     const struct panel_shape shape = panel_shape_of(piece->lower, piece->upper, MAP_PLAIN);
     NO_UNROLL
     for (int first = 0; first < FEW_NODES; first += LANES) {
-        real u = splat(0), weights = splat(0), stretch, found = splat(1);
-        FOR_LANES (lane) {
-            LANE(u, lane) = few_nodes[(first + lane) % FEW_NODES];
-            LANE(weights, lane) = first + lane < FEW_NODES ? few_weights[first + lane] : 0;
-        }
-        const real x[] = {panel_points(&shape, u, &stretch), splat(origin)};
+        real weights, found = splat(1);
+        const real x[] = {few_points(&shape, first, &weights), splat(origin)};
         if (SWEEP_KNOWS_ZEROS && is_blank)
             sweep_may_be_nonzero(x, env, &found);
         item->may_underflow |= is_blank && any_lane(found != 0.0);
@@ -91,9 +131,7 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, dou
             sweep_range_loss(x, env, &found);
             error += ITEM_RANGE_MARGIN * found;
         }
-        error = error * stretch * weights;
-        item->cancellation +=
-            panel_scale(&shape) * lanes_total(choose(error > 0.0, error, splat(0)));
+        add_formula_error(item, &shape, error * weights);
     }
 }
 

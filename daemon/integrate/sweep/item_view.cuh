@@ -1,0 +1,113 @@
+/* The integrand as sweep_hard.cu looks at it: from some origin, under windows, or a line at a time.
+ */
+#ifndef GPUQ_INTEGRATE_SWEEP_ITEM_VIEW_CUH
+#define GPUQ_INTEGRATE_SWEEP_ITEM_VIEW_CUH
+
+#include "daemon/integrate/sweep/sweep_item.cuh"
+
+enum view_kind {
+    VIEW_WHOLE,
+    VIEW_LINE,
+    VIEW_ENVELOPE, /* of a line, times its frequency over `frequency` */
+};
+
+/* A window lies between a distance from zero and twice that; there is none at 0. */
+struct view {
+    enum view_kind kind;
+    int line;
+    double origin, frequency;
+    double rises_from, falls_from[2]; /* above zero, and below */
+};
+
+struct view_report {
+    struct panel_report panel;
+    int may_lose_range;
+    double least_speed; /* for an envelope: of its phase, in a unit of log x */
+};
+
+/* No piece lies partly in a window. */
+DEVICE struct fade window_over(const struct view *view, const struct panel_shape *shape)
+{
+    int is_below = shape->upper <= 0;
+    double near = is_below ? -shape->upper : shape->lower, falls = view->falls_from[is_below];
+    struct fade fade = {0, 0};
+    if (near < 2 * view->rises_from)
+        fade.from = 2 * view->rises_from, fade.to = view->rises_from;
+    else if (falls > 0 && near >= falls)
+        fade.from = falls, fade.to = 2 * falls;
+    return fade;
+}
+
+/* A line has the integrand's watchers, but its own phase. */
+DEVICE void look_at_line(const struct view *view, const real *x, struct env env, real *out,
+                         real *least_speed)
+{
+    real found[LINE_SHAPE_COUNT], phase = splat(0);
+    if (view->kind == VIEW_LINE) {
+        line_value(view->line, x, env, found);
+        out[0] = found[0], phase = found[1];
+    } else {
+        line_shape(view->line, x, env, found);
+        out[0] = found[LINE_ENVELOPE] * (found[LINE_FREQUENCY] / view->frequency);
+        real speed = real_abs(found[LINE_FREQUENCY] * x[0]);
+        *least_speed = choose(speed > *least_speed, *least_speed, speed);
+    }
+    WATCH_UNROLL
+    for (int k = WATCHED_LEVELS + WATCHED_STEEPS; k < WATCHED; k++)
+        out[1 + k] = phase;
+}
+
+OUTLINED void sample_view(const struct view *view, const struct panel_shape *shape, struct env env,
+                          struct view_report *report)
+{
+    const struct fade no_fade = {0, 0}, window = window_over(view, shape);
+    const enum view_kind kind = view->kind;
+    struct panel_sampler sampler = panel_begin_on(*shape, no_fade);
+    THREAD_ARRAY(struct triple, triples, WATCHED);
+    THREAD_ARRAY(real, out, 1 + WATCHED + HAS_ALARM);
+    real alarms = splat(0), least_speed = splat(REAL_INFINITY), x[] = {alarms, splat(view->origin)};
+    NO_UNROLL
+    for (int first = 0; first < RULE_SAMPLES; first += LANES) {
+        x[0] = panel_next_points(&sampler, first);
+        watched_integrand(x, env, out);
+        if (HAS_ALARM)
+            alarms += rule_block(rule_weights, first) * out[WATCHED + HAS_ALARM];
+        if (LINES > 0 && kind != VIEW_WHOLE)
+            look_at_line(view, x, env, out, &least_speed);
+        if (LINES > 0 && window.from != window.to) {
+            FOR_LANES (lane)
+                LANE(out[0], lane) *= fade_weight(window, panel_abs(LANE(x[0], lane)));
+        }
+        panel_take(&sampler, first, out, generated_layout(), triples);
+    }
+    panel_end(&sampler, &report->panel);
+    report->may_lose_range = any_lane(alarms > 0.0);
+    report->least_speed = REAL_INFINITY;
+    FOR_LANES (lane) {
+        if (!(LANE(least_speed, lane) >= report->least_speed))
+            report->least_speed = LANE(least_speed, lane);
+    }
+}
+
+/* Between two points in either order. */
+DEVICE void sample_between(struct item *item, const struct view *view, double one, double other,
+                           struct env env, struct view_report *report)
+{
+    const struct panel_shape shape =
+        panel_shape_of(one < other ? one : other, one < other ? other : one, MAP_PLAIN);
+    sample_view(view, &shape, env, report);
+    item->panels++;
+}
+
+/* The larger size of the integrand at two points; infinite if that is not known. */
+DEVICE double height_at(struct item *item, const struct view *view, double one, double other,
+                        struct env env)
+{
+    struct view_report report;
+    sample_between(item, view, one, other, env, &report);
+    double first = panel_abs(report.panel.end[0]), last = panel_abs(report.panel.end[1]);
+    return first + last < REAL_INFINITY ? (first > last ? first : last) / panel_abs(other - one)
+                                        : REAL_INFINITY;
+}
+
+#endif
