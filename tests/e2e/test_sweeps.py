@@ -49,7 +49,7 @@ KINDS = {
                                       lambda a: 2 * (a**0.5 * np.sin(a**0.5) + np.cos(a**0.5)) - 1,
                                       1000),
     "overflow-beyond-long-doubles": ("cosh(a*x)/cosh(x)", "x=0:inf", "0.99:0.9999",
-                                     lambda a: np.pi / 2 / np.sin(np.pi * (1 - a) / 2), 4000),
+                                     lambda a: np.pi / 2 / np.sin(np.pi * (1 - a) / 2), 6000),
 }
 
 

@@ -8,10 +8,15 @@
 
 #include <stdlib.h>
 
+enum {
+    CPU_TILE_ITEMS = 8,
+    CUDA_WARP = 32,
+    SPREAD_ITEMS = 24, /* for each multiprocessor, which holds half as many warps at a time */
+};
+
 /* An item that is hopeless holds up its launch for all its panels. So it gets more than the usual
  * only for waves and knots that are known to need them, and fewer if the next tier knows better. */
 enum {
-    CPU_TILE_ITEMS = 8,
     LEAST_ITEM_PANELS = 16,
     PANELS_BEFORE_WAVES = 128,
     USUAL_ITEM_PANELS = 1024,
@@ -136,8 +141,6 @@ static void set_args(struct device_loop *loop, double panels, double most_panels
     if (goal->max_evaluations)
         most_panels = fmin(most_panels, share * (double)goal->max_evaluations / RULE_SAMPLES);
     struct sweep_args *args = &loop->args;
-    args->items.tile_items =
-        pool_of(loop->run.job)->backend == BACKEND_CUDA ? LOOP_TEAM : CPU_TILE_ITEMS;
     args->rtol = goal->rtol;
     args->atol = goal->atol;
     args->rounding_share = loop->kernel.rounding_share;
@@ -201,12 +204,23 @@ static void close_loop(struct run *run)
     free(loop->blocks);
 }
 
+/* Few items leave a GPU idle, and are done sooner with a warp each. The bits are the same. */
+static u32 choose_tile_items(const struct run *run)
+{
+    const struct pool_info *pool = pool_of(run->job);
+    if (pool->backend != BACKEND_CUDA)
+        return CPU_TILE_ITEMS;
+    bool are_few = batch_count_open(run->batch) <= (size_t)pool->multiprocessors * SPREAD_ITEMS;
+    return are_few ? LOOP_TEAM / CUDA_WARP : LOOP_TEAM;
+}
+
 static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err)
 {
     (void)limit;
     struct device_loop *loop = (struct device_loop *)run;
     if (!loop->kernel.kernel)
         return GPUQ_OK;
+    loop->args.items.tile_items = choose_tile_items(run);
     u64 panels = 0;
     const struct launch launch = {
         .kernel = loop->kernel.kernel,

@@ -5,6 +5,9 @@
 
 #include "daemon/integrate/sweep/sweep_item.cuh"
 
+/* In a unit of log x. Derived: the least in a window over which a chirp advances LEVEL_PHASE. */
+#define LEAST_SPEED (LEVEL_PHASE * 0.66)
+
 enum view_kind {
     VIEW_WHOLE,
     VIEW_LINE,
@@ -13,6 +16,7 @@ enum view_kind {
 
 /* A window lies between a distance from zero and twice that; there is none at 0. */
 struct view {
+    int is_spread; /* see panel_sample_by */
     enum view_kind kind;
     int line;
     double origin, frequency;
@@ -22,7 +26,7 @@ struct view {
 struct view_report {
     struct panel_report panel;
     int may_lose_range;
-    double least_speed; /* for an envelope: of its phase, in a unit of log x */
+    int is_slow; /* for an envelope: somewhere its phase is slower than LEAST_SPEED */
 };
 
 /* No piece lies partly in a window. */
@@ -40,7 +44,7 @@ DEVICE struct fade window_over(const struct view *view, const struct panel_shape
 
 /* A line has the integrand's watchers, but its own phase. */
 DEVICE void look_at_line(const struct view *view, const real *x, struct env env, real *out,
-                         real *least_speed)
+                         real *speed)
 {
     real found[LINE_SHAPE_COUNT], phase = splat(0);
     if (view->kind == VIEW_LINE) {
@@ -49,8 +53,7 @@ DEVICE void look_at_line(const struct view *view, const real *x, struct env env,
     } else {
         line_shape(view->line, x, env, found);
         out[0] = found[LINE_ENVELOPE] * (found[LINE_FREQUENCY] / view->frequency);
-        real speed = real_abs(found[LINE_FREQUENCY] * x[0]);
-        *least_speed = choose(speed > *least_speed, *least_speed, speed);
+        *speed = real_abs(found[LINE_FREQUENCY] * x[0]);
     }
     WATCH_UNROLL
     for (int k = WATCHED_LEVELS + WATCHED_STEEPS; k < WATCHED; k++)
@@ -61,32 +64,45 @@ OUTLINED void sample_view(const struct view *view, const struct panel_shape *sha
                           struct view_report *report)
 {
     const struct fade no_fade = {0, 0}, window = window_over(view, shape);
-    const enum view_kind kind = view->kind;
+    const int is_spread = WARP > 1 && view->is_spread, is_whole = view->kind == VIEW_WHOLE;
     struct panel_sampler sampler = panel_begin_on(*shape, no_fade);
     THREAD_ARRAY(struct triple, triples, WATCHED);
-    THREAD_ARRAY(real, out, 1 + WATCHED + HAS_ALARM);
-    real alarms = splat(0), least_speed = splat(REAL_INFINITY), x[] = {alarms, splat(view->origin)};
+    THREAD_ARRAY(real, own, 1 + WATCHED + HAS_ALARM);
+    THREAD_ARRAY(real, taken, 1 + WATCHED + HAS_ALARM);
+    real alarms = splat(0), x[] = {alarms, splat(view->origin)}, stretch = alarms;
+    real speed = splat(REAL_INFINITY), least_speed = speed;
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
-        x[0] = panel_next_points(&sampler, first);
-        watched_integrand(x, env, out);
-        if (HAS_ALARM)
-            alarms += rule_block(rule_weights, first) * out[WATCHED + HAS_ALARM];
-        if (LINES > 0 && kind != VIEW_WHOLE)
-            look_at_line(view, x, env, out, &least_speed);
-        if (LINES > 0 && window.from != window.to) {
-            FOR_LANES (lane)
-                LANE(out[0], lane) *= fade_weight(window, panel_abs(LANE(x[0], lane)));
+        if (!is_spread || first == 0) {
+            x[0] =
+                panel_next_points(&sampler, is_spread ? team_rank() % WARP % RULE_SAMPLES : first);
+            stretch = sampler.stretch;
+            watched_integrand(x, env, own);
+            if (LINES > 0 && !is_whole)
+                look_at_line(view, x, env, own, &speed);
+            if (LINES > 0 && window.from != window.to) {
+                FOR_LANES (lane)
+                    LANE(own[0], lane) *= fade_weight(window, panel_abs(LANE(x[0], lane)));
+            }
         }
-        panel_take(&sampler, first, out, generated_layout(), triples);
+        if (is_spread) {
+            sampler.x = warp_take(x[0], first);
+            sampler.stretch = warp_take(stretch, first);
+        }
+        WATCH_UNROLL
+        for (int k = 0; k < 1 + WATCHED + HAS_ALARM; k++)
+            taken[k] = is_spread ? warp_take(own[k], first) : own[k];
+        if (LINES > 0 && !is_whole) {
+            const real its = is_spread ? warp_take(speed, first) : speed;
+            least_speed = choose((its < least_speed) | (its != its), its, least_speed);
+        }
+        if (HAS_ALARM)
+            alarms += rule_block(rule_weights, first) * taken[WATCHED + HAS_ALARM];
+        panel_take(&sampler, first, taken, generated_layout(), triples);
     }
     panel_end(&sampler, &report->panel);
     report->may_lose_range = any_lane(alarms > 0.0);
-    report->least_speed = REAL_INFINITY;
-    FOR_LANES (lane) {
-        if (!(LANE(least_speed, lane) >= report->least_speed))
-            report->least_speed = LANE(least_speed, lane);
-    }
+    report->is_slow = any_lane(mask_not(least_speed >= LEAST_SPEED));
 }
 
 /* Between two points in either order. */

@@ -20,11 +20,7 @@
 /* Tuned: how far lobes must be seen to shrink, and how far if doubles lose sight of them early. */
 #define LOBES_SHRINK 0x1p-20
 #define LOST_LOBES_SHRINK 0x1p-60
-/* Derived: the least speed in a window over which the phase of a chirp advances LEVEL_PHASE. */
-#define LEAST_SPEED (LEVEL_PHASE * 0.66)
-#define SMOOTH_PHASE                                                                               \
-    64.0 /* derived: a polynomial of the rule's degree over it has no such wave                    \
-          */
+#define SMOOTH_PHASE 64.0 /* derived: over it, no polynomial of the rule has such a wave */
 /* Derived: watchers clear nothing narrower than 5e-4 of a panel, which is then 500 radians. */
 #define WATCHED_PHASE 1e6
 #define SMOOTH_SHARE 1e-13 /* of an envelope's mass or its first lobe, that is rounding; tuned */
@@ -109,8 +105,7 @@ DEVICE int is_smooth_for_waves(const struct view_report *report, double x, doubl
                                double first_lobe)
 {
     const struct panel_report *panel = &report->panel;
-    if (panel_may_hide(panel) || !(report->least_speed >= LEAST_SPEED) ||
-        (panel->events.undefined && x < ITEM_FAR))
+    if (panel_may_hide(panel) || report->is_slow || (panel->events.undefined && x < ITEM_FAR))
         return 0;
     return phase > WATCHED_PHASE || panel->residual <= panel->rounding ||
            panel_error(panel) <= SMOOTH_SHARE * (panel->magnitude + first_lobe);
@@ -122,7 +117,7 @@ DEVICE double pass_landmarks(struct item *item, int line, double sign,
                              const struct line_course *course, const struct sweep_args *args,
                              struct env env)
 {
-    struct view view = {VIEW_ENVELOPE, line, 0, 0, 0, {0, 0}};
+    struct view view = {tiles_are_sparse(args), VIEW_ENVELOPE, line, 0, 0, 0, {0, 0}};
     double start = course->start, x = start, growth = 4;
     for (u32 last_panel = item->panels + args->max_panels / 4; x < course->end;) {
         view.frequency = line_at(line, sign * x, env).frequency;

@@ -8,13 +8,19 @@
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 3
 
+/* The compiled form is quick without, and keeps its registers. */
+DEVICE int spreads_items(const struct sweep_args *args)
+{
+    return INTERPRETED && tiles_are_sparse(args);
+}
+
 DEVICE void sample_piece(struct item *item, struct piece *piece, const struct item_goal *goal,
-                         struct env env)
+                         int is_spread, struct env env)
 {
     const struct panel_order order = {piece->lower, piece->upper, {0, 0}};
     const enum panel_map map = (enum panel_map)piece->map;
     struct panel_report report;
-    piece->may_lose_range = (unsigned char)panel_sample(&order, map, env, &report);
+    piece->may_lose_range = (unsigned char)panel_sample_by(&order, map, env, is_spread, &report);
     judge_piece(item, piece, &report);
     item->has_failed |= map == MAP_PLAIN && meets_far_pole(piece, &report, goal);
     if (WATCHED_LEVELS > 0 && report.events.crossings) {
@@ -41,7 +47,7 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
                 note_formula_error(&item, &pieces[item.count], 0, env);
             if (need == ITEM_IS_OVER)
                 break;
-            sample_piece(&item, &pieces[item.sampled++], &goal, env);
+            sample_piece(&item, &pieces[item.sampled++], &goal, spreads_items(args), env);
         }
         judge_item(&item, args, &goal, &result);
         tolerance = second_tolerance(&item, &goal);
@@ -52,5 +58,5 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
 
 KERNEL(struct sweep_args)
 {
-    sweep_tiles(frame, args, env);
+    sweep_tiles(frame, args, env, spreads_items(args));
 }

@@ -133,7 +133,7 @@ DEVICE void begin_range(struct hard_item *hard)
     const double above = hard->windows[0].first, below = hard->windows[1].first;
     const double range[] = {below > 0 ? -2 * below : hard->limits[0],
                             above > 0 ? 2 * above : hard->limits[1]};
-    const struct view view = {VIEW_WHOLE, 0, 0, 0, 0, {above, below}};
+    const struct view view = {hard->view.is_spread, VIEW_WHOLE, 0, 0, 0, 0, {above, below}};
     hard->view = view;
     cover_with_breaks(&hard->item, hard->pieces, range, hard->limits);
     break_pieces(&hard->item, hard->pieces, above);
@@ -149,7 +149,7 @@ DEVICE int begin_line(struct hard_item *hard, int is_below, int line)
         return 0;
     const double end = last > 0 ? 2 * last : REAL_INFINITY;
     const double range[] = {is_below ? -end : first, is_below ? -first : end};
-    const struct view view = {VIEW_LINE, line, 0, 0, first, {last, last}};
+    const struct view view = {hard->view.is_spread, VIEW_LINE, line, 0, 0, first, {last, last}};
     hard->view = view;
     cover_item(&hard->item, hard->pieces, range);
     break_pieces(&hard->item, hard->pieces, sign * 2 * first);
@@ -164,7 +164,8 @@ DEVICE void run_passes(struct hard_item *hard, const struct frame *frame,
     begin_range(hard);
     run_pass(hard, frame, args, env);
     for (int i = 0; HAS_ORIGINS && i < hard->shores.count && !hard->item.has_failed; i++) {
-        const struct view view = {VIEW_WHOLE, 0, hard->shores.origins[i], 0, 0, {0, 0}};
+        const struct view view = {
+            hard->view.is_spread, VIEW_WHOLE, 0, hard->shores.origins[i], 0, 0, {0, 0}};
         hard->view = view;
         begin_shore(&hard->item, hard->pieces, &view, hard->shores.reaches[i], env);
         run_pass(hard, frame, args, env);
@@ -182,6 +183,7 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
     struct hard_item hard;
     hard.item = fresh;
     hard.limits = limits;
+    hard.view.is_spread = tiles_are_sparse(args);
     for (int side = 0; side < 2; side++) {
         hard.windows[side].first = hard.windows[side].phase = 0;
         if (LINES > 0 && panel_abs(limits[!side]) == REAL_INFINITY)
@@ -209,5 +211,5 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
 
 KERNEL(struct sweep_args)
 {
-    sweep_tiles(frame, args, env);
+    sweep_tiles(frame, args, env, tiles_are_sparse(args));
 }

@@ -34,6 +34,12 @@ struct item_result {
     int outcome;
 };
 
+/* Whether a whole warp can take each item, and share out its samples: see panel_sample_by. */
+DEVICE int tiles_are_sparse(const struct sweep_args *args)
+{
+    return WARP > 1 && args->items.tile_items <= TEAM / WARP;
+}
+
 /* The kernel's own. `limits` has the lower and the upper, in order, and then the user's breaks. */
 DEVICE struct item_result integrate_item(const double *limits, const struct frame *frame,
                                          const struct sweep_args *args, struct env env);
@@ -184,15 +190,19 @@ DEVICE struct item_result sweep_one(const struct frame *frame, const struct swee
 }
 
 /* The whole kernel. Word 0 counts panels. */
-DEVICE void sweep_tiles(const struct frame *frame, const struct sweep_args *args, struct env env)
+DEVICE void sweep_tiles(const struct frame *frame, const struct sweep_args *args, struct env env,
+                        int is_spread)
 {
     THREAD_ARRAY(double, swept, SWEPT);
     env.swept = swept;
+    const int threads = is_spread ? WARP : 1; /* of an item */
     u64 panels = 0;
     FOR_TILES (tile) {
-        for (u32 i = team_rank(); i < items_in_tile(&args->items, tile); i += TEAM) {
+        for (u32 i = team_rank() / threads; i < items_in_tile(&args->items, tile); i += TEAM) {
             item_load(frame, &args->items, tile, i, SWEPT, swept);
             struct item_result result = sweep_one(frame, args, env);
+            if (team_rank() % threads != 0)
+                continue;
             item_store(frame, &args->items, tile, i, result.value, result.error, result.outcome);
             panels += result.panels;
         }
