@@ -317,10 +317,11 @@ expr_id enclosure_resolve(const struct enclosure *enclosure, expr_id id)
 {
     if (enclosure->builder->status != GPUQ_OK)
         return EXPR_NONE;
-    const struct expr_node *node = expr_node(enclosure->builder->graph, id);
-    return node->op == EXPR_VARIABLE && enclosure->definitions[node->slot] != EXPR_NONE
-               ? enclosure->definitions[node->slot]
-               : id;
+    graph_pace(enclosure->builder->graph, enclosure->stand_in_count);
+    for (size_t i = 0; i < enclosure->stand_in_count; i++)
+        if (enclosure->stand_ins[i].node == id)
+            return enclosure->stand_ins[i].formula;
+    return id;
 }
 
 struct bounds enclosure_sizes(struct enclosure *enclosure, expr_id id)
@@ -397,12 +398,26 @@ static struct bounds of_operation(struct enclosure *e, const struct expr_node *n
     return numbers(b, -INFINITY, INFINITY);
 }
 
+/* A formula for a variable may overflow far out, where the other variables decide. */
+static struct bounds of_variable(struct enclosure *e, expr_id formula)
+{
+    struct builder *b = e->builder;
+    const struct bounds x = enclosure_of(e, formula);
+    if (b->status != GPUQ_OK || expr_node(b->graph, formula)->op == EXPR_VARIABLE)
+        return x;
+    const expr_id lower = BUILD(b, "where(a < inf, a, -inf)", x.lower);
+    return (struct bounds){lower, BUILD(b, "where(a > -inf, a, inf)", x.upper)};
+}
+
 static struct bounds find_values(struct enclosure *e, expr_id id)
 {
     struct builder *b = e->builder;
     const struct expr_node node = *expr_node(b->graph, id);
     if (!node.variables)
         return point(id);
+    const expr_id formula = enclosure_resolve(e, id);
+    if (formula != id)
+        return node.op == EXPR_VARIABLE ? of_variable(e, formula) : enclosure_of(e, formula);
     if (node.op == EXPR_VARIABLE)
         return e->variables[node.slot];
     if (node.op == EXPR_WHERE)
@@ -421,7 +436,6 @@ static struct bounds find_values(struct enclosure *e, expr_id id)
 
 struct bounds enclosure_of(struct enclosure *enclosure, expr_id id)
 {
-    id = enclosure_resolve(enclosure, id);
     struct enclosed_node *entry = entry_of(enclosure, id);
     if (entry && entry->values.lower == EXPR_NONE) {
         const struct bounds values = find_values(enclosure, id);

@@ -14,12 +14,17 @@ struct bounds {
 
 #define NO_BOUNDS ((struct bounds){EXPR_NONE, EXPR_NONE})
 
-/* Set the first three fields, and leave the rest zero. A failure is left in the builder. */
+/* A node is bounded as if it were another, of the same value. */
+struct stand_in {
+    expr_id node, formula;
+};
+
+/* Set the first group, and leave the rest zero. A failure is left in the builder. */
 struct enclosure {
     struct builder *builder;
-    /* For each variable, its bounds; or else, where `definitions` has one, a formula of others. */
-    const struct bounds *variables;
-    const expr_id *definitions;
+    const struct bounds *variables; /* of each that has no stand-in */
+    const struct stand_in *stand_ins;
+    size_t stand_in_count;
 
     struct enclosed_node *nodes; /* by node number */
     size_t room;
@@ -31,7 +36,7 @@ void enclosure_release(struct enclosure *enclosure);
 gpuq_status enclosure_takes(const struct expr_graph *graph, const expr_id *roots, size_t count,
                             size_t most_operations, bool *out, gpuq_error *err);
 
-/* The formula that a variable stands for; any other node itself. */
+/* Its stand-in, or else itself. */
 expr_id enclosure_resolve(const struct enclosure *enclosure, expr_id id);
 
 /* Of the node's values. An argument is first clipped to its function's domain. */

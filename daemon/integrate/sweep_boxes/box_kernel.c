@@ -19,7 +19,7 @@ enum {
     TRIAL_COST = 150,      /* the same, for each axis */
 };
 
-#define TILE_WORK 6e7 /* in additions, which keeps a tile to a few milliseconds */
+#define TILE_WORK 3e7 /* in additions, which keeps a tile to a few milliseconds */
 
 _Static_assert(MAYBE_UNDEFINED == 2, "box_bounds.cuh compares with it");
 
@@ -33,7 +33,7 @@ unsigned box_kernel_nodes(const struct integral *integral, const struct goal *go
     /* Tuned: a smooth integrand then takes one box or a few. */
     const double digits = goal->rtol > 0 ? -log10(goal->rtol) : 6;
     unsigned nodes = (unsigned)fmax(LEAST_NODES + 2, fmin(4 + 2 * digits, 16));
-    while (nodes >= LEAST_NODES && rule_work(integral, nodes) > TILE_WORK / (nodes > 8 ? 64 : 4))
+    while (nodes >= LEAST_NODES && rule_work(integral, nodes) > TILE_WORK / (nodes > 8 ? 32 : 2.5))
         nodes--;
     return nodes >= LEAST_NODES ? nodes : 0;
 }
@@ -81,16 +81,13 @@ static void build_bounds(struct builder *b, const struct box_cells *cells, unsig
                          expr_id weighted, expr_id *out)
 {
     struct bounds variables[3 * BOX_MOST_DIMS];
-    expr_id definitions[3 * BOX_MOST_DIMS];
     for (unsigned k = 0; k < dims; k++) {
         const expr_id lower = expr_variable(b, k), upper = expr_variable(b, dims + k);
         const expr_id inside = expr_variable(b, 2 * dims + k);
-        definitions[k] = cells->variables[k];
-        definitions[dims + k] = definitions[2 * dims + k] = EXPR_NONE;
         variables[dims + k] = (struct bounds){lower, upper};
         variables[2 * dims + k] = (struct bounds){inside, inside};
     }
-    struct enclosure enclosure = {b, variables, .definitions = definitions};
+    struct enclosure enclosure = {b, variables, cells->stand_ins, .stand_in_count = cells->stand_in_count};
     struct roughness_terms terms = {expr_variable(b, 3 * dims + BOUNDS_SPAN), cells->cut,
                                     .cut_count = cells->cut_count};
     terms.log_blur = expr_variable(b, 3 * dims + BOUNDS_LOG_BLUR);
@@ -166,6 +163,7 @@ gpuq_status box_kernel_load(const struct run *run, struct box_kernel *out, gpuq_
     if (!is_taken || swept > MOST_SWEPT_VALUES)
         return GPUQ_OK;
     TRY(analysis_find_range_loss(run->analysis, err));
+    sweep_values_get(run->batch->swept, run->batch->first + run->batch->count / 2, integral->parameters);
     struct builder builder = {.graph = graph, .err = err};
     struct box_formulas formulas = {.cuts = 0};
     const size_t room = graph_lift_limit(graph);
@@ -183,7 +181,7 @@ gpuq_status box_kernel_load(const struct run *run, struct box_kernel *out, gpuq_
         .trial_work = expr_cost(graph, formulas.bounds, BOUND_RESULTS) + TRIAL_COST * dims,
         .most_work = TILE_WORK,
     };
-    if (out->args.rule_work + BOX_TRIALS_AT_ONCE * out->args.trial_work > TILE_WORK / 2)
+    if (out->args.rule_work + BOX_TRIALS_AT_ONCE * out->args.trial_work > 0.75 * TILE_WORK)
         return GPUQ_OK;
     fill_rule(nodes, out->nodes);
     out->scratch_bytes = box_team_bytes(dims, formulas.cuts, (u32)swept);

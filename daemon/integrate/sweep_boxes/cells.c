@@ -3,27 +3,32 @@
 #include "daemon/formula/lower/lower.h"
 #include "daemon/formula/passes/roughness.h"
 #include "daemon/formula/passes/solve.h"
+#include "daemon/integrate/analysis/box.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_SEAMS = 6,       /* on an axis: sorting them takes their square in operations */
     MOST_SEAMED_DIMS = 4, /* in more, the cells are too many for product rules */
     MOST_BREAKS = 512,
     MOST_OWNERS = MOST_CUT_OPERATIONS,
+    IDENTITY_TRIALS = 4,
 };
+
+#define IDENTITY_SHARE 1e-14 /* of a side: what rounding may put between two forms of its limit */
 
 /* Operations that are cut if each of some breaks is. */
 struct break_owner {
     expr_id operation;
     unsigned group; /* the owner whose breaks decide */
     bool has_failed, has_root;
-    bool is_curved; /* its break is a seam, or one in the formula of a seam */
+    bool is_curved; /* its break is a seam, or is in the formula of a seam or limit */
 };
 
 struct listed_break {
     expr_id g;
-    int owner; /* -1 for a pole, which is worth a flat cut and no more */
+    int owner; /* -1 for a pole or a limit, which is worth a flat cut and no more */
 };
 
 struct cutter {
@@ -34,6 +39,7 @@ struct cutter {
     struct break_owner owners[MOST_OWNERS];
     unsigned break_count, owner_count;
     struct expr_features features; /* of the operation in hand */
+    double parameters[FRAME_MAX_PARAMETERS]; /* while others are tried */
 };
 
 /* Where breaks cross one axis. */
@@ -85,9 +91,10 @@ static void list_operation(struct cutter *c, expr_id id)
     }
 }
 
-static void list_formulas(struct cutter *c, const expr_id *roots, size_t count)
+static void list_formulas(struct cutter *c, const expr_id *roots, size_t count, bool are_seams)
 {
     struct builder *b = c->builder;
+    const unsigned first_owner = c->owner_count;
     const expr_id end = (expr_id)b->graph->size;
     bool *reached = NULL;
     if (b->status == GPUQ_OK && count > 0)
@@ -95,6 +102,8 @@ static void list_formulas(struct cutter *c, const expr_id *roots, size_t count)
     for (expr_id id = 0; reached && id < end && b->status == GPUQ_OK; id++)
         if (reached[id] && expr_varies(b->graph, id) && !expr_node(b->graph, id)->free_indices)
             list_operation(c, id);
+    for (unsigned i = first_owner; i < c->owner_count; i++)
+        c->owners[i].is_curved = are_seams;
     free(reached);
 }
 
@@ -120,30 +129,148 @@ static bool is_convex(struct cutter *c, expr_id g, unsigned k)
            expr_is_number_in(expr_node(c->builder->graph, terms[2]), 0, INFINITY);
 }
 
+/* As a number where it is one, so that equal crossings are one node. */
+static expr_id limit_of(struct cutter *c, expr_id root, double value)
+{
+    if (c->builder->status != GPUQ_OK)
+        return EXPR_NONE;
+    return expr_node(c->builder->graph, root)->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT)
+               ? root
+               : build_real(c->builder, value);
+}
+
+static bool limit_is_zero(struct cutter *c, expr_id root, double value)
+{
+    return limit_of(c, root, value) == build_real(c->builder, 0);
+}
+
+/* Whether its roots are opposites, and one limit is zero. If the other limit is a root, the other
+ * root then lies outside. */
+static bool is_mirrored(struct cutter *c, unsigned k, expr_id g)
+{
+    const struct axis *axis = &c->integral->axes[k];
+    expr_id terms[3];
+    return expr_expand_quadratic(c->builder, g, k, terms) && terms[1] == EXPR_NONE &&
+           (limit_is_zero(c, axis->lower, axis->lower_value) || limit_is_zero(c, axis->upper, axis->upper_value));
+}
+
+/* Returns whether the axis's limit on that side is at a crossing, for the parameters as they are. */
+static bool meets_limit_somewhere(const struct integral *integral, unsigned k, expr_id at, int side,
+                                  unsigned trial)
+{
+    double x[BOX_MOST_DIMS] = {0}, limits[2] = {0, 0};
+    for (unsigned j = 0; j <= k; j++) {
+        limits[0] = evaluate_real(integral->evaluator, integral->axes[j].lower, x);
+        limits[1] = evaluate_real(integral->evaluator, integral->axes[j].upper, x);
+        x[j] = side_at(between(limits[0], limits[1]), 0.1 + 0.8 * generic_fraction(trial, j));
+    }
+    const double length = fabs(limits[1] - limits[0]);
+    return isnormal(length) &&
+           fabs(evaluate_real(integral->evaluator, at, x) - limits[side]) <= IDENTITY_SHARE * length;
+}
+
+/* Whether a formula is smooth algebra, which cannot be another one in only a part of the box. */
+static bool is_algebraic(struct cutter *c, expr_id root)
+{
+    const struct expr_graph *graph = c->builder->graph;
+    bool *reached = NULL, is_smooth = true;
+    if (c->builder->status == GPUQ_OK)
+        c->builder->status = graph_reach(graph, &root, 1, REACH_PLAIN_FORMS, &reached, c->builder->err);
+    for (expr_id id = 0; reached && id <= root; id++) {
+        const struct expr_node *node = expr_node(graph, id);
+        const bool guards_root = node->op == EXPR_MAX && (expr_is_number_in(expr_node(graph, node->a), 0, 0) ||
+                                                          expr_is_number_in(expr_node(graph, node->b), 0, 0));
+        is_smooth &= !reached[id] || !(node->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT)) || node->op <= EXPR_NEGATE ||
+                     (node->op >= EXPR_ADD && node->op <= EXPR_DIVIDE) || node->op == EXPR_POWER ||
+                     node->is_seamless || guards_root || expr_calls(node, "sqrt");
+    }
+    free(reached);
+    return is_smooth && c->builder->status == GPUQ_OK;
+}
+
+/* The side whose limit a crossing is, or -1. There is no algebra to prove that with, but an identity
+ * holds at arbitrary points and swept values. */
+static int limit_at(struct cutter *c, unsigned k, expr_id at)
+{
+    const struct integral *integral = c->integral;
+    const struct axis *axis = &integral->axes[k];
+    if (!axis->is_dependent || !is_algebraic(c, at) || !is_algebraic(c, axis->lower) ||
+        !is_algebraic(c, axis->upper))
+        return -1;
+    const size_t bytes = integral->bindings.parameter_count * sizeof(double);
+    memcpy(c->parameters, integral->parameters, bytes);
+    bool meets[2] = {true, true};
+    for (unsigned trial = 0; trial < IDENTITY_TRIALS && (meets[0] || meets[1]); trial++) {
+        for (expr_id id = 0; (size_t)id < integral->graph->size; id++) {
+            const struct expr_node *node = &integral->graph->nodes[id];
+            if (node->op == EXPR_PARAMETER && (node->uses & EXPR_USES_SWEPT))
+                integral->parameters[node->slot] += (fabs(c->parameters[node->slot]) + 1e-3) *
+                                                    generic_fraction(trial, BOX_MOST_DIMS + node->slot) / 64;
+        }
+        graph_pace(integral->graph, integral->graph->size);
+        for (int side = 0; side < 2; side++)
+            meets[side] = meets[side] && meets_limit_somewhere(integral, k, at, side, trial);
+    }
+    memcpy(integral->parameters, c->parameters, bytes);
+    return meets[0] ? 0 : meets[1] ? 1 : -1;
+}
+
+/* For a polynomial g with these roots, of which some are the limits on `sides`. It holds only if the
+ * axis gets no seams. */
+static void add_stand_in(struct cutter *c, unsigned k, expr_id g, const struct expr_roots *roots,
+                         const int *sides)
+{
+    struct builder *b = c->builder;
+    struct box_cells *cells = c->cells;
+    const struct axis *axis = &c->integral->axes[k];
+    expr_id terms[3];
+    if (cells->stand_in_count + BOX_MOST_DIMS == MOST_STAND_INS || !expr_expand_quadratic(b, g, k, terms) ||
+        roots->count != (terms[2] == EXPR_NONE ? 1 : 2) || expr_node(b->graph, g)->op == EXPR_VARIABLE)
+        return;
+    const expr_id position = expr_variable(b, c->integral->dims + k);
+    expr_id formula = terms[roots->count];
+    for (unsigned i = 0; i < roots->count; i++) {
+        const expr_id distance =
+            sides[i] < 0 ? build_binary(b, EXPR_SUBTRACT, expr_variable(b, k), roots->items[i])
+                         : BUILD(b, "(a - b)*(d - c)", position, build_real(b, sides[i]), axis->lower, axis->upper);
+        formula = build_binary(b, EXPR_MULTIPLY, formula, distance);
+        list_formulas(c, &roots->items[i], sides[i] < 0, true);
+    }
+    cells->stand_ins[cells->stand_in_count++] = (struct stand_in){g, formula};
+}
+
 static bool cross(struct cutter *c, unsigned k, unsigned which, struct axis_crossings *found)
 {
-    const struct listed_break *listed = &c->breaks[which];
-    const bool is_dependent = c->integral->axes[k].is_dependent;
+    const struct listed_break listed = c->breaks[which];
     struct expr_roots roots;
-    if (!expr_solve(c->builder, listed->g, k, &roots))
-        return false;
-    bool is_curved = is_dependent;
-    for (unsigned i = 0; i < roots.count; i++)
-        is_curved |= expr_varies(c->builder->graph, roots.items[i]);
-    if (is_curved && (listed->owner < 0 || c->integral->dims > MOST_SEAMED_DIMS ||
-                      (c->owners[listed->owner].has_root && is_convex(c, listed->g, k))))
+    if (!expr_solve(c->builder, listed.g, k, &roots))
         return false;
     struct axis_crossings more = *found;
+    bool is_curved = c->integral->axes[k].is_dependent, fits = true;
+    int sides[EXPR_MAX_ROOTS];
+    unsigned inner_count = 0;
+    for (unsigned i = 0; i < roots.count; i++) {
+        is_curved |= expr_varies(c->builder->graph, roots.items[i]);
+        sides[i] = limit_at(c, k, roots.items[i]);
+        inner_count += sides[i] < 0;
+    }
+    if (inner_count < roots.count)
+        add_stand_in(c, k, listed.g, &roots, sides);
+    if (listed.owner >= 0)
+        c->owners[listed.owner].is_curved |= is_curved;
+    if (inner_count < roots.count && (inner_count == 0 || is_mirrored(c, k, listed.g)))
+        return true;
+    if (is_curved && (listed.owner < 0 || c->integral->dims > MOST_SEAMED_DIMS ||
+                      (c->owners[listed.owner].has_root && is_convex(c, listed.g, k))))
+        return false;
     more.is_curved |= is_curved;
     const unsigned room = more.is_curved ? MOST_SEAMS : BOX_MOST_CUTS;
     const int pair = roots.count == 2 && roots.radicand_count > 0 ? (int)which : -1;
-    for (unsigned i = 0; i < roots.count; i++)
-        if (!add_crossing(&more, roots.items[i], pair, room) || more.count > room)
-            return false;
-    *found = more;
-    if (listed->owner >= 0)
-        c->owners[listed->owner].is_curved |= is_curved;
-    return true;
+    for (unsigned i = 0; i < roots.count && fits; i++)
+        fits = sides[i] >= 0 || (add_crossing(&more, roots.items[i], pair, room) && more.count <= room);
+    if (fits)
+        *found = more;
+    return fits;
 }
 
 /* Those whose last variable is this one. Poles come last, as they matter least. */
@@ -162,16 +289,6 @@ static void find_crossings(struct cutter *c, unsigned k, struct axis_crossings *
 }
 
 /* ---- Seams ---- */
-
-/* As a number where it is one, so that equal crossings are one node. */
-static expr_id limit_of(struct cutter *c, expr_id root, double value)
-{
-    if (c->builder->status != GPUQ_OK)
-        return EXPR_NONE;
-    return expr_node(c->builder->graph, root)->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT)
-               ? root
-               : build_real(c->builder, value);
-}
 
 static bool is_infinite(const struct cutter *c, expr_id limit)
 {
@@ -209,7 +326,7 @@ static expr_id order_limits(struct cutter *c, expr_id *first, expr_id *last)
     const expr_id length = difference(c, upper, lower), sign = build_call(b, "sign", length);
     *first = extreme(c, EXPR_MIN, lower, upper, length);
     *last = extreme(c, EXPR_MAX, lower, upper, length);
-    list_formulas(c, &sign, 1);
+    list_formulas(c, &sign, 1, false);
     return sign;
 }
 
@@ -279,7 +396,10 @@ static void lay_axis(struct cutter *c, unsigned k)
 {
     const struct axis *axis = &c->integral->axes[k];
     struct axis_crossings found = {.count = 0};
+    const size_t stand_ins = c->cells->stand_in_count;
     find_crossings(c, k, &found);
+    if (found.count > 0)
+        c->cells->stand_in_count = stand_ins;
     if (!found.is_curved && !axis->is_dependent) {
         struct cell_axis *plain = &c->cells->axes[k];
         for (size_t i = 0; i < axis->break_count; i++)
@@ -293,10 +413,7 @@ static void lay_axis(struct cutter *c, unsigned k)
     expr_id limits[2], ends[MOST_SEAMS + 2];
     limits[0] = ends[0] = limit_of(c, axis->lower, axis->lower_value);
     limits[1] = ends[found.count + 1] = limit_of(c, axis->upper, axis->upper_value);
-    const unsigned first_owner = c->owner_count;
-    list_formulas(c, found.at, found.count);
-    for (unsigned i = first_owner; i < c->owner_count; i++)
-        c->owners[i].is_curved = true;
+    list_formulas(c, found.at, found.count, true);
     if (found.count > 0 || is_infinite(c, limits[0]) || is_infinite(c, limits[1])) {
         const expr_id sign = order_limits(c, &ends[0], &ends[found.count + 1]);
         c->cells->jacobian = build_binary(c->builder, EXPR_MULTIPLY, c->cells->jacobian, sign);
@@ -314,9 +431,16 @@ void cells_find(struct builder *builder, const struct integral *integral, struct
         return;
     }
     c->builder = builder, c->integral = integral, c->cells = cells;
-    list_formulas(c, integral->roots, integral_root_count(integral));
-    for (unsigned k = integral->dims; k-- > 0;)
+    list_formulas(c, integral->roots + 1, 2 * (size_t)integral->dims, true);
+    list_formulas(c, integral->roots, 1, false);
+    for (unsigned k = integral->dims; k-- > 0;) {
+        add_break(c, integral->axes[k].lower, -1);
+        add_break(c, integral->axes[k].upper, -1);
         lay_axis(c, k);
+    }
+    for (unsigned k = 0; k < integral->dims; k++)
+        cells->stand_ins[cells->stand_in_count++] =
+            (struct stand_in){expr_variable(builder, k), cells->variables[k]};
     /* Beside a flat cut the bounds on a root are tight, and say more than its nodes do. */
     for (const struct break_owner *owner = c->owners; owner < c->owners + c->owner_count; owner++)
         if (!c->owners[owner->group].has_failed && (!owner->has_root || owner->is_curved))

@@ -7,11 +7,13 @@
 #ifndef GPUQ_INTEGRATE_SWEEP_BOXES_CELLS_H
 #define GPUQ_INTEGRATE_SWEEP_BOXES_CELLS_H
 
+#include "daemon/formula/passes/enclosure.h"
 #include "daemon/integrate/problem/integral.h"
 #include "daemon/integrate/sweep_boxes/boxes_args.cuh"
 
 enum {
-    MOST_CUT_OPERATIONS = 256
+    MOST_CUT_OPERATIONS = 256,
+    MOST_STAND_INS = 32,
 };
 
 struct cell_axis {
@@ -27,9 +29,13 @@ struct box_cells {
     expr_id jacobian;
     expr_id cut[MOST_CUT_OPERATIONS]; /* the operations whose breaks all lie on faces */
     size_t cut_count;
+    /* For the variables, and for what is zero on a curved face of the region, as 1 - x - y is on
+     * that of a triangle. As a multiple of the distance from the face, its bounds are tight. */
+    struct stand_in stand_ins[MOST_STAND_INS];
+    size_t stand_in_count;
 };
 
-/* It cuts what it can solve for. A failure is left in the builder. */
+/* It cuts what it can solve for. The parameters should be those of some item. A failure is left in the builder. */
 void cells_find(struct builder *builder, const struct integral *integral, struct box_cells *cells);
 
 /* A formula of the variables, as one of the positions. */
