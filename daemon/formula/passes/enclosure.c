@@ -492,6 +492,17 @@ static struct bounds logs_of_sum(struct enclosure *e, expr_id id, const struct e
                                         own.upper, larger, build_real(b, LOG_OF_RANGE))};
 }
 
+/* It is one of its operands, even where their values have overflowed. */
+static struct bounds logs_of_extreme(struct enclosure *e, expr_id id, const struct expr_node *node)
+{
+    struct builder *b = e->builder;
+    struct bounds logs = logs_of_sizes(b, enclosure_sizes(e, id));
+    const expr_id first = enclosure_logs(e, node->a).upper;
+    logs.upper = BUILD(b, "where(a < inf, a, max(b, c))", logs.upper, first,
+                       enclosure_logs(e, node->b).upper);
+    return logs;
+}
+
 static struct bounds logs_of_call(struct enclosure *e, expr_id id, const struct expr_node *call)
 {
     struct builder *b = e->builder;
@@ -525,6 +536,8 @@ static struct bounds find_logs(struct enclosure *e, expr_id id)
         return enclosure_logs(e, node.a);
     if (node.op == EXPR_WHERE)
         return of_choice(e, &node, enclosure_logs);
+    if (node.variables && (node.op == EXPR_MIN || node.op == EXPR_MAX))
+        return logs_of_extreme(e, id, &node);
     if (node.op == EXPR_POWER) {
         const struct bounds base = enclosure_logs(e, node.a);
         return corners(b, EXPR_MULTIPLY, base, enclosure_of(e, node.b));

@@ -87,7 +87,8 @@ static void build_bounds(struct builder *b, const struct box_cells *cells, unsig
         variables[dims + k] = (struct bounds){lower, upper};
         variables[2 * dims + k] = (struct bounds){inside, inside};
     }
-    struct enclosure enclosure = {b, variables, cells->stand_ins, .stand_in_count = cells->stand_in_count};
+    struct enclosure enclosure = {b, variables, cells->stand_ins,
+                                  .stand_in_count = cells->stand_in_count};
     struct roughness_terms terms = {expr_variable(b, 3 * dims + BOUNDS_SPAN), cells->cut,
                                     .cut_count = cells->cut_count};
     terms.log_blur = expr_variable(b, 3 * dims + BOUNDS_LOG_BLUR);
@@ -163,7 +164,8 @@ gpuq_status box_kernel_load(const struct run *run, struct box_kernel *out, gpuq_
     if (!is_taken || swept > MOST_SWEPT_VALUES)
         return GPUQ_OK;
     TRY(analysis_find_range_loss(run->analysis, err));
-    sweep_values_get(run->batch->swept, run->batch->first + run->batch->count / 2, integral->parameters);
+    sweep_values_get(run->batch->swept, run->batch->first + run->batch->count / 2,
+                     integral->parameters);
     struct builder builder = {.graph = graph, .err = err};
     struct box_formulas formulas = {.cuts = 0};
     const size_t room = graph_lift_limit(graph);

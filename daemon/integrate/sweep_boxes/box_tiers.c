@@ -25,8 +25,8 @@ struct box_limits {
 
 /* By whether boxes are shared, and whether on a GPU. */
 static const struct box_limits box_limits[2][2] = {
-    {{{4, 1 << 14}, 0}, {{2048, 1 << 16}, 0}},
-    {{{2, 256}, 8}, {{64, 1024}, 32}},
+    {{{4, 1 << 14, 0.125}, 0}, {{2048, 1 << 16, 0.125}, 0}},
+    {{{2, 256, 0.125}, 8}, {{64, 1024, 0.125}, 32}},
 };
 
 struct box_item {

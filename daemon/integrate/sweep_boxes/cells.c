@@ -38,7 +38,7 @@ struct cutter {
     struct listed_break breaks[MOST_BREAKS];
     struct break_owner owners[MOST_OWNERS];
     unsigned break_count, owner_count;
-    struct expr_features features; /* of the operation in hand */
+    struct expr_features features;           /* of the operation in hand */
     double parameters[FRAME_MAX_PARAMETERS]; /* while others are tried */
 };
 
@@ -151,10 +151,12 @@ static bool is_mirrored(struct cutter *c, unsigned k, expr_id g)
     const struct axis *axis = &c->integral->axes[k];
     expr_id terms[3];
     return expr_expand_quadratic(c->builder, g, k, terms) && terms[1] == EXPR_NONE &&
-           (limit_is_zero(c, axis->lower, axis->lower_value) || limit_is_zero(c, axis->upper, axis->upper_value));
+           (limit_is_zero(c, axis->lower, axis->lower_value) ||
+            limit_is_zero(c, axis->upper, axis->upper_value));
 }
 
-/* Returns whether the axis's limit on that side is at a crossing, for the parameters as they are. */
+/* Returns whether the axis's limit on that side is at a crossing, for the parameters as they are.
+ */
 static bool meets_limit_somewhere(const struct integral *integral, unsigned k, expr_id at, int side,
                                   unsigned trial)
 {
@@ -165,8 +167,8 @@ static bool meets_limit_somewhere(const struct integral *integral, unsigned k, e
         x[j] = side_at(between(limits[0], limits[1]), 0.1 + 0.8 * generic_fraction(trial, j));
     }
     const double length = fabs(limits[1] - limits[0]);
-    return isnormal(length) &&
-           fabs(evaluate_real(integral->evaluator, at, x) - limits[side]) <= IDENTITY_SHARE * length;
+    return isnormal(length) && fabs(evaluate_real(integral->evaluator, at, x) - limits[side]) <=
+                                   IDENTITY_SHARE * length;
 }
 
 /* Whether a formula is smooth algebra, which cannot be another one in only a part of the box. */
@@ -175,21 +177,24 @@ static bool is_algebraic(struct cutter *c, expr_id root)
     const struct expr_graph *graph = c->builder->graph;
     bool *reached = NULL, is_smooth = true;
     if (c->builder->status == GPUQ_OK)
-        c->builder->status = graph_reach(graph, &root, 1, REACH_PLAIN_FORMS, &reached, c->builder->err);
+        c->builder->status =
+            graph_reach(graph, &root, 1, REACH_PLAIN_FORMS, &reached, c->builder->err);
     for (expr_id id = 0; reached && id <= root; id++) {
         const struct expr_node *node = expr_node(graph, id);
-        const bool guards_root = node->op == EXPR_MAX && (expr_is_number_in(expr_node(graph, node->a), 0, 0) ||
-                                                          expr_is_number_in(expr_node(graph, node->b), 0, 0));
-        is_smooth &= !reached[id] || !(node->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT)) || node->op <= EXPR_NEGATE ||
-                     (node->op >= EXPR_ADD && node->op <= EXPR_DIVIDE) || node->op == EXPR_POWER ||
-                     node->is_seamless || guards_root || expr_calls(node, "sqrt");
+        const bool guards_root =
+            node->op == EXPR_MAX && (expr_is_number_in(expr_node(graph, node->a), 0, 0) ||
+                                     expr_is_number_in(expr_node(graph, node->b), 0, 0));
+        is_smooth &= !reached[id] || !(node->uses & (EXPR_USES_VARIABLE | EXPR_USES_SWEPT)) ||
+                     node->op <= EXPR_NEGATE || (node->op >= EXPR_ADD && node->op <= EXPR_DIVIDE) ||
+                     node->op == EXPR_POWER || node->is_seamless || guards_root ||
+                     expr_calls(node, "sqrt");
     }
     free(reached);
     return is_smooth && c->builder->status == GPUQ_OK;
 }
 
-/* The side whose limit a crossing is, or -1. There is no algebra to prove that with, but an identity
- * holds at arbitrary points and swept values. */
+/* The side whose limit a crossing is, or -1. There is no algebra to prove that with, but an
+ * identity holds at arbitrary points and swept values. */
 static int limit_at(struct cutter *c, unsigned k, expr_id at)
 {
     const struct integral *integral = c->integral;
@@ -204,8 +209,9 @@ static int limit_at(struct cutter *c, unsigned k, expr_id at)
         for (expr_id id = 0; (size_t)id < integral->graph->size; id++) {
             const struct expr_node *node = &integral->graph->nodes[id];
             if (node->op == EXPR_PARAMETER && (node->uses & EXPR_USES_SWEPT))
-                integral->parameters[node->slot] += (fabs(c->parameters[node->slot]) + 1e-3) *
-                                                    generic_fraction(trial, BOX_MOST_DIMS + node->slot) / 64;
+                integral->parameters[node->slot] +=
+                    (fabs(c->parameters[node->slot]) + 1e-3) *
+                    generic_fraction(trial, BOX_MOST_DIMS + node->slot) / 64;
         }
         graph_pace(integral->graph, integral->graph->size);
         for (int side = 0; side < 2; side++)
@@ -215,8 +221,8 @@ static int limit_at(struct cutter *c, unsigned k, expr_id at)
     return meets[0] ? 0 : meets[1] ? 1 : -1;
 }
 
-/* For a polynomial g with these roots, of which some are the limits on `sides`. It holds only if the
- * axis gets no seams. */
+/* For a polynomial g with these roots, of which some are the limits on `sides`. It holds only if
+ * the axis gets no seams. */
 static void add_stand_in(struct cutter *c, unsigned k, expr_id g, const struct expr_roots *roots,
                          const int *sides)
 {
@@ -224,15 +230,17 @@ static void add_stand_in(struct cutter *c, unsigned k, expr_id g, const struct e
     struct box_cells *cells = c->cells;
     const struct axis *axis = &c->integral->axes[k];
     expr_id terms[3];
-    if (cells->stand_in_count + BOX_MOST_DIMS == MOST_STAND_INS || !expr_expand_quadratic(b, g, k, terms) ||
-        roots->count != (terms[2] == EXPR_NONE ? 1 : 2) || expr_node(b->graph, g)->op == EXPR_VARIABLE)
+    if (cells->stand_in_count + BOX_MOST_DIMS == MOST_STAND_INS ||
+        !expr_expand_quadratic(b, g, k, terms) || roots->count != (terms[2] == EXPR_NONE ? 1 : 2) ||
+        expr_node(b->graph, g)->op == EXPR_VARIABLE)
         return;
     const expr_id position = expr_variable(b, c->integral->dims + k);
     expr_id formula = terms[roots->count];
     for (unsigned i = 0; i < roots->count; i++) {
         const expr_id distance =
             sides[i] < 0 ? build_binary(b, EXPR_SUBTRACT, expr_variable(b, k), roots->items[i])
-                         : BUILD(b, "(a - b)*(d - c)", position, build_real(b, sides[i]), axis->lower, axis->upper);
+                         : BUILD(b, "(a - b)*(d - c)", position, build_real(b, sides[i]),
+                                 axis->lower, axis->upper);
         formula = build_binary(b, EXPR_MULTIPLY, formula, distance);
         list_formulas(c, &roots->items[i], sides[i] < 0, true);
     }
@@ -267,7 +275,8 @@ static bool cross(struct cutter *c, unsigned k, unsigned which, struct axis_cros
     const unsigned room = more.is_curved ? MOST_SEAMS : BOX_MOST_CUTS;
     const int pair = roots.count == 2 && roots.radicand_count > 0 ? (int)which : -1;
     for (unsigned i = 0; i < roots.count && fits; i++)
-        fits = sides[i] >= 0 || (add_crossing(&more, roots.items[i], pair, room) && more.count <= room);
+        fits = sides[i] >= 0 ||
+               (add_crossing(&more, roots.items[i], pair, room) && more.count <= room);
     if (fits)
         *found = more;
     return fits;

@@ -35,7 +35,8 @@ struct box_cells {
     size_t stand_in_count;
 };
 
-/* It cuts what it can solve for. The parameters should be those of some item. A failure is left in the builder. */
+/* It cuts what it can solve for. The parameters should be those of some item. A failure is left in
+ * the builder. */
 void cells_find(struct builder *builder, const struct integral *integral, struct box_cells *cells);
 
 /* A formula of the variables, as one of the positions. */

@@ -8,8 +8,7 @@
 enum {
     LEAST_ITEMS = 8,
     GROWTH = 16,
-    LEAST_SETTLED_SHARE = 8, /* one in so many */
-    TIERS_SHARE = 4,         /* of the user's budget: one in so many, as an item may meet three */
+    TIERS_SHARE = 4, /* of the user's budget: one in so many, as an item may meet three */
 };
 
 size_t group_room(const struct group_sizes *sizes, const struct batch *batch)
@@ -55,7 +54,7 @@ static gpuq_status settle_places(struct run *run, const struct group_sizes *size
         for (size_t i = 0; i < count; i++)
             settled += run->batch->outcomes[group[i]] == SWEEP_SETTLED;
         run->estimate.method = settled > 0 ? method : run->estimate.method;
-        if (status != GPUQ_OK || settled * LEAST_SETTLED_SHARE < count)
+        if (status != GPUQ_OK || (double)settled < sizes->least_share * (double)count)
             return status;
     }
     return GPUQ_OK;

@@ -11,6 +11,7 @@ enum {
 
 struct group_sizes {
     size_t first, most;
+    double least_share; /* of a group, that it must settle to go on */
 };
 
 /* Tries the items at these places in run->batch. */

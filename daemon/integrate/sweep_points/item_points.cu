@@ -6,16 +6,17 @@
  *
  * shared_terms gives SHARED values from the variables. item_terms takes those after the variables,
  * and gives the integrand and then WITNESSES values (see witnesses.h), of which the first WEIGHTED
- * take the points' weights. item_doubt gives the formula's own error from the variables alone. */
+ * take the points' weights, and the last BULK count only in the bulk of the points. item_doubt
+ * gives the formula's own error from the variables alone. */
 #include "daemon/device/kernel.cuh"
 
 #define BUILT_FOR_TEAMS 32
 // clang-format off
 #define GENERATED(X)                                                                               \
     X(SETTING, DIMS) X(SETTING, SWEPT) X(SETTING, SHARED) X(SETTING, WITNESSES)                    \
-    X(SETTING, WEIGHTED) X(SETTING, HAS_DOUBT) X(SETTING, IS_SHEARED) X(SETTING, IS_ROTATED)       \
-    X(FUNCTION, normal_quantile) X(FUNCTION, normal_probability) X(FUNCTION, shared_terms)         \
-    X(FUNCTION, item_terms) X(FUNCTION, item_doubt)
+    X(SETTING, WEIGHTED) X(SETTING, BULK) X(SETTING, HAS_DOUBT) X(SETTING, IS_SHEARED)             \
+    X(SETTING, IS_ROTATED) X(FUNCTION, normal_quantile) X(FUNCTION, normal_probability)            \
+    X(FUNCTION, shared_terms) X(FUNCTION, item_terms) X(FUNCTION, item_doubt)
 // clang-format on
 #include "generated.h"
 
@@ -26,7 +27,8 @@
 #define KERNEL_MIN_TEAMS 12
 
 #define OWN_ITEMS (SET_ITEMS / TEAM)
-#define ROW_REALS POINT_ROW_REALS(DIMS, SHARED + 1) /* the last is the point's weight */
+#define ROW_REALS POINT_ROW_REALS(DIMS, SHARED)
+#define BULK_EDGE 0x1p-9 /* the share of an axis's points, at each end, that is beyond the bulk */
 #define ROOM_FOR_TERMS ROOM(1 + WITNESSES, 1 + MOST_WITNESSES)
 
 /* The first of each array is the integrand's. */
@@ -40,8 +42,11 @@ DEVICE void fill_row(const struct frame *frame, const struct item_points_args *a
 {
     const double *sides = (const double *)frame->input + INPUT_SIDES * DIMS;
     const double *placing = (const double *)frame->input + INPUT_SHAPES * DIMS;
-    real weight = splat(args->weight);
+    real weight = splat(args->weight), in_bulk = splat(1);
     if (args->is_mapped) {
+        FOR_AXES (k)
+            in_bulk =
+                choose(real_abs(as_real(point[k]) - 1.5) < 0.5 - BULK_EDGE, in_bulk, splat(0));
         weight *= follow_maps((const struct axis_map *)frame->buffers[0], point, x);
         follow_shear(placing + DIMS, placing, x);
     } else {
@@ -55,6 +60,7 @@ DEVICE void fill_row(const struct frame *frame, const struct item_points_args *a
         row[k] = x[k];
     shared_terms(x, env, row + DIMS);
     row[DIMS + SHARED] = weight;
+    row[DIMS + SHARED + 1] = in_bulk;
 }
 
 DEVICE void add_rows(const real *rows, struct env env, struct item_tally *tally)
@@ -68,7 +74,9 @@ DEVICE void add_rows(const real *rows, struct env env, struct item_tally *tally)
         UNROLL
         for (int i = 0; i <= WITNESSES; i++) {
             const real value = i <= WEIGHTED ? terms[i] * row[DIMS + SHARED] : terms[i];
-            const real size = real_abs(value);
+            const real size = i > WITNESSES - BULK
+                                  ? choose(row[DIMS + SHARED + 1] > 0.0, real_abs(value), splat(0))
+                                  : real_abs(value);
             if (i == 0)
                 sum += value;
             tally->sizes[i] += size;

@@ -37,7 +37,8 @@ enum {
 
 #define DRAWN_WORDS_WITH(witnesses) (DRAWN_WORDS + 2 * (witnesses))
 
-/* Odd, so that the threads' rows begin in different banks of shared memory. */
-#define POINT_ROW_REALS(dims, shared) (((dims) + (shared)) | 1)
+/* A row ends with the point's weight, and whether it lies in the bulk. The length is odd, so that
+ * the threads' rows begin in different banks of shared memory. */
+#define POINT_ROW_REALS(dims, shared) (((dims) + (shared) + 2) | 1)
 
 #endif

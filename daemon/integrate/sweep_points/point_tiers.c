@@ -1,6 +1,7 @@
 #include "daemon/integrate/sweep_points/point_tiers.h"
 
 #include "daemon/engine/head_memory.h"
+#include "daemon/integrate/sweep/items.h"
 #include "daemon/integrate/sweep_boxes/item_groups.h"
 #include "daemon/integrate/sweep_points/item_bounds.h"
 #include "daemon/integrate/sweep_points/set_kernel.h"
@@ -15,6 +16,11 @@ enum {
     MOST_LEAP = 3,       /* levels in one launch */
     MOST_SAMPLED_DIMS = 128,
     MOST_DIMS_OF_RULES = 4,
+    /* Tuned: maps of their own repay so many items, and any that need so many levels more than the
+     * easiest. */
+    LEAST_ITEMS_OF_MAPS = 8,
+    LEVELS_OF_POOR_MAPS = 5,
+    MOST_HALVINGS = 7,
 };
 
 /* Derived: a witness counts as seen once no point has more than one part in so many of its sum. A
@@ -37,8 +43,11 @@ struct point_limits {
     double item_work; /* in additions: about what the full method takes on a hard item */
 };
 
-/* By whether on a GPU. */
-static const struct point_limits point_limits[2] = {{{32, 1024}, 3e8}, {{512, 2048}, 5e9}};
+/* By whether points are mapped, and whether on a GPU. */
+static const struct point_limits point_limits[2][2] = {
+    {{{32, 1024, 0.125}, 3e8}, {{512, 2048, 0.125}, 5e9}},
+    {{{32, 1024, 0.75}, 3e8}, {{32, 2048, 0.75}, 5e9}},
+};
 
 /* The integrand's, or a witness's. */
 struct drawn_sizes {
@@ -54,11 +63,11 @@ struct point_item {
 
 struct point_tier {
     struct run run;
-    gpuq_method method;
+    bool is_mapped;
     const struct point_limits *limits;
     struct shared_design design;
     struct set_kernel kernel;
-    int first_level, last_level;
+    int first_level, last_level, lowest_settled;
     /* The open items of the group in hand. */
     char *items;
     size_t item_bytes;
@@ -87,6 +96,11 @@ static bool suits_mapped(const struct method *asked, const struct run *like)
         is_endless |= isinf(like->integral->axes[k].lower_value) ||
                       isinf(like->integral->axes[k].upper_value);
     return suits_points(asked, like) && (like->goal->method != GPUQ_METHOD_QMC || is_endless);
+}
+
+static size_t item_bytes_with(unsigned witnesses)
+{
+    return sizeof(struct point_item) + (1 + witnesses) * sizeof(struct drawn_sizes);
 }
 
 static struct point_item *item_at(const struct point_tier *tier, size_t number)
@@ -225,7 +239,10 @@ static int judge_group(struct point_tier *tier, int level, size_t *count)
         const double want = judge_item(tier, item_at(tier, i), level);
         const double levels = ceil(log2(want) / BEST_RATE);
         integral_pace(tier->run.integral, 2048);
-        if (want <= 1 || !(level + levels <= tier->last_level))
+        if (want <= 1 && level < tier->lowest_settled)
+            tier->lowest_settled = level;
+        if (want <= 1 || !(level + levels <= tier->last_level) ||
+            (tier->is_mapped && level + levels > tier->lowest_settled + LEVELS_OF_POOR_MAPS))
             continue;
         least_levels = fmin(least_levels, levels);
         memmove(item_at(tier, kept), item_at(tier, i), tier->item_bytes);
@@ -268,28 +285,78 @@ static bool choose_levels(struct point_tier *tier)
     return tier->first_level >= tier->kernel.least_level && tier->last_level <= allowed;
 }
 
-static gpuq_status open_tier(struct run *run, bool is_mapped, gpuq_error *err)
+/* Fits a design to the batch as it stands in the run, and settles what that can. */
+static gpuq_status settle_by_one_design(struct point_tier *tier, gpuq_error *err)
 {
-    struct point_tier *tier = (struct point_tier *)run;
-    const size_t each = run->batch->swept->count;
-    tier->limits = &point_limits[pool_of(run->job)->backend == BACKEND_CUDA];
-    tier->method =
-        is_mapped && run->goal->method != GPUQ_METHOD_QMC ? GPUQ_METHOD_VEGAS : GPUQ_METHOD_QMC;
-    if (!sweep_is_worth_groups(run->batch) || each > MOST_SWEPT_VALUES)
-        return GPUQ_OK;
-    TRY(shared_design_fit(run, is_mapped, &tier->design, err));
+    struct run *run = &tier->run;
+    const bool is_vegas = tier->is_mapped && run->goal->method != GPUQ_METHOD_QMC;
+    shared_design_release(&tier->design);
+    tier->kernel.kernel = NULL;
+    tier->lowest_settled = MAX_LEVEL;
+    TRY(shared_design_fit(run, tier->is_mapped, &tier->design, err));
     if (tier->design.is_usable)
         TRY(set_kernel_load(run, &tier->design, &tier->kernel, err));
     if (!tier->kernel.kernel || !choose_levels(tier))
         return GPUQ_OK;
+    tier->item_bytes = item_bytes_with(tier->kernel.witnesses.count);
+    return settle_in_groups(run, &tier->limits->groups,
+                            is_vegas ? GPUQ_METHOD_VEGAS : GPUQ_METHOD_QMC, settle_group, err);
+}
+
+static struct batch part_of(const struct batch *batch, size_t first, size_t end)
+{
+    struct batch part = *batch;
+    part.first += first;
+    part.count = end - first;
+    part.values += first, part.errors += first, part.outcomes += first;
+    return part;
+}
+
+/* Maps that suit some items and not the rest have been left behind by a peak that moves. Each half
+ * of the batch then gets its own. */
+static gpuq_status settle_part(struct point_tier *tier, struct batch part, unsigned halvings,
+                               gpuq_error *err)
+{
+    const size_t open = batch_count_open(&part);
+    if (open == 0 || (halvings > 0 && open < LEAST_ITEMS_OF_MAPS))
+        return GPUQ_OK;
+    tier->run.batch = &part;
+    TRY(settle_by_one_design(tier, err));
+    if (!tier->is_mapped || halvings == MOST_HALVINGS || tier->run.goal->max_evaluations ||
+        tier->lowest_settled == MAX_LEVEL)
+        return GPUQ_OK;
+    for (size_t i = 0; i < part.count; i++)
+        part.outcomes[i] = part.outcomes[i] == SWEEP_BOUNDED ? SWEEP_UNSETTLED : part.outcomes[i];
+    TRY(settle_part(tier, part_of(&part, 0, part.count / 2), halvings + 1, err));
+    return settle_part(tier, part_of(&part, part.count / 2, part.count), halvings + 1, err);
+}
+
+static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err)
+{
+    (void)limit;
+    struct point_tier *tier = (struct point_tier *)run;
+    struct batch *whole = run->batch;
+    run->estimate.method = GPUQ_METHOD_AUTO;
+    const gpuq_status status = tier->items ? settle_part(tier, *whole, 0, err) : GPUQ_OK;
+    run->batch = whole;
+    return status;
+}
+
+static gpuq_status open_tier(struct run *run, bool is_mapped, gpuq_error *err)
+{
+    struct point_tier *tier = (struct point_tier *)run;
+    const size_t each = run->batch->swept->count;
+    tier->is_mapped = is_mapped;
+    tier->limits = &point_limits[is_mapped][pool_of(run->job)->backend == BACKEND_CUDA];
+    if (!sweep_is_worth_groups(run->batch) || each > MOST_SWEPT_VALUES)
+        return GPUQ_OK;
     const size_t items = group_room(&tier->limits->groups, run->batch);
-    tier->item_bytes =
-        sizeof(struct point_item) + (1 + tier->kernel.witnesses.count) * sizeof(struct drawn_sizes);
-    TRY(head_memory_take(
-        run->job, items * (tier->item_bytes + 2 * each * sizeof(double)) + MOST_DRAWN_BYTES, err));
+    const size_t item_bytes = item_bytes_with(MOST_WITNESSES);
+    TRY(head_memory_take(run->job,
+                         items * (item_bytes + 2 * each * sizeof(double)) + MOST_DRAWN_BYTES, err));
     tier->swept = malloc(items * each * sizeof *tier->swept);
     tier->bounds = malloc(items * sizeof *tier->bounds);
-    tier->items = tier->swept && tier->bounds ? malloc(items * tier->item_bytes) : NULL;
+    tier->items = tier->swept && tier->bounds ? malloc(items * item_bytes) : NULL;
     return tier->items ? GPUQ_OK : error_no_memory(err, "a sweep");
 }
 
@@ -301,18 +368,6 @@ static gpuq_status open_even(struct run *run, gpuq_error *err)
 static gpuq_status open_mapped(struct run *run, gpuq_error *err)
 {
     return open_tier(run, true, err);
-}
-
-static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err)
-{
-    (void)limit;
-    struct point_tier *tier = (struct point_tier *)run;
-    run->estimate.method = GPUQ_METHOD_AUTO;
-    run->estimate.evaluations += tier->design.uncounted_evaluations;
-    tier->design.uncounted_evaluations = 0;
-    return tier->items
-               ? settle_in_groups(run, &tier->limits->groups, tier->method, settle_group, err)
-               : GPUQ_OK;
 }
 
 static void close_tier(struct run *run)

@@ -66,7 +66,7 @@ static expr_id as_shared(void *context, expr_id id)
     while (number < s->count && s->shared[number] != id)
         number++;
     const bool is_new = number == s->count;
-    if (is_new && (s->dims + s->count + 2 >= MOST_ROW_REALS ||
+    if (is_new && (s->dims + s->count + 3 >= MOST_ROW_REALS ||
                    (!(node->uses & EXPR_USES_COSTLY) &&
                     expr_cost(s->builder->graph, &id, 1) < LEAST_SHARED_COST)))
         return id;
@@ -151,6 +151,7 @@ static gpuq_status load(const struct run *run, const struct shared_design *desig
     code_set(&code, "SHARED", (int)out->shared_count);
     code_set(&code, "WITNESSES", (int)out->witnesses.count);
     code_set(&code, "WEIGHTED", (int)out->witnesses.weighted_count);
+    code_set(&code, "BULK", design->channels.count ? (int)out->witnesses.bulk_count : 0);
     code_set(&code, "HAS_DOUBT", has_doubt);
     code_set(&code, "IS_SHEARED", design->channels.shear != NULL);
     code_set(&code, "IS_ROTATED", is_rotated);
@@ -255,7 +256,7 @@ gpuq_status set_kernel_draw(struct run *run, struct shared_design *design,
         .bindings = &run->integral->bindings,
         .buffers = &design->channels.device_maps,
         .buffer_count = design->channels.count,
-        .scratch_bytes = team_threads(run) * POINT_ROW_REALS(dims, kernel->shared_count + 1) *
+        .scratch_bytes = team_threads(run) * POINT_ROW_REALS(dims, kernel->shared_count) *
                          pool_of(run->job)->lanes * sizeof(double),
         .tile_cost = ldexp(SET_ITEMS * kernel->point_cost, (int)args.tile_bits),
         .input = design->input.data,

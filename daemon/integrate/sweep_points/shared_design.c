@@ -42,7 +42,7 @@ static gpuq_status choose_model(const struct run *run, struct shared_design *des
     return GPUQ_OK;
 }
 
-static gpuq_status train_maps(const struct run *run, struct shared_design *design, gpuq_error *err)
+static gpuq_status train_maps(struct run *run, struct shared_design *design, gpuq_error *err)
 {
     design->goal = *run->goal;
     struct run like = {run->job, design->model, &design->analysis, .goal = &design->goal};
@@ -57,7 +57,7 @@ static gpuq_status train_maps(const struct run *run, struct shared_design *desig
         status = channels_train(s, &design->channels, GPUQ_METHOD_VEGAS, trained, err);
     free(trained);
     s->leader = NULL;
-    design->uncounted_evaluations = s->run.estimate.evaluations;
+    run->estimate.evaluations += s->run.estimate.evaluations;
     design->is_usable = !sampling_is_over(s) && design->channels.count == 1;
     design->weight = ldexp(1, design->channels.powers[0]);
     design->unresolved_share = design->channels.unresolved_shares[0];
@@ -96,7 +96,7 @@ static gpuq_status write_input(const struct run *run, struct shared_design *desi
     return text_check(&design->input, "Sobol points", err);
 }
 
-gpuq_status shared_design_fit(const struct run *run, bool is_mapped, struct shared_design *design,
+gpuq_status shared_design_fit(struct run *run, bool is_mapped, struct shared_design *design,
                               gpuq_error *err)
 {
     TRY(choose_model(run, design, err));
@@ -114,6 +114,7 @@ void shared_design_release(struct shared_design *design)
     integral_free_copy(design->model);
     free(design->rotation);
     text_free(&design->input);
+    *design = (struct shared_design){0};
 }
 
 /* An item whose limit is infinite where the model's is not, or the other way, gets NaN. */

@@ -17,12 +17,14 @@ struct shared_design {
     unsigned placing_rows;
     double weight;
     double unresolved_share;
-    uint64_t uncounted_evaluations; /* of training */
 };
 
-/* Takes the model from run->batch. Release the design even if this fails. */
-gpuq_status shared_design_fit(const struct run *run, bool is_mapped, struct shared_design *design,
+/* Takes the model from run->batch, and counts any training in the run's evaluations. Release the
+ * design even if this fails. */
+gpuq_status shared_design_fit(struct run *run, bool is_mapped, struct shared_design *design,
                               gpuq_error *err);
+
+/* Leaves it zero. */
 void shared_design_release(struct shared_design *design);
 
 /* Sets, for each axis, a formula of the positions and parameters that gives the variable; or

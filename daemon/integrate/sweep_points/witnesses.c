@@ -298,11 +298,13 @@ void witnesses_find(struct builder *builder, expr_id root, bool has_even_weights
         for (expr_id id = 0; id <= root; id++)
             nodes[id].degree = degree_of(s, expr_node(builder->graph, id));
         visit(s, root, build_real(builder, 1));
+        add(s, s->pooled.rise, WITNESS_OF_RISE);
+        const unsigned others = s->found.count;
         for (unsigned i = 0; i < s->gate_count && s->gate_count <= MOST_LONE_GATES; i++)
             add(s, s->slopes[i], WITNESS_OF_RISE);
         pool(s, &s->pooled.steepness, s->gate_count > MOST_LONE_GATES ? s->steepest : EXPR_NONE);
         add(s, s->pooled.steepness, WITNESS_OF_STEEPNESS);
-        add(s, s->pooled.rise, WITNESS_OF_RISE);
+        s->found.bulk_count = s->found.count - others;
         if (s->found.is_complete)
             *out = s->found;
         out->has_jumps = has_jumps(s, root);

@@ -23,6 +23,9 @@ struct witnesses {
     expr_id roots[MOST_WITNESSES];
     enum witness_kind kinds[MOST_WITNESSES];
     unsigned count, weighted_count;
+    /* The last so many are of exp and its kin. Maps put some points very far out, where the
+     * integrand has long died away but these have not, so those points do not count for them. */
+    unsigned bulk_count;
     bool is_complete; /* otherwise there are none, as the formula has too many such parts */
     bool has_jumps;
 };
