@@ -240,12 +240,13 @@ size_t names_set_aside(struct formula_names *names)
 {
     struct expr_graph *graph = &names->graph;
     graph->pacer = (struct pacer){.pause = give_way, .context = names->job};
+    size_t spare_bytes = (graph->size - names->mark->graph.size) * sizeof *graph->nodes +
+                         graph->capacity * 4 * sizeof(expr_id);
     expr_graph_rewind(graph, &names->mark->graph);
     evaluator_restart(&names->evaluator);
     size_t bytes = sizeof *names + 2 * FRAME_MAX_PARAMETERS * sizeof(double) +
                    HASH_COUNT(names->by_text) * (sizeof(struct name) + MAX_NAME_BYTES) +
-                   evaluator_bytes(&names->evaluator) + data_set_aside(&names->data) +
-                   (graph->capacity - graph->size) * sizeof *graph->nodes;
+                   evaluator_bytes(&names->evaluator) + data_set_aside(&names->data) + spare_bytes;
     head_memory_give(names->job, names->charged_bytes);
     names->charged_bytes = 0;
     names->job = names->data.job = NULL;

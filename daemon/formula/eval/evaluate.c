@@ -130,7 +130,7 @@ static const struct schedule *find_program(struct evaluator *evaluator, expr_id 
         return NULL;
     program->is_used = true;
     evaluator->used_steps += (size_t)program->schedule.count;
-    evaluator->work += root / 16.0; /* for clearing its marks */
+    evaluator->work += root / 16.0; /* for making it */
     return &program->schedule;
 }
 

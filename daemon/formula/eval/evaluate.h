@@ -76,7 +76,7 @@ bool evaluate_leaves_range(struct evaluator *evaluator, expr_id root, const doub
 struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
                                   const struct interval *x);
 
-/* The same, showing each operation to `observe`: in a loop, once for each turn. */
+/* The same, showing each operation but sums and products to `observe`: in a loop, at each turn. */
 typedef void interval_observer(void *context, const struct expr_node *step,
                                const struct interval *operands, struct interval result);
 struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id root,

@@ -272,8 +272,13 @@ struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
 static void apply_observed(void *out, const struct expr_node *step, const void *first,
                            const void *second, const void *third, void *point)
 {
-    const struct interval *a = first, *b = second, *c = third, operands[] = {*a, *b, *c};
+    const struct interval *a = first, *b = second, *c = third;
     struct observed_point *observed = point;
+    if (expr_is_sum(step) || step->op == EXPR_MULTIPLY) {
+        apply(out, step, a, b, c, &observed->point);
+        return;
+    }
+    const struct interval operands[] = {*a, *b, *c};
     apply(out, step, a, b, c, &observed->point);
     observed->observe(observed->context, step, operands, *(struct interval *)out);
 }

@@ -27,8 +27,8 @@ static struct premise *find(const struct evaluator *evaluator, const struct prem
     graph_pace(evaluator->graph, premises->count);
     for (unsigned i = premises->count; i-- > 0;) {
         struct premise *old = &premises->asked[i];
-        if (old->a == like->a && old->b == like->b && old->test == like->test &&
-            have_same_bits(old->number, like->number))
+        if (old->a == like->a && old->b == like->b && old->c == like->c &&
+            old->test == like->test && have_same_bits(old->number, like->number))
             return old;
     }
     return NULL;

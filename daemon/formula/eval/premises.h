@@ -18,6 +18,7 @@ struct premise {
     int (*test)(struct evaluator *evaluator, struct premise *premise);
     expr_id a, b; /* constants, or EXPR_NONE */
     double number;
+    expr_id c; /* a third, where `a` has a parameter anyway */
 
     double value; /* which the test may leave, for premise_bind */
     int answer;

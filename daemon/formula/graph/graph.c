@@ -6,8 +6,9 @@
 #include <string.h>
 
 enum {
-    FIRST_CAPACITY = 32,
-    MOST_NODES = INT32_MAX / 64, /* whatever the limits say */
+    FIRST_CAPACITY = 64,
+    MOST_DOUBLED_NODES = 1 << 10, /* then it grows fourfold: room is free until it is used */
+    MOST_NODES = INT32_MAX / 64,  /* whatever the limits say */
 };
 
 void expr_graph_release(struct expr_graph *graph)
@@ -16,6 +17,8 @@ void expr_graph_release(struct expr_graph *graph)
         free(graph->picks[i].slots);
     free(graph->picks);
     free(graph->buckets);
+    free(graph->hashes);
+    free(graph->marks.of);
     pacer_free(&graph->pacer, graph->nodes, graph->size * sizeof *graph->nodes);
 }
 
@@ -73,27 +76,44 @@ bool graph_nodes_are_equal(const struct expr_node *a, const struct expr_node *b)
     return has_key(b, &key);
 }
 
+static expr_id *bucket_at(const struct expr_graph *graph, uint32_t place)
+{
+    return &graph->buckets[place & (2 * graph->capacity - 1)];
+}
+
 /* The bucket that holds the node's equal, or else the empty one where it belongs. */
-static expr_id *find_bucket(const struct expr_graph *graph, const struct expr_node *node)
+static expr_id *find_bucket(const struct expr_graph *graph, const struct expr_node *node,
+                            uint32_t *hash)
 {
     struct node_key key = key_of(node);
-    for (uint64_t hash = hash_of(&key);; hash++) {
-        expr_id *bucket = &graph->buckets[hash & (2 * graph->capacity - 1)];
-        if (*bucket == EXPR_NONE || has_key(expr_node(graph, *bucket), &key))
+    for (uint32_t place = *hash = (uint32_t)hash_of(&key);; place++) {
+        expr_id *bucket = bucket_at(graph, place);
+        if (*bucket == EXPR_NONE ||
+            (graph->hashes[*bucket] == *hash && has_key(expr_node(graph, *bucket), &key)))
             return bucket;
     }
 }
 
+/* The first on the way of a stored node's probe that holds `content`. */
+static expr_id *probe_for(const struct expr_graph *graph, size_t id, expr_id content)
+{
+    graph_pace(graph, NODE_WORK);
+    uint32_t place = graph->hashes[id];
+    while (*bucket_at(graph, place) != content)
+        place++;
+    return bucket_at(graph, place);
+}
+
 expr_id graph_find(const struct expr_graph *graph, const struct expr_node *node)
 {
-    return graph->buckets ? *find_bucket(graph, node) : EXPR_NONE;
+    return graph->buckets ? *find_bucket(graph, node, &(uint32_t){0}) : EXPR_NONE;
 }
 
 void expr_graph_rewind(struct expr_graph *graph, const struct expr_graph *mark)
 {
     /* From the last on, so that no other node's probe has passed over the bucket. */
-    while (graph->size > mark->size)
-        *find_bucket(graph, &graph->nodes[--graph->size]) = EXPR_NONE;
+    for (; graph->size > mark->size; graph->size--)
+        *probe_for(graph, graph->size - 1, (expr_id)graph->size - 1) = EXPR_NONE;
     while (graph->pick_count > mark->pick_count)
         free(graph->picks[--graph->pick_count].slots);
     graph->limits = mark->limits;
@@ -105,13 +125,18 @@ void expr_graph_rewind(struct expr_graph *graph, const struct expr_graph *mark)
 
 static gpuq_status grow(struct expr_graph *graph, gpuq_error *err)
 {
-    size_t capacity = graph->capacity ? 2 * graph->capacity : FIRST_CAPACITY;
+    size_t capacity = !graph->capacity
+                          ? FIRST_CAPACITY
+                          : graph->capacity * (graph->capacity < MOST_DOUBLED_NODES ? 2 : 4);
     struct expr_node *nodes = pacer_grow(&graph->pacer, graph->nodes, graph->size * sizeof *nodes,
                                          capacity * sizeof *nodes);
     if (!nodes)
         return error_no_memory(err, "a formula");
     graph->nodes = nodes;
-    expr_id *buckets = malloc(2 * capacity * sizeof *buckets);
+    uint32_t *hashes = pacer_grow(&graph->pacer, graph->hashes, graph->size * sizeof *hashes,
+                                  capacity * sizeof *hashes);
+    graph->hashes = hashes ? hashes : graph->hashes;
+    expr_id *buckets = hashes ? malloc(2 * capacity * sizeof *buckets) : NULL;
     if (!buckets)
         return error_no_memory(err, "a formula");
     free(graph->buckets);
@@ -119,7 +144,7 @@ static gpuq_status grow(struct expr_graph *graph, gpuq_error *err)
     graph->capacity = capacity;
     pacer_fill(&graph->pacer, buckets, 0xff, 2 * capacity * sizeof *buckets); /* EXPR_NONE */
     for (size_t id = 0; id < graph->size; id++)
-        *find_bucket(graph, expr_node(graph, (expr_id)id)) = (expr_id)id;
+        *probe_for(graph, id, EXPR_NONE) = (expr_id)id;
     return GPUQ_OK;
 }
 
@@ -130,12 +155,14 @@ gpuq_status graph_intern(struct expr_graph *graph, const struct expr_node *node,
     TRY(pacer_check(&graph->pacer, err));
     if (graph->size == graph->capacity)
         TRY(grow(graph, err));
-    expr_id *bucket = find_bucket(graph, node);
+    uint32_t hash;
+    expr_id *bucket = find_bucket(graph, node, &hash);
     if (*bucket == EXPR_NONE) {
         if (graph->size >= graph->limits.max_nodes || graph->size == MOST_NODES)
             return error_set(err, GPUQ_ERR_LIMIT,
                              "the formula is too large: the limit is %zu operations", graph->size);
         *bucket = (expr_id)graph->size;
+        graph->hashes[graph->size] = hash;
         graph->nodes[graph->size++] = *node;
         graph->total_cost += expr_node_cost(graph, node);
         graph->has_binders |= node->op == EXPR_BINDER;

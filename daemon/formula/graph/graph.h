@@ -209,6 +209,12 @@ struct expr_graph {
     struct expr_node *nodes;
     size_t size, capacity;
     expr_id *buckets; /* 2 * capacity of them, probed linearly */
+    uint32_t *hashes; /* of each node, so that a probe reads no node in vain */
+    struct walk_marks {
+        uint32_t *of; /* each node: the last walk that reached it; see schedule.c */
+        size_t room;
+        uint32_t last;
+    } marks;
     struct pick *picks;
     size_t pick_count;
     double total_cost;    /* of every node, once */

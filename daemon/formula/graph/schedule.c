@@ -55,11 +55,11 @@ struct planner {
     struct schedule *schedule;
     expr_id capacity;
     bool enters_reducers;
+    bool only_counts; /* the cost of a formula without binders needs no steps */
     unsigned outer_indices;
-    expr_id *visit_of; /* by node number: the last walk that reached it */
-    expr_id visit;
-    expr_id *path;  /* a walk's stack, so that no formula can overflow the real one */
-    expr_id *order; /* what each open block has yet to place */
+    uint32_t *visit_of, *visit; /* the graph's marks */
+    expr_id *path;              /* a walk's stack, so that no formula can overflow the real one */
+    expr_id *order;             /* what each open block has yet to place */
     size_t order_size;
 };
 
@@ -73,10 +73,10 @@ static unsigned depth_of(const struct planner *planner, const struct expr_node *
 /* Marks a node as reached, unless it was or it belongs outside the block. */
 static bool enter(struct planner *planner, expr_id id, unsigned depth)
 {
-    if (id == EXPR_NONE || planner->visit_of[id] == planner->visit ||
+    if (id == EXPR_NONE || planner->visit_of[id] == *planner->visit ||
         depth_of(planner, expr_node(planner->graph, id)) < depth)
         return false;
-    planner->visit_of[id] = planner->visit;
+    planner->visit_of[id] = *planner->visit;
     return true;
 }
 
@@ -110,18 +110,24 @@ static void walk(struct planner *planner, expr_id root, unsigned depth)
     }
 }
 
+static bool reserve_steps(struct planner *planner, size_t more)
+{
+    struct schedule *schedule = planner->schedule;
+    if (schedule->count + (expr_id)more <= planner->capacity)
+        return true;
+    planner->capacity = 2 * planner->capacity + (expr_id)more;
+    struct expr_node *steps = pacer_grow(graph_pacer(planner->graph), schedule->steps,
+                                         (size_t)schedule->count * sizeof *steps,
+                                         (size_t)planner->capacity * sizeof *steps);
+    schedule->steps = steps ? steps : schedule->steps;
+    return steps != NULL;
+}
+
 static bool append(struct planner *planner, struct expr_node step)
 {
     struct schedule *schedule = planner->schedule;
-    if (schedule->count == planner->capacity) {
-        planner->capacity = 2 * planner->capacity + 32;
-        struct expr_node *steps = pacer_grow(graph_pacer(planner->graph), schedule->steps,
-                                             (size_t)schedule->count * sizeof step,
-                                             (size_t)planner->capacity * sizeof step);
-        if (!steps)
-            return false;
-        schedule->steps = steps;
-    }
+    if (!reserve_steps(planner, 1))
+        return false;
     for (int i = 0; i < MAX_OPERANDS; i++) {
         bool is_absent = step.op == EXPR_REDUCE || step.operands[i] == EXPR_NONE;
         step.operands[i] = is_absent ? EXPR_NONE : schedule->step_of[step.operands[i]];
@@ -269,9 +275,16 @@ static bool place_block(struct planner *planner, const expr_id *roots, size_t co
 {
     struct schedule *schedule = planner->schedule;
     size_t first = planner->order_size;
-    planner->visit++;
+    ++*planner->visit;
     for (size_t i = 0; i < count; i++)
         walk(planner, roots[i], block->depth);
+    for (size_t i = first; planner->only_counts && i < planner->order_size; i++)
+        charge(schedule, block,
+               expr_node_cost(planner->graph, expr_node(planner->graph, planner->order[i])));
+    if (planner->only_counts)
+        return true;
+    if (!reserve_steps(planner, planner->order_size - first))
+        return false;
 
     for (size_t i = first, end = planner->order_size; i < end; i++) {
         expr_id id = planner->order[i];
@@ -293,6 +306,24 @@ static bool place_block(struct planner *planner, const expr_id *roots, size_t co
     return true;
 }
 
+/* The marks last from one schedule to the next, so that a short one takes no time for the size of
+ * its graph. Like the pacer, they are no part of what a const graph leaves alone. */
+static bool take_marks(struct planner *planner, size_t size)
+{
+    struct walk_marks *marks = (struct walk_marks *)&planner->graph->marks;
+    if (size > marks->room || marks->last > INT32_MAX) {
+        free(marks->of);
+        *marks = (struct walk_marks){.of = malloc(2 * size * sizeof *marks->of)};
+        if (!marks->of)
+            return false;
+        marks->room = 2 * size;
+        pacer_fill(graph_pacer(planner->graph), marks->of, 0, marks->room * sizeof *marks->of);
+    }
+    planner->visit_of = marks->of;
+    planner->visit = &marks->last;
+    return true;
+}
+
 static bool plan(struct planner *planner, const expr_id *roots, size_t count)
 {
     size_t size = 1;
@@ -302,14 +333,12 @@ static bool plan(struct planner *planner, const expr_id *roots, size_t count)
         size = (size_t)roots[i] < size ? size : (size_t)roots[i] + 1;
         planner->outer_indices |= expr_node(planner->graph, roots[i])->free_indices;
     }
-    expr_id *arrays = malloc(4 * size * sizeof *arrays);
+    expr_id *arrays = malloc(3 * size * sizeof *arrays);
     *planner->schedule = (struct schedule){.step_of = arrays};
-    if (!arrays)
+    if (!arrays || !take_marks(planner, size))
         return false;
-    planner->visit_of = arrays + size;
-    pacer_fill(graph_pacer(planner->graph), planner->visit_of, 0, size * sizeof *arrays);
-    planner->path = arrays + 2 * size;
-    planner->order = arrays + 3 * size;
+    planner->path = arrays + size;
+    planner->order = arrays + 2 * size;
     return place_block(planner, roots, count, &(struct step_block){0, EXPR_NONE, 1, 1, false});
 }
 
@@ -357,7 +386,10 @@ double expr_cost_with_data(const struct expr_graph *graph, const expr_id *roots,
                            double *data_cost)
 {
     struct schedule schedule;
-    struct planner planner = {.graph = graph, .schedule = &schedule, .enters_reducers = true};
+    struct planner planner = {.graph = graph,
+                              .schedule = &schedule,
+                              .enters_reducers = true,
+                              .only_counts = !graph->has_binders};
     double cost = plan(&planner, roots, count) ? fmax(schedule.cost, 1) : graph->limits.max_cost;
     *data_cost = schedule.data_cost;
     schedule_release(&schedule);

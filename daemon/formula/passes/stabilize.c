@@ -128,6 +128,15 @@ static bool is_rounded(struct algebra *algebra, expr_id constant)
     return compensated_settled(evaluate_compensated(algebra->evaluator, constant)).residue != 0;
 }
 
+/* Whether b + c x has its zero just beside a. */
+static int has_zero_beside(struct evaluator *evaluator, struct premise *p)
+{
+    struct algebra algebra = {.evaluator = evaluator};
+    double share = fabs(1 + algebra_value(&algebra, p->c) * algebra_value(&algebra, p->a) /
+                                algebra_value(&algebra, p->b));
+    return share > 4 * ROUNDED_SHARE && share < BESIDE_LIMIT_SHARE;
+}
+
 /* c + k x, whose zero is just beside a limit of x, is measured from that limit. */
 static bool cancel_limit(struct stabilizer *s, struct linear *sum)
 {
@@ -140,10 +149,9 @@ static bool cancel_limit(struct stabilizer *s, struct linear *sum)
         if (algebra_node(algebra, limit).op != EXPR_PARAMETER ||
             (algebra_node(algebra, limit).uses & EXPR_USES_SWEPT))
             continue;
-        expr_id there = algebra_times(algebra, sum->items[0].factor, limit);
-        there = build_binary(&algebra->builder, EXPR_ADD, sum->constant, there);
-        if (!algebra_is_below(algebra, there, BESIDE_LIMIT_SHARE, sum->constant) ||
-            algebra_is_below(algebra, there, 4 * ROUNDED_SHARE, sum->constant) ||
+        if (!premise_ask(algebra->evaluator,
+                         &(struct premise){has_zero_beside, limit, sum->constant,
+                                           .c = sum->items[0].factor}) ||
             is_rounded(algebra, limit) ||
             !(is_rounded(algebra, sum->constant) || is_rounded(algebra, sum->items[0].factor)))
             continue;

@@ -12,6 +12,11 @@
 #define GENTLE_RATIO 64.0    /* of a denominator's largest size to its least */
 #define SHUT_ARGUMENT 750.0  /* derived: exp underflows */
 
+enum {
+    STRIDE_GROWTH = 8,
+    MOST_FAILED_STRIDES = 8,
+};
+
 enum roughness {
     GENTLE,
     MAY_BE_ROUGH, /* it may have a pole, or many kinks or waves */
@@ -116,12 +121,15 @@ static void on_step(void *context, const struct expr_node *step, const struct in
         audit->worst = worse(audit->worst, judge_step(audit, step, operands, result));
 }
 
-static enum roughness judge_terms(const struct mesh *mesh, struct interval x)
+/* Also gives the integrand's range. */
+static enum roughness judge_terms(const struct mesh *mesh, struct interval x,
+                                  struct interval *range)
 {
     const struct integral *integral = mesh->run->integral;
     struct panel_audit audit = {GENTLE, panel_is_geometric(x.lower, x.upper),
                                 mesh->run->analysis->features.count < EXPR_MAX_FEATURES};
-    evaluate_interval_observed(integral->evaluator, integral->integrand, &x, on_step, &audit);
+    *range =
+        evaluate_interval_observed(integral->evaluator, integral->integrand, &x, on_step, &audit);
     return audit.worst;
 }
 
@@ -129,7 +137,8 @@ static enum roughness judge_terms(const struct mesh *mesh, struct interval x)
 static bool switch_has_place(const struct mesh *mesh, struct interval x)
 {
     double from = x.lower + width_of(x) * M_1_PI;
-    return judge_terms(mesh, between(from, from + width_of(x) * 0x1p-20)) < MAY_SWITCH;
+    return judge_terms(mesh, between(from, from + width_of(x) * 0x1p-20), &(struct interval){0}) <
+           MAY_SWITCH;
 }
 
 /* An end that is at fault is closed in on anyway, and a pole there would pass for a peak. */
@@ -140,18 +149,55 @@ static double audited_end(const struct panel *panel, int side)
     return panel_sample_point(panel, side ? RULE_LAST - is_at_fault : is_at_fault);
 }
 
+/* What is gentle over a stretch is gentle over its parts. So after a gentle panel, one walk tries
+ * a longer stretch for all its panels; less and less often, if that fails. */
+static bool lies_in_gentle_stretch(struct mesh *mesh, struct interval x)
+{
+    if (x.lower >= mesh->gentle.lower && x.upper <= mesh->gentle.upper)
+        return true;
+    double stride = STRIDE_GROWTH * width_of(mesh->gentle);
+    if (!(stride > 2 * width_of(x)) || x.lower < mesh->gentle.lower)
+        return false;
+    if (mesh->audits_alone > 0) {
+        mesh->audits_alone--;
+        return false;
+    }
+    const struct axis *axis = mesh->run->integral->axes;
+    x.upper = fmax(x.upper, fmin(x.lower + stride, fmax(axis->lower_value, axis->upper_value)));
+    if (judge_terms(mesh, x, &(struct interval){0}) != GENTLE) {
+        mesh->failed_strides += mesh->failed_strides < MOST_FAILED_STRIDES;
+        mesh->audits_alone = 1U << mesh->failed_strides;
+        return false;
+    }
+    mesh->gentle = x;
+    return true;
+}
+
+/* As mesh_enclose gives it, from the range that the audit has found where that is the same. */
+static double enclose_spread(struct mesh *mesh, struct interval x, struct interval range)
+{
+    bool is_known = !panel_is_geometric(x.lower, x.upper) && width_of(range) >= 0 &&
+                    !(expr_node(mesh->run->integral->graph, mesh->run->integral->integrand)->uses &
+                      EXPR_USES_BINDER);
+    return is_known ? width_of(range) * width_of(x)
+                    : mesh_enclose(mesh, x.lower, x.upper, true, NULL);
+}
+
 void mesh_audit(struct mesh *mesh, struct panel *panel)
 {
     struct panel_report *report = &panel->report;
     if (panel_may_hide(report))
         return;
     struct interval x = between(audited_end(panel, 0), audited_end(panel, 1));
-    enum roughness roughness = judge_terms(mesh, x);
+    if (lies_in_gentle_stretch(mesh, x))
+        return;
+    struct interval range;
+    enum roughness roughness = judge_terms(mesh, x, &range);
+    mesh->gentle = roughness == GENTLE ? x : (struct interval){0};
     if (roughness == GENTLE || (roughness != STEEP && mesh->audits_left == 0))
         return;
     if (roughness == STEEP || (roughness == MAY_SWITCH && switch_has_place(mesh, x)) ||
-        mesh_enclose(mesh, x.lower, x.upper, true, NULL) >
-            16 * report->variation + report->rounding) {
+        enclose_spread(mesh, x, range) > 16 * report->variation + report->rounding) {
         report->events.steeps = 1 << RULE_LAST / 2;
         mesh->audits_left -= roughness != STEEP;
     }

@@ -75,6 +75,8 @@ struct mesh {
     double last_work;        /* of the evaluator, at which the host has done its share */
     double enclosure_credit; /* of a costly formula: see assess.c */
     unsigned audits_left;    /* splits on the word of interval arithmetic alone */
+    struct interval gentle;  /* a stretch that has passed the audit: see audit.c */
+    unsigned audits_alone, failed_strides;
 
     struct panel *panels;
     size_t count, capacity;
