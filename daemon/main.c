@@ -104,8 +104,7 @@ static int serve(const struct arguments *arguments, bool is_head)
         supervision_tell_failure(&site, NULL, &err);
     }
     site_release(&site);
-    if (!engine_close(engine))
-        _exit(exit_code(status));
+    engine_close(engine);
     settings_free(&settings);
     return exit_code(status);
 }
@@ -158,6 +157,7 @@ static void restrict_gpus(const char *list)
 
 int main(int argc, char **argv)
 {
+    jit_serve_as_child(argc, argv);
     bool is_head = engine_launch_rank() == 0;
     struct arguments arguments;
     gpuq_error err;

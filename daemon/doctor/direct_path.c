@@ -79,7 +79,7 @@ int doctor_try_direct_path(struct engine_options options)
         _exit(EXIT_FAILURE); /* with a rank lost, nothing can be wound up */
     if (job)
         job_destroy(job);
-    (void)engine_close(engine); /* its one job has waited for every compile */
+    engine_close(engine);
     return status == GPUQ_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

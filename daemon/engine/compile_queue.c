@@ -5,7 +5,6 @@
 
 #include "daemon/backend/host.h"
 #include "daemon/engine/scheduler.h"
-#include "proto/common/clock.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -14,8 +13,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 #include <utlist.h>
-
-#define STOP_NS NS_PER_S
 
 enum {
     MAX_USUAL_COMPILES = 8,
@@ -58,24 +55,16 @@ gpuq_status compile_queue_create(struct engine *engine, struct compile_queue **o
     return GPUQ_OK;
 }
 
-bool compile_queue_stop(struct compile_queue *queue)
+void compile_queue_destroy(struct compile_queue *queue)
 {
+    if (!queue)
+        return;
     pthread_mutex_lock(&queue->lock);
     queue->deferred = NULL;
     struct compile *compile;
     DL_FOREACH (queue->running, compile)
         compile->is_abandoned = true;
     pthread_mutex_unlock(&queue->lock);
-    uint64_t end_ns = clock_now_ns() + STOP_NS;
-    while (compile_queue_length(queue) && clock_now_ns() < end_ns)
-        clock_sleep_ns(NS_PER_MS);
-    return !compile_queue_length(queue);
-}
-
-void compile_queue_destroy(struct compile_queue *queue)
-{
-    if (!queue)
-        return;
     blocking_pool_destroy(queue->threads);
     blocking_pool_destroy(queue->low_threads);
     free(queue);

@@ -45,11 +45,7 @@ gpuq_status compile_queue_create(struct engine *engine, struct compile_queue **o
 /* Those that run or wait. Any thread may ask. */
 unsigned compile_queue_length(struct compile_queue *queue);
 
-/* Cuts the compiles short, and says whether all have ended: NVRTC may take long to notice, and
- * before 12.8 it never does. No claim may be left. */
-bool compile_queue_stop(struct compile_queue *queue);
-
-/* Once they have ended. Accepts NULL. */
+/* Cuts the running compiles short. No claim may be left. Accepts NULL. */
 void compile_queue_destroy(struct compile_queue *queue);
 
 /* Starts the compile unless it has its images, and wakes the job once it is no longer pending. A

@@ -94,18 +94,15 @@ gpuq_status engine_run(struct engine *engine, gpuq_error *err)
     return GPUQ_OK;
 }
 
-bool engine_close(struct engine *engine)
+void engine_close(struct engine *engine)
 {
     /* After a fault, jobs and MPI still point into all this, and the process is about to end. */
     if (!engine || engine_has_failed(engine))
-        return true;
-    bool has_ended = !engine->compiles || compile_queue_stop(engine->compiles);
-    if (has_ended) {
-        compile_queue_destroy(engine->compiles);
-        kernel_cache_destroy(engine->kernels);
-        jit_close(engine->jit);
-    }
+        return;
+    compile_queue_destroy(engine->compiles);
+    kernel_cache_destroy(engine->kernels);
     scheduler_destroy(engine->scheduler);
+    jit_close(engine->jit);
     buffers_close(engine);
     comm_close(&engine->comm); /* before the device goes, which a CUDA-aware MPI may be using */
     worker_destroy(engine->worker);
@@ -113,7 +110,5 @@ bool engine_close(struct engine *engine)
     free(engine->words);
     free(engine->command);
     free(engine->ranks);
-    if (has_ended)
-        free(engine);
-    return has_ended;
+    free(engine);
 }

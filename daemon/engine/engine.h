@@ -41,11 +41,10 @@ struct engine_options {
  * if it fails on one, with the same message. It sets *out even then: log the cause before closing
  * that, as mpirun may cut the head off once a rank has exited. engine_run returns after
  * engine_stop, or with the fault that ends the daemon: jobs are then left as they are, and the
- * process should exit. engine_close takes NULL, and returns false if it has left a compiler
- * running, beneath which no exit handler may run. */
+ * process should exit. engine_close takes NULL. */
 gpuq_status engine_open(const struct engine_options *options, struct engine **out, gpuq_error *err);
 gpuq_status engine_run(struct engine *engine, gpuq_error *err);
-bool engine_close(struct engine *engine);
+void engine_close(struct engine *engine);
 
 /* This process's rank by the launcher's environment, for use before engine_open. */
 unsigned engine_launch_rank(void);

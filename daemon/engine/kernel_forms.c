@@ -9,7 +9,7 @@
 static const double COMPILE_NS = 500e6, COMPILE_NS_PER_BYTE = 25e3;
 
 enum {
-    PATIENCE_SHARE = 100,
+    PATIENCE_SHARE = 25,
     LONG_TILE_STEPS = 10,
     STALL_MARGIN = 4
 };
@@ -19,18 +19,33 @@ static double forecast_compile_ns(const struct cached_kernel *entry)
     return COMPILE_NS + COMPILE_NS_PER_BYTE * (double)entry->key.size;
 }
 
+void forms_do_without_compiler(struct engine *engine, const gpuq_error *cause)
+{
+    engine->no_compiler = *cause;
+    if (engine->options.kernels == KERNELS_AUTO)
+        log_warning("every formula will be interpreted, which is slower: %s", cause->message);
+}
+
 static void give_up(struct engine *engine, struct cached_kernel *entry, const gpuq_error *failure)
 {
     entry->stays_interpreted = true;
     engine->compile_failure = *failure;
-    log_warning("a formula stays interpreted: %s", failure->message);
+    if (engine->is_checking_compiler)
+        forms_do_without_compiler(engine, failure);
+    else
+        log_warning("a formula stays interpreted: %s", failure->message);
+}
+
+static bool compiles_in_background(const struct engine *engine)
+{
+    return engine->options.kernels == KERNELS_AUTO && engine->no_compiler.status == GPUQ_OK;
 }
 
 /* Takes note of a compile that has failed, which is not tried again. */
 static bool may_compile(struct engine *engine, struct cached_kernel *entry)
 {
     if (entry->is_loaded || !entry->program.bytes.size || entry->stays_interpreted ||
-        !engine->compiles || engine->options.kernels != KERNELS_AUTO)
+        !compiles_in_background(engine))
         return false;
     if (compile_outcome(&entry->compile) == COMPILE_FAILED)
         give_up(engine, entry, &entry->compile.failure);
@@ -134,7 +149,8 @@ gpuq_status forms_prepare_step(struct job *job, struct kernel_hold *hold, double
         return forms_await_compiled(job, hold, err);
     if (!may_compile(engine, entry))
         return GPUQ_OK;
-    bool must_wait = is_too_slow(engine, entry, INTERPRETED_SLOWDOWN * tile_ns);
+    bool must_wait =
+        engine->is_checking_compiler || is_too_slow(engine, entry, INTERPRETED_SLOWDOWN * tile_ns);
     if (must_wait)
         TRY(await_compile(job, hold, err));
     else if (has_run_long(job, hold))
@@ -160,9 +176,24 @@ void forms_note_step(struct engine *engine, struct kernel_hold *hold, bool was_c
     ++*(was_compiled ? &engine->compiled_launches : &engine->interpreted_launches);
 }
 
+gpuq_status pool_check_compiler(struct job *job, gpuq_status (*check)(struct job *, gpuq_error *),
+                                gpuq_error *err)
+{
+    struct engine *engine = job_engine(job);
+    if (!compiles_in_background(engine))
+        return GPUQ_OK;
+    engine->is_checking_compiler = true;
+    gpuq_status status = check(job, err);
+    engine->is_checking_compiler = false;
+    if (status != GPUQ_OK)
+        error_prefix(err, "with compiled kernels, ");
+    return status;
+}
+
 const char *pool_compiler_trouble(const struct job *job)
 {
     const struct engine *engine = job_engine(job);
-    const gpuq_error *trouble = engine->compiles ? &engine->compile_failure : &engine->no_compiler;
+    const gpuq_error *trouble =
+        engine->no_compiler.status != GPUQ_OK ? &engine->no_compiler : &engine->compile_failure;
     return trouble->status != GPUQ_OK ? trouble->message : NULL;
 }

@@ -10,6 +10,8 @@ enum {
     INTERPRETED_SLOWDOWN = 16
 };
 
+void forms_do_without_compiler(struct engine *engine, const gpuq_error *cause);
+
 /* When a job first holds the entry, and when it has ended. */
 void forms_begin_use(struct job *job, struct kernel_hold *hold);
 void forms_end_use(struct job *job, struct kernel_hold *hold, bool was_cancelled);

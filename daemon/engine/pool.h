@@ -148,6 +148,11 @@ struct kernel_recipe {
 /* Once, before the pool serves. On GPUs it builds those that the disk cache lacks. */
 gpuq_status pool_load_interpreters(struct job *job, gpuq_error *err);
 
+/* Before the pool serves: runs `check` on compiled kernels, if those will be taking over. A compile
+ * that fails here fails nothing, but leaves every formula interpreted. */
+gpuq_status pool_check_compiler(struct job *job, gpuq_status (*check)(struct job *, gpuq_error *),
+                                gpuq_error *err);
+
 /* Why formulas stay interpreted, or why the last compile in the background failed; or NULL. */
 const char *pool_compiler_trouble(const struct job *job);
 

@@ -1,5 +1,6 @@
 /* Forming the pool. Every rank goes through the same rounds, whatever fails, so that all agree. */
 #include "daemon/backend/host.h"
+#include "daemon/engine/kernel_forms.h"
 #include "daemon/engine/scheduler.h"
 #include "daemon/engine/state.h"
 #include "proto/common/clock.h"
@@ -299,9 +300,7 @@ static gpuq_status open_cpu_compiler(struct engine *engine, gpuq_error *err)
     enum kernel_choice choice = engine->options.kernels;
     if (status != GPUQ_ERR_UNSUPPORTED || (choice != KERNELS_AUTO && choice != KERNELS_INTERPRETED))
         return status;
-    engine->no_compiler = *err;
-    if (choice == KERNELS_AUTO)
-        log_warning("every formula will be interpreted, which is slower: %s", err->message);
+    forms_do_without_compiler(engine, err);
     return GPUQ_OK;
 }
 

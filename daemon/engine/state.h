@@ -38,7 +38,7 @@ struct engine {
     struct jit *jit; /* these two are NULL where there is no compiler */
     struct compile_queue *compiles;
     gpuq_error no_compiler, compile_failure; /* of the last in the background */
-    bool has_interpreters;
+    bool has_interpreters, is_checking_compiler;
     atomic_bool has_building_news;
     _Atomic uint64_t interpreted_launches, compiled_launches;
     struct scheduler *scheduler;

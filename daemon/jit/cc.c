@@ -1,16 +1,11 @@
 /* The system's C compiler, run as a child process, for the CPU back end. */
 #include "daemon/backend/interpreters.h"
 #include "daemon/jit/child.h"
-#include "daemon/jit/files.h"
 #include "proto/common/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    PATH_BYTES = PATH_MAX + 16
-};
 
 struct cc {
     struct compiler base;
@@ -29,42 +24,22 @@ static void cc_choose_flags(const struct compiler *compiler, const struct jit_re
     flags_add(flags, "-lm");
 }
 
-static gpuq_status compile_in(const struct workspace *workspace, const struct cc *cc,
-                              const struct compilation *compilation, struct text *image,
-                              gpuq_error *err)
-{
-    char source[PATH_BYTES], object[PATH_BYTES];
-    (void)snprintf(source, sizeof source, "%s/kernel.c", workspace->folder);
-    (void)snprintf(object, sizeof object, "%s/kernel.so", workspace->folder);
-    TRY(file_replace(source, compilation->source->data, compilation->source->size, err));
-
-    enum {
-        FIXED_WORDS = 9
-    };
-    const char *command[FIXED_WORDS + COUNT_OF(compilation->flags->list) + 1] = {
-        cc->program,     source,    "-o",
-        object,          "-shared", "-fPIC",
-        "-nostartfiles", "-pipe",   "-Werror=implicit-function-declaration"};
-    memcpy(command + FIXED_WORDS, compilation->flags->list,
-           compilation->flags->count * sizeof *command);
-    struct text output = {0};
-    gpuq_status status = child_run(command, workspace, compilation, &output, err);
-    text_free(&output);
-    if (status == GPUQ_OK && small_file_read(object, image, err) != GPUQ_OK)
-        return error_set(err, GPUQ_ERR_COMPILE, "%s left no kernel: %s", cc->program, err->message);
-    return status;
-}
-
 static gpuq_status cc_compile(const struct compiler *compiler,
                               const struct compilation *compilation, struct text *image,
                               gpuq_error *err)
 {
-    struct workspace workspace;
-    gpuq_status status = workspace_open(&workspace, err);
-    if (status == GPUQ_OK)
-        status = compile_in(&workspace, (const struct cc *)compiler, compilation, image, err);
-    workspace_close(&workspace);
-    return status;
+    const char *program = ((const struct cc *)compiler)->program;
+    const char *const command[] = {program,
+                                   CHILD_SOURCE,
+                                   "-o",
+                                   CHILD_IMAGE,
+                                   "-shared",
+                                   "-fPIC",
+                                   "-nostartfiles",
+                                   "-pipe",
+                                   "-Werror=implicit-function-declaration",
+                                   NULL};
+    return child_compile(program, command, compilation, image, err);
 }
 
 static void cc_close(struct compiler *compiler)
@@ -80,7 +55,7 @@ gpuq_status cc_open(const char *program, struct compiler **out, gpuq_error *err)
                                  .abandoned = &never};
     struct text version = {0};
     struct cc *cc = NULL;
-    gpuq_status status = child_run(command, NULL, &asking, &version, err);
+    gpuq_status status = child_ask(command, &asking, &version, err);
     if (status != GPUQ_OK) {
         status = error_set(err, GPUQ_ERR_UNSUPPORTED, "the CPU back end has no C compiler: %s",
                            err->message);

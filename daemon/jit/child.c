@@ -1,11 +1,14 @@
 #include "daemon/jit/child.h"
 
+#include "daemon/jit/files.h"
 #include "proto/common/path.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -19,11 +22,22 @@
 
 enum {
     MAX_OUTPUT_BYTES = 1 << 16,
-    POLL_MS = 50,
+    MAX_WORDS = 32,
+    POLL_MS = 10,
     ENOUGH_ROOM_BYTES = 16 << 20
 };
 
 #define FOLDER_PREFIX "gpuq-cc-"
+
+const char CHILD_SOURCE[] = "kernel.c", CHILD_IMAGE[] = "kernel.so";
+
+/* A folder and a process group. Both go when it is closed, or when this process dies. */
+struct workspace {
+    char folder[PATH_MAX];
+    int lock;      /* on the folder, for as long as it is in use */
+    int lifeline;  /* a pipe, whose end wakes the watcher */
+    pid_t watcher; /* which leads the group */
+};
 
 /* Its input ends when this process does, however that comes about. A signal on the parent's death
  * would reach the compiler's driver, but not the passes that it has started. */
@@ -107,31 +121,38 @@ static bool collect_output(int pipe_end, const struct compilation *compilation, 
     return false;
 }
 
-gpuq_status child_run(const char *const *command, const struct workspace *workspace,
-                      const struct compilation *compilation, struct text *output, gpuq_error *err)
+static gpuq_status run(const char *name, const char *const *command,
+                       const struct workspace *workspace, const struct compilation *compilation,
+                       struct text *output, gpuq_error *err)
 {
     int pipe_ends[2];
     if (pipe2(pipe_ends, O_CLOEXEC) != 0)
-        return error_errno(err, GPUQ_ERR_COMPILE, errno, "cannot run %s", command[0]);
+        return error_errno(err, GPUQ_ERR_COMPILE, errno, "cannot run %s", name);
     pid_t child = 0;
     int failure = spawn(command, workspace, -1, pipe_ends[1], &child);
     close(pipe_ends[1]);
     bool finished = !failure && collect_output(pipe_ends[0], compilation, output);
     close(pipe_ends[0]);
     if (failure)
-        return error_errno(err, GPUQ_ERR_COMPILE, failure, "cannot run %s", command[0]);
+        return error_errno(err, GPUQ_ERR_COMPILE, failure, "cannot run %s", name);
 
     if (!finished)
         (void)killpg(workspace ? workspace->watcher : child, SIGKILL);
     int ending;
     while (waitpid(child, &ending, 0) < 0)
         if (errno != EINTR)
-            return error_errno(err, GPUQ_ERR_COMPILE, errno, "cannot wait for %s", command[0]);
+            return error_errno(err, GPUQ_ERR_COMPILE, errno, "cannot wait for %s", name);
     if (!finished)
-        return error_set(err, GPUQ_ERR_LIMIT, "%s did not finish in time", command[0]);
+        return error_set(err, GPUQ_ERR_LIMIT, "%s did not finish in time", name);
     if (!WIFEXITED(ending) || WEXITSTATUS(ending) != 0)
-        return compilation_failure(command[0], output->data, err);
+        return compilation_failure(name, output->data, err);
     return GPUQ_OK;
+}
+
+gpuq_status child_ask(const char *const *command, const struct compilation *compilation,
+                      struct text *output, gpuq_error *err)
+{
+    return run(command[0], command, NULL, compilation, output, err);
 }
 
 /* ---- Workspaces ---- */
@@ -202,7 +223,8 @@ static gpuq_status make_folder(struct workspace *workspace, gpuq_error *err)
     return GPUQ_OK;
 }
 
-gpuq_status workspace_open(struct workspace *workspace, gpuq_error *err)
+/* Close it even after a failure. */
+static gpuq_status workspace_open(struct workspace *workspace, gpuq_error *err)
 {
     *workspace = (struct workspace){.lock = -1, .lifeline = -1};
     TRY(make_folder(workspace, err));
@@ -220,7 +242,7 @@ gpuq_status workspace_open(struct workspace *workspace, gpuq_error *err)
     return GPUQ_OK;
 }
 
-void workspace_close(struct workspace *workspace)
+static void workspace_close(struct workspace *workspace)
 {
     if (workspace->watcher && killpg(workspace->watcher, SIGKILL) == 0)
         (void)TEMP_FAILURE_RETRY(waitpid(workspace->watcher, NULL, 0));
@@ -230,4 +252,38 @@ void workspace_close(struct workspace *workspace)
         close(workspace->lifeline);
     if (workspace->lock >= 0)
         close(workspace->lock);
+}
+
+static gpuq_status compile_in(const struct workspace *workspace, const char *name,
+                              const char *const *command, const struct compilation *compilation,
+                              struct text *image, gpuq_error *err)
+{
+    char source[PATH_MAX + sizeof CHILD_SOURCE], object[PATH_MAX + sizeof CHILD_IMAGE];
+    (void)snprintf(source, sizeof source, "%s/%s", workspace->folder, CHILD_SOURCE);
+    (void)snprintf(object, sizeof object, "%s/%s", workspace->folder, CHILD_IMAGE);
+    TRY(file_replace(source, compilation->source->data, compilation->source->size, err));
+
+    const char *words[MAX_WORDS] = {0}, **next = words;
+    for (; *command; command++)
+        *next++ = *command == CHILD_SOURCE ? source : *command == CHILD_IMAGE ? object : *command;
+    assert(next > words && next + compilation->flags->count < words + MAX_WORDS);
+    memcpy(next, compilation->flags->list, compilation->flags->count * sizeof *next);
+    struct text output = {0};
+    gpuq_status status = run(name, words, workspace, compilation, &output, err);
+    text_free(&output);
+    if (status == GPUQ_OK && small_file_read(object, image, err) != GPUQ_OK)
+        return error_set(err, GPUQ_ERR_COMPILE, "%s left no kernel: %s", name, err->message);
+    return status;
+}
+
+gpuq_status child_compile(const char *name, const char *const *command,
+                          const struct compilation *compilation, struct text *image,
+                          gpuq_error *err)
+{
+    struct workspace workspace;
+    gpuq_status status = workspace_open(&workspace, err);
+    if (status == GPUQ_OK)
+        status = compile_in(&workspace, name, command, compilation, image, err);
+    workspace_close(&workspace);
+    return status;
 }

@@ -26,6 +26,15 @@ gpuq_status compiler_open(const struct jit_options *options, const struct target
 #endif
 }
 
+void jit_serve_as_child(int argc, char **argv)
+{
+#ifdef GPUQ_WITH_CUDA
+    nvrtc_serve_as_child(argc, argv);
+#else
+    (void)argc, (void)argv;
+#endif
+}
+
 void flags_add(struct flags *flags, const char *flag)
 {
     assert(flags->count < COUNT_OF(flags->list));

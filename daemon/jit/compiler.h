@@ -37,6 +37,8 @@ gpuq_status cc_open(const char *program, struct compiler **out, gpuq_error *err)
 gpuq_status nvrtc_open(const char *library, const struct target_list *targets,
                        struct compiler **out, gpuq_error *err);
 
+void nvrtc_serve_as_child(int argc, char **argv);
+
 void flags_add(struct flags *flags, const char *flag);
 
 /* These must be the first flags, as each takes the storage of its position. */

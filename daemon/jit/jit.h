@@ -36,6 +36,10 @@ gpuq_status jit_open(const struct jit_options *options, const struct target_list
                      struct jit **out, gpuq_error *err);
 void jit_close(struct jit *jit);
 
+/* A program that compiles for CUDA calls this first. In a process that was started for a compile,
+ * it does that and exits. */
+void jit_serve_as_child(int argc, char **argv);
+
 struct jit_request {
     const char *file;
     const char *generated;

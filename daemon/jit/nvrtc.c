@@ -1,14 +1,20 @@
-/* NVRTC, opened at run time, for the CUDA back end. It needs no GPU. */
+/* NVRTC, opened at run time, for the CUDA back end. It needs no GPU.
+ *
+ * Each compile runs in a process of its own, which is this program again. There it can be ended at
+ * any moment, and neither its crashes nor its use of memory reach the jobs that run meanwhile. */
 #include "daemon/backend/symbols.h"
-#include "daemon/jit/compiler.h"
+#include "daemon/jit/child.h"
+#include "daemon/jit/files.h"
 #include "daemon/jit/nvrtc_fit.h"
 #include "proto/common/log.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NVRTC_FUNCTIONS(X)                                                                         \
     X(nvrtcVersion)                                                                                \
@@ -16,7 +22,6 @@
     X(nvrtcGetSupportedArchs)                                                                      \
     X(nvrtcGetErrorString)                                                                         \
     X(nvrtcCreateProgram)                                                                          \
-    X(nvrtcDestroyProgram)                                                                         \
     X(nvrtcCompileProgram)                                                                         \
     X(nvrtcGetProgramLogSize)                                                                      \
     X(nvrtcGetProgramLog)                                                                          \
@@ -29,8 +34,7 @@ struct nvrtc {
     struct compiler base;
 #define DECLARE_FUNCTION(name) __typeof__(name) *(name);
     NVRTC_FUNCTIONS(DECLARE_FUNCTION)
-    /* From CUDA 12.8 on. Without it, a compile cannot be cut short. */
-    nvrtcResult (*set_flow_callback)(nvrtcProgram, int (*)(void *, void *), void *);
+    char library[PATH_MAX];
     struct nvrtc_abilities abilities;
 };
 
@@ -42,6 +46,11 @@ enum {
  * five times as long. The option is not in its manual, so a build that fails is tried without it.
  */
 static const char SEPARATE_FUNCTIONS[] = "--ptxas-options=--cloning=no";
+
+static const char PTX_FOR[] = "-arch=compute_";
+
+/* Then come the library, its version, the two files and the flags. */
+static const char CHILD_WORD[] = "--run-nvrtc";
 
 static gpuq_status check(const struct nvrtc *nvrtc, nvrtcResult result, gpuq_error *err)
 {
@@ -61,7 +70,7 @@ static void nvrtc_choose_flags(const struct compiler *compiler, const struct jit
                                struct flags *flags)
 {
     struct nvrtc_output output = output_for((const struct nvrtc *)compiler, &request->target);
-    flags_add_number(flags, output.is_ptx ? "-arch=compute_" : "-arch=sm_", output.arch);
+    flags_add_number(flags, output.is_ptx ? PTX_FOR : "-arch=sm_", output.arch);
     flags_add_number(flags, "-DTEAM=", request->team);
     flags_add(flags, "-DLANES=1");
     flags_add(flags, "-w");
@@ -70,76 +79,15 @@ static void nvrtc_choose_flags(const struct compiler *compiler, const struct jit
         flags_add(flags, SEPARATE_FUNCTIONS);
 }
 
-static int on_flow(void *compilation, void *reserved)
-{
-    (void)reserved;
-    return compilation_must_stop(compilation);
-}
-
-static gpuq_status explain(const struct nvrtc *nvrtc, nvrtcProgram program, gpuq_error *err)
-{
-    size_t size;
-    TRY(check(nvrtc, nvrtc->nvrtcGetProgramLogSize(program, &size), err));
-    char *log = malloc(size);
-    if (!log)
-        return error_no_memory(err, "NVRTC's log");
-    gpuq_status status = check(nvrtc, nvrtc->nvrtcGetProgramLog(program, log), err);
-    if (status == GPUQ_OK)
-        status = compilation_failure("NVRTC", log, err);
-    free(log);
-    return status;
-}
-
-static gpuq_status build(const struct nvrtc *nvrtc, nvrtcProgram program,
-                         const struct compilation *compilation, struct text *image, gpuq_error *err)
-{
-    struct flags flags = *compilation->flags;
-    if (nvrtc->abilities.version >= FIRST_WITH_MINIMAL_MODE)
-        flags_add(&flags, "--minimal"); /* the same code, sooner */
-    if (nvrtc->set_flow_callback)
-        TRY(check(nvrtc, nvrtc->set_flow_callback(program, on_flow, (void *)compilation), err));
-    if (nvrtc->nvrtcCompileProgram(program, (int)flags.count, flags.list) != NVRTC_SUCCESS)
-        return compilation_must_stop(compilation)
-                   ? error_set(err, GPUQ_ERR_LIMIT, "NVRTC did not finish in time")
-                   : explain(nvrtc, program, err);
-
-    bool is_ptx = output_for(nvrtc, compilation->target).is_ptx;
-    size_t size; /* of PTX, with the NUL by which the driver finds its end */
-    TRY(check(nvrtc, (is_ptx ? nvrtc->nvrtcGetPTXSize : nvrtc->nvrtcGetCUBINSize)(program, &size),
-              err));
-    char *code = text_reserve(image, size);
-    if (!code)
-        return error_no_memory(err, "a compiled kernel");
-    TRY(check(nvrtc, (is_ptx ? nvrtc->nvrtcGetPTX : nvrtc->nvrtcGetCUBIN)(program, code), err));
-    image->size += size;
-    return GPUQ_OK;
-}
-
-static gpuq_status compile_once(const struct nvrtc *nvrtc, const struct compilation *compilation,
-                                struct text *image, gpuq_error *err)
-{
-    nvrtcProgram program;
-    TRY(check(
-        nvrtc,
-        nvrtc->nvrtcCreateProgram(&program, compilation->source->data, "kernel.cu", 0, NULL, NULL),
-        err));
-    gpuq_status status = build(nvrtc, program, compilation, image, err);
-    nvrtcResult destroyed = nvrtc->nvrtcDestroyProgram(&program);
-    return status != GPUQ_OK ? status : check(nvrtc, destroyed, err);
-}
-
 static gpuq_status nvrtc_compile(const struct compiler *compiler,
                                  const struct compilation *compilation, struct text *image,
                                  gpuq_error *err)
 {
     const struct nvrtc *nvrtc = (const struct nvrtc *)compiler;
-    gpuq_status status = compile_once(nvrtc, compilation, image, err);
-    struct flags plain = *compilation->flags;
-    if (status != GPUQ_ERR_COMPILE || plain.list[--plain.count] != SEPARATE_FUNCTIONS)
-        return status;
-    struct compilation again = *compilation;
-    again.flags = &plain;
-    return compile_once(nvrtc, &again, image, err);
+    const char *const command[] = {
+        "/proc/self/exe", CHILD_WORD, nvrtc->library, compiler->version, CHILD_SOURCE,
+        CHILD_IMAGE,      NULL};
+    return child_compile("NVRTC", command, compilation, image, err);
 }
 
 static void nvrtc_close(struct compiler *compiler)
@@ -161,8 +109,7 @@ static gpuq_status read_abilities(struct nvrtc *nvrtc, gpuq_error *err)
     return check(nvrtc, nvrtc->nvrtcGetSupportedArchs(abilities->archs), err);
 }
 
-static gpuq_status try_library(struct nvrtc *nvrtc, const char *name,
-                               const struct target_list *targets, gpuq_error *err)
+static gpuq_status open_library(struct nvrtc *nvrtc, const char *name, gpuq_error *err)
 {
     void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!library)
@@ -170,9 +117,14 @@ static gpuq_status try_library(struct nvrtc *nvrtc, const char *name,
 #define NVRTC_SYMBOL(name) SYMBOL(nvrtc, name),
     const struct symbol symbols[] = {NVRTC_FUNCTIONS(NVRTC_SYMBOL)};
     TRY(symbols_find(library, name, symbols, COUNT_OF(symbols), err));
-    *(void **)&nvrtc->set_flow_callback = dlsym(library, "nvrtcSetFlowCallback");
-    TRY(read_abilities(nvrtc, err));
+    (void)snprintf(nvrtc->library, sizeof nvrtc->library, "%s", name);
+    return read_abilities(nvrtc, err);
+}
 
+static gpuq_status try_library(struct nvrtc *nvrtc, const char *name,
+                               const struct target_list *targets, gpuq_error *err)
+{
+    TRY(open_library(nvrtc, name, err));
     struct nvrtc_output output;
     for (unsigned i = 0; i < targets->count; i++)
         TRY(nvrtc_fit(&nvrtc->abilities, &targets->items[i], &output, err));
@@ -237,4 +189,81 @@ gpuq_status nvrtc_open(const char *library, const struct target_list *targets,
     }
     *out = &nvrtc->base;
     return GPUQ_OK;
+}
+
+/* ---- In a compile's own process, which frees nothing ---- */
+
+static gpuq_status print_log(const struct nvrtc *nvrtc, nvrtcProgram program, gpuq_error *err)
+{
+    size_t size;
+    struct text log = {0};
+    TRY(check(nvrtc, nvrtc->nvrtcGetProgramLogSize(program, &size), err));
+    if (!text_reserve(&log, size))
+        return error_no_memory(err, "NVRTC's log");
+    TRY(check(nvrtc, nvrtc->nvrtcGetProgramLog(program, log.data), err));
+    (void)fputs(log.data, stderr);
+    return GPUQ_OK;
+}
+
+static gpuq_status write_image(const struct nvrtc *nvrtc, nvrtcProgram program, bool is_ptx,
+                               const char *path, gpuq_error *err)
+{
+    size_t size; /* of PTX, with the NUL by which the driver finds its end */
+    struct text image = {0};
+    TRY(check(nvrtc, (is_ptx ? nvrtc->nvrtcGetPTXSize : nvrtc->nvrtcGetCUBINSize)(program, &size),
+              err));
+    if (!text_reserve(&image, size))
+        return error_no_memory(err, "a compiled kernel");
+    TRY(check(nvrtc, (is_ptx ? nvrtc->nvrtcGetPTX : nvrtc->nvrtcGetCUBIN)(program, image.data),
+              err));
+    return file_replace(path, image.data, size, err);
+}
+
+static gpuq_status build(const struct nvrtc *nvrtc, const char *source, const char *image_path,
+                         char *const *words, gpuq_error *err)
+{
+    struct flags flags = {0};
+    if (nvrtc->abilities.version >= FIRST_WITH_MINIMAL_MODE)
+        flags_add(&flags, "--minimal"); /* the same code, sooner */
+    bool is_ptx = false;
+    for (; *words; words++) {
+        is_ptx |= strncmp(*words, PTX_FOR, strlen(PTX_FOR)) == 0;
+        flags_add(&flags, *words);
+    }
+    for (;; flags.count--) {
+        nvrtcProgram program;
+        TRY(check(nvrtc, nvrtc->nvrtcCreateProgram(&program, source, "kernel.cu", 0, NULL, NULL),
+                  err));
+        nvrtcResult result = nvrtc->nvrtcCompileProgram(program, (int)flags.count, flags.list);
+        if (result == NVRTC_SUCCESS)
+            return write_image(nvrtc, program, is_ptx, image_path, err);
+        if (!flags.count || strcmp(flags.list[flags.count - 1], SEPARATE_FUNCTIONS) != 0) {
+            TRY(print_log(nvrtc, program, err));
+            return check(nvrtc, result, err);
+        }
+    }
+}
+
+static gpuq_status compile_files(char *const *words, gpuq_error *err)
+{
+    static struct nvrtc nvrtc;
+    static struct text source;
+    TRY(open_library(&nvrtc, words[0], err));
+    /* Another's maths might not give the interpreters' bits. */
+    if (strcmp(nvrtc.base.version, words[1]) != 0)
+        return error_set(err, GPUQ_ERR_COMPILE, "%s has replaced %s, so restart the daemon",
+                         nvrtc.base.version, words[1]);
+    TRY(small_file_read(words[2], &source, err));
+    return build(&nvrtc, source.data, words[3], words + 4, err);
+}
+
+void nvrtc_serve_as_child(int argc, char **argv)
+{
+    if (argc < 6 || strcmp(argv[1], CHILD_WORD) != 0)
+        return;
+    gpuq_error err;
+    bool has_failed = compile_files(argv + 2, &err) != GPUQ_OK;
+    if (has_failed)
+        (void)fprintf(stderr, "%s\n", err.message);
+    _exit(has_failed);
 }

@@ -9,6 +9,7 @@ static gpuq_status run(struct job *job, void *context, gpuq_error *err)
     TRY(pool_load_interpreters(job, err));
     /* Before the arrays, which may fill a pool that has lost workers. */
     TRY(known_answer_check(job, err));
+    TRY(pool_check_compiler(job, known_answer_check, err));
     return store_open(start_up->store, start_up->engine, job, err);
 }
 

@@ -47,6 +47,7 @@ static gpuq_status build_interpreters(struct target target, gpuq_error *err)
 
 int main(int argc, char **argv)
 {
+    jit_serve_as_child(argc, argv);
     struct compiler *compiler = NULL;
     struct text source = {0}, image = {0};
     gpuq_error err;

@@ -1,34 +1,21 @@
-"""Seeing which form of a kernel runs, and deciding when the compiled one comes."""
+"""Deciding when the compiled form of a kernel comes."""
 
-from typing import NamedTuple
+import shutil
 
-from harness import WITH_METRICS, wait_until
-
-
-class Launches(NamedTuple):
-    interpreted: int
-    compiled: int
-
-    def since(self, before):
-        return Launches(self.interpreted - before.interpreted, self.compiled - before.compiled)
+from harness import WITH_METRICS, Daemon, wait_until
 
 
-def launches(daemon):
-    """Its config must hold WITH_METRICS."""
-    shown = daemon.metrics()
-    return Launches(*(int(shown[f'gpuq_launches_total{{form="{form}"}}'])
-                      for form in Launches._fields))
-
-
-def await_compiles(daemon):
-    wait_until(lambda: daemon.metrics()["gpuq_compiles_pending"] == 0, "the compiles to end")
+def cache_of_a_start(folder):
+    """With the one kernel that a daemon compiles before it is ready."""
+    Daemon(folder, "cpu", 0, {"kernels": "auto", "cache_dir": str(folder / "cache")}).start().stop()
+    return folder / "cache"
 
 
 class Gate:
     """A compiler for the CPU back end, which holds its result back while the gate is shut, as it is
     at first. Give a daemon `gate.config`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, first_cache):
         self.folder = folder / "gate"
         self.folder.mkdir()
         compiler = self.folder / "cc"
@@ -42,13 +29,12 @@ class Gate:
             until [ -e open ]; do sleep 0.01; done
         """)
         compiler.chmod(0o755)
-        self.config = {"kernels": "auto", "compiler": str(compiler), "cache_size": 0} | WITH_METRICS
+        cache = shutil.copytree(first_cache, self.folder / "cache")
+        self.config = {"kernels": "auto", "compiler": str(compiler), "cache_dir": str(cache),
+                       **WITH_METRICS}
 
     def open(self):
         (self.folder / "open").touch()
-
-    def shut(self):
-        (self.folder / "open").unlink()
 
     def break_compiler(self):
         (self.folder / "broken").touch()

@@ -6,11 +6,9 @@ import signal
 
 import pytest
 
-from harness import Daemon, ProcessHandle, wait_until
+from harness import COMPILED, Daemon, ProcessHandle, wait_until
 from sandboxes import need_success
 from standin import StandIn
-
-COMPILED = {"kernels": "compiled"}
 
 
 def assert_computes(daemon, power):
@@ -103,8 +101,8 @@ def test_a_spoilt_disk_for_the_cache_and_for_compiles_stops_nothing(tmp_path, sp
         daemon.stop()
 
 
-def test_a_stop_does_not_wait_for_an_nvrtc_that_cannot_be_cut_short(tmp_path):
-    """The stand-in's cannot, and runs the `c++` on its path."""
+def test_a_stop_ends_nvrtc(tmp_path):
+    """The stand-in's runs the `c++` on its path."""
     compiler, stick, noted = tmp_path / "c++", tmp_path / "stick", tmp_path / "noted"
     compiler.write_text(f"""#!/bin/sh
         [ -e {stick} ] || exec {shutil.which("c++")} "$@"
@@ -120,6 +118,6 @@ def test_a_stop_does_not_wait_for_an_nvrtc_that_cannot_be_cut_short(tmp_path):
         stuck = ProcessHandle(int(wait_until(lambda: noted.exists() and noted.read_text(), "c++")))
         try:
             daemon.stop()
-            assert not stuck.has_ended()
+            wait_until(stuck.has_ended, "the compiler to end")
         finally:
             stuck.kill()

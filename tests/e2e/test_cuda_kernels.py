@@ -22,6 +22,7 @@ ONE_OF_EACH = [
     "integrate cos(x*y) x=0:1 y=0:1 --method vegas --rtol 1e-3",
     "integrate abs(x-a*y)/sqrt(x) x=0:1 y=0:1 --sweep a=1:2:8",
     "integrate max(sum(i=1:12,x[i])-a,0) x1..x12=0:1 --sweep a=4:5:8",
+    "integrate cos(a*x)*sin(x)/(x^2-1)^0.7 x=1:inf --sweep a=2:3:2",
     "eval v sin(n) n=1:100000 --no-persist",
     "reduce var(v) argmin(v) prod(v) hist(v,0,1,9) median(v)",
     "reduce sum(v) --by floor(50000*v)",

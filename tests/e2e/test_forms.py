@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from forms import Gate, await_compiles, launches
+from forms import Gate, cache_of_a_start
 from harness import PATIENCE, WITH_METRICS, Daemon, DaemonFailed, wait_until
 from standin import ALWAYS, OUT_OF_MEMORY, Gpu, StandIn
 from supervised import Supervised
@@ -17,9 +17,14 @@ from wire import connect, grant, line, token_of
 BUILDING = "building the GPU's interpreters"
 
 
+@pytest.fixture(scope="module")
+def first_cache(tmp_path_factory):
+    return cache_of_a_start(tmp_path_factory.mktemp("first"))
+
+
 @pytest.fixture
-def gate(tmp_path):
-    return Gate(tmp_path)
+def gate(tmp_path, first_cache):
+    return Gate(tmp_path, first_cache)
 
 
 @pytest.fixture
@@ -51,6 +56,11 @@ def ask_waves(daemon, env=None, **shape):
     return value
 
 
+def launches_since(daemon, before):
+    """The interpreted ones, and the compiled."""
+    return tuple(count - before[form] for form, count in daemon.launches().items())
+
+
 def value_from(client):
     output, errors = client.communicate(timeout=PATIENCE)
     assert client.returncode == 0, errors
@@ -59,18 +69,19 @@ def value_from(client):
 
 def test_a_formula_answers_at_once_and_is_compiled_when_it_comes_again(start, gate):
     daemon = start(gate.config)
+    before = daemon.launches()
     first = ask_waves(daemon)
     ask_waves(daemon, factor=2.25)
     gate.await_arrivals(1)
-    assert ask_waves(daemon) == first and launches(daemon).compiled == 0
+    assert ask_waves(daemon) == first and launches_since(daemon, before) == (3, 0)
     assert gate.priorities() == [min(os.nice(0) + 5, 19)]
 
     gate.open()
-    await_compiles(daemon)
-    before = launches(daemon)
+    daemon.await_compiles()
+    before = daemon.launches()
     assert ask_waves(daemon) == first
     ask_waves(daemon, factor=3.75)
-    assert launches(daemon).since(before) == (0, 2) and daemon.ask("status")["compiles"] == 1
+    assert launches_since(daemon, before) == (0, 2) and daemon.ask("status")["compiles"] == 1
 
 
 def test_formulas_that_come_once_are_not_compiled(start, gate):
@@ -87,13 +98,13 @@ def test_the_compiled_form_takes_over_in_the_middle_of_a_launch(start, gate, wor
     ask_waves(daemon)
     ask_waves(daemon)
     gate.await_arrivals(1)
-    before = launches(daemon)
+    before = daemon.launches()
     request, expected = waves(points=1e9)
     client = daemon.spawn("--json", *request)
-    wait_until(lambda: launches(daemon).since(before).interpreted, "an interpreted step")
+    wait_until(lambda: launches_since(daemon, before)[0], "an interpreted step")
     gate.open()
     value = value_from(client)
-    assert value == pytest.approx(expected, abs=1e-12) and launches(daemon).compiled > 0
+    assert value == pytest.approx(expected, abs=1e-12) and launches_since(daemon, before)[1] > 0
     assert daemon.ask(*request)["value"] == value
 
 
@@ -104,17 +115,17 @@ def test_a_long_job_has_its_kernel_compiled_and_a_cancelled_one_ends_that(start,
     assert gate.priorities() == [os.nice(0)]
     client.kill()
     client.communicate()
-    await_compiles(daemon)
+    daemon.await_compiles()
     assert "stays interpreted" not in daemon.log()
 
 
 def test_a_tile_that_would_stall_the_pool_waits_for_the_compiler(start, gate):
     daemon = start(gate.config | {"stall_timeout": "400ms", "limits": {"formula_cost": "1e9"}})
-    before = launches(daemon)
+    before = daemon.launches()
     client = daemon.spawn("--json", "integrate", "sum(i=1:8000000,x*i)", "x=0:1", "--method",
                           "midpoint", "--points", 2)
     gate.await_arrivals(1)
-    assert launches(daemon) == before
+    assert daemon.launches() == before
     gate.open()
     assert value_from(client) == 8000000 * 8000001 / 4
 
@@ -141,7 +152,7 @@ def test_a_failed_compile_is_logged_once_and_fails_no_job(start, gate, cause):
     values = set()
     for _ in range(5):
         values.add(ask_waves(daemon))
-        await_compiles(daemon)
+        daemon.await_compiles()
     warning, = [row for row in daemon.log().splitlines() if "stays interpreted" in row]
     assert cause in warning and len(values) == 1 and daemon.ask("status")["compiles"] == 1
     assert cause in compiler_warning(daemon)
@@ -166,6 +177,26 @@ def test_the_cpu_back_end_works_without_a_compiler(start, tmp_path):
         start(config | {"kernels": "compiled"})
 
 
+def test_a_compiler_that_fails_at_the_start_is_not_used(start, gate):
+    gate.break_compiler()
+    daemon = start(gate.config | {"cache_size": 0})
+    for _ in range(3):
+        ask_waves(daemon)
+    assert "every formula will be interpreted" in daemon.log() and len(gate.priorities()) == 1
+    assert "out of order" in compiler_warning(daemon)
+
+
+def test_a_compiler_that_computes_wrongly_stops_the_start(start, tmp_path):
+    compiler = tmp_path / "wrong-cc"
+    compiler.write_text("""#!/bin/sh
+        [ "$1" = --version ] || sed -i 's/x - (real){0}/x - (real){1e-3}/' "$1"
+        exec cc "$@"
+    """)
+    compiler.chmod(0o755)
+    with pytest.raises(DaemonFailed, match="with compiled kernels, .* not compute a known answer"):
+        start({"kernels": "auto", "compiler": str(compiler), "cache_size": 0})
+
+
 @pytest.mark.parametrize("choice, forms", [("interpreted", (True, False)),
                                            ("compiled", (False, True)),
                                            ("alternating", (True, True))])
@@ -173,8 +204,8 @@ def test_the_config_can_choose_the_forms(start_daemon, choice, forms):
     daemon = start_daemon(0, config={"kernels": choice, "step_time": "10us"} | WITH_METRICS)
     for _ in range(2):
         ask_waves(daemon, points=1e9 if daemon.backend == "cuda" else 2e7)
-        await_compiles(daemon)
-    assert tuple(map(bool, launches(daemon))) == forms
+        daemon.await_compiles()
+    assert tuple(map(bool, daemon.launches().values())) == forms
 
 
 def test_a_flood_of_new_formulas_leaves_compiled_kernels_loaded(start, gate):
@@ -182,16 +213,16 @@ def test_a_flood_of_new_formulas_leaves_compiled_kernels_loaded(start, gate):
     gate.open()
     for _ in range(3):
         ask_waves(daemon)
-        await_compiles(daemon)
+        daemon.await_compiles()
     gate.break_compiler()
     with connect(daemon) as client:
         for number in range(1024, 1624):
             formula = "".join("sin(" if bit == "1" else "cos(" for bit in f"{number:b}")
             reply = client.ask(integrate={**line(2), "formula": formula + "x" + ")" * 11})
             assert not reply.HasField("failure"), reply
-    before = launches(daemon)
+    before = daemon.launches()
     ask_waves(daemon)
-    assert launches(daemon).since(before) == (0, 1)
+    assert launches_since(daemon, before) == (0, 1)
 
 
 # ---- On the stand-in, whose compiler takes half a minute over the interpreters ----
@@ -203,18 +234,20 @@ def test_every_cuda_kernel_has_an_interpreter_for_its_team(tmp_path):
         built = daemon.ask("status")["compiles"]
         for request in ONE_OF_EACH + VARIANTS:
             daemon.ask(*request.split())
-        assert launches(daemon).compiled == 0 and daemon.ask("status")["compiles"] == built
+        assert daemon.launches()["compiled"] == 0 and daemon.ask("status")["compiles"] == built
 
 
 @pytest.mark.slow
 def test_a_kernel_that_a_gpu_cannot_load_stays_interpreted(tmp_path):
     host = StandIn(tmp_path, [Gpu(), Gpu()])
     with host.running(2, config={"kernels": "auto"} | WITH_METRICS) as daemon:
+        before = daemon.launches()
         host.fail("cuModuleLoadData", OUT_OF_MEMORY, ALWAYS, gpu=1)
         for _ in range(4):
             ask_waves(daemon)
-            await_compiles(daemon)
-        assert daemon.log().count("stays interpreted") == 1 and launches(daemon).compiled == 0
+            daemon.await_compiles()
+        assert daemon.log().count("stays interpreted") == 1
+        assert launches_since(daemon, before) == (4, 0)
 
 
 @pytest.mark.slow
@@ -234,10 +267,11 @@ def test_first_starts_share_the_interpreters_and_no_kernel_pushes_them_out(tmp_p
         with host.running(0) as second:
             first.await_ready(tmp_path / "first" / "contact.yaml")
             built = set(cache.glob("interpreter-*.bin"))
-            assert sum(each.ask("status")["compiles"] for each in (first, second)) == len(built)
+            compiles = sum(each.ask("status")["compiles"] for each in (first, second))
+            assert compiles == len(built) + 2  # each has also compiled its known answer
             assert BUILDING in first.log()
             for _ in range(2):
                 ask_waves(second)
-            await_compiles(second)
+            second.await_compiles()
             assert set(cache.glob("*.bin")) == built
-            assert second.restart().ask("status")["compiles"] == 0
+            assert second.restart().ask("status")["compiles"] == 1

@@ -23,7 +23,8 @@ def assert_answers(daemon):
 def test_a_stopped_worker_is_named_and_ends_the_daemon(start_daemon, config):
     daemon = start_daemon(3, config=config)
     os.kill(daemon.pids[2], signal.SIGSTOP)
-    daemon.ask("integrate", "x", "x=0:1", "--method", "gauss", "--reconnect", 0, exit=4)
+    daemon.ask("integrate", "x", "x=0:1", "--method", "midpoint", "--points", 1e9, "--reconnect", 0,
+               exit=4)
     assert daemon.wait() != 0
     assert "stopped or cut off: rank 2\n" in daemon.log()
 

@@ -63,14 +63,6 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *
     return NVRTC_SUCCESS;
 }
 
-nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)
-{
-    for (int i = 0; i < 3; i++)
-        close((*prog)->streams[i]);
-    free(*prog);
-    return NVRTC_SUCCESS;
-}
-
 static bool is_supported(long arch)
 {
     long archs[MAX_ARCHS];
