@@ -176,6 +176,11 @@ void forms_note_step(struct engine *engine, struct kernel_hold *hold, bool was_c
     ++*(was_compiled ? &engine->compiled_launches : &engine->interpreted_launches);
 }
 
+bool pool_interprets(const struct job *job)
+{
+    return choice_interprets(job_engine(job)->options.kernels);
+}
+
 gpuq_status pool_check_compiler(struct job *job, gpuq_status (*check)(struct job *, gpuq_error *),
                                 gpuq_error *err)
 {

@@ -10,6 +10,11 @@ enum {
     INTERPRETED_SLOWDOWN = 16
 };
 
+static inline bool choice_interprets(enum kernel_choice choice)
+{
+    return choice == KERNELS_AUTO || choice == KERNELS_INTERPRETED;
+}
+
 void forms_do_without_compiler(struct engine *engine, const gpuq_error *cause);
 
 /* When a job first holds the entry, and when it has ended. */

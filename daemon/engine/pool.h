@@ -148,6 +148,9 @@ struct kernel_recipe {
 /* Once, before the pool serves. On GPUs it builds those that the disk cache lacks. */
 gpuq_status pool_load_interpreters(struct job *job, gpuq_error *err);
 
+/* Whether a short job can do without a compiler. */
+bool pool_interprets(const struct job *job);
+
 /* Before the pool serves: runs `check` on compiled kernels, if those will be taking over. A compile
  * that fails here fails nothing, but leaves every formula interpreted. */
 gpuq_status pool_check_compiler(struct job *job, gpuq_status (*check)(struct job *, gpuq_error *),

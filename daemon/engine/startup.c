@@ -297,8 +297,7 @@ static void find_least_device(struct pool_info *pool)
 static gpuq_status open_cpu_compiler(struct engine *engine, gpuq_error *err)
 {
     gpuq_status status = open_jit(engine, err);
-    enum kernel_choice choice = engine->options.kernels;
-    if (status != GPUQ_ERR_UNSUPPORTED || (choice != KERNELS_AUTO && choice != KERNELS_INTERPRETED))
+    if (status != GPUQ_ERR_UNSUPPORTED || !choice_interprets(engine->options.kernels))
         return status;
     forms_do_without_compiler(engine, err);
     return GPUQ_OK;

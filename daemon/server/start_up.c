@@ -1,6 +1,7 @@
 #include "daemon/server/start_up.h"
 
 #include "daemon/doctor/known_answer.h"
+#include "daemon/integrate/rehearsal.h"
 #include "daemon/store/store.h"
 
 static gpuq_status run(struct job *job, void *context, gpuq_error *err)
@@ -10,6 +11,8 @@ static gpuq_status run(struct job *job, void *context, gpuq_error *err)
     /* Before the arrays, which may fill a pool that has lost workers. */
     TRY(known_answer_check(job, err));
     TRY(pool_check_compiler(job, known_answer_check, err));
+    if (pool_interprets(job))
+        integrate_rehearse(job);
     return store_open(start_up->store, start_up->engine, job, err);
 }
 

@@ -99,7 +99,7 @@ def test_the_compiled_form_takes_over_in_the_middle_of_a_launch(start, gate, wor
     ask_waves(daemon)
     gate.await_arrivals(1)
     before = daemon.launches()
-    request, expected = waves(points=1e9)
+    request, expected = waves(points=4e8)
     client = daemon.spawn("--json", *request)
     wait_until(lambda: launches_since(daemon, before)[0], "an interpreted step")
     gate.open()
