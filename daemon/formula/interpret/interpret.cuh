@@ -20,9 +20,10 @@ struct routine_call {
     whole *whole_out;
 };
 
-/* The CPU's kernels share one, and each of CUDA's has its own. */
+/* The CPU's kernels share one. CUDA's inline it, as saving registers for a call would take longer
+ * than a short formula does. */
 #ifdef __CUDACC__
-#define INTERPRETER_LINKAGE OUTLINED
+#define INTERPRETER_LINKAGE DEVICE
 #else
 #define INTERPRETER_LINKAGE
 #endif

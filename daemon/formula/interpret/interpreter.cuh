@@ -151,6 +151,8 @@ OUTLINED int run_on_inner_integral(const struct routine_call *call, struct instr
 #define CALLS_BINARY(name) GIVES(DO_CALL_##name, real_##name(A, B));
 #define CALLS_TERNARY(name) GIVES(DO_CALL_##name, real_##name(A, B, C));
 
+#define COMMONEST_CALLS(X) X(exp) X(expm1) X(log) X(sqrt) X(sin) X(cos)
+
 /* What formulas seldom need stays out of the loop below, to keep that one small. */
 OUTLINED void run_rare(const struct routine_call *call, struct instruction in, real *reals)
 {
@@ -163,8 +165,6 @@ OUTLINED void run_rare(const struct routine_call *call, struct instruction in, r
         GIVES(DO_KNOT_POSITION, real_knot_position(env->tables[in.b], A));
         GIVES(DO_LINE_TABLE, read_table(A, A, 1, in.c, env->tables));
         GIVES(DO_GRID_TABLE, read_table(A, B, 2, in.c, env->tables));
-        GIVES(DO_MODULO, real_modulo(A, B));
-        GIVES(DO_POWER, real_pow(A, B));
         GIVES(DO_BOUND, splat(loop_bound(A)));
         GIVES(DO_LANE_NUMBERS, lane_numbers());
         GIVES(DO_TEAM_FIRST_LANE, splat(team_rank() * LANES));
@@ -179,6 +179,18 @@ OUTLINED void run_rare(const struct routine_call *call, struct instruction in, r
     }
 }
 
+/* Says whether to jump. With a copy of the call, the kernel's own can stay in registers. */
+DEVICE int run_outlined(struct routine_call call, struct instruction in, real *reals)
+{
+    if (OPCODE >= DO_WORK_ALLOWED && OPCODE <= DO_INNER_MISSED)
+        return run_on_inner_integral(&call, in, reals);
+    if (OPCODE >= DO_WHOLE_NUMBER && OPCODE <= DO_WHOLE_MODULO)
+        run_on_wholes(&call, in, reals);
+    else
+        run_rare(&call, in, reals);
+    return 0;
+}
+
 DEVICE struct instruction fetch_instruction(const struct instruction *from)
 {
 #ifdef __CUDA_ARCH__
@@ -187,6 +199,41 @@ DEVICE struct instruction fetch_instruction(const struct instruction *from)
 #else
     return *from;
 #endif
+}
+
+#define RETURNS(opcode, value)                                                                     \
+    case opcode:                                                                                   \
+        return (value)
+#define RETURNS_TRUTH(opcode, condition) RETURNS(opcode, real_truth(condition))
+
+/* Its operands are read first, and so are on their way while a GPU looks for the case. */
+DEVICE real operate(u32 opcode, real a, real b, real c)
+{
+    switch (opcode) {
+        RETURNS(DO_NEGATE, -a);
+        RETURNS(DO_ABS, real_abs(a));
+        RETURNS_TRUTH(DO_NOT, a == 0.0);
+        RETURNS_TRUTH(DO_IS_NAN, is_nan(a));
+        RETURNS_TRUTH(DO_LESS, a < b);
+        RETURNS_TRUTH(DO_LESS_EQUAL, a <= b);
+        RETURNS_TRUTH(DO_EQUAL, a == b);
+        RETURNS_TRUTH(DO_NOT_EQUAL, a != b);
+        RETURNS_TRUTH(DO_AND, (a != 0.0) & (b != 0.0));
+        RETURNS_TRUTH(DO_OR, (a != 0.0) | (b != 0.0));
+        RETURNS(DO_ADD, a + b);
+        RETURNS(DO_SUBTRACT, a - b);
+        RETURNS(DO_MULTIPLY, a * b);
+        RETURNS(DO_DIVIDE, a / b);
+        RETURNS(DO_MODULO, real_modulo(a, b));
+        RETURNS(DO_POWER, real_pow(a, b));
+        RETURNS(DO_MIN, real_min(a, b));
+        RETURNS(DO_MAX, real_max(a, b));
+        RETURNS(DO_WHERE, choose(a != 0.0, b, c));
+        RETURNS(DO_PRODUCT_PLUS, multiply_add(a, b, c));
+        RETURNS(DO_PRODUCT_MINUS, multiply_add(a, b, -c));
+        RETURNS(DO_MINUS_PRODUCT, multiply_add(-a, b, c));
+    }
+    return a;
 }
 
 INTERPRETER_LINKAGE mask interpret(const struct routine_call *call)
@@ -200,36 +247,23 @@ INTERPRETER_LINKAGE mask interpret(const struct routine_call *call)
     const struct env env = call->env;
     const real *const x = call->x;
     mask overflow = no_lanes();
+    struct instruction ahead = fetch_instruction(first);
     for (const struct instruction *next = first;;) {
-        const struct instruction in = fetch_instruction(next++);
+        const struct instruction in = ahead;
+        ahead = fetch_instruction(++next);
+        if (OPCODE >= DO_COPY && OPCODE <= DO_MINUS_PRODUCT) {
+            TO = operate(OPCODE, A, B, C);
+            continue;
+        }
+        int jumps = 0;
         switch (OPCODE) {
             GIVES(DO_NUMBER, splat(bits_double((u64)in.b << 32 | in.a)));
             GIVES(DO_VARIABLE, x[in.a]);
             GIVES(DO_PARAMETER, splat(env.parameters[in.a]));
             GIVES(DO_SWEPT, splat(env.swept[in.a]));
-            GIVES(DO_COPY, A);
-            GIVES(DO_NEGATE, -A);
-            GIVES(DO_ABS, real_abs(A));
-            GIVES_TRUTH(DO_NOT, A == 0.0);
-            GIVES_TRUTH(DO_IS_NAN, is_nan(A));
-            GIVES_TRUTH(DO_LESS, A < B);
-            GIVES_TRUTH(DO_LESS_EQUAL, A <= B);
-            GIVES_TRUTH(DO_EQUAL, A == B);
-            GIVES_TRUTH(DO_NOT_EQUAL, A != B);
-            GIVES_TRUTH(DO_AND, (A != 0.0) & (B != 0.0));
-            GIVES_TRUTH(DO_OR, (A != 0.0) | (B != 0.0));
-            GIVES(DO_ADD, A + B);
-            GIVES(DO_SUBTRACT, A - B);
-            GIVES(DO_MULTIPLY, A * B);
-            GIVES(DO_DIVIDE, A / B);
-            GIVES(DO_MIN, real_min(A, B));
-            GIVES(DO_MAX, real_max(A, B));
-            GIVES(DO_WHERE, choose(A != 0.0, B, C));
-            GIVES(DO_PRODUCT_PLUS, multiply_add(A, B, C));
-            GIVES(DO_PRODUCT_MINUS, multiply_add(A, B, -C));
-            GIVES(DO_MINUS_PRODUCT, multiply_add(-A, B, C));
             GIVES(DO_HALF_POWERS, real_half_powers(A, (int)in.b));
             GIVES(DO_ELEMENT, real_element(A, env.tables[in.b]));
+            COMMONEST_CALLS(CALLS_UNARY)
         case DO_OUTPUT:
             call->out[in.b] = A;
             break;
@@ -237,25 +271,22 @@ INTERPRETER_LINKAGE mask interpret(const struct routine_call *call)
             overflow |= A != 0.0;
             break;
         case DO_JUMP:
-            next = first + in.c;
+            jumps = 1;
             break;
         case DO_JUMP_IF_PAST:
-            next = LANE(A, 0) <= LANE(B, 0) ? next : first + in.c;
+            jumps = !(LANE(A, 0) <= LANE(B, 0));
             break;
         case DO_NEXT_TURN:
             TO += A;
-            next = LANE(TO, 0) <= LANE(B, 0) ? first + in.c : next;
+            jumps = LANE(TO, 0) <= LANE(B, 0);
             break;
         case DO_RETURN:
             return overflow;
         default:
-            if (OPCODE >= DO_WORK_ALLOWED && OPCODE <= DO_INNER_MISSED)
-                next = run_on_inner_integral(call, in, reals) ? first + in.c : next;
-            else if (OPCODE >= DO_WHOLE_NUMBER && OPCODE <= DO_WHOLE_MODULO)
-                run_on_wholes(call, in, reals);
-            else
-                run_rare(call, in, reals);
+            jumps = run_outlined(*call, in, reals);
         }
+        if (jumps)
+            ahead = fetch_instruction(next = first + in.c);
     }
 }
 

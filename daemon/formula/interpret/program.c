@@ -93,6 +93,7 @@ size_t program_write(const struct kernel_code *code, struct text *out)
         memcpy(out->data + at, &name, sizeof name);
         at += sizeof name;
     }
+    text_append(out, &(struct instruction){0}, sizeof(struct instruction)); /* it reads ahead */
     head.routine_reals = (u32)routine_reals;
     if (!out->failed)
         memcpy(out->data, &head, sizeof head);
