@@ -199,6 +199,8 @@ static gpuq_status find_kernel(const struct element_walk *walker, struct kernel 
 
 /* ---- The launch ---- */
 
+/* Few elements get small tiles, to spread over a GPU's multiprocessors. Tiles that have outputs do
+ * not, as their size decides how a product rounds. */
 static uint32_t tile_elements(const struct element_walk *walker)
 {
     const struct pool_info *pool = walker->pool;
@@ -206,7 +208,8 @@ static uint32_t tile_elements(const struct element_walk *walker)
     uint32_t size = wants_many ? GPU_TILE : ARRAY_BLOCK;
     unsigned items = pool->backend == BACKEND_CUDA ? walker->items : 1;
     while (size > pool->team * pool->lanes * items &&
-           size * walker->cost > (double)MAX_TILE_COST * pool->team)
+           (size * walker->cost > (double)MAX_TILE_COST * pool->team ||
+            (wants_many && walker->elements->count <= (uint64_t)size / 2 * pool->multiprocessors)))
         size /= 2;
     return size;
 }
