@@ -140,6 +140,8 @@ gpuq_status prepared_complete(struct prepared *prepared, const struct integrate_
     if (request->grad_count > 0 || request->poles_count > 0 ||
         outputs->whole->graph->has_integrals || outputs_have_joints(outputs))
         premises_void(outputs->whole->evaluator);
+    else
+        TRY(outputs_mark(outputs, err));
     TRY(names_mark(names, &prepared->may_be_kept, err));
     if (prepared->may_be_kept)
         begin_run(prepared, request);

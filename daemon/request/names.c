@@ -2,6 +2,7 @@
 
 #include "daemon/engine/head_memory.h"
 #include "daemon/formula/eval/premises.h"
+#include "daemon/formula/graph/notes.h"
 #include "daemon/formula/lower/lower.h"
 #include "daemon/formula/syntax/lexer.h"
 #include "daemon/request/data.h"
@@ -246,7 +247,8 @@ size_t names_set_aside(struct formula_names *names)
     evaluator_restart(&names->evaluator);
     size_t bytes = sizeof *names + 2 * FRAME_MAX_PARAMETERS * sizeof(double) +
                    HASH_COUNT(names->by_text) * (sizeof(struct name) + MAX_NAME_BYTES) +
-                   evaluator_bytes(&names->evaluator) + data_set_aside(&names->data) + spare_bytes;
+                   evaluator_bytes(&names->evaluator) + data_set_aside(&names->data) + spare_bytes +
+                   graph_note_bytes(graph);
     head_memory_give(names->job, names->charged_bytes);
     names->charged_bytes = 0;
     names->job = names->data.job = NULL;

@@ -59,6 +59,8 @@ FORMULAS = [
     "1/sqrt(a*(1+x)^3+1-a)", "(exp(x)-a)/x", "log(a+x^2)", "x*(1-2*a+a^2)", "exp(a)*exp(-a*x)",
     "sqrt(a)*x+log(2+a)", "sqrt(x^2+a)-x", "tanh(x)-a*tanh(2*x)", "(a+1e-12)*x-x",
     "sum(i=1:a,x^i)", "sqrt(a-x+0j)", "[a*x,exp(a)*x^2,exp(1)*x]", "1/sqrt(1.0001*a-x)",
+    "L=exp(-sum(i=1:300,(x-a-sin(i))^2)/300); [L,x*L]",
+    pytest.param("sum(i=1:300,abs(x-a/i))", marks=pytest.mark.slow),
 ]
 
 

@@ -1,5 +1,6 @@
 #include "daemon/formula/graph/graph.h"
 
+#include "daemon/formula/graph/notes.h"
 #include "daemon/formula/graph/schedule.h"
 
 #include <stdlib.h>
@@ -18,6 +19,7 @@ void expr_graph_release(struct expr_graph *graph)
     free(graph->picks);
     free(graph->buckets);
     free(graph->hashes);
+    graph_drop_notes(graph, EXPR_NONE);
     free(graph->marks.of);
     pacer_free(&graph->pacer, graph->nodes, graph->size * sizeof *graph->nodes);
 }
@@ -114,6 +116,7 @@ void expr_graph_rewind(struct expr_graph *graph, const struct expr_graph *mark)
     /* From the last on, so that no other node's probe has passed over the bucket. */
     for (; graph->size > mark->size; graph->size--)
         *probe_for(graph, graph->size - 1, (expr_id)graph->size - 1) = EXPR_NONE;
+    graph_drop_notes(graph, (expr_id)mark->size);
     while (graph->pick_count > mark->pick_count)
         free(graph->picks[--graph->pick_count].slots);
     graph->limits = mark->limits;

@@ -215,6 +215,7 @@ struct expr_graph {
         size_t room;
         uint32_t last;
     } marks;
+    struct graph_note *notes;
     struct pick *picks;
     size_t pick_count;
     double total_cost;    /* of every node, once */

@@ -57,6 +57,7 @@ void memo_clear(struct memo *memo)
         free(entry);
         entry = next;
     }
-    head_memory_give(memo->job, memo->charged_bytes);
+    if (memo->charged_bytes > 0)
+        head_memory_give(memo->job, memo->charged_bytes);
     memo->bytes = memo->charged_bytes = 0;
 }

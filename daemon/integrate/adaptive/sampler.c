@@ -3,6 +3,7 @@
 #include "daemon/formula/graph/build.h"
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/integrate/adaptive/report.h"
+#include "daemon/integrate/adaptive/spread.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,8 @@ struct sampler {
     bool
         lists_range_loss; /* of every costly part: from the start, or once some step leaves range */
 
+    bool has_changed; /* since it was made, other than in what follows */
+
     struct memo samples; /* of the group in hand */
     size_t group;
     uint64_t version;
@@ -52,6 +55,22 @@ static void release(struct sampler *sampler)
     memo_clear(&sampler->samples);
     free(sampler->parts);
     free(sampler);
+}
+
+static size_t forget_run(struct sampler *sampler)
+{
+    if (sampler->has_changed || sampler->loops.count > 0)
+        return 0;
+    memo_clear(&sampler->samples);
+    sampler->samples.job = sampler->loops.sightings.job = NULL;
+    size_t bytes = sizeof *sampler + columns_bytes(sampler->on_head) +
+                   sampler->part_count * sizeof *sampler->parts;
+    for (int probe = 0; probe < PROBE_COUNT; probe++) {
+        sampler->kernels[probe].kernel = NULL; /* which was the job's */
+        for (size_t i = 0; i < sampler->part_count; i++)
+            bytes += sampler->parts[i].column_counts[probe] * 2 * sizeof(expr_id);
+    }
+    return bytes;
 }
 
 /* ---- Grouping the parts ---- */
@@ -179,9 +198,15 @@ static gpuq_status prepare(struct sampler *sampler, const struct run *run, gpuq_
                                  err));
     }
     TRY(form_groups(sampler, parts, err));
-    for (int probe = 0; probe < PROBE_COUNT; probe++)
-        sampler->kernels[probe] = (struct points_kernel){.lists = sampler->lists[probe],
-                                                         .list_count = sampler->group_count};
+    for (int probe = 0; probe < PROBE_COUNT; probe++) {
+        struct root_list *lists = sampler->lists[probe];
+        sampler->kernels[probe] =
+            (struct points_kernel){.lists = lists, .list_count = sampler->group_count};
+        /* The kernel would, but its lists must not change in a run. */
+        for (size_t i = 0; i < sampler->group_count && pool_of(run->job)->backend == BACKEND_CUDA;
+             i++)
+            spread_long_loops(run->integral->graph, lists[i].roots, lists[i].count);
+    }
     return GPUQ_OK;
 }
 
@@ -195,8 +220,20 @@ static gpuq_status create(const struct run *run, struct kept_sampler *out, gpuq_
         release(sampler);
         return status;
     }
-    *out = (struct kept_sampler){sampler, release};
+    *out = (struct kept_sampler){sampler, release, forget_run};
     return GPUQ_OK;
+}
+
+static struct kept_sampler *kept_of(const struct run *run)
+{
+    return run->siblings ? &run->siblings->kept : &run->analysis->kept;
+}
+
+gpuq_status sampler_prepare(const struct run *like, gpuq_error *err)
+{
+    bool is_needed = like->siblings || like->integral->cost >= COSTLY_FORMULA ||
+                     !watch_sees_all_places(like->analysis);
+    return is_needed && !kept_of(like)->sampler ? create(like, kept_of(like), err) : GPUQ_OK;
 }
 
 gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part **out,
@@ -204,12 +241,11 @@ gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part *
 {
     const struct siblings *siblings = run->siblings;
     *out = NULL;
-    if (!siblings && run->integral->cost < COSTLY_FORMULA && watch_sees_all_places(run->analysis))
+    TRY(sampler_prepare(run, err));
+    struct sampler *sampler = kept_of(run)->sampler;
+    if (!sampler)
         return GPUQ_OK;
-    struct kept_sampler *kept = siblings ? &run->siblings->kept : &run->analysis->kept;
-    if (!kept->sampler)
-        TRY(create(run, kept, err));
-    struct sampler *sampler = kept->sampler;
+    sampler->samples.job = sampler->loops.sightings.job = run->job;
     const struct sampled_part *part = *out = &sampler->parts[siblings ? run->sibling : 0];
     bool is_stale = !siblings || siblings->version != sampler->version;
     if (is_stale)
@@ -252,7 +288,7 @@ static bool leaves_range_in(const struct mesh *mesh, expr_id sum, const struct p
 static gpuq_status list_range_losses(const struct siblings *siblings, struct sampler *sampler,
                                      gpuq_error *err)
 {
-    sampler->lists_range_loss = true;
+    sampler->lists_range_loss = sampler->has_changed = true;
     for (size_t i = 0; i < sampler->part_count; i++) {
         if (sampler->parts[i].is_costly)
             TRY(list_range_loss(&sampler->parts[i], siblings->of[i].analysis, err));

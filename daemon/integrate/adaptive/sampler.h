@@ -39,6 +39,9 @@ static inline bool work_suits_head(double points, double cost)
     return points * cost <= 1 << 16;
 }
 
+/* Makes the sampler of a run and its siblings ahead of time, if they need one. */
+gpuq_status sampler_prepare(const struct run *like, gpuq_error *err);
+
 /* Finds the run's part, or gives NULL for a lone, cheap formula that needs nothing from here. */
 gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part **out,
                               gpuq_error *err);

@@ -142,16 +142,33 @@ void analysis_release(struct analysis *analysis)
     kept_sampler_release(&analysis->kept);
 }
 
-void analysis_forget_run(struct analysis *analysis, bool keeps_features)
+void analysis_mark(struct analysis *analysis)
 {
-    struct analysis fresh = {.integral = analysis->integral};
-    if (keeps_features) {
-        fresh.has_features = true;
-        fresh.features = analysis->features;
-        fresh.watching_program = analysis->watching_program;
-        fresh.rounding_program = analysis->rounding_program;
+    analysis->keeps_features = analysis->has_features;
+    analysis->keeps_range_loss = analysis->has_range_loss;
+}
+
+size_t analysis_forget_run(struct analysis *analysis)
+{
+    struct analysis marked = {.integral = analysis->integral,
+                              .has_features = analysis->keeps_features,
+                              .has_range_loss = analysis->keeps_range_loss};
+    size_t bytes = 0;
+    if (marked.has_range_loss)
+        marked.range_loss = analysis->range_loss;
+    if (marked.has_features) {
+        bytes = kept_sampler_forget_run(&analysis->kept) +
+                columns_bytes(analysis->watching_program) +
+                columns_bytes(analysis->rounding_program);
+        marked.features = analysis->features;
+        marked.kept = analysis->kept;
+        marked.watching_program = analysis->watching_program;
+        marked.rounding_program = analysis->rounding_program;
+        analysis->kept.sampler = NULL;
         analysis->watching_program = analysis->rounding_program = NULL;
     }
     analysis_release(analysis);
-    *analysis = fresh;
+    *analysis = marked;
+    analysis_mark(analysis);
+    return bytes;
 }

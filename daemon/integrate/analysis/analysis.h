@@ -12,12 +12,25 @@
 struct kept_sampler {
     struct sampler *sampler;
     void (*release)(struct sampler *sampler);
+    /* Returns it to how it was made, and gives its bytes; or 0 if it cannot. */
+    size_t (*forget_run)(struct sampler *sampler);
 };
 
 static inline void kept_sampler_release(const struct kept_sampler *kept)
 {
     if (kept->sampler)
         kept->release(kept->sampler);
+}
+
+/* For a kept request. Making it anew comes to the same, as the graph still has its nodes. */
+static inline size_t kept_sampler_forget_run(struct kept_sampler *kept)
+{
+    size_t bytes = kept->sampler ? kept->forget_run(kept->sampler) : 0;
+    if (bytes == 0) {
+        kept_sampler_release(kept);
+        kept->sampler = NULL;
+    }
+    return bytes;
 }
 
 /* Start from the integral alone. Each group is filled in by the function that it names, which does
@@ -40,6 +53,9 @@ struct analysis {
     /* analysis_find_range_loss: likewise. */
     bool has_range_loss;
     struct range_loss range_loss;
+
+    /* analysis_mark: whether it had those two then. */
+    bool keeps_features, keeps_range_loss;
 
     /* analysis_lay_out */
     struct box box;
@@ -80,10 +96,10 @@ void analysis_forget_item(struct analysis *analysis);
  * that cannot have changed what the search for them found. */
 void analysis_scale_item(struct analysis *analysis, double log_factor);
 
-/* Frees all that has been worked out, but for the features and the head's programs if those are to
- * stay.
- */
-void analysis_forget_run(struct analysis *analysis, bool keeps_features);
+/* For a kept request: the second frees all that has been worked out since the first, but for the
+ * head's programs. It gives the bytes that are left. */
+void analysis_mark(struct analysis *analysis);
+size_t analysis_forget_run(struct analysis *analysis);
 
 void analysis_release(struct analysis *analysis);
 

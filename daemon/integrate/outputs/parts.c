@@ -2,6 +2,7 @@
 
 #include "daemon/engine/head_memory.h"
 #include "daemon/formula/syntax/lexer.h"
+#include "daemon/integrate/adaptive/sampler.h"
 #include "daemon/integrate/analysis/support.h"
 #include "daemon/integrate/outputs/joint.h"
 #include "daemon/integrate/outputs/logarithm.h"
@@ -177,9 +178,6 @@ static gpuq_status open_bundle(const struct outputs *outputs, const struct wante
     for (size_t lane = 0; lane < width; lane++)
         TRY(open_lane(outputs, wanted, bundle, lane, err));
     TRY(list_siblings(bundle, err));
-    for (size_t i = 0; i < count && outputs->method == &adaptive_method; i++)
-        if (bundle->parts[i].integral && !bundle->parts[i].calculus)
-            TRY(analysis_find_features(&bundle->parts[i].analysis, err));
     return joints_find(outputs, bundle, err);
 }
 
@@ -264,20 +262,34 @@ bool outputs_have_joints(const struct outputs *outputs)
     return false;
 }
 
+gpuq_status outputs_mark(struct outputs *outputs, gpuq_error *err)
+{
+    for (struct bundle *bundle = outputs->bundles;
+         outputs->method == &adaptive_method && bundle < outputs->bundles + outputs->families.count;
+         bundle++) {
+        struct real_part *first = bundle->parts, *end = first + bundle->part_count;
+        for (struct real_part *part = first; part < end; part++)
+            if (part->integral)
+                TRY(analysis_find_features(&part->analysis, err));
+        const struct run like = part_as_run(outputs, bundle, first, NULL);
+        TRY(sampler_prepare(&like, err));
+        for (struct real_part *part = first; part < end; part++)
+            analysis_mark(&part->analysis);
+    }
+    return GPUQ_OK;
+}
+
 size_t outputs_forget_run(struct outputs *outputs)
 {
     size_t bytes = 0;
     for (struct bundle *bundle = outputs->bundles;
          bundle < outputs->bundles + outputs->families.count; bundle++) {
-        kept_sampler_release(&bundle->siblings.kept);
-        bundle->siblings = (struct siblings){bundle->siblings.count, .of = bundle->siblings.of};
+        bytes += kept_sampler_forget_run(&bundle->siblings.kept);
         for (struct real_part *part = bundle->parts; part < bundle->parts + bundle->part_count;
              part++) {
             integral_pace(outputs->whole, sizeof *part / 8);
-            analysis_forget_run(&part->analysis, outputs->method == &adaptive_method);
+            bytes += analysis_forget_run(&part->analysis);
             part->estimate = (struct estimate){0};
-            bytes += columns_bytes(part->analysis.watching_program) +
-                     columns_bytes(part->analysis.rounding_program);
         }
         const struct family *family = bundle->family;
         bytes += bundle->part_count * part_bytes(outputs->whole) +

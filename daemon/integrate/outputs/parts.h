@@ -43,8 +43,9 @@ void outputs_close(struct outputs *outputs);
 
 bool outputs_have_joints(const struct outputs *outputs);
 
-/* Leaves them as they were opened, if they have no joints or calculus. Gives the bytes that they
- * take. */
+/* For a kept request, which has no joints or calculus. The first works out what every run would
+ * need. The second returns them to that state, and gives the bytes that they take. */
+gpuq_status outputs_mark(struct outputs *outputs, gpuq_error *err);
 size_t outputs_forget_run(struct outputs *outputs);
 
 static inline size_t parts_of_output(const struct outputs *outputs)
