@@ -11,9 +11,14 @@ from harness import GPUQD, IS_SANITIZED, Daemon
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
     parser.addoption("--backend", choices=["cpu", "cuda"], help="test this back end alone")
+    parser.addoption("--kernels", choices=["auto", "interpreted", "compiled", "alternating"],
+                     help="their form, where a test names none. By default they are interpreted, "
+                          "which saves thousands of compiles; with --slow, auto")
 
 
 def pytest_configure(config):
+    Daemon.kernels = config.getoption("kernels") or (
+        "auto" if config.getoption("slow") else "interpreted")
     config.addinivalue_line("markers", "slow: takes long on two cores; runs with --slow")
     config.addinivalue_line("markers", "uninstrumented: a sanitizer would learn nothing from it")
 

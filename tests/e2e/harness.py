@@ -97,6 +97,8 @@ class Daemon:
     `rank_prefix` is a command that each rank runs under.
     """
 
+    kernels = "auto"  # unless the config says otherwise; pytest's --kernels sets it
+
     def __init__(self, home, backend, workers=1, config=None, env=None, rank_prefix=()):
         self.home = Path(home)
         self.backend = backend
@@ -106,7 +108,7 @@ class Daemon:
         self.config_path = self.home / "gpuqd.yaml"
         self.log_path = self.home / "test.log"
         self.config = {"listen": "127.0.0.1:0", "backend": backend, "state_dir": str(home),
-                       "cache_dir": str(KERNEL_CACHE)} | (config or {})
+                       "cache_dir": str(KERNEL_CACHE), "kernels": self.kernels} | (config or {})
         self.process = None
         self.handles = []
 
