@@ -279,8 +279,9 @@ def test_a_real_gpu_that_is_poisoned_is_followed_by_a_right_answer(backend, pool
     subprocess.run(["cc", "-shared", "-fPIC", f'-DTRIGGER="{trigger}"', "-o", library, "-xc", "-",
                     "-xnone", "-Wl,--no-as-needed", real, f"-Wl,-rpath,{Path(real).parent}"],
                    input=FAULTY_NVRTC, text=True, check=True)
-    with Supervised(tmp_path, backend, 1, {"nvrtc": str(library), "cache_size": 0,
-                                           "cache_dir": str(tmp_path / "cache")}) as daemon:
+    config = COMPILED | {"nvrtc": str(library), "cache_size": 0,
+                         "cache_dir": str(tmp_path / "cache")}
+    with Supervised(tmp_path, backend, 1, config) as daemon:
         daemon.start()
         trigger.touch()
         ask_power(daemon, 3, "--reconnect", PATIENCE)

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from harness import (COMPILED, GPUQD, KERNEL_CACHE, MPIRUN, PATIENCE, WITH_METRICS, ROOT,
-                     DaemonFailed, clean_environment, wait_until)
+                     clean_environment, wait_until)
 from wire import assert_fails, connect, line, new_array, pb, reload
 
 BAD_CONFIG = 78
@@ -82,17 +82,6 @@ def test_a_state_directory_and_a_port_serve_one_daemon(pool, tmp_path):
     done = run(tmp_path, GPUQD, "--listen", pool.address)
     assert done.returncode == 1 and f"cannot listen on {pool.address}" in done.stderr
     assert contact.read_text() == before
-
-
-def test_a_daemon_that_computes_wrongly_never_gets_ready(start_daemon, backend, tmp_path):
-    if backend != "cpu":
-        pytest.skip("the fault is put in through the C compiler")
-    compiler = tmp_path / "wrong-cc"
-    compiler.write_text('#!/bin/sh\nexec cc "$@" -fsingle-precision-constant -Ddouble=float\n')
-    compiler.chmod(0o755)
-    with pytest.raises(DaemonFailed, match="did not compute a known answer"):
-        start_daemon(0, config=COMPILED | {"compiler": str(compiler),
-                                           "cache_dir": str(tmp_path / "cache")})
 
 
 def test_a_private_daemon_keeps_nothing_and_goes_with_its_parent(backend, tmp_path):

@@ -4,6 +4,7 @@ Whether the answers are right is for the other tests. With --slow this takes the
 thousands of compiles: on a large host, add `-n 4 --dist load`.
 """
 
+import hashlib
 import json
 import math
 import os
@@ -37,8 +38,10 @@ slow = pytest.mark.slow
 
 
 class Forms:
-    def __init__(self, daemons):
+    def __init__(self, daemons, backend):
         self.daemons = daemons
+        # A GPU takes thousands of tiles in the shortest step.
+        self.splits_small_launches = backend == "cpu"
 
     def compare(self, ask, requests, must_switch=True):
         """`ask` maps a daemon and a request to an answer. Checks that each form really ran."""
@@ -73,6 +76,8 @@ def difference(answer, compiled):
 
 
 def bits_of(array):
+    if np.size(array) > 100_000:
+        return hashlib.sha256(array).hexdigest()
     return [element.tobytes()[::-1].hex() for element in np.ravel(array)]
 
 
@@ -105,7 +110,7 @@ def forms(backend, tmp_path_factory):
             daemons[form] = Daemon(tmp_path_factory.mktemp(form), backend, 0,
                                    {"kernels": form} | WITH_METRICS | config).start()
             put_arrays(daemons[form])
-        yield Forms(daemons)
+        yield Forms(daemons, backend)
     finally:
         stop_all(daemons.values())
 
@@ -154,6 +159,18 @@ SAMPLE = [
     "reduce sum(integral(t=0:inf,sin(n*t)/t)) n=1:2",
 ]
 
+LARGE = [
+    f"integrate {ARITHMETIC} {SQUARE} --method simpson --points 20000",
+    f"integrate {TABLES} {SQUARE} --method vegas --rtol 1e-9 --max-evals 2e8",
+    "integrate exp(-sum(i=1:6,abs(x[i]-x[i%6+1]^2))) x1..x6=0:1 --method cubature --max-evals 2e8",
+    "integrate abs(x-a)*x^3/expm1(a*x) x=0:50 --sweep a=1:2:500000",
+    "integrate 1/(a+x*y) x=0:1 y=0:x --sweep a=0.1:2:200000",
+    "integrate 1/(a+sum(i=1:8,x[i]^2)) x1..x8=0:1 --sweep a=1:2:30000",
+    f"eval out x=n/2e7;y=n%17/17;{ARITHMETIC} n=1:2e7",
+    "reduce sum(sin(n)*n) argmin(cos(n)) prod(1+sin(n)/n) median(sin(n)) n=1:5e8",
+    "reduce mean(sin(n)) max(cos(n)) n=1:5e8 --by n%50",
+]
+
 MORE = [
     *(f"integrate {formula} {SQUARE} --method {method} --max-evals 2e4 --rtol 1e-7"
       for formula in (ARITHMETIC, LOOPS, DATA, TABLES, INNER, COMPLEX)
@@ -186,6 +203,13 @@ MORE = [
 
 @pytest.mark.parametrize("command", SAMPLE, ids=range(len(SAMPLE)))
 def test_a_sample_of_each_kernel_and_operation(forms, command):
+    forms.compare_commands([command.split()], must_switch=forms.splits_small_launches)
+
+
+@pytest.mark.parametrize("command", LARGE, ids=range(len(LARGE)))
+def test_a_gpu_changes_form_in_the_middle_of_a_launch(forms, command):
+    if forms.splits_small_launches:
+        pytest.skip("the sample does that on a CPU")
     forms.compare_commands([command.split()])
 
 
@@ -203,7 +227,7 @@ def test_the_sample_reaches_every_kernel_that_takes_a_formula(start_daemon, tmp_
 
 @pytest.mark.parametrize("commands", in_groups(MORE, size=8))
 def test_each_operation_in_each_kernel(forms, commands):
-    forms.compare_commands(map(str.split, commands))
+    forms.compare_commands(map(str.split, commands), must_switch=forms.splits_small_launches)
 
 
 def drawn_formula(draws, depth):
@@ -278,15 +302,17 @@ def test_integrals_to_a_tolerance(forms, method, cases):
 @pytest.mark.parametrize("cases", in_groups(integrals_of(1, 10)))
 def test_integrals_by_fixed_rules(forms, cases):
     forms.compare_commands(
-        ["integrate", case["expr"], *case["limits"].split(), f"--method={rule}",
-         f"--points={round(1e5 ** (1 / dims_of(case)))}"]
-        for rule in ("midpoint", "trapezoid", "simpson", "gauss") for case in cases)
+        (["integrate", case["expr"], *case["limits"].split(), f"--method={rule}",
+          f"--points={round(1e5 ** (1 / dims_of(case)))}"]
+         for rule in ("midpoint", "trapezoid", "simpson", "gauss") for case in cases),
+        must_switch=forms.splits_small_launches)
 
 
 @pytest.mark.parametrize("cases", in_groups(INTEGRALS[::3], size=GROUP // 2))
 def test_integrals_as_sweeps(forms, cases):
     forms.compare_commands(
-        integral_command(case, "--sweep=swept_=0.7:1.3:5", formula="swept_*({})") for case in cases)
+        (integral_command(case, "--sweep=factor=0.7:1.3:5", formula="factor*({})")
+         for case in cases), must_switch=forms.splits_small_launches)
 
 
 @pytest.mark.parametrize("cases", in_groups(
@@ -305,7 +331,7 @@ def test_reductions(forms, tmp_path, cases):
             np.save(tmp_path / f"{case.id}-{name}.npy", array)
             words.append(f"--file={name}={tmp_path}/{case.id}-{name}.npy")
         return words
-    forms.compare_commands(map(command, cases))
+    forms.compare_commands(map(command, cases), must_switch=forms.splits_small_launches)
     for file in tmp_path.iterdir():
         file.unlink()
 
