@@ -39,7 +39,7 @@ struct piece {
     unsigned char map; /* an enum panel_map: its own, and once it is sampled, its end piece's */
     unsigned char is_noisy;     /* its error is rounding alone */
     unsigned char skips_to_cut; /* a cap stands for the side of the cut that ends at zero */
-    unsigned char has_cliff;    /* where it cancels to zero, which is most of its error */
+    unsigned char has_cliff;    /* that is most of its error, and that splitting does not lower */
     unsigned char has_stalled;
     unsigned char may_lose_range; /* for its user */
 };
@@ -241,7 +241,9 @@ DEVICE void judge_piece(struct item *item, struct piece *piece, const struct pan
     piece->magnitude = report->magnitude;
     piece->error = panel_may_hide(report) || undefined || error != error ? REAL_INFINITY : error;
     piece->is_noisy = piece->error <= report->rounding && !report->events.waves;
-    piece->has_cliff = report->events.cancelled && report->cliff > piece->error / 2;
+    piece->has_cliff =
+        report->cliff > piece->error / 2 &&
+        (report->events.cancelled || panel_abs(piece->error - parent_error) < piece->error / 8);
     piece->has_stalled = piece->error > ITEM_STALL * parent_error;
     piece->noise = panel_noise(report, error, piece->is_noisy);
     plan_split(piece, report);

@@ -12,6 +12,9 @@ SINGULAR = {
     "both-ends": ("x^(a-1)*(1-x)^(-a/2)", "x=0:1", "0.2:1.8", lambda a: beta(a, 1 - a / 2), 2000),
     "reversed": ("(1-x^2)^-a", "x=1:-1", "0.1:0.9", lambda a: -beta(0.5, 1 - a), 2000),
     "with-a-logarithm": ("log(2-x)*(2-x)^-a", "x=1:2", "0.1:0.9", lambda a: -1 / (1 - a)**2, 1500),
+    "logarithm-at-one": ("log(1-x)^2*(1-x)^-a", "x=0:1", "0.1:0.9", lambda a: 2 / (1 - a)**3, 1500),
+    "inverse-tanh": ("x*atanh(x)*(1-x^2)^-a", "x=-1:1", "0.1:0.9",
+                     lambda a: beta(0.5, 1 - a) / 2 / (1 - a), 3000),
     "nearly-divergent": ("(1-x)^-a", "x=0:1", "0.96:0.999", lambda a: 1 / (1 - a), 1500),
     "swept-limit": ("(a^2-x^2)^-0.7", "x=0:a", "0.1:90",
                     lambda a: a**-0.4 * beta(0.5, 0.3) / 2, 1200),
@@ -64,6 +67,15 @@ OSCILLATING = {
     "modified": ("cos(a*x)/sqrt(1+x^2)", "x=0:inf", "0.01:3", lambda a: besselk(0, a), 12000),
 }
 
+LOOPS = {
+    "peaks-in-a-loop": ("sum(i=1:400,exp(-a*(x-i/400)^2))", "x=-inf:inf", "5:500",
+                        lambda a: 400 * sqrt(pi / a), 4000),
+    "poles-in-a-loop": ("sum(i=1:400,1/(a+(x-sqrt(i))^2))", "x=-inf:inf", "0.5:2",
+                        lambda a: 400 * pi / sqrt(a), 4000),
+    "needle-in-a-loop": ("sum(i=1:400,exp(-where(i==37,10^a,100)*(x-i/400)^2))", "x=-3:4", "3:9",
+                         lambda a: sqrt(pi) * (mp.mpf(399) / 10 + 10**(-a / 2)), 4000),
+}
+
 
 def diverges(_):
     return None
@@ -78,6 +90,11 @@ TRAPS = {
     "through-divergence": ("(1-x)^-a", "x=0:1", "0.997:1.003",
                            lambda a: 1 / (1 - a) if a < 1 else None),
     "faint-pole": ("(1-x)^-0.5+10^-a/(1-x)", "x=0:1", "3:15", diverges),
+    "faint-pole-inside": ("exp(x)+1e-13/abs(x-a)", "x=0:1", "0.1:0.9", diverges),
+    "undefined-in-a-dead-tail": ("sqrt(a-x)*exp(-x)", "x=0:inf", "800:8000", diverges),
+    "near-pole-in-a-loop": ("sum(i=1:400,1/(1+where(i==37,10^a,9)*(x-i/400)^2))", "x=-inf:inf",
+                            "4:22", lambda a: pi * (133 + 10**(-a / 2))),
+    "pole-in-a-loop": ("sum(i=1:400,1e-12/((i!=37)+(x-a*i/400)^2))", "x=0:1", "1:2", diverges),
     "faint-tail": ("x^-1.01+10^-a/x", "x=1:inf", "3:12", diverges),
     "simple-pole": ("exp(x)/(x-a)", "x=0:1", "0.1:0.9", diverges),
     "cut-off-at-a-root": ("1/sqrt(1-x+10^-a)", "x=0:1", "12:24", lambda a: cut_power(10**-a, 0.5)),

@@ -4,16 +4,17 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from hard_sweeps import OSCILLATING, SINGULAR, TRAPS
+from hard_sweeps import LOOPS, OSCILLATING, SINGULAR, TRAPS
 from standin import StandIn
 from sweeps import FULL_METHOD, sweep
 
-KINDS = SINGULAR | OSCILLATING
+KINDS = SINGULAR | OSCILLATING | LOOPS
 ITEMS = 7
 # The full method takes seconds over these.
-SLOW_TRAPS = {"faint-mean", "far-peak", "far-peak-on-the-wave", "far-near-pole", "far-edge"}
+SLOW_TRAPS = {"faint-mean", "far-peak", "far-peak-on-the-wave", "far-near-pole", "far-edge",
+              "pole-in-a-loop", "near-pole-in-a-loop", "divergent-mean", "large-order"}
 # Between them, these come to every part of the later tiers' kernel.
-EVERY_PART = ["singular-start", "slow-tail-with-a-logarithm", "beats", "inside"]
+EVERY_PART = ["singular-start", "slow-tail-with-a-logarithm", "beats", "inside", "peaks-in-a-loop"]
 KNOTS = np.linspace(0, 10, 1000)
 HEIGHTS = np.exp(-KNOTS / 3) * (2 + np.sin(KNOTS))
 
@@ -47,7 +48,7 @@ def test_each_kind_of_item_is_right_and_cheap(pool, tmp_path, kind):
 def test_no_item_is_settled_wrongly(pool, trap):
     formula, limits, run, exact = TRAPS[trap]
     answer = pool.ask("integrate", formula, limits, "--sweep", f"a={run}:{ITEMS}",
-                      "--max-evals", 1e6, exit=(0, 3))
+                      "--max-evals", 1e4 if "loop" in trap else 1e6, exit=(0, 3))
     columns = answer["sweep"]["a"], answer["value"], answer["error"]
     settled = [status == "converged" for status in answer["statuses"]]
     assert_within_errors(exact, *(np.array(column, float)[settled] for column in columns))
@@ -138,10 +139,11 @@ def test_a_warp_gives_an_item_the_bits_that_a_thread_does(tmp_path, form):
 
 # ---- Sharing the time ----
 
+@pytest.mark.slow
 def test_a_hard_item_starves_none_that_a_kernel_can_settle(pool, tmp_path):
     rates = np.zeros(140_000)
     rates[[0, 5, 135_000]] = 1e9
-    got = sweep(pool, tmp_path, "x+(sin(a*x)>0.3)", "x=0:1", "--timeout", 3, "--max-evals", 1e12,
+    got = sweep(pool, tmp_path, "x+(sin(a*x)>0.3)", "x=0:1", "--timeout", 2, "--max-evals", 1e12,
                 a=rates, exit=3)
     assert np.array_equal(got.converged, rates == 0)
     assert got.answer["missed"] == 3
@@ -150,7 +152,7 @@ def test_a_hard_item_starves_none_that_a_kernel_can_settle(pool, tmp_path):
 def test_a_hard_item_starves_none_of_the_full_method(pool, tmp_path):
     rates = np.zeros(40)
     rates[:3] = 1e9
-    got = sweep(pool, tmp_path, "x+(sin(a*x)>0.3)", "x=0:1", *FULL_METHOD, "--timeout", 2,
+    got = sweep(pool, tmp_path, "x+(sin(a*x)>0.3)", "x=0:1", *FULL_METHOD, "--timeout", 1,
                 "--max-evals", 1e12, a=rates, exit=3)
     assert np.array_equal(got.converged, rates == 0)
     assert got.values[3:] == pytest.approx(0.5)

@@ -112,7 +112,7 @@ def test_a_limit_that_is_no_number_spoils_its_item_alone(pool):
     assert answer["value"][1:] == pytest.approx([0, 2])
 
 
-def test_several_variables_go_item_by_item(pool, tmp_path):
+def test_a_few_items_in_several_variables_go_one_by_one(pool, tmp_path):
     got = sweep(pool, tmp_path, "exp(a*x)*y", "x=0:1 y=0:b", a="1:2:5", b="1:3:5")
     assert_close(got, np.expm1(got.a) / got.a * got.b**2 / 2, rtol=1e-6)
 

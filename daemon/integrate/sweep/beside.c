@@ -19,7 +19,6 @@ static const char *const openings[][2] = {
     {"acos", "2*atan2(sqrt(1 - a), sqrt(1 + a))"},
     {"asin", "atan2(a, sqrt(1 - a)*sqrt(1 + a))"},
     {"acosh", "2*asinh(sqrt((a - 1)/2))"},
-    {"atanh", "log1p(2*a/(1 - a))/2"},
     {"tan", "sin(a)/cos(a)"},
 };
 
@@ -60,6 +59,12 @@ bool beside_suits(const struct integral *integral)
 
 /* ---- Making differences show ---- */
 
+static expr_id opened_log1p(struct builder *b, expr_id a)
+{
+    return build_seamless(b, BUILD(b, "a > -0.5", a), build_call(b, "log1p", a),
+                          BUILD(b, "log(1 + a)", a));
+}
+
 static expr_id opened(struct builder *b, struct expr_node node)
 {
     if (expr_is_comparison(&node) && !(expr_is_integer(expr_node(b->graph, node.a)) &&
@@ -67,6 +72,11 @@ static expr_id opened(struct builder *b, struct expr_node node)
         node.a = build_binary(b, EXPR_SUBTRACT, node.a, node.b);
         node.b = build_real(b, 0);
     }
+    if (expr_calls(&node, "log1p"))
+        return opened_log1p(b, node.a);
+    if (expr_calls(&node, "atanh"))
+        return BUILD(b, "(a - b)/2", opened_log1p(b, node.a),
+                     opened_log1p(b, build_unary(b, EXPR_NEGATE, node.a)));
     for (size_t i = 0; i < COUNT_OF(openings); i++)
         if (expr_calls(&node, openings[i][0]))
             return BUILD(b, openings[i][1], node.a);

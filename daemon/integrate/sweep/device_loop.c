@@ -21,6 +21,7 @@ enum {
     PANELS_BEFORE_WAVES = 128,
     USUAL_ITEM_PANELS = 1024,
     MOST_ITEM_PANELS = 8192,
+    SPREAD_GAIN = 16, /* of an item's speed, from a warp or a core's vectors of its own */
     PANELS_OF_KNOT = 2,
 };
 
@@ -33,6 +34,7 @@ struct device_loop {
     struct run run;
     struct loop_kernel kernel;
     struct sweep_args args;
+    bool is_costly; /* so that each item has a warp, or a tile of its own */
     struct item_tiles tiles;
     struct table_block_fit *blocks;
     struct buffer *mirror; /* of those */
@@ -45,11 +47,17 @@ static double affordable_panels(double item_cost, double sample_cost)
     return item_cost / (RULE_SAMPLES * fmax(sample_cost, 1));
 }
 
+static bool is_costly(double sample_cost)
+{
+    return affordable_panels(USUAL_ITEM_COST, sample_cost) < PANELS_BEFORE_WAVES;
+}
+
 static bool suits_any_loop(const struct method *asked, const struct run *like)
 {
-    return asked == &adaptive_method && watch_sees_all_places(like->analysis) &&
+    return asked == &adaptive_method && !like->analysis->features.is_full &&
            like->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
-           affordable_panels(USUAL_ITEM_COST, like->integral->cost) >= LEAST_ITEM_PANELS;
+           affordable_panels(SPREAD_GAIN * MOST_ITEM_COST, like->integral->cost) >=
+               LEAST_ITEM_PANELS;
 }
 
 static bool may_be_endless(const struct integral *integral)
@@ -82,9 +90,11 @@ static bool may_be_singular(const struct analysis *analysis, bool is_far)
 static struct hardships find_hardships(const struct run *run, bool wants_origins)
 {
     struct hardships hardships = {may_oscillate_for_ever(run->analysis),
-                                  .has_origins = wants_origins &&
-                                                 may_be_singular(run->analysis, true) &&
-                                                 beside_suits(run->integral)};
+                                  .has_unwatched_terms = !watch_sees_all_places(run->analysis)};
+    if (hardships.has_unwatched_terms)
+        return hardships;
+    hardships.has_origins =
+        wants_origins && may_be_singular(run->analysis, true) && beside_suits(run->integral);
     if (count_watched_knots(run->analysis) > 0)
         smooth_tables_find(run->integral, &hardships.tables);
     return hardships;
@@ -92,21 +102,22 @@ static struct hardships find_hardships(const struct run *run, bool wants_origins
 
 static bool suits_plain_loop(const struct method *asked, const struct run *like)
 {
-    return suits_any_loop(asked, like) && find_hardships(like, false).tables.count == 0;
+    return suits_any_loop(asked, like) && watch_sees_all_places(like->analysis) &&
+           affordable_panels(USUAL_ITEM_COST, like->integral->cost) >= LEAST_ITEM_PANELS &&
+           find_hardships(like, false).tables.count == 0;
 }
 
 static bool suits_wide_loop(const struct method *asked, const struct run *like)
 {
-    if (!suits_any_loop(asked, like))
-        return false;
-    const struct hardships hardships = find_hardships(like, false);
-    return hardships.has_waves || hardships.tables.count > 0;
+    return suits_any_loop(asked, like) &&
+           (!suits_plain_loop(asked, like) || may_oscillate_for_ever(like->analysis) ||
+            is_costly(like->integral->cost));
 }
 
 /* Without origins, it adds only the caps, which the tier before it has too. */
 static bool suits_singular_loop(const struct method *asked, const struct run *like)
 {
-    if (!suits_any_loop(asked, like))
+    if (!suits_any_loop(asked, like) || !watch_sees_all_places(like->analysis))
         return false;
     return suits_wide_loop(asked, like)
                ? may_be_singular(like->analysis, true)
@@ -137,7 +148,9 @@ static bool doubts_zero(const struct analysis *analysis)
 static void set_args(struct device_loop *loop, double panels, double most_panels, double share)
 {
     const struct goal *goal = loop->run.goal;
-    most_panels = fmin(most_panels, affordable_panels(MOST_ITEM_COST, loop->kernel.cost));
+    most_panels =
+        fmin(most_panels, affordable_panels((loop->is_costly ? SPREAD_GAIN : 1) * MOST_ITEM_COST,
+                                            loop->kernel.cost));
     if (goal->max_evaluations)
         most_panels = fmin(most_panels, share * (double)goal->max_evaluations / RULE_SAMPLES);
     struct sweep_args *args = &loop->args;
@@ -146,19 +159,15 @@ static void set_args(struct device_loop *loop, double panels, double most_panels
     args->rounding_share = loop->kernel.rounding_share;
     args->max_panels = (u32)fmin(panels, most_panels);
     args->most_panels = (u32)most_panels;
-    args->doubts_zero = doubts_zero(loop->run.analysis);
-}
-
-static double usual_panels(const struct integral *integral)
-{
-    return fmin(USUAL_ITEM_PANELS, affordable_panels(USUAL_ITEM_COST, integral->cost));
+    args->doubts_zero =
+        !watch_sees_all_places(loop->run.analysis) || doubts_zero(loop->run.analysis);
 }
 
 static gpuq_status open_plain_loop(struct run *run, gpuq_error *err)
 {
     struct device_loop *loop = (struct device_loop *)run;
     TRY(loop_kernel_load(run, &loop->kernel, err));
-    double panels = usual_panels(run->integral);
+    double panels = fmin(USUAL_ITEM_PANELS, affordable_panels(USUAL_ITEM_COST, loop->kernel.cost));
     if (may_oscillate_for_ever(run->analysis))
         panels = fmin(panels, PANELS_BEFORE_WAVES);
     set_args(loop, panels, panels, 0.5);
@@ -170,7 +179,8 @@ static gpuq_status open_hard_loop(struct run *run, const struct hardships *hards
 {
     struct device_loop *loop = (struct device_loop *)run;
     TRY(loop_kernel_load_hard(run, hardships, &loop->kernel, err));
-    double panels = usual_panels(run->integral);
+    loop->is_costly = is_costly(loop->kernel.cost);
+    double panels = USUAL_ITEM_PANELS;
     double knots = (double)count_watched_knots(run->analysis);
     if (knots < 0.75 * MOST_ITEM_PANELS)
         panels += PANELS_OF_KNOT * knots;
@@ -205,13 +215,14 @@ static void close_loop(struct run *run)
 }
 
 /* Few items leave a GPU idle, and are done sooner with a warp each. The bits are the same. */
-static u32 choose_tile_items(const struct run *run)
+static u32 choose_tile_items(const struct device_loop *loop)
 {
+    const struct run *run = &loop->run;
     const struct pool_info *pool = pool_of(run->job);
     if (pool->backend != BACKEND_CUDA)
-        return CPU_TILE_ITEMS;
+        return loop->is_costly ? 1 : CPU_TILE_ITEMS;
     bool are_few = batch_count_open(run->batch) <= (size_t)pool->multiprocessors * SPREAD_ITEMS;
-    return are_few ? LOOP_TEAM / CUDA_WARP : LOOP_TEAM;
+    return are_few || loop->is_costly ? LOOP_TEAM / CUDA_WARP : LOOP_TEAM;
 }
 
 static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err)
@@ -220,7 +231,7 @@ static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err
     struct device_loop *loop = (struct device_loop *)run;
     if (!loop->kernel.kernel)
         return GPUQ_OK;
-    loop->args.items.tile_items = choose_tile_items(run);
+    loop->args.items.tile_items = choose_tile_items(loop);
     u64 panels = 0;
     const struct launch launch = {
         .kernel = loop->kernel.kernel,

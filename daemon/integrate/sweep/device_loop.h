@@ -8,7 +8,8 @@
 /* The loop alone. */
 extern const struct tier plain_loop_tier;
 
-/* With windows for oscillating tails, smooth tables, and caps for slow tails and poles at zero. */
+/* With windows for oscillating tails, smooth tables, a watch on long loops, and caps for slow tails
+ * and for poles at zero. */
 extern const struct tier wide_loop_tier;
 
 /* The same, and singular points anywhere, for which its formulas cost more. */

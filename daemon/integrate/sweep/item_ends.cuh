@@ -116,7 +116,7 @@ DEVICE void begin_shore(struct item *item, struct piece *pieces, const struct vi
 OUTLINED int extrapolate_cap(struct item *item, const struct view *view, double end, struct env env)
 {
     const double step = panel_abs(end) > 1 ? CAP_STEP : 1 / CAP_STEP;
-    double sums[CAP_LEVELS + 1] = {0}, magnitude = 0, residual = 0, x = end, densities[2];
+    double sums[CAP_LEVELS + 1] = {0}, magnitude = 0, residual = 0, x = end, densities[2] = {0};
     for (int level = 0; level < CAP_LEVELS; level++)
         x /= step;
     struct view_report report;

@@ -61,7 +61,7 @@ DEVICE double find_fits(const struct panel_shape *shape, const struct frame *fra
                         const struct sweep_args *args, struct env env,
                         const struct table_block_fit **fits)
 {
-    struct knot_range ranges[SWEEP_MAX_TABLES];
+    struct knot_range ranges[SWEEP_MAX_TABLES] = {{0}};
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
         real stretch, samples[SWEEP_MAX_TABLES * TABLE_SAMPLE_COUNT];
@@ -165,7 +165,7 @@ DEVICE double sample_smoothly(const struct panel_shape *shape,
     const struct table_effect none = {zero, zero, zero, zero, zero};
     struct panel_sampler sampler = panel_begin_on(*shape, no_fade);
     struct table_effect effects[SWEEP_MAX_TABLES + 1];
-    for (int i = 0; i <= TABLES; i++)
+    for (int i = 0; i <= SWEEP_MAX_TABLES; i++)
         effects[i] = none;
     THREAD_ARRAY(struct triple, triples, WATCHED);
     THREAD_ARRAY(real, out, 1 + WATCHED + HAS_ALARM);
@@ -201,7 +201,7 @@ OUTLINED void smooth_over_knots(struct item *item, struct piece *piece,
                                 const struct frame *frame, const struct sweep_args *args,
                                 struct env env)
 {
-    const struct table_block_fit *fits[SWEEP_MAX_TABLES];
+    const struct table_block_fit *fits[SWEEP_MAX_TABLES] = {0};
     if (!(find_fits(shape, frame, args, env, fits) * piece->magnitude <= tolerance))
         return;
     struct panel_report report;

@@ -8,6 +8,8 @@
 /* In a unit of log x. Derived: the least in a window over which a chirp advances LEVEL_PHASE. */
 #define LEAST_SPEED (LEVEL_PHASE * 0.66)
 
+#define MOST_TERM_STEP 0.5 /* of its size; derived: one that passes zero shows 1 or more */
+
 enum view_kind {
     VIEW_WHOLE,
     VIEW_LINE,
@@ -60,6 +62,19 @@ DEVICE void look_at_line(const struct view *view, const real *x, struct env env,
         out[1 + k] = phase;
 }
 
+/* The watch of term_rates.h. */
+struct term_watch {
+    real x, approach; /* of the block before */
+    u32 alarms;       /* by the sample after the gap */
+};
+
+DEVICE void watch_terms(struct term_watch *watch, int first, real x, real approach, real retreat)
+{
+    real step = smaller(shift_in(watch->approach, approach), retreat) * (x - shift_in(watch->x, x));
+    watch->alarms |= lane_bits(step > MOST_TERM_STEP, first);
+    watch->x = x, watch->approach = approach;
+}
+
 OUTLINED void sample_view(const struct view *view, const struct panel_shape *shape, struct env env,
                           struct view_report *report)
 {
@@ -70,7 +85,8 @@ OUTLINED void sample_view(const struct view *view, const struct panel_shape *sha
     THREAD_ARRAY(real, own, 1 + WATCHED + HAS_ALARM);
     THREAD_ARRAY(real, taken, 1 + WATCHED + HAS_ALARM);
     real alarms = splat(0), x[] = {alarms, splat(view->origin)}, stretch = alarms;
-    real speed = splat(REAL_INFINITY), least_speed = speed;
+    real speed = splat(REAL_INFINITY), least_speed = speed, rates[] = {alarms, alarms};
+    struct term_watch terms = {alarms, alarms, 0};
     NO_UNROLL
     for (int first = 0; first < RULE_SAMPLES; first += LANES) {
         if (!is_spread || first == 0) {
@@ -78,6 +94,8 @@ OUTLINED void sample_view(const struct view *view, const struct panel_shape *sha
                 panel_next_points(&sampler, is_spread ? team_rank() % WARP % RULE_SAMPLES : first);
             stretch = sampler.stretch;
             watched_integrand(x, env, own);
+            if (WATCHES_TERMS)
+                term_rates(x, env, rates);
             if (LINES > 0 && !is_whole)
                 look_at_line(view, x, env, own, &speed);
             if (LINES > 0 && window.from != window.to) {
@@ -96,11 +114,18 @@ OUTLINED void sample_view(const struct view *view, const struct panel_shape *sha
             const real its = is_spread ? warp_take(speed, first) : speed;
             least_speed = choose((its < least_speed) | (its != its), its, least_speed);
         }
+        if (WATCHES_TERMS)
+            watch_terms(&terms, first, sampler.x, is_spread ? warp_take(rates[0], first) : rates[0],
+                        is_spread ? warp_take(rates[1], first) : rates[1]);
         if (HAS_ALARM)
             alarms += rule_block(rule_weights, first) * taken[WATCHED + HAS_ALARM];
         panel_take(&sampler, first, taken, generated_layout(), triples);
     }
     panel_end(&sampler, &report->panel);
+    report->panel.events.steeps |= terms.alarms ? 1U << RULE_LAST / 2 : 0;
+    /* No watcher tells of an overflow inside a loop. */
+    if (WATCHES_TERMS && (shape->lower > ITEM_FAR || shape->upper < -ITEM_FAR))
+        report->panel.events.undefined = 0;
     report->may_lose_range = any_lane(alarms > 0.0);
     report->is_slow = any_lane(mask_not(least_speed >= LEAST_SPEED));
 }

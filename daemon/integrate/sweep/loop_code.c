@@ -7,6 +7,7 @@
 #include "daemon/integrate/adaptive/watch.h"
 #include "daemon/integrate/sweep/beside.h"
 #include "daemon/integrate/sweep/lines.h"
+#include "daemon/integrate/sweep/term_rates.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,8 @@ struct loop_formulas {
     expr_id may_be_nonzero;
     struct beside beside;
     struct wave_lines lines;
+    expr_id term_rates[2];
+    bool is_watched; /* every kink, pole and peak would show */
     expr_id line_errors[SWEEP_MAX_LINES];
     expr_id table_samples[SWEEP_MAX_TABLES * TABLE_SAMPLE_COUNT], integrand_of_tables;
 };
@@ -98,13 +101,16 @@ static void take_from_origins(struct builder *b, struct loop_formulas *formulas)
               derivative_or_zero(b, whole->absolute), derivative_or_zero(b, own.absolute));
 }
 
+/* The error of a constant that has lost digits is in the integral's own bound alone. */
 static void find_line_errors(struct builder *b, struct loop_formulas *formulas)
 {
     for (size_t i = 0; i < formulas->lines.count; i++) {
         struct rounding_bound own, *whole = &formulas->integral.rounding;
         expr_bound_rounding(b, formulas->lines.items[i].value, formulas->integral.library, &own);
         whole->relative = fmax(whole->relative, own.relative);
-        formulas->line_errors[i] = derivative_or_zero(b, own.absolute);
+        formulas->line_errors[i] = derivative_or_zero(
+            b, derivative_sum(b, EXPR_ADD, own.absolute,
+                              whole->has_lost_constant ? whole->absolute : EXPR_NONE));
     }
 }
 
@@ -140,6 +146,9 @@ static gpuq_status find_formulas(const struct run *run, const struct hardships *
     find_table_formulas(&builder, &hardships->tables, formulas);
     if (hardships->has_origins)
         take_from_origins(&builder, formulas);
+    formulas->is_watched = hardships->has_unwatched_terms
+                               ? term_rates_find(&builder, run->analysis, formulas->term_rates)
+                               : watch_sees_all_places(&formulas->analysis);
     graph->limits.max_nodes = graph->size + room;
     return builder.status;
 }
@@ -201,11 +210,15 @@ gpuq_status loop_kernel_load_hard(const struct run *run, const struct hardships 
     if (!formulas)
         return error_no_memory(err, "a sweep");
     gpuq_status status = find_formulas(run, hardships, formulas, err);
-    if (status == GPUQ_OK && watch_sees_all_places(&formulas->analysis)) {
-        out->cost = expr_cost(run->integral->graph, &formulas->integral.integrand, 1);
+    if (status == GPUQ_OK && formulas->is_watched) {
+        const size_t rates = hardships->has_unwatched_terms ? COUNT_OF(formulas->term_rates) : 0;
+        out->cost = expr_cost(run->integral->graph, &formulas->integral.integrand, 1) +
+                    (rates ? expr_cost(run->integral->graph, formulas->term_rates, rates) : 0);
         out->rounding_share = integral_relative_rounding(&formulas->integral);
         struct kernel_code code = common_code(run, &formulas->analysis, formulas->may_be_nonzero);
         add_origins(formulas, hardships->has_origins, &code);
+        code_set(&code, "WATCHES_TERMS", rates > 0);
+        add_formula(&code, "term_rates", formulas->term_rates, rates);
         add_lines(formulas, &code);
         add_tables(formulas, &hardships->tables, &code);
         status = code_load(run->job, &code, "daemon/integrate/sweep/sweep_hard.cu", LOOP_TEAM,

@@ -20,7 +20,7 @@ gpuq_status loop_kernel_load(const struct run *run, struct loop_kernel *out, gpu
 
 /* What sweep_hard.cu is to deal with. */
 struct hardships {
-    bool has_waves, has_origins;
+    bool has_waves, has_origins, has_unwatched_terms;
     struct smooth_tables tables;
 };
 

@@ -14,16 +14,19 @@ DEVICE int spreads_items(const struct sweep_args *args)
     return INTERPRETED && tiles_are_sparse(args);
 }
 
-DEVICE void sample_piece(struct item *item, struct piece *piece, const struct item_goal *goal,
+DEVICE void sample_piece(struct item *item, struct piece *pieces, const struct item_goal *goal,
                          int is_spread, struct env env)
 {
+    struct piece *piece = &pieces[item->sampled++];
     const struct panel_order order = {piece->lower, piece->upper, {0, 0}};
     const enum panel_map map = (enum panel_map)piece->map;
     struct panel_report report;
     piece->may_lose_range = (unsigned char)panel_sample_by(&order, map, env, is_spread, &report);
     judge_piece(item, piece, &report);
-    item->has_failed |= map == MAP_PLAIN && meets_far_pole(piece, &report, goal);
+    item->has_failed |=
+        piece->map != map && meets_far_pole(piece, &report) && piece_matters(item, pieces, goal);
     if (WATCHED_LEVELS > 0 && report.events.crossings) {
+        item->has_failed |= leaves_domain(&report.events);
         const struct panel_shape shape = panel_shape_of(order.lower, order.upper, map);
         piece_cut_at(item, piece, &report, find_crossing(&shape, report.events.crossings, 0, env));
     }
@@ -44,10 +47,10 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
         for (;;) {
             enum item_need need;
             while ((need = item_next(&item, pieces, &goal)) == ITEM_HAS_RETIRED)
-                note_formula_error(&item, &pieces[item.count], 0, env);
+                note_formula_error(&item, &pieces[item.count], 0, SWEEP_CANCELS, env);
             if (need == ITEM_IS_OVER)
                 break;
-            sample_piece(&item, &pieces[item.sampled++], &goal, spreads_items(args), env);
+            sample_piece(&item, pieces, &goal, spreads_items(args), env);
         }
         judge_item(&item, args, &goal, &result);
         tolerance = second_tolerance(&item, &goal);

@@ -3,8 +3,12 @@
  * slower line (item_waves.cuh), and then each shore (item_ends.cuh). Buffer 0 has the tables'
  * blocks.
  *
- * What a formula does not need is left out by the settings LINES, TABLES and HAS_ORIGINS. */
+ * What a formula does not need is left out by the settings. */
 #include "daemon/device/kernel.cuh"
+
+#if !INTERPRETED
+#define FORMULA_HAS_MANY_CALLS /* in all its functions together */
+#endif
 
 #define BUILT_FOR_TEAMS 128
 // clang-format off
@@ -12,6 +16,7 @@
     SWEEP_CODE(X) X(SETTING, WATCHED_KNOTS)                                                        \
     X(SETTING, HAS_ORIGINS) X(FUNCTION, snapping_is_doubtful) X(FUNCTION, limits_and_rates)        \
     X(SETTING, LINES) X(CASES, line_value) X(CASES, line_shape) X(CASES, line_cancellation)        \
+    X(SETTING, WATCHES_TERMS) X(FUNCTION, term_rates)                                              \
     X(SETTING, TABLES) X(FUNCTION, table_samples) X(FUNCTION, integrand_of_tables)
 // clang-format on
 #include "daemon/integrate/sweep/item_ends.cuh"
@@ -50,6 +55,7 @@ DEVICE void cut_at_crossing(struct hard_item *hard, struct piece *piece,
     double cut = find_crossing(shape, report->events.crossings, origin, env);
     double noise = hard->item.noise, width = piece->upper - piece->lower;
     piece_cut_at(&hard->item, piece, report, cut);
+    hard->item.has_failed |= leaves_domain(&report->events);
     /* A middle node that lies on a pole says nothing of a jump. Beside an origin, a function may
      * see the point rounded. */
     int is_on_node = panel_abs(cut - (piece->lower + width / 2)) < SNAP_SHIFT * panel_abs(cut);
@@ -76,12 +82,16 @@ DEVICE void sample_piece(struct hard_item *hard, const struct frame *frame,
     piece->may_lose_range = (unsigned char)found.may_lose_range;
     cap_ends(item, &hard->view, piece, report, &hard->goal, &hard->tried_ends, env);
     judge_piece(item, piece, report);
-    if (HAS_ORIGINS && shape.map == MAP_PLAIN && is_plain_view(&hard->view, &shape) &&
-        piece_matters(piece, &hard->goal) &&
-        put_off_shore(&hard->shores, piece, report, hard->limits, env))
-        return;
     item->sampled++;
-    item->has_failed |= shape.map == MAP_PLAIN && meets_far_pole(piece, report, &hard->goal);
+    if ((piece->map != shape.map || report->events.dips) &&
+        piece_matters(item, hard->pieces, &hard->goal)) {
+        if (HAS_ORIGINS && is_plain_view(&hard->view, &shape) &&
+            put_off_shore(&hard->shores, piece, report, hard->limits, env)) {
+            item->sampled--;
+            return;
+        }
+        item->has_failed |= meets_far_pole(piece, report);
+    }
     hasten_to_zero(piece, report);
     if (WATCHED_LEVELS == 0 || !report->events.crossings)
         return;
@@ -119,8 +129,10 @@ OUTLINED void run_pass(struct hard_item *hard, const struct frame *frame,
             sample_piece(hard, frame, args, env);
             continue;
         }
-        note_formula_error(item, &hard->pieces[item->count], hard->view.origin, env);
-        if (LINES > 0 && hard->view.kind == VIEW_LINE)
+        const int is_line = LINES > 0 && hard->view.kind == VIEW_LINE;
+        note_formula_error(item, &hard->pieces[item->count], hard->view.origin,
+                           SWEEP_CANCELS && !is_line, env);
+        if (is_line)
             note_line_error(item, &hard->pieces[item->count], hard->view.line, env);
     }
     item->cancellation =

@@ -25,8 +25,12 @@
 #include "daemon/quadrature/pieces.cuh"
 
 #define ITEM_RANGE_MARGIN 16.0 /* for a loss that is weighed at few points; tuned */
-/* Derived: from the nodes to the end, a logarithm rises 5 times, and a power of -0.15 rises 50. */
-#define POLE_RISE 30.0
+/* Derived: from the last node to the end, a logarithm rises 4 times as far as over the nodes. */
+#define POLE_RISE 8.0
+/* Derived: an exponential that does so has under this share of its variation for its mass, and
+ * watchers see one that rises 55 times. */
+#define STEEP_MASS 0.01
+#define STEEP_POLE_RISE 1e3
 
 struct item_result {
     double value, error;
@@ -76,21 +80,32 @@ DEVICE double find_crossing(const struct panel_shape *shape, u32 crossings, doub
                             origin, env);
 }
 
-DEVICE int piece_matters(const struct piece *piece, const struct item_goal *goal)
+/* Of the piece that was sampled last: whether it may come to be split. */
+DEVICE int piece_matters(const struct item *item, const struct piece *pieces,
+                         const struct item_goal *goal)
 {
-    return !piece->is_noisy && 16 * piece->error > item_tolerance(goal, piece->magnitude);
+    const struct piece *piece = &pieces[item->sampled - 1];
+    return !piece->is_noisy && 16 * piece->error > allowance(item, pieces, goal);
 }
 
-/* Of a plain piece that has just been judged. A squared map would take 1/sqrt(1 - x + 1e-16) for
- * 1/sqrt(1 - x), as doubles come no nearer to such an end. */
-DEVICE int meets_far_pole(const struct piece *piece, const struct panel_report *report,
-                          const struct item_goal *goal)
+/* Of a piece that has just been judged, and is to have another map. A squared map would take
+ * 1/sqrt(1 - x + 1e-16) for 1/sqrt(1 - x), as doubles come no nearer to such an end. */
+DEVICE int meets_far_pole(const struct piece *piece, const struct panel_report *report)
 {
     int side = piece->map == MAP_SQUARED_AT_UPPER;
-    return piece->map != MAP_PLAIN && (side ? piece->upper : piece->lower) != 0 &&
-           panel_abs(side ? report->end[1] : report->end[0]) >
-               POLE_RISE * panel_abs(side ? report->edge[1] : report->edge[0]) &&
-           piece_matters(piece, goal);
+    if (piece->map == MAP_PLAIN || (side ? piece->upper : piece->lower) == 0)
+        return 0;
+    double rise = side ? panel_mismatch(report, 1) : panel_mismatch(report, 0);
+    int is_steep = report->magnitude < STEEP_MASS * report->variation;
+    return rise > (is_steep ? STEEP_POLE_RISE : POLE_RISE) * report->variation;
+}
+
+/* Samples that stop being numbers just where a level is crossed are undefined, even in a tail so
+ * dead that an overflow would explain them. */
+DEVICE int leaves_domain(const struct panel_events *events)
+{
+    const u32 lost = events->non_finite, edges = (lost ^ lost << 1) & PANEL_NODES & ~2U;
+    return (lost & (lost - 1)) && (events->crossings & (lost == PANEL_NODES ? ~0U : edges));
 }
 
 /* A block of the few nodes, and their weights over the panel's scale. */
@@ -115,10 +130,10 @@ DEVICE void add_formula_error(struct item *item, const struct panel_shape *shape
 
 /* What adaptive/formula_error.c does on the host, and adaptive/sample.c for a loss of range. */
 DEVICE void note_formula_error(struct item *item, const struct piece *piece, double origin,
-                               struct env env)
+                               int may_cancel, struct env env)
 {
     int is_blank = item->magnitude == 0 && !item->may_underflow;
-    if (!SWEEP_CANCELS && !piece->may_lose_range && !is_blank)
+    if (!may_cancel && !piece->may_lose_range && !is_blank)
         return;
     const struct panel_shape shape = panel_shape_of(piece->lower, piece->upper, MAP_PLAIN);
     NO_UNROLL
@@ -129,7 +144,7 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, dou
             sweep_may_be_nonzero(x, env, &found);
         item->may_underflow |= is_blank && any_lane(found != 0.0);
         real error = splat(0);
-        if (SWEEP_CANCELS) {
+        if (may_cancel) {
             sweep_cancellation(x, env, &found);
             error = choose(found > 0.0, found, error);
         }
