@@ -119,10 +119,12 @@ def arguments(one):
     return [one.formula, *one.limits, *(f"--param={n}={x!r}" for n, x in one.parameters.items())]
 
 
-def integrate(pool, family_members, directory, *options):
-    """Runs members of one family and dimension as one sweep, with files in `directory`."""
+def integrate(pool, family_members, directory, *options, together=False):
+    """Runs members of one family and dimension as one sweep, with files in `directory`. In several
+    variables and for sampling each goes through the full method, unless `together`."""
     first = family_members[0]
-    sweeps = []
+    is_adaptive = len(first.limits) == 1 and not {"qmc", "vegas"} & set(options)
+    sweeps = [] if together or is_adaptive else ["--breaks=x1=" + ",".join(["-inf"] * 17)]
     for name in first.parameters:
         numpy.save(directory / f"{name}.npy", [m.parameters[name] for m in family_members])
         sweeps.append(f"--sweep={name}=@{directory / name}.npy")

@@ -5,6 +5,7 @@
 #include "daemon/formula/passes/solve.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define LOG_OF_RANGE                                                                               \
     700.0 /* derived: within it, a double has neither overflowed nor underflowed                   \
@@ -307,8 +308,10 @@ static struct enclosed_node *entry_of(struct enclosure *e, expr_id id)
             e->builder->status = error_no_memory(e->builder->err, "a formula's bounds");
             return NULL;
         }
-        for (e->nodes = more; e->room < room; e->room++)
-            more[e->room] = (struct enclosed_node){NO_BOUNDS, NO_BOUNDS};
+        _Static_assert(EXPR_NONE == -1, "bytes of 0xff make it");
+        memset(more + e->room, 0xff, (room - e->room) * sizeof *more);
+        e->nodes = more;
+        e->room = room;
     }
     return &e->nodes[id];
 }

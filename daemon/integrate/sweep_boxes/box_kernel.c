@@ -8,7 +8,6 @@
 #include "daemon/integrate/problem/integral_code.h"
 #include "daemon/integrate/problem/prepare.h"
 #include "daemon/integrate/sweep_boxes/cells.h"
-#include "daemon/integrate/sweep_boxes/item_groups.h"
 
 #include <string.h>
 
@@ -161,7 +160,7 @@ gpuq_status box_kernel_load(const struct run *run, struct box_kernel *out, gpuq_
     bool is_taken = false;
     TRY(enclosure_takes(graph, integral->roots, integral_root_count(integral), MOST_OPERATIONS,
                         &is_taken, err));
-    if (!is_taken || swept > MOST_SWEPT_VALUES)
+    if (!is_taken || nodes == 0)
         return GPUQ_OK;
     TRY(analysis_find_range_loss(run->analysis, err));
     sweep_values_get(run->batch->swept, run->batch->first + run->batch->count / 2,

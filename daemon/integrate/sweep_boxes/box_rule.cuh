@@ -128,11 +128,13 @@ DEVICE void apply_rules(struct box_team *team, u32 count, const struct box_node 
         const double value = over_box(box, threads, sums.value);
         const double size = over_box(box, threads, sums.size);
         const double doubt = HAS_DOUBTS ? over_box(box, threads, sums.doubt) : 0;
-        double error = 0, worst = -1;
+        double error = 0, worst = -1, blur = 0; /* the last, of the nodes' places */
         int axis = -1;
         FOR_AXES (k) {
             const double of_axis = size_of(over_box(box, threads, sums.nulls[k][0])) +
                                    size_of(over_box(box, threads, sums.nulls[k][1]));
+            blur += BOX_EPSILON / 2 * most_of(-lowers_of(box)[k], uppers_of(box)[k]) /
+                    (uppers_of(box)[k] - lowers_of(box)[k]);
             error += of_axis > RULE_NOISE * size ? of_axis : 0;
             if (of_axis > worst && can_split(lowers_of(box)[k], uppers_of(box)[k]))
                 worst = of_axis, axis = k;
@@ -146,7 +148,7 @@ DEVICE void apply_rules(struct box_team *team, u32 count, const struct box_node 
         box->value = value;
         box->size = size;
         box->urgency = box->error += error;
-        box->rounding = doubt + (args->rounding_share + RULE_NOISE) * size;
+        box->rounding = doubt + (args->rounding_share + RULE_NOISE + blur) * size;
     }
     team_sync();
 }

@@ -227,7 +227,7 @@ static gpuq_status open_tier(struct run *run, bool shares_boxes, gpuq_error *err
 {
     struct box_tier *tier = (struct box_tier *)run;
     tier->limits = &box_limits[shares_boxes][pool_of(run->job)->backend == BACKEND_CUDA];
-    if (!sweep_is_worth_groups(run->batch))
+    if (!sweep_suits_groups(run))
         return GPUQ_OK;
     TRY(box_kernel_load(run, &tier->kernel, err));
     if (!tier->kernel.kernel)

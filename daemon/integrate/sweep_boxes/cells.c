@@ -16,6 +16,7 @@ enum {
     IDENTITY_TRIALS = 4,
 };
 
+#define LEAST_SQUARE 1e-3    /* as a coefficient, beside others of about 1 */
 #define IDENTITY_SHARE 1e-14 /* of a side: what rounding may put between two forms of its limit */
 
 /* Operations that are cut if each of some breaks is. */
@@ -68,6 +69,10 @@ static void add_break(struct cutter *c, expr_id g, int owner)
 {
     if (!expr_varies(c->builder->graph, g))
         return;
+    graph_pace(c->builder->graph, c->break_count);
+    for (unsigned i = 0; i < c->break_count; i++)
+        if (c->breaks[i].g == g && c->breaks[i].owner == owner)
+            return;
     if (c->break_count < MOST_BREAKS)
         c->breaks[c->break_count++] = (struct listed_break){g, owner};
     else if (owner >= 0)
@@ -247,11 +252,69 @@ static void add_stand_in(struct cutter *c, unsigned k, expr_id g, const struct e
     cells->stand_ins[cells->stand_in_count++] = (struct stand_in){g, formula};
 }
 
+struct exchange {
+    expr_id node, image;
+};
+
+static expr_id exchanged(void *context, expr_id id)
+{
+    const struct exchange *exchange = context;
+    return id == exchange->node ? exchange->image : id < exchange->node ? id : EXPR_NONE;
+}
+
+/* The roots of a quadratic lose their digits where its square counts for little. */
+static bool has_sound_roots(struct cutter *c, expr_id id, unsigned k)
+{
+    expr_id terms[3];
+    if (!expr_expand_quadratic(c->builder, id, k, terms) || terms[1] == EXPR_NONE ||
+        terms[2] == EXPR_NONE)
+        return true;
+    const struct expr_node *square = expr_node(c->builder->graph, terms[2]);
+    return square->op == EXPR_NUMBER && fabs(square->number) >= LEAST_SQUARE;
+}
+
+/* A break may also run along the axis, where no root shows it: g is level there, as one operand of
+ * max is, or a factor that the roots divide by is zero. Returns whether the roots can be trusted.
+ */
+static bool list_level_zeros(struct cutter *c, unsigned k, struct listed_break listed,
+                             const struct expr_roots *roots)
+{
+    struct builder *b = c->builder;
+    const expr_id end = (expr_id)b->graph->size;
+    bool *in_g = NULL, *in_roots = NULL, is_sound = true;
+    if (b->status == GPUQ_OK)
+        b->status = graph_reach(b->graph, &listed.g, 1, REACH_ALL, &in_g, b->err);
+    if (b->status == GPUQ_OK)
+        b->status = graph_reach(b->graph, roots->items, roots->count, REACH_ALL, &in_roots, b->err);
+    for (expr_id id = 0; in_g && in_roots && id < end && b->status == GPUQ_OK; id++) {
+        if (!in_g[id] && !in_roots[id])
+            continue;
+        const struct expr_node node = *expr_node(b->graph, id);
+        if (in_roots[id] && !in_g[id] && node.op == EXPR_DIVIDE)
+            add_break(c, node.b, listed.owner);
+        if (!in_g[id] || !(node.variables >> k) || node.b == EXPR_NONE)
+            continue;
+        const bool is_left = expr_node(b->graph, node.a)->variables >> k;
+        const bool is_right = expr_node(b->graph, node.b)->variables >> k;
+        if (is_left && is_right && node.a != node.b)
+            is_sound &= has_sound_roots(c, id, k);
+        if (is_left != is_right && (node.op == EXPR_MIN || node.op == EXPR_MAX))
+            add_break(c,
+                      build_replacing(b, listed.g, exchanged,
+                                      &(struct exchange){id, is_left ? node.b : node.a}),
+                      listed.owner);
+    }
+    free(in_g);
+    free(in_roots);
+    return is_sound;
+}
+
 static bool cross(struct cutter *c, unsigned k, unsigned which, struct axis_crossings *found)
 {
     const struct listed_break listed = c->breaks[which];
     struct expr_roots roots;
-    if (!expr_solve(c->builder, listed.g, k, &roots))
+    if (!expr_solve(c->builder, listed.g, k, &roots) ||
+        (listed.owner >= 0 && !list_level_zeros(c, k, listed, &roots)))
         return false;
     struct axis_crossings more = *found;
     bool is_curved = c->integral->axes[k].is_dependent, fits = true;

@@ -16,9 +16,13 @@ size_t group_room(const struct group_sizes *sizes, const struct batch *batch)
     return smaller(sizes->most, batch->swept->capacity);
 }
 
-bool sweep_is_worth_groups(const struct batch *batch)
+bool sweep_suits_groups(const struct run *run)
 {
-    return batch->swept->items >= LEAST_ITEMS;
+    const struct sweep_values *swept = run->batch->swept;
+    for (unsigned k = 0; k < run->integral->dims; k++)
+        if (run->integral->axes[k].break_count > SWEEP_MAX_BREAKS)
+            return false;
+    return swept->items >= LEAST_ITEMS && swept->count <= MOST_SWEPT_VALUES;
 }
 
 double tier_evaluations(const struct goal *goal)

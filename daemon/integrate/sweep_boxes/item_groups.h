@@ -25,8 +25,9 @@ gpuq_status settle_in_groups(struct run *run, const struct group_sizes *sizes, g
 /* The most items in a group. */
 size_t group_room(const struct group_sizes *sizes, const struct batch *batch);
 
-/* Whether it has enough items to repay the making of a kernel's code. */
-bool sweep_is_worth_groups(const struct batch *batch);
+/* Whether it has enough items to repay the making of a kernel's code, and neither too many swept
+ * values nor so many breaks that it is a case for the full method. */
+bool sweep_suits_groups(const struct run *run);
 
 /* What one tier may spend on an item; maybe infinite. */
 double tier_evaluations(const struct goal *goal);

@@ -6,14 +6,20 @@
 #include "daemon/integrate/analysis/box.h"
 
 struct item_bound {
-    bool is_defined;
+    bool is_sound; /* no function leaves its domain, and the tails fade */
     /* Of the integrand's size, times the Jacobian: as near the faces as points come, and on them.
      */
     double most_inside, most;
 };
 
-/* `root` takes the positions, and then the `swept_count` values that `swept` has for each item. */
-void item_bounds_find(const struct box *box, expr_id root, const double *swept, size_t swept_count,
-                      size_t items, struct item_bound *out);
+struct bounded_items {
+    const struct box *box;
+    expr_id root;          /* takes the positions, and then the swept values */
+    const double *typical; /* in an infinite box, a position where the integrand has mass */
+    const double *swept;   /* `each` for every item */
+    size_t each, count;
+};
+
+void item_bounds_find(struct bounded_items items, struct item_bound *out);
 
 #endif

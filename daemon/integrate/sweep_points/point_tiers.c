@@ -32,6 +32,8 @@ enum {
  * is as good as a jump, and beyond the second as a pole. Tuned. */
 #define SPREAD_OF_JUMP 2.0
 #define SPREAD_OF_POLE 8.0
+/* Tuned: a bound so far above every value seen may be a corner that outweighs all the rest. */
+#define MOST_HEADROOM 1e26
 #define DOUBT_MARGIN 16.0     /* for an error that is weighed at few points; tuned */
 #define SUM_ROUNDING 1e-13    /* of a tile's sum, which is not exact */
 #define LEAST_SIZE 1e-200     /* below it, values may have underflowed */
@@ -131,9 +133,9 @@ struct testimony {
     struct hazards hazards;
 };
 
-static struct testimony hear_witnesses(const struct witnesses *witnesses,
-                                       const struct point_item *item)
+static struct testimony hear_witnesses(const struct point_tier *tier, const struct point_item *item)
 {
+    const struct witnesses *witnesses = &tier->kernel.witnesses;
     const double unheard = witnesses->is_complete ? 0 : INFINITY;
     struct testimony heard = {unheard, unheard, {witnesses->has_jumps, false}};
     for (unsigned i = 0; i <= witnesses->count; i++) {
@@ -153,9 +155,16 @@ static struct testimony hear_witnesses(const struct witnesses *witnesses,
             heard.hazards.has_pole |= most > SPREAD_OF_POLE * least && least > 0;
         }
         heard.want = fmax(heard.want, want);
-        if (kind >= WITNESS_OF_RISE)
+        if (kind == WITNESS_OF_POLE || kind >= WITNESS_OF_SLOPE)
             heard.want_of_rises = fmax(heard.want_of_rises, want);
     }
+    double largest = 0;
+    for (unsigned r = 0; r < R; r++)
+        largest = fmax(largest, item->sizes->largest[r]);
+    if (!tier->design.channels.count &&
+        item->bound.most_inside * tier->design.weight > MOST_HEADROOM * largest &&
+        (item->bound.most_inside < INFINITY || !heard.hazards.has_pole))
+        heard.want = INFINITY;
     return heard;
 }
 
@@ -177,7 +186,7 @@ static double judge_item(const struct point_tier *tier, const struct point_item 
     if (!(size < INFINITY) ||
         (size < LEAST_SIZE && run->goal->atol < LEAST_SIZE && level >= LEVEL_OF_SIGHT))
         return INFINITY;
-    const struct testimony heard = hear_witnesses(&tier->kernel.witnesses, item);
+    const struct testimony heard = hear_witnesses(tier, item);
     double estimates[R];
     for (unsigned r = 0; r < R; r++)
         estimates[r] = ldexp(item->sums[r], -level);
@@ -215,11 +224,17 @@ static size_t begin_group(struct point_tier *tier, const uint32_t *places, size_
     const size_t each = batch->swept->count;
     for (size_t i = 0; i < count; i++)
         sweep_values_get(batch->swept, batch->first + places[i], tier->swept + i * each);
-    item_bounds_find(&tier->design.analysis.box, tier->kernel.of_ranges, tier->swept, each, count,
-                     tier->bounds);
+    const struct shared_design *design = &tier->design;
+    const struct bounded_items items = {&design->analysis.box,
+                                        tier->kernel.of_ranges,
+                                        design->channels.owners->typical,
+                                        tier->swept,
+                                        each,
+                                        count};
+    item_bounds_find(items, tier->bounds);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!tier->bounds[i].is_defined)
+        if (!tier->bounds[i].is_sound)
             continue;
         struct point_item *item = memset(item_at(tier, kept), 0, tier->item_bytes);
         item->place = places[i];
@@ -348,7 +363,7 @@ static gpuq_status open_tier(struct run *run, bool is_mapped, gpuq_error *err)
     const size_t each = run->batch->swept->count;
     tier->is_mapped = is_mapped;
     tier->limits = &point_limits[is_mapped][pool_of(run->job)->backend == BACKEND_CUDA];
-    if (!sweep_is_worth_groups(run->batch) || each > MOST_SWEPT_VALUES)
+    if (!sweep_suits_groups(run))
         return GPUQ_OK;
     const size_t items = group_room(&tier->limits->groups, run->batch);
     const size_t item_bytes = item_bytes_with(MOST_WITNESSES);

@@ -21,7 +21,7 @@ struct witnessed_node {
 
 /* The largest of what cannot have a witness each; EXPR_NONE for none. */
 struct pooled {
-    expr_id steepness, rise;
+    expr_id steepness, pole;
 };
 
 struct witness_search {
@@ -58,6 +58,8 @@ static double degree_of(const struct witness_search *s, const struct expr_node *
         return 1;
     if (node->op == EXPR_MULTIPLY)
         return a + b;
+    if (node->op == EXPR_WHERE && (a == 0 || node->is_seamless))
+        return fmax(b, s->nodes[node->c].degree);
     if (node->op == EXPR_POWER &&
         expr_is_number_in(expr_node(s->builder->graph, node->b), 0, INFINITY))
         return a * fmax(1, node_of(s, node->b).number);
@@ -84,9 +86,13 @@ static void add(struct witness_search *s, expr_id root, enum witness_kind kind)
         found->is_complete = false;
         return;
     }
-    const unsigned at = kind == WITNESS_OF_MASS ? found->weighted_count++ : found->count;
-    found->roots[found->count] = found->roots[at];
-    found->kinds[found->count++] = found->kinds[at];
+    found->weighted_count += kind == WITNESS_OF_MASS;
+    found->bulk_count += kind >= WITNESS_OF_PRODUCT;
+    unsigned at = found->count++;
+    for (; at > 0 && found->kinds[at - 1] > kind; at--) {
+        found->roots[at] = found->roots[at - 1];
+        found->kinds[at] = found->kinds[at - 1];
+    }
     found->roots[at] = root;
     found->kinds[at] = kind;
 }
@@ -101,12 +107,12 @@ static void pool(struct witness_search *s, expr_id *largest, expr_id value)
 
 /* ---- An operation's own features ---- */
 
-static void add_rise(struct witness_search *s, expr_id id)
+static void add_pole(struct witness_search *s, expr_id id)
 {
     if (node_of(s, id).free_indices)
-        pool(s, &s->pooled.rise, id);
+        pool(s, &s->pooled.pole, id);
     else
-        add(s, id, WITNESS_OF_RISE);
+        add(s, id, WITNESS_OF_POLE);
 }
 
 static void add_gate(struct witness_search *s, expr_id id, expr_id g)
@@ -141,6 +147,8 @@ static void add_own(struct witness_search *s, expr_id id, bool is_factor)
     const struct expr_node node = node_of(s, id);
     expr_find_own_features(b, id, &s->features);
     s->found.is_complete &= !s->features.misses_breaks;
+    if (node.op == EXPR_AND || node.op == EXPR_OR)
+        add(s, node.op == EXPR_AND ? id : build_unary(b, EXPR_NOT, id), WITNESS_OF_SIDE);
     for (size_t i = 0; i < s->features.count && b->status == GPUQ_OK; i++) {
         const struct expr_feature *feature = &s->features.items[i];
         if (feature->place == FEATURE_STEEP) {
@@ -148,13 +156,13 @@ static void add_own(struct witness_search *s, expr_id id, bool is_factor)
                 add_gate(s, id, feature->g);
         } else if (feature->place == FEATURE_PHASE) {
             if (node.function->variation != VARIES_AS_WAVE)
-                add_rise(s, id);
+                add_pole(s, id);
         } else if (feature->effect == FEATURE_SINGULAR) {
             if (may_have_pole(s, &node))
-                add_rise(s, node.op == EXPR_DIVIDE ? BUILD(b, "1/a", node.b) : id);
+                add_pole(s, node.op == EXPR_DIVIDE ? BUILD(b, "1/a", node.b) : id);
         } else if (feature->place == FEATURE_AT_ZERO) {
-            add(s, BUILD(b, "a < 0", feature->g), WITNESS_OF_PLACE);
-            add(s, BUILD(b, "a > 0", feature->g), WITNESS_OF_PLACE);
+            add(s, BUILD(b, "a < 0", feature->g), WITNESS_OF_SIDE);
+            add(s, BUILD(b, "a > 0", feature->g), WITNESS_OF_SIDE);
         } else {
             s->found.is_complete = false;
         }
@@ -193,6 +201,10 @@ static void visit_term(struct witness_search *s, expr_id id, expr_id weight)
         return;
     id = without_constant_factors(s, id);
     const struct expr_node node = node_of(s, id);
+    /* Inside a function, any other operation has witnesses of its own. */
+    const bool is_product = node.op == EXPR_MULTIPLY || node.op == EXPR_DIVIDE ||
+                            node.op == EXPR_POWER ||
+                            (node.op == EXPR_BINDER && node.combine != EXPR_ADD);
     const bool is_level = weight == EXPR_NONE || (s->has_even_weights && !varies(s, weight));
     if (is_level && (expr_calls(&node, "exp") || s->nodes[id].degree <= MILD_DEGREE)) {
         visit(s, id, EXPR_NONE);
@@ -201,8 +213,10 @@ static void visit_term(struct witness_search *s, expr_id id, expr_id weight)
     if (!expr_is_sum(&node) && weight != EXPR_NONE)
         add(s, varies(s, id) ? build_binary(s->builder, EXPR_MULTIPLY, id, weight) : weight,
             WITNESS_OF_MASS);
-    else if (!expr_is_sum(&node) && !node.free_indices)
-        add(s, id, WITNESS_OF_PLACE);
+    else if (is_product && node.free_indices)
+        pool(s, &s->pooled.pole, id);
+    else if (is_product)
+        add(s, id, WITNESS_OF_PRODUCT);
     visit(s, id, weight);
 }
 
@@ -211,14 +225,11 @@ static void visit_loop(struct witness_search *s, struct expr_node loop)
     const struct pooled outside = s->pooled;
     s->pooled = (struct pooled){EXPR_NONE, EXPR_NONE};
     s->found.is_complete &= !expr_is_integral(&loop);
-    if (loop.combine == EXPR_ADD)
-        s->found.is_complete &=
-            s->nodes[loop.a].degree <= MILD_DEGREE || isinf(s->nodes[loop.a].degree);
-    visit(s, loop.a, EXPR_NONE);
+    visit_term(s, loop.a, EXPR_NONE);
     const struct pooled inside = s->pooled;
     s->pooled = outside;
     pool(s, &s->pooled.steepness, build_largest_over(s->builder, loop, inside.steepness));
-    pool(s, &s->pooled.rise, build_largest_over(s->builder, loop, inside.rise));
+    pool(s, &s->pooled.pole, build_largest_over(s->builder, loop, inside.pole));
 }
 
 static void visit_operands(struct witness_search *s, const struct expr_node *node, expr_id weight)
@@ -231,8 +242,10 @@ static void visit_operands(struct witness_search *s, const struct expr_node *nod
         visit_term(s, node->b, weight);
     } else if (node->op == EXPR_MULTIPLY || node->op == EXPR_DIVIDE) {
         visit(s, node->a, weigh(s, node->op, weight, node->b));
-        visit(s, node->b,
-              node->op == EXPR_DIVIDE ? EXPR_NONE : weigh(s, node->op, weight, node->a));
+        if (node->op == EXPR_MULTIPLY)
+            visit(s, node->b, weigh(s, node->op, weight, node->a));
+        else
+            visit_term(s, node->b, EXPR_NONE);
     } else if (node->op == EXPR_NEGATE || node->op == EXPR_FLOAT || node->op == EXPR_ABS) {
         visit(s, node->a, weight);
     } else if (node->is_seamless) {
@@ -242,8 +255,8 @@ static void visit_operands(struct witness_search *s, const struct expr_node *nod
                       holds = build_unary(b, EXPR_NOT, fails);
         visit(s, node->a, EXPR_NONE);
         if (varies(s, node->a)) {
-            add(s, holds, WITNESS_OF_PLACE);
-            add(s, fails, WITNESS_OF_PLACE);
+            add(s, holds, WITNESS_OF_SIDE);
+            add(s, fails, WITNESS_OF_SIDE);
         }
         visit_term(s, node->b, weigh(s, EXPR_MULTIPLY, weight, holds));
         visit_term(s, node->c, weigh(s, EXPR_MULTIPLY, weight, fails));
@@ -251,7 +264,7 @@ static void visit_operands(struct witness_search *s, const struct expr_node *nod
         visit_loop(s, *node);
     } else {
         for (int i = 0; i < MAX_ARITY && node->operands[i] != EXPR_NONE; i++)
-            visit(s, node->operands[i], EXPR_NONE);
+            visit_term(s, node->operands[i], EXPR_NONE);
     }
 }
 
@@ -293,18 +306,16 @@ void witnesses_find(struct builder *builder, expr_id root, bool has_even_weights
     struct witnessed_node *nodes = calloc((size_t)root + 1, sizeof *nodes);
     if (s && nodes) {
         s->builder = builder, s->nodes = nodes, s->has_even_weights = has_even_weights;
-        s->pooled.steepness = s->pooled.rise = s->steepest = EXPR_NONE;
+        s->pooled.steepness = s->pooled.pole = s->steepest = EXPR_NONE;
         s->found.is_complete = true;
         for (expr_id id = 0; id <= root; id++)
             nodes[id].degree = degree_of(s, expr_node(builder->graph, id));
         visit(s, root, build_real(builder, 1));
-        add(s, s->pooled.rise, WITNESS_OF_RISE);
-        const unsigned others = s->found.count;
+        add(s, s->pooled.pole, WITNESS_OF_POLE);
         for (unsigned i = 0; i < s->gate_count && s->gate_count <= MOST_LONE_GATES; i++)
-            add(s, s->slopes[i], WITNESS_OF_RISE);
+            add(s, s->slopes[i], WITNESS_OF_SLOPE);
         pool(s, &s->pooled.steepness, s->gate_count > MOST_LONE_GATES ? s->steepest : EXPR_NONE);
         add(s, s->pooled.steepness, WITNESS_OF_STEEPNESS);
-        s->found.bulk_count = s->found.count - others;
         if (s->found.is_complete)
             *out = s->found;
         out->has_jumps = has_jumps(s, root);

@@ -10,11 +10,15 @@
 #include "daemon/formula/graph/build.h"
 #include "daemon/integrate/sweep_points/item_points_args.cuh"
 
+/* In the order in which they are listed. */
 enum witness_kind {
-    WITNESS_OF_MASS,  /* a term of the integrand, which takes the points' weights; these come first
-                       */
-    WITNESS_OF_PLACE, /* a term inside a function, or one side of a kink or jump */
-    WITNESS_OF_RISE,  /* a pole, or the slope of exp and its kin */
+    WITNESS_OF_MASS, /* a term of the integrand, which takes the points' weights */
+    WITNESS_OF_SIDE, /* of a kink or jump */
+    WITNESS_OF_POLE,
+    /* Maps put some points very far out, where the integrand has long died away but the rest of
+     * these have not. So for them only the bulk of the points counts. */
+    WITNESS_OF_PRODUCT, /* inside a function */
+    WITNESS_OF_SLOPE,   /* of exp or its kin */
     /* The largest argument of many of those. It need not be spread, but must stay small. */
     WITNESS_OF_STEEPNESS,
 };
@@ -22,10 +26,7 @@ enum witness_kind {
 struct witnesses {
     expr_id roots[MOST_WITNESSES];
     enum witness_kind kinds[MOST_WITNESSES];
-    unsigned count, weighted_count;
-    /* The last so many are of exp and its kin. Maps put some points very far out, where the
-     * integrand has long died away but these have not, so those points do not count for them. */
-    unsigned bulk_count;
+    unsigned count, weighted_count, bulk_count;
     bool is_complete; /* otherwise there are none, as the formula has too many such parts */
     bool has_jumps;
 };
