@@ -3,12 +3,16 @@
 import json
 import math
 import os
+import pty
+import select
 import socket
+import subprocess
 
 import pytest
 
 from forms import Gate, cache_of_a_start
-from harness import PATIENCE, WITH_METRICS, Daemon, DaemonFailed, wait_until
+from harness import (GPUQ, PATIENCE, WITH_METRICS, Daemon, DaemonFailed, clean_environment,
+                     wait_until)
 from standin import ALWAYS, OUT_OF_MEMORY, Gpu, StandIn
 from supervised import Supervised
 from test_cuda_kernels import ONE_OF_EACH, VARIANTS
@@ -225,10 +229,45 @@ def test_a_flood_of_new_formulas_leaves_compiled_kernels_loaded(start, gate):
     assert launches_since(daemon, before) == (0, 1)
 
 
-# ---- On the stand-in, whose compiler takes half a minute over the interpreters ----
+@pytest.mark.slow
+def test_a_terminal_is_told_why_a_start_is_long(gate, tmp_path):
+    config = tmp_path / "gpuqd.yaml"
+    config.write_text(f"backend: cpu\ncache_size: 0\ncompiler: {gate.config['compiler']}\n")
+    ours, theirs = pty.openpty()
+    request, expected = waves()
+    with subprocess.Popen([GPUQ, "--local", "--config", config, *map(str, request)], text=True,
+                          env=clean_environment(tmp_path), stdout=subprocess.PIPE,
+                          stderr=theirs) as client:
+        os.close(theirs)
+        try:
+            assert select.select([ours], [], [], PATIENCE)[0]
+            assert b"still starting" in os.read(ours, 4096)
+        finally:
+            gate.open()
+        assert float(client.communicate()[0]) == pytest.approx(expected, abs=1e-12)
+    os.close(ours)
+
+
+# ---- On the stand-in, whose compiler takes a minute over the interpreters ----
+
+def await_first_start(daemon):
+    contact = daemon.home / "contact.yaml"
+    wait_until(lambda: contact.exists() or daemon.process.poll() is not None, "the interpreters",
+               timeout=10 * PATIENCE)
+    daemon.await_ready(contact)
+
+
+@pytest.fixture(scope="module")
+def cached_interpreters(tmp_path_factory):
+    home = tmp_path_factory.mktemp("building")
+    host = StandIn(home)
+    with Supervised(home, "cuda", 1, host.config | {"kernels": "auto"}, host.env) as daemon:
+        daemon.spawn_supervisor()
+        await_first_start(daemon)
+
 
 @pytest.mark.slow
-def test_every_cuda_kernel_has_an_interpreter_for_its_team(tmp_path):
+def test_every_cuda_kernel_has_an_interpreter_for_its_team(cached_interpreters, tmp_path):
     host = StandIn(tmp_path)
     with host.running(2, config={"kernels": "interpreted"} | WITH_METRICS) as daemon:
         built = daemon.ask("status")["compiles"]
@@ -238,7 +277,21 @@ def test_every_cuda_kernel_has_an_interpreter_for_its_team(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_kernel_that_a_gpu_cannot_load_stays_interpreted(tmp_path):
+def test_threads_that_need_much_workspace_run_fewer_at_a_time(cached_interpreters, tmp_path):
+    """The workspace starts with room for 256 reals a thread, and may grow to four times that."""
+    host = StandIn(tmp_path, [Gpu(multiprocessors=4, memory_bytes=128 << 20)])
+    with host.running(0, config={"kernels": "interpreted"}) as daemon:
+        for count in 300, 1500:
+            terms = [f"abs(x+{k})" for k in range(count)]
+            # Each term is needed again once their sum is known.
+            formula = f"s={'+'.join(terms)}; {'+'.join(f'{term}/s' for term in terms)}"
+            answer = daemon.ask("integrate", formula, "x=0:1", "--method", "midpoint", "--points",
+                                20000)
+            assert answer["value"] == pytest.approx(1, rel=1e-12)
+
+
+@pytest.mark.slow
+def test_a_kernel_that_a_gpu_cannot_load_stays_interpreted(cached_interpreters, tmp_path):
     host = StandIn(tmp_path, [Gpu(), Gpu()])
     with host.running(2, config={"kernels": "auto"} | WITH_METRICS) as daemon:
         before = daemon.launches()
@@ -264,8 +317,10 @@ def test_first_starts_share_the_interpreters_and_no_kernel_pushes_them_out(tmp_p
         while BUILDING not in systemd.recv(4096).decode():
             pass
         systemd.close()
-        with host.running(0) as second:
-            first.await_ready(tmp_path / "first" / "contact.yaml")
+        with Supervised(tmp_path, "cuda", config=host.config, env=host.env) as second:
+            second.spawn_supervisor()
+            await_first_start(second)
+            await_first_start(first)
             built = set(cache.glob("interpreter-*.bin"))
             compiles = sum(each.ask("status")["compiles"] for each in (first, second))
             assert compiles == len(built) + 2  # each has also compiled its known answer
