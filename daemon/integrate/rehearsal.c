@@ -2,9 +2,22 @@
 
 #include "daemon/integrate/integrate.h"
 
+#include <stdlib.h>
+
 enum {
-    EVALUATIONS = 4096
+    EVALUATIONS = 4096,
+    READY_BYTES = 4 << 20, /* for some fifty new formulas, whose kept forms take fresh pages */
+    PAGE_BYTES = 4096,
 };
+
+/* malloc keeps what is freed: see main.c. */
+static void touch_heap(void)
+{
+    volatile char *heap = malloc(READY_BYTES);
+    for (size_t at = 0; heap && at < READY_BYTES; at += PAGE_BYTES)
+        heap[at] = 0;
+    free((void *)heap);
+}
 
 void integrate_rehearse(struct job *job)
 {
@@ -32,4 +45,5 @@ void integrate_rehearse(struct job *job)
         (void)integrate_run(job, &request, &answer, &(gpuq_error){0});
         text_free(&answer.remarks);
     }
+    touch_heap();
 }

@@ -3,6 +3,7 @@
 #include "daemon/engine/head_memory.h"
 #include "daemon/engine/pool.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <uthash.h>
@@ -68,6 +69,7 @@ static struct kept_shelf *find_shelf(const struct text *key)
 static struct kept_form *take_out(struct kept_form *form)
 {
     struct kept_shelf *shelf = form->shelf;
+    assert(form != kept.forms || form->next || form->prev == form);
     DL_DELETE(kept.forms, form);
     DL_DELETE2(shelf->forms, form, prev_alike, next_alike);
     kept.count--;

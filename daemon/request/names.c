@@ -198,8 +198,8 @@ void names_destroy(struct formula_names *names)
 {
     if (!names)
         return;
-    names->graph.pacer =
-        (struct pacer){.pause = names->job ? give_way : NULL, .context = names->job};
+    if (names->job)
+        names->graph.pacer = (struct pacer){.pause = give_way, .context = names->job};
     struct name *name = names->by_text;
     HASH_CLEAR(hh, names->by_text);
     while (name) {
@@ -252,6 +252,7 @@ size_t names_set_aside(struct formula_names *names)
     head_memory_give(names->job, names->charged_bytes);
     names->charged_bytes = 0;
     names->job = names->data.job = NULL;
+    graph->pacer = (struct pacer){0};
     return bytes;
 }
 

@@ -156,11 +156,11 @@ static gpuq_status list_part(struct sampled_part *part, struct analysis *analysi
     return give_columns(part, PROBE_SAMPLES, graph, roots, count + part->has_alarm, err);
 }
 
-static gpuq_status form_groups(struct sampler *sampler, const struct sibling *parts,
+static gpuq_status form_groups(struct sampler *sampler, const struct sibling *parts, size_t count,
                                gpuq_error *err)
 {
-    for (size_t first = 0, end; first < sampler->part_count; first = end) {
-        end = first + size_of_group(parts + first, sampler->part_count - first);
+    for (size_t first = 0, end; first < count; first = end) {
+        end = first + size_of_group(parts + first, count - first);
         double host_cost = 0;
         for (size_t i = first; i < end; i++) {
             host_cost += parts[i].integral->cost;
@@ -197,7 +197,7 @@ static gpuq_status prepare(struct sampler *sampler, const struct run *run, gpuq_
             TRY(loop_watches_add(&sampler->loops, parts[i].analysis, &sampler->parts[i].loops,
                                  err));
     }
-    TRY(form_groups(sampler, parts, err));
+    TRY(form_groups(sampler, parts, count, err));
     for (int probe = 0; probe < PROBE_COUNT; probe++) {
         struct root_list *lists = sampler->lists[probe];
         sampler->kernels[probe] =

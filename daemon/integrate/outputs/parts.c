@@ -264,6 +264,7 @@ bool outputs_have_joints(const struct outputs *outputs)
 
 gpuq_status outputs_mark(struct outputs *outputs, gpuq_error *err)
 {
+    outputs->marked_constants = outputs->constants ? outputs->constants->count : 0;
     for (struct bundle *bundle = outputs->bundles;
          outputs->method == &adaptive_method && bundle < outputs->bundles + outputs->families.count;
          bundle++) {
@@ -282,6 +283,8 @@ gpuq_status outputs_mark(struct outputs *outputs, gpuq_error *err)
 size_t outputs_forget_run(struct outputs *outputs)
 {
     size_t bytes = 0;
+    if (outputs->constants)
+        outputs->constants->count = outputs->marked_constants;
     for (struct bundle *bundle = outputs->bundles;
          bundle < outputs->bundles + outputs->families.count; bundle++) {
         bytes += kept_sampler_forget_run(&bundle->siblings.kept);

@@ -34,6 +34,7 @@ struct outputs {
     struct families families;
     struct bundle *bundles; /* one for each family */
     struct shared_constants *constants;
+    unsigned marked_constants;
 };
 
 /* Set the fields up to `is_log`, and leave the rest zero. Close them even on a failure. */
