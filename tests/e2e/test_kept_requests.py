@@ -4,10 +4,12 @@ Spaces after a formula change its key and nothing else, so they give the answer 
 """
 import itertools
 import math
+import re
 import struct
 
 import pytest
 
+from corpus import read_cases
 from wire import assert_fails, connect, grant, pb, token_of
 
 paddings = itertools.count(1)
@@ -155,3 +157,15 @@ def test_rounds_on_the_head_do_not_depend_on_the_workers(pools):
     requests = [integral(formula, 0, 1) for formula in ["x^3", "log(x)*cos(x)", "sin(900*x)^2"]]
     with connect(pools(1)) as one, connect(pools(3)) as three:
         assert [answer(one, r) for r in requests] == [answer(three, r) for r in requests]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("table", ["one_variable.tsv", "integrals.tsv"])
+def test_the_corpus_gives_the_same_bits_a_second_time(pool, table):
+    with connect(pool) as client:
+        for case in read_cases(table):
+            ranges = [dict(zip(["variable", "lower", "upper"], re.split("[=:]", text)))
+                      for text in case["limits"].split()]
+            request = dict(formula=case["expr"] + "\t ", ranges=ranges, rtol=float(case["rtol"]),
+                           atol=float(case["atol"]), max_evaluations=100_000)
+            assert answer(client, request) == answer(client, request), case["id"]

@@ -5,6 +5,7 @@
 #include "daemon/integrate/adaptive/report.h"
 #include "daemon/integrate/adaptive/spread.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -161,6 +162,7 @@ static gpuq_status form_groups(struct sampler *sampler, const struct sibling *pa
 {
     for (size_t first = 0, end; first < count; first = end) {
         end = first + size_of_group(parts + first, count - first);
+        assert(end > first && end <= count);
         double host_cost = 0;
         for (size_t i = first; i < end; i++) {
             host_cost += parts[i].integral->cost;
