@@ -15,6 +15,10 @@ enum {
 };
 
 #define ITEM_NEAREST 0x1p-990 /* to a singular zero */
+/* The same for a formula that underflows on the way there: in a power of up to 2, and up to 4. No
+ * split of a piece comes to such a number. */
+#define ITEM_NEAR 0x1.1p-480
+#define ITEM_LESS_NEAR 0x1.1p-240
 #define ITEM_FARTHEST 0x1p990
 #define ITEM_FAR 1e30 /* a tail that still counts there may diverge; tuned */
 /* Tuned: the share of its distance from zero to which a cliff that matters is closed in on. Going
@@ -159,7 +163,9 @@ DEVICE void plan_split(struct piece *piece, const struct panel_report *report)
 /* Of an end that stands for zero or infinity; else 0. */
 DEVICE int cap_bit(double end)
 {
-    int bit = panel_abs(end) == ITEM_NEAREST ? 1 : panel_abs(end) == ITEM_FARTHEST ? 4 : 0;
+    const double size = panel_abs(end);
+    int is_near = size == ITEM_NEAREST || size == ITEM_NEAR || size == ITEM_LESS_NEAR;
+    int bit = is_near ? 1 : size == ITEM_FARTHEST ? 4 : 0;
     return end < 0 ? 2 * bit : bit;
 }
 

@@ -342,7 +342,7 @@ static void rewrite_nodes(struct beside_pass *pass, const expr_id *roots, size_t
     const expr_id size = (expr_id)b->graph->size;
     bool *reached = reach_of(b, roots, count), *in_integrand = reach_of(b, roots, 1);
     bool *needs_change = reach_of(b, roots + BESIDE_MOST_ROOTS, features->break_count);
-    if (needs_change && !(pass->of = malloc((size_t)size * sizeof *pass->of)))
+    if (needs_change && !(pass->of = calloc((size_t)size, sizeof *pass->of)))
         b->status = error_no_memory(b->err, "a formula");
     for (expr_id id = size - 1; needs_change && id >= 0; id--) {
         const struct expr_node *node = expr_node(b->graph, id);
@@ -352,7 +352,7 @@ static void rewrite_nodes(struct beside_pass *pass, const expr_id *roots, size_t
         for (int i = 0; needs_change[id] && i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
             needs_change[node->operands[i]] = true;
     }
-    for (expr_id id = 0; pass->of && id < size && b->status == GPUQ_OK; id++) {
+    for (expr_id id = 0; needs_change && pass->of && id < size && b->status == GPUQ_OK; id++) {
         const struct expr_node node = *expr_node(b->graph, id);
         pass->of[id] = reached[id] && node.variables
                            ? of_node(pass, &node, needs_change[id], in_integrand[id])

@@ -85,6 +85,28 @@ DEVICE void hasten_to_zero(struct piece *piece, const struct panel_report *repor
     }
 }
 
+/* In sin(x)/x^1.5 the denominator underflows before ITEM_NEAREST. A piece that is to skip there
+ * then stops short, if the mass is seen to be falling at that place. */
+DEVICE void stop_short_of_underflow(struct item *item, const struct view *view, struct piece *piece,
+                                    struct env env)
+{
+    const double sign = piece->cut < 0 ? -1 : 1, width = piece->upper - piece->lower;
+    NO_UNROLL
+    for (int i = 0; i < 3; i++) {
+        const double end = i == 0 ? ITEM_NEAREST : i == 1 ? ITEM_NEAR : ITEM_LESS_NEAR;
+        struct view_report report;
+        if (end * CAP_STEP > width)
+            return;
+        sample_between(item, view, sign * end, sign * end * CAP_BEYOND, env, &report);
+        const double near = panel_abs(report.panel.end[sign < 0]);
+        if (report.panel.events.non_finite || near == REAL_INFINITY)
+            continue;
+        if (i > 0 && near > 0 && near < panel_abs(report.panel.end[sign > 0]) / 2)
+            piece->cut = sign * end;
+        return;
+    }
+}
+
 /* A watcher that sits on its level at the origin sees the point rounded, and so does its function.
  */
 DEVICE int has_blunt_watcher(double origin, double reach, struct env env)
@@ -160,7 +182,7 @@ DEVICE void cap_ends(struct item *item, const struct view *view, const struct pi
     for (int side = 0; side < 2; side++) {
         double end = side ? piece->upper : piece->lower;
         int bit = cap_bit(end) & ~*tried, hardly_fades;
-        if (!bit)
+        if (!bit || panel_abs(end) == ITEM_NEAR || panel_abs(end) == ITEM_LESS_NEAR)
             continue;
         double unseen = PANEL_UNSEEN_SPAN * density_at_end(piece, report, side, &hardly_fades);
         if (!hardly_fades && 64 * unseen <= item_tolerance(goal, report->value))

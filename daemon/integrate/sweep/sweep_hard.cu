@@ -93,6 +93,8 @@ DEVICE void sample_piece(struct hard_item *hard, const struct frame *frame,
         item->has_failed |= meets_far_pole(piece, report);
     }
     hasten_to_zero(piece, report);
+    if (piece->skips_to_cut)
+        stop_short_of_underflow(item, &hard->view, piece, env);
     if (WATCHED_LEVELS == 0 || !report->events.crossings)
         return;
     if (TABLES > 0 && is_plain_view(&hard->view, &shape))
