@@ -25,7 +25,9 @@
 #define GATE_STEP 4.0           /* derived: at e^-4 the nearest sample still shows 2% of a peak */
 #define GATE_SHUT 750.0         /* derived: exp underflows */
 #define GATE_OUT_OF_RANGE 700.0 /* derived: exp nearly overflows */
-#define WAVE_STEP 2.0           /* derived: below pi, from where samples alias a wave */
+/* Tuned. From here on a gate that turns infinite has only overflowed, as log(1 + x^2) does. */
+#define GATE_REMOTE 1e100
+#define WAVE_STEP 2.0 /* derived: below pi, from where samples alias a wave */
 
 /* Lane by lane, three samples in a row; `c` is the newest. */
 struct triple {
@@ -45,6 +47,7 @@ struct sample_block {
     mask a_is_end, b_is_end, c_is_end;
     int holds_end;  /* some lane's triple has the lower end as its a, or the upper as its c */
     real closeness; /* a g this small beside its step to the next sample is zero at the end */
+    mask is_remote; /* its newest two samples lie beyond GATE_REMOTE */
 };
 
 /* The triple as seen from its end: a is the end, then the two nearest nodes. */
@@ -144,13 +147,14 @@ DEVICE void watch_gate(struct triple t, const struct sample_block *block, struct
     real step = real_abs(t.c - t.b);
     mask turns = ((t.b >= t.a) & (t.b >= t.c)) | ((t.b <= t.a) & (t.b <= t.c) & (t.b > 0.0));
     seen->steep_gap |= differ(t.b > 0.0, t.c > 0.0) & (step > GATE_STEP);
-    seen->steep_turn |=
-        (turns | has_knee(t, block)) & gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
+    mask counts = mask_not(block->is_remote) | (is_finite(t.a) & is_finite(t.c));
+    seen->steep_turn |= counts & (turns | has_knee(t, block)) &
+                        gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
     seen->out_of_range |= real_abs(t.c) > GATE_OUT_OF_RANGE;
     if (block->holds_end) {
         struct triple end = from_end(t, block);
         seen->end_steep |=
-            (real_abs(end.a) <= real_abs(end.b)) & gate_could_open(end.a, end_reach(end));
+            counts & (real_abs(end.a) <= real_abs(end.b)) & gate_could_open(end.a, end_reach(end));
         /* One that shuts so late may cut off a pole, of which the end's sample then shows nothing.
          */
         seen->end_steep |= (real_abs(end.b) < 1.0) & (real_abs(end.a) > GATE_SHUT);

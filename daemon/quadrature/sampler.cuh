@@ -85,8 +85,12 @@ DEVICE struct sample_block panel_block(const struct panel_shape *shape, int firs
                                        real x_before)
 {
     real index = lane_numbers() + (double)first;
-    struct sample_block block = {index == 2.0, index == 1.0, index == (double)RULE_LAST, 0,
-                                 splat(0)};
+    struct sample_block block = {index == 2.0,
+                                 index == 1.0,
+                                 index == (double)RULE_LAST,
+                                 0,
+                                 splat(0),
+                                 smaller(real_abs(x), real_abs(x_before)) > GATE_REMOTE};
     block.holds_end = first == 2 - 2 % LANES || first == RULE_LAST - RULE_LAST % LANES;
     if (block.holds_end) {
         real lower_gap = x_before - shape->lower;

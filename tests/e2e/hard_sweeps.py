@@ -35,6 +35,7 @@ SINGULAR = {
                             lambda a: 2 / (1 - a) - 1 / (2 - a), 1500),
     "and-a-tail": ("(x-1)^-a/x", "x=1:inf", "0.1:0.9", lambda a: pi / sin(pi * a), 2500),
     "slow-tail": ("(1+x)^-a", "x=0:inf", "1.001:1.05", lambda a: 1 / (a - 1), 2000),
+    "overflowing-base": ("(1+x^2)^-a", "x=-inf:inf", "0.6:3", lambda a: beta(0.5, a - 0.5), 2000),
     "slow-tail-with-a-logarithm": ("log(x)*x^-a", "x=1:inf", "1.01:1.05",
                                    lambda a: 1 / (a - 1)**2, 2000),
     "cut-off-beside-an-end": ("(1-x+10^-a)^-0.9", "x=0:1", "10:200",
