@@ -124,6 +124,13 @@ DEVICE int middle_crossing(u32 crossings)
     return sample - 1;
 }
 
+/* At zero. */
+DEVICE void plan_for_pole(struct piece *piece, int side)
+{
+    piece->skips_to_cut = piece->upper - piece->lower <= 1;
+    piece->cut = (side ? -1 : 1) * (piece->skips_to_cut ? ITEM_NEAREST : 1);
+}
+
 /* Toward an end that is at fault: a near miss is closed in on, a pole at zero is followed in
  * log x, and anything else is tried under a squared map. */
 DEVICE void plan_for_end(struct piece *piece, const struct panel_report *report, int side)
@@ -133,8 +140,7 @@ DEVICE void plan_for_end(struct piece *piece, const struct panel_report *report,
         piece->cut = end + (far - end) / 16;
         piece->map = MAP_PLAIN;
     } else if (end == 0 && panel_end_is_unbounded(report, side)) {
-        piece->skips_to_cut = panel_abs(far) <= 1;
-        piece->cut = (side ? -1 : 1) * (piece->skips_to_cut ? ITEM_NEAREST : 1);
+        plan_for_pole(piece, side);
     } else {
         piece->map = side ? MAP_SQUARED_AT_UPPER : MAP_SQUARED_AT_LOWER;
     }

@@ -80,6 +80,12 @@ DEVICE void sample_piece(struct hard_item *hard, const struct frame *frame,
     const struct panel_report *report = &found.panel;
     sample_view(&hard->view, &shape, env, &found);
     piece->may_lose_range = (unsigned char)found.may_lose_range;
+    if (lacks_end_at_zero(piece, report)) {
+        const struct panel_order order = probe_of_zero(piece);
+        struct view_report probe;
+        sample_between(item, &hard->view, order.lower, order.upper, env, &probe);
+        mend_end_at_zero(piece, height_of_probe(&order, &probe.panel), &found.panel);
+    }
     cap_ends(item, &hard->view, piece, report, &hard->goal, &hard->tried_ends, env);
     judge_piece(item, piece, report);
     item->sampled++;
@@ -90,7 +96,8 @@ DEVICE void sample_piece(struct hard_item *hard, const struct frame *frame,
             item->sampled--;
             return;
         }
-        item->has_failed |= meets_far_pole(piece, report);
+        if (piece->map != shape.map)
+            refuse_blind_map(item, piece, report);
     }
     hasten_to_zero(piece, report);
     if (piece->skips_to_cut)

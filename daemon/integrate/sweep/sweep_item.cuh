@@ -31,6 +31,7 @@
  * watchers see one that rises 55 times. */
 #define STEEP_MASS 0.01
 #define STEEP_POLE_RISE 1e3
+#define PROBE_SHARE 0x1p-60 /* of a piece; tuned: powers of it up to 16 are still doubles */
 
 struct item_result {
     double value, error;
@@ -88,16 +89,47 @@ DEVICE int piece_matters(const struct item *item, const struct piece *pieces,
     return !piece->is_noisy && 16 * piece->error > allowance(item, pieces, goal);
 }
 
-/* Of a piece that has just been judged, and is to have another map. A squared map would take
- * 1/sqrt(1 - x + 1e-16) for 1/sqrt(1 - x), as doubles come no nearer to such an end. */
-DEVICE int meets_far_pole(const struct piece *piece, const struct panel_report *report)
+/* For a piece that has just been judged, and is to have another map. A squared one never sees its
+ * end, and so would take 1/sqrt(1 - x + 1e-16) for 1/sqrt(1 - x). Where the integrand soars there,
+ * the piece goes on in log x if that end is zero, and else the item fails. */
+DEVICE void refuse_blind_map(struct item *item, struct piece *piece,
+                             const struct panel_report *report)
 {
     int side = piece->map == MAP_SQUARED_AT_UPPER;
-    if (piece->map == MAP_PLAIN || (side ? piece->upper : piece->lower) == 0)
-        return 0;
     double rise = side ? panel_mismatch(report, 1) : panel_mismatch(report, 0);
     int is_steep = report->magnitude < STEEP_MASS * report->variation;
-    return rise > (is_steep ? STEEP_POLE_RISE : POLE_RISE) * report->variation;
+    if (piece->map == MAP_PLAIN ||
+        !(rise > (is_steep ? STEEP_POLE_RISE : POLE_RISE) * report->variation))
+        return;
+    item->has_failed |= (side ? piece->upper : piece->lower) != 0;
+    piece->map = MAP_PLAIN;
+    plan_for_pole(piece, side);
+}
+
+/* The sample at zero is often lost to overflow or to 0/0. The mean over a probe stands for it. */
+DEVICE int lacks_end_at_zero(const struct piece *piece, const struct panel_report *report)
+{
+    return piece->map == MAP_PLAIN &&
+           (piece->lower == 0 ? !panel_knows_end(report, 0)
+                              : piece->upper == 0 && !panel_knows_end(report, 1));
+}
+
+DEVICE struct panel_order probe_of_zero(const struct piece *piece)
+{
+    struct panel_order order = {piece->lower * PROBE_SHARE, piece->upper * PROBE_SHARE, {0, 0}};
+    return order;
+}
+
+DEVICE double height_of_probe(const struct panel_order *order, const struct panel_report *report)
+{
+    return report->events.non_finite ? REAL_NAN : report->value / (order->upper - order->lower);
+}
+
+DEVICE void mend_end_at_zero(const struct piece *piece, double height, struct panel_report *report)
+{
+    double end = height * (piece->upper - piece->lower);
+    report->end[0] = piece->lower == 0 ? end : report->end[0];
+    report->end[1] = piece->upper == 0 ? end : report->end[1];
 }
 
 /* Samples that stop being numbers just where a level is crossed are undefined, even in a tail so
