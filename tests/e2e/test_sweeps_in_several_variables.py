@@ -64,6 +64,9 @@ BY_CUBATURE = {
                    lambda a: 1 + 500 * float(mp.beta(0.5, 4097)) + 0 * a),
     "flat-kinks": ("abs(x-a)*abs(y-0.25)", SQUARE, "0:1", lambda a: (a**2 - a + 0.5) * 0.3125),
     "slanted-kink": ("abs(x-a*y)", SQUARE, "1:3", lambda a: a / 2 - 0.5 + 1 / (3 * a)),
+    "rounded-kink": ("hypot(x-a,1e-4)*y", SQUARE, "0.2:0.8",
+                     lambda a: sum(u * np.hypot(u, 1e-4) + 1e-8 * np.arcsinh(u / 1e-4)
+                                   for u in (a, 1 - a)) / 4),
     "disc": ("x^2+y^2<a", SQUARE, "0.2:1", lambda a: np.pi * a / 4),
     "tiny-disc": ("1+1e8*((x-a)^2+(y-0.3)^2<1e-8)", SQUARE, "0.2:0.8", lambda a: 1 + np.pi + 0 * a),
     "tiny-square": ("1+1e8*(max(abs(x-a),abs(y-0.3))<5e-5)", SQUARE, "0.2:0.8",

@@ -1,9 +1,9 @@
 /* A product of Gauss rules over fresh boxes. Each lane takes whole lines along the last axis, so
  * the compiler keeps what depends on the others out of the inner loop.
  *
- * The error on each axis is the size of the two highest coefficients of the polynomial through the
- * nodes, once the other axes are summed over. The rule is exact to twice that degree, and none of
- * that lead is counted on. */
+ * The error on each axis is a multiple of the size of the two highest coefficients of the
+ * polynomial through the nodes, once the other axes are summed over. The rule is exact to twice
+ * that degree, and none of that lead is counted on. */
 #ifndef GPUQ_INTEGRATE_SWEEP_BOXES_BOX_RULE_CUH
 #define GPUQ_INTEGRATE_SWEEP_BOXES_BOX_RULE_CUH
 
@@ -11,6 +11,8 @@
 
 /* Of the integral of the integrand's size: what rounding alone can put in the coefficients. */
 #define RULE_NOISE (16 * BOX_EPSILON)
+/* Tuned: for a kink that is rounded off between a face and the first node, as in hypot(x, 1e-4). */
+#define RULE_MARGIN 3.0
 #define RANGE_LOSS_MARGIN 16.0 /* for a loss that is weighed at few points; tuned */
 
 struct rule_sums {
@@ -135,7 +137,7 @@ DEVICE void apply_rules(struct box_team *team, u32 count, const struct box_node 
                                    size_of(over_box(box, threads, sums.nulls[k][1]));
             blur += BOX_EPSILON / 2 * most_of(-lowers_of(box)[k], uppers_of(box)[k]) /
                     (uppers_of(box)[k] - lowers_of(box)[k]);
-            error += of_axis > RULE_NOISE * size ? of_axis : 0;
+            error += of_axis > RULE_NOISE * size ? RULE_MARGIN * of_axis : 0;
             if (of_axis > worst && can_split(lowers_of(box)[k], uppers_of(box)[k]))
                 worst = of_axis, axis = k;
         }

@@ -15,11 +15,10 @@
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 12
 
-#define WORST_SHARE                                                                                \
-    0.0625 /* a round splits boxes whose errors are this share of the worst; tuned */
-#define LEAST_AIM                                                                                  \
-    1e-13 /* of the integral of the size: for an integral that is zero to rounding                 \
-           */
+/* Tuned: a round splits the boxes whose urgency is at least this share of the worst. */
+#define WORST_SHARE 0.0625
+/* Of the integral of the size, so that an integral that is zero ends as zero to rounding. */
+#define LEAST_AIM 1e-13
 #define BOOKKEEPING_WORK 4e4 /* of a round, in additions, for which the other threads wait */
 
 DEVICE void add_box(struct box_sums *sums, const struct live_box *box)

@@ -126,12 +126,12 @@ static bool add_crossing(struct axis_crossings *found, expr_id at, int pair, uns
     return true;
 }
 
-/* A root of such as x^2 + y^2 has no edge to follow, only a point. */
-static bool is_convex(struct cutter *c, expr_id g, unsigned k)
+/* A root of such as x^2 + y^2 has no edge to follow, only a point or a near miss. */
+static bool may_be_convex(struct cutter *c, expr_id g, unsigned k)
 {
     expr_id terms[3];
     return expr_expand_quadratic(c->builder, g, k, terms) && terms[2] != EXPR_NONE &&
-           expr_is_number_in(expr_node(c->builder->graph, terms[2]), 0, INFINITY);
+           !expr_is_number_in(expr_node(c->builder->graph, terms[2]), -INFINITY, 0);
 }
 
 /* As a number where it is one, so that equal crossings are one node. */
@@ -332,7 +332,7 @@ static bool cross(struct cutter *c, unsigned k, unsigned which, struct axis_cros
     if (inner_count < roots.count && (inner_count == 0 || is_mirrored(c, k, listed.g)))
         return true;
     if (is_curved && (listed.owner < 0 || c->integral->dims > MOST_SEAMED_DIMS ||
-                      (c->owners[listed.owner].has_root && is_convex(c, listed.g, k))))
+                      (c->owners[listed.owner].has_root && may_be_convex(c, listed.g, k))))
         return false;
     more.is_curved |= is_curved;
     const unsigned room = more.is_curved ? MOST_SEAMS : BOX_MOST_CUTS;
