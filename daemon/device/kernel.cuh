@@ -28,6 +28,7 @@
  * A file that uses a formula includes "generated.h" after this one, and first lists what it takes
  * from that (see formula/emit/code.h):
  *
+ *   #define BUILT_FOR_TEAMS 128, 256      the sizes of team for which CUDA gets an interpreter
  *   #define GENERATED(X) X(SETTING, DIMS) X(LIST, a) X(FUNCTION, b) X(EXACT_FUNCTION, c) X(CASES,
  * d)
  *
