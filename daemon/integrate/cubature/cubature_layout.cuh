@@ -20,7 +20,8 @@ enum {
 
     /* A region's work is divided into parts, each for one warp. The first few also probe. */
     PART_TEAM = 32,
-    PART_POINTS = 1 << 15,
+    PART_POINTS = 1 << 13,
+    POINTS_PER_PROBING_PART = 1 << 15,
     REGION_MAX_PARTS = 1024,
     REGION_MAX_PROBING_PARTS = 32,
     REGION_MAX_POINTS = 1 << 28,
@@ -185,8 +186,11 @@ SHARED_FUNCTION struct region_work region_work(const struct side *sides, u32 dim
     u32 batches_each = (batches + wanted - 1) / wanted;
     struct region_work work;
     work.parts = (batches + batches_each - 1) / batches_each;
-    work.probing_parts =
-        work.parts < REGION_MAX_PROBING_PARTS ? work.parts : (u32)REGION_MAX_PROBING_PARTS;
+    work.probing_parts = (points + POINTS_PER_PROBING_PART - 1) / POINTS_PER_PROBING_PART;
+    if (work.probing_parts > REGION_MAX_PROBING_PARTS)
+        work.probing_parts = REGION_MAX_PROBING_PARTS;
+    if (work.probing_parts > work.parts)
+        work.probing_parts = work.parts;
     work.rounds = batches_each * 2 * (points / outer_points) + probe_nodes;
     work.evaluations = points + check_points + work.probing_parts * probe_nodes * PROBE_LINES(dims);
     return work;
