@@ -14,7 +14,7 @@ ABSENT = 77
 KERNEL_FILES = {str(path.relative_to(ROOT)) for path in (ROOT / "daemon").rglob("*.cu")}
 ONE_OF_EACH = [
     "integrate exp(-x^2)*y x=0:inf y=0:x --method gauss",
-    "integrate sin(x)/sqrt(x) x=0:1",
+    "integrate sin(900*x)/sqrt(x) x=0:1",
     "integrate x^3/expm1(a*x) x=0:50 --sweep a=1:2:100",
     "integrate max(i=1:500,sin(i*x/100)) x=0:1",
     "reduce sum(integral(t=0:inf,sin(n*t)/t)) n=1:2",
