@@ -83,6 +83,15 @@ struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id 
                                            const struct interval *x, interval_observer *observe,
                                            void *context);
 
+/* For the observer's sake alone. `is_operand` is NULL, or for a formula without binders has the
+ * marks of the next function. Then no range is worked out that only sums and products use, and such
+ * a wave is shown with its whole height. */
+void evaluate_operands_observed(struct evaluator *evaluator, expr_id root, const struct interval *x,
+                                const bool *is_operand, interval_observer *observe, void *context);
+
+/* By node. NULL if memory is short; free it. */
+bool *evaluator_mark_operands(struct evaluator *evaluator, expr_id root);
+
 struct wide_value {
     long double value;
     long double change; /* the part of it that the offset made, if that is small */

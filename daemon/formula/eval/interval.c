@@ -5,6 +5,8 @@
 #include "daemon/formula/functions/functions.h"
 #include "daemon/formula/tables/blocks.h"
 
+#include <stdlib.h>
+
 #define POW_ULPS 18 /* at worst, for a power of 32 that a kernel takes by multiplying */
 
 struct interval_point {
@@ -16,6 +18,7 @@ struct observed_point {
     struct interval_point point;
     interval_observer *observe;
     void *context;
+    const bool *is_operand; /* or NULL, for all */
 };
 
 static bool is_point(struct interval a)
@@ -269,17 +272,33 @@ struct interval evaluate_interval(struct evaluator *evaluator, expr_id root,
     return range ? *range : interval_of(NAN);
 }
 
+static bool is_observed(const struct expr_node *step)
+{
+    return !expr_is_sum(step) && step->op != EXPR_MULTIPLY;
+}
+
+static bool is_plain_wave(const struct expr_node *step)
+{
+    return step->op == EXPR_CALL && step->function->variation == VARIES_AS_WAVE &&
+           !is_unbounded(step->function->range);
+}
+
 static void apply_observed(void *out, const struct expr_node *step, const void *first,
                            const void *second, const void *third, void *point)
 {
     const struct interval *a = first, *b = second, *c = third;
     struct observed_point *observed = point;
-    if (expr_is_sum(step) || step->op == EXPR_MULTIPLY) {
-        apply(out, step, a, b, c, &observed->point);
+    bool is_wanted = !observed->is_operand || observed->is_operand[step->origin];
+    if (!is_observed(step)) {
+        if (is_wanted)
+            apply(out, step, a, b, c, &observed->point);
         return;
     }
     const struct interval operands[] = {*a, *b, *c};
-    apply(out, step, a, b, c, &observed->point);
+    if (is_wanted || !is_plain_wave(step))
+        apply(out, step, a, b, c, &observed->point);
+    else
+        *(struct interval *)out = step->function->range;
     observed->observe(observed->context, step, operands, *(struct interval *)out);
 }
 
@@ -290,13 +309,43 @@ static bool integrate(const struct integral_walk *walk)
     return visit_integral(walk) && enclose_integral(&unobserved);
 }
 
+static const struct interval *walk_observed(expr_id root, struct observed_point point)
+{
+    static const struct number_kind observed = {
+        sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed, integrate, NULL};
+    return walk_formula(&observed, point.point.evaluator, root, &point);
+}
+
 struct interval evaluate_interval_observed(struct evaluator *evaluator, expr_id root,
                                            const struct interval *x, interval_observer *observe,
                                            void *context)
 {
-    static const struct number_kind observed = {
-        sizeof(struct interval), 6, set_whole, get_whole, load, apply_observed, integrate, NULL};
-    struct observed_point point = {{x, evaluator}, observe, context};
-    const struct interval *range = walk_formula(&observed, evaluator, root, &point);
+    const struct interval *range =
+        walk_observed(root, (struct observed_point){{x, evaluator}, observe, context, NULL});
     return range ? *range : interval_of(NAN);
+}
+
+void evaluate_operands_observed(struct evaluator *evaluator, expr_id root, const struct interval *x,
+                                const bool *is_operand, interval_observer *observe, void *context)
+{
+    (void)walk_observed(root,
+                        (struct observed_point){{x, evaluator}, observe, context, is_operand});
+}
+
+bool *evaluator_mark_operands(struct evaluator *evaluator, expr_id root)
+{
+    bool *is_reached = NULL, *is_operand = calloc((size_t)root + 1, sizeof *is_operand);
+    if (!is_operand ||
+        graph_reach(evaluator->graph, &root, 1, REACH_ALL, &is_reached, NULL) != GPUQ_OK) {
+        free(is_operand);
+        return NULL;
+    }
+    for (expr_id id = root; id >= 0; id--) {
+        const struct expr_node *node = expr_node(evaluator->graph, id);
+        for (int i = 0; i < MAX_OPERANDS && node->operands[i] != EXPR_NONE; i++)
+            is_operand[node->operands[i]] |=
+                is_reached[id] && (is_operand[id] || is_observed(node));
+    }
+    free(is_reached);
+    return is_operand;
 }

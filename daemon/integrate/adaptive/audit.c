@@ -121,24 +121,25 @@ static void on_step(void *context, const struct expr_node *step, const struct in
         audit->worst = worse(audit->worst, judge_step(audit, step, operands, result));
 }
 
-/* Also gives the integrand's range. */
-static enum roughness judge_terms(const struct mesh *mesh, struct interval x,
-                                  struct interval *range)
+static enum roughness judge_terms(struct mesh *mesh, struct interval x)
 {
     const struct integral *integral = mesh->run->integral;
     struct panel_audit audit = {GENTLE, panel_is_geometric(x.lower, x.upper),
                                 mesh->run->analysis->features.count < EXPR_MAX_FEATURES};
-    *range =
-        evaluate_interval_observed(integral->evaluator, integral->integrand, &x, on_step, &audit);
+    /* Without the marks it is only slower. */
+    if (!mesh->audited_operands &&
+        !(expr_node(integral->graph, integral->integrand)->uses & EXPR_USES_BINDER))
+        mesh->audited_operands = evaluator_mark_operands(integral->evaluator, integral->integrand);
+    evaluate_operands_observed(integral->evaluator, integral->integrand, &x, mesh->audited_operands,
+                               on_step, &audit);
     return audit.worst;
 }
 
 /* A switch that seems to lie in any sliver, as in min(x, 1*x), would never be closed in on. */
-static bool switch_has_place(const struct mesh *mesh, struct interval x)
+static bool switch_has_place(struct mesh *mesh, struct interval x)
 {
     double from = x.lower + width_of(x) * M_1_PI;
-    return judge_terms(mesh, between(from, from + width_of(x) * 0x1p-20), &(struct interval){0}) <
-           MAY_SWITCH;
+    return judge_terms(mesh, between(from, from + width_of(x) * 0x1p-20)) < MAY_SWITCH;
 }
 
 /* An end that is at fault is closed in on anyway, and a pole there would pass for a peak. */
@@ -164,23 +165,13 @@ static bool lies_in_gentle_stretch(struct mesh *mesh, struct interval x)
     }
     const struct axis *axis = mesh->run->integral->axes;
     x.upper = fmax(x.upper, fmin(x.lower + stride, fmax(axis->lower_value, axis->upper_value)));
-    if (judge_terms(mesh, x, &(struct interval){0}) != GENTLE) {
+    if (judge_terms(mesh, x) != GENTLE) {
         mesh->failed_strides += mesh->failed_strides < MOST_FAILED_STRIDES;
         mesh->audits_alone = 1U << mesh->failed_strides;
         return false;
     }
     mesh->gentle = x;
     return true;
-}
-
-/* As mesh_enclose gives it, from the range that the audit has found where that is the same. */
-static double enclose_spread(struct mesh *mesh, struct interval x, struct interval range)
-{
-    bool is_known = !panel_is_geometric(x.lower, x.upper) && width_of(range) >= 0 &&
-                    !(expr_node(mesh->run->integral->graph, mesh->run->integral->integrand)->uses &
-                      EXPR_USES_BINDER);
-    return is_known ? width_of(range) * width_of(x)
-                    : mesh_enclose(mesh, x.lower, x.upper, true, NULL);
 }
 
 void mesh_audit(struct mesh *mesh, struct panel *panel)
@@ -191,13 +182,13 @@ void mesh_audit(struct mesh *mesh, struct panel *panel)
     struct interval x = between(audited_end(panel, 0), audited_end(panel, 1));
     if (lies_in_gentle_stretch(mesh, x))
         return;
-    struct interval range;
-    enum roughness roughness = judge_terms(mesh, x, &range);
+    enum roughness roughness = judge_terms(mesh, x);
     mesh->gentle = roughness == GENTLE ? x : (struct interval){0};
     if (roughness == GENTLE || (roughness != STEEP && mesh->audits_left == 0))
         return;
     if (roughness == STEEP || (roughness == MAY_SWITCH && switch_has_place(mesh, x)) ||
-        enclose_spread(mesh, x, range) > 16 * report->variation + report->rounding) {
+        mesh_enclose(mesh, x.lower, x.upper, true, NULL) >
+            16 * report->variation + report->rounding) {
         report->events.steeps = 1 << RULE_LAST / 2;
         mesh->audits_left -= roughness != STEEP;
     }

@@ -44,6 +44,7 @@ void mesh_release(struct mesh *mesh)
     pacer_free(&mesh->run->integral->graph->pacer, mesh->panels, mesh->charged * size);
     head_memory_give(mesh->run->job, mesh->charged * size);
     free(mesh->tails);
+    free(mesh->audited_operands);
 }
 
 struct panel *mesh_add(struct mesh *mesh, const struct panel *like, double lower, double upper)

@@ -77,6 +77,7 @@ struct mesh {
     unsigned audits_left;    /* splits on the word of interval arithmetic alone */
     struct interval gentle;  /* a stretch that has passed the audit: see audit.c */
     unsigned audits_alone, failed_strides;
+    bool *audited_operands; /* see evaluator_mark_operands; or NULL */
 
     struct panel *panels;
     size_t count, capacity;
