@@ -8,7 +8,7 @@
 enum {
     LEAST_CLASS_BYTES = 4 << 10,
     LARGEST_CLASS_BYTES = 4 << 20,
-    STOCK_OF_EACH_CLASS = 3
+    STOCK_OF_EACH_CLASS = 5 /* a small cubature takes four of one */
 };
 
 static bool has_classes(const struct blocks *blocks)
@@ -42,25 +42,36 @@ static struct block take_spare(struct blocks *blocks, unsigned index)
     return block;
 }
 
-static void drop_oldest_spare(struct blocks *blocks)
+static void drop_spare_at(struct blocks *blocks, unsigned index)
 {
-    struct block block = take_spare(blocks, 0);
+    struct block block = take_spare(blocks, index);
     blocks->backend->ops->release(blocks->backend, block.memory, block.capacity);
 }
 
 static void drop_spare(struct blocks *blocks)
 {
     while (blocks->spare_count)
-        drop_oldest_spare(blocks);
+        drop_spare_at(blocks, 0);
+}
+
+static unsigned count_spare(const struct blocks *blocks, size_t capacity)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < blocks->spare_count; i++)
+        count += blocks->spare[i].capacity == capacity;
+    return count;
 }
 
 void blocks_restock(struct blocks *blocks)
 {
     struct backend *backend = blocks->backend;
-    drop_spare(blocks);
-    for (size_t size = LARGEST_CLASS_BYTES; has_classes(blocks) && size >= LEAST_CLASS_BYTES;
-         size /= 2)
-        for (unsigned i = 0; i < STOCK_OF_EACH_CLASS; i++) {
+    size_t largest = has_classes(blocks) ? LARGEST_CLASS_BYTES : 0;
+    for (unsigned i = blocks->spare_count; i-- > 0;)
+        if (blocks->spare[i].capacity > largest ||
+            count_spare(blocks, blocks->spare[i].capacity) > STOCK_OF_EACH_CLASS)
+            drop_spare_at(blocks, i);
+    for (size_t size = largest; size >= LEAST_CLASS_BYTES; size /= 2)
+        while (count_spare(blocks, size) < STOCK_OF_EACH_CLASS) {
             void *memory;
             gpuq_error err;
             if (backend->ops->allocate(backend, size, &memory, &err) != GPUQ_OK)
@@ -168,7 +179,7 @@ void blocks_release(struct blocks *blocks, uint32_t id)
     }
     while (blocks->spare_count == MAX_SPARE_BLOCKS ||
            blocks->spare_bytes + block.capacity > max_spare_bytes)
-        drop_oldest_spare(blocks);
+        drop_spare_at(blocks, 0);
     add_spare(blocks, block);
 }
 

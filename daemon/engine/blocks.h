@@ -39,7 +39,7 @@ struct block blocks_find(const struct blocks *blocks, uint32_t id);
 /* The device, with the memory that buffers could take. */
 gpuq_status blocks_describe(const struct blocks *blocks, struct device_info *info, gpuq_error *err);
 
-/* Gives the spare blocks back, and on a GPU lays in a few small ones. */
+/* Gives the spare blocks back, but for a stock of small ones on a GPU, which it fills up. */
 void blocks_restock(struct blocks *blocks);
 void blocks_close(struct blocks *blocks);
 
