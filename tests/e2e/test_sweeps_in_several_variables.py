@@ -176,6 +176,8 @@ BY_SAMPLING = {
     "swept-limits": ("x+y*z", "x=a:0 y=0:x z=0:1", "qmc", "qmc", "0.5:2", lambda a: -5 * a**3 / 12),
     "endless": ("exp(-x^2-y^2-z)", "x=-inf:inf y=a:inf z=0:inf", "qmc", "qmc", "0:0.2",
                 lambda a: np.pi / 2 * (1 - erf(a))),
+    "overflowing-tail": ("max(exp(x+y)-a,0)*exp(-(x^2+y^2)/2)/(2*pi)", PLANE, "vegas", "vegas",
+                         "0.9:1.1", lambda a: call_on_lognormal(a, 2**0.5)),
     "trained": ("exp(-a*(x+y+z))", CUBE, "vegas", "vegas", "4:5", lambda a: (-np.expm1(-a) / a)**3),
     "moving-peak": ("exp(-(x-a)^2-y^2)", PLANE, "vegas", "vegas", "-6:6", lambda a: np.pi + 0 * a),
 }

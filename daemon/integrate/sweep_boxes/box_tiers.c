@@ -57,6 +57,14 @@ static bool suits_boxes(const struct method *asked, const struct run *like)
            integral->dims <= BOX_MOST_DIMS && box_kernel_nodes(integral, like->goal) > 0;
 }
 
+/* Where sampling may win the race, an item that is too hard for one team is better left to it. */
+static bool suits_shared(const struct method *asked, const struct run *like)
+{
+    return suits_boxes(asked, like) &&
+           (asked == &cubature_method || like->integral->dims <= MOST_DIMS_OF_RULES ||
+            like->goal->rtol < LEAST_RACED_RTOL);
+}
+
 /* ---- Orders ---- */
 
 static void add_order(struct box_tier *tier, uint32_t number, struct box_order order)
@@ -282,5 +290,5 @@ const struct tier whole_box_tier = {
     {sizeof(struct box_tier), .open = open_whole, .advance = settle_batch, .close = close_tier}};
 
 const struct tier shared_box_tier = {
-    suits_boxes,
+    suits_shared,
     {sizeof(struct box_tier), .open = open_shared, .advance = settle_batch, .close = close_tier}};

@@ -9,6 +9,11 @@ enum {
     MOST_SWEPT_VALUES = 64 /* of an item that such a tier takes */
 };
 
+/* For `auto`, cubature is the better method in so few variables, and below this tolerance. Tuned.
+ */
+#define MOST_DIMS_OF_RULES 4
+#define LEAST_RACED_RTOL 1e-5
+
 struct group_sizes {
     size_t first, most;
     double least_share; /* of a group, that it must settle to go on */

@@ -7,7 +7,8 @@
  * shared_terms gives SHARED values from the variables. item_terms takes those after the variables,
  * and gives the integrand and then WITNESSES values (see witnesses.h), of which the first WEIGHTED
  * take the points' weights, and the last BULK count only in the bulk of the points. item_doubt
- * gives the formula's own error from the variables alone. */
+ * gives the formula's own error from the variables alone,
+ * and item_is_lost whether the integrand is far too small for a double. */
 #include "daemon/device/kernel.cuh"
 
 #define BUILT_FOR_TEAMS 32
@@ -16,7 +17,8 @@
     X(SETTING, DIMS) X(SETTING, SWEPT) X(SETTING, SHARED) X(SETTING, WITNESSES)                    \
     X(SETTING, WEIGHTED) X(SETTING, BULK) X(SETTING, HAS_DOUBT) X(SETTING, IS_SHEARED)             \
     X(SETTING, IS_ROTATED) X(FUNCTION, normal_quantile) X(FUNCTION, normal_probability)            \
-    X(FUNCTION, shared_terms) X(FUNCTION, item_terms) X(FUNCTION, item_doubt)
+    X(FUNCTION, shared_terms) X(FUNCTION, item_terms) X(FUNCTION, item_doubt)                      \
+    X(FUNCTION, item_is_lost)
 // clang-format on
 #include "generated.h"
 
@@ -63,6 +65,16 @@ DEVICE void fill_row(const struct frame *frame, const struct item_points_args *a
     row[DIMS + SHARED + 1] = in_bulk;
 }
 
+/* Far out in a tail, one factor may overflow where another has long underflowed. */
+DEVICE void clear_lost_terms(const real *row, struct env env, real *terms)
+{
+    real is_lost = splat(0);
+    item_is_lost(row, env, &is_lost);
+    UNROLL
+    for (int i = 0; i <= WITNESSES; i++)
+        terms[i] = choose((is_lost > 0.0) & (terms[i] != terms[i]), splat(0), terms[i]);
+}
+
 DEVICE void add_rows(const real *rows, struct env env, struct item_tally *tally)
 {
     real sum = splat(0);
@@ -71,6 +83,8 @@ DEVICE void add_rows(const real *rows, struct env env, struct item_tally *tally)
         const real *row = rows + p * ROW_REALS;
         real terms[ROOM_FOR_TERMS];
         item_terms(row, env, terms);
+        if (any_lane(terms[0] != terms[0]))
+            clear_lost_terms(row, env, terms);
         UNROLL
         for (int i = 0; i <= WITNESSES; i++) {
             const real value = i <= WEIGHTED ? terms[i] * row[DIMS + SHARED] : terms[i];

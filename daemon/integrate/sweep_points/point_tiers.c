@@ -15,7 +15,6 @@ enum {
     LEVEL_OF_SIGHT = 12, /* a witness that is zero at so many points is not waited for */
     MOST_LEAP = 3,       /* levels in one launch */
     MOST_SAMPLED_DIMS = 128,
-    MOST_DIMS_OF_RULES = 4,
     /* Tuned: maps of their own repay so many items, and any that need so many levels more than the
      * easiest. */
     LEAST_ITEMS_OF_MAPS = 8,
@@ -34,11 +33,10 @@ enum {
 #define SPREAD_OF_POLE 8.0
 /* Tuned: a bound so far above every value seen may be a corner that outweighs all the rest. */
 #define MOST_HEADROOM 1e26
-#define DOUBT_MARGIN 16.0     /* for an error that is weighed at few points; tuned */
-#define SUM_ROUNDING 1e-13    /* of a tile's sum, which is not exact */
-#define LEAST_SIZE 1e-200     /* below it, values may have underflowed */
-#define LEAST_RACED_RTOL 1e-5 /* in few variables, where a rule soon overtakes */
-#define BEST_RATE 1.5         /* the error falls no faster than n^-this, for long */
+#define DOUBT_MARGIN 16.0  /* for an error that is weighed at few points; tuned */
+#define SUM_ROUNDING 1e-13 /* of a tile's sum, which is not exact */
+#define LEAST_SIZE 1e-200  /* below it, values may have underflowed */
+#define BEST_RATE 1.5      /* the error falls no faster than n^-this, for long */
 
 struct point_limits {
     struct group_sizes groups;

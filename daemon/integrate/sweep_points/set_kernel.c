@@ -2,6 +2,7 @@
 
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/lower/lower.h"
+#include "daemon/formula/passes/enclosure.h"
 #include "daemon/formula/passes/solve.h"
 #include "daemon/integrate/problem/integral_code.h"
 #include "daemon/integrate/problem/prepare.h"
@@ -15,10 +16,12 @@ enum {
     TERM_COST = 4,
     AXIS_COST = 8,
     PLACING_COST = 150,
+    MOST_ENCLOSED_OPERATIONS = 1000,
     ENOUGH_TILES = 2048, /* to fill a GPU */
 };
 
-#define TILE_WORK 3e7 /* in additions, which keeps a tile to a few milliseconds */
+#define LOG_OF_NOTHING (-1500.0) /* derived: times any weight, that is below every double */
+#define TILE_WORK 3e7            /* in additions, which keeps a tile to a few milliseconds */
 
 /* ---- What items share ---- */
 
@@ -87,7 +90,7 @@ static expr_id as_range(void *context, expr_id id)
 /* ---- The code ---- */
 
 struct points_formulas {
-    expr_id terms[1 + MOST_WITNESSES], doubt;
+    expr_id terms[1 + MOST_WITNESSES], doubt, is_lost;
     struct sharing sharing;
 };
 
@@ -101,6 +104,23 @@ static expr_id doubt_of(struct builder *b, const struct analysis *analysis)
     return BUILD(b, "where(a > 0, a, 0.0) + where(b && c > 0, c, 0.0)",
                  rounding == EXPR_NONE ? build_real(b, 0) : rounding, loss->is_possible,
                  loss->error);
+}
+
+/* A condition, from the logarithms of the factors; or EXPR_NONE. */
+static expr_id is_far_too_small(struct builder *b, expr_id f, unsigned dims)
+{
+    bool is_taken = false;
+    if (b->status == GPUQ_OK)
+        b->status = enclosure_takes(b->graph, &f, 1, MOST_ENCLOSED_OPERATIONS, &is_taken, b->err);
+    if (!is_taken)
+        return EXPR_NONE;
+    struct bounds variables[MOST_ROW_REALS];
+    for (unsigned k = 0; k < dims; k++)
+        variables[k].lower = variables[k].upper = expr_variable(b, k);
+    struct enclosure enclosure = {b, .variables = variables};
+    const expr_id log_size = enclosure_logs(&enclosure, f).upper;
+    enclosure_release(&enclosure);
+    return build_binary(b, EXPR_LESS, log_size, build_real(b, LOG_OF_NOTHING));
 }
 
 /* Returns whether the kernel can take them. */
@@ -118,6 +138,8 @@ static bool build_formulas(const struct run *run, const struct shared_design *de
     if (out->doubt != EXPR_NONE)
         out->doubt = BUILD(b, "a*abs(b)", expr_substitute(b, out->doubt, variables, integral->dims),
                            jacobian);
+    out->is_lost =
+        design->analysis.box.is_infinite ? is_far_too_small(b, f, integral->dims) : EXPR_NONE;
     witnesses_find(b, f, design->channels.count == 0, &kernel->witnesses);
 
     struct sharing *sharing = &out->sharing;
@@ -164,6 +186,9 @@ static gpuq_status load(const struct run *run, const struct shared_design *desig
                   &(struct code_roots){formulas->terms, .count = 1 + out->witnesses.count});
     code_function(&code, "item_doubt",
                   &(struct code_roots){&formulas->doubt, has_doubt, .is_outlined = true});
+    code_function(&code, "item_is_lost",
+                  &(struct code_roots){&formulas->is_lost, formulas->is_lost != EXPR_NONE,
+                                       .is_outlined = true});
     code_reserve(&code, SAMPLING_POINT_ARRAYS * (size_t)integral->dims);
     return code_load(run->job, &code, "daemon/integrate/sweep_points/item_points.cu", SET_ITEMS,
                      &out->kernel, err);
