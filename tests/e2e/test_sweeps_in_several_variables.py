@@ -77,6 +77,8 @@ BY_CUBATURE = {
                    lambda a: np.pi / 2 * (1 - erf(a / 2**0.5))),
     "pole-at-zero": ("x^-a*log(y)", SQUARE, "0.1:0.6", lambda a: -1 / (1 - a)),
     "pole-at-one": ("(1-x)^-a*y", SQUARE, "0.1:0.45", lambda a: 0.5 / (1 - a)),
+    "layer-beside-a-pole": ("y*((1-x)^-0.3+a*exp(-a*(1-x)))", SQUARE, "1e6:1e7",
+                            lambda a: 0.5 / 0.7 + 0.5 + 0 * a),
     "pole-in-a-corner": ("a/sqrt(x^2+y^2)", SQUARE, "1:2", lambda a: 2 * a * math.asinh(1)),
     "pole-on-a-slant": ("(x-y)^-a", "x=0:1 y=0:x", "0.1:0.3", lambda a: 1 / ((1 - a) * (2 - a))),
     "hemisphere": ("sqrt(a^2-x^2-y^2)", "x=0:a y=0:sqrt(a^2-x^2)", "0.5:2",
@@ -121,6 +123,15 @@ def test_complex_and_vector_parts_are_settled_one_by_one(daemon):
     found = np.array(answer["value"]) + 1j * np.array(answer["imag"])
     assert np.all(abs(found.reshape(truth.shape) - truth) <= 1e-6 * abs(truth))
     assert answer["evaluations"] % 256 == 0
+
+
+def test_a_pole_hides_neither_a_fainter_one_nor_a_layer(daemon, tmp_path):
+    def ask(other, run, exit):
+        return sweep(daemon, tmp_path, f"y*((1-x)^-0.5+{other})", SQUARE, "--rtol", 1e-3,
+                     "--max-evals", 1e6, exit=exit, a=f"log:{run}:{ITEMS}")
+    assert not np.any(ask("a/(1-x)", "1e-12:1e-5", 3).converged)
+    got = ask("a/(a+(1-x))^2", "1e-9:1e-2", 0)
+    assert_covers(got, 1 + 0.5 / (1 + got.a), 1e-3)
 
 
 # In each the integral exists for a > 0, and does not for a < 0.

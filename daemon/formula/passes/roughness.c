@@ -35,7 +35,7 @@ struct judge {
     struct builder *builder;
     const struct roughness_terms *terms;
     struct judged_node *nodes; /* by node number */
-    expr_id spread;
+    expr_id spread, log_poles;
     expr_id is_clear; /* a condition: the box is well away from every break that is cut */
 };
 
@@ -156,11 +156,13 @@ static struct judged_node pass_on_choice(struct judge *j, expr_id id, const stru
 
 static struct judged_node pass_on_sum(struct judge *j, const struct expr_node *loop)
 {
-    const expr_id outer_spread = j->spread;
-    j->spread = build_real(j->builder, 0);
+    const expr_id outer_spread = j->spread, outer_poles = j->log_poles;
+    j->spread = j->log_poles = build_real(j->builder, 0);
     struct judged_node term = judge_node(j, loop->a);
     j->spread = build_binary(j->builder, EXPR_ADD, outer_spread,
                              build_sum_over(j->builder, *loop, j->spread));
+    j->log_poles = build_binary(j->builder, EXPR_ADD, outer_poles,
+                                build_sum_over(j->builder, *loop, j->log_poles));
     term.rest.log = build_largest_over(j->builder, *loop, term.rest.log);
     term.rest.terms *= fmax(loop->number, 1);
     term.undefined = build_largest_over(j->builder, *loop, term.undefined);
@@ -259,6 +261,15 @@ __attribute__((noinline)) static size_t list_features(struct judge *j, expr_id i
     return j->builder->status == GPUQ_OK ? found.count : 0;
 }
 
+static void note_pole(struct judge *j, expr_id id, const struct expr_node *node)
+{
+    const expr_id log_size =
+        node->op == EXPR_DIVIDE
+            ? build_unary(j->builder, EXPR_NEGATE, enclosure_logs(j->enclosure, node->b).lower)
+            : enclosure_logs(j->enclosure, id).upper;
+    j->log_poles = BUILD(j->builder, "a + where(abs(b) < inf, b, 0.0)", j->log_poles, log_size);
+}
+
 static expr_id both(struct builder *b, expr_id x, expr_id y)
 {
     return x == EXPR_NONE ? y : build_binary(b, EXPR_AND, x, y);
@@ -271,6 +282,7 @@ static void add_own(struct judge *j, expr_id id, const struct expr_node *node,
     struct expr_feature features[MOST_OWN_FEATURES];
     const size_t count = list_features(j, id, features);
     const bool has_cuts = is_cut(j, id);
+    bool has_pole = false;
     expr_id tame = count > MOST_OWN_FEATURES ? build_real(b, 0) : EXPR_NONE;
     for (size_t i = 0; i < count && i < MOST_OWN_FEATURES; i++) {
         const struct bounds g = enclosure_of(j->enclosure, features[i].g);
@@ -283,9 +295,13 @@ static void add_own(struct judge *j, expr_id id, const struct expr_node *node,
             own = BUILD(b, "a || b < inf", own, span); /* or it may change sign at a pole */
         }
         tame = both(b, tame, own);
+        has_pole |=
+            features[i].effect == FEATURE_SINGULAR && !break_can_be_cut(b->graph, id, &features[i]);
         j->spread =
             BUILD(b, "a + where(b || !(c > 0 && c < inf), 0.0, log(c))", j->spread, own, span);
     }
+    if (has_pole)
+        note_pole(j, id, node);
     if (result->degree > TAME_DEGREE) {
         const struct bounds logs = enclosure_logs(j->enclosure, id);
         tame = both(b, tame, BUILD(b, "b - a <= c", logs.lower, logs.upper, j->terms->span));
@@ -329,11 +345,16 @@ struct rough_part expr_find_roughness(struct enclosure *enclosure,
                                       const struct roughness_terms *terms, expr_id root)
 {
     struct builder *b = enclosure->builder;
-    struct judge j = {enclosure,        b,        terms, calloc(b->graph->size, sizeof *j.nodes),
-                      build_real(b, 0), EXPR_NONE};
+    struct judge j = {enclosure,
+                      b,
+                      terms,
+                      calloc(b->graph->size, sizeof *j.nodes),
+                      build_real(b, 0),
+                      build_real(b, 0),
+                      EXPR_NONE};
     if (!j.nodes) {
         b->status = error_no_memory(b->err, "a formula's bounds");
-        return (struct rough_part){EXPR_NONE, EXPR_NONE, EXPR_NONE};
+        return (struct rough_part){EXPR_NONE, EXPR_NONE, EXPR_NONE, EXPR_NONE};
     }
     struct judged_node whole = judge_node(&j, root);
     free(j.nodes);
@@ -345,5 +366,5 @@ struct rough_part expr_find_roughness(struct enclosure *enclosure,
     const expr_id log_rough = rest_log(b, whole.rest);
     return (struct rough_part){
         log_rough, whole.undefined == EXPR_NONE ? build_real(b, SURELY_DEFINED) : whole.undefined,
-        j.spread};
+        j.spread, j.log_poles};
 }

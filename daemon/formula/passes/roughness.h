@@ -31,6 +31,9 @@ struct rough_part {
     expr_id undefined;
     /* Changes with the sides along which the features that are not tame move. */
     expr_id spread;
+    /* The log of the product of all its poles' sizes. Towards a face that grows as fast as any of
+     * them, however faint. */
+    expr_id log_poles;
 };
 
 /* Whether a break does no harm on a face, as a pole would. */

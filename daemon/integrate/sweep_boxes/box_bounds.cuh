@@ -17,9 +17,8 @@
 #define WIDE_FACE_GAP 0x1p-39
 #define LOG_GAP_RATIO 8.3178
 #define LEAST_MEASURED_SIDE 0x1p-30
-#define LEAST_SIDE 0x1p-45
+#define LEAST_SIDE 0x1p-48
 #define MOST_POLE_POWER 0.75
-#define TRUSTED_POWER 0.8 /* of that measured, where the mass in a side is worked out from it */
 
 /* Tuned: a rule is applied if under e^-3 of the integrand's size is rough. */
 #define LOG_MOSTLY_TAME 3.0
@@ -126,7 +125,7 @@ DEVICE void try_bounds(struct box_team *team, u32 first, u32 count, const struct
         const real log_rough = choose((rough == rough) & (undefined < 2.0), rough, unknown);
         FOR_LANES (lane) {
             const struct box_trial found = {
-                LANE(log_most, lane), LANE(log_rough, lane), LANE(log_volume, lane),
+                LANE(log_most, lane), LANE(log_rough, lane), LANE(bounds[BOUND_LOG_POLES], lane),
                 LANE(bounds[BOUND_SPREAD], lane), LANE(undefined, lane)};
             if (task + lane < tasks)
                 team->trials[task + lane] = found;
@@ -143,19 +142,23 @@ DEVICE struct box_trial bound_poles(struct live_box *box, const struct box_trial
         const double lower = lowers_of(box)[k], upper = uppers_of(box)[k];
         narrowest = least_of(narrowest, (upper - lower) / most_of(size_of(lower), size_of(upper)));
     }
-    double log_factor = trials[TRIAL_OFF_FACES].log_rough == REAL_INFINITY ? LOG_WEIGHT_OF_END : 0;
     if (narrowest >= LEAST_MEASURED_SIDE)
-        box->power = (float)((near->log_rough - far->log_rough) / LOG_GAP_RATIO);
-    else
-        log_factor += TRUSTED_POWER * box->power * log_of(FACE_GAP / narrowest);
-    log_factor -=
-        box->power <= MOST_POLE_POWER ? log_of(1 - most_of(box->power, 0)) : -REAL_INFINITY;
+        box->power =
+            (float)(most_of(near->log_poles - far->log_poles, near->log_rough - far->log_rough) /
+                    LOG_GAP_RATIO);
+    /* The gap itself holds the rest of that power. */
+    const double of_gap = box->power <= MOST_POLE_POWER
+                              ? DIMS * FACE_GAP / narrowest / (1 - most_of(box->power, 0))
+                              : REAL_INFINITY;
+    const double log_factor =
+        log_of(1 + of_gap) +
+        (trials[TRIAL_OFF_FACES].log_rough == REAL_INFINITY ? LOG_WEIGHT_OF_END : 0);
     struct box_trial found = *near;
     if (near->log_most > -REAL_INFINITY) {
         /* Nodes could not tell of a pole that only the gap makes tame. */
+        const int is_told = near->log_rough > -REAL_INFINITY && narrowest >= LEAST_MEASURED_SIDE;
         found.log_most += log_factor;
-        found.log_rough =
-            near->log_rough > -REAL_INFINITY ? near->log_rough + log_factor : found.log_most;
+        found.log_rough = is_told ? near->log_rough + log_factor : found.log_most;
     }
     return found;
 }

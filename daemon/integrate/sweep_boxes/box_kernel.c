@@ -96,6 +96,7 @@ static void build_bounds(struct builder *b, const struct box_cells *cells, unsig
     out[BOUND_LOG_ROUGH] = roughness.log_rough;
     out[BOUND_UNDEFINED] = roughness.undefined;
     out[BOUND_SPREAD] = roughness.spread;
+    out[BOUND_LOG_POLES] = roughness.log_poles;
     enclosure_release(&enclosure);
 }
 

@@ -61,6 +61,7 @@ enum {
     BOUND_LOG_ROUGH,
     BOUND_UNDEFINED,
     BOUND_SPREAD,
+    BOUND_LOG_POLES,
     BOUND_RESULTS,
 };
 
@@ -76,7 +77,7 @@ enum {
 
 struct box_trial {
     double log_most, log_rough; /* of masses */
-    double log_volume, spread, undefined;
+    double log_poles, spread, undefined;
 };
 
 /* Its sides follow it: the lower ends, and then the upper. */
