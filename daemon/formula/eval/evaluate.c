@@ -30,8 +30,17 @@ static void forget_programs(struct evaluator *evaluator, size_t first_root)
     evaluator->used_steps = 0;
 }
 
+static void forget_summaries(struct evaluator *evaluator)
+{
+    for (size_t i = 0; i < COUNT_OF(evaluator->table_summaries); i++) {
+        free(evaluator->table_summaries[i]);
+        evaluator->table_summaries[i] = NULL;
+    }
+}
+
 void evaluator_restart(struct evaluator *evaluator)
 {
+    forget_summaries(evaluator); /* the next run may have another column in a slot */
     forget_programs(evaluator, evaluator->graph->size);
     for (size_t i = 0; i < evaluator->program_room; i++)
         evaluator->programs[i].is_used = false;
@@ -43,8 +52,7 @@ void evaluator_release(struct evaluator *evaluator)
     forget_programs(evaluator, 0);
     free(evaluator->programs);
     free(evaluator->values);
-    for (size_t i = 0; i < COUNT_OF(evaluator->table_summaries); i++)
-        free(evaluator->table_summaries[i]);
+    forget_summaries(evaluator);
 }
 
 gpuq_status evaluator_check(const struct evaluator *evaluator, gpuq_error *err)
