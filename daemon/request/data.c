@@ -20,10 +20,17 @@ static unsigned slot_count(const struct request_data *data)
     return data->slots ? data->slots->count : 0;
 }
 
+void data_mark(struct request_data *data)
+{
+    data->marked_slots = slot_count(data);
+}
+
 size_t data_set_aside(struct request_data *data)
 {
     for (unsigned slot = 0; slot < slot_count(data); slot++)
         copy_close(&data->slots->items[slot].copy);
+    if (data->slots) /* the formulas of a run's own columns leave the graph with it */
+        data->slots->count = data->marked_slots;
     for (struct named_array *named = data->arrays; named; named = named->next) {
         array_release(named->array);
         named->array = NULL;

@@ -23,11 +23,14 @@ struct request_data {
     struct named_array *arrays;
     struct absent_name *absent;
     struct data_slots *slots; /* made when one is first needed */
+    unsigned marked_slots;
 };
 
 void data_release(struct request_data *data);
 
-/* Lets go of the arrays and copies, so that no job is needed. Returns the bytes that are left. */
+/* The second drops the slots that have been taken since the first. It lets go of the arrays and
+ * copies, so that no job is needed, and returns the bytes that are left. */
+void data_mark(struct request_data *data);
 size_t data_set_aside(struct request_data *data);
 
 /* Holds them again for the job, if it may read them and every name still means the same. Otherwise

@@ -233,6 +233,7 @@ gpuq_status names_mark(struct formula_names *names, bool *may_be_kept, gpuq_erro
         return error_no_memory(err, "a request's names");
     *names->mark = (struct names_mark){names->graph, names->parameter_count};
     memcpy(names->mark->parameters, names->parameters, bytes);
+    data_mark(&names->data);
     *may_be_kept = true;
     return GPUQ_OK;
 }
