@@ -223,6 +223,12 @@ def test_points_settle_nothing_that_may_hide_from_them(daemon, tmp_path, name):
     assert np.all(abs(got.values[got.converged] - 2) <= 0.04)
 
 
+def test_points_do_not_settle_a_sliver_between_two_steps(daemon, tmp_path):
+    got = sweep(daemon, tmp_path, "1+1e5*((x1<a)-(x1<0.5))", "x1..x9=0:1",
+                a=f"0.5000001:0.500001:{ITEMS}")
+    assert_near(got, 1 + 1e5 * (got.a - 0.5), 1e-3)
+
+
 def test_the_seed_and_the_points_are_the_sweeps_own(daemon, tmp_path):
     def ask(*options):
         return sweep(daemon, tmp_path, "exp(a*x*y)", SQUARE, "--method", "qmc", "--rtol", 1e-3,

@@ -34,6 +34,8 @@ struct witness_search {
     /* Gates outside loops: their slopes while they are few, and the largest argument. */
     expr_id slopes[MOST_LONE_GATES], steepest;
     unsigned gate_count;
+    expr_id breaks[MOST_WITNESSES];
+    unsigned break_count;
     struct expr_features features; /* of the operation in hand */
 };
 
@@ -131,6 +133,25 @@ static void add_gate(struct witness_search *s, expr_id id, expr_id g)
         slope ? build_formula(s->builder, slope, node.function->parameters, node.operands) : id;
 }
 
+/* Two breaks may all but coincide, and cancel except in the sliver between them. */
+static void add_break(struct witness_search *s, expr_id g)
+{
+    struct builder *b = s->builder;
+    for (unsigned i = 0; i < s->break_count; i++)
+        if (s->breaks[i] == g)
+            return;
+    add(s, BUILD(b, "a < 0", g), WITNESS_OF_SIDE);
+    add(s, BUILD(b, "a > 0", g), WITNESS_OF_SIDE);
+    for (unsigned i = 0; i < s->break_count && s->found.is_complete; i++) {
+        if (!(node_of(s, g).variables & node_of(s, s->breaks[i]).variables))
+            continue;
+        add(s, BUILD(b, "(a < 0) != (b < 0)", g, s->breaks[i]), WITNESS_OF_SIDE);
+        add(s, BUILD(b, "(a < 0) == (b < 0)", g, s->breaks[i]), WITNESS_OF_SIDE);
+    }
+    if (s->break_count < MOST_WITNESSES)
+        s->breaks[s->break_count++] = g;
+}
+
 /* A root or a logarithm makes nothing narrow by itself. */
 static bool may_have_pole(const struct witness_search *s, const struct expr_node *node)
 {
@@ -161,8 +182,7 @@ static void add_own(struct witness_search *s, expr_id id, bool is_factor)
             if (may_have_pole(s, &node))
                 add_pole(s, node.op == EXPR_DIVIDE ? BUILD(b, "1/a", node.b) : id);
         } else if (feature->place == FEATURE_AT_ZERO) {
-            add(s, BUILD(b, "a < 0", feature->g), WITNESS_OF_SIDE);
-            add(s, BUILD(b, "a > 0", feature->g), WITNESS_OF_SIDE);
+            add_break(s, feature->g);
         } else {
             s->found.is_complete = false;
         }
