@@ -5,19 +5,23 @@ missed target is shown, and fails nothing.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import traceback
 from pathlib import Path
 
-import report
-import rows_arrays  # noqa: F401
-import rows_calls  # noqa: F401
-import rows_hard  # noqa: F401
-import rows_integrals  # noqa: F401
-import rows_latency  # noqa: F401
-import rows_sweeps  # noqa: F401
-from rig import ROWS, Rig
+# Before NumPy loads: after a check, OpenBLAS's threads would spin on every core for a while.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import report  # noqa: E402
+import rows_arrays  # noqa: E402, F401
+import rows_calls  # noqa: E402, F401
+import rows_hard  # noqa: E402, F401
+import rows_integrals  # noqa: E402, F401
+import rows_latency  # noqa: E402, F401
+import rows_sweeps  # noqa: E402, F401
+from rig import ROWS, Rig  # noqa: E402
 
 
 def run_row(rig, name, lines):

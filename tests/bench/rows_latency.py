@@ -26,6 +26,7 @@ class FirstAnswer:
     items: int = 0
     label: str = ""
     times: list = field(default_factory=list)
+    answers: list = field(default_factory=list)
 
     @property
     def name(self):
@@ -38,8 +39,12 @@ class FirstAnswer:
     def ask(self, rig, daemon):
         result = self.problem.time(rig.run_calls, daemon, 0, timeout=TIMEOUT,
                                    sweep=self.items and f"0.5:2:{self.items}")
-        self.problem.check(result["values"], *self.parameters)
         self.times.append(result["first"])
+        self.answers.append(result["values"])
+
+    def check(self):
+        for values in self.answers:
+            self.problem.check(values, *self.parameters)
 
     def line(self, rig):
         name, peer = time_scipy(rig, self.problem, *self.parameters)
@@ -106,7 +111,10 @@ def of_other_kinds(target):
 
 
 def time_first_answers(rig, backend, cases, failures):
-    """Each daemon is new, has only the interpreters on disk, and is asked each formula once."""
+    """Each daemon is new, has only the interpreters on disk, and is asked each formula once.
+
+    The answers are checked at the end, so that the work of checking disturbs no call.
+    """
     starts = []
     try:
         for _ in range(FRESH_DAEMONS):
@@ -119,7 +127,11 @@ def time_first_answers(rig, backend, cases, failures):
                         case.ask(rig, daemon)
             rig.stop("fresh")
     finally:  # an interrupted run still shows what it has measured
-        yield from (case.line(rig) for case in cases if case.times)
+        for case in cases:
+            if case.times:
+                with failures.noting(case.name):
+                    case.check()
+                    yield case.line(rig)
     yield Line(f"Starting such a daemon on {backend}, with mpirun", statistics.median(starts))
 
 
