@@ -71,9 +71,9 @@ def test_many_gauss_nodes_are_shared_among_panels(pool, points):
     assert answer["evaluations"] == points
 
 
-def test_counts_beyond_32_bits(pools):
+def test_counts_beyond_32_bits(start_daemon):
     points = 2**32 + 12_345
-    answer = by_rule(pools(1), "x", "x=0:2", "midpoint", points)
+    answer = by_rule(start_daemon(config=COMPILED), "x", "x=0:2", "midpoint", points)
     assert answer["evaluations"] == points
     assert answer["value"] == pytest.approx(2, rel=1e-15)
 

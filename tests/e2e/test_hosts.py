@@ -49,7 +49,7 @@ def test_three_hosts_give_the_same_bits_as_one(cluster, pool, tmp_path):
 def test_a_cut_link_is_named_and_ends_the_head(cluster):
     cluster.launch(*UNSUPERVISED, stall_timeout="2s")
     cluster.run("ip", "link", "set", "port3", "down")
-    lost = cluster.ask(*CLI, *PI, "--method", "gauss", "--reconnect", 0, exit=4)
+    lost = cluster.ask(*CLI, *PI, "--method", "gauss", "--per-worker", "--reconnect", 0, exit=4)
     assert lost["status"] == "unreachable"
     wait_until(lambda: "cut off: rank 3" in cluster.log.read_text(), "the log to name the rank")
 
