@@ -56,6 +56,7 @@ struct item {
     double cap;
     int capped_ends;  /* by cap_bit: its user has counted what lies beyond these */
     double far_cliff; /* the most mass for a unit of log x, where a far tail overflows */
+    double lost_mass; /* for its user: the same, where a loss of range leaves a finite value */
     /* Sums over the pieces that are done with. */
     double value, lost_digits, magnitude, error, noise, cancellation;
     /* Distances above zero and below it: where the first piece that overflows ends, or 0, and where

@@ -104,6 +104,10 @@ TRAPS = {
                             lambda a: sqrt(pi) / 2 + 10**(6 - a) * pi / 2),
     "shelf-at-an-end": ("1+a/(1+(1e-9/(1-x))^-2)", "x=0:1", "20:900",
                         lambda a: 1 + a * mp.atan(10**9) / 10**9),
+    "term-lost-before-an-overflow": (
+        "u=(x-102.1)/38.45; abs(u-3.101)*exp(-u)+2.009e-11*cosh(a*u)/cosh(u)", "x=102.1:inf",
+        "0.998688:0.9989", lambda a: 38.45 * (2.101 + 2 * exp(-3.101)
+                                              + 2.009e-11 * pi / 2 / mp.cos(pi * a / 2))),
     "faint-tail": ("x^-1.01+10^-a/x", "x=1:inf", "3:12", diverges),
     "simple-pole": ("exp(x)/(x-a)", "x=0:1", "0.1:0.9", diverges),
     "cut-off-at-a-root": ("1/sqrt(1-x+10^-a)", "x=0:1", "12:24", lambda a: cut_power(10**-a, 0.5)),

@@ -12,6 +12,8 @@ enum {
     CPU_TILE_ITEMS = 8,
     CUDA_WARP = 32,
     SPREAD_ITEMS = 24, /* for each multiprocessor, which holds half as many warps at a time */
+    /* Tuned: on a GPU the full method, which gives a point a whole team, does fewer sooner. */
+    LEAST_COSTLY_ITEMS = 512,
 };
 
 /* An item that is hopeless holds up its launch for all its panels. So it gets more than the usual
@@ -54,6 +56,10 @@ static bool is_costly(double sample_cost)
 
 static bool suits_any_loop(const struct method *asked, const struct run *like)
 {
+    /* The full method shares costly samples among the parts, which gains more on a CPU. */
+    if (like->siblings && is_costly(like->integral->cost) &&
+        pool_of(like->job)->backend != BACKEND_CUDA)
+        return false;
     return asked == &adaptive_method && !like->analysis->features.is_full &&
            like->integral->axes->break_count <= SWEEP_MAX_BREAKS &&
            affordable_panels(SPREAD_GAIN * MOST_ITEM_COST, like->integral->cost) >=
@@ -229,7 +235,9 @@ static gpuq_status settle_batch(struct run *run, uint64_t limit, gpuq_error *err
 {
     (void)limit;
     struct device_loop *loop = (struct device_loop *)run;
-    if (!loop->kernel.kernel)
+    bool is_in_vain = loop->is_costly && pool_of(run->job)->backend == BACKEND_CUDA &&
+                      run->batch->swept->items < LEAST_COSTLY_ITEMS;
+    if (!loop->kernel.kernel || is_in_vain)
         return GPUQ_OK;
     loop->args.items.tile_items = choose_tile_items(loop);
     u64 panels = 0;

@@ -183,6 +183,9 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, dou
         if (SWEEP_LOSES_RANGE && piece->may_lose_range) {
             sweep_range_loss(x, env, &found);
             error += ITEM_RANGE_MARGIN * found;
+            double mass = lanes_total(
+                choose((found > 0.0) & (weights > 0.0), found * real_abs(x[0]), splat(0)));
+            item->lost_mass = mass > item->lost_mass ? mass : item->lost_mass;
         }
         add_formula_error(item, &shape, error * weights);
     }
@@ -191,7 +194,9 @@ DEVICE void note_formula_error(struct item *item, const struct piece *piece, dou
 DEVICE void judge_item(const struct item *item, const struct sweep_args *args,
                        const struct item_goal *goal, struct item_result *result)
 {
-    double fixed = item_fixed_error(item, args->rounding_share);
+    /* Where one term is lost just before the whole overflows, the cliff shows only the others. */
+    double fixed = item_fixed_error(item, args->rounding_share) +
+                   (item->has_overflow ? PANEL_UNSEEN_SPAN * item->lost_mass : 0);
     result->panels = item->panels;
     result->value = item->value + item->lost_digits;
     result->error = item->error + fixed;
