@@ -23,6 +23,7 @@
 #endif
 
 #define GATE_STEP 4.0           /* derived: at e^-4 the nearest sample still shows 2% of a peak */
+#define GATE_OPEN 40.0          /* derived: exp of it is still above rounding */
 #define GATE_SHUT 750.0         /* derived: exp underflows */
 #define GATE_OUT_OF_RANGE 700.0 /* derived: exp nearly overflows */
 /* Tuned. From here on a gate that turns infinite has only overflowed, as log(1 + x^2) does. */
@@ -142,6 +143,14 @@ DEVICE mask gate_could_open(real g, real reach)
     return (reach > GATE_STEP) & (real_abs(g) < GATE_SHUT + 2.0 * reach) & (real_abs(g) < 1e100);
 }
 
+/* From open to shut between two samples, where a power may first have raised a peak. */
+DEVICE mask shuts_at_once(real one, real other)
+{
+    real least = smaller(real_abs(one), real_abs(other));
+    return (least < GATE_OPEN) &
+           (larger(real_abs(one), real_abs(other)) > larger(16.0 * least, splat(GATE_OPEN)));
+}
+
 DEVICE void watch_gate(struct triple t, const struct sample_block *block, struct sightings *seen)
 {
     real step = real_abs(t.c - t.b);
@@ -150,6 +159,7 @@ DEVICE void watch_gate(struct triple t, const struct sample_block *block, struct
     mask counts = mask_not(block->is_remote) | (is_finite(t.a) & is_finite(t.c));
     seen->steep_turn |= counts & (turns | has_knee(t, block)) &
                         gate_could_open(t.b, larger(real_abs(t.b - t.a), step));
+    seen->steep_gap |= shuts_at_once(t.b, t.c) & mask_not(block->b_is_end | block->c_is_end);
     seen->out_of_range |= real_abs(t.c) > GATE_OUT_OF_RANGE;
     if (block->holds_end) {
         struct triple end = from_end(t, block);

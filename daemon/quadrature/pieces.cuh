@@ -20,7 +20,8 @@ enum {
 #define ITEM_NEAR 0x1.1p-480
 #define ITEM_LESS_NEAR 0x1.1p-240
 #define ITEM_FARTHEST 0x1p990
-#define ITEM_FAR 1e30 /* a tail that still counts there may diverge; tuned */
+#define ITEM_FAR 1e30  /* a tail that still counts there may diverge; tuned */
+#define ITEM_LONG 1e20 /* the ratio of the ends of a piece that shows how a tail fades; tuned */
 /* Tuned: the share of its distance from zero to which a cliff that matters is closed in on. Going
  * on would only lose it between two pieces. */
 #define ITEM_CLIFF_WIDTH 0x1p-6
@@ -54,9 +55,10 @@ struct item {
     int has_failed, has_overflow, may_underflow;
     double tolerance; /* 0 while it follows the estimate */
     double cap;
-    int capped_ends;  /* by cap_bit: its user has counted what lies beyond these */
-    double far_cliff; /* the most mass for a unit of log x, where a far tail overflows */
-    double lost_mass; /* for its user: the same, where a loss of range leaves a finite value */
+    int capped_ends;    /* by cap_bit: its user has counted what lies beyond these */
+    double far_cliff;   /* the most mass for a unit of log x, where a far tail overflows */
+    int has_level_tail; /* far out it hardly fades, so that a cliff may hide a divergence */
+    double lost_mass;   /* for its user: the same, where a loss of range leaves a finite value */
     /* Sums over the pieces that are done with. */
     double value, lost_digits, magnitude, error, noise, cancellation;
     /* Distances above zero and below it: where the first piece that overflows ends, or 0, and where
@@ -193,6 +195,12 @@ DEVICE void note_caps(struct item *item, const struct piece *piece,
     if ((piece->lower > ITEM_FAR || piece->upper < -ITEM_FAR) &&
         report->cliff > PANEL_UNSEEN_SPAN * item->far_cliff)
         item->far_cliff = report->cliff / PANEL_UNSEEN_SPAN;
+    if (piece->lower > ITEM_FAR
+            ? piece->upper > ITEM_LONG * piece->lower
+            : piece->upper < -ITEM_FAR && piece->lower < ITEM_LONG * piece->upper) {
+        double last = panel_abs(piece->lower > 0 ? report->end[1] : report->end[0]);
+        item->has_level_tail |= last > (1 - ITEM_LEVEL_SHARE) * report->magnitude;
+    }
     UNROLL
     for (int side = 0; side < 2; side++) {
         if (!(cap_bit(side ? piece->upper : piece->lower) & ~item->capped_ends))
@@ -353,7 +361,8 @@ DEVICE double item_fixed_error(const struct item *item, double rounding_share)
 /* Whether its sums stand for the whole range. */
 DEVICE int item_is_complete(const struct item *item)
 {
-    return !item->has_failed && item->far_cliff <= PANEL_EPSILON * item->magnitude;
+    return !item->has_failed &&
+           item->far_cliff <= (item->has_level_tail ? 0 : PANEL_EPSILON * item->magnitude);
 }
 
 /* Early pieces are judged by a rough estimate of the whole. If that proves too large, as it does

@@ -7,6 +7,7 @@ import pytest
 
 from arrays import put
 from standin import StandIn
+from sweeps import FULL_METHOD
 
 DATA = np.random.default_rng(7).normal(1, 1, 1000)
 SORTED = np.sort(DATA)
@@ -58,7 +59,7 @@ def test_the_kinks_of_data_are_cut_at(pool):
 def test_moments_share_their_samples_in_each_item_of_a_sweep(pool):
     put(pool, "costly", DATA)
     density = "mean(exp(-(costly+c-x)^2))"
-    alone = pool.ask("integrate", density, "x=-inf:inf", "--sweep", "c=0,2")
+    alone = pool.ask("integrate", density, "x=-inf:inf", "--sweep", "c=0,2", *FULL_METHOD)
     together = pool.ask("integrate", f"vector(k=0:7, x^k*{density})", "x=-inf:inf",
                         "--sweep", "c=0,2")
     assert_right(together, np.concatenate([normal_moments(DATA + c, 8) for c in (0, 2)]))

@@ -132,7 +132,7 @@ def test_a_warp_gives_an_item_the_bits_that_a_thread_does(tmp_path, form):
     formula, limits, _, exact = KINDS["singular-start"][:4]
     with StandIn(tmp_path).running(config={"kernels": form}) as daemon:
         few = sweep(daemon, tmp_path, formula, limits, a=[1.5])
-        many = sweep(daemon, tmp_path, formula, limits, a=[1.5] * 50)  # too many to have a warp each
+        many = sweep(daemon, tmp_path, formula, limits, a=[1.5] * 50)  # too many for a warp each
     assert_within_errors(exact, few.a, few.values, few.errors)
     assert set(zip(many.values, many.errors)) == {(few.values[0], few.errors[0])}
 

@@ -27,7 +27,7 @@
 #define PHASE_OF_PANEL 2.5 /* on average, with those that are split; tuned */
 
 struct line_point {
-    double envelope, phase, frequency, phase_size;
+    double envelope, phase, frequency, phase_size, sides;
     int is_early;
 };
 
@@ -36,9 +36,9 @@ OUTLINED struct line_point line_at(int line, double x, struct env env)
     const real at[] = {splat(x), splat(0)};
     real found[LINE_SHAPE_COUNT];
     line_shape(line, at, env, found);
-    struct line_point point = {LANE(found[LINE_ENVELOPE], 0), LANE(found[LINE_PHASE], 0),
+    struct line_point point = {LANE(found[LINE_ENVELOPE], 0),  LANE(found[LINE_PHASE], 0),
                                LANE(found[LINE_FREQUENCY], 0), LANE(found[LINE_PHASE_SIZE], 0),
-                               LANE(found[LINE_IS_EARLY], 0) != 0};
+                               LANE(found[LINE_SIDES], 0),     LANE(found[LINE_IS_EARLY], 0) != 0};
     return point;
 }
 
@@ -67,14 +67,15 @@ DEVICE struct line_course follow_line(int line, double sign, double from, struct
     const struct line_course slow = {0};
     struct line_course course = slow;
     struct line_point near = line_at(line, sign * from, env);
-    double before = 0, x = from;
+    double before = 0, x = from, sides = near.sides;
     while (x < ITEM_FARTHEST) {
         const struct line_point far = line_at(line, sign * 2 * x, env);
         double advance = far.phase - near.phase;
         if (!(panel_abs(advance) + far.phase_size < REAL_INFINITY) && x > CLOSE_OCTAVES)
             break;
         if (panel_abs(advance) >= LEVEL_PHASE && panel_abs(advance) > LEAST_BEAT * far.phase_size &&
-            !near.is_early && (course.start == 0 || advance / before > PHASE_GROWTH)) {
+            !near.is_early && far.sides == sides &&
+            (course.start == 0 || advance / before > PHASE_GROWTH)) {
             course.start = course.start == 0 ? x : course.start;
             note_lobe(&course, x, near.envelope, advance);
         } else {
@@ -82,7 +83,7 @@ DEVICE struct line_course follow_line(int line, double sign, double from, struct
         }
         int strides = course.start > 0 ? x > course.start * CLOSE_OCTAVES
                                        : panel_abs(advance) + panel_abs(before) < 0x1p-8;
-        before = advance;
+        before = advance, sides = far.sides;
         x *= strides ? 256 : 2;
         near = strides ? line_at(line, sign * x, env) : far;
     }

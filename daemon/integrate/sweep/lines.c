@@ -49,7 +49,7 @@ struct line_reader {
     struct wave_sum **of; /* by node; NULL for one without waves */
     struct wave_phase phases[MOST_PHASES];
     size_t phase_count, wavy_count;
-    expr_id is_early;
+    expr_id is_early, sides;
     bool has_failed;
 };
 
@@ -135,6 +135,13 @@ static struct wave_sum wave_of(struct line_reader *reader, struct wave_phase pha
     return sum;
 }
 
+/* A damped wave is early until its argument is past `least` in size. */
+static void note_centre(struct line_reader *reader, expr_id argument, expr_id least)
+{
+    reader->is_early = BUILD(reader->builder, "a || abs(b) < c", reader->is_early, argument, least);
+    reader->sides = BUILD(reader->builder, "1.5*a + (b > 0)", reader->sides, argument);
+}
+
 /* Up to the square of its order, a Bessel function's phase is still far from its argument. */
 static bool read_wave(struct line_reader *reader, expr_id id, const struct expr_node *node,
                       struct wave_sum *out)
@@ -149,7 +156,7 @@ static bool read_wave(struct line_reader *reader, expr_id id, const struct expr_
                                           is_cosine ? EXPR_NONE : build_unary(b, EXPR_NEGATE, half),
                                           build_unary(b, EXPR_ABS, half)});
         if (is_sinc)
-            reader->is_early = BUILD(b, "a || abs(b) < 1", reader->is_early, node->a);
+            note_centre(reader, node->a, build_real(b, 1));
         return true;
     }
     for (size_t i = 0; i < COUNT_OF(cylinder_waves); i++) {
@@ -162,7 +169,7 @@ static bool read_wave(struct line_reader *reader, expr_id id, const struct expr_
                                BUILD(b, "a/2", id),
                                BUILD(b, "a/2", BUILD(b, wave->quadrature, node->a, node->b)),
                                BUILD(b, wave->size, node->a, node->b)});
-        reader->is_early = BUILD(b, "a || abs(c) < 1 + b*b", reader->is_early, node->a, node->b);
+        note_centre(reader, node->b, BUILD(b, "1 + a*a", node->a));
         return true;
     }
     return false;
@@ -273,7 +280,8 @@ static struct wave_line line_of(struct line_reader *reader, const struct integra
          [LINE_PHASE] = phase,
          [LINE_FREQUENCY] = rate_or_nan(b, integral, phase),
          [LINE_PHASE_SIZE] = size,
-         [LINE_IS_EARLY] = reader->is_early}};
+         [LINE_IS_EARLY] = reader->is_early,
+         [LINE_SIDES] = reader->sides}};
 }
 
 static void list_lines(struct line_reader *reader, const struct integral *integral,
@@ -314,7 +322,8 @@ void lines_find(struct builder *builder, const struct analysis *analysis, struct
     builder->status =
         graph_reach(builder->graph, &root, 1, REACH_PLAIN_FORMS, &reached, builder->err);
     struct line_reader reader = {builder, calloc((size_t)root + 1, sizeof(struct wave_sum *)),
-                                 .is_early = BUILD(builder, "a > 0", build_real(builder, 0))};
+                                 .is_early = BUILD(builder, "a > 0", build_real(builder, 0)),
+                                 .sides = build_real(builder, 0)};
     if (!reader.of)
         builder->status = error_no_memory(builder->err, "a formula");
     for (expr_id id = 0;

@@ -58,6 +58,7 @@ enum line_shape {
     LINE_FREQUENCY,
     LINE_PHASE_SIZE, /* of the terms of its phase, which is rounded in proportion */
     LINE_IS_EARLY,   /* some wave has yet to settle to its phase */
+    LINE_SIDES,      /* changes where a damped wave passes its centre */
     LINE_SHAPE_COUNT,
 };
 
