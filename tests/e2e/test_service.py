@@ -112,7 +112,7 @@ def test_the_service_outlives_a_worker_and_stops_cleanly(machine):
     machine.systemctl("start")
     alice = machine.user("alice")
     assert_knows_pi(machine, alice)
-    machine.ask(*alice, "eval", "squares", "n^2", "n=1:1000")
+    machine.ask(*alice, "eval", "squares", "n^2", "n=1:200000")  # large enough for both
     _, _, worker = (rank["pid"] for rank in machine.ask(*alice, "status")["ranks"])
     assert machine.run("ps", "-o", "user=", worker) == "gpuq"
     assert "Seccomp:\t2" in machine.run("cat", f"/proc/{worker}/status")
@@ -121,7 +121,7 @@ def test_the_service_outlives_a_worker_and_stops_cleanly(machine):
     machine.run("kill", "-STOP", worker)
     with job_in_hand(machine, alice, ["reduce", "sum(squares)", "--timeout", PATIENCE]) as answer:
         machine.run("kill", "-KILL", worker)
-        assert answer()["results"][0]["value"] == 1000 * 1001 * 2001 // 6
+        assert answer()["results"][0]["value"] == 200_000 * 200_001 * 400_001 // 6
     assert machine.unit("NRestarts") == "0" and "with every worker" in machine.unit("StatusText")
 
     launcher = machine.unit("MainPID")
