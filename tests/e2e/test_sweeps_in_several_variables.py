@@ -229,6 +229,12 @@ def test_points_do_not_settle_a_sliver_between_two_steps(daemon, tmp_path):
     assert_near(got, 1 + 1e5 * (got.a - 0.5), 1e-3)
 
 
+def test_points_do_not_settle_roots_that_cancel_but_for_a_narrow_place(daemon, tmp_path):
+    formula = "1+(sqrt((x1-0.5+a)^2)+sqrt((x1-0.5-a)^2)-2*sqrt((x1-0.5)^2))/a^2"
+    got = sweep(daemon, tmp_path, formula, "x1..x9=0:1", exit=(0, 3), a=f"1e-5:3e-5:{ITEMS}")
+    assert np.all(abs(got.values[got.converged] - 3) <= 0.01)
+
+
 def test_the_seed_and_the_points_are_the_sweeps_own(daemon, tmp_path):
     def ask(*options):
         return sweep(daemon, tmp_path, "exp(a*x*y)", SQUARE, "--method", "qmc", "--rtol", 1e-3,

@@ -33,10 +33,11 @@ enum {
 #define SPREAD_OF_POLE 8.0
 /* Tuned: a bound so far above every value seen may be a corner that outweighs all the rest. */
 #define MOST_HEADROOM 1e26
-#define DOUBT_MARGIN 16.0  /* for an error that is weighed at few points; tuned */
-#define SUM_ROUNDING 1e-13 /* of a tile's sum, which is not exact */
-#define LEAST_SIZE 1e-200  /* below it, values may have underflowed */
-#define BEST_RATE 1.5      /* the error falls no faster than n^-this, for long */
+#define MOST_CANCELLING 100.0 /* tuned */
+#define DOUBT_MARGIN 16.0     /* for an error that is weighed at few points; tuned */
+#define SUM_ROUNDING 1e-13    /* of a tile's sum, which is not exact */
+#define LEAST_SIZE 1e-200     /* below it, values may have underflowed */
+#define BEST_RATE 1.5         /* the error falls no faster than n^-this, for long */
 
 struct point_limits {
     struct group_sizes groups;
@@ -148,6 +149,8 @@ static struct testimony hear_witnesses(const struct point_tier *tier, const stru
             sizes->sum > 0 && sizes->sum < INFINITY ? SPREAD_POINTS * most / sizes->sum : INFINITY;
         if (kind == WITNESS_OF_STEEPNESS) {
             want = most <= MOST_STEEPNESS && !isnan(sizes->sum) ? 0 : INFINITY;
+        } else if (kind == WITNESS_OF_CANCELLING) {
+            want = sizes->sum <= MOST_CANCELLING * item->sizes->sum ? 0 : INFINITY;
         } else if (i > 0) {
             heard.hazards.may_jump |= most > SPREAD_OF_JUMP * least;
             heard.hazards.has_pole |= most > SPREAD_OF_POLE * least && least > 0;

@@ -17,6 +17,7 @@ enum {
 struct witnessed_node {
     double degree; /* 0 until it is known; infinite for what is no polynomial of mild functions */
     bool is_visited;
+    expr_id gross; /* its size if no terms cancelled; EXPR_NONE for its own */
 };
 
 /* The largest of what cannot have a witness each; EXPR_NONE for none. */
@@ -88,7 +89,7 @@ static void add(struct witness_search *s, expr_id root, enum witness_kind kind)
         found->is_complete = false;
         return;
     }
-    found->weighted_count += kind == WITNESS_OF_MASS;
+    found->weighted_count += kind <= WITNESS_OF_CANCELLING;
     found->bulk_count += kind >= WITNESS_OF_PRODUCT;
     unsigned at = found->count++;
     for (; at > 0 && found->kinds[at - 1] > kind; at--) {
@@ -305,6 +306,59 @@ static void visit(struct witness_search *s, expr_id id, expr_id weight)
     s->depth--;
 }
 
+static expr_id gross_of(struct witness_search *s, expr_id id)
+{
+    const expr_id gross = s->nodes[id].gross;
+    return gross == EXPR_NONE ? build_unary(s->builder, EXPR_ABS, id) : gross;
+}
+
+/* Through the sums and products at the top of the formula. */
+static void add_cancelling(struct witness_search *s, expr_id root)
+{
+    struct builder *b = s->builder;
+    bool *is_on_top = calloc((size_t)root + 1, sizeof *is_on_top);
+    if (!is_on_top) {
+        b->status = error_no_memory(b->err, "a sweep");
+        return;
+    }
+    is_on_top[root] = true;
+    for (expr_id id = root; id >= 0; id--) {
+        const struct expr_node node = node_of(s, id);
+        const bool is_linear =
+            node.op == EXPR_NEGATE || (node.op >= EXPR_ADD && node.op <= EXPR_DIVIDE);
+        if (!(is_on_top[id] = is_on_top[id] && node.variables && is_linear))
+            continue;
+        is_on_top[node.a] = true;
+        if (node.op != EXPR_NEGATE && node.op != EXPR_DIVIDE)
+            is_on_top[node.b] = true;
+    }
+    for (expr_id id = 0; id <= root; id++) {
+        const struct expr_node node = node_of(s, id);
+        s->nodes[id].gross = EXPR_NONE;
+        if (!is_on_top[id])
+            continue;
+        const expr_id first = gross_of(s, node.a);
+        const expr_id second = node.op == EXPR_NEGATE   ? EXPR_NONE
+                               : node.op == EXPR_DIVIDE ? build_unary(b, EXPR_ABS, node.b)
+                                                        : gross_of(s, node.b);
+        s->nodes[id].gross =
+            node.op == EXPR_NEGATE
+                ? first
+                : build_binary(b, expr_is_sum(&node) ? EXPR_ADD : node.op, first, second);
+    }
+    free(is_on_top);
+    add(s, s->nodes[root].gross, WITNESS_OF_CANCELLING);
+}
+
+/* Of the features that has_jumps has found. */
+static bool has_several_singularities(const struct witness_search *s)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < s->features.break_count; i++)
+        count += s->features.items[i].effect == FEATURE_SINGULAR;
+    return count > 1;
+}
+
 static bool has_jumps(struct witness_search *s, expr_id root)
 {
     struct builder *b = s->builder;
@@ -336,9 +390,11 @@ void witnesses_find(struct builder *builder, expr_id root, bool has_even_weights
             add(s, s->slopes[i], WITNESS_OF_SLOPE);
         pool(s, &s->pooled.steepness, s->gate_count > MOST_LONE_GATES ? s->steepest : EXPR_NONE);
         add(s, s->pooled.steepness, WITNESS_OF_STEEPNESS);
-        if (s->found.is_complete)
-            *out = s->found;
-        out->has_jumps = has_jumps(s, root);
+        s->found.has_jumps = has_jumps(s, root);
+        if (has_several_singularities(s))
+            add_cancelling(s, root);
+        *out =
+            s->found.is_complete ? s->found : (struct witnesses){.has_jumps = s->found.has_jumps};
     } else {
         builder->status = error_no_memory(builder->err, "a sweep");
     }

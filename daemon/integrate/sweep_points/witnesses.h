@@ -13,6 +13,9 @@
 /* In the order in which they are listed. */
 enum witness_kind {
     WITNESS_OF_MASS, /* a term of the integrand, which takes the points' weights */
+    /* The integrand if its terms did not cancel, which is weighted too. It must not be far larger,
+     * as roots and logarithms that cancel may leave something narrow. */
+    WITNESS_OF_CANCELLING,
     WITNESS_OF_SIDE, /* of a kink or jump */
     WITNESS_OF_POLE,
     /* Maps put some points very far out, where the integrand has long died away but the rest of
