@@ -230,19 +230,34 @@ static bool ration(struct batcher *b, unsigned round)
     return round < ROUNDS_BEFORE_USUAL_BUDGET;
 }
 
-static gpuq_status solve_item(struct batcher *b, size_t index, unsigned round, bool *is_closed,
-                              gpuq_error *err)
+static gpuq_status attempt_item(struct batcher *b, size_t index, unsigned round,
+                                struct item_attempt *attempt, gpuq_error *err)
 {
     const struct outputs *outputs = b->outputs;
-    struct item_attempt attempt = {index, .is_rationed = ration(b, round)};
-    double done_before = b->items_done;
+    *attempt = (struct item_attempt){index, .is_rationed = ration(b, round)};
     for (size_t i = 0; i < outputs->families.count; i++) {
         const struct family *family = outputs->bundles[i].family;
         for (size_t first = 0; first < family->member_count; first += family->width) {
-            TRY(solve_members(b, &attempt, &outputs->bundles[i], first, err));
-            if (!attempt.is_rationed)
+            TRY(solve_members(b, attempt, &outputs->bundles[i], first, err));
+            if (!attempt->is_rationed)
                 report_progress(b);
         }
+    }
+    return GPUQ_OK;
+}
+
+/* Cubature and sampling thin out their checks to fit a budget. So with them a ration only shows
+ * that an item is easy, and its answer comes from the whole budget. */
+static gpuq_status solve_item(struct batcher *b, size_t index, unsigned round, bool *is_closed,
+                              gpuq_error *err)
+{
+    struct item_attempt attempt;
+    double done_before = b->items_done;
+    TRY(attempt_item(b, index, round, &attempt, err));
+    if (attempt.is_rationed && attempt.outcome == GPUQ_CONVERGED &&
+        b->outputs->method != &adaptive_method) {
+        b->items_done = done_before;
+        TRY(attempt_item(b, index, LAST_ROUND, &attempt, err));
     }
     *is_closed = !attempt.wants_more;
     b->items_done = done_before + *is_closed;
