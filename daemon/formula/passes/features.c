@@ -201,11 +201,49 @@ static void read_breaks_and_phases(struct feature_finder *finder, const struct e
     }
 }
 
+/* How many of a node's first operands hold all its zeros; -1 if they do not. */
+static int factor_count(const struct expr_node *node)
+{
+    if (node->op == EXPR_CALL && node->function->zeros != ZEROS_ELSEWHERE)
+        return node->function->zeros == ZEROS_NONE ? 0 : (int)function_arity(node->function);
+    if (node->op == EXPR_NEGATE || node->op == EXPR_ABS || node->op == EXPR_FLOAT ||
+        node->op == EXPR_DIVIDE || node->op == EXPR_POWER)
+        return 1;
+    return node->op == EXPR_MULTIPLY ? 2 : node->type == TYPE_BOOL ? 0 : -1;
+}
+
+/* Whether it is zero only where a variable is, as k*x^2 is. */
+static bool is_centred(const struct feature_finder *finder, expr_id id)
+{
+    for (;;) {
+        const struct expr_node *node = node_of(finder, id);
+        const int factors = factor_count(node);
+        if (factors < 1 || (factors > 1 && moves(finder, node->a) == moves(finder, node->b)))
+            return factors == 0 || node->op == EXPR_VARIABLE;
+        id = factors == 1 || moves(finder, node->a) ? node->a : node->b;
+        if (!moves(finder, id))
+            return true;
+    }
+}
+
+/* A damped wave has its peak where its argument passes zero, and from afar that is a faint ripple.
+ * The argument is clipped, since nothing overflows as it grows. Ranges are cut at zero anyway. */
+static void read_wave_centre(struct feature_finder *finder, const struct expr_node *call)
+{
+    const expr_id last = call->operands[function_arity(call->function) - 1];
+    if (!call->free_indices && __builtin_popcountll(node_of(finder, last)->variables) == 1 &&
+        !is_centred(finder, last))
+        add(finder, BUILD(&finder->builder, "max(-8, min(a, 8))", last), FEATURE_STEEP,
+            FEATURE_SMOOTH);
+}
+
 static void read_steep_arguments(struct feature_finder *finder, const struct expr_node *node)
 {
     if (node->op == EXPR_CALL && node->function->variation == VARIES_NEAR_ZERO)
         add(finder, node->operands[function_arity(node->function) - 1], FEATURE_STEEP,
             FEATURE_SMOOTH);
+    if (node->op == EXPR_CALL && node->function->variation == VARIES_AS_DAMPED_WAVE)
+        read_wave_centre(finder, node);
     if (node->op == EXPR_POWER &&
         !expr_is_number_in(node_of(finder, node->b), -GENTLE_POWER, GENTLE_POWER))
         add_feature(finder,
@@ -224,17 +262,6 @@ static bool read_nodes(struct feature_finder *finder, const bool *reached, expr_
             read(finder, &node);
     }
     return !finder->is_full;
-}
-
-/* How many of a node's first operands hold all its zeros; -1 if they do not. */
-static int factor_count(const struct expr_node *node)
-{
-    if (node->op == EXPR_CALL && node->function->zeros != ZEROS_ELSEWHERE)
-        return node->function->zeros == ZEROS_NONE ? 0 : (int)function_arity(node->function);
-    if (node->op == EXPR_NEGATE || node->op == EXPR_ABS || node->op == EXPR_FLOAT ||
-        node->op == EXPR_DIVIDE || node->op == EXPR_POWER)
-        return 1;
-    return node->op == EXPR_MULTIPLY ? 2 : node->type == TYPE_BOOL ? 0 : -1;
 }
 
 static void raise_effect(uint8_t *effect, unsigned at_least)

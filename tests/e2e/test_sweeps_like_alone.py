@@ -1,0 +1,34 @@
+"""Items that are easily missed, in a sweep and alone."""
+
+import numpy as np
+import pytest
+
+from sweeps import sweep
+
+
+def test_the_narrow_centre_of_a_damped_wave_is_found(pool, tmp_path):
+    formula, exact = "1+a*sinc(a*(x-0.3))^4", 1 + 2 * np.pi / 3
+    got = sweep(pool, tmp_path, formula, "x=0:1", "--rtol", 1e-3, a="log:1e3:1e11:5")
+    assert got.converged.all()
+    assert (abs(got.values - exact) <= got.errors).all()
+    alone = pool.ask("integrate", formula, "x=0:1", "--rtol", 1e-3, "--param", "a=1e7")
+    assert abs(alone["value"] - exact) <= alone["error"]
+
+
+@pytest.mark.parametrize("formula, exact", [("j0(x-a)", 2), ("sinc(x)+sinc(x-a)", 2 * np.pi)])
+def test_a_tail_begins_past_the_centre_of_a_damped_wave(pool, formula, exact):
+    answer = pool.ask("integrate", formula, "x=-inf:inf", "--rtol", 1e-6, "--max-evals", 3e5,
+                      "--param", "a=10^4.5", exit=(0, 3))
+    assert answer["status"] == "max_evals" or abs(answer["value"] - exact) <= answer["error"]
+    answer = pool.ask("integrate", formula, "x=-inf:inf", "--rtol", 1e-6, "--param", "a=2000")
+    assert abs(answer["value"] - exact) <= answer["error"]
+
+
+@pytest.mark.parametrize("method", ["qmc", "vegas"])
+def test_a_time_out_that_is_not_reached_changes_no_bit(pool, tmp_path, method):
+    plain, timed = (sweep(pool, tmp_path, "exp(a*x*y*z)", "x=0:1 y=0:1 z=0:1", "--method", method,
+                          "--rtol", 1e-2, "--max-evals", 1e7, *options, a="1:2:3")
+                    for options in ((), ("--timeout", 600)))
+    assert timed.converged.all()
+    assert timed.values.tobytes() == plain.values.tobytes()
+    assert timed.errors.tobytes() == plain.errors.tobytes()
