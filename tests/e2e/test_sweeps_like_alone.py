@@ -32,3 +32,13 @@ def test_a_time_out_that_is_not_reached_changes_no_bit(pool, tmp_path, method):
     assert timed.converged.all()
     assert timed.values.tobytes() == plain.values.tobytes()
     assert timed.errors.tobytes() == plain.errors.tobytes()
+
+
+@pytest.mark.parametrize("formula, exact", [
+    ("abs(sin(a*x))*exp(-x)", lambda a: a / (1 + a * a) / np.tanh(np.pi / 2 / a)),
+    ("0.75*exp(-a*x)/(1.25-cos(x))",
+     lambda a: 1 / a + 2 * sum(a / (a * a + k * k) / 2**k for k in range(1, 50)))])
+def test_endless_kinks_and_dips_cost_little_more_than_alone(pool, tmp_path, formula, exact):
+    got = sweep(pool, tmp_path, formula, "x=0:inf", a="0.5:2:4")
+    assert got.values == pytest.approx(exact(got.a), rel=1e-10)
+    assert got.answer["evaluations"] < 4 * 2500

@@ -55,6 +55,7 @@ DEVICE void sample_piece(struct item *item, struct piece *pieces, struct zero_pr
         return;
     }
     judge_piece(item, piece, &report);
+    item->has_failed |= has_endless_events(piece, &report.events);
     item->sampled++;
     if (piece->map != map && piece_matters(item, pieces, goal))
         refuse_blind_map(item, piece, &report);

@@ -88,6 +88,7 @@ DEVICE void sample_piece(struct hard_item *hard, const struct frame *frame,
     }
     cap_ends(item, &hard->view, piece, report, &hard->goal, &hard->tried_ends, env);
     judge_piece(item, piece, report);
+    item->has_failed |= has_endless_events(piece, &report->events);
     item->sampled++;
     if ((piece->map != shape.map || report->events.dips) &&
         piece_matters(item, hard->pieces, &hard->goal)) {

@@ -32,6 +32,7 @@
 #define STEEP_MASS 0.01
 #define STEEP_POLE_RISE 1e3
 #define PROBE_SHARE 0x1p-60 /* of a piece; tuned: powers of it up to 16 are still doubles */
+#define ENDLESS_EVENTS 4    /* among the samples of a far piece; tuned: one place makes up to 3 */
 
 struct item_result {
     double value, error;
@@ -138,6 +139,16 @@ DEVICE int leaves_domain(const struct panel_events *events)
 {
     const u32 lost = events->non_finite, edges = (lost ^ lost << 1) & PANEL_NODES & ~2U;
     return (lost & (lost - 1)) && (events->crossings & (lost == PANEL_NODES ? ~0U : edges));
+}
+
+/* Kinks or near misses that go on for ever, as in abs(sin(x))*exp(-x). Only intervals could dismiss
+ * them, so splitting is in vain. */
+DEVICE int has_endless_events(const struct piece *piece, const struct panel_events *events)
+{
+    u32 rest = events->crossings | events->dips;
+    for (int i = 1; i < ENDLESS_EVENTS; i++)
+        rest &= rest - 1;
+    return rest && (piece->lower > ITEM_FAR || piece->upper < -ITEM_FAR);
 }
 
 /* A block of the few nodes, and their weights over the panel's scale. */
