@@ -42,3 +42,10 @@ def test_endless_kinks_and_dips_cost_little_more_than_alone(pool, tmp_path, form
     got = sweep(pool, tmp_path, formula, "x=0:inf", a="0.5:2:4")
     assert got.values == pytest.approx(exact(got.a), rel=1e-10)
     assert got.answer["evaluations"] < 4 * 2500
+
+
+@pytest.mark.parametrize("factor", ["(x+a)-(x-1)", "abs((x+a)-(x-1))", "1/(1/((x+a)-(x-1)))"])
+def test_a_variable_may_cancel_beside_a_singular_end(pool, tmp_path, factor):
+    got = sweep(pool, tmp_path, f"({factor})*(1-x)^-0.25", "x=0:1", a="1:2:5")
+    assert got.converged.all()
+    assert (abs(got.values - (np.linspace(1, 2, 5) + 1) / 0.75) <= got.errors).all()

@@ -166,12 +166,18 @@ static void seed_rates(struct beside_pass *pass)
 
 /* ---- Bases and changes ---- */
 
+/* A node that has a variable has a change, even one that cancels. */
+static expr_id sum_of_changes(struct builder *b, enum expr_op op, expr_id one, expr_id other)
+{
+    return derivative_or_zero(b, derivative_sum(b, op, one, other));
+}
+
 static void of_sum(struct beside_pass *pass, const struct expr_node *node, bool is_sharpened,
                    struct node_beside *out)
 {
     struct builder *b = pass->builder;
     const struct node_beside x = pass->of[node->a], y = pass->of[node->b];
-    out->change = derivative_sum(b, node->op, x.change, y.change);
+    out->change = sum_of_changes(b, node->op, x.change, y.change);
     if (!is_sharpened)
         return;
     expr_id is_snapped = BUILD(b, "abs(a) < " SNAP "*abs(b)", out->base, x.base);
@@ -268,12 +274,12 @@ static bool refine_change(struct beside_pass *pass, const struct expr_node *node
         out->change = BUILD(b, "where(a*b > 0, where(a > 0, c, -c), d)", x.base, x.value, x.change,
                             out->change);
     else if (node->op == EXPR_MULTIPLY)
-        out->change = derivative_sum(b, EXPR_ADD, derivative_times(b, x.change, y.value),
+        out->change = sum_of_changes(b, EXPR_ADD, derivative_times(b, x.change, y.value),
                                      derivative_times(b, y.change, x.base));
     else if (node->op == EXPR_DIVIDE)
         out->change = build_binary(
             b, EXPR_DIVIDE,
-            derivative_sum(b, EXPR_SUBTRACT, x.change, derivative_times(b, y.change, out->base)),
+            sum_of_changes(b, EXPR_SUBTRACT, x.change, derivative_times(b, y.change, out->base)),
             y.value);
     else if (node->op == EXPR_POWER && y.change == EXPR_NONE)
         out->change = change_of_power(b, x, node->b, out);
