@@ -8,10 +8,12 @@ enum {
     MOST_INLINED_CALLS = 24, /* beyond which none is, to bound compile time */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares the names */
 #define FOR_FUNCTIONS(code, item, function)                                                        \
     for (const struct code_item *item = (code)->items; item; (item) = (item)->next)                \
         for (const struct planned_function *function = (item)->functions;                          \
              (function) && (function) < (item)->functions + (item)->count; (function)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_costly_call(const struct expr_node *step)
 {

@@ -1,6 +1,8 @@
 /* The steps of exact code whose integers a double cannot hold. */
 #include "daemon/formula/emit/emitter.h"
 
+#include <assert.h>
+
 /* Only the branch that where() takes counts, and the right of && or || only if it matters. */
 static void emit_inherited_overflow(const struct emitter *emitter, expr_id at)
 {
@@ -36,6 +38,7 @@ static void emit_whole_value(const struct emitter *emitter, expr_id at)
     } else if (step->op == EXPR_WHERE) {
         emit_text(emitter, "whole_choose(%m, %w, %w)", step->a, step->b, step->c);
     } else {
+        assert(step->op <= EXPR_MAX);
         emit_text(emitter, formats[step->op], step->a, step->b);
         /* A check whose result is ignored costs nothing. */
         if (step->op != EXPR_MIN && step->op != EXPR_MAX)

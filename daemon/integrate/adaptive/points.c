@@ -33,7 +33,7 @@ static unsigned team_for_point(const struct job *job, double cost, double data_c
 
 static void add_lists(const struct points_kernel *kernel, bool is_of_team, struct kernel_code *code)
 {
-    struct code_roots *lists = malloc(kernel->list_count * sizeof *lists);
+    struct code_roots *lists = malloc((kernel->list_count + 1) * sizeof *lists);
     size_t most = 0;
     code->has_failed |= !lists;
     for (size_t i = 0; lists && i < kernel->list_count; i++) {
