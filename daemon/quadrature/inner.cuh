@@ -101,19 +101,19 @@ DEVICE void inner_note_overflow(struct inner_quadrature *q, const real *samples)
 {
     const struct panel_events *events = &q->report.events;
     if (!(events->non_finite & (events->non_finite - 1)) || events->crossings || events->dips ||
-        !(panel_abs(q->task.upper - q->task.lower) < REAL_INFINITY))
+        !(double_abs(q->task.upper - q->task.lower) < REAL_INFINITY))
         return;
     double infinity = 0, largest = 0;
     NO_UNROLL
     for (int i = 1; i < RULE_LAST; i++) {
         double f = LANE(samples[i / LANES * INNER_SAMPLE_SIZE(q->task.layout.count)], i % LANES);
-        if (panel_abs(f) < REAL_INFINITY)
-            largest = panel_abs(f) > largest ? panel_abs(f) : largest;
+        if (double_abs(f) < REAL_INFINITY)
+            largest = double_abs(f) > largest ? double_abs(f) : largest;
         else
             infinity += f;
     }
     int fills_first_piece = events->non_finite == PANEL_NODES && q->item.panels == 1;
-    if (panel_abs(infinity) == REAL_INFINITY &&
+    if (double_abs(infinity) == REAL_INFINITY &&
         ((largest > INNER_HUGE && q->shape.growth == 0) || fills_first_piece)) {
         q->overflow = infinity;
         q->item.has_failed = 1;
@@ -132,7 +132,7 @@ DEVICE int inner_is_damped(const struct inner_quadrature *q, const real *samples
         for (int i = 1; i < RULE_SAMPLES && stays_shut; i++) {
             double before = LANE(samples[(i - 1) / LANES * size + 1 + k], (i - 1) % LANES);
             double now = LANE(samples[i / LANES * size + 1 + k], i % LANES);
-            stays_shut = -now > INNER_HUGE || -now > GATE_SHUT + 4 * panel_abs(now - before);
+            stays_shut = -now > INNER_HUGE || -now > GATE_SHUT + 4 * double_abs(now - before);
         }
         is_damped |= stays_shut;
     }
@@ -231,14 +231,14 @@ DEVICE double inner_trial_point(const struct inner_quadrature *q, const struct t
             lower + (upper - lower) * (near / (near + search->weights[1] * (last - level)));
         x = trial >= x ? x : trial;
     }
-    double inside = PANEL_EPSILON * panel_abs(x); /* a double or two */
+    double inside = PANEL_EPSILON * double_abs(x); /* a double or two */
     x = x <= lower ? lower + inside : x >= upper ? upper - inside : x;
     return x > lower && x < upper ? x : middle_double(lower, upper);
 }
 
 DEVICE int inner_is_extreme(double limit)
 {
-    double size = panel_abs(limit);
+    double size = double_abs(limit);
     return (size > INNER_EXTREME && size < REAL_INFINITY) || (size > 0 && size < 1 / INNER_EXTREME);
 }
 
@@ -248,7 +248,7 @@ DEVICE void inner_judge(struct inner_quadrature *q, int is_out_of_work)
     const struct inner_task *task = &q->task;
     const double value = item->value + item->lost_digits, fixed = item_fixed_error(item, 0);
     const double error = item->error + fixed, rounding = fixed - item->cap;
-    const double tolerance = task->rtol * panel_abs(value) + INNER_ATOL;
+    const double tolerance = task->rtol * double_abs(value) + INNER_ATOL;
     const int may_have_vanished = item->magnitude < 0x1p-1000 && item->has_overflow;
     /* Only rounding excuses a miss: anything else may be mended by the full method. */
     if (item_is_complete(item) && !may_have_vanished && error < REAL_INFINITY &&

@@ -4,7 +4,7 @@
 #ifndef GPUQ_QUADRATURE_PANEL_CUH
 #define GPUQ_QUADRATURE_PANEL_CUH
 
-#include "daemon/device/frame.cuh"
+#include "daemon/device/doubles.cuh"
 #include "daemon/quadrature/panel_rule.cuh"
 #include "daemon/quadrature/rounding.cuh"
 
@@ -64,11 +64,6 @@ enum {
     PANEL_NODES = (1 << RULE_LAST) - 2,
 };
 
-SHARED_FUNCTION double panel_abs(double x)
-{
-    return x < 0 ? -x : x;
-}
-
 /* The samples of such a panel are spread evenly in log |x|, which makes powers of x smooth. */
 SHARED_FUNCTION int panel_is_geometric(double lower, double upper)
 {
@@ -78,13 +73,13 @@ SHARED_FUNCTION int panel_is_geometric(double lower, double upper)
 /* Too narrow for distinct nodes. */
 SHARED_FUNCTION int panel_is_tiny(double lower, double upper)
 {
-    return upper - lower <= 0x1p-44 * panel_abs(lower) || upper - lower < 0x1p-1040;
+    return upper - lower <= 0x1p-44 * double_abs(lower) || upper - lower < 0x1p-1040;
 }
 
 /* An end is sampled this far inside, which puts it on the panel's own side of a jump. */
 SHARED_FUNCTION double panel_nudge(double end, double width)
 {
-    double nudge = (end != 0 ? panel_abs(end) : width) * 0x1p-47;
+    double nudge = (end != 0 ? double_abs(end) : width) * 0x1p-47;
     if (end == 0 && nudge > PANEL_NEAREST)
         nudge = PANEL_NEAREST;
     return nudge < width * 0x1p-10 ? nudge : width * 0x1p-10;
@@ -118,7 +113,7 @@ SHARED_FUNCTION int panel_knows_end(const struct panel_report *report, int side)
 
 SHARED_FUNCTION double panel_mismatch(const struct panel_report *report, int side)
 {
-    double mismatch = panel_abs(report->end[side] - report->edge[side]) - report->slack;
+    double mismatch = double_abs(report->end[side] - report->edge[side]) - report->slack;
     return mismatch > 0 ? mismatch : 0;
 }
 
@@ -131,7 +126,7 @@ SHARED_FUNCTION int panel_end_is_rough(const struct panel_report *report, int si
 
 SHARED_FUNCTION int panel_end_is_unbounded(const struct panel_report *report, int side)
 {
-    return panel_abs(report->end[side]) > 1e3 * panel_abs(report->edge[side]);
+    return double_abs(report->end[side]) > 1e3 * double_abs(report->edge[side]);
 }
 
 /* Samples alone cannot bound the error of such a panel. */

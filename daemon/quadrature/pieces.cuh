@@ -172,7 +172,7 @@ DEVICE void plan_split(struct piece *piece, const struct panel_report *report)
 /* Of an end that stands for zero or infinity; else 0. */
 DEVICE int cap_bit(double end)
 {
-    const double size = panel_abs(end);
+    const double size = double_abs(end);
     int is_near = size == ITEM_NEAREST || size == ITEM_NEAR || size == ITEM_LESS_NEAR;
     int bit = is_near ? 1 : size == ITEM_FARTHEST ? 4 : 0;
     return end < 0 ? 2 * bit : bit;
@@ -182,8 +182,9 @@ DEVICE int cap_bit(double end)
 DEVICE double density_at_end(const struct piece *piece, const struct panel_report *report, int side,
                              int *hardly_fades)
 {
-    double span = panel_abs(LANE(real_log(splat(piece->upper / piece->lower)), 0));
-    double last = panel_abs(panel_knows_end(report, side) ? report->end[side] : report->edge[side]);
+    double span = double_abs(LANE(real_log(splat(piece->upper / piece->lower)), 0));
+    double last =
+        double_abs(panel_knows_end(report, side) ? report->end[side] : report->edge[side]);
     *hardly_fades = last > ITEM_LEVEL_SHARE * report->magnitude;
     return last / span;
 }
@@ -198,7 +199,7 @@ DEVICE void note_caps(struct item *item, const struct piece *piece,
     if (piece->lower > ITEM_FAR
             ? piece->upper > ITEM_LONG * piece->lower
             : piece->upper < -ITEM_FAR && piece->lower < ITEM_LONG * piece->upper) {
-        double last = panel_abs(piece->lower > 0 ? report->end[1] : report->end[0]);
+        double last = double_abs(piece->lower > 0 ? report->end[1] : report->end[0]);
         item->has_level_tail |= last > (1 - ITEM_LEVEL_SHARE) * report->magnitude;
     }
     UNROLL
@@ -226,7 +227,7 @@ DEVICE double jump_noise(const struct piece *piece, const struct panel_report *r
     u32 crossings = report->events.crossings;
     double drop = report->variation + (crossings & 2 ? panel_mismatch(report, 0) : 0) +
                   (crossings >> RULE_LAST ? panel_mismatch(report, 1) : 0);
-    double spread = panel_abs(piece->cut) / (piece->upper - piece->lower);
+    double spread = double_abs(piece->cut) / (piece->upper - piece->lower);
     return PANEL_EPSILON * drop * (panel_is_geometric(piece->lower, piece->upper) ? 1 : spread);
 }
 
@@ -264,7 +265,7 @@ DEVICE void judge_piece(struct item *item, struct piece *piece, const struct pan
     piece->is_noisy = piece->error <= report->rounding && !report->events.waves;
     piece->has_cliff =
         report->cliff > piece->error / 2 &&
-        (report->events.cancelled || panel_abs(piece->error - parent_error) < piece->error / 8);
+        (report->events.cancelled || double_abs(piece->error - parent_error) < piece->error / 8);
     piece->has_stalled = piece->error > ITEM_STALL * parent_error;
     piece->noise = panel_noise(report, error, piece->is_noisy);
     plan_split(piece, report);
@@ -291,7 +292,7 @@ DEVICE void retire_piece(struct item *item, const struct piece *piece)
 
 DEVICE double item_tolerance(const struct item_goal *goal, double value)
 {
-    double relative = goal->rtol * panel_abs(value);
+    double relative = goal->rtol * double_abs(value);
     return relative > goal->atol ? relative : goal->atol;
 }
 
@@ -313,7 +314,7 @@ DEVICE void split_piece(struct item *item, struct piece *pieces)
     const struct piece piece = pieces[--item->count];
     item->sampled = item->count;
     if (panel_is_tiny(piece.lower, piece.upper) ||
-        (piece.has_cliff && piece.upper - piece.lower < ITEM_CLIFF_WIDTH * panel_abs(piece.lower)))
+        (piece.has_cliff && piece.upper - piece.lower < ITEM_CLIFF_WIDTH * double_abs(piece.lower)))
         item->has_failed = 1;
     if (!(piece.skips_to_cut && piece.lower == 0))
         push_piece(item, pieces, piece.lower, piece.cut,

@@ -54,7 +54,7 @@ DEVICE struct panel_shape panel_shape_of(double lower, double upper, enum panel_
 
 DEVICE double panel_scale(const struct panel_shape *shape)
 {
-    return shape->growth != 0 ? panel_abs(shape->growth) : shape->width;
+    return shape->growth != 0 ? double_abs(shape->growth) : shape->width;
 }
 
 /* The points for `u` in [0, 1], and dx/du over the panel's scale. */
@@ -121,7 +121,7 @@ DEVICE void panel_finish(const struct panel_shape *shape, const struct panel_sum
     report->faded = scale * lanes_total(sums->faded);
     report->magnitude = scale * lanes_total(sums->magnitude);
     report->residual =
-        scale * (panel_abs(lanes_total(sums->even)) + panel_abs(lanes_total(sums->odd)));
+        scale * (double_abs(lanes_total(sums->even)) + double_abs(lanes_total(sums->odd)));
     report->variation = scale * lanes_total(sums->variation);
     report->cliff = PANEL_UNSEEN_SPAN * lanes_total(sums->cliff);
     UNROLL
@@ -170,10 +170,10 @@ DEVICE void note_cancelled(const struct panel_shape *shape, u32 zeros, u32 end_z
 {
     int side = shape->upper > 0;
     u32 end = side ? 1U << RULE_LAST : 1U, node = side ? end >> 1 : end << 1;
-    double span = shape->growth != 0 ? panel_abs(shape->growth)
+    double span = shape->growth != 0 ? double_abs(shape->growth)
                                      : shape->width / (side ? shape->upper : -shape->lower);
     int is_abrupt = !(end_zeros & (side ? end : end << 2)) &&
-                    4 * panel_abs(side ? report->edge[1] : report->edge[0]) > fall * span;
+                    4 * double_abs(side ? report->edge[1] : report->edge[0]) > fall * span;
     if ((zeros & end) && ((zeros & node) || is_abrupt)) {
         report->cliff = PANEL_CANCELLED_SPAN * fall;
         report->events.cancelled = zeros;

@@ -4,6 +4,7 @@
 
 #include "daemon/device/kernel.cuh"
 
+#include "daemon/device/doubles.cuh"
 #include "daemon/integrate/cubature/cubature_layout.cuh"
 
 /* Null rules below this share of the integrand's size show only its rounding. Tuned. */
@@ -23,21 +24,6 @@
 #define LEAST_EXPLAINED 0.05
 
 #define POLE_GROWTH 1.3 /* tuned */
-
-DEVICE double larger(double a, double b)
-{
-    return a > b ? a : b;
-}
-
-DEVICE double smaller(double a, double b)
-{
-    return a < b ? a : b;
-}
-
-DEVICE double magnitude(double x)
-{
-    return x < 0 ? -x : x;
-}
 
 /* The product of a region's spans, which may not fit a double although its integral does. */
 struct volume {
@@ -61,7 +47,7 @@ DEVICE void volume_normalise(struct volume *volume)
 
 OUTLINED struct volume volume_times(struct volume volume, double x)
 {
-    struct volume other = {magnitude(x), 0};
+    struct volume other = {double_abs(x), 0};
     volume_normalise(&other);
     volume.factor *= other.factor;
     volume.exponent += other.exponent;
@@ -92,7 +78,7 @@ DEVICE struct part gather_parts(struct region *region, u32 dims, struct region_w
         sum.value += part->value;
         sum.check += part->check;
         sum.size += part->size;
-        sum.peak = larger(sum.peak, part->peak);
+        sum.peak = double_max(sum.peak, part->peak);
         sum.has_nonfinite = part->has_nonfinite ? i + 1 : sum.has_nonfinite;
     }
     if (sum.has_nonfinite && !(region->flags & REGION_SUSPECT)) {
@@ -124,13 +110,13 @@ DEVICE struct axis_verdict judge_axis(const struct region *region, u32 dims, u32
         first += found->nulls[0];
         second += found->nulls[1];
         third += found->nulls[2];
-        verdict.low = smaller(verdict.low, found->low);
-        verdict.high = larger(verdict.high, found->high);
+        verdict.low = double_min(verdict.low, found->low);
+        verdict.high = double_max(verdict.high, found->high);
     }
     if (!(lines_size > 0))
         return verdict;
     verdict.size = lines_size / (probing_parts * PROBE_LINES(dims));
-    size = larger(size, verdict.size);
+    size = double_max(size, verdict.size);
     first /= lines_size;
     second /= lines_size;
     third /= lines_size;
@@ -138,12 +124,13 @@ DEVICE struct axis_verdict judge_axis(const struct region *region, u32 dims, u32
     if (first <= NOISE)
         return verdict;
     if (first > ROUGH_DECAY * ROUGH_DECAY * third || first > ROUGH_STEP * second) {
-        verdict.error = ROUGH_SAFETY * larger(first, larger(second, third)) * size;
+        verdict.error = ROUGH_SAFETY * double_max(first, double_max(second, third)) * size;
         verdict.decay = 1;
     } else {
         /* The first pair may be small by chance, so the other two predict it as well. */
-        verdict.error = SMOOTH_SAFETY * larger(first, second * smaller(1, second / third)) * size;
-        verdict.decay = larger(LEAST_DECAY, LANE(real_sqrt(splat(first / third)), 0));
+        verdict.error =
+            SMOOTH_SAFETY * double_max(first, second * double_min(1, second / third)) * size;
+        verdict.decay = double_max(LEAST_DECAY, LANE(real_sqrt(splat(first / third)), 0));
     }
     return verdict;
 }
@@ -156,12 +143,12 @@ DEVICE void note_range(struct region *region, u32 dims, const struct part *sum,
     double low = -REAL_INFINITY, high = REAL_INFINITY;
     NO_UNROLL
     for (u32 k = 0; k < dims; k++) {
-        low = larger(low, verdicts[k].low);
-        high = smaller(high, verdicts[k].high);
+        low = double_max(low, verdicts[k].low);
+        high = double_min(high, verdicts[k].high);
     }
-    region->low = smaller(low, high);
-    region->high = larger(low, high);
-    if (sum->peak > larger(region->high, -region->low)) {
+    region->low = double_min(low, high);
+    region->high = double_max(low, high);
+    if (sum->peak > double_max(region->high, -region->low)) {
         region->high = region->high > 0 || sum->value >= 0 ? sum->peak : region->high;
         region->low = region->low < 0 || sum->value < 0 ? -sum->peak : region->low;
     }
@@ -171,12 +158,12 @@ DEVICE void note_range(struct region *region, u32 dims, const struct part *sum,
  * then miss a geometric series, of which the rules measure only the first term. */
 DEVICE double pole_factor(const struct region *region, const struct region *parent)
 {
-    double height = larger(region->high, -region->low);
+    double height = double_max(region->high, -region->low);
     if (!(region->flags & REGION_ROUGH) || !(parent->size > 0) ||
-        height <= POLE_GROWTH * larger(parent->high, -parent->low))
+        height <= POLE_GROWTH * double_max(parent->high, -parent->low))
         return 1;
-    double kept = smaller(region->size / parent->size, 0.99);
-    return larger(1, 2 * kept / (1 - kept));
+    double kept = double_min(region->size / parent->size, 0.99);
+    return double_max(1, 2 * kept / (1 - kept));
 }
 
 DEVICE void settle_suspicion(struct region *region, u32 dims)
@@ -201,12 +188,12 @@ OUTLINED void estimate_region(struct region *region, u32 dims, const void *parts
         verdicts[k] = judge_axis(region, dims, k, work.probing_parts, parts, sum.size);
         error += verdicts[k].error;
         explained += verdicts[k].check_error;
-        lines_size = larger(lines_size, verdicts[k].size);
+        lines_size = double_max(lines_size, verdicts[k].size);
     }
-    double difference = magnitude(sum.value - sum.check);
+    double difference = double_abs(sum.value - sum.check);
     if (lines_size > sum.size * (double)(1U << 2 * (dims - 1)))
-        difference = larger(difference, lines_size); /* the grid missed what the lines saw */
-    double unexplained = larger(0, difference - explained - NOISE * sum.size);
+        difference = double_max(difference, lines_size); /* the grid missed what the lines saw */
+    double unexplained = double_max(0, difference - explained - NOISE * sum.size);
     int is_blind = unexplained > error && explained < LEAST_EXPLAINED * difference;
     error += unexplained;
 

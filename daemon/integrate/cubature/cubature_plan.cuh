@@ -36,11 +36,11 @@ DEVICE int region_is_suspect(const struct region *region)
 /* The probes' ends must stay a few doubles inside the side. */
 DEVICE int can_halve(const struct side *side)
 {
-    double span = magnitude(side->to - side->from);
+    double span = double_abs(side->to - side->from);
     if (side->kind == SIDE_TAIL)
-        return magnitude(side->to) + span < 1e300;
+        return double_abs(side->to) + span < 1e300;
     double least_share = side->kind == SIDE_GRADED ? 2e-9 : 2e-12;
-    return span > least_share * magnitude(side->from) && span > 1e-306;
+    return span > least_share * double_abs(side->from) && span > 1e-306;
 }
 
 DEVICE u32 order_of_half(u32 order)
@@ -71,7 +71,7 @@ DEVICE int roughest_side(const struct region *region, const struct cubature_regi
                                              : 0;
         if ((plan->halved >> k & 1) || share <= least_share || !can_halve(sides + k))
             continue;
-        double width = magnitude(sides[k].to - sides[k].from) / args->widths[k];
+        double width = double_abs(sides[k].to - sides[k].from) / args->widths[k];
         if (sides[k].kind == SIDE_TAIL)
             width = REAL_INFINITY;
         if (share > 1.05 * best_share || (1.05 * share >= best_share && width > best_width)) {
@@ -86,7 +86,7 @@ DEVICE int roughest_side(const struct region *region, const struct cubature_regi
 DEVICE void halve_rough_sides(const struct region *region, const struct cubature_region_args *args,
                               double roughest, double allowed, struct region_plan *plan)
 {
-    double least_share = larger(HALVING_SHARE * roughest, allowed);
+    double least_share = double_max(HALVING_SHARE * roughest, allowed);
     if (region_is_suspect(region))
         least_share = 0;
     NO_UNROLL
@@ -141,15 +141,15 @@ DEVICE struct region_plan plan_region(const struct region *region,
     for (u32 k = 0; k < dims; k++) {
         plan.orders[k] = sides[k].order;
         if (sides[k].decay == 1)
-            roughest = larger(roughest, sides[k].share);
+            roughest = double_max(roughest, sides[k].share);
     }
     /* As a share of the region's error, for each side; the largest share is always above it. */
-    double allowed = smaller(0.5, args->refinement.target / region->error) / dims;
+    double allowed = double_min(0.5, args->refinement.target / region->error) / dims;
     halve_rough_sides(region, args, roughest, allowed, &plan);
     if (region_is_suspect(region))
         return plan;
 
-    allowed = larger(allowed, roughest / (HALVING_GAIN * dims));
+    allowed = double_max(allowed, roughest / (HALVING_GAIN * dims));
     NO_UNROLL
     for (u32 k = 0; k < dims; k++)
         if (sides[k].decay < 1)

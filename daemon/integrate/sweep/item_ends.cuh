@@ -56,7 +56,7 @@ DEVICE int put_off_shore(struct shores *shores, struct piece *piece,
     double width = piece->upper - piece->lower;
     u32 dips = report->events.crossings ? 0 : report->events.dips;
     int is_near_miss =
-        dips && !(dips & PANEL_NODES) && width < NEAR_MISS_WIDTH * panel_abs(piece->lower);
+        dips && !(dips & PANEL_NODES) && width < NEAR_MISS_WIDTH * double_abs(piece->lower);
     int side = is_near_miss ? !(dips & 1) : piece->map == MAP_SQUARED_AT_UPPER;
     double origin = side ? piece->upper : piece->lower, middle = piece->lower + width / 2;
     if ((piece->map == MAP_PLAIN && !is_near_miss) || origin == 0 || shores->count == MOST_SHORES ||
@@ -98,10 +98,10 @@ DEVICE void stop_short_of_underflow(struct item *item, const struct view *view, 
         if (end * CAP_STEP > width)
             return;
         sample_between(item, view, sign * end, sign * end * CAP_BEYOND, env, &report);
-        const double near = panel_abs(report.panel.end[sign < 0]);
+        const double near = double_abs(report.panel.end[sign < 0]);
         if (report.panel.events.non_finite || near == REAL_INFINITY)
             continue;
-        if (i > 0 && near > 0 && near < panel_abs(report.panel.end[sign > 0]) / 2)
+        if (i > 0 && near > 0 && near < double_abs(report.panel.end[sign > 0]) / 2)
             piece->cut = sign * end;
         return;
     }
@@ -125,7 +125,7 @@ DEVICE int has_blunt_watcher(double origin, double reach, struct env env)
 DEVICE void begin_shore(struct item *item, struct piece *pieces, const struct view *view,
                         double reach, struct env env)
 {
-    double shift = SNAP_SHIFT * panel_abs(view->origin), near = reach > 0 ? shift : -shift;
+    double shift = SNAP_SHIFT * double_abs(view->origin), near = reach > 0 ? shift : -shift;
     add_noise(item, shift * height_at(item, view, 0.9375 * reach, reach, env) / 2);
     if (has_blunt_watcher(view->origin, reach, env))
         item->cancellation += BLUNT_SPAN * shift * height_at(item, view, near, 2 * near, env);
@@ -137,7 +137,7 @@ DEVICE void begin_shore(struct item *item, struct piece *pieces, const struct vi
  * there, perhaps with logarithms, and keeps that trend for as long as there are doubles. */
 OUTLINED int extrapolate_cap(struct item *item, const struct view *view, double end, struct env env)
 {
-    const double step = panel_abs(end) > 1 ? CAP_STEP : 1 / CAP_STEP;
+    const double step = double_abs(end) > 1 ? CAP_STEP : 1 / CAP_STEP;
     double sums[CAP_LEVELS + 1] = {0}, magnitude = 0, residual = 0, x = end, densities[2] = {0};
     for (int level = 0; level < CAP_LEVELS; level++)
         x /= step;
@@ -153,21 +153,21 @@ OUTLINED int extrapolate_cap(struct item *item, const struct view *view, double 
     const struct limit limit =
         extrapolate_limit(sums, CAP_LEVELS + 1, 4 * PANEL_EPSILON * magnitude);
     double cap = limit.value - sums[CAP_LEVELS], error = limit.error + residual;
-    if (!(error < EQUAL_STEPS_ERROR * panel_abs(limit.value)) ||
-        !(panel_abs(cap) <= CAP_MOST_LEVELS * report.panel.magnitude))
+    if (!(error < EQUAL_STEPS_ERROR * double_abs(limit.value)) ||
+        !(double_abs(cap) <= CAP_MOST_LEVELS * report.panel.magnitude))
         return 0;
     const double beyond = step > 1 ? CAP_BEYOND : 1 / CAP_BEYOND, places[] = {end / beyond, end};
     for (int i = 0; i < 2; i++)
         densities[i] =
-            panel_abs(places[i]) * height_at(item, view, places[i], places[i] * 1.001, env);
+            double_abs(places[i]) * height_at(item, view, places[i], places[i] * 1.001, env);
     double last = step > 1 ? end * 0x1p32 : end * beyond, octaves = step > 1 ? 32.0 / 24 : 1;
     double trend =
         densities[1] * LANE(real_pow(splat(densities[1] / densities[0]), splat(octaves)), 0);
-    double density = panel_abs(last) * height_at(item, view, last, last * 1.001, env);
-    if (!(panel_abs(density - trend) <= CAP_TREND_SLACK * trend + 0x1p-1072 * panel_abs(last)))
+    double density = double_abs(last) * height_at(item, view, last, last * 1.001, env);
+    if (!(double_abs(density - trend) <= CAP_TREND_SLACK * trend + 0x1p-1072 * double_abs(last)))
         return 0;
     struct piece rest = {0};
-    rest.value = cap, rest.magnitude = panel_abs(cap);
+    rest.value = cap, rest.magnitude = double_abs(cap);
     retire_piece(item, &rest);
     item->cancellation += error + CAP_ROUNDING * rest.magnitude;
     return 1;
@@ -182,7 +182,7 @@ DEVICE void cap_ends(struct item *item, const struct view *view, const struct pi
     for (int side = 0; side < 2; side++) {
         double end = side ? piece->upper : piece->lower;
         int bit = cap_bit(end) & ~*tried, hardly_fades;
-        if (!bit || panel_abs(end) == ITEM_NEAR || panel_abs(end) == ITEM_LESS_NEAR)
+        if (!bit || double_abs(end) == ITEM_NEAR || double_abs(end) == ITEM_LESS_NEAR)
             continue;
         double unseen = PANEL_UNSEEN_SPAN * density_at_end(piece, report, side, &hardly_fades);
         if (!hardly_fades && 64 * unseen <= item_tolerance(goal, report->value))

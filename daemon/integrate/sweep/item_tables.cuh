@@ -22,7 +22,7 @@ DEVICE void note_place(struct knot_range *range, int sample, double place)
     if (sample == 0)
         range->least = range->most = range->before = range->ends[0] = place,
         range->longest_step = 0;
-    double step = panel_abs(place - range->before);
+    double step = double_abs(place - range->before);
     range->least = place < range->least ? place : range->least;
     range->most = place > range->most ? place : range->most;
     range->longest_step = step > range->longest_step ? step : range->longest_step;
@@ -227,7 +227,7 @@ OUTLINED void cut_at_first_knot(struct item *item, struct piece *pieces, struct 
         sample_tables(splat(ends[side]), env, samples[side]);
     double knots = 0;
     for (int i = TABLE_PLACE; i < TABLES * TABLE_SAMPLE_COUNT; i += TABLE_SAMPLE_COUNT)
-        knots += panel_abs(LANE(real_floor(samples[1][i]) - real_floor(samples[0][i]), 0));
+        knots += double_abs(LANE(real_floor(samples[1][i]) - real_floor(samples[0][i]), 0));
     if (!(knots >= 1 && knots <= FEW_KNOTS) || item->count + 8 > MAX_PIECES)
         return;
     double cut = crossing_between(ends[0], ends[1], 0, env);

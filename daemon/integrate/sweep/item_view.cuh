@@ -100,7 +100,7 @@ OUTLINED void sample_view(const struct view *view, const struct panel_shape *sha
                 look_at_line(view, x, env, own, &speed);
             if (LINES > 0 && window.from != window.to) {
                 FOR_LANES (lane)
-                    LANE(own[0], lane) *= fade_weight(window, panel_abs(LANE(x[0], lane)));
+                    LANE(own[0], lane) *= fade_weight(window, double_abs(LANE(x[0], lane)));
             }
         }
         if (is_spread) {
@@ -146,8 +146,8 @@ DEVICE double height_at(struct item *item, const struct view *view, double one, 
 {
     struct view_report report;
     sample_between(item, view, one, other, env, &report);
-    double first = panel_abs(report.panel.end[0]), last = panel_abs(report.panel.end[1]);
-    return first + last < REAL_INFINITY ? (first > last ? first : last) / panel_abs(other - one)
+    double first = double_abs(report.panel.end[0]), last = double_abs(report.panel.end[1]);
+    return first + last < REAL_INFINITY ? (first > last ? first : last) / double_abs(other - one)
                                         : REAL_INFINITY;
 }
 

@@ -52,7 +52,7 @@ struct line_course {
 
 DEVICE void note_lobe(struct line_course *course, double x, double envelope, double advance)
 {
-    double lobe = envelope * (x / panel_abs(advance));
+    double lobe = envelope * (x / double_abs(advance));
     course->is_unbounded |= envelope == REAL_INFINITY;
     course->first_lobe = x == course->start ? lobe : course->first_lobe;
     if (!(envelope > PANEL_NEAREST && lobe < REAL_INFINITY))
@@ -71,18 +71,18 @@ DEVICE struct line_course follow_line(int line, double sign, double from, struct
     while (x < ITEM_FARTHEST) {
         const struct line_point far = line_at(line, sign * 2 * x, env);
         double advance = far.phase - near.phase;
-        if (!(panel_abs(advance) + far.phase_size < REAL_INFINITY) && x > CLOSE_OCTAVES)
+        if (!(double_abs(advance) + far.phase_size < REAL_INFINITY) && x > CLOSE_OCTAVES)
             break;
-        if (panel_abs(advance) >= LEVEL_PHASE && panel_abs(advance) > LEAST_BEAT * far.phase_size &&
-            !near.is_early && far.sides == sides &&
-            (course.start == 0 || advance / before > PHASE_GROWTH)) {
+        if (double_abs(advance) >= LEVEL_PHASE &&
+            double_abs(advance) > LEAST_BEAT * far.phase_size && !near.is_early &&
+            far.sides == sides && (course.start == 0 || advance / before > PHASE_GROWTH)) {
             course.start = course.start == 0 ? x : course.start;
             note_lobe(&course, x, near.envelope, advance);
         } else {
             course = slow;
         }
         int strides = course.start > 0 ? x > course.start * CLOSE_OCTAVES
-                                       : panel_abs(advance) + panel_abs(before) < 0x1p-8;
+                                       : double_abs(advance) + double_abs(before) < 0x1p-8;
         before = advance, sides = far.sides;
         x *= strides ? 256 : 2;
         near = strides ? line_at(line, sign * x, env) : far;
@@ -122,7 +122,8 @@ DEVICE double pass_landmarks(struct item *item, int line, double sign,
     double start = course->start, x = start, growth = 4;
     for (u32 last_panel = item->panels + args->max_panels / 4; x < course->end;) {
         view.frequency = line_at(line, sign * x, env).frequency;
-        double speed = panel_abs(view.frequency * x), phase = speed * (growth < 2 ? growth - 1 : 1);
+        double speed = double_abs(view.frequency * x),
+               phase = speed * (growth < 2 ? growth - 1 : 1);
         double next = x * growth < course->end ? x * growth : course->end;
         struct view_report report;
         sample_between(item, &view, sign * x, sign * next, env, &report);
@@ -180,7 +181,7 @@ OUTLINED void place_windows(struct item *item, struct windows *windows, const do
         if (start == 0)
             continue;
         windows->first = windows->first == 0 || start < windows->first ? start : windows->first;
-        windows->phase += 2 * start * panel_abs(line_at(line, sign * 2 * start, env).frequency);
+        windows->phase += 2 * start * double_abs(line_at(line, sign * 2 * start, env).frequency);
     }
 }
 

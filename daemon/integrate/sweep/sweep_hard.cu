@@ -58,12 +58,12 @@ DEVICE void cut_at_crossing(struct hard_item *hard, struct piece *piece,
     hard->item.has_failed |= leaves_domain(&report->events);
     /* A middle node that lies on a pole says nothing of a jump. Beside an origin, a function may
      * see the point rounded. */
-    int is_on_node = panel_abs(cut - (piece->lower + width / 2)) < SNAP_SHIFT * panel_abs(cut);
+    int is_on_node = double_abs(cut - (piece->lower + width / 2)) < SNAP_SHIFT * double_abs(cut);
     if (!is_on_node && origin == 0)
         return;
     double reach = is_on_node ? width / 64 : cut / 16;
     hard->item.noise = is_on_node ? noise : hard->item.noise;
-    add_noise(&hard->item, 2 * PANEL_EPSILON * panel_abs(origin + cut) *
+    add_noise(&hard->item, 2 * PANEL_EPSILON * double_abs(origin + cut) *
                                height_at(&hard->item, &hard->view, cut - reach, cut + reach, env));
 }
 
@@ -208,7 +208,7 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
     hard.view.is_spread = tiles_are_sparse(args);
     for (int side = 0; side < 2; side++) {
         hard.windows[side].first = hard.windows[side].phase = 0;
-        if (LINES > 0 && panel_abs(limits[!side]) == REAL_INFINITY)
+        if (LINES > 0 && double_abs(limits[!side]) == REAL_INFINITY)
             place_windows(&hard.item, &hard.windows[side], limits, side ? -1 : 1, args, env);
     }
     const double needed = (hard.windows[0].phase + hard.windows[1].phase) / PHASE_OF_PANEL;

@@ -51,20 +51,20 @@ DEVICE double side_cut(double lower, double upper, const double *limits)
     const double near = upper > 0 ? lower : -upper, far = upper > 0 ? upper : -lower;
     double cut = near / 2 + far / 2;
     if (near == 0) {
-        const double share = far / least_of(1, limits[1] - limits[0]);
+        const double share = far / double_min(1, limits[1] - limits[0]);
         cut = far == BOX_FARTHEST ? 2
               : far > 64          ? far / 8
-              : share < 0.0625    ? most_of(2 * far * root_of(share), 0x1p10 * BOX_NEAREST)
+              : share < 0.0625    ? double_max(2 * far * root_of(share), 0x1p10 * BOX_NEAREST)
                                   : cut;
     } else if (far > 8 * near) {
-        cut = least_of(root_of(near) * root_of(far), most_of(near * near, 4));
+        cut = double_min(root_of(near) * root_of(far), double_max(near * near, 4));
     }
     return upper > 0 ? cut : -cut;
 }
 
 DEVICE int can_split(double lower, double upper)
 {
-    const double far = most_of(size_of(lower), size_of(upper));
+    const double far = double_max(double_abs(lower), double_abs(upper));
     return upper - lower > 2 * LEAST_SIDE * far && far > 0x1p10 * BOX_NEAREST;
 }
 
@@ -72,9 +72,9 @@ DEVICE double gap_at(double end, int trial)
 {
     if (end == 0)
         return trial >= TRIAL_OFF_ALL ? BOX_NEAREST : 0;
-    return size_of(end) * (trial == TRIAL_AS_IT_IS       ? 0
-                           : trial == TRIAL_WELL_OFF_ALL ? WIDE_FACE_GAP
-                                                         : FACE_GAP);
+    return double_abs(end) * (trial == TRIAL_AS_IT_IS       ? 0
+                              : trial == TRIAL_WELL_OFF_ALL ? WIDE_FACE_GAP
+                                                            : FACE_GAP);
 }
 
 /* Puts one trial of a box in a lane. */
@@ -89,8 +89,8 @@ DEVICE void lay_trial(struct box_team *team, struct live_box *box, int trial, in
             upper = (trial - TRIAL_HALVES) % 2 ? upper : cut;
         }
         const double room = (upper - lower) / 4;
-        LANE(x[k], lane) = lower + least_of(gap_at(lower, trial), room);
-        LANE(x[DIMS + k], lane) = upper - least_of(gap_at(upper, trial), room);
+        LANE(x[k], lane) = lower + double_min(gap_at(lower, trial), room);
+        LANE(x[DIMS + k], lane) = upper - double_min(gap_at(upper, trial), room);
     }
 }
 
@@ -140,15 +140,16 @@ DEVICE struct box_trial bound_poles(struct live_box *box, const struct box_trial
     double narrowest = 1;
     FOR_AXES (k) {
         const double lower = lowers_of(box)[k], upper = uppers_of(box)[k];
-        narrowest = least_of(narrowest, (upper - lower) / most_of(size_of(lower), size_of(upper)));
+        narrowest = double_min(narrowest,
+                               (upper - lower) / double_max(double_abs(lower), double_abs(upper)));
     }
     if (narrowest >= LEAST_MEASURED_SIDE)
         box->power =
-            (float)(most_of(near->log_poles - far->log_poles, near->log_rough - far->log_rough) /
+            (float)(double_max(near->log_poles - far->log_poles, near->log_rough - far->log_rough) /
                     LOG_GAP_RATIO);
     /* The gap itself holds the rest of that power. */
     const double of_gap = box->power <= MOST_POLE_POWER
-                              ? DIMS * FACE_GAP / narrowest / (1 - most_of(box->power, 0))
+                              ? DIMS * FACE_GAP / narrowest / (1 - double_max(box->power, 0))
                               : REAL_INFINITY;
     const double log_factor =
         log_of(1 + of_gap) +
@@ -175,9 +176,9 @@ DEVICE double gain_of_halves(const struct box_trial *whole, const struct box_tri
         whole->log_rough > -REAL_INFINITY && whole->log_rough < whole->log_most + 1;
     const double first = log_error_of(halves, by_rough),
                  second = log_error_of(halves + 1, by_rough);
-    const double evenness = most_of(1 - size_of(first - second) / 4, 0);
-    const double both = most_of(first, second) + LOG_OF_TWO * evenness * evenness * evenness;
-    return most_of(log_error_of(whole, by_rough) - both, 0);
+    const double evenness = double_max(1 - double_abs(first - second) / 4, 0);
+    const double both = double_max(first, second) + LOG_OF_TWO * evenness * evenness * evenness;
+    return double_max(log_error_of(whole, by_rough) - both, 0);
 }
 
 /* A side that spans decades of a tail comes first; and then one whose halves have far less error.
@@ -189,12 +190,13 @@ DEVICE double merit_of_side(double lower, double upper, const double *limits,
 {
     const double gain = gain_of_halves(whole, halves), length = upper - lower;
     const double change =
-        size_of(whole->spread - halves->spread) + size_of(whole->spread - halves[1].spread);
-    const double near = most_of(most_of(lower, -upper), 0);
+        double_abs(whole->spread - halves->spread) + double_abs(whole->spread - halves[1].spread);
+    const double near = double_max(double_max(lower, -upper), 0);
     if (length >= BOX_FARTHEST / 2 || (near >= 1 && length > 1e3 * near))
         return 8 + (gain > 4096 ? 2 : 1 / (1 + log_of(1 + near)));
-    return (gain > 16 ? 2 - 16 / gain : least_of(gain, LOG_OF_TWO)) + least_of(change, 2) / 4 +
-           0.05 * length / least_of(limits[1] - limits[0], 1 + size_of(lower) + size_of(upper));
+    return (gain > 16 ? 2 - 16 / gain : double_min(gain, LOG_OF_TWO)) + double_min(change, 2) / 4 +
+           0.05 * length /
+               double_min(limits[1] - limits[0], 1 + double_abs(lower) + double_abs(upper));
 }
 
 DEVICE void choose_axis(struct box_team *team, struct live_box *box, const struct box_trial *trials)
@@ -231,7 +233,7 @@ DEVICE int find_cut(struct box_team *team, struct live_box *box)
         NO_UNROLL
         for (int i = 0; i < CUTS; i++) {
             const double cut = layout_of(team, k)[2 + i],
-                         distance = size_of(lower + upper - 2 * cut);
+                         distance = double_abs(lower + upper - 2 * cut);
             if (cut > lower && cut < upper && distance < nearest) {
                 nearest = distance;
                 box->axis = (short)k;
@@ -263,7 +265,7 @@ DEVICE void judge_box(struct box_team *team, struct live_box *box, const struct 
     FOR_AXES (k) {
         const double lower = lowers_of(box)[k], upper = uppers_of(box)[k];
         is_endless |= lower == -BOX_FARTHEST || upper == BOX_FARTHEST;
-        const double near_share = 8 * most_of(1, most_of(lower, -upper)) / (upper - lower);
+        const double near_share = 8 * double_max(1, double_max(lower, -upper)) / (upper - lower);
         if (near_share < 1)
             log_near_share += log_of(near_share);
     }

@@ -133,9 +133,9 @@ DEVICE void apply_rules(struct box_team *team, u32 count, const struct box_node 
         double error = 0, worst = -1, blur = 0; /* the last, of the nodes' places */
         int axis = -1;
         FOR_AXES (k) {
-            const double of_axis = size_of(over_box(box, threads, sums.nulls[k][0])) +
-                                   size_of(over_box(box, threads, sums.nulls[k][1]));
-            blur += BOX_EPSILON / 2 * most_of(-lowers_of(box)[k], uppers_of(box)[k]) /
+            const double of_axis = double_abs(over_box(box, threads, sums.nulls[k][0])) +
+                                   double_abs(over_box(box, threads, sums.nulls[k][1]));
+            blur += BOX_EPSILON / 2 * double_max(-lowers_of(box)[k], uppers_of(box)[k]) /
                     (uppers_of(box)[k] - lowers_of(box)[k]);
             error += of_axis > RULE_NOISE * size ? RULE_MARGIN * of_axis : 0;
             if (of_axis > worst && can_split(lowers_of(box)[k], uppers_of(box)[k]))

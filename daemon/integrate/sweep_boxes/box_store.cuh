@@ -8,6 +8,7 @@
 #ifndef GPUQ_INTEGRATE_SWEEP_BOXES_BOX_STORE_CUH
 #define GPUQ_INTEGRATE_SWEEP_BOXES_BOX_STORE_CUH
 
+#include "daemon/device/doubles.cuh"
 #include "daemon/integrate/sweep_boxes/boxes_args.cuh"
 
 // clang-format off
@@ -35,21 +36,6 @@
 
 #define BOX_EPSILON 0x1p-52
 #define BOX_TINY 0x1p-1022
-
-DEVICE double most_of(double a, double b)
-{
-    return a > b ? a : b;
-}
-
-DEVICE double least_of(double a, double b)
-{
-    return a < b ? a : b;
-}
-
-DEVICE double size_of(double x)
-{
-    return x < 0 ? -x : x;
-}
 
 DEVICE struct live_box *box_in(struct box_team *team, u32 slot)
 {

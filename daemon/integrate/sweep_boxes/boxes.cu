@@ -60,11 +60,11 @@ DEVICE double begin_part(struct box_team *team, const struct box_order *order, s
         const double first = limits[0], last = limits[1];
         sign *= first < last ? 1 : first > last ? -1 : 0;
         for (int side = 0; side < 2; side++)
-            if (!(size_of(limits[side]) < BOX_FARTHEST / 16 ||
-                  size_of(limits[side]) == REAL_INFINITY))
+            if (!(double_abs(limits[side]) < BOX_FARTHEST / 16 ||
+                  double_abs(limits[side]) == REAL_INFINITY))
                 team->ending = BOX_HOPELESS;
-        lowers_of(box)[k] = limits[0] = most_of(least_of(first, last), -BOX_FARTHEST);
-        uppers_of(box)[k] = limits[1] = least_of(most_of(first, last), BOX_FARTHEST);
+        lowers_of(box)[k] = limits[0] = double_max(double_min(first, last), -BOX_FARTHEST);
+        uppers_of(box)[k] = limits[1] = double_min(double_max(first, last), BOX_FARTHEST);
         if (sign == 0 || (first != last && !can_split(limits[0], limits[1])))
             team->ending = BOX_HOPELESS;
     }
@@ -130,7 +130,7 @@ DEVICE void split_boxes(struct box_team *team, u32 most, double size, double aim
     const u32 first = live > BOX_MOST_LIVE / 2 ? live - 2 * BOX_MOST_SPLITS : 0;
     double worst = 0;
     for (u32 i = first; i < live; i++)
-        worst = most_of(worst, box_in(team, team->slots[i])->urgency);
+        worst = double_max(worst, box_in(team, team->slots[i])->urgency);
     const double least_urgency = WORST_SHARE * worst;
     const double least_error = worst < size ? aim / 4 : REAL_INFINITY;
     u32 count = 0, lowest = live;
@@ -159,8 +159,8 @@ DEVICE u32 affordable_splits(const struct box_team *team, const struct box_args 
         (args->most_work - team->work) / (2 * (args->rule_work + TRIALS * args->trial_work));
     const double by_rules = (args->most_rules - team->rules) / 2;
     const double by_room = (BOX_MOST_LIVE - team->live + 3) / 4;
-    return (u32)most_of(0,
-                        least_of(least_of(by_work, by_rules), least_of(by_room, BOX_MOST_SPLITS)));
+    return (u32)double_max(
+        0, double_min(double_min(by_work, by_rules), double_min(by_room, BOX_MOST_SPLITS)));
 }
 
 DEVICE void end_round(struct box_team *team, u32 sampled, const struct box_order *order,
@@ -170,9 +170,9 @@ DEVICE void end_round(struct box_team *team, u32 sampled, const struct box_order
     team->work += sampled * args->rule_work + batches * (TEAM * LANES) * args->trial_work +
                   BOOKKEEPING_WORK * TEAM / BOX_TEAM;
     const struct box_sums sums = sum_boxes(team);
-    const double tolerance = most_of(order->atol, order->rtol * size_of(sums.value));
+    const double tolerance = double_max(order->atol, order->rtol * double_abs(sums.value));
     const double aim =
-        most_of(most_of(tolerance - sums.rounding, tolerance / 4), LEAST_AIM * sums.size);
+        double_max(double_max(tolerance - sums.rounding, tolerance / 4), LEAST_AIM * sums.size);
     if (!(sums.size + sums.rounding < REAL_INFINITY) || sums.error != sums.error ||
         team->retired.error == REAL_INFINITY) {
         team->ending = BOX_HOPELESS;
@@ -184,7 +184,7 @@ DEVICE void end_round(struct box_team *team, u32 sampled, const struct box_order
     }
     /* A share of what is left, so that the retired errors stay within the aim however many. */
     team->negligible =
-        most_of(aim - team->retired.error, aim / 8) / (4 * team->live + team->retired_count);
+        double_max(aim - team->retired.error, aim / 8) / (4 * team->live + team->retired_count);
     retire_boxes(team, team->negligible);
     const u32 most = affordable_splits(team, args);
     if (team->live > 0 && most > 0)
