@@ -72,7 +72,6 @@ DEVICE real rounding_error(real a, real b, real sum)
 /* Adds to the pair. If that cannot hold it all, says so, and gives what is over in *spilled. */
 DEVICE int exact_hold(struct exact *sum, real x, real *spilled)
 {
-    x = unfused(x);
     real high = sum->high + x;
     real carried = rounding_error(sum->high, x, high);
     real low = sum->low + carried;

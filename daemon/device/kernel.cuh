@@ -12,7 +12,7 @@
  *   real, mask                       + - * / and comparisons work, also beside a double; masks
  *                                    take & and |
  *   splat(x), lane_numbers(), LANE(v, l), FOR_LANES(l), choose(m, a, b), mask_not(m), any_lane(m)
- *   real_abs, real_floor, real_sqrt, real_fma, unfused(v), double_bits(x), bits_double(u)
+ *   real_abs, real_floor, real_sqrt, real_fma, opaque(v), double_bits(x), bits_double(u)
  *   multiply_add(a, b, c)            fused if the machine can; compilers themselves fuse nothing
  *   team_rank(), team_sync(), team_any(c), team_sum(x), TEAM_SHARED, team_scratch(frame)
  *   WARP, warp_exchange(x, distance) the threads that run in step; the value of thread ^ distance

@@ -117,8 +117,8 @@ DEVICE real multiply_add(real a, real b, real c)
 #endif
 }
 
-/* Keeps the compiler from fusing the multiplication that made `x` into a later addition. */
-DEVICE real unfused(real x)
+/* The same value, behind an operation that the compiler is not meant to see through. */
+DEVICE real opaque(real x)
 {
 #if defined(__x86_64__)
     __asm__("" : "+v"(x));

@@ -50,8 +50,8 @@ DEVICE int any_lane(mask m)
 #define real_fma fma
 #define multiply_add fma
 
-/* Keeps the compiler from fusing the multiplication that made `x` into a later addition. */
-DEVICE real unfused(real x)
+/* The same value, behind an operation that the compiler is not meant to see through. */
+DEVICE real opaque(real x)
 {
     return __dadd_rn(x, -0.0);
 }

@@ -116,9 +116,7 @@ static gpuq_status add_entry(struct kernel_cache *cache, const struct kernel_rec
     *entry = (struct cached_kernel){
         .key = cache->wanted_key,
         .serial = ++cache->serials,
-        .interpreter = recipe->generated && !recipe->write_program
-                           ? NO_MODULE
-                           : interpreters_find(cache->engine, file, *team),
+        .interpreter = interpreters_find(cache->engine, file, *team),
         .has_formula = recipe->generated != NULL,
         .module = NO_MODULE,
         .compile.request = {.file = file, .generated = file + strlen(file) + 1, .team = *team}};

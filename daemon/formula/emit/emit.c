@@ -73,7 +73,7 @@ void emit_text(const struct emitter *emitter, const char *format, ...)
 /* A compiler that knew an argument might fold a library's function, with other last bits. */
 static void emit_number(const struct emitter *emitter, double number, bool is_argument)
 {
-    emit_text(emitter, is_argument ? "unfused(splat(%f))" : "splat(%f)", number);
+    emit_text(emitter, is_argument ? "opaque(splat(%f))" : "splat(%f)", number);
 }
 
 static void emit_pick(const struct emitter *emitter, const struct expr_node *step, expr_id at)

@@ -22,7 +22,7 @@ REAL_INLINED struct carried carried_exact(real value)
 
 REAL_INLINED struct carried carried_multiply(struct carried a, struct carried b)
 {
-    real product = unfused(a.value * b.value);
+    real product = a.value * b.value;
     return carried_of(product,
                       real_fma(a.value, b.value, -product) + a.lost * b.value + a.value * b.lost);
 }

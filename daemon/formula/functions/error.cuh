@@ -73,7 +73,7 @@ COSTLY real real_erfcx(real x)
 /* As scalar_normcdf. */
 COSTLY real real_normcdf(real x)
 {
-    real t = unfused(-x * ROOT_HALF);
+    real t = -x * ROOT_HALF;
     real rounding = real_fma(-x, splat(ROOT_HALF), -t) - x * ROOT_HALF_REST;
     return real_erfc(t) * choose((t > 1.0) & (t < 28.0), 0.5 - t * rounding, splat(0.5));
 }

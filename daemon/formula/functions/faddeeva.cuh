@@ -28,14 +28,14 @@ NUM_TABLE(FADDEEVA_WEIGHTS, 0.149207759148651877283L, 0.282465164469376111113L,
 /* A factor times exp(-z^2), with the rounding of z^2 made good while that is small. */
 REAL_INLINED struct real_complex complex_gaussian(real a, real b, struct real_complex factor)
 {
-    real sum = b + a, difference = b - a, exponent = unfused(sum * difference);
+    real sum = b + a, difference = b - a, exponent = sum * difference;
     real a_in_sum = sum - b, a_in_difference = b - difference;
     real sum_rest = (b - (sum - a_in_sum)) + (a - a_in_sum);
     real difference_rest = (b - (difference + a_in_difference)) + (a_in_difference - a);
     real rest =
         real_fma(sum, difference, -exponent) + (sum * difference_rest + difference * sum_rest);
     real size = real_exp(exponent) * (1.0 + choose(real_abs(rest) < 0x1p-20, rest, splat(0)));
-    real phase = choose(size == 0.0, splat(0), unfused(-2.0 * a * b));
+    real phase = choose(size == 0.0, splat(0), -2.0 * a * b);
     real turn = real_fma(-2.0 * a, b, -phase), cosine = real_cos(phase), sine = real_sin(phase);
     turn = choose(real_abs(turn) < 0x1p-20, turn, splat(0));
     return complex_scale(

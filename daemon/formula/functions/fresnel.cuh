@@ -56,8 +56,7 @@ REAL_INLINED real less_multiple_of_four(real x)
  */
 REAL_OUTLINED real fresnel_far(real size, num quarter_turns)
 {
-    real x = choose(size > 0x1p70, splat(0x1p70), size), t = 1.0 / (1.0 + size),
-         square = unfused(x * x);
+    real x = choose(size > 0x1p70, splat(0x1p70), size), t = 1.0 / (1.0 + size), square = x * x;
     real phase = less_multiple_of_four(less_multiple_of_four(square) - quarter_turns) +
                  less_multiple_of_four(real_fma(x, x, -square));
     real f = REAL_POLYNOMIAL(FRESNEL_F, t - 0.25), g = t * t * REAL_POLYNOMIAL(FRESNEL_G, t - 0.25);

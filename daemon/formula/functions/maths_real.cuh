@@ -42,7 +42,6 @@ typedef int mask;
 #define choose(m, if_set, if_clear) ((m) ? (if_set) : (if_clear))
 #define mask_not(m) (!(m))
 #define any_lane(m) (m)
-#define unfused(x) (x)
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #define with_sign_of copysign
 #define is_finite num_is_finite
@@ -102,7 +101,7 @@ REAL_INLINED real real_polynomial(const num *coefficients, int count, real x)
 /* exp(scale x^2) for a power of two, with the rounding of x^2 made good. */
 REAL_INLINED real exp_of_square(real x, num scale)
 {
-    real square = unfused(x * x);
+    real square = x * x;
     real rest = choose(square < 2 * NUM_LOG_MAX, real_fma(x, x, -square), splat(0));
     return real_exp(scale * square) * (1.0 + scale * rest);
 }

@@ -34,7 +34,7 @@ DEVICE void item_load(const struct frame *frame, const struct item_args *items, 
     for (int slot = 0; slot < count; slot++) {
         const struct sweep_run run = runs[slot];
         u64 index = sweep_run_index(&run, item);
-        double product = LANE(unfused(splat((double)index) * run.step), 0);
+        double product = (double)index * run.step;
         swept[slot] = run.column < 0 ? sweep_run_value(&run, index, product)
                                      : columns[start + (u64)run.column * size];
     }
