@@ -1,0 +1,1 @@
+"""Expressions as graphs, which become formulas. Traced functions and lazy arrays share them."""

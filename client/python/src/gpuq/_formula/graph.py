@@ -1,0 +1,146 @@
+"""The nodes of an expression, and walks over them. No walk recurses, since loops make chains."""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import operations as op
+from .operations import Kind, Operation, UnsupportedError
+
+Number = bool | int | float | complex
+
+HAS_ITEMS = 1  # in Node.uses; variable number i has the bit 2 << i
+
+
+class Node:
+    """Never changed once made, and compared by identity."""
+
+    __slots__ = ("kind", "operands", "operation", "uses", "value")
+
+    def __init__(
+        self, operation: Operation, operands: "tuple[Node, ...]", kind: Kind, uses: int, value: Any
+    ) -> None:
+        self.operation = operation
+        self.operands = operands
+        self.kind = kind
+        self.uses = uses  # bits for the free variables, and HAS_ITEMS
+        self.value = value  # of a leaf
+
+
+class _Sharing(threading.local):
+    """While a thread has a table here, equal expressions that it makes are one node."""
+
+    nodes: dict[object, Node] | None = None
+
+
+sharing = _Sharing()
+
+_KINDS = {bool: Kind.BOOL, int: Kind.REAL, float: Kind.REAL, complex: Kind.COMPLEX}
+
+
+def _leaf(operation: Operation, key: object, value: Any, kind: Kind, uses: int = 0) -> Node:
+    nodes = sharing.nodes
+    node = None if nodes is None else nodes.get((operation, key))
+    if node is None:
+        node = Node(operation, (), kind, uses, value)
+        if nodes is not None:
+            nodes[operation, key] = node
+    return node
+
+
+def _key_of(value: Number) -> object:
+    """Tells 1 from 1.0 and 0.0 from -0.0, and gives all NaNs one key."""
+    return value if type(value) is float and value and value == value else repr(value)
+
+
+def number(value: Number) -> Node:
+    """Takes Python's own numbers, and not NumPy's."""
+    return _leaf(op.NUMBER, _key_of(value), value, _KINDS[type(value)])
+
+
+def parameter(value: float | complex) -> Node:
+    """A number that may differ the next time, and so stays out of the formula's text."""
+    return _leaf(op.PARAMETER, _key_of(value), value, _KINDS[type(value)])
+
+
+def variable(index: int, name: str) -> Node:
+    """The variables of one expression count from 0, the outermost first."""
+    return _leaf(op.VARIABLE, (index, name), name, Kind.REAL, 2 << index)
+
+
+def name(text: str, kind: Kind = Kind.REAL) -> Node:
+    """`text` goes into the formula as it is."""
+    return _leaf(op.NAME, text, text, kind)
+
+
+def items(array: NDArray[Any]) -> Node:
+    """`array` is not copied, and so must not change afterwards."""
+    kind = {"b": Kind.BOOL, "c": Kind.COMPLEX}.get(array.dtype.kind, Kind.REAL)
+    return _leaf(op.ITEMS, id(array), array, kind, HAS_ITEMS)
+
+
+def attached(array: NDArray[Any]) -> Node:
+    """Holds a copy, in doubles. The daemon's arrays are real, so a complex one becomes two."""
+    if array.dtype.kind == "c":
+        return apply(op.COMPLEX, attached(array.real), attached(array.imag))
+    data = np.asarray(array, float).tobytes()
+    copy = np.frombuffer(data).reshape(array.shape)
+    return _leaf(op.ATTACHED, (array.shape, data), copy, Kind.REAL)
+
+
+def apply(operation: Operation, *operands: Node) -> Node:
+    nodes = sharing.nodes
+    if nodes is not None and (known := nodes.get((operation, operands))) is not None:
+        return known
+    uses, widest = 0, Kind.BOOL
+    for operand in operands:
+        uses |= operand.uses
+        if operand.kind > widest:
+            widest = operand.kind
+    if operation in op.BITWISE:
+        if widest != Kind.BOOL:
+            raise UnsupportedError(f"{operation.name} of numbers that are not conditions")
+        return apply(op.BITWISE[operation], *operands)
+    if widest == Kind.COMPLEX and not operation.takes_complex:
+        raise UnsupportedError(f"{operation.name} of a complex number")
+    kind = operation.kind
+    if operation is op.WHERE:
+        kind = max(operands[1].kind, operands[2].kind)
+    elif operation is op.INTEGRAL:
+        bound, lower, upper, body = operands
+        uses = lower.uses | upper.uses | body.uses & ~bound.uses
+    if kind is None:
+        kind = widest or Kind.REAL
+    node = Node(operation, operands, kind, uses, None)
+    if nodes is not None:
+        nodes[operation, operands] = node
+    return node
+
+
+def in_order(roots: Iterable[Node]) -> list[Node]:
+    """Each node that the roots reach, once, and after its operands."""
+    done: dict[Node, None] = {}
+    pending = list(roots)[::-1]
+    while pending:
+        node = pending[-1]
+        for operand in node.operands:
+            if operand not in done:
+                pending.append(operand)
+                break
+        else:
+            done[pending.pop()] = None
+    return list(done)
+
+
+def replace_items(root: Node, replacement: Callable[[NDArray[Any]], Node]) -> Node:
+    """The same expression, with another node for each leaf of items."""
+    new: dict[Node, Node] = {}
+    for node in in_order([root]):
+        if node.operation is op.ITEMS:
+            new[node] = replacement(node.value)
+        elif node.uses & HAS_ITEMS:
+            new[node] = apply(node.operation, *[new.get(each, each) for each in node.operands])
+    return new.get(root, root)
