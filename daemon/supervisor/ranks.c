@@ -4,6 +4,7 @@
 #include "daemon/server/units.h"
 #include "daemon/supervisor/segments.h"
 #include "proto/common/clock.h"
+#include "proto/common/file_io.h"
 #include "proto/common/log.h"
 #include "proto/common/path.h"
 
@@ -22,6 +23,7 @@
 #define TEARDOWN_NS NS_PER_S
 #define KILL_NS (5 * NS_PER_S)     /* a process that is stuck in a driver outlasts any wait */
 #define LEAVING_NS (10 * NS_PER_S) /* for MPI_Finalize, during which the head is silent */
+#define STARVED_NS (5 * NS_PER_S)  /* for ranks to start all the same when MPI has no space */
 #define LATE_NS NS_PER_S           /* five of the head's signs of life */
 
 enum {
@@ -129,15 +131,6 @@ static void tear_down(struct ranks *ranks)
         (void)kill(ranks->mpirun.pid, SIGTERM);
 }
 
-/* For a cause that the supervisor has found, and of which mpirun knows nothing. */
-static void give_up(struct ranks *ranks, const char *what, uint64_t limit_ns)
-{
-    error_describe(&ranks->story.failure, GPUQ_ERR_TIMEOUT, 0, "%s %s", what,
-                   units_format(QUANTITY_NS, limit_ns - limit_ns % NS_PER_MS).text);
-    ranks->trusts_mpirun = false;
-    tear_down(ranks);
-}
-
 /* Open MPI calls that no more than OUT-OF-RESOURCE. */
 static void mention_lack_of_space(const char *directory, struct text *cause)
 {
@@ -148,25 +141,38 @@ static void mention_lack_of_space(const char *directory, struct text *cause)
                     (unsigned long long)(disk.f_bavail * disk.f_frsize >> 10));
 }
 
-static void describe_end(struct ranks *ranks)
+/* Adds what may tell why. */
+static void describe_failure(struct ranks *ranks, gpuq_status status, const char *what)
 {
     struct text cause = {0};
-    text_add(&cause, ranks->story.was_ready ? "the ranks have ended" : "the ranks did not start");
+    text_add(&cause, what);
     if (!ranks->story.was_ready) {
         mention_lack_of_space(temporary_directory(), &cause);
         mention_lack_of_space("/dev/shm", &cause);
     }
     if (ranks->remarks.size)
         text_printf(&cause, ":%s", ranks->remarks.data);
-    error_describe(&ranks->story.failure, GPUQ_ERR_INTERNAL, 0, "%s",
-                   cause.failed ? "the ranks have ended" : cause.data);
+    error_describe(&ranks->story.failure, status, 0, "%s", cause.failed ? what : cause.data);
     text_free(&cause);
+}
+
+/* For a cause that the supervisor has found, and of which mpirun knows nothing. */
+static void give_up(struct ranks *ranks, const char *what, uint64_t limit_ns)
+{
+    char cause[sizeof ranks->story.failure.message];
+    (void)snprintf(cause, sizeof cause, "%s %s", what,
+                   units_format(QUANTITY_NS, limit_ns - limit_ns % NS_PER_MS).text);
+    describe_failure(ranks, GPUQ_ERR_TIMEOUT, cause);
+    ranks->trusts_mpirun = false;
+    tear_down(ranks);
 }
 
 static void finish(struct ranks *ranks, bool is_orderly)
 {
     if (ranks->story.failure.status == GPUQ_OK && (!is_orderly || ranks->mpirun.wait_status != 0))
-        describe_end(ranks);
+        describe_failure(ranks, GPUQ_ERR_INTERNAL,
+                         ranks->story.was_ready ? "the ranks have ended"
+                                                : "the ranks did not start");
     forget(ranks);
 }
 
@@ -226,6 +232,9 @@ static void take_line(void *context, const char *line)
     const char *killed = after_prefix(at + strcspn(at, " "), " noticed that process rank ");
     if (!ranks->aborted_ns && (killed || after_prefix(at, "Primary job ")))
         ranks->aborted_ns = ranks->now_ns;
+    /* After that, MPI_Init mostly fails, but now and then it never returns. */
+    if (ranks->stage == RANKS_STARTING && strstr(line, "PMIX ERROR: OUT-OF-RESOURCE"))
+        ranks->deadline_ns = smaller(ranks->deadline_ns, ranks->now_ns + STARVED_NS);
     if (!ranks->trusts_mpirun)
         return;
     if (killed) {

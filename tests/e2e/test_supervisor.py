@@ -123,17 +123,22 @@ def test_a_bad_list_of_hosts_is_a_bad_config(tmp_path, hosts, words, message):
     assert done.returncode == BAD_CONFIG and message in done.stderr
 
 
-def test_a_start_ends_though_mpirun_hangs_after_giving_up(backend, tmp_path):
+@pytest.mark.parametrize("last_words, verdict", [
+    ("mpirun noticed that process rank 0 exited on signal 9", "the ranks did not start"),
+    ("PMIX ERROR: OUT-OF-RESOURCE in file dstore_segment.c", "the ranks were not ready"),
+])
+def test_a_start_ends_though_mpirun_hangs_after_giving_up(backend, tmp_path, last_words, verdict):
     hanging = tmp_path / "mpirun"
     hanging.write_text('#!/bin/sh\ncase "$*" in *--supervised-by*) ;; *) exec mpirun "$@";; esac\n'
-                       'echo "mpirun noticed that process rank 0 exited on signal 9" >&2\n'
-                       'exec sleep 1000\n')
+                       f'echo "{last_words}" >&2\nexec sleep 1000\n')
     hanging.chmod(0o755)
     with Supervised(tmp_path, backend) as daemon:
         daemon.spawn_supervisor(GPUQD, "--supervise", "--config", daemon.config_path,
                                 "--mpirun", hanging)
+        began = time.monotonic()
         assert daemon.wait() == 1
-        assert "the ranks did not start: mpirun noticed" in daemon.log()
+        assert time.monotonic() - began < 55  # a start may otherwise take a minute
+        assert re.search(f"{verdict}[^:]*: {last_words}", daemon.log())
 
 
 def test_a_formula_that_quotes_mpirun_is_only_text(backend, tmp_path):
