@@ -158,7 +158,7 @@ typedef struct gpuq_connect_options {
     const char *token;
     const char *contact_file;
     /* Speak TLS, and trust this PEM file. NULL: the contact file's certificate or, with an
-     * address, the file that $GPUQ_CERTIFICATE names; else no TLS. */
+     * address, the file that $GPUQ_CERTIFICATE names; else no TLS. Empty: pass over the latter. */
     const char *certificate_file;
     uint64_t timeout_ms; /* for one attempt to connect; 0: 10 s */
     uint64_t wait_ms;    /* how long to try again if no daemon answers, as during a restart */
@@ -182,8 +182,26 @@ typedef struct gpuq_connect_options {
 GPUQ_API gpuq_status gpuq_connect(const gpuq_connect_options *options, gpuq_client **out,
                                   gpuq_error *err);
 
+/* Where a daemon is, as fields for gpuq_connect_options. Those that do not apply are NULL. */
+typedef struct gpuq_contact {
+    const char *address;
+    const char *token;
+    const char *contact_file;
+    const char *certificate_file;
+} gpuq_contact;
+
+/* The daemon that gpuq_connect() would try, without asking it anything. GPUQ_ERR_UNREACHABLE if
+ * none is named and there is no contact file. `options` may be NULL. */
+GPUQ_API gpuq_status gpuq_find_daemon(const gpuq_connect_options *options, gpuq_contact **out,
+                                      gpuq_error *err);
+
 /* Cancels and releases the client's jobs too. Accepts NULL. */
 GPUQ_API void gpuq_close(gpuq_client *client);
+
+/* For the child of a fork(), in place of gpuq_close(): closes the child's copies of the client's
+ * descriptors, and leaves the parent its connection, jobs and private daemon. Frees no memory,
+ * since another of the parent's threads may have been using it. Accepts NULL. */
+GPUQ_API void gpuq_disown(gpuq_client *client);
 
 /* Cancels the request that a call is blocked on, or else the next one to block. Safe in a signal
  * handler and from any thread. Returns whether any request is in flight. */
@@ -220,6 +238,18 @@ typedef struct gpuq_progress {
 
 /* Returns false to cancel the request. */
 typedef bool gpuq_progress_fn(void *context, const gpuq_progress *progress);
+
+typedef struct gpuq_kept_progress {
+    size_t size;
+    uint64_t reports; /* so far */
+    gpuq_progress latest;
+} gpuq_kept_progress;
+
+#define GPUQ_KEPT_PROGRESS(...) GPUQ_SIZED(gpuq_kept_progress, __VA_ARGS__)
+
+/* A gpuq_progress_fn whose context is a gpuq_kept_progress, for a caller that would rather look
+ * between calls of gpuq_poll() than be called back. */
+GPUQ_API bool gpuq_keep_progress(void *context, const gpuq_progress *progress);
 
 /* ---- Integrals ---- */
 
@@ -749,9 +779,14 @@ GPUQ_API gpuq_status gpuq_daemon_start(const gpuq_daemon_options *options, gpuq_
  * even if it does not answer; GPUQ_ERR_UNREACHABLE if there is none. */
 GPUQ_API gpuq_status gpuq_daemon_stop(gpuq_client *client, gpuq_error *err);
 
-/* Starts a daemon of one process for this client alone. It stores no arrays, and ends with
+/* Starts a daemon of one process for this program alone. It stores no arrays, and ends with
  * gpuq_close() or with the caller. `options` may be NULL; `workers` must be 0 or 1. */
 GPUQ_API gpuq_status gpuq_connect_private(const gpuq_daemon_options *options, gpuq_client **out,
+                                          gpuq_error *err);
+
+/* How further clients, as for other threads, reach the daemon that gpuq_connect_private() started
+ * for `client`. It still ends with that one. GPUQ_ERR_INVALID for any other client. */
+GPUQ_API gpuq_status gpuq_private_contact(const gpuq_client *client, gpuq_contact **out,
                                           gpuq_error *err);
 
 /* Checks what a daemon needs to start on this host, and has a private one try. Whatever is amiss

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     DEFAULT_CONNECT_MS = 10000,
@@ -240,6 +241,16 @@ void gpuq_close(gpuq_client *client)
     contact_clear(&client->contact);
     endpoint_clear(&client->endpoint);
     free(client);
+}
+
+void gpuq_disown(gpuq_client *client)
+{
+    if (!client)
+        return;
+    notifier_close(&client->notifier);
+    if (stream_is_open(&client->stream))
+        (void)close(client->stream.transport.fd);
+    private_daemon_disown(client->daemon);
 }
 
 bool gpuq_interrupt(gpuq_client *client)

@@ -1,5 +1,7 @@
 #include "client/lib/endpoint.h"
 
+#include "client/lib/options.h"
+#include "client/lib/result.h"
 #include "proto/common/small_file.h"
 
 #include <stdlib.h>
@@ -121,5 +123,44 @@ gpuq_status endpoint_read(const struct endpoint *endpoint, struct contact *out, 
     const char *certificate_file = endpoint->certificate_file;
     if (!certificate_file && endpoint->address)
         certificate_file = setting("GPUQ_CERTIFICATE");
-    return certificate_file ? replace_from_file(&out->certificate, certificate_file, err) : GPUQ_OK;
+    if (!certificate_file || !*certificate_file)
+        return GPUQ_OK;
+    return replace_from_file(&out->certificate, certificate_file, err);
+}
+
+static const char *copy_into(void *result, const char *string)
+{
+    return string ? result_copy_string(result, string) : NULL;
+}
+
+gpuq_status endpoint_export(gpuq_contact contact, gpuq_contact **out, gpuq_error *err)
+{
+    gpuq_contact *result = result_create(sizeof *result);
+    if (result)
+        *result = (gpuq_contact){.address = copy_into(result, contact.address),
+                                 .token = copy_into(result, contact.token),
+                                 .contact_file = copy_into(result, contact.contact_file),
+                                 .certificate_file = copy_into(result, contact.certificate_file)};
+    gpuq_status status = result_check(result, err);
+    if (status == GPUQ_OK)
+        *out = result;
+    else
+        gpuq_free(result);
+    return status;
+}
+
+gpuq_status gpuq_find_daemon(const gpuq_connect_options *given, gpuq_contact **out, gpuq_error *err)
+{
+    gpuq_connect_options options;
+    TRY(options_read(&options, sizeof options, given, err));
+    struct endpoint endpoint = {0};
+    gpuq_status status = endpoint_find(&options, &endpoint, err);
+    if (status == GPUQ_OK)
+        status = endpoint_export((gpuq_contact){.address = endpoint.address,
+                                                .token = endpoint.token,
+                                                .contact_file = endpoint.contact_file,
+                                                .certificate_file = endpoint.certificate_file},
+                                 out, err);
+    endpoint_clear(&endpoint);
+    return status;
 }

@@ -24,4 +24,7 @@ void endpoint_mention_log(const char *contact_file, gpuq_error *err);
 /* Clear *out, which starts zeroed, also on failure. */
 gpuq_status endpoint_read(const struct endpoint *endpoint, struct contact *out, gpuq_error *err);
 
+/* Copies `contact` and its strings into a result. */
+gpuq_status endpoint_export(gpuq_contact contact, gpuq_contact **out, gpuq_error *err);
+
 #endif

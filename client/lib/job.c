@@ -211,6 +211,15 @@ static void report(gpuq_job *job, const gpuq_progress *progress)
         queue_cancel(job);
 }
 
+bool gpuq_keep_progress(void *context, const gpuq_progress *progress)
+{
+    gpuq_kept_progress *kept = context;
+    gpuq_kept_progress now = {
+        .size = kept->size, .reports = kept->reports + 1, .latest = *progress};
+    memcpy(kept, &now, now.size < sizeof now ? now.size : sizeof now);
+    return true;
+}
+
 void job_report_transfer(gpuq_job *job, uint64_t bytes_done, uint64_t bytes_total)
 {
     report(job, &(gpuq_progress){

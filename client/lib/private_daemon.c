@@ -31,6 +31,14 @@ void private_daemon_stop(struct private_daemon *daemon)
     free(daemon);
 }
 
+void private_daemon_disown(const struct private_daemon *daemon)
+{
+    if (!daemon)
+        return;
+    (void)close(daemon->lifeline);
+    (void)close(daemon->log);
+}
+
 void private_daemon_explain(const struct private_daemon *daemon, gpuq_error *err)
 {
     if (daemon)
@@ -109,4 +117,14 @@ gpuq_status gpuq_connect_private(const gpuq_daemon_options *options, gpuq_client
     text_free(&contact);
     daemon_plan_free(&plan);
     return status;
+}
+
+gpuq_status gpuq_private_contact(const gpuq_client *client, gpuq_contact **out, gpuq_error *err)
+{
+    if (!client->daemon)
+        return error_set(err, GPUQ_ERR_INVALID, "the client did not start a private daemon");
+    return endpoint_export((gpuq_contact){.address = client->contact.server,
+                                          .token = client->contact.token,
+                                          .certificate_file = ""},
+                           out, err);
 }

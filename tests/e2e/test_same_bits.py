@@ -22,7 +22,7 @@ import composed_language
 import composed_requests
 import run_composed
 from arrays import get, put
-from conftest import stop_all
+from fixtures import stop_all
 from corpus import read_cases
 from harness import COMPILED, CORPUS, ROOT, WITH_METRICS, Daemon
 from test_formula_corpus import CASES as FORMULAS

@@ -1,0 +1,1 @@
+"""libgpuq through ctypes: connections, and the requests that go over them."""

@@ -1,0 +1,126 @@
+"""Loads libgpuq, and turns its failures into exceptions and its results into NumPy arrays."""
+
+import ctypes
+import itertools
+import os
+from collections.abc import Callable
+from ctypes import byref, c_bool, c_char_p, c_int, c_void_p
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpuq import errors
+from gpuq._client import abi
+
+# A wheel and a build folder both have lib/ and bin/.
+PREFIX = Path(os.environ.get("GPUQ_BUILD") or Path(__file__).parents[1] / "_native").absolute()
+_PATH = PREFIX / "lib" / "libgpuq.so.0"
+
+try:
+    # Calls that may wait give up the GIL. The others keep it, since taking it back from a busy
+    # thread costs milliseconds. Pointers are always passed as ctypes objects, never as integers,
+    # so that no call needs `argtypes`, which would double its cost.
+    blocking = ctypes.CDLL(str(_PATH))
+    quick = ctypes.PyDLL(str(_PATH))
+    KEEP_PROGRESS = ctypes.cast(quick.gpuq_keep_progress, c_void_p).value
+except (OSError, AttributeError) as cause:
+    raise ImportError(
+        f"gpuq cannot load its library: {cause}\n"
+        "Install the package with pip, on a host with the system packages that its build needs; "
+        "or, in a checkout, run `./dev build` and set GPUQ_BUILD to the build folder."
+    ) from cause
+
+blocking.gpuq_poll.restype = c_void_p
+quick.gpuq_interrupt.restype = c_bool
+for _function in quick.gpuq_free, quick.gpuq_disown, blocking.gpuq_close:
+    _function.restype = None
+quick.gpuq_version.restype = c_char_p
+
+VERSION: str = quick.gpuq_version().decode()
+
+
+def _words(name_of: Any, first: int) -> dict[int, str]:
+    name_of.restype = c_char_p
+    named = ((number, name_of(c_int(number)).decode()) for number in itertools.count(first))
+    return dict(itertools.takewhile(lambda pair: pair[1] != "unknown", named))
+
+
+STATUSES = _words(quick.gpuq_status_name, 1)
+METHODS = _words(quick.gpuq_method_name, 0)
+OUTCOMES = _words(quick.gpuq_outcome_name, 1)
+DTYPES = _words(quick.gpuq_dtype_name, 1)
+
+
+def encode(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"expected a string, not {text!r}")
+    if "\0" in text:
+        raise errors.InvalidError(f"{text!r} holds a NUL character")
+    return text.encode(errors="surrogateescape")
+
+
+def encode_optional(text: str | os.PathLike[str] | None) -> bytes | None:
+    return None if text is None else encode(os.fspath(text))
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def exception(error: abi.Error) -> errors.Error:
+    return errors.for_status(STATUSES.get(error.status, "unknown"), decode(error.message))
+
+
+def call(function: Callable[..., int], *arguments: Any) -> None:
+    """Calls a function whose last argument, a gpuq_error, is left out of `arguments`."""
+    error = abi.Error()
+    if function(*arguments, byref(error)):
+        raise exception(error)
+
+
+_Struct = TypeVar("_Struct", bound=ctypes.Structure)
+
+
+def sized(kind: type[_Struct], **fields: Any) -> _Struct:
+    """An option struct."""
+    return kind(ctypes.sizeof(kind), **fields)
+
+
+class Owned(c_void_p):
+    """Receives a result, and releases it once neither it nor a view of it is in use."""
+
+    def __del__(self, free: Callable[["Owned"], None] = quick.gpuq_free) -> None:
+        free(self)
+
+    def read(self, kind: type[_Struct]) -> _Struct:
+        """The struct, which is valid only while `self` is kept."""
+        assert self.value
+        return kind.from_address(self.value)
+
+    def view(self, address: int | None, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """An array over memory of the result, without a copy."""
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        return np.asarray(_Memory(self, address, shape, np.dtype(dtype)))
+
+
+class _Memory:
+    def __init__(
+        self, owner: Owned, address: int | None, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "shape": shape,
+            "typestr": dtype.str,
+        }
+
+
+def fetch(function: Callable[..., int], *arguments: Any) -> Owned:
+    """Calls a function whose last two arguments, a result and a gpuq_error, are left out."""
+    result = Owned()
+    call(function, *arguments, byref(result))
+    return result
