@@ -66,9 +66,9 @@ def parameter(value: float | complex) -> Node:
     return _leaf(op.PARAMETER, _key_of(value), value, _KINDS[type(value)])
 
 
-def variable(index: int, name: str) -> Node:
+def variable(index: int, name: str, kind: Kind = Kind.REAL) -> Node:
     """The variables of one expression count from 0, the outermost first."""
-    return _leaf(op.VARIABLE, (index, name), name, Kind.REAL, 2 << index)
+    return _leaf(op.VARIABLE, (index, name), name, kind, 2 << index)
 
 
 def name(text: str, kind: Kind = Kind.REAL) -> Node:
@@ -77,9 +77,11 @@ def name(text: str, kind: Kind = Kind.REAL) -> Node:
 
 
 def items(array: NDArray[Any]) -> Node:
-    """`array` is not copied, and so must not change afterwards."""
+    """Holds a copy."""
     kind = {"b": Kind.BOOL, "c": Kind.COMPLEX}.get(array.dtype.kind, Kind.REAL)
-    return _leaf(op.ITEMS, id(array), array, kind, HAS_ITEMS)
+    data = array.tobytes()
+    copy = np.frombuffer(data, array.dtype).reshape(array.shape)
+    return _leaf(op.ITEMS, (array.shape, array.dtype, data), copy, kind, HAS_ITEMS)
 
 
 def attached(array: NDArray[Any]) -> Node:
@@ -120,13 +122,15 @@ def apply(operation: Operation, *operands: Node) -> Node:
     return node
 
 
-def in_order(roots: Iterable[Node]) -> list[Node]:
+def in_order(roots: Iterable[Node], enters_integrals: bool = True) -> list[Node]:
     """Each node that the roots reach, once, and after its operands."""
     done: dict[Node, None] = {}
     pending = list(roots)[::-1]
     while pending:
         node = pending[-1]
-        for operand in node.operands:
+        for operand in (
+            node.operands if enters_integrals or node.operation is not op.INTEGRAL else ()
+        ):
             if operand not in done:
                 pending.append(operand)
                 break
@@ -135,12 +139,14 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
     return list(done)
 
 
-def replace_items(root: Node, replacement: Callable[[NDArray[Any]], Node]) -> Node:
+def replace_items(
+    root: Node, replacement: Callable[[NDArray[Any]], Node], build: Callable[..., Node] = apply
+) -> Node:
     """The same expression, with another node for each leaf of items."""
     new: dict[Node, Node] = {}
     for node in in_order([root]):
         if node.operation is op.ITEMS:
             new[node] = replacement(node.value)
         elif node.uses & HAS_ITEMS:
-            new[node] = apply(node.operation, *[new.get(each, each) for each in node.operands])
+            new[node] = build(node.operation, *[new.get(each, each) for each in node.operands])
     return new.get(root, root)

@@ -43,7 +43,8 @@ class Operation:
     operand_ranks: tuple[Rank, ...] = ()  # below which an operand needs parentheses; (): never
     kind: Kind | None = None  # None: real, or complex if an operand is
     takes_complex: bool = False
-    has_cut: bool = False  # on which the sign of a zero picks the side
+    is_on_cut: Callable[[Any], Any] | None = None  # where the sign of a zero picks the side
+    is_reducer: bool = False  # over the elements of attached arrays
 
 
 def function(name: str, arity: int, compute: Callable[..., Any] | None, **traits: Any) -> Operation:
@@ -65,6 +66,14 @@ def _infix(symbol: str, compute: Callable[..., Any], rank: Rank, **traits: Any) 
     left = tighter if rank == Rank.COMPARISON else rank
     spaced = symbol if rank == Rank.PRODUCT else f" {symbol} "
     return Operation(symbol, f"{{0}}{spaced}{{1}}", compute, rank, (left, tighter), **traits)
+
+
+def on_negative_axis(z: Any) -> Any:
+    return (z.imag == 0) & (z.real < 0)
+
+
+def on_either_axis(z: Any) -> Any:
+    return (z.imag == 0) | (z.real == 0)
 
 
 def _join(real: Any, imag: Any) -> Any:
@@ -92,7 +101,13 @@ DIVIDE = _infix("/", np.divide, Rank.PRODUCT, takes_complex=True)
 MODULO = _infix("%", np.mod, Rank.PRODUCT)
 FLOOR_DIVIDE = derived("//", "round(({0} - {0}%{1})/{1})", np.floor_divide)
 POWER = Operation(
-    "**", "{0}^{1}", np.power, Rank.POWER, (Rank.ATOM, Rank.ATOM), takes_complex=True, has_cut=True
+    "**",
+    "{0}^{1}",
+    np.power,
+    Rank.POWER,
+    (Rank.ATOM, Rank.ATOM),
+    takes_complex=True,
+    is_on_cut=on_negative_axis,
 )
 NEGATE = Operation("-", "-{0}", np.negative, Rank.SIGN, (Rank.POWER,), takes_complex=True)
 
@@ -111,7 +126,7 @@ WHERE = function("where", 3, np.where, takes_complex=True)
 ABS = function("abs", 1, np.abs, kind=Kind.REAL, takes_complex=True)
 REAL = function("real", 1, np.real, kind=Kind.REAL, takes_complex=True)
 IMAG = function("imag", 1, np.imag, kind=Kind.REAL, takes_complex=True)
-ANGLE = function("arg", 1, np.angle, kind=Kind.REAL, takes_complex=True, has_cut=True)
+ANGLE = function("arg", 1, np.angle, kind=Kind.REAL, takes_complex=True, is_on_cut=on_negative_axis)
 CONJUGATE = function("conj", 1, np.conj, takes_complex=True)
 COMPLEX = function("complex", 2, _join, kind=Kind.COMPLEX)
 FLOAT = function("float", 1, np.positive)

@@ -73,9 +73,7 @@ class Writer:
 
     def _write_scope(self, roots: Sequence[Node]) -> tuple[list[str], list[str]]:
         """Returns the definitions, and each root in terms of them."""
-        order = in_order(roots)
-        if any(node.operation is op.INTEGRAL for node in order):
-            order = _outside_integrals(order, roots)
+        order = in_order(roots, enters_integrals=False)
         mentions = dict.fromkeys(order, 0)
         for root in roots:
             mentions[root] += 1
@@ -115,11 +113,3 @@ class Writer:
         else:
             texts = [pieces[operand][0] for operand in node.operands]
         return operation.template.format(*texts), operation.rank
-
-
-def _outside_integrals(order: list[Node], roots: Sequence[Node]) -> list[Node]:
-    reached = set(roots)
-    for node in reversed(order):
-        if node in reached and node.operation is not op.INTEGRAL:
-            reached.update(node.operands)
-    return [node for node in order if node in reached]

@@ -60,9 +60,6 @@ _OTHER_NAME = {
     "rint": "round",
     "psi": "digamma",
     "yn": "yv",
-    "_riemann_zeta": "zeta",
-    "_spherical_jn": "spherical_jn",
-    "_spherical_yn": "spherical_yn",
 }
 
 _STUDENT_TAIL = "betainc({0}/2, 0.5, {0}/({0} + {1}^2))/2"
@@ -111,8 +108,6 @@ _DERIVED = {
     "ellipkm1": "ellipk(1 - {0})",
     "hankel1": "complex(jv({0}, {1}), yv({0}, {1}))",
     "hankel2": "complex(jv({0}, {1}), -yv({0}, {1}))",
-    "_spherical_in": "sqrt(pi/2/{1})*iv({0} + 0.5, {1})",
-    "_spherical_kn": "sqrt(pi/2/{1})*kv({0} + 0.5, {1})",
     "airy": "airy_ai({0}) | | airy_bi({0}) | ",
     "sici": "si({0}) | ci({0})",
     "fresnel": "fresnel_s({0}) | fresnel_c({0})",
@@ -132,7 +127,10 @@ _DERIVED = {
     "stdtr": f"where({{1}} < 0, {_STUDENT_TAIL}, 1 - {_STUDENT_TAIL})",
 }
 
-_CUT = "log log1p log2 log10 sqrt arcsin arccos arctan arcsinh arccosh arctanh loggamma".split()
+_CUTS = {
+    **dict.fromkeys("log log1p log2 log10 sqrt loggamma".split(), op.on_negative_axis),
+    **dict.fromkeys("arcsin arccos arctan arcsinh arccosh arctanh".split(), op.on_either_axis),
+}
 _TAKES_COMPLEX = """
     sin cos tan sinh cosh tanh exp expm1 isnan isinf isfinite erf erfc wofz gamma psi positive
     square reciprocal exp2 exp10
@@ -166,8 +164,8 @@ def operations_of(ufunc: np.ufunc) -> tuple[Operation, ...]:
         return (_OPERATORS[name],)
     traits = {
         "kind": _KINDS.get(name),
-        "takes_complex": name in _TAKES_COMPLEX or name in _CUT,
-        "has_cut": name in _CUT,
+        "takes_complex": name in _TAKES_COMPLEX or name in _CUTS,
+        "is_on_cut": _CUTS.get(name),
     }
     if name in _FUNCTIONS:
         operation = op.function(_FUNCTIONS[name], ufunc.nin, ufunc, **traits)

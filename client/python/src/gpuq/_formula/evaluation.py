@@ -1,0 +1,37 @@
+"""Computes a graph with NumPy, at many points at once."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import operations as op
+from .graph import Node
+from .operations import Kind, UnsupportedError
+
+_CONSTANTS = (op.NUMBER, op.PARAMETER)
+
+
+def evaluate(
+    order: Iterable[Node], values: dict[Node, Any], disturb: Callable[[Any], Any] | None = None
+) -> None:
+    """Adds each node to `values`, which must have the variables and the leaves of items.
+
+    Points lie along the first of two axes, and the data of a reducer along the second. Conditions
+    are 0.0 or 1.0, as in a formula. `disturb` may change each result that is rounded.
+    """
+    for node in order:
+        if node in values:
+            continue
+        operation = node.operation
+        if operation in _CONSTANTS:
+            values[node] = node.value if node.kind == Kind.COMPLEX else float(node.value)
+        elif operation is op.ATTACHED:
+            values[node] = node.value
+        elif operation.compute is None:
+            raise UnsupportedError("a traced value that was kept from another call")
+        else:
+            result = operation.compute(*[values[operand] for operand in node.operands])
+            if node.kind == Kind.BOOL:
+                result = np.asarray(result, float)
+            values[node] = disturb(result) if disturb and node.kind != Kind.BOOL else result

@@ -1,0 +1,213 @@
+"""Traces a call into a problem: graphs for its integrand and its limits."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._formula import graph
+from .._formula import operations as op
+from .._formula.graph import Node
+from .._tracing import arrays, calls, values
+from .._tracing.facts import Facts
+from .._tracing.paths import Join, Restart, UnjoinableError, explore
+from .._tracing.state import Trace, place_of, refuse, tracing
+from .._tracing.values import Scalar
+from ..errors import TraceError
+from .call import Call, invoke_plainly
+
+NAME = re.compile(r"(?!(pi|inf|nan)$)[A-Za-z][A-Za-z0-9_]*")
+_MOST_CHOICES = 32  # of the arrays to sweep, before all are
+
+
+@dataclass(slots=True)
+class Range:
+    variable: Node
+    lower: Node
+    upper: Node
+    options: Mapping[str, Any]
+
+
+@dataclass(slots=True)
+class Problem:
+    trace: Trace
+    ranges: list[Range] = field(default_factory=list)  # the outermost first
+    outputs: list[Node] = field(default_factory=list)  # one that is uniform, or one for each cell
+    value_shape: tuple[int, ...] = ()  # of what the function returns
+    shape: tuple[int, ...] = ()  # of the result
+    swept: dict[int, tuple[Node, NDArray[Any]]] = field(default_factory=dict)  # by place in `args`
+
+    @property
+    def is_vector(self) -> bool:
+        return len(self.outputs) != 1
+
+
+def _new_variable(trace: Trace, function: Any, place: int) -> Node:
+    """Has the name of the function's argument, for messages and for gpuq.show."""
+    code = getattr(function, "__code__", None)
+    names = code.co_varnames[hasattr(function, "__self__") : code.co_argcount] if code else ()
+    name = names[place] if place < len(names) and NAME.fullmatch(names[place]) else "x"
+    while any(name == other.value for other in trace.variables):
+        name += "_"
+    trace.variables.append(graph.variable(len(trace.variables), name))
+    return trace.variables[-1]
+
+
+def _as_operand(value: Any, role: str) -> Any:
+    operand = arrays.operand_of(value)
+    if operand is NotImplemented:
+        raise TypeError(f"{role} must be a number or an array of numbers, not {value!r:.60}")
+    return operand
+
+
+def _limit(value: Any, shapes: list[tuple[int, ...]]) -> Node:
+    if type(value) is float or type(value) is int:
+        return graph.number(value) if value - value else graph.parameter(float(value))
+    operand = _as_operand(value, "a limit")
+    node = arrays.uniform_node(operand)
+    if node is None:
+        refuse("an array of limits that is made element by element")
+    if node.kind == op.Kind.COMPLEX:
+        raise TypeError("a limit must be real")
+    if np.size(operand) != 1:
+        shapes.append(operand.shape)
+    return node
+
+
+def _join_values(condition: Node, if_true: Any, if_false: Any) -> Any:
+    """A path may give 0 for an array of zeros, and one that ends with no number gives NaN."""
+    sides = [arrays.operand_of(side) for side in (if_true, if_false)]
+    sides = [np.nan if side is NotImplemented else side for side in sides]
+    return values.apply(op.WHERE, Scalar(condition), *sides)
+
+
+def _join_limits(condition: Node, if_true: Any, if_false: Any) -> Any:
+    pairs = ((side, side) if type(side) is float else side for side in (if_true, if_false))
+    return [_join_values(condition, *sides) for sides in zip(*pairs, strict=True)]
+
+
+def _join_options(*_: Any) -> Any:
+    raise UnjoinableError
+
+
+def _resolve(given: Any, outer: Any, args: Any, join: Join, facts: Facts) -> Any:
+    return explore(lambda: given(calls.run, outer, args), join, facts) if callable(given) else given
+
+
+def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) -> Problem:
+    """Fills `problem`. `trace` is the thread's, and may be in the middle of an outer integrand."""
+    outer: tuple[Any, ...] = ()
+    shapes = [array.shape for _, array in problem.swept.values()]
+    facts = Facts(trace.branches.facts if trace.branches else None)
+    in_scope = len(trace.variables)
+    try:
+        for depth, axis in enumerate(call.axes):
+            lower, upper = _resolve(axis.limits, outer, args, _join_limits, facts)
+            options = _resolve(axis.options, outer, args, _join_options, facts)
+            lower, upper = _limit(lower, shapes), _limit(upper, shapes)
+            variable = _new_variable(trace, call.function, len(call.axes) - 1 - depth)
+            if not lower.uses and not upper.uses and lower.value is not None is not upper.value:
+                facts.confine(variable, lower.value, upper.value)
+            problem.ranges.append(Range(variable, lower, upper, options))
+            outer += (Scalar(variable),)
+        arguments = outer[::-1] + args
+        value = explore(lambda: calls.run(call.function, arguments), _join_values, facts)
+    except UnjoinableError:
+        refuse("options of an integral that change with a condition on the variable")
+    finally:
+        del trace.variables[in_scope:]
+    _take_value(problem, value, shapes)
+    return problem
+
+
+def _take_value(problem: Problem, value: Any, shapes: list[tuple[int, ...]]) -> None:
+    if type(value) is Scalar:
+        problem.outputs = [value.node]
+    else:
+        value = _as_operand(value, "the integrand's value")
+        problem.value_shape = np.shape(value)
+        node = arrays.uniform_node(value)
+        if node is None and shapes:
+            raise ValueError("an integrand with several values cannot be swept")
+        cells = [] if node else [arrays.uniform_node(cell) for cell in value.cells.flat]
+        problem.outputs = [node] if node else [cell for cell in cells if cell]
+        shapes = [*shapes, problem.value_shape]
+    problem.shape = np.broadcast_shapes(*shapes) if shapes else ()
+
+
+def _trace_sweeping(call: Call, places: Sequence[int]) -> Problem:
+    unmergeable: set[object] = set()
+    while True:
+        trace = Trace(unmergeable)
+        problem, args = Problem(trace), list(call.args)
+        with tracing(trace):
+            for place in places:
+                array = np.asarray(args[place])
+                kind = op.Kind.COMPLEX if array.dtype.kind == "c" else op.Kind.REAL
+                variable = graph.variable(len(trace.variables), f"_s{place}", kind)
+                trace.variables.append(variable)
+                problem.swept[place], args[place] = (variable, array), Scalar(variable)
+            try:
+                return trace_in(trace, call, tuple(args), problem)
+            except Restart:
+                continue
+
+
+def _choices_to_sweep(call: Call) -> Iterator[tuple[int, ...]]:
+    """The fewest first: an array that the function can take whole means what it does to SciPy."""
+    yield ()
+    places = tuple(
+        place
+        for place, arg in enumerate(call.args)
+        if call.may_sweep and hasattr(arg, "__array__") and np.size(arg) != 1
+        if np.asarray(arg).dtype.kind in "biufc"
+    )
+    some = (itertools.combinations(places, count) for count in range(1, len(places)))
+    yield from itertools.islice(itertools.chain.from_iterable(some), _MOST_CHOICES)
+    if places:
+        yield places
+
+
+def trace_call(call: Call) -> Problem:
+    failures: list[tuple[tuple[int, ...], Exception]] = []
+    for places in _choices_to_sweep(call):
+        try:
+            return _trace_sweeping(call, places)
+        except Exception as failure:
+            failures.append((places, failure))
+    for _, failure_ in failures:
+        if isinstance(failure_, TraceError):
+            raise failure_
+    raise _explain(call, failures)
+
+
+def _explain(call: Call, failures: list[tuple[tuple[int, ...], Exception]]) -> Exception:
+    """An error that the real function has too is the user's. Any other comes from tracing."""
+    for places, failure in failures:
+        place = place_of(failure.__traceback__)
+        if not place:
+            return failure
+        args = tuple(np.ravel(a)[0] if i in places else a for i, a in enumerate(call.args))
+        try:
+            point: tuple[float, ...] = ()
+            for axis in call.axes:
+                limits = axis.limits
+                pair = limits(invoke_plainly, point, args) if callable(limits) else limits
+                point += (_somewhere_between(*(float(np.ravel(end)[0]) for end in pair)),)
+            call.function(*point[::-1], *args)
+        except Exception:
+            continue
+        error = TraceError(f"gpuq cannot trace code that then fails with {failure!r}{place}")
+        error.__cause__ = failure
+        return error
+    return failures[0][1]
+
+
+def _somewhere_between(lower: float, upper: float) -> float:
+    lower, upper = sorted((lower, upper))
+    lower = min(upper, 0) - 1 if lower == -np.inf else lower
+    return lower + 0.618 * (max(abs(lower), 1) if upper == np.inf else upper - lower)

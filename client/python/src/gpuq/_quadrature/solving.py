@@ -1,0 +1,190 @@
+"""Sends a checked problem to the daemon; or, inside an integrand, makes it an inner integral."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._formula import graph
+from .._formula import operations as op
+from .._formula.graph import Node
+from .._formula.operations import UnsupportedError
+from .._formula.text import Writer
+from .._tracing import arrays, values
+from .._tracing.state import Trace, current, refuse, tracing
+from .._tracing.values import Scalar
+from ..connecting import default_pool
+from ..errors import FormulaError, LimitError, TraceError
+from ..integral import Integral
+from . import weights
+from .call import Call
+from .check import INNER_TOLERANCE, check, checking
+from .problem import Problem, trace_call, trace_in
+
+DEFAULT_TOLERANCE = 1.49e-8  # SciPy's, both absolute and relative
+_MOST_COMPONENTS = 1024  # of one request
+
+Norm = Callable[[Any], Any]
+
+
+@dataclass(slots=True)
+class Answer:
+    value: Any
+    error: Any
+    evaluations: int = 0
+    status: str = "converged"
+    message: str = ""  # why the tolerance was missed
+    is_complex: bool = False
+
+
+def _weigh(problem: Problem) -> None:
+    for each in problem.ranges:
+        if each.options.get("weight") is None:
+            continue
+        factor = weights.factor(each)
+        if np.size(factor) != 1 and problem.is_vector:
+            raise ValueError("an integrand with several values cannot be swept")
+        node = arrays.uniform_node(factor)
+        assert node is not None
+        problem.shape = np.broadcast_shapes(problem.shape, np.shape(factor))
+        problem.outputs = [values.build(op.MULTIPLY, output, node) for output in problem.outputs]
+
+
+def _bound(writer: Writer, node: Node) -> Any:
+    """A limit or a point, as the pool takes it."""
+    if node.operation is op.PARAMETER or node.operation is op.NUMBER:
+        return float(node.value)
+    return writer.write_enclosed(node)
+
+
+def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> Integral:
+    writer = Writer()
+    formula = writer.write_list(outputs) if problem.is_vector else writer.write(outputs[0])
+    ranges, breaks, poles = {}, {}, {}
+    for each in problem.ranges:
+        name = each.variable.value
+        ranges[name] = _bound(writer, each.lower), _bound(writer, each.upper)
+        if each.options.get("points") is not None and (points := weights.breaks(each)):
+            breaks[name] = [_bound(writer, p) if type(p) is Node else p for p in points]
+        if each.options.get("weight") is not None and (pole := weights.pole(each)):
+            poles[name] = [_bound(writer, pole)]
+    for variable, array in problem.swept.values():
+        writer.params[variable.value] = array
+    return default_pool().integral(
+        formula,
+        ranges,
+        params=writer.params,
+        arrays=writer.arrays,
+        rtol=rtol,
+        atol=atol,
+        breaks=breaks or None,
+        poles=poles or None,
+        warn=False,
+    )
+
+
+def _shaped(numbers: Any, shape: tuple[int, ...]) -> Any:
+    """A sweep's result lacks the axes along which nothing changes."""
+    return numbers if np.shape(numbers) == shape else np.broadcast_to(numbers, shape).copy()
+
+
+def _integrate(problem: Problem, rtol: float, atol: float) -> Answer:
+    outputs, shape = problem.outputs, problem.shape
+    if not problem.is_vector:
+        parts = [_send(problem, outputs, rtol, atol)]
+        value, error = parts[0].value, parts[0].error
+        if shape:
+            value, error = _shaped(value, shape), _shaped(error, shape)
+    else:
+        starts = range(0, len(outputs), _MOST_COMPONENTS)
+        parts = [_send(problem, outputs[i : i + _MOST_COMPONENTS], rtol, atol) for i in starts]
+        value = np.concatenate([part.value for part in parts]).reshape(shape)
+        error = np.concatenate([part.error for part in parts]).reshape(shape)
+    answer = Answer(value, error)
+    for part in reversed(parts):
+        answer.evaluations += part.evaluations
+        if not part.ok:
+            answer.status, answer.message = part.status, part.message
+    return answer
+
+
+def _tolerances(problem: Problem) -> tuple[float, float]:
+    rtol = atol = math.inf
+    for each in problem.ranges:
+        rtol = min(rtol, each.options.get("epsrel", DEFAULT_TOLERANCE))
+        atol = min(atol, each.options.get("epsabs", DEFAULT_TOLERANCE))
+    if not (atol > 0 or rtol > 0):
+        raise ValueError("If 'epsabs'<=0, 'epsrel' must be greater than 0.")
+    return max(float(rtol), 0.0), max(float(atol), 0.0)
+
+
+def _solve(call: Call, norm: Norm | None) -> Answer:
+    problem = trace_call(call)
+    rtol, atol = _tolerances(problem)
+    if 0 in problem.shape:
+        return Answer(np.zeros(problem.shape), np.zeros(problem.shape))
+    findings = check(problem, call)
+    with tracing(problem.trace):
+        _weigh(problem)
+
+    # The default `epsabs` would accept any answer for an integral that is small in its units.
+    # SciPy's first 21 points mostly do far better than that, and its users count on it.
+    aim = rtol, min(atol, rtol * findings.mass) if atol == DEFAULT_TOLERANCE and rtol else atol
+    if checking.depth:
+        aim = (
+            min(rtol, INNER_TOLERANCE) or INNER_TOLERANCE,
+            min(atol, INNER_TOLERANCE * findings.mass),
+        )
+    answer = _integrate(problem, *aim)
+    if answer.status in ("roundoff", "max_evals", "memory"):
+        if norm is not None and math.isfinite(size := norm(answer.value)):
+            atol = max(atol, rtol * size) / norm(np.ones(problem.shape))
+        if (rtol, atol) != aim:
+            answer = _integrate(problem, rtol, atol)
+    if answer.status == "non_finite" and findings.undefined and not problem.shape:
+        raise findings.undefined
+    if answer.status == "non_finite" and problem.trace.raised:
+        answer.message += f"; on one of its paths the function raises {problem.trace.raised!r}"
+    answer.is_complex = any(output.kind == op.Kind.COMPLEX for output in problem.outputs)
+    return answer
+
+
+def _as_inner(trace: Trace, call: Call, norm: Norm | None) -> Answer:
+    problem = trace_in(trace, call, call.args, Problem(trace))
+    _weigh(problem)
+    outputs = problem.outputs
+    for each in reversed(problem.ranges):
+        outputs = [
+            values.build(op.INTEGRAL, each.variable, each.lower, each.upper, body)
+            for body in outputs
+        ]
+    if all(output.uses <= graph.HAS_ITEMS for output in outputs):
+        # Plain numbers may go where traced ones cannot, such as into a cache.
+        try:
+            with tracing(None):
+                return _solve(call, norm)
+        except TraceError:
+            pass  # on another path, it does depend on the variable
+    if any(each.options.get("weight") == "cauchy" for each in problem.ranges):
+        refuse("a principal value inside an integrand")
+    if problem.is_vector:
+        value = arrays.as_array([Scalar(output) for output in outputs]).reshape(problem.shape)
+    else:
+        value = arrays.uniform(outputs[0], problem.shape)
+    # Its error is a part of the outer integral's.
+    error = np.zeros(problem.shape) if problem.shape else 0.0
+    return Answer(value, error, is_complex=value.kind == op.Kind.COMPLEX)
+
+
+def solve(call: Call, norm: Norm | None = None) -> Answer:
+    """With a `norm`, the tolerance is that of all components together."""
+    if current.trace is not None:
+        return _as_inner(current.trace, call, norm)
+    try:
+        return _solve(call, norm)
+    except UnsupportedError as lack:
+        raise TraceError(f"gpuq cannot trace {lack}") from None
+    except (FormulaError, LimitError) as refusal:
+        raise TraceError(f"the daemon refuses the traced formula: {refusal}") from refusal

@@ -1,0 +1,253 @@
+"""Decides what a call in traced code runs: a stand-in, a rewritten copy, or the real thing."""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType
+from typing import Any
+
+import numpy as np
+
+from .._formula.operations import Kind
+from . import arrays, numpy_functions, rewriting, scipy_functions, standard_library, tables
+from .arrays import Array, holds_traced
+from .paths import explore_call
+from .state import active, current
+from .values import Scalar
+
+_CACHE = type(functools.cache(int))
+_INTEGRATORS = ("quad", "dblquad", "tplquad", "nquad", "quad_vec")
+_MUTABLE = (list, dict, set, np.ndarray)
+_MAKING_ARRAYS = {np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.array, np.copy}
+_MAKING_ARRAYS |= {np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.ndarray.copy}
+
+
+def _carries_traced(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Looks at the attributes of objects too, as a method's `self` may hold the variable."""
+    return any(
+        holds_traced(value) or holds_traced(getattr(value, "__dict__", None))
+        for value in (*args, *options.values())
+    )
+
+
+def _run_copy(function: FunctionType, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    trace = active()
+    rewritten = rewriting.rewrite(function.__code__, _HOOKS)
+    copy = function
+    if rewritten.code is not None:
+        copy = FunctionType(
+            rewritten.code, function.__globals__, None, function.__defaults__, function.__closure__
+        )
+        copy.__kwdefaults__ = function.__kwdefaults__
+    trace.literals |= rewritten.literals
+    trace.effects += rewritten.has_effects
+    trace.handlers += rewritten.has_handlers
+    try:
+        return copy(*args, **options)
+    finally:
+        trace.handlers -= rewritten.has_handlers
+
+
+def _call_python(function: FunctionType, /, *args: Any, **options: Any) -> Any:
+    trace = current.trace
+    if trace is None:
+        return function(*args, **options)
+    if not rewriting.is_copy(function.__code__) and not _carries_traced(args, options):
+        trace.effects += 1  # for all that is known
+        return function(*args, **options)
+    key = id(function.__code__)
+    return explore_call(key, lambda: _run_copy(function, args, options), arrays.join)
+
+
+def run(function: Any, args: tuple[Any, ...]) -> Any:
+    """Calls an integrand or a limit, whose branches are its caller's to explore."""
+    if type(function) is FunctionType and _package_of(function) not in ("numpy", "scipy", "gpuq"):
+        return _run_copy(function, args, {})
+    return stand_in(function)(*args)
+
+
+def _if_traced(real: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **options: Any) -> Any:
+        args = tuple(map(arrays.plain, args))
+        if holds_traced(args) or holds_traced(options):
+            return replacement(*args, **options)
+        return real(*args, **options)
+
+    return call
+
+
+def _package_of(function: Any) -> str:
+    return str(getattr(function, "__module__", None)).partition(".")[0]
+
+
+def _is_ordinary(cls: Any) -> bool:
+    """Whether a call of the class only runs an __init__ that is written in Python."""
+    is_made_plainly = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
+    return is_made_plainly and type(cls.__init__) is FunctionType
+
+
+def _construct(cls: Any, /, *args: Any, **options: Any) -> Any:
+    instance = object.__new__(cls)
+    stand_in(cls.__init__)(instance, *args, **options)
+    return instance
+
+
+def _vectorized(vectorized: np.vectorize, /, *args: Any, **options: Any) -> Any:
+    function = stand_in(vectorized.pyfunc)
+    places = [i for i in range(len(args)) if i not in vectorized.excluded and np.ndim(args[i])]
+    if vectorized.signature is not None or not places:
+        result = function(*args, **options)
+        return result if isinstance(result, tuple) else arrays.as_array(result)
+
+    def of_elements(*elements: Any) -> Any:
+        chosen = dict(zip(places, elements, strict=True))
+        return function(*(chosen.get(i, arg) for i, arg in enumerate(args)), **options)
+
+    each = np.frompyfunc(of_elements, len(places), 1)
+    return arrays.from_cells(each(*(arrays.cells_of(args[i]) for i in places)))
+
+
+def _evaluate(source: Any, /, globals: Any = None, locals: Any = None) -> Any:
+    if globals is None:
+        caller = sys._getframe(1)
+        globals, locals = caller.f_globals, caller.f_locals if locals is None else locals
+    code = source if isinstance(source, CodeType) else _compile(source)
+    return eval(rewriting.rewrite(code, _HOOKS).code or code, globals, locals)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(source: Any) -> CodeType:
+    return compile(source.strip(), "<string>", "eval")
+
+
+def _of_scipy(function: Any) -> Any:
+    """What has no stand-in is traced like the user's own code."""
+    if function.__module__.startswith("scipy.integrate") and function.__name__ in _INTEGRATORS:
+        return getattr(importlib.import_module("gpuq.integrate"), function.__name__)
+    if type(function) is not FunctionType:
+        return None
+
+    def call(*args: Any, **options: Any) -> Any:
+        found = scipy_functions.find(function, args[0] if args else None)
+        if found is None:
+            return _call_python(function, *args, **options)
+        return _if_traced(function, found)(*args, **options)
+
+    return call
+
+
+def _of_library(function: Any) -> Any:
+    """For a function or a type that is not Python code of the user's."""
+    if function in standard_library.OF_ITERABLES:
+        return standard_library.OF_ITERABLES[function]
+    if function in standard_library.STAND_INS:
+        return _if_traced(function, standard_library.STAND_INS[function])
+    if function is map or function is functools.reduce:
+        return lambda first, *rest: function(stand_in(first), *rest)
+    if function is eval:
+        return _evaluate
+    if isinstance(function, np.ufunc):
+        return lambda *args, **options: function(*numpy_functions.lists_to_arrays(args), **options)
+    package = _package_of(function)
+    if package == "scipy":
+        return _of_scipy(function)
+    if package == "numpy" and not isinstance(function, type):
+        return _if_traced(
+            function, lambda *args, **options: numpy_functions.call(function, args, options)
+        )
+    return None
+
+
+_of_lasting = functools.lru_cache(maxsize=4096)(_of_library)
+
+
+def _of_builtin_method(method: Any, owner: type, name: str) -> Any:
+    """`method` is bound or not, as the Python version has it."""
+    if owner is np.ndarray and name in numpy_functions.METHODS:
+        own = (method.__self__,) if hasattr(method, "__self__") else ()
+        return _if_traced(
+            method,
+            lambda *args, **options: numpy_functions.call(getattr(np, name), own + args, options),
+        )
+    if issubclass(owner, _MUTABLE) and current.trace:
+        current.trace.effects += 1
+    return method
+
+
+def stand_in(function: Any) -> Any:
+    """Anything may come here, since a decorator's argument lies where a callable would."""
+    kind = type(function)
+    if kind is FunctionType:
+        package = _package_of(function)
+        if package == "gpuq":
+            return function
+        found = _of_library(function) if package in ("numpy", "scipy") else None
+        return found or functools.partial(_call_python, function)
+    if kind is MethodType:
+        return functools.partial(stand_in(function.__func__), function.__self__)
+    if kind is MethodDescriptorType:
+        return _of_builtin_method(function, function.__objclass__, function.__name__)
+    if kind is BuiltinFunctionType and function.__module__ is None:
+        return _of_builtin_method(function, type(function.__self__), function.__name__)
+    if kind in (BuiltinFunctionType, np.ufunc, type(np.sum)):
+        return _of_lasting(function) or function
+    if isinstance(function, type):
+        if kind is type and (found := _of_lasting(function)):
+            return found
+        return (
+            _if_traced(function, functools.partial(_construct, function))
+            if _is_ordinary(function)
+            else function
+        )
+    if kind is functools.partial:
+        return functools.partial(stand_in(function.func), *function.args, **function.keywords)
+    if kind is _CACHE:
+        return _if_traced(function, stand_in(function.__wrapped__))
+    if kind is np.vectorize:
+        return _if_traced(function, functools.partial(_vectorized, function))
+    if _package_of(kind) == "numba" and hasattr(function, "py_func"):
+        return _if_traced(function, stand_in(function.py_func))
+    if type(call := getattr(kind, "__call__", None)) is FunctionType:  # noqa: B004
+        return functools.partial(stand_in(call), function)
+    return function
+
+
+def _writable(make: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """A new array is made able to hold traced numbers."""
+    made = make(*args, **options)
+    is_fit = type(made) is np.ndarray and made.dtype.kind in "fc" and made.size <= arrays.MOST_CELLS
+    return arrays.as_array(made) if is_fit and current.trace else made
+
+
+class _Calls:
+    def __getitem__(self, function: Any) -> Any:
+        return stand_in(function)
+
+
+class _CallsBesideStores:
+    def __getitem__(self, function: Any) -> Any:
+        is_copying = (
+            type(getattr(function, "__self__", None)) is np.ndarray and function.__name__ == "copy"
+        )
+        if is_copying or any(function is maker for maker in _MAKING_ARRAYS):
+            return functools.partial(_writable, stand_in(function))
+        return stand_in(function)
+
+
+class _Subscripts:
+    def __getitem__(self, pair: tuple[Any, Any]) -> Any:
+        container, index = pair
+        if type(index) is Array and index.size == 1 and index.ndim == 0:
+            index = index.item()
+        is_position = type(index) is Scalar and index.kind == Kind.REAL
+        if is_position and isinstance(container, list | tuple | np.ndarray):
+            return tables.element(container, index)
+        if type(container) is np.ndarray and holds_traced(index):
+            return container[arrays.fixed_index(index)]
+        if type(container) is Scalar:
+            return arrays.as_array(container)[index]
+        return container[index]
+
+
+_HOOKS = rewriting.Hooks(_Calls(), _CallsBesideStores(), _Subscripts())

@@ -1,0 +1,88 @@
+"""The trace that a thread is making, and how it is refused."""
+
+import linecache
+import sys
+import threading
+import traceback
+from collections.abc import Iterable
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING, NoReturn
+
+from .._formula import graph
+from .._formula.graph import Node
+from ..errors import TraceError
+
+if TYPE_CHECKING:
+    from .paths import Branches
+
+_LIBRARIES = {"gpuq", "numpy", "scipy"}
+
+
+class Trace:
+    def __init__(self, unmergeable: set[object]) -> None:
+        self.nodes: dict[object, Node] = {}
+        self.variables: list[Node] = []  # those in scope, the outermost first
+        self.literals: set[object] = set()  # numbers that stand in the code, and so do not change
+        self.branches: Branches | None = None
+        self.paths = 0
+        self.effects = 0  # counts steps that may have changed an object
+        self.handlers = 0  # running functions that have an `except`
+        self.unmergeable = unmergeable  # functions whose branches are their caller's
+        self.must_restart = False
+        self.raised: Exception | None = None  # on a path, whose value is therefore NaN
+        self.has_single_precision = False
+        self.refusal: TraceError | None = None  # kept, since an `except` may swallow it
+
+
+class _Current(threading.local):
+    trace: Trace | None = None
+
+
+current = _Current()
+
+
+class tracing:
+    """Makes `trace` the thread's trace, or with None suspends the one that it has."""
+
+    __slots__ = ("_outer", "_trace")
+
+    def __init__(self, trace: Trace | None) -> None:
+        self._trace = trace
+
+    def __enter__(self) -> None:
+        self._outer = current.trace, graph.sharing.nodes
+        current.trace = self._trace
+        graph.sharing.nodes = self._trace.nodes if self._trace else None
+
+    def __exit__(self, *_: object) -> None:
+        current.trace, graph.sharing.nodes = self._outer
+
+
+def active() -> Trace:
+    if current.trace is None:
+        refuse("a traced value that was kept after its call, or given to another thread")
+    return current.trace
+
+
+def _place_among(frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The first that is the user's own code."""
+    for frame, number in frames:
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES:
+            code = frame.f_code
+            line = linecache.getline(code.co_filename, number or 0, frame.f_globals).strip()
+            place = f'\n  File "{code.co_filename}", line {number}, in {code.co_name}'
+            return f"{place}\n    {line}" if line else place
+    return ""
+
+
+def place_of(error_traceback: TracebackType | None) -> str:
+    return _place_among(reversed(list(traceback.walk_tb(error_traceback))))
+
+
+def refuse(construct: str) -> NoReturn:
+    """Ends the trace at the line that the user's code has reached."""
+    place = _place_among(traceback.walk_stack(sys._getframe()))
+    error = TraceError(f"gpuq cannot trace {construct}{place}")
+    if current.trace and not current.trace.refusal:
+        current.trace.refusal = error
+    raise error
