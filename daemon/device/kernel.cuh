@@ -36,7 +36,13 @@
  * whose size follows from settings is declared in one of these ways:
  *
  *   real x[ROOM(DIMS, 12)];          where the most is small
- *   THREAD_ARRAY(real, x, DIMS);     in room that the host has reserved */
+ *   THREAD_ARRAY(real, x, DIMS);     in room that the host has reserved
+ *
+ * CUDA sets aside the largest stack of any kernel for every thread that a GPU can hold. These two
+ * keep an interpreter's small, and change nothing in the compiled form:
+ *
+ *   FAR_ARRAY(real, x, 64);          a large variable or member, also in reserved room
+ *   SIDE_CALL                        for DEVICE: its arrays stay out of its caller's frame */
 #ifndef GPUQ_DEVICE_KERNEL_CUH
 #define GPUQ_DEVICE_KERNEL_CUH
 
@@ -64,6 +70,9 @@ struct env {
 #define ROOM(count, most) ((count) + !(count))
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name */
 #define THREAD_ARRAY(type, name, count) type name[(count) + !(count)] SAFE_IN_REGISTERS
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name */
+#define FAR_ARRAY(type, name, count) type name[count]
+#define SIDE_CALL DEVICE
 #define BEGIN_KERNEL(frame)
 
 #define REAL_INFINITY bits_double(0x7ff0000000000000ULL)

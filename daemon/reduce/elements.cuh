@@ -163,9 +163,9 @@ struct element {
     mask missed; /* an inner integral of the filter, or of a kept value, needs a second chance */
     uword index;
     real x[ROOM(VARIABLE_COUNT + 1, WALK_MAX_VARIABLES)];
-    whole wide_x[ROOM(VARIABLE_COUNT + 1, WALK_MAX_VARIABLES)];
+    FAR_ARRAY(whole, wide_x, ROOM(VARIABLE_COUNT + 1, WALK_MAX_VARIABLES));
     real values[ROOM(VALUE_COUNT + 2, WALK_MAX_VALUES + 1)];
-    whole wide_values[ROOM(VALUE_COUNT + 1, WALK_MAX_VALUES)];
+    FAR_ARRAY(whole, wide_values, ROOM(VALUE_COUNT + 1, WALK_MAX_VALUES));
 };
 
 /* Notes the first index of these lanes in one of the launch's maxima. */

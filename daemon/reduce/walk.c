@@ -177,6 +177,7 @@ static gpuq_status find_kernel(const struct element_walk *walker, struct kernel 
     const unsigned slots = names_variable_count(elements->names);
     struct kernel_code code = {.graph = elements->graph,
                                .parameter_count = names_bindings(elements->names).parameter_count};
+    code_reserve(&code, 2 * (size_t)(WALK_MAX_VARIABLES + WALK_MAX_VALUES)); /* wide integers */
     code_set(&code, "VARIABLE_COUNT", (int)slots);
     code_set(&code, "RANGE_SLOT", (int)(elements->has_range ? elements->range_slot : slots));
     code_set(&code, "VALUE_COUNT", (int)order->value_count);

@@ -1,10 +1,11 @@
 /* compile_for_cuda SOURCE IMAGE ARCH TEAM: the daemon's NVRTC path on a whole source, such as the
- * compile cache keeps. compile_for_cuda ARCH builds every interpreter instead, and names each.
- * It needs no GPU. Exits with 77 where there is no NVRTC. */
+ * compile cache keeps. compile_for_cuda ARCH FOLDER builds every interpreter instead, as FOLDER/0
+ * and on, and names each. It needs no GPU. Exits with 77 where there is no NVRTC. */
 #include "daemon/backend/interpreters.h"
 #include "daemon/jit/compiler.h"
 #include "daemon/jit/files.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,7 +28,7 @@ static gpuq_status compile(const struct compiler *compiler, struct target target
     return file_replace(arguments[1], image->data, image->size, err);
 }
 
-static gpuq_status build_interpreters(struct target target, gpuq_error *err)
+static gpuq_status build_interpreters(struct target target, const char *folder, gpuq_error *err)
 {
     struct jit *jit = NULL;
     gpuq_status status =
@@ -39,6 +40,10 @@ static gpuq_status build_interpreters(struct target target, gpuq_error *err)
         struct text image = {0};
         printf("%s\n", request.file);
         status = jit_build(jit, &request, &image, err);
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, "%s/%u", folder, i);
+        if (status == GPUQ_OK)
+            status = file_replace(path, image.data, image.size, err);
         text_free(&image);
     }
     jit_close(jit);
@@ -51,13 +56,13 @@ int main(int argc, char **argv)
     struct compiler *compiler = NULL;
     struct text source = {0}, image = {0};
     gpuq_error err;
-    if (argc != 2 && argc != 5)
+    if (argc != 3 && argc != 5)
         return EXIT_FAILURE;
     struct target target = {.kind = BACKEND_CUDA,
-                            .arch = (uint32_t)strtoul(argv[argc == 2 ? 1 : 3], NULL, 10),
+                            .arch = (uint32_t)strtoul(argv[argc == 3 ? 1 : 3], NULL, 10),
                             .driver_version = UINT32_MAX};
-    gpuq_status status = argc == 2
-                             ? build_interpreters(target, &err)
+    gpuq_status status = argc == 3
+                             ? build_interpreters(target, argv[2], &err)
                              : compiler_open(&(struct jit_options){0},
                                              &(struct target_list){{target}, 1}, &compiler, &err);
     if (compiler) {

@@ -60,6 +60,7 @@ class StandIn:
             (self.folder / name).symlink_to(LIBRARY)
         self.set_gpus(gpus)
         self.set_kernel_seconds(kernel_seconds)
+        self.set("stack_bytes", 0)  # what each kernel needs for a thread
         self.set("driver_version", driver_version)
         self.set("nvrtc_version", nvrtc_version)
         self.set("nvrtc_archs", *nvrtc_archs)
@@ -86,8 +87,8 @@ class StandIn:
 
     def fail(self, call, error, times=1, gpu=ANY):
         """The next calls fail, in whichever process; times=0 ends that. `call` is cuInit,
-        cuDevicePrimaryCtxRetain, cuMemAlloc, cuMemHostAlloc, cuModuleLoadData, or "kernel", which
-        poisons its context."""
+        cuDevicePrimaryCtxRetain, cuMemAlloc, cuMemHostAlloc, cuModuleLoadData, cuCtxSetLimit, or
+        "kernel", which poisons its context."""
         self.set(f"fail-{call}", error, gpu, times)
 
     def make_mpi_cuda_aware(self, reaches_devices, library=NAMES[0]):

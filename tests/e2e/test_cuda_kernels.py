@@ -7,10 +7,12 @@ import subprocess
 
 import pytest
 
+import cubin
 import ptx
 from harness import BUILD, ROOT, Daemon
 
 ABSENT = 77
+MOST_STACK_BYTES = 3840
 KERNEL_FILES = {str(path.relative_to(ROOT)) for path in (ROOT / "daemon").rglob("*.cu")}
 ONE_OF_EACH = [
     "integrate exp(-x^2)*y x=0:inf y=0:x --method gauss",
@@ -67,6 +69,15 @@ def test_a_gpu_that_nvrtc_does_not_know_gets_ptx(tmp_path):
     assert re.fullmatch(rb"[^\0]*\.target sm_\d+\n[^\0]*\0", (tmp_path / "image").read_bytes())
 
 
+def test_a_cubin_tells_its_stack(tmp_path):
+    source = tmp_path / "deep.src"
+    source.write_text("#define CUDA_TEAM 32\n"
+                      "__noinline__ __device__ int g(int i) { volatile int a[1000]; return a[i]; }"
+                      "__global__ void f(int *i) { volatile int a[500]; *i = g(a[*i]); }")
+    assert compile_for_cuda(source, tmp_path / "image").returncode == 0
+    assert 6000 <= cubin.stack_bytes((tmp_path / "image").read_bytes()) < 6100
+
+
 def test_a_loop_that_carries_an_unwritten_value_is_found():
     loop = "$top:\n mov.f64 %fd2, %fd1;\n add.f64 %fd1, %fd3, %fd3;\n @%p1 bra $top;\n ret;"
     assert ptx.copied_unwritten("\n.entry f\n" + loop) == ["%fd1"]
@@ -94,13 +105,18 @@ def test_every_kernel_compiles_with_nvrtc(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.uninstrumented
-def test_every_kernel_has_an_interpreter_that_nvrtc_compiles():
-    done = subprocess.run([BUILD / "tests" / "compile_for_cuda", "90"], capture_output=True,
-                          text=True)
+def test_every_kernel_has_an_interpreter_with_a_small_stack(tmp_path):
+    """The driver sets aside the largest for each thread that a GPU can hold: on an H100, 264 MiB
+    for every KiB."""
+    done = subprocess.run([BUILD / "tests" / "compile_for_cuda", "90", tmp_path],
+                          capture_output=True, text=True)
     if done.returncode == ABSENT:
         pytest.skip(done.stderr.strip())
     assert done.returncode == 0, done.stderr
     assert set(done.stdout.split()) == KERNEL_FILES
+    stacks = [(name, cubin.stack_bytes((tmp_path / str(number)).read_bytes()))
+              for number, name in enumerate(done.stdout.split())]
+    assert not [(name, size) for name, size in stacks if size > MOST_STACK_BYTES]
 
 
 @pytest.mark.slow

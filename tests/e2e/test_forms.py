@@ -291,11 +291,13 @@ def test_threads_that_need_much_workspace_run_fewer_at_a_time(cached_interpreter
 
 
 @pytest.mark.slow
-def test_a_kernel_that_a_gpu_cannot_load_stays_interpreted(cached_interpreters, tmp_path):
+@pytest.mark.parametrize("call", ["cuModuleLoadData", "cuCtxSetLimit"])
+def test_a_kernel_that_a_gpu_cannot_load_stays_interpreted(cached_interpreters, tmp_path, call):
     host = StandIn(tmp_path, [Gpu(), Gpu()])
     with host.running(2, config={"kernels": "auto"} | WITH_METRICS) as daemon:
         before = daemon.launches()
-        host.fail("cuModuleLoadData", OUT_OF_MEMORY, ALWAYS, gpu=1)
+        host.set("stack_bytes", 5000)
+        host.fail(call, OUT_OF_MEMORY, ALWAYS, gpu=1)
         for _ in range(4):
             ask_waves(daemon)
             daemon.await_compiles()

@@ -26,7 +26,7 @@ static void choose_visible(const struct gpu_model *gpus, long count)
             return;
         if (gpus[index].is_mig_instance)
             visible_count = 0;
-        visible[visible_count++] = (struct context){index, gpus[index], CUDA_SUCCESS};
+        visible[visible_count++] = (struct context){index, gpus[index], CUDA_SUCCESS, 1024};
         if (gpus[index].is_mig_instance)
             return;
         if (names && *(names += strcspn(names, ",")))
@@ -171,6 +171,23 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
 CUresult cuCtxSetCurrent(CUcontext ctx)
 {
     current = (struct context *)ctx;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetLimit(size_t *pvalue, CUlimit limit)
+{
+    TRY_CUDA(context_health());
+    *pvalue = current->stack_bytes;
+    return limit == CU_LIMIT_STACK_SIZE ? CUDA_SUCCESS : CUDA_ERROR_UNSUPPORTED_LIMIT;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value)
+{
+    TRY_CUDA(context_health());
+    if (limit != CU_LIMIT_STACK_SIZE)
+        return CUDA_ERROR_UNSUPPORTED_LIMIT;
+    TRY_CUDA(ordered_failure("cuCtxSetLimit", current->index));
+    current->stack_bytes = value;
     return CUDA_SUCCESS;
 }
 

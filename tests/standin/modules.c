@@ -80,6 +80,8 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
     *pi = attrib == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? hfunc->threads : 0;
+    if (attrib == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
+        *pi = (int)setting_number("stack_bytes");
     return context_health();
 }
 

@@ -38,6 +38,7 @@ struct context {
     long index; /* among all the host's GPUs, visible or not */
     struct gpu_model gpu;
     CUresult poison;
+    size_t stack_bytes;
 };
 
 struct context *context_current(void);

@@ -20,11 +20,11 @@ enum {
     BATCH_COST = 1 << 11,
 };
 
-/* The workspace starts at 256 MiB on an H100, which fills the card with threads of 120 reals.
- * Larger threads run fewer at a time. */
+/* The workspace starts with room for the 512 threads that an interpreter has on a multiprocessor,
+ * of 768 reals each, which holds a sweep's item. Larger threads run fewer at a time. */
 enum {
     FIRST_PROGRAM_BYTES = 1 << 20,
-    FIRST_WORKSPACE_BYTES_PER_MULTIPROCESSOR = 2 << 20,
+    FIRST_WORKSPACE_BYTES_PER_MULTIPROCESSOR = 3 << 20,
     FIRST_WORKSPACE_SHARE = 64, /* of the device's memory, at most */
     LARGEST_WORKSPACE_SHARE = 16,
 };
@@ -58,6 +58,20 @@ static gpuq_status fit_scratch(struct gpu *gpu, struct gpu_module *module, size_
     return GPUQ_OK;
 }
 
+/* The driver would do this at the first launch, and fail it if the GPU is full. A compiled kernel
+ * that cannot be loaded just leaves its formula interpreted. */
+static gpuq_status reserve_stacks(struct gpu *gpu, const struct gpu_module *module, gpuq_error *err)
+{
+    int needed_bytes;
+    size_t reserved_bytes;
+    TRY(GPU_CALL(gpu, err, cuFuncGetAttribute, &needed_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+                 module->function));
+    TRY(GPU_CALL(gpu, err, cuCtxGetLimit, &reserved_bytes, CU_LIMIT_STACK_SIZE));
+    if ((size_t)needed_bytes <= reserved_bytes)
+        return GPUQ_OK;
+    return GPU_CALL(gpu, err, cuCtxSetLimit, CU_LIMIT_STACK_SIZE, (size_t)needed_bytes);
+}
+
 static gpuq_status open_module(struct gpu *gpu, struct gpu_module *module, const void *image,
                                gpuq_error *err)
 {
@@ -65,6 +79,7 @@ static gpuq_status open_module(struct gpu *gpu, struct gpu_module *module, const
     TRY(GPU_CALL(gpu, err, cuModuleGetFunction, &module->function, module->module, "gpuq_kernel"));
     TRY(GPU_CALL(gpu, err, cuFuncGetAttribute, &module->team,
                  CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, module->function));
+    TRY(reserve_stacks(gpu, module, err));
     return fit_scratch(gpu, module, 0, err);
 }
 
@@ -238,8 +253,7 @@ gpuq_status gpu_run(struct backend *backend, void *handle, const struct tile_bat
     return GPUQ_OK;
 }
 
-/* A first launch costs milliseconds, in which the driver loads the code and makes room for the
- * threads' stacks. This one has no tiles. */
+/* A first launch costs milliseconds, in which the driver loads the code. This one has no tiles. */
 static gpuq_status warm_up(struct gpu *gpu, const struct gpu_module *module, gpuq_error *err)
 {
     size_t workspace_bytes =

@@ -79,7 +79,7 @@ void code_function(struct kernel_code *code, const char *name, const struct code
 void code_cases(struct kernel_code *code, const char *name, const struct code_roots *cases,
                 size_t count);
 
-/* Adds to the room for a thread's THREAD_ARRAYs, counted as doubles on CUDA. */
+/* Adds to the room for a thread's THREAD_ARRAYs and FAR_ARRAYs, counted as doubles on CUDA. */
 static inline void code_reserve(struct kernel_code *code, size_t reals)
 {
     code->reserved_reals += reals;

@@ -36,30 +36,61 @@ DEVICE real *own_workspace(void)
 /* CUDA has no arrays of variable length, so these are stacked in the workspace. */
 OF_LAUNCH unsigned short arrays_end[TEAM];
 
-template <class type> struct thread_array {
+struct workspace_room {
+    unsigned short start;
+
+    __device__ workspace_room() : start(arrays_end[team_rank()])
+    {
+    }
+
+    __device__ ~workspace_room()
+    {
+        arrays_end[team_rank()] = start;
+    }
+
+    __device__ void *take(u64 bytes)
+    {
+        const u64 first = ((const struct program_head *)launch_program)->routine_reals + start;
+        const u64 reals = (bytes + sizeof(real) - 1) / sizeof(real);
+        if (first + reals > workspace_reals || start + reals > 0xffff)
+            __trap(); /* the host has reserved too little */
+        arrays_end[team_rank()] = start + reals;
+        return own_workspace() + first;
+    }
+};
+
+/* A short one stays on the stack, where a warp's accesses fall together. */
+template <class type> struct thread_array : workspace_room {
     enum {
         NEAR_ITEMS = (128 + sizeof(type) - 1) / sizeof(type)
     };
     type near_items[NEAR_ITEMS], *items;
-    unsigned short start;
 
-    __device__ thread_array(int count) : items(near_items), start(arrays_end[team_rank()])
+    __device__ thread_array(int count)
+        : items(count <= NEAR_ITEMS ? near_items : (type *)take(count * sizeof(type)))
     {
-        if (count <= NEAR_ITEMS)
-            return;
-        const u64 first = ((const struct program_head *)launch_program)->routine_reals + start;
-        const u64 reals = (count * sizeof(type) + sizeof(real) - 1) / sizeof(real);
-        if (first + reals > workspace_reals || start + reals > 0xffff)
-            __trap(); /* the host has reserved too little */
-        items = (type *)(own_workspace() + first);
-        arrays_end[team_rank()] = start + reals;
-    }
-
-    __device__ ~thread_array()
-    {
-        arrays_end[team_rank()] = start;
     }
 };
+
+template <class type, int count> struct far_array : workspace_room {
+    type *const items = (type *)take(count * sizeof(type));
+
+    __device__ operator type *() const
+    {
+        return items;
+    }
+
+    __device__ type *operator->() const
+    {
+        return items;
+    }
+};
+
+#undef SIDE_CALL
+#define SIDE_CALL OUTLINED
+
+#undef FAR_ARRAY
+#define FAR_ARRAY(type, name, count) far_array<type, count> name
 
 #undef THREAD_ARRAY
 #define THREAD_ARRAY(type, name, count)                                                            \
@@ -68,8 +99,16 @@ template <class type> struct thread_array {
 
 #endif
 
-DEVICE mask call_routine(u32 place, const real *x, const whole *whole_x, struct env env, real *out,
-                         whole *whole_out)
+/* Each inlined copy of the interpreter has its registers on the stack. A kernel whose calls go deep
+ * therefore defines SHARES_INTERPRETER, and has one. */
+#if defined(__CUDACC__) && defined(SHARES_INTERPRETER)
+#define ROUTINE_LINKAGE OUTLINED
+#else
+#define ROUTINE_LINKAGE DEVICE
+#endif
+
+ROUTINE_LINKAGE mask call_routine(u32 place, const real *x, const whole *whole_x, struct env env,
+                                  real *out, whole *whole_out)
 {
     const struct routine *routine =
         (const struct routine *)(launch_program + launch_program[place]);

@@ -109,7 +109,7 @@ DEVICE void stop_short_of_underflow(struct item *item, const struct view *view, 
 
 /* A watcher that sits on its level at the origin sees the point rounded, and so does its function.
  */
-DEVICE int has_blunt_watcher(double origin, double reach, struct env env)
+SIDE_CALL int has_blunt_watcher(double origin, double reach, struct env env)
 {
     const real x[] = {splat(reach > 0 ? ITEM_NEAREST : -ITEM_NEAREST), splat(origin)};
     THREAD_ARRAY(real, g, WATCHED_LEVELS);

@@ -54,7 +54,7 @@ static struct kernel_code common_code(const struct run *run, const struct analys
         limits[2 + i] = axis->breaks[i];
     struct kernel_code code = integral_code(run->integral);
     code.swept_count = (unsigned)run->batch->swept->count;
-    code_reserve(&code, code.swept_count + 2 * analysis->features.break_count);
+    code_reserve(&code, SWEEP_LIMIT_REALS + code.swept_count + 2 * analysis->features.break_count);
     watch_add_integrand(analysis, analysis->range_loss.is_possible, &code);
     watch_add_levels(analysis, &code);
     add_formula_errors(analysis, may_be_nonzero, &code);
@@ -72,6 +72,7 @@ gpuq_status loop_kernel_load(const struct run *run, struct loop_kernel *out, gpu
     out->cost = run->integral->cost;
     out->rounding_share = integral_relative_rounding(run->integral);
     struct kernel_code code = common_code(run, run->analysis, may_be_nonzero);
+    code_reserve(&code, PLAIN_ITEM_REALS);
     return code_load(run->job, &code, "daemon/integrate/sweep/sweep.cu", LOOP_TEAM, &out->kernel,
                      err);
 }
@@ -216,6 +217,7 @@ gpuq_status loop_kernel_load_hard(const struct run *run, const struct hardships 
                     (rates ? expr_cost(run->integral->graph, formulas->term_rates, rates) : 0);
         out->rounding_share = integral_relative_rounding(&formulas->integral);
         struct kernel_code code = common_code(run, &formulas->analysis, formulas->may_be_nonzero);
+        code_reserve(&code, HARD_ITEM_REALS);
         add_origins(formulas, hardships->has_origins, &code);
         code_set(&code, "WATCHES_TERMS", rates > 0);
         add_formula(&code, "term_rates", formulas->term_rates, rates);

@@ -8,6 +8,8 @@
 #undef KERNEL_MIN_TEAMS
 #define KERNEL_MIN_TEAMS 3
 
+typedef char pieces_fit[MAX_PIECES * sizeof(struct piece) <= PLAIN_ITEM_REALS * 8UL ? 1 : -1];
+
 /* The compiled form is quick without, and keeps its registers. */
 DEVICE int spreads_items(const struct sweep_args *args)
 {
@@ -71,7 +73,7 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
 {
     (void)frame;
     const struct item_goal goal = {args->rtol, args->atol, 1, args->max_panels};
-    struct piece pieces[MAX_PIECES];
+    FAR_ARRAY(struct piece, pieces, MAX_PIECES);
     struct zero_probes probes = {0, 0, 0, 0};
     struct item_result result = {0, 0, 0, SWEEP_UNSETTLED};
     for (double tolerance = 0;;) {

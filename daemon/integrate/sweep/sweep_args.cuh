@@ -12,6 +12,13 @@ enum {
     ITEM_RESULT_BYTES = 2 * sizeof(double) + 1,
 };
 
+/* The room for a thread's FAR_ARRAYs: two copies of the limits, and then each kernel's own. */
+enum {
+    SWEEP_LIMIT_REALS = 2 * (2 + SWEEP_MAX_BREAKS),
+    PLAIN_ITEM_REALS = 504,
+    HARD_ITEM_REALS = 656,
+};
+
 /* An item's outcome, as a tier leaves it. */
 enum {
     SWEEP_UNSETTLED = 0,

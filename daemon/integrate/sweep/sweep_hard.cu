@@ -10,6 +10,7 @@
 #define FORMULA_HAS_MANY_CALLS /* in all its functions together */
 #endif
 
+#define SHARES_INTERPRETER
 #define BUILT_FOR_TEAMS 128
 // clang-format off
 #define GENERATED(X)                                                                               \
@@ -39,6 +40,8 @@ struct hard_item {
     int tried_ends;
     struct piece pieces[MAX_PIECES];
 };
+
+typedef char hard_item_fits[sizeof(struct hard_item) <= HARD_ITEM_REALS * 8UL ? 1 : -1];
 
 /* Whether the piece is of the integrand itself, at full weight and in the plain variable. */
 DEVICE int is_plain_view(const struct view *view, const struct panel_shape *shape)
@@ -202,30 +205,30 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
                                          const struct sweep_args *args, struct env env)
 {
     const struct item fresh = {0};
-    struct hard_item hard;
-    hard.item = fresh;
-    hard.limits = limits;
-    hard.view.is_spread = tiles_are_sparse(args);
+    FAR_ARRAY(struct hard_item, hard, 1);
+    hard->item = fresh;
+    hard->limits = limits;
+    hard->view.is_spread = tiles_are_sparse(args);
     for (int side = 0; side < 2; side++) {
-        hard.windows[side].first = hard.windows[side].phase = 0;
+        hard->windows[side].first = hard->windows[side].phase = 0;
         if (LINES > 0 && double_abs(limits[!side]) == REAL_INFINITY)
-            place_windows(&hard.item, &hard.windows[side], limits, side ? -1 : 1, args, env);
+            place_windows(&hard->item, &hard->windows[side], limits, side ? -1 : 1, args, env);
     }
-    const double needed = (hard.windows[0].phase + hard.windows[1].phase) / PHASE_OF_PANEL;
-    struct item_result result = {0, 0, hard.item.panels, SWEEP_UNSETTLED};
+    const double needed = (hard->windows[0].phase + hard->windows[1].phase) / PHASE_OF_PANEL;
+    struct item_result result = {0, 0, hard->item.panels, SWEEP_UNSETTLED};
     if (!(needed < 2.0 * args->most_panels))
         return result;
     const u32 panels = args->max_panels + 2 * (u32)needed;
     const struct item_goal goal = {args->rtol, args->atol, 1,
                                    panels < args->most_panels ? panels : args->most_panels};
-    hard.goal = goal;
+    hard->goal = goal;
     for (double tolerance = 0;;) {
-        hard.item = fresh;
-        hard.item.panels = result.panels;
-        hard.item.tolerance = tolerance;
-        run_passes(&hard, frame, args, env);
-        judge_item(&hard.item, args, &goal, &result);
-        tolerance = second_tolerance(&hard.item, &goal);
+        hard->item = fresh;
+        hard->item.panels = result.panels;
+        hard->item.tolerance = tolerance;
+        run_passes(hard, frame, args, env);
+        judge_item(&hard->item, args, &goal, &result);
+        tolerance = second_tolerance(&hard->item, &goal);
         if (result.outcome == SWEEP_SETTLED || tolerance == 0)
             return result;
     }

@@ -51,7 +51,7 @@ DEVICE struct item_result integrate_item(const double *limits, const struct fram
                                          const struct sweep_args *args, struct env env);
 
 /* Bisects, to neighbouring doubles, for a crossing of any watched level. */
-DEVICE double crossing_between(double lower, double upper, double origin, struct env env)
+SIDE_CALL double crossing_between(double lower, double upper, double origin, struct env env)
 {
     THREAD_ARRAY(double, first, WATCHED_LEVELS);
     THREAD_ARRAY(real, g, WATCHED_LEVELS);
@@ -235,9 +235,10 @@ DEVICE void cover_with_breaks(struct item *item, struct piece *pieces, const dou
 DEVICE struct item_result sweep_one(const struct frame *frame, const struct sweep_args *args,
                                     struct env env)
 {
-    real no_x = splat(0), found[ROOM(2 + SWEEP_BREAKS, 2 + SWEEP_MAX_BREAKS)];
+    real no_x = splat(0);
+    FAR_ARRAY(real, found, ROOM(2 + SWEEP_BREAKS, 2 + SWEEP_MAX_BREAKS));
     sweep_limits(&no_x, env, found);
-    double limits[ROOM(2 + SWEEP_BREAKS, 2 + SWEEP_MAX_BREAKS)];
+    FAR_ARRAY(double, limits, ROOM(2 + SWEEP_BREAKS, 2 + SWEEP_MAX_BREAKS));
     UNROLL
     for (int i = 0; i < 2 + SWEEP_BREAKS; i++)
         limits[i] = LANE(found[i], 0);
