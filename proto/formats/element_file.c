@@ -21,6 +21,8 @@ gpuq_status element_file_refuse_foreign(const void *prefix, size_t size, gpuq_er
         {"\x28\xb5\x2f\xfd", "compressed with zstd: pipe it through zstdcat, and read '-'"},
         {"\3757zXZ", "compressed with xz: pipe it through xzcat, and read '-'"},
         {"\x89HDF", "an HDF5 file: save the data set as .npy"},
+        {"PAR1\x15", "a Parquet file: send it with `python -m gpuq put FILE`"},
+        {"ARROW1", "an Arrow file: send it with `python -m gpuq put FILE`"},
         {"\xd0\xcf\x11\xe0", "an .xls workbook: export a CSV"},
         {"\x80\2", "a pickle, which gpuq never reads: use numpy.save"},
         {"\x80\3", "a pickle, which gpuq never reads: use numpy.save"},
