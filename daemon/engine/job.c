@@ -115,12 +115,36 @@ gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err)
     return status;
 }
 
+uint64_t job_deadline(const struct job *job)
+{
+    return job->order.deadline_ns;
+}
+
 uint64_t job_swap_deadline(struct job *job, uint64_t deadline_ns)
 {
     uint64_t before_ns = job->order.deadline_ns;
     job->order.deadline_ns = deadline_ns;
     job->knows_its_end = false;
     return before_ns;
+}
+
+void job_begin_slice(struct job *job, uint64_t end_ns)
+{
+    job->slice_end_ns = end_ns;
+    job->was_preempted = false;
+}
+
+gpuq_status job_check_slice(struct job *job, gpuq_error *err)
+{
+    if (!job->slice_end_ns || clock_now_ns() < job->slice_end_ns)
+        return GPUQ_OK;
+    job->was_preempted = true;
+    return error_set(err, GPUQ_ERR_TIMEOUT, "the time slice is over");
+}
+
+bool job_was_preempted(const struct job *job)
+{
+    return job->was_preempted;
 }
 
 struct offload {

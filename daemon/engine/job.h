@@ -49,8 +49,16 @@ void job_wake(struct job *job);
 /* Sleeps for this long, while other jobs go on. */
 gpuq_status job_sleep(struct job *job, uint64_t ns, gpuq_error *err);
 
-/* Sets the deadline, by clock_now_ns or 0 for none, and returns the one before. */
+/* By clock_now_ns, or 0 for none. The second sets it, and returns the one before. */
+uint64_t job_deadline(const struct job *job);
 uint64_t job_swap_deadline(struct job *job, uint64_t deadline_ns);
+
+/* A time slice bounds work that can be begun again. From end_ns on (0: never), job_check_slice and
+ * the steps of launches fail with GPUQ_ERR_TIMEOUT. Unlike the deadline, it never stops host work
+ * half way, so what that has built stays sound. */
+void job_begin_slice(struct job *job, uint64_t end_ns);
+gpuq_status job_check_slice(struct job *job, gpuq_error *err);
+bool job_was_preempted(const struct job *job); /* in this slice, by such a failure */
 
 /* Runs blocking work, such as disk I/O, on another thread while other jobs go on. Returns only
  * when it has finished, even if the job is cancelled meanwhile. */

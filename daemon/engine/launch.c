@@ -242,6 +242,7 @@ static gpuq_status run_step(struct launch_run *run, uint64_t first_tile, uint64_
     const struct launch *launch = run->launch;
     struct kernel_hold *hold = launch->kernel->hold;
     struct step step;
+    TRY(job_check_slice(run->job, err));
     TRY(forms_prepare_step(run->job, hold, launch->tile_cost / team_rate(pool_of(run->job)), err));
     TRY(step_begin(run->job, run->worker, OP_LAUNCH, &step, err));
     run->is_compiled = forms_is_compiled(step.engine, hold);

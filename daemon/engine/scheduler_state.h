@@ -40,9 +40,10 @@ struct job {
     struct fiber *fiber;
     struct kernel_hold *kernels;
     unsigned wanted_worker, home; /* or NO_WORKER */
-    bool was_woken, has_report, knows_its_end;
+    bool was_woken, has_report, knows_its_end, was_preempted;
     uint64_t unbilled_ns;
-    uint64_t alarm_ns; /* the end of a job_sleep; or 0 */
+    uint64_t alarm_ns;     /* the end of a job_sleep; or 0 */
+    uint64_t slice_end_ns; /* or 0 */
     uint64_t reported_ns;
     gpuq_status status;
     gpuq_error err;

@@ -42,8 +42,9 @@ struct evaluator {
     struct interval *table_summaries[FRAME_MAX_TABLES]; /* see knots.c */
     double inner_work_left;                             /* in this evaluation */
     unsigned open_integrals;
-    uint64_t appealed;                 /* bit id % 64: an appeal has settled that integral before */
-    bool seeks_failure;                /* for a message, whose appeals no budget refuses */
+    uint64_t appealed;      /* bit id % 64: an appeal has settled that integral before */
+    bool seeks_failure;     /* for a message, whose appeals no budget refuses */
+    bool forgoes_integrals; /* its work will be thrown away, so inner integrals fail at once */
     struct inner_failure last_failure; /* which is for its reader to clear */
 };
 

@@ -257,6 +257,8 @@ static struct inner_result settle(struct quadrature_walk *q, const struct inner_
     struct evaluator *evaluator = q->walk->evaluator;
     const bool may_appeal = evaluator->open_integrals == 0;
     struct inner_result result = {NAN, INFINITY, INNER_OUT_OF_REACH};
+    if (evaluator->forgoes_integrals)
+        return result;
     if (may_appeal && q->bridge->is_wide && (evaluator->appealed >> q->closing->origin % 64 & 1)) {
         result = appeal_against(q, task, result);
         if (result.verdict == INNER_MET && fabs(result.value) > 1 / ORDINARY_SIZE)

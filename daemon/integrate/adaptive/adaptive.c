@@ -195,6 +195,8 @@ static bool refine(struct mesh *mesh, const struct panel_totals *totals, double 
         const struct panel *panel = mesh_panel(mesh, i);
         if (panel->state != PANEL_OPEN || panel->error <= least)
             continue;
+        if (has_moved && job_check_slice(mesh->run->job, NULL) != GPUQ_OK)
+            break; /* and the next round says so */
         if (panel->tail != NO_TAIL)
             mesh->tails[panel->tail].is_busy = true;
         mesh_split_panel(mesh, i, panel->error / share);
@@ -245,6 +247,7 @@ static bool is_at_floor(const struct panel_totals *totals, double tolerance)
 static gpuq_status run_round(struct mesh *mesh, gpuq_error *err)
 {
     struct estimate *estimate = mesh->estimate;
+    TRY(job_check_slice(mesh->run->job, err));
     TRY(mesh_sample_fresh(mesh, err));
     TRY(mesh_assess_fresh(mesh, err));
     struct panel_totals totals = add_up(mesh);

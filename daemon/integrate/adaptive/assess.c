@@ -201,6 +201,7 @@ static void assess_family(const struct mesh *mesh, struct panel *family)
 gpuq_status mesh_assess_fresh(struct mesh *mesh, gpuq_error *err)
 {
     for (size_t i = mesh->first_fresh; i < mesh->count; i++) {
+        TRY(job_check_slice(mesh->run->job, err)); /* a round may launch nothing */
         if (mesh_panel(mesh, i)->kind != PANEL_CAP)
             assess_panel(mesh, &mesh->panels[i]);
     }

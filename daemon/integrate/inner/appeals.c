@@ -245,6 +245,7 @@ static gpuq_status try_appeal(struct appeals *appeals, struct inner_appeal *appe
     while (first->outer)
         first = first->outer;
     struct inner_copy *copy;
+    TRY(job_check_slice(appeals->job, err));
     TRY(find_copy(appeals, appeal->integral, &copy, err));
     if (!copy->is_sound || !take_values(copy, appeal))
         return GPUQ_OK;
@@ -264,8 +265,23 @@ static void hear_appeal(void *context, struct inner_appeal *appeal)
     struct pacer *pacer = &names_evaluator(appeals->names)->graph->pacer;
     gpuq_error err;
     gpuq_status status = try_appeal(appeals, appeal, &err);
-    if (status != GPUQ_OK && !pacer_has_failed(pacer))
+    if (job_was_preempted(appeals->job) && (status == GPUQ_OK || status == GPUQ_ERR_TIMEOUT))
+        names_evaluator(appeals->names)->forgoes_integrals = true;
+    else if (status != GPUQ_OK && !pacer_has_failed(pacer))
         pacer->failure.status = error_set(&pacer->failure, status, "%s", err.message);
+}
+
+void appeals_begin_item(struct evaluator *evaluator)
+{
+    struct appeals *appeals = evaluator->appeal_context;
+    evaluator->appealed = 0;
+    evaluator->forgoes_integrals = false;
+    appeals->wasted_work = 0;
+    for (struct inner_copy *copy = appeals->copies; copy; copy = copy->next) {
+        copy->estimate.ending = END_NOT_YET;
+        if (copy->integral.evaluator)
+            appeals_begin_item(copy->integral.evaluator);
+    }
 }
 
 void appeals_attach(void *appeals, struct formula_names *names)

@@ -19,4 +19,7 @@ struct appeals {
 void appeals_attach(void *appeals, struct formula_names *names);
 void appeals_release(struct appeals *appeals);
 
+/* For such an evaluator, before an item of a sweep: no earlier one has a say in its appeals. */
+void appeals_begin_item(struct evaluator *evaluator);
+
 #endif
