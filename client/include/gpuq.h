@@ -599,11 +599,15 @@ GPUQ_API gpuq_status gpuq_reduce_submit(gpuq_client *client, const gpuq_reduce_o
                                         gpuq_job **out, gpuq_error *err);
 GPUQ_API gpuq_status gpuq_eval_submit(gpuq_client *client, const gpuq_eval_options *options,
                                       gpuq_job **out, gpuq_error *err);
+/* Its `data` or `read_context` is needed until the job ends. */
+GPUQ_API gpuq_status gpuq_put_submit(gpuq_client *client, const gpuq_put_options *options,
+                                     gpuq_job **out, gpuq_error *err);
 
 /* These block until the job has ended, and release it, also on failure. */
 GPUQ_API gpuq_status gpuq_integrate_wait(gpuq_job *job, gpuq_integral **out, gpuq_error *err);
 GPUQ_API gpuq_status gpuq_reduce_wait(gpuq_job *job, gpuq_reduction **out, gpuq_error *err);
 GPUQ_API gpuq_status gpuq_eval_wait(gpuq_job *job, gpuq_array **out, gpuq_error *err);
+GPUQ_API gpuq_status gpuq_put_wait(gpuq_job *job, gpuq_array **out, gpuq_error *err);
 
 /* Asks the daemon to end the job. Its wait then gives GPUQ_ERR_CANCELLED, or the result if that
  * came first. */

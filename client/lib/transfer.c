@@ -13,7 +13,7 @@
 
 struct put_job {
     gpuq_job job;
-    const gpuq_put_options *options;
+    gpuq_put_options options; /* of whose pointers only the elements' are used */
     uint64_t bytes, sent;
     void *buffer; /* for the caller's `read` */
     bool admitted;
@@ -34,7 +34,7 @@ static gpuq_status read_piece(struct put_job *put, size_t capacity, size_t *size
 {
     if (!put->buffer && !(put->buffer = malloc(FRAME_CHUNK_BYTES)))
         return error_no_memory(err, "an upload");
-    TRY(put->options->read(put->options->read_context, put->buffer, capacity, size, err));
+    TRY(put->options.read(put->options.read_context, put->buffer, capacity, size, err));
     if (*size == 0 || *size > capacity)
         return error_set(err, GPUQ_ERR_INVALID,
                          "the data ran out after %" PRIu64 " of the array's %" PRIu64 " bytes",
@@ -50,8 +50,8 @@ static gpuq_status next_piece(gpuq_job *job, size_t most, const void **data, siz
     size_t wanted = put->bytes - put->sent < most ? (size_t)(put->bytes - put->sent) : most;
     if (!wanted || job->cancelled)
         return GPUQ_OK;
-    if (put->options->data) {
-        *data = (const char *)put->options->data + put->sent;
+    if (put->options.data) {
+        *data = (const char *)put->options.data + put->sent;
         *size = wanted;
     } else {
         TRY(read_piece(put, wanted, size, err));
@@ -86,8 +86,8 @@ static gpuq_status check_put(const gpuq_put_options *options, uint64_t *bytes, g
     return GPUQ_OK;
 }
 
-gpuq_status gpuq_put(gpuq_client *client, const gpuq_put_options *given, gpuq_array **out,
-                     gpuq_error *err)
+gpuq_status gpuq_put_submit(gpuq_client *client, const gpuq_put_options *given, gpuq_job **out,
+                            gpuq_error *err)
 {
     gpuq_put_options options;
     TRY(options_read(&options, sizeof options, given, err));
@@ -106,12 +106,23 @@ gpuq_status gpuq_put(gpuq_client *client, const gpuq_put_options *given, gpuq_ar
 
     struct put_job *put = job_create(client, &put_kind, JOB_SETTING(options));
     if (put) {
-        put->options = &options;
+        put->options = options;
         put->bytes = bytes;
     }
-    gpuq_job *job;
-    TRY(job_submit((gpuq_job *)put, &request, result_create(0), &job, err));
+    return job_submit((gpuq_job *)put, &request, result_create(0), out, err);
+}
+
+gpuq_status gpuq_put_wait(gpuq_job *job, gpuq_array **out, gpuq_error *err)
+{
     return arrays_wait(job, &put_kind, out, err);
+}
+
+gpuq_status gpuq_put(gpuq_client *client, const gpuq_put_options *options, gpuq_array **out,
+                     gpuq_error *err)
+{
+    gpuq_job *job;
+    TRY(gpuq_put_submit(client, options, &job, err));
+    return gpuq_put_wait(job, out, err);
 }
 
 /* ---- get ---- */

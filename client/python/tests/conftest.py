@@ -27,7 +27,7 @@ import gpuq  # noqa: E402
 
 @pytest.fixture(scope="session", autouse=True)
 def own_environment(tmp_path_factory):
-    """This process, and any Python that it starts, finds this package and no daemon of the user's."""
+    """This process and those that it starts find this package, and no daemon of the user's."""
     environment = harness.clean_environment(tmp_path_factory.mktemp("home"))
     with pytest.MonkeyPatch.context() as patch:
         for name in os.environ.keys() - environment.keys() - {"GPUQ_BUILD"}:

@@ -141,5 +141,9 @@ class IntegrationWarning(UserWarning):
     """An integral missed its tolerance."""
 
 
+class DataWarning(UserWarning):
+    """Something about a file or a table that its reader should know, such as a column left out."""
+
+
 class FallbackWarning(UserWarning):
     """The daemon of a contact file is down, and a private one serves in its place."""

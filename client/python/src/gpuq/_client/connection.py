@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import addressof, byref, c_void_p
 from typing import Any
 
@@ -73,6 +73,26 @@ class Connection:
         if wait(self._job, byref(result), self._error_ref):
             raise exception(self._error)
         return result
+
+    def run_jobs(
+        self,
+        submit: Callable[..., int],
+        wait: Callable[..., int],
+        requests: Sequence[Any],
+        progress: ProgressOption,
+    ) -> None:
+        """Several, which share their round trips. A failure leaves the connection busy."""
+        client = self.client
+        self.is_busy = True
+        for options in requests:
+            self._ask_for_progress(options, progress)
+            call(submit, client, byref(options), self._job_ref)
+        with Reporter(progress) as reporter:
+            for _ in requests:
+                while not (job := blocking.gpuq_poll(client, TICK_MS)):
+                    self._report(reporter)
+                call(wait, c_void_p(job), None)
+        self.is_busy = False
 
     def call(self, function: Callable[..., int], *arguments: Any) -> None:
         """A function that takes the client first and blocks."""

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from numpy.typing import ArrayLike
@@ -11,8 +11,8 @@ from gpuq import errors
 from gpuq._client.connection import Connection
 from gpuq._client.daemons import PrivateDaemon, RunningDaemon
 from gpuq._client.elements import as_elements
+from gpuq._client.options import Setting
 from gpuq._client.sent_arrays import SentArrays
-from gpuq.progress import ProgressOption
 
 _Value = TypeVar("_Value")
 _LOST = errors.UnreachableError, errors.UnknownOutcomeError
@@ -45,21 +45,19 @@ class Connections:
 
     def use_with(
         self,
-        arrays: Mapping[str, ArrayLike] | None,
+        arrays: Mapping[str, ArrayLike],
         text: Callable[[], str],
-        progress: ProgressOption,
+        setting: Setting,
         work: Callable[[Connection], _Value],
     ) -> _Value:
         """The same, on a connection that holds `arrays`. `text` gives all the formulas."""
-        if not arrays:
-            return self.use(work)
         elements = {name: as_elements(values, name) for name, values in arrays.items()}
         may_repeat = isinstance(self.daemon, RunningDaemon) and self.daemon.reconnect_ms > 0
         sent = self._borrow_with_arrays()
         while True:
             is_sent = False
             try:
-                sent.send(elements, text, progress)
+                sent.send(elements, text, setting)
                 is_sent = True
                 value = work(sent.connection)
             except BaseException as failure:
@@ -73,6 +71,18 @@ class Connections:
             else:
                 self._return_with_arrays(sent)
                 return value
+
+    def use_with_any(
+        self,
+        arrays: Mapping[str, ArrayLike] | None,
+        formulas: Sequence[str | None],
+        setting: Setting,
+        work: Callable[[Connection], _Value],
+    ) -> _Value:
+        """Whichever of the two it takes."""
+        if not arrays:
+            return self.use(work)
+        return self.use_with(arrays, lambda: "\n".join(filter(None, formulas)), setting, work)
 
     def close(self) -> None:
         self.closed = True

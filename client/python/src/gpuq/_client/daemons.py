@@ -9,7 +9,16 @@ from typing import NamedTuple
 from gpuq import errors
 from gpuq._client import abi
 from gpuq._client.connection import Connection
-from gpuq._client.library import PREFIX, Owned, blocking, encode_optional, fetch, quick, sized
+from gpuq._client.library import (
+    PREFIX,
+    Owned,
+    blocking,
+    decode,
+    encode_optional,
+    fetch,
+    quick,
+    sized,
+)
 from gpuq._client.waiting import BackgroundCall
 from gpuq.progress import SlowStartNote
 
@@ -52,6 +61,9 @@ class RunningDaemon(NamedTuple):
     timeout_ms: int
     reconnect_ms: int
 
+    def __str__(self) -> str:
+        return f"at {decode(self.contact.address or self.contact.contact_file or b'')}"
+
     def connect(self, wait: bool = True) -> Connection:
         return self.contact.connect(
             timeout_ms=self.timeout_ms,
@@ -74,6 +86,9 @@ class PrivateDaemon:
         self._contact: Contact | None = None
         self._owner: Connection | None = None  # takes no jobs, since the daemon ends with it
         self._lock = threading.Lock()
+
+    def __str__(self) -> str:
+        return "on a private daemon"
 
     def connect(self) -> Connection:
         with self._lock:

@@ -1,14 +1,12 @@
 """NumPy arrays as the library takes them."""
 
-from ctypes import c_uint64
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpuq import errors
-from gpuq._client import abi
-from gpuq._client.library import DTYPES, encode, sized
+from gpuq._client.library import DTYPES
 
 _NUMBERS = {np.dtype(name): number for number, name in DTYPES.items()}
 _ADVICE = {
@@ -47,17 +45,3 @@ def as_elements(values: ArrayLike, name: str) -> NDArray[Any]:
     if array.flags.c_contiguous and array.dtype in _NUMBERS:
         return array
     return np.asarray(array, DTYPES[dtype_number(array.dtype, name)], order="C")
-
-
-def put_options(name: str, elements: NDArray[Any], lifetime: int) -> abi.PutOptions:
-    options = sized(
-        abi.PutOptions,
-        name=encode(name),
-        lifetime=lifetime,
-        dtype=_NUMBERS[elements.dtype],
-        dims=elements.ndim,
-        shape=(c_uint64 * elements.ndim)(*elements.shape),
-        data=elements.ctypes.data,
-    )
-    options.elements = elements  # keeps `data` alive
-    return options

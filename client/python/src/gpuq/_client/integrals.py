@@ -2,23 +2,31 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from ctypes import c_char_p, sizeof
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from gpuq import errors
-from gpuq._client import abi, sweeps
+from gpuq._client import abi, queries, sweeps
 from gpuq._client.connection import Connection
-from gpuq._client.library import METHODS, OUTCOMES, Owned, blocking, decode, encode, quick
-from gpuq._client.options import numbers, set_parameters
+from gpuq._client.library import (
+    METHODS,
+    OUTCOMES,
+    Owned,
+    decode,
+    decode_all,
+    encode,
+    listed,
+    quick,
+    view,
+)
+from gpuq._client.options import Ranges, ends_of, numbers, set_parameters
 from gpuq.integral import Integral
 from gpuq.progress import ProgressOption
 
-Limit = str | ArrayLike
-Ranges = Mapping[str, Sequence[Limit] | NDArray[Any]]
 Points = Mapping[str, float | str | Iterable[float | str]]
 
 _METHOD_NUMBERS = {name: number for number, name in METHODS.items()}
@@ -61,7 +69,7 @@ class IntegralRequest:
         if self._swept:
             self._split_complex(ranges)
             options.formula = encode("".join(self._definitions.values()) + formula)
-        options.ranges = (abi.Range * len(ranges))(*map(self._range, ranges, ranges.values()))
+        options.ranges = listed(abi.Range, [self._range(*each) for each in ranges.items()])
         options.range_count = len(ranges)
 
     def text(self) -> str:
@@ -79,7 +87,7 @@ class IntegralRequest:
         names = [grad] if isinstance(grad, str) else list(grad)
         for name in self._definitions.keys() & names:
             raise errors.InvalidError(f"a derivative needs a real parameter, and {name} is complex")
-        self.options.grads = (c_char_p * len(names))(*map(encode, names))
+        self.options.grads = listed(c_char_p, [encode(name) for name in names])
         self.options.grad_count = len(names)
 
     def _split_complex(self, ranges: Ranges) -> None:
@@ -100,12 +108,7 @@ class IntegralRequest:
         return encode(f"({needed}{text}\n)" if needed else text)
 
     def _range(self, variable: str, limits: Any) -> tuple[Any, ...]:
-        try:
-            lower, upper = () if isinstance(limits, str) else limits
-        except (TypeError, ValueError):
-            raise errors.InvalidError(
-                f"{variable}={limits!r} is neither an option nor a range, (lower, upper)"
-            ) from None
+        lower, upper = ends_of(variable, limits)
         if isinstance(lower, (float, int)) and isinstance(upper, (float, int)):
             return encode(variable), lower, upper
         lower, lower_formula = self._limit(lower, "lower", variable)
@@ -129,10 +132,11 @@ class IntegralRequest:
             raise errors.InvalidError(f"give {what} under its variable, as in {{'x': [0.5]}}")
         lists = []
         for variable, given in points.items():
-            is_one = isinstance(given, str) or not np.iterable(given)
-            texts = [self._point(point, what) for point in ([given] if is_one else given)]  # type: ignore[union-attr]
-            lists.append((encode(variable), len(texts), None, (c_char_p * len(texts))(*texts)))
-        return (abi.Breaks * len(lists))(*lists)
+            is_list = np.iterable(given) and not isinstance(given, str)
+            places: Any = given if is_list else [given]
+            texts = [self._point(place, what) for place in places]
+            lists.append((encode(variable), len(texts), None, listed(c_char_p, texts)))
+        return listed(abi.Breaks, lists)
 
     def _point(self, point: Any, what: str) -> bytes:
         if isinstance(point, str):
@@ -172,7 +176,7 @@ class IntegralRequest:
         self.options = probe = abi.IntegrateOptions.from_buffer_copy(given)
         try:
             variables = [(given.ranges[i].variable,) for i in range(given.range_count)]
-            probe.ranges = (abi.Range * len(variables))(*variables)
+            probe.ranges = listed(abi.Range, variables)
             probe.breaks_count = probe.poles_count = 0
             sweeps.set_sweeps(probe, dict.fromkeys(self._swept, np.ones(1)), (1,))
             return self._ask(connection, (1,))._blank(shape)
@@ -180,8 +184,7 @@ class IntegralRequest:
             self.options = given
 
     def _most_items(self, connection: Connection) -> int:
-        status = connection.fetch(blocking.gpuq_pool_status)
-        limit: int = status.read(abi.Pool).max_sweep_items
+        limit = queries.status(connection).max_sweep_items
         outputs = np.size(self._blank(connection, ()).value) * (1 + self.options.grad_count)
         return max(1, min(limit, _OUTPUTS_PER_ITEM * limit // int(outputs)))
 
@@ -217,7 +220,7 @@ def _read(result: Owned, shape: tuple[int, ...]) -> Integral:
         answer.seconds,
     )
     if answer.remark_count:
-        integral.remarks = tuple(map(decode, answer.remarks[: answer.remark_count]))
+        integral.remarks = decode_all(answer.remarks, answer.remark_count)
     if answer.per_worker_count:
         integral.per_worker = tuple(answer.per_worker[: answer.per_worker_count])
     if not (answer.dims or answer.is_complex or answer.grad_count):
@@ -226,8 +229,8 @@ def _read(result: Owned, shape: tuple[int, ...]) -> Integral:
     full_shape = (*shape, answer.components) if answer.is_vector else shape
 
     def read(estimates: abi.Estimates) -> tuple[Any, Any]:
-        values = result.view(estimates.values, full_shape, "c16" if answer.is_complex else "f8")
-        bounds = result.view(estimates.errors, full_shape, "f8")
+        values = view(result, estimates.values, full_shape, "c16" if answer.is_complex else "f8")
+        bounds = view(result, estimates.errors, full_shape, "f8")
         return (values, bounds) if full_shape else (values.item(), bounds.item())
 
     integral.value, integral.error = read(answer.estimates[0])
@@ -235,5 +238,5 @@ def _read(result: Owned, shape: tuple[int, ...]) -> Integral:
         name = decode(pointer[0].parameter)
         integral.grad[name], integral.grad_error[name] = read(pointer[0])
     if shape:
-        integral._outcomes = result.view(answer.outcomes, shape, "u1")
+        integral._outcomes = view(result, answer.outcomes, shape, "u1")
     return integral

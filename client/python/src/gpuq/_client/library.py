@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import byref, c_bool, c_char_p, c_int, c_void_p
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,8 +14,17 @@ from numpy.typing import DTypeLike, NDArray
 from gpuq import errors
 from gpuq._client import abi
 
-# A wheel and a build folder both have lib/ and bin/.
-PREFIX = Path(os.environ.get("GPUQ_BUILD") or Path(__file__).parents[1] / "_native").absolute()
+
+def _find_prefix() -> Path:
+    """What has lib/ and bin/: a wheel's own folder or, in a checkout, its build."""
+    package = Path(__file__).resolve().parents[1]
+    if (package / "_native").is_dir():
+        return package / "_native"
+    checkout = (package / "../../../..").resolve()
+    return checkout / os.environ.get("GPUQ_BUILD", "build")
+
+
+PREFIX = _find_prefix()
 _PATH = PREFIX / "lib" / "libgpuq.so.0"
 
 try:
@@ -29,7 +38,7 @@ except (OSError, AttributeError) as cause:
     raise ImportError(
         f"gpuq cannot load its library: {cause}\n"
         "Install the package with pip, on a host with the system packages that its build needs; "
-        "or, in a checkout, run `./dev build` and set GPUQ_BUILD to the build folder."
+        "or, in a checkout, run `./dev build`."
     ) from cause
 
 blocking.gpuq_poll.restype = c_void_p
@@ -69,6 +78,10 @@ def decode(text: bytes) -> str:
     return text.decode(errors="replace")
 
 
+def decode_all(texts: Any, count: int) -> tuple[str, ...]:
+    return tuple(map(decode, texts[:count]))
+
+
 def exception(error: abi.Error) -> errors.Error:
     return errors.for_status(STATUSES.get(error.status, "unknown"), decode(error.message))
 
@@ -88,6 +101,11 @@ def sized(kind: type[_Struct], **fields: Any) -> _Struct:
     return kind(ctypes.sizeof(kind), **fields)
 
 
+def listed(kind: Any, items: Sequence[Any]) -> Any:
+    """A C array. A struct may be given as a tuple of its first fields."""
+    return (kind * len(items))(*items)
+
+
 class Owned(c_void_p):
     """Receives a result, and releases it once neither it nor a view of it is in use."""
 
@@ -99,24 +117,21 @@ class Owned(c_void_p):
         assert self.value
         return kind.from_address(self.value)
 
-    def view(self, address: int | None, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-        """An array over memory of the result, without a copy."""
-        if 0 in shape:
-            return np.empty(shape, dtype)
-        return np.asarray(_Memory(self, address, shape, np.dtype(dtype)))
-
 
 class _Memory:
-    def __init__(
-        self, owner: Owned, address: int | None, shape: tuple[int, ...], dtype: np.dtype[Any]
-    ) -> None:
+    def __init__(self, owner: object, interface: dict[str, Any]) -> None:
         self.owner = owner
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (address, False),
-            "shape": shape,
-            "typestr": dtype.str,
-        }
+        self.__array_interface__ = interface
+
+
+def view(
+    owner: object, address: int | None, shape: tuple[int, ...], dtype: DTypeLike
+) -> NDArray[Any]:
+    """An array over memory that lasts as long as `owner`, without a copy."""
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    layout = {"shape": shape, "typestr": np.dtype(dtype).str}
+    return np.asarray(_Memory(owner, {"version": 3, "data": (address, False), **layout}))
 
 
 def fetch(function: Callable[..., int], *arguments: Any) -> Owned:

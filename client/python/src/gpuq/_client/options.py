@@ -2,18 +2,27 @@
 
 import math
 import operator
-from collections.abc import Mapping
-from typing import Any, SupportsComplex, SupportsFloat
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpuq import errors
 from gpuq._client import abi
 from gpuq._client.elements import plain_array
-from gpuq._client.library import encode
+from gpuq._client.library import encode, listed
+from gpuq.progress import ProgressOption
 
-Number = SupportsFloat | SupportsComplex
+Limit = str | ArrayLike
+Ranges = Mapping[str, Sequence[Limit] | NDArray[Any]]
+
+
+class Setting(NamedTuple):
+    """What every request takes."""
+
+    timeout_ms: int = 0
+    progress: ProgressOption = None
 
 
 def milliseconds(seconds: float | None, name: str = "timeout") -> int:
@@ -36,6 +45,37 @@ def whole(number: float, name: str, least: int = 0, most: int = 2**64 - 1) -> in
         pass
     raise errors.InvalidError(
         f"{name} must be a whole number from {least} to {most}, not {number!r}"
+    )
+
+
+def tolerance(value: float, name: str) -> float:
+    if not value >= 0:
+        raise errors.InvalidError(f"{name} must be zero or more, not {value!r}")
+    return value
+
+
+def all_ranges(ranges: Ranges | None, keywords: Ranges) -> Ranges:
+    """Those of a mapping, and then those of keyword arguments."""
+    if ranges is None:
+        return keywords
+    if not isinstance(ranges, (dict, Mapping)):
+        raise errors.InvalidError(f"give a range under its variable, as in x=(0, 1), not {ranges}")
+    if not keywords:
+        return ranges
+    for variable in ranges.keys() & keywords.keys():
+        raise errors.InvalidError(f"{variable} has two ranges")
+    return {**ranges, **keywords}
+
+
+def ends_of(variable: str, limits: Any) -> tuple[Any, Any]:
+    try:
+        if not isinstance(limits, (str, set, range)):
+            lower, upper = limits
+            return lower, upper
+    except (TypeError, ValueError):
+        pass
+    raise errors.InvalidError(
+        f"{variable}={limits!r} is neither an option nor a range, (lower, upper)"
     )
 
 
@@ -66,9 +106,9 @@ def set_parameters(options: Any, params: Mapping[str, Any]) -> dict[str, NDArray
                 complexes.append((encode(name), value.real, value.imag))
                 continue
         reals.append((encode(name), value))
-    options.parameters = (abi.Parameter * len(reals))(*reals)
+    options.parameters = listed(abi.Parameter, reals)
     options.parameter_count = len(reals)
     if complexes:
-        options.complex_parameters = (abi.ComplexParameter * len(complexes))(*complexes)
+        options.complex_parameters = listed(abi.ComplexParameter, complexes)
         options.complex_parameter_count = len(complexes)
     return arrays

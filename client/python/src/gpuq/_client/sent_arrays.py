@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuq._client import abi
+from gpuq._client.arrays import attach, remove
 from gpuq._client.connection import Connection
-from gpuq._client.elements import put_options
-from gpuq._client.library import blocking, encode
-from gpuq.progress import ProgressOption
+from gpuq._client.options import Setting
 
 # Each kept array takes its size here and on the daemon, where it counts against the user's
 # allowance and takes at least a block of 16,384 elements.
@@ -23,6 +21,14 @@ class _Kept(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     data: bytes | None  # None: too large to keep
+
+    @staticmethod
+    def of(array: NDArray[Any]) -> "_Kept":
+        data = array.tobytes() if array.nbytes <= MOST_KEPT_BYTES else None
+        return _Kept(array.dtype, array.shape, data)
+
+    def array(self) -> NDArray[Any]:
+        return np.ndarray(self.shape, self.dtype, self.data)
 
     def equals(self, array: NDArray[Any]) -> bool:
         # startswith() compares in place.
@@ -46,7 +52,7 @@ class SentArrays:
         self._has_grown = False
 
     def send(
-        self, arrays: Mapping[str, NDArray[Any]], text: Callable[[], str], progress: ProgressOption
+        self, arrays: Mapping[str, NDArray[Any]], text: Callable[[], str], setting: Setting
     ) -> None:
         """Makes `arrays` all that formulas with this text can see of the connection's."""
         others = self._kept.keys() - arrays.keys()
@@ -55,12 +61,19 @@ class SentArrays:
             for name in others:
                 if _may_name(formulas, name):  # it would hide a resident array, or a mistake
                     self._remove(name)
+        self.connection.is_busy = True  # so that it is closed if the record comes to be wrong
+        changed = {}
         for name, array in arrays.items():
-            kept = self._kept.get(name)
+            kept = self._kept.pop(name, None)
             if kept is None or not kept.equals(array):
-                kept = self._put(name, array, progress)
-            self._kept.pop(name, None)
+                kept = _Kept.of(array)
+                # The copy is sent, since another thread may be changing the array.
+                changed[name] = kept.array() if kept.data else array
             self._kept[name] = kept
+        if changed:
+            self._has_grown = True
+            attach(self.connection, changed, setting)
+        self.connection.is_busy = False
 
     def trim(self) -> None:
         """Removes what exceeds the budget."""
@@ -79,15 +92,6 @@ class SentArrays:
                 size += len(kept.data)
                 count += 1
 
-    def _put(self, name: str, array: NDArray[Any], progress: ProgressOption) -> _Kept:
-        data = array.tobytes() if array.nbytes <= MOST_KEPT_BYTES else None
-        if data:  # the copy is sent, since another thread may be changing the array
-            array = np.frombuffer(data, array.dtype).reshape(array.shape)
-        options = put_options(name, array, abi.ON_CONNECTION)
-        self.connection.transfer(blocking.gpuq_put, options, progress)
-        self._has_grown = True
-        return _Kept(array.dtype, array.shape, data)
-
     def _remove(self, name: str) -> None:
-        self.connection.call(blocking.gpuq_remove, encode(name))
+        remove(self.connection, name)
         del self._kept[name]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpuq import errors
 from gpuq._client import abi
-from gpuq._client.library import encode
+from gpuq._client.library import encode, listed
 
 Swept = Mapping[str, NDArray[Any]]
 
@@ -37,8 +37,8 @@ def _grid_order(swept: Swept, shape: tuple[int, ...]) -> list[str] | None:
 
 def _set_lists(options: abi.IntegrateOptions, lists: Swept, items: int) -> None:
     lists = {name: np.ascontiguousarray(values) for name, values in lists.items()}
-    options.sweeps = (abi.Sweep * len(lists))(
-        *[(encode(name), 0, 0, values.ctypes.data) for name, values in lists.items()]
+    options.sweeps = listed(
+        abi.Sweep, [(encode(name), 0, 0, values.ctypes.data) for name, values in lists.items()]
     )
     options.sweep_count = len(lists)
     options.items = items
@@ -53,7 +53,7 @@ def set_sweeps(options: abi.IntegrateOptions, swept: Swept, shape: tuple[int, ..
         _set_lists(options, swept, items)
     elif order := _grid_order(swept, shape):
         _set_lists(options, {name: swept[name] for name in order}, items)
-        options.grid = (c_size_t * len(order))(*[swept[name].size for name in order])
+        options.grid = listed(c_size_t, [swept[name].size for name in order])
     else:
         _set_lists(options, {name: np.broadcast_to(swept[name], shape) for name in swept}, items)
 

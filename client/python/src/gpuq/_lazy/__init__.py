@@ -1,0 +1,1 @@
+"""What stands behind lazy arrays: their graphs, and the requests that compute them."""

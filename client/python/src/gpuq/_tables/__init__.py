@@ -1,0 +1,1 @@
+"""Reads tables and files, and makes their columns resident."""
