@@ -20,14 +20,16 @@ import rows_calls  # noqa: E402, F401
 import rows_hard  # noqa: E402, F401
 import rows_integrals  # noqa: E402, F401
 import rows_latency  # noqa: E402, F401
+import rows_python  # noqa: E402, F401
 import rows_sweeps  # noqa: E402, F401
 from rig import ROWS, Rig  # noqa: E402
 
 
 def run_row(rig, name, lines):
-    function, needs_gpu = ROWS[name]
-    if needs_gpu and not rig.has_gpu:
-        print(report.table_row([name, "skipped: no GPU", *[""] * 6]))
+    function, needs_gpu, needs_python = ROWS[name]
+    if (needs_gpu and not rig.has_gpu) or (needs_python and not rig.python):
+        lack = "no GPU" if needs_gpu else "no --python"
+        print(report.table_row([name, f"skipped: {lack}", *[""] * 6]))
         return
     for line in function(rig):
         line.row = name
@@ -42,6 +44,8 @@ def main():
     parser.add_argument("--no-peers", action="store_true", help="leave out the slow peers")
     parser.add_argument("--interpreters", type=Path, metavar="DIR",
                         help="keep the built interpreters there, for the next run")
+    parser.add_argument("--python", metavar="PROGRAM",
+                        help="a Python with NumPy, SciPy and bytecode, for the row of that name")
     parser.add_argument("--chart", type=Path, metavar="SVG")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(known):
@@ -49,7 +53,7 @@ def main():
 
     lines, failed = [], []
     with tempfile.TemporaryDirectory(prefix="gpuq-bench-") as folder:
-        rig = Rig(folder, not options.no_peers, options.interpreters)
+        rig = Rig(folder, not options.no_peers, options.interpreters, options.python)
         try:
             print(f"On {rig.main.ask('devices')['devices'][0]['name']}\n\n{report.table_head()}")
             for name in options.rows or known:

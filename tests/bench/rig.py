@@ -54,10 +54,10 @@ class Line:
         return self.ours >= self.target if self.is_rate else self.ours <= self.target
 
 
-def row(name, needs_gpu=False):
+def row(name, needs_gpu=False, needs_python=False):
     """Registers a generator of Lines."""
     def register(function):
-        ROWS[str(name)] = (function, needs_gpu)
+        ROWS[str(name)] = (function, needs_gpu, needs_python)
         return function
     return register
 
@@ -97,7 +97,8 @@ class Failures:
 
 
 class Rig:
-    def __init__(self, folder, with_peers, interpreters=None):
+    def __init__(self, folder, with_peers, interpreters=None, python=None):
+        self.python = python
         self.folder = Path(folder)
         self.interpreters = interpreters or self.folder / "interpreters"
         self.started_backends = set()
@@ -162,10 +163,15 @@ class Rig:
             return result | {"values": np.fromfile(saved.name)}
 
     def time_calls(self, daemon, calls, *request, **options):
-        """The same in the steady state: a run is made again if any of it was interpreted."""
+        """The same in the steady state."""
+        return self.in_steady_state(daemon,
+                                    lambda: self.run_calls(daemon, calls, *request, **options))
+
+    def in_steady_state(self, daemon, run):
+        """A run is made again if any of it was interpreted."""
         for _ in range(RUNS_TO_COMPILE):
             before = daemon.launches()["interpreted"]
-            result = self.run_calls(daemon, calls, *request, **options)
+            result = run()
             if daemon.launches()["interpreted"] == before:
                 break
             daemon.await_compiles()

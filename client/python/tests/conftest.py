@@ -43,10 +43,12 @@ def daemon(pools):  # noqa: F811
     return pools(0)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_pool(daemon):
+    """One file's resident arrays are gone before the next file's tests."""
     with gpuq.connect(contact=daemon.home / "contact.yaml") as connected:
         yield connected
+        connected.remove(*connected.arrays().values())
 
 
 @pytest.fixture

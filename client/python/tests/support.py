@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,10 @@ from harness import PATIENCE, wait_until
 
 ENDLESS = "sum(sin(n))"
 FOREVER = {"n": (1, 10**15)}
+
+no_service = pytest.mark.skipif(
+    Path("/etc/gpuq/contact.yaml").exists(), reason="this host has a shared service"
+)
 
 
 def start_python(code, *arguments, env=None, python=sys.executable, **options):
@@ -44,6 +49,10 @@ def connect_to(daemon, **options):
     return gpuq.connect(contact=daemon.home / "contact.yaml", **options)
 
 
+def await_idle(pool):
+    wait_until(lambda: not pool.jobs(), "the jobs to end")
+
+
 @contextlib.contextmanager
 def endless_job(pool):
     """Runs in another thread during the block, and is then cancelled."""
@@ -54,6 +63,7 @@ def endless_job(pool):
             pool.reduce(ENDLESS, **FOREVER)
         failures.append(failure)
 
+    await_idle(pool)
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     (job,) = wait_until(pool.jobs, "the job")

@@ -7,7 +7,6 @@ import signal
 import socket
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,10 +16,15 @@ import gpuq
 import harness
 from gpuq import progress
 from harness import PATIENCE, ProcessHandle, wait_until
-from support import ENDLESS, FOREVER, connect_to, endless_job, run_python, running_python
-
-no_service = pytest.mark.skipif(
-    Path("/etc/gpuq/contact.yaml").exists(), reason="this host has a shared service"
+from support import (
+    ENDLESS,
+    FOREVER,
+    await_idle,
+    connect_to,
+    endless_job,
+    no_service,
+    run_python,
+    running_python,
 )
 
 
@@ -167,7 +171,7 @@ def test_forked_children_share_the_daemon_and_leave_the_parents_work_alone(confi
         work(0)
         thread = threading.Thread(target=endless)
         thread.start()
-        while not pool.jobs():
+        while not (jobs := [job for job in pool.jobs() if "sin" in job.summary]):
             pass
         with multiprocessing.get_context("fork").Pool(2) as children:
             print(children.map(work, range(4)), flush=True)
@@ -175,7 +179,7 @@ def test_forked_children_share_the_daemon_and_leave_the_parents_work_alone(confi
             pool.close()
             sys.exit()
         print(os.wait()[1], work(0))
-        pool.cancel(*pool.jobs())
+        pool.cancel(*jobs)
         thread.join()
     """
     assert run_python(code, config)[0] == "[3.0, 4.0, 5.0, 6.0]\n0 3.0\ncancelled\n"
@@ -210,7 +214,7 @@ class Interrupted(BaseException):
 
 
 @pytest.mark.parametrize("transfer", [lambda p: p.get("a"), lambda p: p.put("b", np.ones(1 << 22))])
-def test_a_signal_ends_a_transfer_that_is_held_up(daemon, transfer):
+def test_a_signal_ends_a_transfer_that_is_held_up(daemon, shared_pool, transfer):
     def interrupt(signal_number, frame):
         if any(each.name in ("run_job", "result") for each in traceback.extract_stack(frame)):
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -222,6 +226,7 @@ def test_a_signal_ends_a_transfer_that_is_held_up(daemon, transfer):
         with connect_to(daemon) as pool:
             held = pool.put("a", [4], persist=False)
             os.kill(daemon.pids[0], signal.SIGSTOP)
+            wait_until(lambda: daemon.handles[0].read_stat()[0] == "T", "the daemon to stop")
             with pytest.raises(Interrupted):
                 signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
                 transfer(pool)
@@ -249,9 +254,10 @@ def test_a_progress_function_is_called_and_can_cancel(pool):
         assert report.job == pool.jobs()[0].id and 0 <= report.fraction < 1
         raise Interrupted
 
+    await_idle(pool)
     with pytest.raises(Interrupted):
         pool.reduce(ENDLESS, progress=stop, **FOREVER)
-    wait_until(lambda: not pool.jobs(), "the job to be cancelled")
+    await_idle(pool)
 
 
 def test_a_bar_is_drawn_on_a_terminal_and_erased(pool, daemon):
@@ -262,6 +268,7 @@ def test_a_bar_is_drawn_on_a_terminal_and_erased(pool, daemon):
         except gpuq.CancelledError:
             print("the end", file=sys.stderr)
     """
+    await_idle(pool)
     screen, terminal = pty.openpty()
     shown = b""
     with running_python(code, daemon.home / "contact.yaml", stderr=terminal):

@@ -133,7 +133,7 @@ def test_integers_stay_exact(pool):
         ids - np.full(3, large)
 
 
-def test_a_result_is_of_the_data_when_it_was_asked_for(daemon):
+def test_a_result_is_of_the_data_when_it_was_asked_for(daemon, shared_pool):
     with connect_to(daemon) as pool:
         x = pool.put("changing", [1.0, 2.0])
         before, doubled, nothing = x.sum(), 2 * x, x.min(where=x > 9)
