@@ -27,6 +27,9 @@ enum {
 
 /* Within these, no square overflows, and none that matters underflows. */
 #define IS_EXTREME(n) "(" n " > 1e290 || " n " < 1e-290)"
+/* Between those it is 1. If the branch that is not taken underflowed, the host would weigh a loss
+ * of range at every point. */
+#define SET_SCALE "s = where(n > 1e290, 0.5^600, where(n < 1e-290, 2.0^600, 1.0));"
 
 static const struct function functions[] = {
     [COMPLEX] = {.name = "complex", .parameters = {"re", "im"}},
@@ -62,20 +65,20 @@ static const struct function functions[] = {
      .parameters = {"x", "y"},
      .is_internal = true,
      .definition = "where(vanishes(y), abs(x), where(vanishes(x), abs(y),"
-                   "n = x*x + y*y; s = where(n > 1, 0.5^600, 2.0^600);"
+                   "n = x*x + y*y;" SET_SCALE
                    "seamless(" IS_EXTREME("n") ", sqrt((x*s)*(x*s) + (y*s)*(y*s))/s, sqrt(n))))"},
     /* That of an infinity is 0. As 1/size, in parts that do not cancel, it shows
      * passes/range_loss.c about how much an overflow has lost. */
     {.name = "reciprocal",
      .parameters = {"z"},
      .is_internal = true,
-     .of_complex = "x = real(z); y = imag(z);"
-                   "n = x*x + y*y; q = 1/n; plain = complex(x*q, -(y*q));"
-                   "where(keep_range(x, y), plain,"
-                   "s = where(n > 1, 0.5^600, 2.0^600); u = x*s; v = y*s; size = abs(x) + abs(y);"
-                   "r = 1/where(size == inf, size, u*u + v*v);"
-                   "scaled = where(size == inf, complex(r, 0.7*r), complex(u*r*s, -(v*r*s)));"
-                   "seamless(" IS_EXTREME("n") ", scaled, plain))"},
+     .of_complex =
+         "x = real(z); y = imag(z);"
+         "n = x*x + y*y; q = 1/n; plain = complex(x*q, -(y*q));"
+         "where(keep_range(x, y), plain," SET_SCALE "u = x*s; v = y*s; size = abs(x) + abs(y);"
+         "r = 1/where(size == inf, size, u*u + v*v);"
+         "scaled = where(size == inf, complex(r, 0.7*r), complex(u*r*s, -(v*r*s)));"
+         "seamless(" IS_EXTREME("n") ", scaled, plain))"},
     /* i z and -i z, with no zero added to either part. */
     {.name = "times_i",
      .parameters = {"z"},

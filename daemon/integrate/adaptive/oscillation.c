@@ -7,11 +7,14 @@
  * changes its law far out (foresight.c), it is integrated as a function of its own (mean.c). */
 #include "daemon/integrate/adaptive/tail.h"
 #include "daemon/integrate/analysis/divergence.h"
+#include "daemon/integrate/analysis/underflow.h"
 
 enum {
     LEAST_LEVEL_PARTS = 16, /* what the window itself needs */
+    DEAD_LEVEL_PARTS = 4,
     ENVELOPE_SAMPLES = 48,
-    SCANNED_OCTAVES = 64, /* for places where a phase stands still */
+    DEAD_ENVELOPE_SAMPLES = 4, /* beyond a dead stretch, if even wide numbers make them zero */
+    FINE_STRIDES = 4,          /* in an octave */
 };
 
 #define PANEL_PHASE 6.0
@@ -80,23 +83,69 @@ static void reach_enough_periods(const struct mesh *mesh, struct tail *tail)
     }
 }
 
+/* A scan asks for two digits of a phase's steps, which doubles have while they stay in range. */
+static long double rough_phase(const struct mesh *mesh, const struct tail *tail,
+                               const struct expr_feature *item, long double offset)
+{
+    double phase;
+    if (tail_spares_wide(mesh, tail) && item->place == FEATURE_PHASE &&
+        !evaluate_leaves_range(mesh->run->integral->evaluator, item->g, &(double){(double)offset},
+                               &phase) &&
+        isfinite(phase))
+        return phase;
+    return oscillation_phase(mesh, tail, item, offset);
+}
+
+/* A phase at the strides along a tail, each worked out when it is first needed. */
+struct phase_scan {
+    const struct expr_feature *item;
+    int strides_per_octave, known;
+    double start, stride;
+    long double offset, phases[SCANNED_OCTAVES * FINE_STRIDES + 1];
+};
+
+static void scan_begin(struct phase_scan *scan, const struct tail *tail,
+                       const struct expr_feature *item, int strides_per_octave)
+{
+    scan->item = item;
+    scan->strides_per_octave = strides_per_octave;
+    scan->known = 0;
+    scan->offset = scan->start = tail->start;
+    scan->stride = pow(tail->ratio, 1.0 / strides_per_octave);
+}
+
+static long double scan_phase(const struct mesh *mesh, const struct tail *tail,
+                              struct phase_scan *scan, int stride)
+{
+    while (scan->known <= stride) {
+        scan->phases[scan->known++] = rough_phase(mesh, tail, scan->item, scan->offset);
+        scan->offset *= scan->stride;
+    }
+    return scan->phases[stride];
+}
+
 /* Where a phase stands still, or keeps pace with another, the integrand stops oscillating. Past the
  * last such place each stride adds more phase than the one before, and the phase that leads in the
  * end is either well ahead or in its final ratio to this one. Returns an offset that is past it. */
 static double find_stationary_point(const struct mesh *mesh, const struct tail *tail,
-                                    const struct expr_feature *item,
-                                    const struct expr_feature *leader, int strides_per_octave)
+                                    const struct expr_feature *item, struct phase_scan *leader)
 {
+    if (leader->start != tail->start)
+        scan_begin(leader, tail, leader->item, leader->strides_per_octave);
+    const bool leads = item == leader->item;
     long double far = tail->start * powl(tail->ratio, SCANNED_OCTAVES), before = 0;
-    long double final_share = phase_change(mesh, tail, item, far, 2 * far) /
-                              phase_change(mesh, tail, leader, far, 2 * far);
-    double stride = pow(tail->ratio, 1.0 / strides_per_octave), past = tail->start;
-    long double from = tail->start, phase = oscillation_phase(mesh, tail, item, from);
-    for (int i = 0; i < SCANNED_OCTAVES * strides_per_octave && isfinite(phase); i++) {
-        long double to = from * stride, next = oscillation_phase(mesh, tail, item, to),
-                    step = next - phase;
-        long double share =
-            item == leader ? 0 : fabsl(step) / phase_change(mesh, tail, leader, from, to);
+    long double final_share = leads ? 1
+                                    : phase_change(mesh, tail, item, far, 2 * far) /
+                                          phase_change(mesh, tail, leader->item, far, 2 * far);
+    double stride = leader->stride, past = tail->start;
+    long double from = tail->start, phase = rough_phase(mesh, tail, item, from);
+    for (int i = 0; i < SCANNED_OCTAVES * leader->strides_per_octave && isfinite(phase); i++) {
+        if (tail_is_dead_at(tail, (double)from))
+            break;
+        long double to = from * stride, ahead = scan_phase(mesh, tail, leader, i + 1);
+        long double next = leads ? ahead : rough_phase(mesh, tail, item, to);
+        long double step = next - phase, lead = fabsl(ahead - leader->phases[i]);
+        long double share = leads ? 0 : fabsl(step) / (isnan(lead) ? INFINITY : lead);
         bool slows = fabsl(before) > LEVEL_PHASE / 4 && step / before < 0.95L;
         if (slows || (share > 0.3L && !(fabsl(share - final_share) <= share / 8)))
             past = (double)(to * stride);
@@ -118,13 +167,15 @@ static void pass_stationary_points(const struct mesh *mesh, struct tail *tail)
         if (change > most)
             most = change, leader = &analysis->features.items[i];
     }
+    struct phase_scan coarse, fine;
+    scan_begin(&coarse, tail, leader, 1);
+    scan_begin(&fine, tail, leader, FINE_STRIDES);
     for (size_t i = 0; i < analysis->features.count; i++) {
         /* Every octave too far can cost several times the panels, so a find is made again finely.
          */
         const struct expr_feature *item = &analysis->features.items[i];
-        if (tail->is_endless[i] &&
-            find_stationary_point(mesh, tail, item, leader, 1) != tail->start)
-            tail_delay(tail, find_stationary_point(mesh, tail, item, leader, 4));
+        if (tail->is_endless[i] && find_stationary_point(mesh, tail, item, &coarse) != tail->start)
+            tail_delay(tail, find_stationary_point(mesh, tail, item, &fine));
     }
 }
 
@@ -147,11 +198,12 @@ static void place_levels(const struct mesh *mesh, struct tail *tail)
 
 double oscillation_bound_rest(struct mesh *mesh, const struct tail *tail, double offset)
 {
-    double bound = 0;
+    /* Enclosures take an underflow for zero, even that of exp(-x)^0.001. */
+    double x = tail->origin + offset;
+    double bound = PANEL_UNSEEN_SPAN * fabs(offset) * underflow_error_at(mesh->run->analysis, &x);
     if (tail_is_inward(tail)) {
-        double x = tail->origin + offset;
         double end = tail->origin + tail_horizon(tail);
-        return mesh_enclose(mesh, fmin(x, end), fmax(x, end), false, NULL);
+        return bound + mesh_enclose(mesh, fmin(x, end), fmax(x, end), false, NULL);
     }
     for (int octaves = 1; isfinite(bound) && fabs(offset) < fabs(tail_horizon(tail));
          octaves *= 4) {
@@ -171,10 +223,12 @@ struct envelope {
 static struct envelope envelope_at(struct mesh *mesh, const struct tail *tail, int octaves)
 {
     long double offset = ldexpl(tail->start, tail_is_inward(tail) ? -octaves : octaves), mass = 0;
-    for (int i = 0; i < ENVELOPE_SAMPLES; i++) {
+    for (int i = 0; i < ENVELOPE_SAMPLES && !isnan(mass); i++) {
         long double at = offset * (1 + sqrtl(i + 0.3L) / 64);
         struct wide_value f = mesh_evaluate(mesh, tail->origin, at, tail_is_inward(tail));
         mass += fabsl(f.value * at) / ENVELOPE_SAMPLES;
+        if (tail->dead_from != 0 && mass == 0 && i + 1 == DEAD_ENVELOPE_SAMPLES)
+            break;
     }
     long double phase = advance_over(mesh, tail, offset, offset * 1.01L).most;
     return (struct envelope){mass, isfinite(phase) ? mass / phase : NAN};
@@ -201,6 +255,8 @@ static void check_far_out(struct mesh *mesh, struct tail *tail)
         struct envelope far = envelope_at(mesh, tail, octaves);
         if (!isfinite(far.lobe))
             continue;
+        if (far.mass == 0)
+            return;
         struct envelope near = envelope_at(mesh, tail, octaves / 8);
         tail->has_endless_mass = shell_keeps_mass(near.mass, far.mass, DOUBT_OF_ENVELOPES);
         if (shell_keeps_mass(near.lobe, far.lobe, DOUBT_OF_ENVELOPES))
@@ -221,6 +277,7 @@ bool oscillation_try(struct mesh *mesh, double from, double end, double *start)
             is_endless(mesh, &tail, &analysis->features.items[i]);
     if (!tail.oscillates)
         return false;
+    tail_find_dead_stretch(mesh, &tail);
     pass_stationary_points(mesh, &tail);
     tail_pass_landmarks(mesh, &tail);
     place_levels(mesh, &tail);
@@ -236,6 +293,9 @@ static bool add_level(struct mesh *mesh, int number)
         return tail_add_level(mesh, number,
                               fmax(LEAST_LEVEL_PARTS, ceil(phase / MEAN_PANEL_PHASE)));
     }
+    /* As anywhere else, a panel that has too many periods is split if its samples matter. */
+    if (tail_is_dead_at(tail, tail_offset(tail, tail->levels)))
+        return tail_add_level(mesh, number, DEAD_LEVEL_PARTS);
     long double phase = advance_over(mesh, tail, tail_offset(tail, tail->levels),
                                      tail_offset(tail, tail->levels + 1))
                             .most;

@@ -1,19 +1,24 @@
 #include "daemon/integrate/adaptive/tail.h"
 
 #include "daemon/integrate/analysis/divergence.h"
+#include "daemon/integrate/analysis/underflow.h"
 
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MAX_TAILS = 64,
-    FINE_STEPS = 128,     /* of half an octave, since a start later than need be is costly */
-    UNDECIDED_LEVELS = 9, /* of steady steps, after which more would not tell; tuned */
+    OCTAVES_BETWEEN_LOSSES = 8, /* that are weighed, where doubles give zero throughout */
+    FINE_STEPS = 128,           /* of half an octave, since a start later than need be is costly */
+    UNDECIDED_LEVELS = 9,       /* of steady steps, after which more would not tell; tuned */
 };
 
 /* Tuned: steps that cannot be told from equal ones to this share are taken for equal. */
 #define EQUAL_STEPS 1e-6
+#define DEAD_SHARE (DBL_EPSILON * DBL_EPSILON) /* of the mass of the heaviest octave */
+#define LEAST_COST_TO_SPARE 150.0              /* in additions; tuned */
 
 struct tail tail_toward(double from, double end)
 {
@@ -54,6 +59,66 @@ void tail_pass_landmarks(struct mesh *mesh, struct tail *tail)
             offset *= step < FINE_STEPS ? fine : tail->ratio * tail->ratio;
         }
     }
+}
+
+bool tail_spares_wide(const struct mesh *mesh, const struct tail *tail)
+{
+    return mesh->run->integral->cost >= LEAST_COST_TO_SPARE && !tail_is_inward(tail) &&
+           !mesh->is_wide;
+}
+
+/* The octave from which this argument of an exponential grows at each, up to the last. */
+static int onset_of_growth(const struct mesh *mesh, const struct tail *tail,
+                           const struct expr_feature *gate)
+{
+    double later = INFINITY;
+    int last = SCANNED_OCTAVES;
+    for (; last >= 0; last--) {
+        double size = fabs(watch_value(mesh->run->analysis, gate, tail_octave(tail, last)));
+        if (!(size < later && size > -log(DEAD_SHARE)))
+            break;
+        later = size;
+    }
+    return last + 1;
+}
+
+/* Of an octave, roughly. */
+static double mass_at(const struct mesh *mesh, double x)
+{
+    const struct integral *integral = mesh->run->integral;
+    return fabs(x * evaluate_real(integral->evaluator, integral->integrand, &x));
+}
+
+/* Samples alone could fall between the spikes of a tail that lives on. So one exponent must grow
+ * all the while, and the mass fall with it by all its digits in each octave, or be gone. */
+void tail_find_dead_stretch(const struct mesh *mesh, struct tail *tail)
+{
+    struct analysis *analysis = mesh->run->analysis;
+    const double last = tail_octave(tail, SCANNED_OCTAVES);
+    if (!tail_spares_wide(mesh, tail) || mass_at(mesh, last) != 0)
+        return;
+    int onset = SCANNED_OCTAVES;
+    for (size_t i = 0; i < analysis->features.count; i++) {
+        const struct expr_feature *item = &analysis->features.items[i];
+        int own = item->place == FEATURE_STEEP ? onset_of_growth(mesh, tail, item) : onset;
+        onset = MIN(onset, own);
+    }
+    double masses[SCANNED_OCTAVES + 1], heaviest = 0, later = 0;
+    for (int octave = 0; octave <= SCANNED_OCTAVES; octave++) {
+        masses[octave] = mass_at(mesh, tail_octave(tail, octave));
+        heaviest = fmax(heaviest, masses[octave]);
+    }
+    for (int octave = SCANNED_OCTAVES; octave >= MAX(onset, 1) && isnormal(heaviest); octave--) {
+        double x = tail_octave(tail, octave), mass = masses[octave];
+        /* What underflow loses is at its largest where that sets in. */
+        if (masses[octave - 1] != 0 || octave % OCTAVES_BETWEEN_LOSSES == 0)
+            mass += fabs(x) * underflow_error_at(analysis, &x);
+        if (!(mass <= DEAD_SHARE * heaviest) || later > DBL_EPSILON * mass)
+            break;
+        later = mass < fabs(x) * DBL_MIN ? 0 : mass;
+        tail->dead_from = x;
+    }
+    tail->dead_to = last;
 }
 
 bool tail_add(struct mesh *mesh, const struct tail *tail, double *start)

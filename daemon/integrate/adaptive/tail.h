@@ -9,6 +9,7 @@
 
 enum {
     TAIL_FIRST_LEVELS = 3,
+    SCANNED_OCTAVES = 64,  /* for places where a phase stands still */
     TAIL_MAX_STEPS = 2200, /* of any walk along a tail: more than the octaves of doubles */
 };
 
@@ -37,6 +38,7 @@ struct tail {
     bool oscillates;
     bool is_endless[EXPR_MAX_FEATURES]; /* which of the watched are its phases */
     bool has_endless_mass;              /* the integral of |f| over it may diverge */
+    double dead_from, dead_to; /* offsets between which an exponential has killed it; or 0 */
     int levels;
     double rest;       /* a bound on all that lies beyond the levels */
     double lost;       /* what cancellation may have cost the last level */
@@ -81,6 +83,12 @@ static inline bool tail_is_before(const struct tail *tail, double offset, double
     return tail_is_inward(tail) ? fabs(offset) > fabs(other) : fabs(offset) < fabs(other);
 }
 
+static inline bool tail_is_dead_at(const struct tail *tail, double offset)
+{
+    return tail->dead_from != 0 && !tail_is_before(tail, offset, tail->dead_from) &&
+           tail_is_before(tail, offset, tail->dead_to);
+}
+
 static inline double tail_offset(const struct tail *tail, int level)
 {
     return tail->start * pow(tail->ratio, level);
@@ -102,6 +110,13 @@ void tail_delay(struct tail *tail, double offset);
 /* Extrapolation is blind to what lies ahead, so this delays the start past every kink, pole and
  * peak that is not itself periodic. */
 void tail_pass_landmarks(struct mesh *mesh, struct tail *tail);
+
+/* Whether doubles can serve to look along the tail, and the formula is long enough to repay that.
+ */
+bool tail_spares_wide(const struct mesh *mesh, const struct tail *tail);
+
+/* Sets dead_from and dead_to, if such a tail is dead at the end of SCANNED_OCTAVES. */
+void tail_find_dead_stretch(const struct mesh *mesh, struct tail *tail);
 
 /* Gives the mesh the tail, with no levels yet, and the point at which it starts. */
 bool tail_add(struct mesh *mesh, const struct tail *tail, double *start);
