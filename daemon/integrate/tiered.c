@@ -2,6 +2,7 @@
 
 #include "daemon/integrate/outputs/logarithm.h"
 #include "daemon/integrate/outputs/solve.h"
+#include "daemon/integrate/problem/item_limits.h"
 #include "daemon/integrate/scales.h"
 #include "daemon/integrate/tiers.h"
 
@@ -219,10 +220,10 @@ static void judge_pair(struct tiered *tiered, size_t real, size_t imag, size_t c
     }
 }
 
-static void reopen_bounded(uint8_t *outcomes, size_t count)
+static void reopen(uint8_t *outcomes, size_t count, uint8_t outcome)
 {
     const uint8_t *end = outcomes + count;
-    while ((outcomes = memchr(outcomes, SWEEP_BOUNDED, (size_t)(end - outcomes))))
+    while ((outcomes = memchr(outcomes, outcome, (size_t)(end - outcomes))))
         *outcomes = SWEEP_UNSETTLED;
 }
 
@@ -361,6 +362,23 @@ static gpuq_status add_scales(struct tiered *tiered, struct member member, size_
                              slot, scales, tiers->batch.count, err);
 }
 
+/* The full method counts what such an item's limits lose. Returns whether there are any. */
+static bool withhold_rounded_limits(const struct tiered *tiered, const struct integral *integral,
+                                    const struct batch *batch)
+{
+    if (!item_limits_are_rounded(integral))
+        return false;
+    bool has_any = false;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (batch->outcomes[i] != SWEEP_UNSETTLED)
+            continue;
+        sweep_values_get(tiered->swept, batch->first + i, integral->parameters);
+        if (!item_limits_suit_tiers(integral))
+            batch->outcomes[i] = SWEEP_WITHHELD, has_any = true;
+    }
+    return has_any;
+}
+
 static gpuq_status advance_part(struct tiered *tiered, struct member member, size_t part,
                                 size_t level, size_t first, size_t count, gpuq_error *err)
 {
@@ -383,7 +401,10 @@ static gpuq_status advance_part(struct tiered *tiered, struct member member, siz
         TRY(run_open(&sweep_tiers[level]->method, &like, run, err));
     }
     (*run)->estimate.evaluations = 0;
+    const bool has_withheld = withhold_rounded_limits(tiered, (*run)->integral, &tiers->batch);
     gpuq_status status = run_advance(*run, UINT64_MAX, err);
+    if (has_withheld)
+        reopen(tiers->batch.outcomes, count, SWEEP_WITHHELD);
     tiered->evaluations += (*run)->estimate.evaluations;
     if ((*run)->estimate.method != GPUQ_METHOD_AUTO)
         tiered->method = (*run)->estimate.method;
@@ -405,7 +426,7 @@ static gpuq_status advance_member(struct tiered *tiered, struct member member, s
         size_t at = place_in(tiered, member, k) + first;
         if (outputs->shape.is_complex && k % 2 == 0 && !parts[k].calculus && !parts[k + 1].calculus)
             judge_pair(tiered, at, at + tiered->window->count, count);
-        reopen_bounded(tiered->outcomes + at, count);
+        reopen(tiered->outcomes + at, count, SWEEP_BOUNDED);
     }
     return status;
 }

@@ -5,6 +5,7 @@
 #include "daemon/formula/graph/schedule.h"
 #include "daemon/formula/passes/nonzero.h"
 #include "daemon/formula/syntax/lexer.h"
+#include "daemon/integrate/problem/item_limits.h"
 #include "daemon/integrate/problem/prepare.h"
 #include "daemon/request/names.h"
 
@@ -340,10 +341,12 @@ static bool update_limit(const struct integral *integral, expr_id root, double *
 
 bool integral_update_limits(struct integral *integral)
 {
-    for (struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++)
+    for (struct axis *axis = integral->axes; axis < integral->axes + integral->dims; axis++) {
         if (!update_limit(integral, axis->lower, &axis->lower_value) ||
             !update_limit(integral, axis->upper, &axis->upper_value))
             return false;
+        item_limits_weigh(integral, axis);
+    }
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/formula/passes/derivative.h"
 #include "daemon/formula/passes/solve.h"
 #include "daemon/integrate/adaptive/watch.h"
+#include "daemon/integrate/problem/item_limits.h"
 #include "daemon/integrate/sweep/beside.h"
 #include "daemon/integrate/sweep/lines.h"
 #include "daemon/integrate/sweep/term_rates.h"
@@ -70,7 +71,7 @@ gpuq_status loop_kernel_load(const struct run *run, struct loop_kernel *out, gpu
     TRY(integral_may_be_nonzero(run->integral, &may_be_nonzero, err));
     TRY(analysis_find_range_loss(run->analysis, err));
     out->cost = run->integral->cost;
-    out->rounding_share = integral_relative_rounding(run->integral);
+    out->rounding_share = tiers_relative_rounding(run->integral);
     struct kernel_code code = common_code(run, run->analysis, may_be_nonzero);
     code_reserve(&code, PLAIN_ITEM_REALS);
     return code_load(run->job, &code, "daemon/integrate/sweep/sweep.cu", LOOP_TEAM, &out->kernel,
@@ -215,7 +216,7 @@ gpuq_status loop_kernel_load_hard(const struct run *run, const struct hardships 
         const size_t rates = hardships->has_unwatched_terms ? COUNT_OF(formulas->term_rates) : 0;
         out->cost = expr_cost(run->integral->graph, &formulas->integral.integrand, 1) +
                     (rates ? expr_cost(run->integral->graph, formulas->term_rates, rates) : 0);
-        out->rounding_share = integral_relative_rounding(&formulas->integral);
+        out->rounding_share = tiers_relative_rounding(&formulas->integral);
         struct kernel_code code = common_code(run, &formulas->analysis, formulas->may_be_nonzero);
         code_reserve(&code, HARD_ITEM_REALS);
         add_origins(formulas, hardships->has_origins, &code);

@@ -12,7 +12,7 @@ enum {
 struct loop_kernel {
     struct kernel *kernel;
     double cost;           /* of a sample */
-    double rounding_share; /* see integral_relative_rounding */
+    double rounding_share; /* see tiers_relative_rounding */
 };
 
 /* sweep.cu */

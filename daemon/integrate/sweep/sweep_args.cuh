@@ -27,6 +27,7 @@ enum {
     /* Its error can be trusted, but misses the tolerance. That may do for a part of a complex one.
      */
     SWEEP_BOUNDED = 128,
+    SWEEP_WITHHELD = 129, /* from the tier in hand, by the host */
 };
 
 /* The items of a launch: see items.h. */

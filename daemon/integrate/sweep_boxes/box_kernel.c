@@ -6,6 +6,7 @@
 #include "daemon/formula/passes/solve.h"
 #include "daemon/integrate/fixed/gauss_legendre.h"
 #include "daemon/integrate/problem/integral_code.h"
+#include "daemon/integrate/problem/item_limits.h"
 #include "daemon/integrate/problem/prepare.h"
 #include "daemon/integrate/sweep_boxes/cells.h"
 
@@ -177,7 +178,7 @@ gpuq_status box_kernel_load(const struct run *run, struct box_kernel *out, gpuq_
         .nodes = nodes,
         .lines = (u32)(points / nodes),
         .node_divider = UINT32_MAX / nodes + 1,
-        .rounding_share = integral_relative_rounding(integral),
+        .rounding_share = tiers_relative_rounding(integral),
         .rule_work = points * (expr_cost(graph, &formulas.integrand, 1) + NODE_COST +
                                expr_cost(graph, formulas.doubts, 2) / nodes),
         .trial_work = expr_cost(graph, formulas.bounds, BOUND_RESULTS) + TRIAL_COST * dims,

@@ -1,6 +1,7 @@
 #include "daemon/integrate/sweep_points/point_tiers.h"
 
 #include "daemon/engine/head_memory.h"
+#include "daemon/integrate/problem/item_limits.h"
 #include "daemon/integrate/sweep/items.h"
 #include "daemon/integrate/sweep_boxes/item_groups.h"
 #include "daemon/integrate/sweep_points/item_bounds.h"
@@ -199,8 +200,7 @@ static double judge_item(const struct point_tier *tier, const struct point_item 
     const double unseen = heard.want <= 1 ? fmin(reading.unseen, bounded) : bounded;
     const double rounding =
         reading.rounding + DOUBT_MARGIN * item->doubt +
-        (SUM_ROUNDING + integral_relative_rounding(run->integral) + design->unresolved_share) *
-            size;
+        (SUM_ROUNDING + tiers_relative_rounding(run->integral) + design->unresolved_share) * size;
     const double error = hypot(reading.scatter, unseen) + rounding;
     const double tolerance = goal_tolerance(run->goal, reading.value);
     if (error < INFINITY && (size >= LEAST_SIZE || run->goal->atol >= LEAST_SIZE)) {
