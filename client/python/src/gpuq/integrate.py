@@ -247,7 +247,8 @@ def quad_vec(
     axis = Axis((a, b), {"epsabs": epsabs, "epsrel": epsrel, "points": points})
     answer = solve(_call(f, [axis], args, may_sweep=False), size_of)
     _warn(answer)
-    results = answer.value, float(size_of(np.asarray(answer.error)))
+    value = np.float64(answer.value) if type(answer.value) is float else answer.value
+    results = value, float(size_of(np.asarray(answer.error)))
     if not full_output:
         return results
     status = _QUAD_VEC_STATUSES.get(answer.status, 1)

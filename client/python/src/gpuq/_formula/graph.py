@@ -125,18 +125,20 @@ def apply(operation: Operation, *operands: Node) -> Node:
 def in_order(roots: Iterable[Node], enters_integrals: bool = True) -> list[Node]:
     """Each node that the roots reach, once, and after its operands."""
     done: dict[Node, None] = {}
-    pending = list(roots)[::-1]
+    pending = [*roots]
+    pending.reverse()
     while pending:
         node = pending[-1]
-        for operand in (
-            node.operands if enters_integrals or node.operation is not op.INTEGRAL else ()
-        ):
-            if operand not in done:
-                pending.append(operand)
-                break
-        else:
+        if enters_integrals or node.operation is not op.INTEGRAL:
+            for operand in node.operands:
+                if operand not in done:
+                    if operand.operands:
+                        pending.append(operand)
+                        break
+                    done[operand] = None
+        if pending[-1] is node:
             done[pending.pop()] = None
-    return list(done)
+    return [*done]
 
 
 def replace_items(

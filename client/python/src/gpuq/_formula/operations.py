@@ -1,8 +1,9 @@
 """What a node of a graph can do: how that is written in a formula, and how NumPy computes it."""
 
 import enum
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class UnsupportedError(TypeError):
     """No formula can say it. The message is a noun phrase, such as "abs of a list"."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Operation:
     name: str
     template: str  # with {0}, {1}, ... for the operands; empty if formulas lack the operation
@@ -45,6 +46,12 @@ class Operation:
     takes_complex: bool = False
     is_on_cut: Callable[[Any], Any] | None = None  # where the sign of a zero picks the side
     is_reducer: bool = False  # over the elements of attached arrays
+    table_axes: int = 0  # its operands are that many places, the points of each, and values
+    repeated: list[int] = field(init=False)  # the operands that the template has more than once
+
+    def __post_init__(self) -> None:
+        places = re.findall(r"{(\d+)}", self.template)
+        self.repeated = [int(place) for place in set(places) if places.count(place) > 1]
 
 
 def function(name: str, arity: int, compute: Callable[..., Any] | None, **traits: Any) -> Operation:

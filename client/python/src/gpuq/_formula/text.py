@@ -1,5 +1,6 @@
 """Writes graphs as formulas."""
 
+import collections
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
@@ -74,28 +75,28 @@ class Writer:
     def _write_scope(self, roots: Sequence[Node]) -> tuple[list[str], list[str]]:
         """Returns the definitions, and each root in terms of them."""
         order = in_order(roots, enters_integrals=False)
-        mentions = dict.fromkeys(order, 0)
-        for root in roots:
-            mentions[root] += 1
+        mentions = [*roots]
         for node in order:
-            if node.operation is not op.INTEGRAL:
-                for place, operand in enumerate(node.operands):
-                    mentions[operand] += node.operation.template.count(f"{{{place}}}")
+            if node.operands and node.operation is not op.INTEGRAL:
+                mentions += node.operands
+                if node.operation.repeated:
+                    mentions += [node.operands[place] for place in node.operation.repeated]
+        counts = collections.Counter(mentions)
 
         lines: list[str] = []
-        pieces = self._leaves.copy()
+        pieces: dict[Node, _Piece] = {}
         for node in order:
             if not node.operands and not node.operation.template:
-                if node not in self._leaves:
-                    self._leaves[node] = self._write_leaf(node)
-                pieces[node] = self._leaves[node]
-                continue
-            text, rank = self._write_operation(node, pieces)
-            if mentions[node] > 1 or (len(text) > _LONGEST_PIECE and node is not roots[-1]):
-                self._definitions += 1
-                lines.append(f"_{self._definitions} = {text}")
-                text, rank = f"_{self._definitions}", Rank.ATOM
-            pieces[node] = text, rank
+                piece = self._leaves.get(node)
+                if piece is None:
+                    piece = self._leaves[node] = self._write_leaf(node)
+            else:
+                piece = self._write_operation(node, pieces)
+                if counts[node] > 1 or (len(piece[0]) > _LONGEST_PIECE and node is not roots[-1]):
+                    self._definitions += 1
+                    lines.append(f"_{self._definitions} = {piece[0]}")
+                    piece = f"_{self._definitions}", Rank.ATOM
+            pieces[node] = piece
         return lines, [pieces[root][0] for root in roots]
 
     def _write_operation(self, node: Node, pieces: Mapping[Node, _Piece]) -> _Piece:

@@ -103,7 +103,7 @@ _DERIVED = {
     " real(wofz(complex({0}, {2})/({1}*sqrt(2))))/({1}*sqrt(2*pi)))",
     "rgamma": "where({0} <= 0 && {0} == floor({0}), 0, 1/gamma({0}))",
     "poch": "gamma({0} + {1})/gamma({0})",
-    "binom": "1/(({0} + 1)*beta({0} - {1} + 1, {1} + 1))",
+    "binom": "where({0} < 0, nan, 1/(({0} + 1)*beta({0} - {1} + 1, {1} + 1)))",
     "zetac": "zeta({0}) - 1",
     "ellipkm1": "ellipk(1 - {0})",
     "hankel1": "complex(jv({0}, {1}), yv({0}, {1}))",
@@ -118,10 +118,10 @@ _DERIVED = {
     " sign({1})^{0}*cosh({0}*acosh(abs({1}))))",
     "chdtr": "gammainc({0}/2, {1}/2)",
     "chdtrc": "gammaincc({0}/2, {1}/2)",
-    "gdtr": "gammainc({1}, {0}*{2})",
-    "gdtrc": "gammaincc({1}, {0}*{2})",
-    "pdtr": "gammaincc(floor({0}) + 1, {1})",
-    "pdtrc": "gammainc(floor({0}) + 1, {1})",
+    "gdtr": "where({2} < 0, nan, gammainc({1}, {0}*{2}))",
+    "gdtrc": "where({2} < 0, nan, gammaincc({1}, {0}*{2}))",
+    "pdtr": "where({0} < 0, nan, gammaincc(floor({0}) + 1, {1}))",
+    "pdtrc": "where({0} < 0, nan, gammainc(floor({0}) + 1, {1}))",
     "fdtr": "betainc({0}/2, {1}/2, {0}*{2}/({1} + {0}*{2}))",
     "fdtrc": "betainc({1}/2, {0}/2, {1}/({1} + {0}*{2}))",
     "stdtr": f"where({{1}} < 0, {_STUDENT_TAIL}, 1 - {_STUDENT_TAIL})",
@@ -148,6 +148,10 @@ def _one_output(ufunc: np.ufunc, index: int, *operands: Any) -> Any:
     return ufunc(*operands)[index]
 
 
+def _of_whole_degree(ufunc: np.ufunc, degree: Any, x: Any) -> Any:
+    return ufunc(np.asarray(degree).astype(int), x)
+
+
 def _is_genuine(ufunc: np.ufunc) -> bool:
     """Anybody can make a ufunc and call it gamma."""
     homes = (np, sys.modules.get("scipy.special._ufuncs"))
@@ -167,11 +171,12 @@ def operations_of(ufunc: np.ufunc) -> tuple[Operation, ...]:
         "takes_complex": name in _TAKES_COMPLEX or name in _CUTS,
         "is_on_cut": _CUTS.get(name),
     }
+    compute = functools.partial(_of_whole_degree, ufunc) if "hermite" in name else ufunc
     if name in _FUNCTIONS:
-        operation = op.function(_FUNCTIONS[name], ufunc.nin, ufunc, **traits)
+        operation = op.function(_FUNCTIONS[name], ufunc.nin, compute, **traits)
         return (dataclasses.replace(operation, name=name),)
     if ufunc.nout == 1:
-        return (op.derived(name, _DERIVED[name], ufunc, **traits),)
+        return (op.derived(name, _DERIVED[name], compute, **traits),)
     return tuple(
         op.derived(
             f"output {index + 1} of {name}",

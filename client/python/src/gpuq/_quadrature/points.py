@@ -23,7 +23,7 @@ Column = NDArray[Any]  # of shape (points, 1)
 class Points:
     values: dict[Node, Any]  # of the variables and the leaves of items
     items: NDArray[Any] | None  # the flat index of each point's item
-    weights: Column  # the volume that each stands for
+    weights: NDArray[Any]  # the volume that each stands for
 
 
 @functools.lru_cache(maxsize=256)
@@ -88,14 +88,14 @@ def spread(problem: Problem, order: list[Node], count: int) -> Points:
         leaves = [(node, node.value) for node in order if node.operation is op.ITEMS]
         for node, array in (*leaves, *problem.swept.values()):
             values[node] = np.broadcast_to(array, problem.shape).flat[items].reshape(count, 1) + 0.0
-    for node in order:
-        if node.operation is op.INTEGRAL:
-            values[node] = 1.0
+    values.update({node: 1.0 for node in order if node.operation is op.INTEGRAL})
     weights: Any = None
     for axis, each in enumerate(problem.ranges):
-        known = values.copy()
-        limits = each.lower, each.upper
-        evaluate(in_order(limits, enters_integrals=False), known)
-        values[each.variable], along = _place(count, axis, known[each.lower], known[each.upper])
+        lower, upper = each.lower.value, each.upper.value
+        if type(lower) is not float or type(upper) is not float:
+            known = values.copy()
+            evaluate(in_order([each.lower, each.upper], enters_integrals=False), known)
+            lower, upper = known[each.lower], known[each.upper]
+        values[each.variable], along = _place(count, axis, lower, upper)
         weights = along if weights is None else weights * along
-    return Points(values, items, weights)
+    return Points(values, items, weights[:, 0])

@@ -67,7 +67,7 @@ def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> In
         name = each.variable.value
         ranges[name] = _bound(writer, each.lower), _bound(writer, each.upper)
         if each.options.get("points") is not None and (points := weights.breaks(each)):
-            breaks[name] = [_bound(writer, p) if type(p) is Node else p for p in points]
+            breaks[name] = points
         if each.options.get("weight") is not None and (pole := weights.pole(each)):
             poles[name] = [_bound(writer, pole)]
     for variable, array in problem.swept.values():
@@ -123,8 +123,9 @@ def _tolerances(problem: Problem) -> tuple[float, float]:
 def _solve(call: Call, norm: Norm | None) -> Answer:
     problem = trace_call(call)
     rtol, atol = _tolerances(problem)
-    if 0 in problem.shape:
-        return Answer(np.zeros(problem.shape), np.zeros(problem.shape))
+    if 0 in problem.shape or any(each.lower is each.upper for each in problem.ranges):
+        zero: Any = np.zeros(problem.shape) if problem.shape else 0.0
+        return Answer(zero, zero + 0.0)
     findings = check(problem, call)
     with tracing(problem.trace):
         _weigh(problem)

@@ -45,8 +45,8 @@ def pole(of: Range) -> Node | None:
     return arrays.uniform_node(arrays.operand_of(of.options["wvar"]))
 
 
-def breaks(of: Range) -> list[Any]:
-    """Numbers, and nodes for those that are traced."""
+def breaks(of: Range) -> list[float]:
+    """Without those that move with another variable, which the daemon has to find itself."""
     given = of.options.get("points")
     points: Any = [] if given is None else arrays.cells_of(given).flat
-    return [point.node if type(point) is Scalar else float(point) for point in points]
+    return [float(point) for point in points if type(point) is not Scalar]

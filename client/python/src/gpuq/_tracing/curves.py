@@ -22,7 +22,10 @@ def by_content(make: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.lru_cache(maxsize=32)
     def from_keys(*keys: Any) -> Any:
-        thawed = (np.frombuffer(k[0], k[1]).reshape(k[2]) if type(k) is tuple else k for k in keys)
+        thawed = (
+            np.frombuffer(bytearray(k[0]), k[1]).reshape(k[2]) if type(k) is tuple else k
+            for k in keys
+        )
         return make(*thawed)
 
     return lambda *given: from_keys(
@@ -57,7 +60,7 @@ class Curve:
         from scipy import interpolate
 
         edges = self._edges
-        if len(self._coefficients) > 4 or not np.isfinite(self._coefficients).all():
+        if not 2 <= len(self._coefficients) <= 4 or not np.isfinite(self._coefficients).all():
             return None
         # Four points tell the cubics of a piece apart.
         probes = (edges[:-1, None] + np.diff(edges)[:, None] * [0.1, 0.4, 0.6, 0.9]).ravel()
@@ -71,7 +74,7 @@ class Curve:
             curve = fit(points, data)
             if np.abs(curve(probes) - expected).max() <= _SAME * np.abs(data).max():
                 compute = functools.partial(self._clamped, curve)
-                return op.function(name, 3, compute), points, data
+                return op.function(name, 3, compute, table_axes=1), points, data
         return None
 
     def _clamped(self, curve: Callable[[Any], Any], x: Any, *_: Any) -> Any:
@@ -122,6 +125,9 @@ curve = by_content(Curve)
 def curve_of_spline(knots: NDArray[Any], weights: NDArray[Any], degree: int, nu: int) -> Curve:
     from scipy import interpolate
 
+    if degree == 0 and not nu:  # its last step may have no width, and still go on beyond the end
+        end = max(knots[-1], np.nextafter(knots[-2], np.inf))
+        return Curve(weights[None, : len(knots) - 1], np.r_[knots[:-1], end])
     pieces = interpolate.PPoly.from_spline(interpolate.BSpline(knots, weights, degree))
     pieces = pieces.derivative(nu)
     last = len(knots) - degree - 1

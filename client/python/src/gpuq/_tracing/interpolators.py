@@ -123,7 +123,9 @@ def _bilinear(xs: NDArray[Any], ys: NDArray[Any], data: NDArray[Any]) -> op.Oper
     from scipy import interpolate
 
     table = interpolate.RegularGridInterpolator((xs, ys), data, bounds_error=False)
-    return op.function("interp2", 5, _clamped_grid(lambda x, y: table((x, y)), xs, ys))
+    return op.function(
+        "interp2", 5, _clamped_grid(lambda x, y: table((x, y)), xs, ys), table_axes=2
+    )
 
 
 @curves.by_content
@@ -140,7 +142,7 @@ def _surface(
     if degree == 1:
         return _bilinear(xs, ys, data), xs, ys, data
     compute = _clamped_grid(interpolate.RectBivariateSpline(xs, ys, data).ev, xs, ys)
-    return op.function("spline2", 5, compute), xs, ys, data
+    return op.function("spline2", 5, compute, table_axes=2), xs, ys, data
 
 
 def _bivariate(self: Any, x: Any, y: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Any:

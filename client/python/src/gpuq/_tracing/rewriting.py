@@ -15,6 +15,8 @@ from typing import Any
 from bytecode import Bytecode, Instr
 
 _VERSION = sys.version_info[:2]
+# Wrong bytecode crashes Python. A later one gets no hooks, and so `math.sqrt(x)` is refused there.
+_NEWEST_KNOWN = (3, 15)
 _CALLS = {"CALL", "CALL_KW", "CALL_FUNCTION_EX"}
 _BEFORE_A_CALL = {"KW_NAMES", "PRECALL"}  # nothing may come between these and their call
 _STORES = {"STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"}
@@ -102,11 +104,11 @@ def _rewrite(code: CodeType, hooks: Hooks) -> Rewritten:
     has_effects = bool(names & _EFFECTS or ("STORE_DEREF" in names and code.co_freevars))
     has_handlers = "POP_EXCEPT" in names
     same = Rewritten(None, literals, has_effects, has_handlers)
-    if not inner and not names & _CALLS and not _has_subscript(code):
+    if _VERSION > _NEWEST_KNOWN or not (inner or names & _CALLS or _has_subscript(code)):
         return same
 
     calls = hooks.calls_beside_stores if names & _STORES else hooks.calls
-    program = Bytecode.from_code(code)
+    program = Bytecode.from_code(code, conserve_exception_block_stackdepth=True)
     result: list[Any] = []
     for instruction in program:
         if not isinstance(instruction, Instr):

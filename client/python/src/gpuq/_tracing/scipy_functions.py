@@ -78,6 +78,12 @@ def _choose(condition: Any, args: Any, if_true: Any, if_false: Any, fill: Any) -
     return values.where(condition, side(if_true), side(if_false))
 
 
+def _lazyselect(condlist: Any, choicelist: Any, arrays: Any, default: Any = 0) -> Any:
+    for condition, function in zip(condlist, choicelist, strict=True):
+        default = _choose(condition, arrays, function, None, default)
+    return default
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **interpolators.FUNCTIONS,
     "spherical_jn": _spherical("spherical_jn", "spherical_jn({0}, {1})", (1, -1)),
@@ -99,6 +105,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "apply_where": lambda cond, args, f1, f2=None, /, *, fill_value=None, xp=None: _choose(
         cond, args, f1, f2, fill_value
     ),
+    "_lazyselect": _lazyselect,
     "_lazywhere": lambda cond, arrays, f, fillvalue=None, f2=None: _choose(
         cond, arrays, f, f2, fillvalue
     ),

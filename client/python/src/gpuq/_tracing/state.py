@@ -5,7 +5,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterable
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import TYPE_CHECKING, NoReturn
 
 from .._formula import graph
@@ -64,14 +64,18 @@ def active() -> Trace:
     return current.trace
 
 
+def place_in(code: CodeType, number: int) -> str:
+    """Further lines of a message, as in a traceback."""
+    place = f'\n  File "{code.co_filename}", line {number}, in {code.co_name}'
+    line = linecache.getline(code.co_filename, number).strip()
+    return f"{place}\n    {line}" if line else place
+
+
 def _place_among(frames: Iterable[tuple[FrameType, int]]) -> str:
     """The first that is the user's own code."""
     for frame, number in frames:
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES:
-            code = frame.f_code
-            line = linecache.getline(code.co_filename, number or 0, frame.f_globals).strip()
-            place = f'\n  File "{code.co_filename}", line {number}, in {code.co_name}'
-            return f"{place}\n    {line}" if line else place
+            return place_in(frame.f_code, number or frame.f_code.co_firstlineno)
     return ""
 
 

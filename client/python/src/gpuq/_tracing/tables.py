@@ -16,7 +16,7 @@ from .values import Scalar
 _FEW_STEPS = 8  # up to here, comparisons cost less than sending a table
 
 
-INTERP = op.function("interp", 3, np.interp)
+INTERP = op.function("interp", 3, np.interp, table_axes=1)
 
 
 def look_up(operation: Operation, places: list[Any], *table: NDArray[Any]) -> Any:

@@ -49,6 +49,10 @@ def build(operation: Operation, *operands: Node) -> Node:
         # Written out, a whole or half power is a few multiplications.
         if type(power) is float and abs(power) <= _LARGEST_UNROLLED_POWER and power % 0.5 == 0:
             operands = operands[0], graph.number(power)
+    if operation is op.POWER and operands[0].operation is op.ABS and operands[1].value == 2:
+        (inside,) = operands[0].operands
+        if inside.kind != Kind.COMPLEX:  # the daemon would look for kinks that are not there
+            operands = inside, operands[1]
     try:
         return graph.apply(operation, *operands)
     except UnsupportedError as lack:

@@ -1,0 +1,144 @@
+"""A trace's values at many points, from which to choose the few for a check."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._formula import graph
+from .._formula import operations as op
+from .._formula.evaluation import evaluate
+from .._formula.graph import Node
+from .._formula.text import Writer
+from ..connecting import default_pool
+from ..integral import Integral
+from . import points
+from .problem import Problem
+
+_FEW_POINTS, _MANY_POINTS = 48, 1024
+_MOST_ELEMENTS = 20_000_000  # that the graph's values may have in all, which is 160 MB
+_MASS_QUANTILES = np.array([0.1, 0.5, 0.9])
+_MOST_BRANCHES = 32  # that get a point of their own
+_NOISE = 1e-14  # of each step, which is some tens of units in the last place
+
+_CHOICES = {op.WHERE, op.MIN, op.MAX, op.ABS, op.ATTACHED}
+
+
+class Survey:
+    """`table` has a row for each point, and a column for each root: the outputs come first."""
+
+    def __init__(self, problem: Problem, roots: list[Node]) -> None:
+        self._problem, self._roots = problem, roots
+        limits = [end for each in problem.ranges for end in (each.lower, each.upper)]
+        self._order = graph.in_order(roots + limits, enters_integrals=False)
+        self._operations = {node.operation for node in self._order}
+        self._noise: NDArray[Any] | None = None
+        has_choices = not self._operations.isdisjoint(_CHOICES)
+        self._take(_MANY_POINTS if has_choices else _FEW_POINTS)
+        if not self.mass and not has_choices:
+            self._take(_MANY_POINTS)
+
+    def _take(self, count: int) -> None:
+        elements = len(self._order)
+        if op.ATTACHED in self._operations and any(each.is_reducer for each in self._operations):
+            elements *= max(
+                node.value.size for node in self._order if node.operation is op.ATTACHED
+            )
+        self._count = max(8, min(count, _MOST_ELEMENTS // elements))
+        self.points = points.spread(self._problem, self._order, self._count)
+        self._values = self.points.values.copy()
+        evaluate(self._order, self._values)
+        self.table = self._table_of(self._values)
+        outputs = len(self._problem.outputs)
+        sizes = abs(self.table[:, 0]) if outputs == 1 else abs(self.table[:, :outputs]).sum(axis=1)
+        self.masses = sizes * self.points.weights
+        self._running = self.masses.cumsum()
+        if not math.isfinite(self._running[-1]):
+            self.masses[~np.isfinite(self.masses)] = 0
+            self._running = self.masses.cumsum()
+        self._total: float = self._running.item(-1)
+        self.mass = self._total / self._count  # a rough integral of the integrand's size
+
+    def _table_of(self, values: dict[Node, Any]) -> NDArray[Any]:
+        first, shape = values[self._roots[0]], (self._count, 1)
+        if len(self._roots) == 1 and type(first) is np.ndarray and first.shape == shape:
+            return first
+        return np.hstack([np.broadcast_to(values[root], shape) for root in self._roots])
+
+    def choose_rows(self) -> list[int]:
+        """Some anywhere, some where the mass is, and one for each way through the branches."""
+        rows = [
+            *points.EVERYWHERE,
+            *self._running.searchsorted(_MASS_QUANTILES * self._total).tolist(),
+        ]
+        if not self._operations.isdisjoint(_CHOICES):
+            found = [side for node in self._order for side in self._sides_of(node)]
+            sides = np.zeros((self._count, len(found) + 1), bool)
+            for column, side in enumerate(found):
+                sides[:, column] = np.atleast_2d(side)[:, 0]
+            by_mass = np.argsort(-self.masses)
+            ways = np.packbits(sides[by_mass], axis=1)
+            firsts = np.sort(np.unique(ways.view(f"V{ways.shape[1]}"), return_index=True)[1])
+            rows += by_mass[firsts[:: -(-len(firsts) // _MOST_BRANCHES)]].tolist()
+        return list(dict.fromkeys(rows))
+
+    def _sides_of(self, node: Node) -> list[Any]:
+        """Conditions on which a step's formula changes. A table's does beyond each of its ends."""
+        operands = [self._values[operand] for operand in node.operands if operand in self._values]
+        if node.operation is op.WHERE:
+            return [operands[0] != 0]
+        if node.operation in (op.MIN, op.MAX, op.ABS):
+            return [operands[0] == self._values[node]]
+        axes = node.operation.table_axes
+        pairs = zip(operands[:axes], operands[axes:], strict=False)
+        return [side for x, knots in pairs for side in (x < knots[0], x > knots[-1])]
+
+    def typical(self, column: int) -> float:
+        """The size of a root where the mass is."""
+        size = float(abs(self.table[self._running.searchsorted(self._total / 2), column]))
+        return size if math.isfinite(size) else 0.0
+
+    def noise(self, row: int, column: int) -> float:
+        """How far rounding can move a value: its steps are disturbed, a few times over."""
+        if self._noise is None:
+            random, self._noise = np.random.default_rng(0), np.zeros(self.table.shape)
+            for _ in range(4):
+                values = self.points.values.copy()
+                evaluate(self._order, values, lambda v: v * random.normal(1, _NOISE, np.shape(v)))
+                self._noise = np.fmax(self._noise, abs(self._table_of(values) - self.table))
+        return float(self._noise[row, column])
+
+    def needs_daemon(self) -> bool:
+        """NumPy has no integrals, and on a cut the formula's zero may have another sign."""
+        if op.INTEGRAL in self._operations:
+            return True
+        for node in self._order:
+            is_on_cut = node.operation.is_on_cut
+            if is_on_cut and node.operands[0].kind is op.Kind.COMPLEX:
+                is_whole_power = type(node.operands[-1].value) is int
+                if not is_whole_power and np.any(is_on_cut(self._values[node.operands[0]])):
+                    return True
+        return False
+
+    def ask_daemon(self, rows: list[int], rtol: float) -> Integral:
+        """For those rows of the table, each value as the integral of a constant."""
+
+        def chosen(array: NDArray[Any]) -> Node:
+            assert self.points.items is not None
+            whole = np.broadcast_to(array, self._problem.shape)
+            return graph.items(whole.flat[self.points.items[rows]])
+
+        writer = Writer()
+        formula = writer.write_list([graph.replace_items(root, chosen) for root in self._roots])
+        for node, column in self.points.values.items():
+            if node.operation is op.VARIABLE:
+                writer.params[node.value] = column[rows, 0]
+        return default_pool().integral(
+            formula,
+            {"_unit": (0, 1)},
+            params=writer.params,
+            arrays=writer.arrays,
+            rtol=rtol,
+            warn=False,
+        )
