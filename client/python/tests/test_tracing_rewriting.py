@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuq._tracing import rewriting
+from gpuq._tracing import assembler, rewriting
 
 
 class Counting:
@@ -45,11 +45,46 @@ USES = {
 }
 
 
+def code_of(name):
+    origin = Path(importlib.util.find_spec("difflib").origin).with_name(f"{name}.py")
+    return compile(origin.read_text(), str(origin), "exec")
+
+
+def all_code_in(code):
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from all_code_in(constant)
+
+
+def lines_of(code):
+    return [position[0] for position in code.co_positions()]
+
+
+@pytest.mark.parametrize("name", ["argparse", "tarfile", "contextlib"])
+def test_code_that_is_taken_apart_goes_together_as_it_was(name):
+    for code in all_code_in(code_of(name)):
+        copy = assembler.put_together(code, assembler.take_apart(code))
+        assert (copy.co_code, copy.co_exceptiontable) == (code.co_code, code.co_exceptiontable)
+        assert lines_of(copy) == lines_of(code)
+
+
+def test_jumps_that_grow_longer_keep_their_targets():
+    """Each count of calls moves the loop's jumps, some across 256 words and one across 65,536."""
+    hooks = rewriting.Hooks(*[Counting(lambda function: function)] * 3)
+    for count in (*range(1, 30), 4000):
+        body = "\n   total += abs(i)" * count
+        source = f"total = 0\nfor i in range(4):\n  try:\n   1 / i{body}"
+        source += "\n  except ZeroDivisionError:\n   total -= 1"
+        copy = rewriting.rewrite(compile(source, "", "exec"), hooks).code
+        exec(copy, names := {})
+        assert names["total"] == 6 * count - 1
+
+
 @pytest.mark.parametrize("name", USES)
 def test_a_rewritten_module_gives_the_same_results(name):
     calls, subscripts = Counting(lambda function: function), Counting(lambda p: p[0][p[1]])
-    origin = Path(importlib.util.find_spec("difflib").origin).with_name(f"{name}.py")
-    code = compile(origin.read_text(), str(origin), "exec")
+    code = code_of(name)
     copy = rewriting.rewrite(code, rewriting.Hooks(calls, calls, subscripts)).code
     results = []
     for each in (code, copy):

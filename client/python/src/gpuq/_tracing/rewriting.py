@@ -8,11 +8,12 @@ also where there is no source, as under `python -c`.
 import dis
 import sys
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from bytecode import Bytecode, Instr
+from .assembler import Instruction, Program, put_together, take_apart
 
 _VERSION = sys.version_info[:2]
 # Wrong bytecode crashes Python. A later one gets no hooks, and so `math.sqrt(x)` is refused there.
@@ -21,7 +22,6 @@ _CALLS = {"CALL", "CALL_KW", "CALL_FUNCTION_EX"}
 _BEFORE_A_CALL = {"KW_NAMES", "PRECALL"}  # nothing may come between these and their call
 _STORES = {"STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"}
 _EFFECTS = {*_STORES, "STORE_ATTR", "DELETE_ATTR", "STORE_GLOBAL", "YIELD_VALUE"}
-_SUBSCRIPT: tuple[Any, ...] = ("BINARY_SUBSCR",) if _VERSION < (3, 14) else ("BINARY_OP", 26)
 _EXTRA_STACK = 3
 
 
@@ -62,80 +62,84 @@ def is_copy(code: CodeType) -> bool:
     return rewritten is not None and rewritten.code is None
 
 
-def _depth_of_callable(call: Instr) -> int:
+def _depth_of_callable(call: Instruction) -> int:
     """Its place on the stack, where the top is 1."""
     if call.name == "CALL_FUNCTION_EX":
-        arguments = 2 if _VERSION >= (3, 14) else 1 + (int(call.arg) & 1)  # type: ignore[arg-type]
+        arguments = 2 if _VERSION >= (3, 14) else 1 + (call.arg & 1)
     else:
-        arguments = int(call.arg) + (call.name == "CALL_KW")  # type: ignore[arg-type]
+        arguments = call.arg + (call.name == "CALL_KW")
     return arguments + (2 if _VERSION >= (3, 13) else 1)
 
 
-def _through(hook: object) -> list[tuple[Any, ...]]:
-    """Replaces the top of the stack by hook[top]."""
-    return [("LOAD_CONST", hook), ("SWAP", 2), _SUBSCRIPT]
+def _new(name: str, arg: int = 0) -> Instruction:
+    return Instruction(dis.opmap[name], arg)
 
 
-def _replacement(instruction: Instr, subscripts: object) -> list[tuple[Any, ...]] | None:
-    name, arg = instruction.name, instruction.arg
-    if name == _SUBSCRIPT[0] and (name != "BINARY_OP" or arg == _SUBSCRIPT[1]):
-        return [("BUILD_TUPLE", 2), *_through(subscripts)]
-    # Before 3.13, a method lies under its object, and so not where other callables do.
-    unbind: list[tuple[Any, ...]] = [("PUSH_NULL",), ("SWAP", 2)]
-    if name == "LOAD_METHOD":
-        return [("LOAD_ATTR", arg), *unbind]
-    if _VERSION == (3, 12) and name in ("LOAD_ATTR", "LOAD_SUPER_ATTR"):
-        assert isinstance(arg, tuple)
-        if arg[0]:
-            return [(name, (False, *arg[1:])), *unbind]
-    return None
+def _last_step(function: Callable[..., Any]) -> Instruction:
+    """Before it returns: the instruction as this Python writes it."""
+    return [*take_apart(function.__code__).values()][-2][0]
+
+
+_SUBSCRIPT = _last_step(lambda a, i: a[i])
+_ATTRIBUTE = _last_step(lambda a: a.b)
+
+
+def _through(hook: int) -> list[Instruction]:
+    """Replaces the top of the stack by hook[top]; `hook` is the number of a constant."""
+    subscript = Instruction(_SUBSCRIPT.opcode, _SUBSCRIPT.arg, _SUBSCRIPT.caches)
+    return [_new("LOAD_CONST", hook), _new("SWAP", 2), subscript]
+
+
+def _add_hooks(program: Program, calls: int, subscripts: int) -> bool:
+    """Returns whether there was any place for one."""
+    groups, is_hooked = [*program.values()], False
+    for at, group in enumerate(groups):
+        old = group[0]
+        name = old.name
+        if name in _CALLS:
+            while groups[at - 1][0].name in _BEFORE_A_CALL:
+                at -= 1
+            group, swap = groups[at], _new("SWAP", _depth_of_callable(old))
+            group[:0] = [swap, *_through(calls), swap] if swap.arg > 1 else _through(calls)
+        elif old.opcode == _SUBSCRIPT.opcode and (name != "BINARY_OP" or old.arg == _SUBSCRIPT.arg):
+            group[:] = [_new("BUILD_TUPLE", 2), *_through(subscripts)]
+        # Before 3.13, a method lies under its object, and so not where other callables do.
+        elif name == "LOAD_METHOD":
+            load = Instruction(_ATTRIBUTE.opcode, old.arg, _ATTRIBUTE.caches)
+            group[:] = [load, _new("PUSH_NULL"), _new("SWAP", 2)]
+        elif _VERSION == (3, 12) and name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and old.arg & 1:
+            old.arg -= 1
+            group += [_new("PUSH_NULL"), _new("SWAP", 2)]
+        else:
+            continue
+        is_hooked = True
+        for instruction in group:
+            instruction.line = old.line
+    return is_hooked
 
 
 def _rewrite(code: CodeType, hooks: Hooks) -> Rewritten:
-    names = {dis.opname[opcode] for opcode in code.co_code[::2]}
-    inner = {
-        id(constant): rewrite(constant, hooks)
-        for constant in code.co_consts
-        if isinstance(constant, CodeType)
-    }
-    literals = frozenset(c for c in code.co_consts if isinstance(c, float | complex)).union(
-        *(each.literals for each in inner.values())
-    )
+    names = {dis.opname[opcode] for opcode in set(code.co_code[::2])}
+    constants = [*code.co_consts]
+    literals: set[object] = set()
+    for at, constant in enumerate(constants):
+        if isinstance(constant, CodeType):
+            inner = rewrite(constant, hooks)
+            constants[at] = inner.code or constant
+            literals |= inner.literals
+        elif isinstance(constant, float | complex):
+            literals.add(constant)
     has_effects = bool(names & _EFFECTS or ("STORE_DEREF" in names and code.co_freevars))
-    has_handlers = "POP_EXCEPT" in names
-    same = Rewritten(None, literals, has_effects, has_handlers)
-    if _VERSION > _NEWEST_KNOWN or not (inner or names & _CALLS or _has_subscript(code)):
+    same = Rewritten(None, frozenset(literals), has_effects, "POP_EXCEPT" in names)
+    if _VERSION > _NEWEST_KNOWN:
         return same
 
-    calls = hooks.calls_beside_stores if names & _STORES else hooks.calls
-    program = Bytecode.from_code(code, conserve_exception_block_stackdepth=True)
-    result: list[Any] = []
-    for instruction in program:
-        if not isinstance(instruction, Instr):
-            result.append(instruction)
-            continue
-        place = instruction.location
-        if instruction.name in _CALLS:
-            swap = [("SWAP", depth)] if (depth := _depth_of_callable(instruction)) > 1 else []
-            at = len(result)
-            while getattr(result[at - 1], "name", None) in _BEFORE_A_CALL:
-                at -= 1
-            result[at:at] = [Instr(*i, location=place) for i in [*swap, *_through(calls), *swap]]
-        elif instruction.name == "LOAD_CONST" and id(instruction.arg) in inner:
-            instruction.arg = inner[id(instruction.arg)].code or instruction.arg
-        if (replacement := _replacement(instruction, hooks.subscripts)) is not None:
-            result.extend(Instr(*i, location=place) for i in replacement)
-        else:
-            result.append(instruction)
-    program[:] = result
-    copy = program.to_code(
-        stacksize=code.co_stacksize + _EXTRA_STACK, compute_exception_stack_depths=False
+    program = take_apart(code)
+    if not _add_hooks(program, len(constants), len(constants) + 1) and "MAKE_FUNCTION" not in names:
+        return same
+    constants += hooks.calls_beside_stores if names & _STORES else hooks.calls, hooks.subscripts
+    copy = put_together(
+        code, program, co_consts=tuple(constants), co_stacksize=code.co_stacksize + _EXTRA_STACK
     )
     _remember(copy, same)
-    return Rewritten(copy, literals, has_effects, has_handlers)
-
-
-def _has_subscript(code: CodeType) -> bool:
-    opcode, *arg = dis.opmap[_SUBSCRIPT[0]], *_SUBSCRIPT[1:]
-    words = zip(code.co_code[::2], code.co_code[1::2], strict=True)
-    return any(word[0] == opcode and (not arg or word[1] == arg[0]) for word in words)
+    return Rewritten(copy, same.literals, has_effects, same.has_handlers)
