@@ -79,6 +79,14 @@ def test_a_rule_that_is_evaluated_in_slices_is_right_on_any_pool(pools, start_da
     assert answers[0]["value"] == answers[1]["value"] and answers[0]["error"] == answers[1]["error"]
 
 
+def test_a_very_costly_rule_is_sliced_down_to_single_evaluations(pool):
+    n = 500_000
+    answer = pool.ask("integrate", f"sum(i=1:{n},(x*y+i)*(x+i))", "x=0:1", "y=0:1", "--method",
+                      "cubature")
+    exact = n / 6 + 0.75 * n * (n + 1) / 2 + n * (n + 1) * (2 * n + 1) / 6
+    assert answer["value"] == pytest.approx(exact, rel=1e-10)
+
+
 def test_gpu_blocks_that_stop_by_the_clock_leave_no_tile_out(tmp_path):
     count = 200_000
     host = StandIn(tmp_path, [Gpu(multiprocessors=3), Gpu(multiprocessors=2)])

@@ -37,12 +37,12 @@ DEVICE struct item_integrand item_of_tile(const struct frame *frame, const struc
     if (!MAY_SLICE || !slicing->slices)
         return f;
     const u32 round_calls = PART_TEAM / WIDTH,
-              slices = slicing->slice_rounds ? slicing->slices : slicing->planes;
+              slices = slicing->slice_calls ? slicing->slices : slicing->planes;
     f.item = slicing->first_item + own / slices;
-    f.is_slice = slicing->slice_rounds != 0;
+    f.is_slice = slicing->slice_calls != 0;
     f.plane = f.is_slice ? 0 : own % slices;
-    f.first_own = own % slices * slicing->slice_rounds * round_calls;
-    f.end_own = f.first_own + slicing->slice_rounds * round_calls;
+    f.first_own = own % slices * slicing->slice_calls;
+    f.end_own = f.first_own + slicing->slice_calls;
     f.stored =
         (real *)frame->buffers[BUFFER_VALUES] +
         ((u64)(own / slices) * slicing->rounds * round_calls * TEAM + team_rank()) * STORED_REALS;

@@ -259,7 +259,7 @@ enum {
 struct slicing {
     u32 first_item;     /* of each worker's, in this launch */
     u32 slices, rounds; /* of an item; no slices: each is done whole, by one tile */
-    u32 slice_rounds;   /* 0: the values are all there, and a tile takes a whole item */
+    u32 slice_calls;    /* 0: the values are all there, and a tile takes a whole item */
     /* That item is then taken so many times: for the integrand, and for each of its summands. */
     u32 planes;
 };

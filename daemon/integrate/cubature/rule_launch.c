@@ -39,17 +39,25 @@ static gpuq_status reserve_values(struct regions *r, uint64_t rounds, uint64_t *
     }
 }
 
+/* Of the integrand, by each thread of a team. */
+static u32 calls_in_round(const struct regions *r)
+{
+    const struct pool_info *pool = pool_of(r->job);
+    return pool->backend == BACKEND_CUDA ? 1 : PART_TEAM / pool->lanes;
+}
+
 /* Short enough for a step, and for a GPU to be filled. The bits do not depend on it. */
-static u32 choose_slice_rounds(const struct regions *r, uint64_t items, uint64_t rounds)
+static u32 choose_slice_calls(const struct regions *r, uint64_t items, uint64_t rounds)
 {
     double cost = r->integral->cost, all = (double)rounds;
     if (cost <= SLICED_FORMULA_COST)
-        return (u32)rounds;
+        return (u32)rounds * calls_in_round(r);
     double most = all * cost <= WHOLE_ITEM_COST ? all : SLICE_COST / cost;
     double filling =
         pool_of(r->job)->backend == BACKEND_CUDA ? (double)items * all / GPU_TILES : all;
     double least = SKIPPING_RATIO * all * CUBATURE_NODE_COST / cost;
-    return (u32)fmax(fmin(most, fmax(filling, least)), 1);
+    double fitting = fmin(most, fmax(filling, least));
+    return (u32)fmax((most < 1 ? most : fmax(floor(fitting), 1)) * calls_in_round(r), 1);
 }
 
 gpuq_status regions_launch_rule(struct regions *r, struct cubature_rule_args args, uint64_t rounds,
@@ -70,19 +78,20 @@ gpuq_status regions_launch_rule(struct regions *r, struct cubature_rule_args arg
                             .input = r->holdings,
                             .input_size = args.check_tiles ? r->workers * sizeof *r->holdings : 0};
     u32 planes = args.check_tiles ? 1 : 1 + (u32)r->args.summands;
-    u32 slice_rounds = choose_slice_rounds(r, most_items, rounds);
+    u32 calls = (u32)rounds * calls_in_round(r);
+    u32 slice_calls = choose_slice_calls(r, most_items, rounds);
     args.plane_parts = r->args.plane_parts;
-    if (!most_items || (planes == 1 && slice_rounds == rounds))
+    if (!most_items || (planes == 1 && slice_calls == calls))
         return launch_items(r, launch, 0, most_items, 1, failures, err);
 
     uint64_t window = most_items;
     TRY(reserve_values(r, rounds, &window, err));
-    u32 slices = ((u32)rounds - 1) / slice_rounds + 1;
+    u32 slices = (calls - 1) / slice_calls + 1;
     for (uint64_t first = 0; first < most_items; first += window) {
-        args.slicing = (struct slicing){(u32)first, slices, (u32)rounds, slice_rounds, planes};
-        launch.tile_cost = PART_TEAM * (slice_rounds * cost + skipping_cost);
+        args.slicing = (struct slicing){(u32)first, slices, (u32)rounds, slice_calls, planes};
+        launch.tile_cost = PART_TEAM * (slice_calls * cost / calls_in_round(r) + skipping_cost);
         TRY(launch_items(r, launch, first, window, slices, NULL, err));
-        args.slicing.slice_rounds = 0;
+        args.slicing.slice_calls = 0;
         launch.tile_cost = PART_TEAM * skipping_cost;
         TRY(launch_items(r, launch, first, window, planes, failures, err));
     }
