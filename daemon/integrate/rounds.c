@@ -10,9 +10,8 @@
 #include <sys/param.h>
 
 enum {
-    FIRST_SLICE_SHARE = 8,   /* of an item's even part of the time; tuned */
+    SLICE_GROWTH = 8,        /* tuned */
     MISSES_BEFORE_TRIAL = 4, /* then one item tries a longer slice; tuned */
-    TRIAL_GROWTH = 8,
 };
 
 #define LEAST_SLICE_NS NS_PER_MS /* a job's turn, and so about what it may wait for others */
@@ -50,7 +49,7 @@ static gpuq_status give_slice(struct batcher *b, struct slice_round *round, size
                               gpuq_error *err)
 {
     const bool is_trial = round->misses == MISSES_BEFORE_TRIAL;
-    const uint64_t slice_ns = is_trial ? TRIAL_GROWTH * round->shortest_miss_ns : round->slice_ns;
+    const uint64_t slice_ns = is_trial ? SLICE_GROWTH * round->shortest_miss_ns : round->slice_ns;
     const uint64_t start_ns = clock_now_ns();
     TRY(full_items_solve(b, index, round->slice_ns ? start_ns + slice_ns : 0, err));
     const uint64_t taken_ns = clock_now_ns() - start_ns;
@@ -85,6 +84,16 @@ static uint64_t time_until(uint64_t end_ns)
     return end_ns > now_ns ? end_ns - now_ns : 0;
 }
 
+/* `even_ns` is an open item's share of the time that is left. A slice that was hardly longer than
+ * the last would be in vain. */
+static uint64_t next_slice(uint64_t last_ns, uint64_t even_ns)
+{
+    if (!last_ns)
+        return MAX(even_ns / SLICE_GROWTH, LEAST_SLICE_NS);
+    const uint64_t grown_ns = even_ns / SLICE_GROWTH < last_ns ? even_ns : SLICE_GROWTH * last_ns;
+    return MAX(grown_ns, 2 * last_ns);
+}
+
 /* A fixed rule takes as long on one item as on another. */
 static bool items_may_starve(const struct batcher *b)
 {
@@ -103,11 +112,10 @@ gpuq_status rounds_solve(struct batcher *b, gpuq_error *err)
     struct slice_round round = {.open = full_items_begin(b)};
     b->items_done = (double)(window->first + window->count - round.open);
     batcher_report(b);
-    for (unsigned share = FIRST_SLICE_SHARE; round.open > 0 && round_goes_on(b, &round);
-         share = 1) {
-        const uint64_t even_ns = MAX(time_until(end_ns) / round.open / share, LEAST_SLICE_NS);
-        round.slice_ns =
-            has_slices && (round.open > 1 || !is_last) ? MAX(2 * round.slice_ns, even_ns) : 0;
+    while (round.open > 0 && round_goes_on(b, &round)) {
+        round.slice_ns = has_slices && (round.open > 1 || !is_last)
+                             ? next_slice(round.slice_ns, time_until(end_ns) / round.open)
+                             : 0;
         round.misses = 0;
         for (size_t first = 0; first < window->count && !b->is_late; first += b->values.capacity)
             TRY(solve_batch(b, &round, first, smaller(first + b->values.capacity, window->count),
