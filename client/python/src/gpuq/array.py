@@ -234,7 +234,7 @@ class Array(Operators):
     ) -> Reduced:
         if not ddof:
             return self._reduce("std", axis, where, skipna)
-        root: Reduced = np.sqrt(self.var(axis, ddof=ddof, where=where, skipna=skipna))
+        root: Reduced = self.var(axis, ddof=ddof, where=where, skipna=skipna) ** 0.5
         return root
 
     def quantile(
