@@ -45,7 +45,7 @@ class Connection:
         client, self.client = self.client, c_void_p()
         if client and self._call:
             quick.gpuq_interrupt(client)
-            if not self._call.ended.wait(_CANCEL_SECONDS):
+            if not self._call.await_end(_CANCEL_SECONDS):
                 return  # leaked, since the call is still using it
         close(client)
 
@@ -126,7 +126,7 @@ class Connection:
             with Reporter(progress) as reporter:
                 self._call.result(lambda: self._report(reporter))
         finally:
-            if self._call.ended.is_set():
+            if self._call.has_ended:
                 self._call = None
                 self.is_busy = False
 

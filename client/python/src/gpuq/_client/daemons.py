@@ -98,6 +98,7 @@ class PrivateDaemon:
                 except (errors.UnreachableError, errors.AuthError):
                     if self._owner and not self._ending():
                         raise
+            self._contact = None
             self._owner = BackgroundCall(
                 lambda: Connection(blocking.gpuq_connect_private, self._options)
             ).result(SlowStartNote())

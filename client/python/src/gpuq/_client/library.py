@@ -106,11 +106,16 @@ def listed(kind: Any, items: Sequence[Any]) -> Any:
     return (kind * len(items))(*items)
 
 
+_as_method = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(
+    ("PyInstanceMethod_New", ctypes.pythonapi)
+)
+
+
 class Owned(c_void_p):
     """Receives a result, and releases it once neither it nor a view of it is in use."""
 
-    def __del__(self, free: Callable[["Owned"], None] = quick.gpuq_free) -> None:
-        free(self)
+    # It runs no Python code, in which a KeyboardInterrupt would be reported and then ignored.
+    __del__ = _as_method(quick.gpuq_free)
 
     def read(self, kind: type[_Struct]) -> _Struct:
         """The struct, which is valid only while `self` is kept."""
