@@ -74,7 +74,7 @@ def _start_private(backend: str | None = None, config: _Path | None = None) -> P
 
 
 _default: Pool | None = None
-_default_lock = threading.Lock()
+_default_lock = threading.RLock()
 
 
 def default_pool() -> Pool:
@@ -100,7 +100,7 @@ def set_default_pool(pool: Pool | None) -> Pool | None:
 
 def _renew_lock() -> None:
     global _default_lock
-    _default_lock = threading.Lock()
+    _default_lock = threading.RLock()
 
 
 os.register_at_fork(after_in_child=_renew_lock)

@@ -85,50 +85,57 @@ class PrivateDaemon:
         )
         self._contact: Contact | None = None
         self._owner: Connection | None = None  # takes no jobs, since the daemon ends with it
-        self._lock = threading.Lock()
+        self._is_stopped = False
+        # Re-entrant, since in Python 3.14 a KeyboardInterrupt can leave the lock of a `with` held.
+        self._lock = threading.RLock()
 
     def __str__(self) -> str:
         return "on a private daemon"
 
     def connect(self) -> Connection:
+        contact = self._contact
+        try:
+            if contact:
+                return contact.connect(reconnect_ms=abi.NO_RECONNECT)
+        except (errors.UnreachableError, errors.AuthError):
+            if self._contact is contact and self._owner and not self.ending():
+                raise
+        return self._replace(contact).connect(reconnect_ms=abi.NO_RECONNECT)
+
+    def _replace(self, ended: Contact | None) -> Contact:
         with self._lock:
-            if self._contact:
-                try:
-                    return self._contact.connect(reconnect_ms=abi.NO_RECONNECT)
-                except (errors.UnreachableError, errors.AuthError):
-                    if self._owner and not self._ending():
-                        raise
-            self._contact = None
-            self._owner = BackgroundCall(
-                lambda: Connection(blocking.gpuq_connect_private, self._options)
-            ).result(SlowStartNote())
-            self._contact = Contact.of(fetch(quick.gpuq_private_contact, self._owner.client))
-            return self._contact.connect(reconnect_ms=abi.NO_RECONNECT)
+            if self._is_stopped:
+                raise errors.InvalidError("the pool is closed")
+            if self._contact is None or self._contact is ended:  # else another thread has done it
+                self._contact = None
+                self._owner = BackgroundCall(
+                    lambda: Connection(blocking.gpuq_connect_private, self._options)
+                ).result(SlowStartNote())
+                self._contact = Contact.of(fetch(quick.gpuq_private_contact, self._owner.client))
+            return self._contact
 
     def ending(self) -> errors.Error | None:
         """Why it has ended, with its last words, if it has."""
         with self._lock:
-            return self._ending()
-
-    def _ending(self) -> errors.Error | None:
-        try:
-            if self._owner:
-                self._owner.fetch(blocking.gpuq_pool_status)
-        except errors.UnreachableError as loss:
-            return errors.UnreachableError(
-                f"{loss}\nThe private daemon's arrays are gone. The next call starts another."
-            )
-        except BaseException:
-            self._owner = None
-            raise
+            try:
+                if self._owner:
+                    self._owner.fetch(blocking.gpuq_pool_status)
+            except errors.UnreachableError as loss:
+                return errors.UnreachableError(
+                    f"{loss}\nThe private daemon's arrays are gone. The next call starts another."
+                )
+            except BaseException:
+                self._owner = None  # which the call may still be using
+                raise
         return None
 
     def stop(self) -> None:
         with self._lock:
+            self._is_stopped = True
             if self._owner:
                 self._owner.close()
             self._owner = self._contact = None
 
     def forget_parent(self) -> None:
         self._owner = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
