@@ -45,7 +45,7 @@ def main():
     parser.add_argument("--interpreters", type=Path, metavar="DIR",
                         help="keep the built interpreters there, for the next run")
     parser.add_argument("--python", metavar="PROGRAM",
-                        help="a Python with NumPy, SciPy and bytecode, for the row of that name")
+                        help="a Python with NumPy and SciPy, for the row of that name")
     parser.add_argument("--chart", type=Path, metavar="SVG")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(known):

@@ -59,6 +59,15 @@ def test_chunked_and_sliced_columns_with_and_without_nulls(pool, dtype):
             same(got, np.where(nulls, nan, values)[rows], dtype if "f" in dtype else float)
 
 
+def test_pandas_own_types_and_index(pool):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"n": pandas.array([1, None, 3], "Int64"), "c": [0.5, 1.5, 0.5]})
+    table = pool.put_table(frame.astype({"c": "category"}).iloc[[2, 0, 1]])
+    assert table.columns == ["n", "c"]
+    same(np.asarray(table.n), [3, 1, nan], float)
+    assert table.groupby(2 * table.c).agg(n=table.n.sum()).to_pandas().loc[1, "n"] == 4
+
+
 def test_the_offset_of_a_batch_counts_too(pool):
     records = pa.StructArray.from_arrays([pa.array([1, None, 3, 4, 5])[1:]], ["c"])
     same(np.asarray(pool.put_table(pa.chunked_array([records[1:]])).c), [3, 4, 5], "i8")

@@ -4,6 +4,7 @@ import functools
 import importlib
 import importlib.util
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from ctypes import c_size_t
@@ -23,6 +24,7 @@ from gpuq._tables import arrow_columns, arrow_stream
 
 # By their first bytes: the module of pyarrow that reads them, and the function of Polars.
 _COLUMNAR_FILES = {b"PAR1": ("parquet", "read_parquet"), b"ARRO": ("feather", "read_ipc")}
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # which pandas adds to the columns
 
 
 class Column(NamedTuple):
@@ -64,7 +66,9 @@ def of_frame(table: Any) -> list[Column]:
             f"a table needs the Arrow stream protocol, as in pandas 2.2, Polars 1.3 and pyarrow 15 "
             f"or later, or is a dict of arrays; {type(table).__name__} is neither"
         )
-    found = arrow_stream.read(table)
+    found = [
+        each for each in arrow_stream.read(table) if not _UNNAMED_INDEX.fullmatch(each[0].name)
+    ]
     repeats = Counter(field.name for field, _ in found)
     return [
         Column(
