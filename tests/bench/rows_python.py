@@ -37,8 +37,10 @@ def python(rig):
     ours = time_in_python(rig, rig.daemon("python", rig.backend), "first_runs", "gpuq")
     rig.stop("python")
     peer = time_in_python(rig, rig.main, "first_runs", "scipy")
+    count = f"{len(ours)} of {len(peer)}" if peer else len(ours)
+    peer = peer and [peer[name] for name in ours]
     total = peer and sum(peer)
-    yield Line(f"{len(ours)} SciPy programs, first runs in all", sum(ours), "SciPy", total,
+    yield Line(f"{count} SciPy programs, first runs in all", sum(ours.values()), "SciPy", total,
                total and rig.gpu_target(total / 10))
-    yield Line("The median of them", statistics.median(ours), "SciPy",
+    yield Line("The median of them", statistics.median(ours.values()), "SciPy",
                peer and statistics.median(peer))

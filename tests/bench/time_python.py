@@ -54,11 +54,16 @@ def sweep(integrate, takes_arrays):
 
 
 def first_runs(integrate, takes_arrays):
-    times = []
+    """By id. A program that cannot be traced has no time."""
+    refusal = sys.modules["gpuq"].TraceError if "gpuq" in sys.modules else ()
+    times = {}
     for case in importlib.import_module("workloads").CASES:
         start = time.perf_counter()
-        value = case["run"](integrate)
-        times.append(time.perf_counter() - start)
+        try:
+            value = case["run"](integrate)
+        except refusal:
+            continue
+        times[case["id"]] = time.perf_counter() - start
         np.testing.assert_allclose(value, case["value"], rtol=case["rtol"], err_msg=case["id"])
     return times
 

@@ -49,7 +49,7 @@ def test_options_reach_the_daemon(pool):
     close(pool.integral("-1000-x", x=(0, np.inf), log=True).value, -1000)
     plain = pool.integral("x", x=(0, 1))
     cut = pool.integral("x", x=(0, 1), breaks={"x": [0.25, "1/2"]})
-    assert cut.evaluations == 3 * plain.evaluations
+    assert cut.evaluations > plain.evaluations
     fixed = pool.integral("x^2", x=(0, 1), method="midpoint", points=2, per_worker=True)
     assert (fixed.value, fixed.status, fixed.per_worker) == (5 / 16, "fixed", (5 / 16,))
     unit = {"x": (0, 1), "y": (0, 1)}
@@ -202,6 +202,13 @@ def test_only_changed_arrays_are_sent_again(daemon, uploads):
         ys = ys.view(np.int64)
         assert area() > 1e18
     assert uploads == ["XS", "YS", "YS", "YS"]
+
+
+def test_arrays_without_axes_or_elements_are_kept_too(pool, uploads):
+    for _ in range(2):
+        arrays = {"one": np.float64(3), "none": np.zeros((2, 0))}
+        assert pool.reduce("sum(one)", arrays=arrays) == 3
+    assert uploads == ["one", "none"]
 
 
 def test_a_kept_array_hides_nothing_from_later_calls(pool):

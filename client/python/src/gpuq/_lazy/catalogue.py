@@ -77,10 +77,14 @@ class Catalogue:
             self._settle(lambda reducer: source in sources_of(reducer))
 
     def _settle(self, is_due: Callable[[Reducer], bool]) -> None:
-        for reference in self._reducers.valuerefs():
-            reducer = reference()
-            if reducer and reducer.result is PENDING and is_due(reducer):
-                try:
-                    self.computer().settle([reducer])
-                except errors.Error as failure:
-                    reducer.result = failure.with_traceback(None)
+        """A failure is kept for whoever asks for that result."""
+        alive = [reference() for reference in self._reducers.valuerefs()]
+        due = [each for each in alive if each and each.result is PENDING and is_due(each)]
+        for index, reducer in enumerate(due):
+            try:
+                self.computer().settle([reducer])
+            except errors.Error as failure:
+                # Each of the rest would wait for a lost daemon in its turn.
+                for failed in due[index:] if isinstance(failure, ConnectionError) else [reducer]:
+                    if failed.result is PENDING:
+                        failed.result = failure.with_traceback(None)
