@@ -51,3 +51,14 @@ def test_a_tolerance_below_the_last_bit_of_the_logarithm_is_flagged(pool):
                      exit=3)
     assert answer["status"] == "roundoff"
     assert abs(answer["value"] - 1e12 - LOG_ROOT_PI) <= answer["error"]
+
+
+def test_a_mode_that_is_written_as_the_logarithm_of_a_density_is_found(pool):
+    """Away from its peak, such a logarithm is -inf in doubles."""
+    wide = "-x-y^2-z^2"
+    narrow = "3000+592.5*log(x)-33050*x+log(exp(-((y-6.35)/5e-5)^2))+log(2*exp(-z^2/2))"
+    answer = pool.ask("integrate", f"logaddexp({wide}, {narrow}-9)", "x=0:inf", "y=-inf:inf",
+                      "z=-inf:inf", "--log")
+    mass = (2991 + math.lgamma(593.5) - 593.5 * math.log(33050)
+            + math.log(5e-5 * 2 * math.pi * math.sqrt(2)))
+    assert abs(answer["value"] - math.log(math.pi + math.exp(mass))) <= answer["error"] + 1e-11

@@ -182,12 +182,46 @@ static expr_id log_of_step(struct rewriter *r, const struct expr_node *sum)
                  level);
 }
 
+static expr_id log_size(struct rewriter *r, expr_id id, bool keeps_noise, unsigned depth);
+
+static bool has_exponential_factor(struct rewriter *r, expr_id id, unsigned depth)
+{
+    const struct expr_node node = *node_of(r, id);
+    if (!may_descend(r, id, depth++))
+        return false;
+    if (node.op == EXPR_MULTIPLY || node.op == EXPR_DIVIDE)
+        return has_exponential_factor(r, node.a, depth) || has_exponential_factor(r, node.b, depth);
+    return expr_calls(&node, "exp");
+}
+
+/* An exponent may add up logarithms of densities. As written, each is -inf wherever its density
+ * underflows, which shows a search no way. */
+static expr_id unfolded_exponent(struct rewriter *r, expr_id id, unsigned depth)
+{
+    struct expr_node node = *node_of(r, id);
+    if (!may_descend(r, id, depth++))
+        return id;
+    if (expr_calls(&node, "log"))
+        return has_exponential_factor(r, node.a, depth) ? log_size(r, node.a, false, depth) : id;
+    if (!expr_is_sum(&node) && node.op != EXPR_MULTIPLY && node.op != EXPR_NEGATE)
+        return id;
+    bool has_changed = false;
+    for (int i = 0; i < 2 && node.operands[i] != EXPR_NONE; i++) {
+        const expr_id unfolded = unfolded_exponent(r, node.operands[i], depth);
+        if (unfolded == EXPR_NONE)
+            return EXPR_NONE;
+        has_changed |= unfolded != node.operands[i];
+        node.operands[i] = unfolded;
+    }
+    return has_changed ? build_node(&r->builder, node) : id;
+}
+
 /* With `keeps_noise`, a factor that cancels to zero has the size of its rounding. */
 static expr_id log_size(struct rewriter *r, expr_id id, bool keeps_noise, unsigned depth)
 {
     struct expr_node node = *node_of(r, id);
     if (expr_calls(&node, "exp"))
-        return node.a;
+        return unfolded_exponent(r, node.a, depth);
     bool may_hold_noise = keeps_noise && node.op == EXPR_MULTIPLY && varies(r, id);
     if (may_descend(r, id, depth++) || (may_hold_noise && has_room(r, depth))) {
         if (node.op == EXPR_MULTIPLY || node.op == EXPR_DIVIDE) {
