@@ -47,3 +47,10 @@ def test_what_lives_on_is_counted(pool, factor, formula, exact):
 @pytest.mark.parametrize("rest", ["1e-40*sin(x)", "(x/1e100)^4*sin(x)"])
 def test_a_faint_tail_that_diverges_is_flagged(pool, rest):
     pool.ask("integrate", f"{LONG}one*(exp(-x)*cos(x)+{rest})", "x=0:inf", exit=3)
+
+
+def test_survival_under_a_seasonal_hazard(pool):
+    """Its inner integral is beyond reach only where the integrand is long dead."""
+    answer = pool.ask("integrate", "exp(-integral(t=0:x, 1+0.5*sin(t)))", "x=0:inf")
+    exact = mpmath.quad(lambda x: mpmath.exp(-x - 0.5 * (1 - mpmath.cos(x))), range(0, 61, 3))
+    assert abs(answer["value"] - exact) <= answer["error"] < 1e-10

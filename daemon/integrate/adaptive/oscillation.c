@@ -268,6 +268,20 @@ static void check_far_out(struct mesh *mesh, struct tail *tail)
     }
 }
 
+/* Far out, each sample of an inner integral may take all its budget, and enclosures cost little. */
+static void enclose_dead_stretch(struct mesh *mesh, struct tail *tail)
+{
+    for (int octave = 0; octave < SCANNED_OCTAVES && !tail_is_inward(tail); octave++) {
+        const double near = tail_octave(tail, octave), far = 1.0625 * near;
+        bool may_be_nan = false;
+        if (!(mesh_enclose(mesh, fmin(near, far), fmax(near, far), false, &may_be_nan) < DBL_MIN))
+            continue;
+        if (!may_be_nan && oscillation_bound_rest(mesh, tail, near) < DBL_MIN)
+            tail->dead_from = near, tail->dead_to = tail_horizon(tail);
+        return;
+    }
+}
+
 bool oscillation_try(struct mesh *mesh, double from, double end, double *start)
 {
     const struct analysis *analysis = mesh->run->analysis;
@@ -277,6 +291,8 @@ bool oscillation_try(struct mesh *mesh, double from, double end, double *start)
             is_endless(mesh, &tail, &analysis->features.items[i]);
     if (!tail.oscillates)
         return false;
+    if (tail_has_inner_integrals(mesh))
+        enclose_dead_stretch(mesh, &tail);
     tail_find_dead_stretch(mesh, &tail);
     pass_stationary_points(mesh, &tail);
     tail_pass_landmarks(mesh, &tail);

@@ -47,6 +47,9 @@ void tail_pass_landmarks(struct mesh *mesh, struct tail *tail)
         double a = NAN, b = NAN, offset = first;
         for (int step = 0;
              step < TAIL_MAX_STEPS && tail_is_before(tail, offset, tail_horizon(tail)); step++) {
+            if ((expr_node(analysis->integral->graph, item->g)->uses & EXPR_USES_INTEGRAL) &&
+                tail_is_dead_at(tail, offset))
+                break;
             double c = watch_value(analysis, item, tail->origin + offset);
             bool crosses = item->place == FEATURE_AT_INTEGERS || item->place == FEATURE_AT_KNOTS
                                ? fabs(floor(b) - floor(c)) >= 1
@@ -64,7 +67,7 @@ void tail_pass_landmarks(struct mesh *mesh, struct tail *tail)
 bool tail_spares_wide(const struct mesh *mesh, const struct tail *tail)
 {
     return mesh->run->integral->cost >= LEAST_COST_TO_SPARE && !tail_is_inward(tail) &&
-           !mesh->is_wide;
+           !mesh->is_wide && !tail_has_inner_integrals(mesh);
 }
 
 /* The octave from which this argument of an exponential grows at each, up to the last. */

@@ -89,6 +89,12 @@ static inline bool tail_is_dead_at(const struct tail *tail, double offset)
            tail_is_before(tail, offset, tail->dead_to);
 }
 
+static inline bool tail_has_inner_integrals(const struct mesh *mesh)
+{
+    const struct integral *integral = mesh->run->integral;
+    return expr_node(integral->graph, integral->integrand)->uses & EXPR_USES_INTEGRAL;
+}
+
 static inline double tail_offset(const struct tail *tail, int level)
 {
     return tail->start * pow(tail->ratio, level);
@@ -111,8 +117,7 @@ void tail_delay(struct tail *tail, double offset);
  * peak that is not itself periodic. */
 void tail_pass_landmarks(struct mesh *mesh, struct tail *tail);
 
-/* Whether doubles can serve to look along the tail, and the formula is long enough to repay that.
- */
+/* Whether doubles can serve to look along it, and the formula is long enough to repay that. */
 bool tail_spares_wide(const struct mesh *mesh, const struct tail *tail);
 
 /* Sets dead_from and dead_to, if such a tail is dead at the end of SCANNED_OCTAVES. */
