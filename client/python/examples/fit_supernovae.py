@@ -3,7 +3,7 @@
     python fit_supernovae.py [FIGURE.png]
 
 The model is an ordinary function for quad. Given arrays, one call computes all the distances: 300
-for a step of the fit, and 750,000 for the map of chi-squared. Needs SciPy and Matplotlib.
+for a step of the fit, and 270,000 for the map of chi-squared. Needs SciPy and Matplotlib.
 """
 
 import sys
@@ -38,7 +38,7 @@ def main(path: str) -> None:
     for name, value, variance in zip(("matter", "w"), best, np.diag(covariance), strict=True):
         print(f"{name} = {value:.3f} +- {np.sqrt(variance):.3f}")
 
-    matters, ws = np.linspace(0.15, 0.45, 50), np.linspace(-1.5, -0.6, 50)
+    matters, ws = np.linspace(0.15, 0.45, 30), np.linspace(-1.5, -0.6, 30)
     models = distance_modulus(redshifts, matters[:, None], ws[:, None, None])
     chi_squared = np.sum(((observed - models) / SCATTER) ** 2, axis=-1)
 
