@@ -211,6 +211,18 @@ def test_an_array_that_is_used_whole_is_data():
     assert integrate.quad(scaled, 0, 3, args=(xs, RATES, ys))[0] == near(4 * np.sqrt(RATES))
 
 
+def test_an_array_is_swept_if_only_one_path_needs_that():
+    value = integrate.quad(lambda x, a: math.sqrt(a) if x > 0.5 else 0, 0, 1, args=(RATES,))[0]
+    assert value == near(np.sqrt(RATES) / 2)
+
+
+def test_large_arrays_are_checked_by_their_elements_or_whole():
+    many = np.linspace(1, 2, 5000)
+    assert integrate.quad(lambda x, a: a * x, 0, 2, args=(many,))[0] == near(2 * many)
+    centred = integrate.quad(lambda x, a: (a - np.mean(a) + 1) * x, 0, 2, args=(many,))[0]
+    assert centred == near(2 * many - 1)
+
+
 def test_other_sweeps():
     assert integrate.quad(lambda x: RATES * x, 0, 2)[0] == near(2 * RATES)
     assert integrate.quad(lambda x: 1, [0, 1], 3)[0] == near([3, 2])
@@ -275,6 +287,14 @@ def test_an_inner_integral_that_depends_on_a_branch_alone():
         return integrate.quad(lambda t: t if x > 0.25 else 3 * t, 0, 1)[0]
 
     assert integrate.quad(outer, 0, 1)[0] == near(0.75)
+    assert integrate.quad(lambda x: outer(x) if x > 0.25 else 0, 0, 1)[0] == near(0.375)
+
+
+def test_a_loose_inner_integral_that_is_constant_passes_the_check():
+    def outer(x):
+        return x * integrate.dblquad(lambda v, u: np.exp(9 * u * v) * u, 0, 1, 0, 1, epsrel=0.1)[0]
+
+    assert integrate.quad(outer, 0, 2)[0] == near(2 * (math.expm1(9) / 81 - 1 / 9))
 
 
 def test_threads_trace_at_once():

@@ -9,8 +9,6 @@ from . import operations as op
 from .graph import Node
 from .operations import Kind, UnsupportedError
 
-_CONSTANTS = (op.NUMBER, op.PARAMETER)
-
 
 def evaluate(
     order: Iterable[Node], values: dict[Node, Any], disturb: Callable[[Any], Any] | None = None
@@ -24,7 +22,7 @@ def evaluate(
         if node in values:
             continue
         operation = node.operation
-        if operation in _CONSTANTS:
+        if operation in op.CONSTANTS:
             values[node] = node.value if node.kind == Kind.COMPLEX else float(node.value)
         elif operation is op.ATTACHED:
             values[node] = node.value

@@ -76,10 +76,17 @@ def name(text: str, kind: Kind = Kind.REAL) -> Node:
     return _leaf(op.NAME, text, text, kind)
 
 
+class _Content(bytes):
+    """Equal bytes are found by comparing, which is many times quicker than hashing them all."""
+
+    def __hash__(self) -> int:
+        return hash(self[:: len(self) // 251 + 1])
+
+
 def items(array: NDArray[Any]) -> Node:
     """Holds a copy."""
     kind = {"b": Kind.BOOL, "c": Kind.COMPLEX}.get(array.dtype.kind, Kind.REAL)
-    data = array.tobytes()
+    data = _Content(array.tobytes())
     copy = np.frombuffer(data, array.dtype).reshape(array.shape)
     return _leaf(op.ITEMS, (array.shape, array.dtype, data), copy, kind, HAS_ITEMS)
 
@@ -88,7 +95,7 @@ def attached(array: NDArray[Any]) -> Node:
     """Holds a copy, in doubles. The daemon's arrays are real, so a complex one becomes two."""
     if array.dtype.kind == "c":
         return apply(op.COMPLEX, attached(array.real), attached(array.imag))
-    data = np.asarray(array, float).tobytes()
+    data = _Content(np.asarray(array, float).tobytes())
     copy = np.frombuffer(data).reshape(array.shape)
     return _leaf(op.ATTACHED, (array.shape, data), copy, Kind.REAL)
 

@@ -93,6 +93,7 @@ def _join(real: Any, imag: Any) -> Any:
 # Leaves, whose node holds a value.
 NUMBER = Operation("number", "")  # written out
 PARAMETER = Operation("parameter", "")  # sent beside the formula
+CONSTANTS = (NUMBER, PARAMETER)
 VARIABLE = Operation("variable", "")
 NAME = Operation("name", "")  # text that the daemon knows, such as a resident array's name
 ITEMS = Operation("items", "")  # an array, of which each result takes one element

@@ -1,6 +1,7 @@
 """Compares a trace with the real functions, at points that are chosen by the trace's own values."""
 
 import cmath
+import contextlib
 import math
 import threading
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _SMALL = 0.01  # a value under this share of the typical one has the allowance o
 
 INNER_TOLERANCE = 1e-9  # of the integrals that a function computes while it is checked
 _NEGLIGIBLE_MASS = 1e-14
+_LARGE_ARRAY = 1000  # elements
 
 
 class _Checking(threading.local):
@@ -48,9 +50,23 @@ class _Check:
                 self.varying_limits.append((depth, axis.limits))
                 roots += problem.ranges[depth].lower, problem.ranges[depth].upper
         self.survey = Survey(problem, roots)
-        self.tolerance = _WITH_SINGLE_PRECISION if problem.trace.has_single_precision else _ROUNDING
+        self.tolerance = _WITH_INNER_INTEGRALS if problem.trace.has_inner_integrals else _ROUNDING
+        if problem.trace.has_single_precision:
+            self.tolerance = _WITH_SINGLE_PRECISION
 
     def run(self) -> Findings:
+        """With a large array, each real call would cost more than the whole sweep does."""
+        swept = {place: array for place, (_, array) in self.problem.swept.items()}
+        if self.problem.shape and not self.problem.is_vector:
+            args = enumerate(self.call.args)
+            large = {at: a for at, a in args if type(a) is np.ndarray and a.size > _LARGE_ARRAY}
+            if large:
+                with contextlib.suppress(Exception):  # the function may need them whole
+                    return self._compare(swept | large)
+        return self._compare(swept)
+
+    def _compare(self, swept: dict[int, Any]) -> Findings:
+        """The real function gets one element of each array in `swept`."""
         survey = self.survey
         rows = survey.choose_rows()
         if survey.needs_daemon():
@@ -63,7 +79,7 @@ class _Check:
         findings, errors = Findings(survey.mass), []
         for row, point, traced in zip(rows, points, expected, strict=True):
             try:
-                real = self._really(row, point)
+                real = self._really(row, point, swept)
             except TraceError:
                 raise
             except Exception as error:
@@ -95,16 +111,14 @@ class _Check:
             raise TraceError(f"gpuq cannot check its trace at any point: {result.note}")
         return np.compress(is_sure, rows).tolist(), result.value[is_sure].tolist()
 
-    def _really(self, row: int, point: tuple[float, ...]) -> list[Any]:
+    def _really(self, row: int, point: tuple[float, ...], swept: dict[int, Any]) -> list[Any]:
         """What the user's functions give for each of the survey's roots."""
         problem, args, items = self.problem, self.call.args, self.survey.points.items
         index: Any = ()
         if items is not None:
             index = np.unravel_index(items[row], problem.shape)
             args = tuple(
-                np.broadcast_to(problem.swept[at][1], problem.shape)[index].item()
-                if at in problem.swept
-                else arg
+                _element(swept[at], problem.shape, index) if at in swept else arg
                 for at, arg in enumerate(args)
             )
         value = self.call.function(*point[::-1], *args)
@@ -118,7 +132,7 @@ class _Check:
         try:
             if problem.is_vector:
                 return [*map(complex, np.broadcast_to(value, problem.shape).flat), *results[1:]]
-            return [_element(each, problem.shape, index) for each in results]
+            return [complex(_element(each, problem.shape, index)) for each in results]
         except (TypeError, ValueError):
             self._refuse(point, f"returns {value!r:.60}, which is not what its trace does")
 
@@ -147,12 +161,12 @@ class _Check:
             f"at {at} the function {what}. It may draw random numbers, keep state between calls, "
             "catch an error, or look at its argument's type"
             + (place_in(code, code.co_firstlineno) if code else "")
-        ) from self.problem.trace.raised
+        ) from next(iter(self.problem.trace.raised), None)
 
 
-def _element(value: Any, shape: tuple[int, ...], index: Any) -> complex:
+def _element(value: Any, shape: tuple[int, ...], index: Any) -> Any:
     array = np.asarray(value)
-    return complex(array.item() if array.size == 1 else np.broadcast_to(array, shape)[index])
+    return (array if array.size == 1 else np.broadcast_to(array, shape)[index]).item()
 
 
 def check(problem: Problem, call: Call) -> Findings:

@@ -37,7 +37,6 @@ class Problem:
     trace: Trace
     ranges: list[Range] = field(default_factory=list)  # the outermost first
     outputs: list[Node] = field(default_factory=list)  # one that is uniform, or one for each cell
-    value_shape: tuple[int, ...] = ()  # of what the function returns
     shape: tuple[int, ...] = ()  # of the result
     swept: dict[int, tuple[Node, NDArray[Any]]] = field(default_factory=dict)  # by place in `args`
 
@@ -110,7 +109,7 @@ def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) 
             options = _resolve(axis.options, outer, args, _join_options, facts)
             lower, upper = _limit(lower, shapes), _limit(upper, shapes)
             variable = _new_variable(trace, call.function, len(call.axes) - 1 - depth)
-            if not lower.uses and not upper.uses and lower.value is not None is not upper.value:
+            if lower.operation in op.CONSTANTS and upper.operation in op.CONSTANTS:
                 facts.confine(variable, lower.value, upper.value)
             problem.ranges.append(Range(variable, lower, upper, options))
             outer += (Scalar(variable),)
@@ -129,13 +128,12 @@ def _take_value(problem: Problem, value: Any, shapes: list[tuple[int, ...]]) -> 
         problem.outputs = [value.node]
     else:
         value = _as_operand(value, "the integrand's value")
-        problem.value_shape = np.shape(value)
         node = arrays.uniform_node(value)
         if node is None and shapes:
             raise ValueError("an integrand with several values cannot be swept")
         cells = [] if node else [arrays.uniform_node(cell) for cell in value.cells.flat]
         problem.outputs = [node] if node else [cell for cell in cells if cell]
-        shapes = [*shapes, problem.value_shape]
+        shapes = [*shapes, np.shape(value)]
     problem.shape = np.broadcast_shapes(*shapes) if shapes else ()
 
 
@@ -173,16 +171,20 @@ def _choices_to_sweep(call: Call) -> Iterator[tuple[int, ...]]:
 
 
 def trace_call(call: Call) -> Problem:
+    """An array that must be swept may make just some of the paths raise, so the fewest win."""
+    problems: list[Problem] = []
     failures: list[tuple[tuple[int, ...], Exception]] = []
     for places in _choices_to_sweep(call):
         try:
-            return _trace_sweeping(call, places)
+            problems.append(_trace_sweeping(call, places))
         except Exception as failure:
             failures.append((places, failure))
-    for _, failure_ in failures:
-        if isinstance(failure_, TraceError):
-            raise failure_
-    raise _explain(call, failures)
+        if problems and not problems[-1].trace.raised:
+            break
+    if problems:
+        return min(problems, key=lambda problem: len(problem.trace.raised))
+    refusals = (failure for _, failure in failures if isinstance(failure, TraceError))
+    raise next(refusals, None) or _explain(call, failures)
 
 
 def _explain(call: Call, failures: list[tuple[tuple[int, ...], Exception]]) -> Exception:

@@ -54,7 +54,7 @@ def _weigh(problem: Problem) -> None:
 
 def _bound(writer: Writer, node: Node) -> Any:
     """A limit or a point, as the pool takes it."""
-    if node.operation is op.PARAMETER or node.operation is op.NUMBER:
+    if node.operation in op.CONSTANTS:
         return float(node.value)
     return writer.write_enclosed(node)
 
@@ -120,7 +120,7 @@ def _tolerances(problem: Problem) -> tuple[float, float]:
     return max(float(rtol), 0.0), max(float(atol), 0.0)
 
 
-def _solve(call: Call, norm: Norm | None) -> Answer:
+def _solve(call: Call, norm: Norm | None, is_inner: bool) -> Answer:
     problem = trace_call(call)
     rtol, atol = _tolerances(problem)
     if 0 in problem.shape or any(each.lower is each.upper for each in problem.ranges):
@@ -133,7 +133,7 @@ def _solve(call: Call, norm: Norm | None) -> Answer:
     # The default `epsabs` would accept any answer for an integral that is small in its units.
     # SciPy's first 21 points mostly do far better than that, and its users count on it.
     aim = rtol, min(atol, rtol * findings.mass) if atol == DEFAULT_TOLERANCE and rtol else atol
-    if checking.depth:
+    if is_inner:
         aim = (
             min(rtol, INNER_TOLERANCE) or INNER_TOLERANCE,
             min(atol, INNER_TOLERANCE * findings.mass),
@@ -147,13 +147,14 @@ def _solve(call: Call, norm: Norm | None) -> Answer:
     if answer.status == "non_finite" and findings.undefined and not problem.shape:
         raise findings.undefined
     if answer.status == "non_finite" and problem.trace.raised:
-        answer.message += f"; on one of its paths the function raises {problem.trace.raised!r}"
+        answer.message += f"; on one of its paths the function raises {problem.trace.raised[0]!r}"
     answer.is_complex = any(output.kind == op.Kind.COMPLEX for output in problem.outputs)
     return answer
 
 
 def _as_inner(trace: Trace, call: Call, norm: Norm | None) -> Answer:
     problem = trace_in(trace, call, call.args, Problem(trace))
+    trace.has_inner_integrals = True
     _weigh(problem)
     outputs = problem.outputs
     for each in reversed(problem.ranges):
@@ -165,8 +166,8 @@ def _as_inner(trace: Trace, call: Call, norm: Norm | None) -> Answer:
         # Plain numbers may go where traced ones cannot, such as into a cache.
         try:
             with tracing(None):
-                return _solve(call, norm)
-        except TraceError:
+                return _solve(call, norm, is_inner=True)
+        except (TraceError, UnsupportedError):
             pass  # on another path, it does depend on the variable
     if any(each.options.get("weight") == "cauchy" for each in problem.ranges):
         refuse("a principal value inside an integrand")
@@ -184,7 +185,7 @@ def solve(call: Call, norm: Norm | None = None) -> Answer:
     if current.trace is not None:
         return _as_inner(current.trace, call, norm)
     try:
-        return _solve(call, norm)
+        return _solve(call, norm, is_inner=checking.depth > 0)
     except UnsupportedError as lack:
         raise TraceError(f"gpuq cannot trace {lack}") from None
     except (FormulaError, LimitError) as refusal:

@@ -5,8 +5,7 @@ import math
 from .._formula import operations as op
 from .._formula.graph import Node, in_order
 
-_CONSTANTS = (op.NUMBER, op.PARAMETER)
-_NEVER_NAN = {*_CONSTANTS, op.VARIABLE, op.ADD, op.SUBTRACT, op.MULTIPLY, op.NEGATE, op.ABS}
+_NEVER_NAN = {*op.CONSTANTS, op.VARIABLE, op.ADD, op.SUBTRACT, op.MULTIPLY, op.NEGATE, op.ABS}
 _MIRRORED = {
     op.LESS: op.GREATER,
     op.LESS_EQUAL: op.GREATER_EQUAL,
@@ -25,9 +24,9 @@ def _as_interval(condition: Node) -> tuple[Node, Interval] | None:
     if operation not in _MIRRORED:
         return None
     subject, constant = condition.operands
-    if subject.operation in _CONSTANTS:
+    if subject.operation in op.CONSTANTS:
         subject, constant, operation = constant, subject, _MIRRORED[operation]
-    if constant.operation not in _CONSTANTS or op.Kind.COMPLEX in (subject.kind, constant.kind):
+    if constant.operation not in op.CONSTANTS or op.Kind.COMPLEX in (subject.kind, constant.kind):
         return None
     level = float(constant.value)
     if not math.isfinite(level):
@@ -44,7 +43,7 @@ def _as_interval(condition: Node) -> tuple[Node, Interval] | None:
 def _is_never_nan(root: Node) -> bool:
     return all(
         node.operation in _NEVER_NAN
-        or (node.operation is op.DIVIDE and node.operands[1].operation in _CONSTANTS)
+        or (node.operation is op.DIVIDE and node.operands[1].operation in op.CONSTANTS)
         for node in in_order([root])
     )
 

@@ -137,7 +137,7 @@ def explore(run: Callable[[], Any], join: Join, facts: Facts | None) -> Any:
             errors.append(error)
             result = _UNREACHED if hasattr(error, "is_only_supposed") else _RAISES
             if result is _RAISES:
-                trace.raised = trace.raised or error
+                trace.raised.append(error)
         # A bare `except` may have swallowed either.
         if trace.must_restart:
             raise Restart

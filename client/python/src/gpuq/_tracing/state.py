@@ -29,8 +29,9 @@ class Trace:
         self.handlers = 0  # running functions that have an `except`
         self.unmergeable = unmergeable  # functions whose branches are their caller's
         self.must_restart = False
-        self.raised: Exception | None = None  # on a path, whose value is therefore NaN
+        self.raised: list[Exception] = []  # on paths, whose values are therefore NaN
         self.has_single_precision = False
+        self.has_inner_integrals = False
         self.refusal: TraceError | None = None  # kept, since an `except` may swallow it
 
 
