@@ -1,6 +1,7 @@
 """The five routines: SciPy's arguments and results, sweeps, and warnings."""
 
 import concurrent.futures
+import decimal
 import inspect
 import math
 
@@ -56,7 +57,7 @@ def test_quad_returns_two_floats_and_a_true_bound():
         (np.polynomial.Chebyshev([0, 0, 1], domain=[0, 4]), 0, 4, -4 / 3),
         (lambda e, pi=2.0: np.exp(-e) * np.pi * pi, 0, np.inf, 2 * np.pi),
         (lambda pi: pi * np.pi, 0, 1, np.pi / 2),
-        (lambda λ: λ, 0, 1, 0.5),
+        (lambda λ: λ, 0, decimal.Decimal(1), 0.5),
     ],
 )
 def test_kinds_of_functions_and_limits(function, a, b, expected):
@@ -102,6 +103,7 @@ def test_a_miss_warns_with_the_reason_at_the_callers_line():
     with pytest.warns(integrate.IntegrationWarning, match="diverge") as heard:
         assert math.isnan(integrate.quad(lambda x: 1 / x, 0, 1)[0])
     assert heard[0].filename == __file__
+    assert issubclass(heard[0].category, scipy.integrate.IntegrationWarning)
 
 
 def test_full_output_has_the_message_in_place_of_a_warning():
@@ -115,6 +117,8 @@ def test_full_output_has_the_message_in_place_of_a_warning():
     [
         (lambda: integrate.quad("x^2", 0, 1), TypeError, "Pool.integral"),
         (lambda: integrate.quad(abs, 0, "1"), TypeError, "a limit must be a number"),
+        (lambda: integrate.quad(abs, 0, np.ma.masked_less([1, -9], 0)), ValueError, "masked"),
+        (lambda: integrate.simpson, AttributeError, "from scipy.integrate"),
         (lambda: integrate.quad(abs, 0, 1j), TypeError, "must be real"),
         (lambda: integrate.quad(abs, 0, np.nan), ValueError, "(?i)nan|not a number"),
         (lambda: integrate.quad(lambda x: None, 0, 1), TypeError, "must be a number"),
@@ -221,6 +225,17 @@ def test_large_arrays_are_checked_by_their_elements_or_whole():
     assert integrate.quad(lambda x, a: a * x, 0, 2, args=(many,))[0] == near(2 * many)
     centred = integrate.quad(lambda x, a: (a - np.mean(a) + 1) * x, 0, 2, args=(many,))[0]
     assert centred == near(2 * many - 1)
+
+
+def test_the_small_items_of_a_sweep_keep_their_digits():
+    heats = np.logspace(-6, 3, 10)
+    value = integrate.quad(lambda x, t: x**3 / np.expm1(x / t), 0, np.inf, args=(heats,))[0]
+    assert value == near(np.pi**4 / 15 * heats**4, 1e-7)
+
+
+def test_a_function_that_needs_plain_arguments_is_swept_one_by_one():
+    value = integrate.quad(lambda x, n: x**n / math.factorial(n), 0, [[1], [2]], (np.arange(3),))[0]
+    assert value == near(np.array([[1, 1 / 2, 1 / 6], [2, 2, 4 / 3]]))
 
 
 def test_other_sweeps():

@@ -5,9 +5,13 @@ import bisect
 import cmath
 import dataclasses
 import functools
+import io
+import logging
 import math
 import random
+import sys
 import threading
+import warnings
 from math import exp, sqrt
 
 import numpy as np
@@ -87,6 +91,9 @@ RIGHT += [
     ),
     (lambda x: (DATA * x)[10:20].sum() + np.std(DATA * x), DATA[10:20].sum() / 2 + DATA.std() / 2),
     (lambda x: np.float32(0.5) * x, 0.25),
+    (lambda x: max(0, np.sqrt(x - 0.75)), 1 / 12),
+    (lambda x: sum(math.fabs(d) * x for d in DATA[::4].tolist()), 1251 / 4),
+    (lambda x: EDGES[np.argmin(abs(EDGES[::10] - x))], 0.05),
 ]
 
 
@@ -253,6 +260,77 @@ def reduces_its_argument_in_a_loop(x):
     return 3 * x
 
 
+@gives(3 * 0.3**2 / 2 + 0.1**2 / 2)
+def wraps_its_argument(x):
+    while x > 0.3:
+        x -= 0.3
+    return x
+
+
+@gives(math.e - 1)
+def sums_a_series_until_it_converges(x):
+    total = term = 1.0
+    k = 0
+    while abs(term) > 1e-14:
+        k += 1
+        term *= x / k
+        total += term
+    return total
+
+
+@gives(sum(k / 17 for k in range(1, 17)))
+def has_many_independent_branches(x):
+    total = 0
+    for k in range(1, 17):
+        if math.sqrt(x) < math.sqrt(k / 17) + 0 * k * x:
+            total += 1
+    return total
+
+
+@gives(0.5)
+def has_a_guard_that_cannot_be_traced(x):
+    if math.exp(x) < 0:
+        raise ValueError("the density is %g" % math.exp(x))  # noqa: UP031
+    return x
+
+
+@gives(2 * 0.25 + 5 * 0.5 + 0.25)
+def catches_an_index_that_is_too_large(x):
+    try:
+        return [1.0, 2.0][int(4 * x)]
+    except IndexError:
+        return 5
+
+
+@dataclasses.dataclass(slots=True)
+class Gas:
+    heat: float = 0.0
+
+    @property
+    def speed(self):
+        return math.sqrt(self.heat)
+
+
+GAS, CACHE = Gas(), {}
+
+
+def speed_of_the_gas():
+    return math.fabs(GAS.speed)
+
+
+@gives(2 / 3)
+def sets_an_object_that_a_helper_reads(x):
+    GAS.heat = x
+    return speed_of_the_gas()
+
+
+@gives(2 / 3)
+def keeps_a_cache(x):
+    if x not in CACHE:
+        CACHE[x] = math.sqrt(x)
+    return CACHE[x]
+
+
 @pytest.mark.parametrize(
     ("function", "expected"), RIGHT, ids=lambda f: getattr(f, "__name__", "").strip("<>")
 )
@@ -313,6 +391,49 @@ def test_no_other_thread_sees_a_patched_module():
     assert len(seen) > 2 and all(each == seen[0] for each in seen)
 
 
+COUNT = 0
+
+
+def test_a_path_that_no_point_takes_leaves_no_mark(capsys, caplog):
+    shape, log, buffer, stream, scale = Shape(1.0), [], np.ones(2), io.StringIO(), 1
+
+    def function(x):
+        global COUNT
+        nonlocal scale
+        if math.exp(x) > 100:
+            COUNT, scale, shape.side, buffer[0] = 1, 2, 3.0, 4
+            shape.is_broken = True
+            log.append(x)
+            print("too large")
+            stream.write("too large")
+            logging.error("too large")
+            warnings.warn("too large", stacklevel=1)
+            sys.exit(1)
+        return x * scale * shape.side * buffer[0] + COUNT + len(log)
+
+    assert integrate.quad(function, 0, 1)[0] == pytest.approx(0.5)
+    assert vars(shape) == vars(Shape(1.0))
+    assert not (capsys.readouterr().out or caplog.text or stream.getvalue())
+
+
+def test_no_traced_value_stays_in_the_users_objects():
+    seen, tables, shape = [], {}, Shape(0.0)
+
+    def function(x, is_refused):
+        seen.append(x)
+        shape.side = max(shape.side, x)
+        if not tables:
+            tables["ys"] = np.zeros(2)
+            tables["ys"][1] = 2
+        return np.spacing(x) if is_refused else np.interp(x, [0, 1], tables["ys"])
+
+    with pytest.raises(gpuq.TraceError):
+        integrate.quad(function, 0, 1, True)
+    assert (seen, tables, shape.side) == ([], {}, 0)
+    assert integrate.quad(function, 0, 1, False)[0] == pytest.approx(1)
+    assert {*map(type, seen), type(shape.side)} == {float} and type(tables["ys"]) is np.ndarray
+
+
 # ---- Refusals ----
 
 STATE = {"calls": 0}
@@ -321,11 +442,6 @@ STATE = {"calls": 0}
 def counts_its_calls(x):
     STATE["calls"] += 1
     return x * (1 + 1e-9 * STATE["calls"])
-
-
-def branches_by_its_calls(x):
-    STATE["calls"] += 1
-    return x if x > 1 / (2 + STATE["calls"]) else 0
 
 
 def keeps_its_first_argument(x):
@@ -358,10 +474,14 @@ def iterates(x):
 
 def branches_too_often(x):
     total = 0
-    for k in range(1, 30):
-        if math.sin(k * x) > 0:
+    for k in range(1, 200):
+        if math.sin(k * k * x) > 0:
             total += 1
     return total
+
+
+def is_refused_on_a_sliver(x):
+    return math.nextafter(x, 2) if abs(x - 0.3) < 1e-7 else x
 
 
 @pytest.mark.parametrize(
@@ -369,21 +489,22 @@ def branches_too_often(x):
     [
         (lambda x: x + random.random(), "the function gives .* random numbers"),
         (counts_its_calls, "keep state"),
-        (branches_by_its_calls, "changes from one call to the next"),
-        (keeps_its_first_argument, "keeps a value from one call"),
+        (lambda x: x if x > random.random() else 0, "changes from one call to the next"),
+        (keeps_its_first_argument, "keep state"),
+        (is_refused_on_a_sliver, "needs a plain number"),
         (swallows_the_refusal, r"needs a plain number[\s\S]*math.nextafter\(x, 2\)"),
         (differs_on_a_narrow_branch, "gives 1.0, and the trace 2.0"),
         (differs_in_a_narrow_peak, "the function gives"),
         (iterates, r"a loop or a recursion[\s\S]*while abs"),
         (branches_too_often, "paths through a function"),
-        (lambda x: {0: 1, 1: 2}[int(2 * x)], "key of a dict"),
+        (lambda x: {0: 1, 1: 2}[int(2 * x)], "key or a set"),
         (lambda x: sum(range(int(5 * x))), "a count or an index"),
         (lambda x: float(f"{x:.1f}"), "fails with ValueError"),
         (lambda x: np.linalg.eigvalsh(MATRIX * x)[0], "eigvalsh"),
         (lambda x: np.spacing(x), "the function spacing"),
         (lambda x: np.interp(x, [1, 0], [0, 1]), "do not ascend"),
         (lambda x: DATA[x < DATA].size, "large mask"),
-        (lambda x: (np.array([x]) > 0.2)[0] + (np.array([x]) > 0.4)[0], "the function gives"),
+        (lambda x: float((np.sin(x) > 0.5) + (np.cos(x) > 0.86)), "the function gives"),
     ],
     ids=lambda f: getattr(f, "__name__", "").strip("<>"),
 )

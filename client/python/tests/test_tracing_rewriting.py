@@ -18,6 +18,18 @@ class Counting:
         return self.act(key)
 
 
+def hooks_that_change_nothing():
+    same = Counting(lambda value: value)
+    return rewriting.Hooks(
+        calls=same,
+        calls_beside_stores=same,
+        subscripts=Counting(lambda pair: pair[0][pair[1]]),
+        attributes=Counting(lambda pair: getattr(*pair)),
+        changes=same,
+        attribute_changes=Counting(lambda pair: pair[0]),
+    )
+
+
 def uses_contexts(module):
     log = []
 
@@ -71,7 +83,7 @@ def test_code_that_is_taken_apart_goes_together_as_it_was(name):
 
 def test_jumps_that_grow_longer_keep_their_targets():
     """Each count of calls moves the loop's jumps, some across 256 words and one across 65,536."""
-    hooks = rewriting.Hooks(*[Counting(lambda function: function)] * 3)
+    hooks = hooks_that_change_nothing()
     for count in (*range(1, 30), 4000):
         body = "\n   total += abs(i)" * count
         source = f"total = 0\nfor i in range(4):\n  try:\n   1 / i{body}"
@@ -83,13 +95,13 @@ def test_jumps_that_grow_longer_keep_their_targets():
 
 @pytest.mark.parametrize("name", USES)
 def test_a_rewritten_module_gives_the_same_results(name):
-    calls, subscripts = Counting(lambda function: function), Counting(lambda p: p[0][p[1]])
+    hooks = hooks_that_change_nothing()
     code = code_of(name)
-    copy = rewriting.rewrite(code, rewriting.Hooks(calls, calls, subscripts)).code
+    copy = rewriting.rewrite(code, hooks).code
     results = []
     for each in (code, copy):
         module = types.ModuleType(name)
         exec(each, vars(module))
         results.append(USES[name](module))
     assert results[0] == results[1]
-    assert calls.count > 20 and (subscripts.count or name == "contextlib")
+    assert hooks.calls.count > 20 and hooks.attributes.count > 10

@@ -139,6 +139,7 @@ RAMP = Ramp(a=0, b=1)
 KERNELS = stats.gaussian_kde(np.sin(np.arange(300.0)))
 COVARIANCE = [[2, 0.5], [0.5, 1]]
 PLANE = stats.multivariate_normal([0.1, 0.2], COVARIANCE)
+harmonic = getattr(special, "sph_harm_y", lambda n, m, t, p: special.sph_harm(m, n, p, t))
 SMOOTH = [
     lambda x: stats.norm.cdf(x, 1, 2) + stats.norm.logsf(x) + stats.norm.ppf(x) + stats.t.sf(x, 3),
     lambda x: stats.gamma.sf(x, a=2) + stats.beta.cdf(x, 2, 3) + stats.expon.logcdf(x),
@@ -156,6 +157,10 @@ SMOOTH = [
     lambda x: special.lambertw(x).real + special.zeta(2 + x) + special.factorial(x),
     lambda x: special.legendre(3)(x) + special.hermite(2)(x) + special.genlaguerre(2, 1)(x),
     lambda x: special.airy(x)[0] + special.sici(x)[1] + special.softmax([x, 1])[0],
+    lambda x: special.lpmv(2, 5, x) + special.lpmv(-1, 3, x) + stats.genextreme.pdf(x, 0.2),
+    lambda x: (
+        harmonic(4, -3, x, 2 * x).imag + abs(harmonic(2, 1, -x, x)) + stats.triang.pdf(x, 0.3)
+    ),
     lambda x: linalg.expm(-1j * x * np.array(COVARIANCE))[0, 1].imag + linalg.norm([x, 1]),
 ]
 
@@ -170,7 +175,6 @@ def test_smooth_function(function):
     ("function", "words"),
     [
         (lambda x: special.hyp2f1(1, 2, 3, x), "the function hyp2f1"),
-        (lambda x: special.airy(x)[1], "output 2 of airy"),
         (lambda x: special.jv(0, 1j * x).real, "jv of a complex number"),
         (lambda x: special.zeta(2, 1 + x), "Hurwitz"),
         (lambda x: interpolate.interp1d([0, 1], [x, 1])(0.5), "cannot trace"),
@@ -214,13 +218,12 @@ def test_the_formula_of_a_ufunc_has_its_values(pool, name):
     with np.errstate(all="ignore"):
         outputs = np.reshape(ufunc(*columns), (ufunc.nout, -1)) + 0.0
     for operation, expected in zip(ufuncs.operations_of(ufunc), outputs, strict=True):
-        if operation.template or operation in operations.BITWISE:
-            formula = text.Writer().write(graph.apply(operation, *operands))
-            params = {f"a{i}": column + 0.0 for i, column in enumerate(columns)}
-            got = pool.integral(
-                formula, u=(0, 1), params=params, method="midpoint", points=1, warn=False
-            ).value
-            # A formula may be undefined where SciPy's function is not, since that is flagged.
-            is_defined = np.isfinite(got)
-            assert is_defined.sum() >= np.isfinite(expected).sum() / 2 > 0
-            assert got[is_defined] == pytest.approx(expected[is_defined], rel=1e-12, abs=1e-14)
+        formula = text.Writer().write(graph.apply(operation, *operands))
+        params = {f"a{i}": column + 0.0 for i, column in enumerate(columns)}
+        got = pool.integral(
+            formula, u=(0, 1), params=params, method="midpoint", points=1, warn=False
+        ).value
+        # A formula may be undefined where SciPy's function is not, since that is flagged.
+        is_defined = np.isfinite(got)
+        assert is_defined.sum() >= np.isfinite(expected).sum() / 2 > 0
+        assert got[is_defined] == pytest.approx(expected[is_defined], rel=1e-12, abs=1e-14)

@@ -5,6 +5,8 @@ default pool integrate it. Arguments, defaults and results are SciPy's. Those th
 work, such as `limit`, are accepted and not needed.
 """
 
+import functools
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -55,10 +57,19 @@ def _call(function: Any, axes: Sequence[Axis], args: Any, may_sweep: bool = True
     return Call(function, axes, args if isinstance(args, tuple) else (args,), may_sweep)
 
 
+@functools.cache
+def _warning_like(theirs: type[Warning] | None) -> type[Warning]:
+    """A filter that a program has for SciPy's warning goes on working."""
+    if theirs is None:
+        return IntegrationWarning
+    return type("IntegrationWarning", (IntegrationWarning, theirs), {"__module__": "gpuq"})
+
+
 def _warn(answer: Answer) -> None:
     """Not for the integrals that a function computes while it is checked."""
     if answer.message and not checking.depth:
-        warnings.warn(answer.message, IntegrationWarning, stacklevel=3)
+        theirs = getattr(sys.modules.get("scipy.integrate"), "IntegrationWarning", None)
+        warnings.warn(answer.message, _warning_like(theirs), stacklevel=3)
 
 
 def _real_results(answer: Answer) -> tuple[Any, Any]:
@@ -66,7 +77,7 @@ def _real_results(answer: Answer) -> tuple[Any, Any]:
     value, error = answer.value, answer.error
     if type(value) is float:
         return value, error
-    if answer.is_complex:
+    if np.iscomplexobj(value):
         message = (
             "the integrand is complex, and only its real part counts without complex_func=True"
         )
@@ -114,7 +125,10 @@ def quad(
     if not full_output:
         _warn(answer)
         return value, error
-    details = (_info(answer), answer.message) if answer.message else (_info(answer),)
+    # The daemon's panels stay there, so the whole range is the one interval that is listed.
+    lists = {"alist": a, "blist": b, "rlist": value, "elist": error, "iord": 0}
+    info = {**_info(answer), "last": 1, **{key: np.array([each]) for key, each in lists.items()}}
+    details = (info, answer.message) if answer.message else (info,)
     if complex_func:
         return value, error, {"real": details, "imag": details}
     return value, error, *details
@@ -214,6 +228,10 @@ class QuadVecInfo:
     """0 if it converged, 1 if the budget ran out, 2 for rounding, 3 if it is not finite."""
     neval: int
     message: str
+    intervals: Any
+    """The whole range alone; `integrals` and `errors` have one entry too."""
+    integrals: Any
+    errors: Any
 
 
 _NORMS: dict[Any, Function] = {
@@ -253,7 +271,8 @@ def quad_vec(
         return results
     status = _QUAD_VEC_STATUSES.get(answer.status, 1)
     message = answer.message or "Target precision reached."
-    return *results, QuadVecInfo(status == 0, status, answer.evaluations, message)
+    lists = (np.array([each]) for each in ((a, b), *results))
+    return *results, QuadVecInfo(status == 0, status, answer.evaluations, message, *lists)
 
 
 def show(func: Function, *ranges: tuple[Any, Any], args: Any = (), file: Any = None) -> None:
@@ -265,3 +284,10 @@ def show(func: Function, *ranges: tuple[Any, Any], args: Any = (), file: Any = N
     args = args if isinstance(args, tuple) else (args,)
     pairs = ranges or [(-np.inf, np.inf)] * showing.count_variables(func, args)
     print(showing.describe(_call(func, [Axis(pair, {}) for pair in pairs[::-1]], args)), file=file)
+
+
+def __getattr__(name: str) -> Any:
+    raise AttributeError(
+        f"gpuq.integrate has no {name}: it has quad, dblquad, tplquad, nquad and quad_vec. "
+        "Import SciPy's other routines from scipy.integrate"
+    )

@@ -1,7 +1,7 @@
 """The nodes of an expression, and walks over them. No walk recurses, since loops make chains."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -129,8 +129,10 @@ def apply(operation: Operation, *operands: Node) -> Node:
     return node
 
 
-def in_order(roots: Iterable[Node], enters_integrals: bool = True) -> list[Node]:
-    """Each node that the roots reach, once, and after its operands."""
+def in_order(
+    roots: Iterable[Node], enters_integrals: bool = True, known: Container[Node] = ()
+) -> list[Node]:
+    """Each node that the roots reach, once, and after its operands; but none that is `known`."""
     done: dict[Node, None] = {}
     pending = [*roots]
     pending.reverse()
@@ -138,7 +140,7 @@ def in_order(roots: Iterable[Node], enters_integrals: bool = True) -> list[Node]
         node = pending[-1]
         if enters_integrals or node.operation is not op.INTEGRAL:
             for operand in node.operands:
-                if operand not in done:
+                if operand not in done and operand not in known:
                     if operand.operands:
                         pending.append(operand)
                         break

@@ -38,7 +38,7 @@ class UnsupportedError(TypeError):
 @dataclass(eq=False, slots=True)
 class Operation:
     name: str
-    template: str  # with {0}, {1}, ... for the operands; empty if formulas lack the operation
+    template: str  # with {0}, {1}, ... for the operands; empty for a leaf
     compute: Callable[..., Any] | None = None
     rank: Rank = Rank.ATOM
     operand_ranks: tuple[Rank, ...] = ()  # below which an operand needs parentheses; (): never

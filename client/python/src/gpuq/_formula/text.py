@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from . import operations as op
 from .graph import Node, Number, in_order
-from .operations import Rank, UnsupportedError
+from .operations import Rank
 
 # A longer piece gets a definition, which keeps lines readable and far from the limit on nesting.
 _LONGEST_PIECE = 120
+
+_MOST_PARAMETERS = 900  # of a request's 1,024: the rest are left for sweeps
 
 _Piece = tuple[str, Rank]
 
@@ -56,7 +58,9 @@ class Writer:
 
     def _write_leaf(self, node: Node) -> _Piece:
         operation, value = node.operation, node.value
-        if operation is op.NUMBER:
+        if operation is op.NUMBER or (
+            operation is op.PARAMETER and len(self.params) >= _MOST_PARAMETERS
+        ):
             return _write_number(value)
         if operation is op.ATTACHED:
             # Named by its content, so that the connection's copy serves the next request too.
@@ -101,8 +105,6 @@ class Writer:
 
     def _write_operation(self, node: Node, pieces: Mapping[Node, _Piece]) -> _Piece:
         operation = node.operation
-        if not operation.template:
-            raise UnsupportedError(operation.name)
         if operation is op.INTEGRAL:
             # A scope of its own for each part. The daemon merges what is then written twice.
             texts = [self.write_enclosed(operand) for operand in node.operands]

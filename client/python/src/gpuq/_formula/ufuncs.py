@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import re
 import sys
 from typing import Any
 
@@ -59,11 +58,19 @@ _OTHER_NAME = {
     "arctanh": "atanh",
     "rint": "round",
     "psi": "digamma",
-    "yn": "yv",
 }
 
+_ZETA = "2/3*abs({0})^1.5"
+_AIRY_AI_SLOPE = (
+    f"where({{0}} > 0, -{{0}}/(pi*sqrt(3))*kv(2/3, {_ZETA}),"
+    f" -{{0}}/3*(jv(2/3, {_ZETA}) - jv(-2/3, {_ZETA})))"
+)
+_AIRY_BI_SLOPE = (
+    f"abs({{0}})/sqrt(3)*where({{0}} > 0, iv(2/3, {_ZETA}) + iv(-2/3, {_ZETA}),"
+    f" jv(2/3, {_ZETA}) + jv(-2/3, {_ZETA}))"
+)
 _STUDENT_TAIL = "betainc({0}/2, 0.5, {0}/({0} + {1}^2))/2"
-# In these, {0} is the first argument. A bar parts the outputs, of which some may have no formula.
+# In these, {0} is the first argument. A bar parts the outputs.
 _DERIVED = {
     "positive": "{0}",
     "square": "{0}^2",
@@ -102,13 +109,17 @@ _DERIVED = {
     "voigt_profile": "where({1} == 0, {2}/pi/({0}^2 + {2}^2),"
     " real(wofz(complex({0}, {2})/({1}*sqrt(2))))/({1}*sqrt(2*pi)))",
     "rgamma": "where({0} <= 0 && {0} == floor({0}), 0, 1/gamma({0}))",
-    "poch": "gamma({0} + {1})/gamma({0})",
+    "poch": "where(min({0}, {0} + {1}) > 100, exp(gammaln({0} + {1}) - gammaln({0})),"
+    " gamma({0} + {1})/gamma({0}))",
+    "yn": "where({0} == floor({0}), yv({0}, {1}), nan)",
+    "inv_boxcox": "where({1} == 0, exp({0}), exp(log1p({1}*{0})/{1}))",
+    "inv_boxcox1p": "where({1} == 0, expm1({0}), expm1(log1p({1}*{0})/{1}))",
     "binom": "where({0} < 0, nan, 1/(({0} + 1)*beta({0} - {1} + 1, {1} + 1)))",
     "zetac": "zeta({0}) - 1",
     "ellipkm1": "ellipk(1 - {0})",
     "hankel1": "complex(jv({0}, {1}), yv({0}, {1}))",
     "hankel2": "complex(jv({0}, {1}), -yv({0}, {1}))",
-    "airy": "airy_ai({0}) | | airy_bi({0}) | ",
+    "airy": f"airy_ai({{0}}) | {_AIRY_AI_SLOPE} | airy_bi({{0}}) | {_AIRY_BI_SLOPE}",
     "sici": "si({0}) | ci({0})",
     "fresnel": "fresnel_s({0}) | fresnel_c({0})",
     "eval_laguerre": "eval_genlaguerre({0}, 0, {1})",
@@ -152,7 +163,7 @@ def _of_whole_degree(ufunc: np.ufunc, degree: Any, x: Any) -> Any:
     return ufunc(np.asarray(degree).astype(int), x)
 
 
-def _is_genuine(ufunc: np.ufunc) -> bool:
+def is_genuine(ufunc: np.ufunc) -> bool:
     """Anybody can make a ufunc and call it gamma."""
     homes = (np, sys.modules.get("scipy.special._ufuncs"))
     return any(getattr(home, ufunc.__name__, None) is ufunc for home in homes)
@@ -162,7 +173,7 @@ def _is_genuine(ufunc: np.ufunc) -> bool:
 def operations_of(ufunc: np.ufunc) -> tuple[Operation, ...]:
     """One for each of its outputs."""
     name = ufunc.__name__
-    if name not in NAMES or not _is_genuine(ufunc):
+    if name not in NAMES or not is_genuine(ufunc):
         raise UnsupportedError(f"the function {name}, which formulas do not have")
     if name in _OPERATORS:
         return (_OPERATORS[name],)
@@ -180,9 +191,9 @@ def operations_of(ufunc: np.ufunc) -> tuple[Operation, ...]:
     return tuple(
         op.derived(
             f"output {index + 1} of {name}",
-            template.strip(),
+            template,
             functools.partial(_one_output, ufunc, index),
             **traits,
         )
-        for index, template in enumerate(re.split(r"(?<= )\|(?= )", _DERIVED[name]))
+        for index, template in enumerate(_DERIVED[name].split(" | "))
     )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._formula.graph import Node
+
 # Calls one of the user's functions: as it is, or traced.
 Invoke = Callable[[Any, tuple[Any, ...]], Any]
 # Takes an Invoke, the outer variables (the outermost first) and the call's `args`.
@@ -28,3 +30,13 @@ class Call:
 
 def invoke_plainly(function: Any, args: tuple[Any, ...]) -> Any:
     return function(*args)
+
+
+@dataclass(slots=True)
+class Range:
+    """An Axis, once it is traced."""
+
+    variable: Node
+    lower: Node
+    upper: Node
+    options: Mapping[str, Any]

@@ -90,6 +90,8 @@ class _Check:
                     raise
                 continue
             if real != traced and not self._agree(row, real, traced):
+                if not all(map(cmath.isfinite, traced)) and self.problem.refusal:
+                    raise self.problem.refusal
                 real, traced = (np.real_if_close(v).squeeze().tolist() for v in (real, traced))
                 self._refuse(point, f"gives {real!s:.200}, and the trace {traced!s:.200}")
         if len(errors) == len(rows):

@@ -1,7 +1,8 @@
-"""Points spread over a problem's region and over the items of its sweep."""
+"""Points spread over a region and over the items of its sweep."""
 
 import functools
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 from .._formula import operations as op
 from .._formula.evaluation import evaluate
 from .._formula.graph import Node, in_order
-from .problem import Problem
+from .call import Range
 
 _FIRST = (0.1047, 0.3719, 0.6163, 0.8831)  # no simple fraction, where a special case may lie
 EVERYWHERE = range(len(_FIRST))  # the points that lie well apart in every variable
+MANY = 1024
+ITEMS = 16  # of a sweep, which the points take in turn
 
 Column = NDArray[Any]  # of shape (points, 1)
 
@@ -77,20 +80,26 @@ def _place(count: int, axis: int, lower: Any, upper: Any) -> tuple[Column, Colum
     )
 
 
-def spread(problem: Problem, order: list[Node], count: int) -> Points:
-    """`order` has the nodes of the outputs and the limits. An inner integral counts as 1 here."""
-    values: dict[Node, Any] = {}
+def spread(
+    ranges: Sequence[Range],
+    swept: Mapping[Node, NDArray[Any]],
+    shape: tuple[int, ...],
+    order: list[Node],
+    count: int,
+) -> Points:
+    """`order` has the nodes that are to be computed. An inner integral counts as 1 here."""
+    values: dict[Node, Any] = {node: 1.0 for node in order if node.operation is op.INTEGRAL}
     items = None
-    if problem.shape and not problem.is_vector:
-        size = math.prod(problem.shape)
-        items = (_unit(count, len(problem.ranges))[:, 0] * size).astype(int)
-        items[:2] = 0, size - 1
-        leaves = [(node, node.value) for node in order if node.operation is op.ITEMS]
-        for node, array in (*leaves, *problem.swept.values()):
-            values[node] = np.broadcast_to(array, problem.shape).flat[items].reshape(count, 1) + 0.0
-    values.update({node: 1.0 for node in order if node.operation is op.INTEGRAL})
+    if shape:
+        last = math.prod(shape) - 1
+        items = np.resize(np.r_[0, last, np.rint(_unit(ITEMS - 2, 0)[:, 0] * last)], count).astype(
+            int
+        )
+        leaves = {node: node.value for node in order if node.operation is op.ITEMS}
+        for node, array in (leaves | dict(swept)).items():
+            values[node] = np.broadcast_to(array, shape).flat[items].reshape(count, 1) + 0.0
     weights: Any = None
-    for axis, each in enumerate(problem.ranges):
+    for axis, each in enumerate(ranges):
         lower, upper = each.lower.value, each.upper.value
         if type(lower) is not float or type(upper) is not float:
             known = values.copy()
@@ -99,3 +108,25 @@ def spread(problem: Problem, order: list[Node], count: int) -> Points:
         values[each.variable], along = _place(count, axis, lower, upper)
         weights = along if weights is None else weights * along
     return Points(values, items, weights[:, 0])
+
+
+class Witnesses:
+    """Tells a trace at which of many points a condition holds."""
+
+    def __init__(
+        self, ranges: Sequence[Range], swept: Mapping[Node, NDArray[Any]], shape: tuple[int, ...]
+    ) -> None:
+        limits = in_order(end for each in ranges for end in (each.lower, each.upper))
+        with np.errstate(all="ignore"):
+            self._values = spread(ranges, swept, shape, limits, MANY).values
+
+    def __call__(self, condition: Node) -> NDArray[np.bool_] | None:
+        """None if NumPy cannot tell, as with an inner integral."""
+        if condition not in self._values:
+            order = in_order([condition], known=self._values)
+            if any(n.operation is op.INTEGRAL or n.operation is op.ITEMS for n in order):
+                return None
+            with np.errstate(all="ignore"):
+                evaluate(order, self._values)
+        truth: NDArray[np.bool_] = np.broadcast_to(self._values[condition] != 0, (MANY, 1))
+        return truth

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,22 +14,15 @@ from .._formula import operations as op
 from .._formula.graph import Node
 from .._tracing import arrays, calls, values
 from .._tracing.facts import Facts
-from .._tracing.paths import Join, Restart, UnjoinableError, explore
+from .._tracing.paths import Abandoned, Join, UnjoinableError, explore
 from .._tracing.state import Trace, place_of, refuse, tracing
 from .._tracing.values import Scalar
 from ..errors import TraceError
-from .call import Call, invoke_plainly
+from .call import Call, Range, invoke_plainly
+from .points import Witnesses
 
 NAME = re.compile(r"(?!(pi|inf|nan)$)[A-Za-z][A-Za-z0-9_]*")
 _MOST_CHOICES = 32  # of the arrays to sweep, before all are
-
-
-@dataclass(slots=True)
-class Range:
-    variable: Node
-    lower: Node
-    upper: Node
-    options: Mapping[str, Any]
 
 
 @dataclass(slots=True)
@@ -43,6 +36,11 @@ class Problem:
     @property
     def is_vector(self) -> bool:
         return len(self.outputs) != 1
+
+    @property
+    def refusal(self) -> TraceError | None:
+        """Of some path, on which the integrand is NaN."""
+        return next((error for error in self.trace.raised if isinstance(error, TraceError)), None)
 
 
 def _new_variable(trace: Trace, function: Any, place: int) -> Node:
@@ -66,6 +64,12 @@ def _as_operand(value: Any, role: str) -> Any:
 def _limit(value: Any, shapes: list[tuple[int, ...]]) -> Node:
     if type(value) is float or type(value) is int:
         return graph.number(value) if value - value else graph.parameter(float(value))
+    if hasattr(value, "mask") and np.ma.is_masked(value):
+        raise ValueError("a limit is masked")
+    if not arrays.is_traced(value) and not isinstance(value, str | complex) and np.ndim(value) == 0:
+        return _limit(float(value), shapes)  # as SciPy does, which is how a unit is converted
+    if isinstance(value, np.ndarray) and hasattr(value, "unit"):
+        raise TypeError("an array of limits cannot have a unit")
     operand = _as_operand(value, "a limit")
     node = arrays.uniform_node(operand)
     if node is None:
@@ -102,7 +106,8 @@ def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) 
     outer: tuple[Any, ...] = ()
     shapes = [array.shape for _, array in problem.swept.values()]
     facts = Facts(trace.branches.facts if trace.branches else None)
-    in_scope = len(trace.variables)
+    in_scope, outer_witness = len(trace.variables), trace.witness
+    trace.witness = None
     try:
         for depth, axis in enumerate(call.axes):
             lower, upper = _resolve(axis.limits, outer, args, _join_limits, facts)
@@ -114,11 +119,15 @@ def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) 
             problem.ranges.append(Range(variable, lower, upper, options))
             outer += (Scalar(variable),)
         arguments = outer[::-1] + args
+        if trace.is_guided and not trace.branches:
+            swept = dict(problem.swept.values())
+            trace.witness = Witnesses(problem.ranges, swept, np.broadcast_shapes(*shapes))
         value = explore(lambda: calls.run(call.function, arguments), _join_values, facts)
     except UnjoinableError:
         refuse("options of an integral that change with a condition on the variable")
     finally:
         del trace.variables[in_scope:]
+        trace.witness = outer_witness
     _take_value(problem, value, shapes)
     return problem
 
@@ -139,8 +148,10 @@ def _take_value(problem: Problem, value: Any, shapes: list[tuple[int, ...]]) -> 
 
 def _trace_sweeping(call: Call, places: Sequence[int]) -> Problem:
     unmergeable: set[object] = set()
+    too_many: TraceError | None = None  # paths to follow them all
     while True:
-        trace = Trace(unmergeable)
+        trace = Trace(unmergeable, is_guided=too_many is not None)
+        trace.raised += [too_many] if too_many else []
         problem, args = Problem(trace), list(call.args)
         with tracing(trace):
             for place in places:
@@ -151,23 +162,34 @@ def _trace_sweeping(call: Call, places: Sequence[int]) -> Problem:
                 problem.swept[place], args[place] = (variable, array), Scalar(variable)
             try:
                 return trace_in(trace, call, tuple(args), problem)
-            except Restart:
-                continue
+            except Abandoned as end:
+                if end.refusal and (too_many or not end.may_be_guided):
+                    raise end.refusal from None
+                too_many = too_many or end.refusal
 
 
 def _choices_to_sweep(call: Call) -> Iterator[tuple[int, ...]]:
     """The fewest first: an array that the function can take whole means what it does to SciPy."""
     yield ()
-    places = tuple(
+    places = sweepable(call)
+    some = (itertools.combinations(places, count) for count in range(1, len(places)))
+    yield from itertools.islice(itertools.chain.from_iterable(some), _MOST_CHOICES)
+    if places:
+        yield places
+
+
+def sweepable(call: Call) -> tuple[int, ...]:
+    """The places of the arrays in `args`."""
+    return tuple(
         place
         for place, arg in enumerate(call.args)
         if call.may_sweep and hasattr(arg, "__array__") and np.size(arg) != 1
         if np.asarray(arg).dtype.kind in "biufc"
     )
-    some = (itertools.combinations(places, count) for count in range(1, len(places)))
-    yield from itertools.islice(itertools.chain.from_iterable(some), _MOST_CHOICES)
-    if places:
-        yield places
+
+
+class PlainArgumentsNeededError(TraceError):
+    """The function takes no arrays, and no traced numbers in their place either."""
 
 
 def trace_call(call: Call) -> Problem:
@@ -184,7 +206,10 @@ def trace_call(call: Call) -> Problem:
     if problems:
         return min(problems, key=lambda problem: len(problem.trace.raised))
     refusals = (failure for _, failure in failures if isinstance(failure, TraceError))
-    raise next(refusals, None) or _explain(call, failures)
+    refusal = next(refusals, None)
+    if refusal and refusal is not failures[0][1]:
+        raise PlainArgumentsNeededError(refusal)
+    raise refusal or _explain(call, failures)
 
 
 def _explain(call: Call, failures: list[tuple[tuple[int, ...], Exception]]) -> Exception:

@@ -3,9 +3,7 @@
 import inspect
 from typing import Any
 
-from .._formula.operations import UnsupportedError
 from .._formula.text import Writer
-from ..errors import TraceError
 from .call import Call
 from .problem import NAME, trace_call
 
@@ -42,13 +40,10 @@ def describe(call: Call) -> str:
     """What is no part of the formula stands in comments, so the CLI reads the text as it is."""
     problem = trace_call(call)
     writer = Writer(_labels(call, {each.variable.value for each in problem.ranges}))
-    try:
-        if problem.is_vector:
-            lines = [writer.write_list(problem.outputs, ";\n")]
-        else:
-            lines = [writer.write(problem.outputs[0], ";\n")]
-    except UnsupportedError as lack:
-        raise TraceError(f"gpuq cannot trace {lack}") from None
+    if problem.is_vector:
+        lines = [writer.write_list(problem.outputs, ";\n")]
+    else:
+        lines = [writer.write(problem.outputs[0], ";\n")]
     writer.params.update({variable.value: array for variable, array in problem.swept.values()})
     for name, value in writer.params.items():
         is_swept = hasattr(value, "shape")

@@ -17,11 +17,10 @@ from .._tracing.state import Trace, current, refuse, tracing
 from .._tracing.values import Scalar
 from ..connecting import default_pool
 from ..errors import FormulaError, LimitError, TraceError
-from ..integral import Integral
 from . import weights
-from .call import Call
+from .call import Axis, Call
 from .check import INNER_TOLERANCE, check, checking
-from .problem import Problem, trace_call, trace_in
+from .problem import PlainArgumentsNeededError, Problem, sweepable, trace_call, trace_in
 
 DEFAULT_TOLERANCE = 1.49e-8  # SciPy's, both absolute and relative
 _MOST_COMPONENTS = 1024  # of one request
@@ -36,7 +35,6 @@ class Answer:
     evaluations: int = 0
     status: str = "converged"
     message: str = ""  # why the tolerance was missed
-    is_complex: bool = False
 
 
 def _weigh(problem: Problem) -> None:
@@ -59,7 +57,7 @@ def _bound(writer: Writer, node: Node) -> Any:
     return writer.write_enclosed(node)
 
 
-def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> Integral:
+def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> Answer:
     writer = Writer()
     formula = writer.write_list(outputs) if problem.is_vector else writer.write(outputs[0])
     ranges, breaks, poles = {}, {}, {}
@@ -72,7 +70,7 @@ def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> In
             poles[name] = [_bound(writer, pole)]
     for variable, array in problem.swept.values():
         writer.params[variable.value] = array
-    return default_pool().integral(
+    result = default_pool().integral(
         formula,
         ranges,
         params=writer.params,
@@ -83,6 +81,7 @@ def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> In
         poles=poles or None,
         warn=False,
     )
+    return Answer(result.value, result.error, result.evaluations, result.status, result.message)
 
 
 def _shaped(numbers: Any, shape: tuple[int, ...]) -> Any:
@@ -90,23 +89,27 @@ def _shaped(numbers: Any, shape: tuple[int, ...]) -> Any:
     return numbers if np.shape(numbers) == shape else np.broadcast_to(numbers, shape).copy()
 
 
+def _gathered(parts: list[Answer], shape: tuple[int, ...]) -> Answer:
+    """The first part that missed its tolerance speaks for all."""
+    first = next((part for part in parts if part.message), parts[0])
+    return Answer(
+        np.hstack([part.value for part in parts]).reshape(shape),
+        np.hstack([part.error for part in parts]).reshape(shape),
+        sum(part.evaluations for part in parts),
+        first.status,
+        first.message,
+    )
+
+
 def _integrate(problem: Problem, rtol: float, atol: float) -> Answer:
     outputs, shape = problem.outputs, problem.shape
-    if not problem.is_vector:
-        parts = [_send(problem, outputs, rtol, atol)]
-        value, error = parts[0].value, parts[0].error
-        if shape:
-            value, error = _shaped(value, shape), _shaped(error, shape)
-    else:
+    if problem.is_vector:
         starts = range(0, len(outputs), _MOST_COMPONENTS)
         parts = [_send(problem, outputs[i : i + _MOST_COMPONENTS], rtol, atol) for i in starts]
-        value = np.concatenate([part.value for part in parts]).reshape(shape)
-        error = np.concatenate([part.error for part in parts]).reshape(shape)
-    answer = Answer(value, error)
-    for part in reversed(parts):
-        answer.evaluations += part.evaluations
-        if not part.ok:
-            answer.status, answer.message = part.status, part.message
+        return _gathered(parts, shape)
+    answer = _send(problem, outputs, rtol, atol)
+    if shape:
+        answer.value, answer.error = _shaped(answer.value, shape), _shaped(answer.error, shape)
     return answer
 
 
@@ -144,11 +147,12 @@ def _solve(call: Call, norm: Norm | None, is_inner: bool) -> Answer:
             atol = max(atol, rtol * size) / norm(np.ones(problem.shape))
         if (rtol, atol) != aim:
             answer = _integrate(problem, rtol, atol)
+    if answer.status != "converged" and problem.refusal:
+        raise problem.refusal
     if answer.status == "non_finite" and findings.undefined and not problem.shape:
         raise findings.undefined
     if answer.status == "non_finite" and problem.trace.raised:
         answer.message += f"; on one of its paths the function raises {problem.trace.raised[0]!r}"
-    answer.is_complex = any(output.kind == op.Kind.COMPLEX for output in problem.outputs)
     return answer
 
 
@@ -177,7 +181,24 @@ def _as_inner(trace: Trace, call: Call, norm: Norm | None) -> Answer:
         value = arrays.uniform(outputs[0], problem.shape)
     # Its error is a part of the outer integral's.
     error = np.zeros(problem.shape) if problem.shape else 0.0
-    return Answer(value, error, is_complex=value.kind == op.Kind.COMPLEX)
+    return Answer(value, error)
+
+
+def _one_by_one(call: Call) -> Answer:
+    """For a function that needs plain arguments, as the degree of a polynomial must be."""
+    places = sweepable(call)
+    limits = [end for axis in call.axes if not callable(axis.limits) for end in axis.limits]
+    elements = np.broadcast(*(call.args[place] for place in places), *limits)
+    answers = []
+    for each in elements:
+        given = iter([np.asarray(element).item() for element in each])
+        args = tuple(next(given) if at in places else arg for at, arg in enumerate(call.args))
+        axes = [
+            a if callable(a.limits) else Axis((next(given), next(given)), a.options)
+            for a in call.axes
+        ]
+        answers.append(solve(Call(call.function, axes, args)))
+    return _gathered(answers, elements.shape)
 
 
 def solve(call: Call, norm: Norm | None = None) -> Answer:
@@ -186,6 +207,8 @@ def solve(call: Call, norm: Norm | None = None) -> Answer:
         return _as_inner(current.trace, call, norm)
     try:
         return _solve(call, norm, is_inner=checking.depth > 0)
+    except PlainArgumentsNeededError:
+        return _one_by_one(call)
     except UnsupportedError as lack:
         raise TraceError(f"gpuq cannot trace {lack}") from None
     except (FormulaError, LimitError) as refusal:

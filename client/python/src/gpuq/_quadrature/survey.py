@@ -16,13 +16,15 @@ from ..integral import Integral
 from . import points
 from .problem import Problem
 
-_FEW_POINTS, _MANY_POINTS = 48, 1024
+_FEW_POINTS = 48
 _MOST_ELEMENTS = 20_000_000  # that the graph's values may have in all, which is 160 MB
 _MASS_QUANTILES = np.array([0.1, 0.5, 0.9])
 _MOST_BRANCHES = 32  # that get a point of their own
 _NOISE = 1e-14  # of each step, which is some tens of units in the last place
 
-_CHOICES = {op.WHERE, op.MIN, op.MAX, op.ABS, op.ATTACHED}
+_COMPARISONS = {op.LESS, op.LESS_EQUAL, op.GREATER, op.GREATER_EQUAL}
+_CHOICES = {op.WHERE, op.MIN, op.MAX, op.ABS, op.ATTACHED, *_COMPARISONS}
+_SECONDS_FOR_INNER_INTEGRALS = 1  # some points lie so far out that theirs take much longer
 
 
 class Survey:
@@ -34,10 +36,12 @@ class Survey:
         self._order = graph.in_order(roots + limits, enters_integrals=False)
         self._operations = {node.operation for node in self._order}
         self._noise: NDArray[Any] | None = None
-        has_choices = not self._operations.isdisjoint(_CHOICES)
-        self._take(_MANY_POINTS if has_choices else _FEW_POINTS)
-        if not self.mass and not has_choices:
-            self._take(_MANY_POINTS)
+        self._has_choices = not self._operations.isdisjoint(_CHOICES)
+        self._shape = () if problem.is_vector else problem.shape
+        is_plain = not self._has_choices and not self._shape
+        self._take(_FEW_POINTS if is_plain else points.MANY)
+        if is_plain and not self.mass:
+            self._take(points.MANY)
 
     def _take(self, count: int) -> None:
         elements = len(self._order)
@@ -45,8 +49,14 @@ class Survey:
             elements *= max(
                 node.value.size for node in self._order if node.operation is op.ATTACHED
             )
-        self._count = max(8, min(count, _MOST_ELEMENTS // elements))
-        self.points = points.spread(self._problem, self._order, self._count)
+        self._count = min(count, max(1, _MOST_ELEMENTS // elements // points.ITEMS) * points.ITEMS)
+        self.points = points.spread(
+            self._problem.ranges,
+            dict(self._problem.swept.values()),
+            self._shape,
+            self._order,
+            self._count,
+        )
         self._values = self.points.values.copy()
         evaluate(self._order, self._values)
         self.table = self._table_of(self._values)
@@ -59,6 +69,8 @@ class Survey:
             self._running = self.masses.cumsum()
         self._total: float = self._running.item(-1)
         self.mass = self._total / self._count  # a rough integral of the integrand's size
+        if self._shape:  # that of the smallest item
+            self.mass = float(self.masses.reshape(-1, points.ITEMS).mean(axis=0).min())
 
     def _table_of(self, values: dict[Node, Any]) -> NDArray[Any]:
         first, shape = values[self._roots[0]], (self._count, 1)
@@ -72,7 +84,7 @@ class Survey:
             *points.EVERYWHERE,
             *self._running.searchsorted(_MASS_QUANTILES * self._total).tolist(),
         ]
-        if not self._operations.isdisjoint(_CHOICES):
+        if self._has_choices:
             found = [side for node in self._order for side in self._sides_of(node)]
             sides = np.zeros((self._count, len(found) + 1), bool)
             for column, side in enumerate(found):
@@ -88,6 +100,8 @@ class Survey:
         operands = [self._values[operand] for operand in node.operands if operand in self._values]
         if node.operation is op.WHERE:
             return [operands[0] != 0]
+        if node.operation in _COMPARISONS:
+            return [self._values[node] != 0]
         if node.operation in (op.MIN, op.MAX, op.ABS):
             return [operands[0] == self._values[node]]
         axes = node.operation.table_axes
@@ -140,5 +154,6 @@ class Survey:
             params=writer.params,
             arrays=writer.arrays,
             rtol=rtol,
+            timeout=_SECONDS_FOR_INNER_INTEGRALS,
             warn=False,
         )

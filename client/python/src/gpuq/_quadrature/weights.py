@@ -7,7 +7,7 @@ import numpy as np
 from .._formula.graph import Node
 from .._tracing import arrays
 from .._tracing.values import Scalar
-from .problem import Range
+from .call import Range
 
 _LOGARITHMS = {"alg": "", "alg-loga": "a", "alg-logb": "b", "alg-log": "ab"}
 

@@ -1,8 +1,12 @@
 """Decides what a call in traced code runs: a stand-in, a rewritten copy, or the real thing."""
 
+import contextlib
 import functools
 import importlib
+import io
+import os
 import sys
+import warnings
 from collections.abc import Callable
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
@@ -11,14 +15,20 @@ import numpy as np
 
 from .._formula.operations import Kind
 from . import arrays, numpy_functions, rewriting, scipy_functions, standard_library, tables
-from .arrays import Array, holds_traced
+from .arrays import Array, holds_traced, is_traced
+from .effects import MUTABLE
 from .paths import explore_call
 from .state import active, current
 from .values import Scalar
 
 _CACHE = type(functools.cache(int))
 _INTEGRATORS = ("quad", "dblquad", "tplquad", "nquad", "quad_vec")
-_MUTABLE = (list, dict, set, np.ndarray)
+_STANDARD_LIBRARY = os.path.dirname(functools.__file__)
+_LOGGING = ("debug", "info", "warning", "error", "exception", "critical", "log")
+_CHANGING_METHODS = set(
+    """append appendleft extend extendleft insert remove pop popleft popitem clear sort reverse rotate
+    update setdefault add discard fill put __setitem__""".split()
+)
 _MAKING_ARRAYS = {np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.array, np.copy}
 _MAKING_ARRAYS |= {np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.ndarray.copy}
 
@@ -31,7 +41,14 @@ def _carries_traced(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
     )
 
 
-def _run_copy(function: FunctionType, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+@functools.lru_cache(maxsize=1024)
+def _is_installed(path: str) -> bool:
+    return "-packages/" in path or path.startswith((_STANDARD_LIBRARY, "<frozen"))
+
+
+def _run_copy(
+    function: FunctionType, args: tuple[Any, ...], options: dict[str, Any], is_plain: bool = False
+) -> Any:
     trace = active()
     rewritten = rewriting.rewrite(function.__code__, _HOOKS)
     copy = function
@@ -41,23 +58,30 @@ def _run_copy(function: FunctionType, args: tuple[Any, ...], options: dict[str, 
         )
         copy.__kwdefaults__ = function.__kwdefaults__
     trace.literals |= rewritten.literals
-    trace.effects += rewritten.has_effects
-    trace.handlers += rewritten.has_handlers
+    if rewritten.stored_globals or rewritten.stores_cells or rewritten.is_generator:
+        trace.effects += 1
+        trace.journal.save_entries(function.__globals__, rewritten.stored_globals)
+        trace.journal.save_cells(function.__closure__ or () if rewritten.stores_cells else ())
+    outer = trace.handlers, trace.is_in_plain_call
+    trace.handlers, trace.is_in_plain_call = trace.handlers + rewritten.has_handlers, is_plain
     try:
         return copy(*args, **options)
     finally:
-        trace.handlers -= rewritten.has_handlers
+        trace.handlers, trace.is_in_plain_call = outer
 
 
 def _call_python(function: FunctionType, /, *args: Any, **options: Any) -> Any:
-    trace = current.trace
+    """The user's own helper is always a copy, as it may find traced values in any object."""
+    trace, code = current.trace, function.__code__
     if trace is None:
         return function(*args, **options)
-    if not rewriting.is_copy(function.__code__) and not _carries_traced(args, options):
+    is_plain = not _carries_traced(args, options)
+    if rewriting.is_copy(code):
+        is_plain = is_plain and trace.is_in_plain_call
+    elif is_plain and _is_installed(code.co_filename):
         trace.effects += 1  # for all that is known
         return function(*args, **options)
-    key = id(function.__code__)
-    return explore_call(key, lambda: _run_copy(function, args, options), arrays.join)
+    return explore_call(id(code), lambda: _run_copy(function, args, options, is_plain), arrays.join)
 
 
 def run(function: Any, args: tuple[Any, ...]) -> Any:
@@ -75,6 +99,11 @@ def _if_traced(real: Any, replacement: Callable[..., Any]) -> Callable[..., Any]
         return real(*args, **options)
 
     return call
+
+
+def _if_tracing_skip(function: Any) -> Any:
+    """For output, which cannot be taken back if no point takes the path."""
+    return lambda *args, **options: None if current.trace else function(*args, **options)
 
 
 def _package_of(function: Any) -> str:
@@ -147,6 +176,14 @@ def _of_library(function: Any) -> Any:
         return lambda first, *rest: function(stand_in(first), *rest)
     if function is eval:
         return _evaluate
+    if function is print or function is warnings.warn:
+        return _if_tracing_skip(function)
+    if function is setattr or function is delattr:
+        return lambda owner, name, *value: function(
+            _HOOKS.attribute_changes[owner, name], name, *value
+        )  # type: ignore[index]
+    if isinstance(function, np.ufunc) and (found := scipy_functions.find_ufunc(function)):
+        return _if_traced(function, found)
     if isinstance(function, np.ufunc):
         return lambda *args, **options: function(*numpy_functions.lists_to_arrays(args), **options)
     package = _package_of(function)
@@ -170,8 +207,13 @@ def _of_builtin_method(method: Any, owner: type, name: str) -> Any:
             method,
             lambda *args, **options: numpy_functions.call(getattr(np, name), own + args, options),
         )
-    if issubclass(owner, _MUTABLE) and current.trace:
-        current.trace.effects += 1
+    if issubclass(owner, io.IOBase) and name in ("write", "writelines"):
+        return _if_tracing_skip(method)
+    if issubclass(owner, MUTABLE) and name in _CHANGING_METHODS:
+        if hasattr(method, "__self__"):
+            _about_to_change(method.__self__)
+        else:
+            return lambda self, *args, **options: method(_about_to_change(self), *args, **options)
     return method
 
 
@@ -182,6 +224,8 @@ def stand_in(function: Any) -> Any:
         package = _package_of(function)
         if package == "gpuq":
             return function
+        if package == "logging" and function.__name__ in _LOGGING:
+            return _if_tracing_skip(function)
         found = _of_library(function) if package in ("numpy", "scipy") else None
         return found or functools.partial(_call_python, function)
     if kind is MethodType:
@@ -217,7 +261,11 @@ def _writable(make: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     """A new array is made able to hold traced numbers."""
     made = make(*args, **options)
     is_fit = type(made) is np.ndarray and made.dtype.kind in "fc" and made.size <= arrays.MOST_CELLS
-    return arrays.as_array(made) if is_fit and current.trace else made
+    return (
+        arrays.as_array(made)
+        if is_fit and current.trace and not current.trace.is_in_plain_call
+        else made
+    )
 
 
 class _Calls:
@@ -250,4 +298,36 @@ class _Subscripts:
         return container[index]
 
 
-_HOOKS = rewriting.Hooks(_Calls(), _CallsBesideStores(), _Subscripts())
+class _Attributes:
+    def __getitem__(self, pair: tuple[Any, str]) -> Any:
+        owner, name = pair
+        found = getattr(type(owner), name, None)
+        if type(found) is property and type(found.fget) is FunctionType and not is_traced(owner):
+            with contextlib.suppress(AttributeError):  # which leaves it to __getattr__
+                return stand_in(found.fget)(owner)
+        return getattr(owner, name)
+
+
+def _about_to_change(container: Any) -> Any:
+    trace = current.trace
+    if trace and isinstance(container, MUTABLE) and not is_traced(container):
+        trace.effects += 1
+        trace.journal.save_contents(container)
+    return container
+
+
+class _Changes:
+    __getitem__ = staticmethod(_about_to_change)
+
+
+class _AttributeChanges:
+    def __getitem__(self, pair: tuple[Any, str]) -> Any:
+        if trace := current.trace:
+            trace.effects += 1
+            trace.journal.save_attribute(*pair)
+        return pair[0]
+
+
+_HOOKS = rewriting.Hooks(
+    _Calls(), _CallsBesideStores(), _Subscripts(), _Attributes(), _Changes(), _AttributeChanges()
+)

@@ -1,11 +1,22 @@
 """What is known on one path through a function, so that it takes no branch that cannot be taken."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from .._formula import operations as op
 from .._formula.graph import Node, in_order
+from .._formula.ufuncs import operations_of
 
-_NEVER_NAN = {*op.CONSTANTS, op.VARIABLE, op.ADD, op.SUBTRACT, op.MULTIPLY, op.NEGATE, op.ABS}
+_NEVER_NAN = {*op.CONSTANTS, op.VARIABLE, op.ADD, op.SUBTRACT, op.MULTIPLY, op.DIVIDE, op.NEGATE}
+_NEVER_NAN |= {
+    op.ABS,
+    op.MIN,
+    op.MAX,
+    op.ITEMS,
+    *(operations_of(f)[0] for f in (np.sin, np.cos, np.exp)),
+}
 _MIRRORED = {
     op.LESS: op.GREATER,
     op.LESS_EQUAL: op.GREATER_EQUAL,
@@ -40,10 +51,11 @@ def _as_interval(condition: Node) -> tuple[Node, Interval] | None:
     }[operation]
 
 
-def _is_never_nan(root: Node) -> bool:
+def is_never_nan(root: Node) -> bool:
+    """But for overflow, and lone points such as that of 0/0."""
     return all(
         node.operation in _NEVER_NAN
-        or (node.operation is op.DIVIDE and node.operands[1].operation in op.CONSTANTS)
+        or (node.operation is op.POWER and type(node.operands[1].value) is int)
         for node in in_order([root])
     )
 
@@ -52,6 +64,7 @@ class Facts:
     def __init__(self, inherited: "Facts | None" = None) -> None:
         self._truths: dict[Node, bool] = dict(inherited._truths) if inherited else {}
         self._intervals: dict[Node, Interval] = dict(inherited._intervals) if inherited else {}
+        self.witnesses: Any = inherited.witnesses if inherited else True  # those that come this way
 
     def confine(self, variable: Node, lower: float, upper: float) -> None:
         """To the inside of its range: a value at a limit adds nothing to an integral."""
@@ -79,7 +92,7 @@ class Facts:
         subject, (start, end) = comparison
         if not truth:
             # A false comparison says nothing of a NaN, which fails the opposite one too.
-            if start == end or not (subject in self._intervals or _is_never_nan(subject)):
+            if start == end or not (subject in self._intervals or is_never_nan(subject)):
                 return
             if start == -math.inf:
                 start, end = math.nextafter(end, math.inf), math.inf

@@ -14,6 +14,7 @@ from .state import refuse
 
 _FITPACK_OUTSIDE = {0: True, 1: "zero", 2: False, 3: "edge"}
 _FITPACK_OUTSIDE_BY_NAME = {"extrapolate": True, "zeros": "zero", "raise": False, "const": "edge"}
+_OUT_OF_BOUNDS = "a value is outside the interpolation range"
 _MOST_GRID_PLANES = 32
 
 
@@ -69,6 +70,8 @@ def _univariate_spline(self: Any, x: Any, nu: int = 0, ext: Any = None) -> Any:
 def _interp1d(self: Any, x: Any) -> Any:
     points, kind = np.asarray(self.x, float), self._kind
     data = np.moveaxis(self.y, self.axis, 0)
+    if self.bounds_error:
+        tables.raise_if_caught((x < points[0]) | (x > points[-1]), ValueError(_OUT_OF_BOUNDS))
 
     def continued(column: NDArray[Any], index: tuple[int, ...]) -> Any:
         if kind == "linear":
@@ -193,6 +196,8 @@ def _regular_grid(self: Any, xi: Any, method: str | None = None) -> Any:
         np.logical_or,
         ((x < axis[0]) | (x > axis[-1]) for x, axis in zip(places, axes, strict=True)),
     )
+    if self.bounds_error:
+        tables.raise_if_caught(is_outside, ValueError(_OUT_OF_BOUNDS))
 
     def one(data: NDArray[Any], _: Any) -> Any:
         if self.fill_value is None and not self.bounds_error:

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy as np
 
 from .._formula import graph
 from .._formula import operations as op
 from .._formula.graph import Node
+from ..errors import TraceError
+from .effects import Journal
 from .facts import Facts
-from .state import Trace, active, refuse
+from .state import Trace, active, refusal_of
 
 # Each keeps a refusal under about a second.
-MOST_PATHS = 2048
+MOST_PATHS = 1024
 MOST_BRANCHES_ON_A_PATH = 600
 
 _RAISES = object()  # the result of a path that raises an exception
@@ -24,8 +28,17 @@ class UnjoinableError(Exception):
     """Two results that no one value can stand for, such as a number and a string."""
 
 
-class Restart(BaseException):
-    """Ends a trace that must begin again, and passes the user's `except Exception`."""
+class Abandoned(BaseException):
+    """Ends a whole trace, and passes the user's `except Exception`."""
+
+    def __init__(self, refusal: TraceError | None = None, may_be_guided: bool = False) -> None:
+        self.refusal = refusal  # None: it is to begin again
+        self.may_be_guided = may_be_guided
+
+
+def _abandon(trace: Trace, construct: str = "", may_be_guided: bool = False) -> NoReturn:
+    trace.abandoned = Abandoned(refusal_of(construct) if construct else None, may_be_guided)
+    raise trace.abandoned
 
 
 @dataclass(slots=True)
@@ -33,6 +46,7 @@ class _Fork:
     condition: Node
     truth: bool = True
     result_if_true: Any = None
+    is_never_false: bool = False
 
 
 class Branches:
@@ -72,18 +86,30 @@ def decide(condition: Node) -> bool:
     truth = branches.facts.truth_of(condition)
     if truth is not None:
         return truth
+    witnessed = trace.witness(condition) if trace.witness else None
     if branches.passed == len(branches.forks):
-        if branches.passed == MOST_BRANCHES_ON_A_PATH:
-            refuse("a loop or a recursion whose length depends on the variable")
-        if trace.paths >= MOST_PATHS:
-            refuse(f"more than {MOST_PATHS} paths through a function; numpy.where needs none")
-        branches.forks.append(_Fork(condition))
+        branches.forks.append(_new_fork(trace, branches, condition, witnessed))
     fork = branches.forks[branches.passed]
     if fork.condition is not condition:
-        refuse("a condition that changes from one call to the next")
+        _abandon(trace, "a condition that changes from one call to the next")
     branches.passed += 1
     branches.facts.learn(condition, fork.truth)
+    if witnessed is not None:
+        branches.facts.witnesses = branches.facts.witnesses & (witnessed == fork.truth)
     return fork.truth
+
+
+def _new_fork(trace: Trace, branches: Branches, condition: Node, witnessed: Any) -> _Fork:
+    if branches.passed == MOST_BRANCHES_ON_A_PATH:
+        _abandon(trace, "a loop or a recursion whose length depends on the variable", True)
+    if trace.paths >= MOST_PATHS:
+        _abandon(trace, f"more than {MOST_PATHS} paths through a function", True)
+    if witnessed is None:
+        return _Fork(condition)
+    here = branches.facts.witnesses
+    if not (here & witnessed).any():
+        return _Fork(condition, False, _RAISES)
+    return _Fork(condition, is_never_false=not (here & ~witnessed).any())
 
 
 def raise_where(condition: Node, error: Exception) -> None:
@@ -111,10 +137,11 @@ def _explore(trace: Trace, branches: Branches, run: Callable[[], Any], join: Joi
         while True:
             result = run()
             if branches.passed < len(forks):
-                refuse("a function that branches differently from one call to the next")
-            while forks and not forks[-1].truth:
+                _abandon(trace, "a function that branches differently from one call to the next")
+            while forks and (not forks[-1].truth or forks[-1].is_never_false):
                 fork = forks.pop()
-                result = _join_paths(join, fork.condition, fork.result_if_true, result)
+                sides = (result, _RAISES) if fork.truth else (fork.result_if_true, result)
+                result = _join_paths(join, fork.condition, *sides)
             if not forks:
                 return result
             forks[-1].truth, forks[-1].result_if_true = False, result
@@ -124,31 +151,50 @@ def _explore(trace: Trace, branches: Branches, run: Callable[[], Any], join: Joi
         trace.branches = outer
 
 
-def explore(run: Callable[[], Any], join: Join, facts: Facts | None) -> Any:
-    """The value of a whole integrand or limit. It is NaN where the function raises an exception."""
+def explore(run: Callable[[], Any], join: Join, facts: Facts) -> Any:
+    """The value of a whole integrand or limit. It is NaN on a path that raises or is refused."""
     trace = active()
-    branches = Branches(facts or trace.branches)
+    outer = trace.journal, trace.refusal, trace.effects
+    trace.journal = Journal()
     errors: list[Exception] = []
 
     def run_to_an_end() -> Any:
-        try:
-            result = run()
-        except Exception as error:
-            errors.append(error)
-            result = _UNREACHED if hasattr(error, "is_only_supposed") else _RAISES
-            if result is _RAISES:
-                trace.raised.append(error)
-        # A bare `except` may have swallowed either.
-        if trace.must_restart:
-            raise Restart
-        if trace.refusal:
-            raise trace.refusal
-        return result
+        trace.refusal = error = None
+        with trace.journal:
+            try:
+                result = _detached(run())
+            except Exception as raised:
+                error = raised
+            except SystemExit as raised:
+                error = RuntimeError(f"the function calls {raised!r}")
+        if trace.abandoned:
+            raise trace.abandoned
+        error = trace.refusal or error
+        if error is None:
+            return result
+        errors.append(error)
+        if hasattr(error, "is_only_supposed"):
+            return _UNREACHED
+        trace.raised.append(error)
+        return _RAISES
 
-    result = _explore(trace, branches, run_to_an_end, join)
+    try:
+        result = _explore(trace, Branches(facts), run_to_an_end, join)
+    finally:
+        trace.journal, trace.refusal, trace.effects = outer
     if result is _RAISES or result is _UNREACHED:
-        raise errors[-1]
+        error = next((each for each in errors if isinstance(each, TraceError)), errors[-1])
+        if isinstance(error, TraceError):
+            trace.refusal = trace.refusal or error
+        raise error
     return result
+
+
+def _detached(result: Any) -> Any:
+    """A copy, since the journal will empty a list that the function has filled."""
+    if type(result) in (list, tuple):
+        return [*map(_detached, result)]
+    return result.copy() if type(result) in (dict, np.ndarray) else result
 
 
 def explore_call(key: object, run: Callable[[], Any], join: Join) -> Any:
@@ -158,19 +204,18 @@ def explore_call(key: object, run: Callable[[], Any], join: Join) -> Any:
     leaves the branches of the helper `key` to its caller.
     """
     trace = active()
-    if key in trace.unmergeable:
+    if trace.is_guided or key in trace.unmergeable:
         return run()
     branches = Branches(trace.branches)
-    effects, paths = trace.effects, trace.paths
+    effects, paths, refusal = trace.effects, trace.paths, trace.refusal
     try:
         result = _explore(trace, branches, run, join)
-        if trace.paths == paths or trace.effects == effects:
+        if trace.paths == paths or (trace.effects == effects and trace.refusal is refusal):
             return result
     except UnjoinableError:
         pass
-    except Exception:
-        if trace.refusal or not branches.forks:
+    except (Exception, SystemExit):
+        if not branches.forks:
             raise
     trace.unmergeable.add(key)
-    trace.must_restart = True
-    raise Restart
+    _abandon(trace)

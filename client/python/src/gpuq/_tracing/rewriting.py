@@ -1,42 +1,48 @@
-"""Private copies of functions' code, in which a hook sees each call and each subscript.
+"""Private copies of functions' code, in which hooks see each call, look-up and change.
 
 `math.sqrt` wants a plain number, and patching it would show in other threads. So where the code
 has `f(x)`, its copy has `calls[f](x)`, and for `a[i]` it has `subscripts[a, i]`. Bytecode serves
 also where there is no source, as under `python -c`.
 """
 
+import dataclasses
 import dis
 import sys
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
-from .assembler import Instruction, Program, put_together, take_apart
+from .assembler import Instruction, put_together, take_apart
 
 _VERSION = sys.version_info[:2]
 # Wrong bytecode crashes Python. A later one gets no hooks, and so `math.sqrt(x)` is refused there.
 _NEWEST_KNOWN = (3, 15)
 _CALLS = {"CALL", "CALL_KW", "CALL_FUNCTION_EX"}
 _BEFORE_A_CALL = {"KW_NAMES", "PRECALL"}  # nothing may come between these and their call
-_STORES = {"STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"}
-_EFFECTS = {*_STORES, "STORE_ATTR", "DELETE_ATTR", "STORE_GLOBAL", "YIELD_VALUE"}
+_STORES = {"STORE_SUBSCR": 2, "DELETE_SUBSCR": 2, "STORE_SLICE": 3}  # with the container's depth
+_IN_PLACE = range(13, 26)  # the arguments of BINARY_OP for +=, -= and so on
 _EXTRA_STACK = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Hooks:
-    calls: object
-    calls_beside_stores: object  # for code that has `a[i] = x`
-    subscripts: object
+class Hooks(NamedTuple):
+    """Each is subscripted, which unlike a call is the same instruction in every version."""
+
+    calls: object  # [function] gives what to call
+    calls_beside_stores: object  # the same, in code that has `a[i] = x`
+    subscripts: object  # [container, index] gives the element
+    attributes: object  # [owner, name] gives the attribute
+    changes: object  # [container] gives that back, and learns that it is about to change
+    attribute_changes: object  # [owner, name] likewise gives the owner
 
 
 @dataclass(frozen=True, slots=True)
 class Rewritten:
     code: CodeType | None  # None: it serves as it is
     literals: frozenset[object]
-    has_effects: bool  # it may change what its caller sees
+    stored_globals: frozenset[str]
+    stores_cells: bool  # as with `nonlocal`
+    is_generator: bool
     has_handlers: bool
 
 
@@ -75,51 +81,72 @@ def _new(name: str, arg: int = 0) -> Instruction:
     return Instruction(dis.opmap[name], arg)
 
 
-def _last_step(function: Callable[..., Any]) -> Instruction:
-    """Before it returns: the instruction as this Python writes it."""
-    return [*take_apart(function.__code__).values()][-2][0]
+_SUBSCRIPT = [*take_apart((lambda a, i: a[i]).__code__).values()][-2][0]  # as this Python has it
 
 
-_SUBSCRIPT = _last_step(lambda a, i: a[i])
-_ATTRIBUTE = _last_step(lambda a: a.b)
+class _Editor:
+    def __init__(self, code: CodeType, hooks: Hooks, constants: list[Any]) -> None:
+        self.program = take_apart(code)
+        self.names = {group[0].name for group in self.program.values()}
+        self._code, self._hooks, self._constants = code, hooks, constants
+        self._added: dict[object, int] = {}
 
+    def _load(self, constant: object) -> Instruction:
+        if constant not in self._added:
+            self._added[constant] = len(self._constants)
+            self._constants.append(constant)
+        return _new("LOAD_CONST", self._added[constant])
 
-def _through(hook: int) -> list[Instruction]:
-    """Replaces the top of the stack by hook[top]; `hook` is the number of a constant."""
-    subscript = Instruction(_SUBSCRIPT.opcode, _SUBSCRIPT.arg, _SUBSCRIPT.caches)
-    return [_new("LOAD_CONST", hook), _new("SWAP", 2), subscript]
+    def _through(self, hook: object, depth: int = 1) -> list[Instruction]:
+        """Replaces a value on the stack by hook[value]."""
+        steps = [
+            self._load(hook),
+            _new("SWAP", 2),
+            Instruction(_SUBSCRIPT.opcode, _SUBSCRIPT.arg, _SUBSCRIPT.caches),
+        ]
+        return [_new("SWAP", depth), *steps, _new("SWAP", depth)] if depth > 1 else steps
 
+    def _through_with_name(self, hook: object, name_index: int) -> list[Instruction]:
+        name = self._load(self._code.co_names[name_index])
+        return [name, _new("BUILD_TUPLE", 2), *self._through(hook)]
 
-def _add_hooks(program: Program, calls: int, subscripts: int) -> bool:
-    """Returns whether there was any place for one."""
-    groups, is_hooked = [*program.values()], False
-    for at, group in enumerate(groups):
-        old = group[0]
-        name = old.name
-        if name in _CALLS:
-            while groups[at - 1][0].name in _BEFORE_A_CALL:
-                at -= 1
-            group, swap = groups[at], _new("SWAP", _depth_of_callable(old))
-            group[:0] = [swap, *_through(calls), swap] if swap.arg > 1 else _through(calls)
-        elif old.opcode == _SUBSCRIPT.opcode and (name != "BINARY_OP" or old.arg == _SUBSCRIPT.arg):
-            group[:] = [_new("BUILD_TUPLE", 2), *_through(subscripts)]
+    def _replacement(self, old: Instruction) -> list[Instruction] | None:
+        name, hooks = old.name, self._hooks
+        if old.opcode == _SUBSCRIPT.opcode and (name != "BINARY_OP" or old.arg == _SUBSCRIPT.arg):
+            return [_new("BUILD_TUPLE", 2), *self._through(hooks.subscripts)]
+        if name in _STORES or (name == "BINARY_OP" and old.arg in _IN_PLACE):
+            return [*self._through(hooks.changes, _STORES.get(name, 2)), old]
+        if name in ("STORE_ATTR", "DELETE_ATTR"):
+            return [*self._through_with_name(hooks.attribute_changes, old.arg), old]
         # Before 3.13, a method lies under its object, and so not where other callables do.
-        elif name == "LOAD_METHOD":
-            load = Instruction(_ATTRIBUTE.opcode, old.arg, _ATTRIBUTE.caches)
-            group[:] = [load, _new("PUSH_NULL"), _new("SWAP", 2)]
-        elif _VERSION == (3, 12) and name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and old.arg & 1:
-            old.arg -= 1
-            group += [_new("PUSH_NULL"), _new("SWAP", 2)]
-        else:
-            continue
-        is_hooked = True
-        for instruction in group:
-            instruction.line = old.line
-    return is_hooked
+        unbind = [_new("PUSH_NULL"), _new("SWAP", 2)] if _VERSION < (3, 13) else None
+        if name in ("LOAD_ATTR", "LOAD_METHOD"):
+            index, is_method = (
+                divmod(old.arg, 2) if _VERSION > (3, 11) else (old.arg, name == "LOAD_METHOD")
+            )
+            load = self._through_with_name(hooks.attributes, index)
+            return load + (unbind or [_new("PUSH_NULL")]) if is_method else load
+        if name == "LOAD_SUPER_ATTR" and old.arg & 1 and unbind:
+            return [dataclasses.replace(old, arg=old.arg - 1), *unbind]
+        return None
+
+    def add_hooks(self) -> None:
+        hooks, groups = self._hooks, [*self.program.values()]
+        calls = hooks.calls if self.names.isdisjoint(_STORES) else hooks.calls_beside_stores
+        for at, group in enumerate(groups):
+            old = group[0]
+            if old.name in _CALLS:
+                while groups[at - 1][-1].name in _BEFORE_A_CALL:
+                    at -= 1
+                group = groups[at]
+                group[:0] = self._through(calls, _depth_of_callable(old))
+            else:
+                group[:] = self._replacement(old) or group
+            for instruction in group:
+                instruction.line = old.line
 
 
 def _rewrite(code: CodeType, hooks: Hooks) -> Rewritten:
-    names = {dis.opname[opcode] for opcode in set(code.co_code[::2])}
     constants = [*code.co_consts]
     literals: set[object] = set()
     for at, constant in enumerate(constants):
@@ -129,17 +156,21 @@ def _rewrite(code: CodeType, hooks: Hooks) -> Rewritten:
             literals |= inner.literals
         elif isinstance(constant, float | complex):
             literals.add(constant)
-    has_effects = bool(names & _EFFECTS or ("STORE_DEREF" in names and code.co_freevars))
-    same = Rewritten(None, frozenset(literals), has_effects, "POP_EXCEPT" in names)
     if _VERSION > _NEWEST_KNOWN:
-        return same
+        return Rewritten(None, frozenset(literals), frozenset(), False, False, False)
 
-    program = take_apart(code)
-    if not _add_hooks(program, len(constants), len(constants) + 1) and "MAKE_FUNCTION" not in names:
-        return same
-    constants += hooks.calls_beside_stores if names & _STORES else hooks.calls, hooks.subscripts
-    copy = put_together(
-        code, program, co_consts=tuple(constants), co_stacksize=code.co_stacksize + _EXTRA_STACK
+    editor = _Editor(code, hooks, constants)
+    steps = (group[0] for group in editor.program.values())
+    same = Rewritten(
+        code=None,
+        literals=frozenset(literals),
+        stored_globals=frozenset(code.co_names[s.arg] for s in steps if s.name == "STORE_GLOBAL"),
+        stores_cells="STORE_DEREF" in editor.names and bool(code.co_freevars),
+        is_generator="YIELD_VALUE" in editor.names,
+        has_handlers="POP_EXCEPT" in editor.names,
     )
-    _remember(copy, same)
-    return Rewritten(copy, same.literals, has_effects, same.has_handlers)
+    editor.add_hooks()
+    stack = code.co_stacksize + _EXTRA_STACK
+    hooked = put_together(code, editor.program, co_consts=tuple(constants), co_stacksize=stack)
+    _remember(hooked, same)
+    return dataclasses.replace(same, code=hooked)

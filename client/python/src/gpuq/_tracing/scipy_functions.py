@@ -1,12 +1,14 @@
 """Finds the stand-in for a Python function of SciPy. It goes by names, and so imports no SciPy."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._formula import operations as op
+from .._formula.ufuncs import is_genuine
 from . import arrays, calls, distributions, interpolators, linear_algebra, reducers, values
 from .state import refuse
 
@@ -62,6 +64,35 @@ def _polygamma(n: Any, x: Any) -> Any:
     return _special("digamma")(x)
 
 
+def _associated_legendre(m: Any, n: Any, x: Any, sine: Any) -> Any:
+    """By the recurrence in the degree, with Condon and Shortley's sign."""
+    if arrays.holds_traced((m, n)) or np.ndim(m) or np.ndim(n) or m % 1 or n % 1 or n < 0:
+        refuse("a Legendre function, unless its order and degree are two whole numbers")
+    m, n = int(m), int(n)
+    if abs(m) > n:
+        return 0 * x
+    if m < 0:
+        ratio = math.factorial(n + m) / math.factorial(n - m)
+        return (-1) ** m * ratio * _associated_legendre(-m, n, x, sine)
+    before, now = 0, (-1) ** m * float(math.prod(range(1, 2 * m, 2))) * sine**m
+    for k in range(m + 1, n + 1):
+        before, now = now, ((2 * k - 1) * x * now - (k + m - 1) * before) / (k - m)
+    return now
+
+
+def _spherical_harmonic(n: Any, m: Any, polar: Any, azimuth: Any) -> Any:
+    legendre = _associated_legendre(m, n, np.cos(polar), abs(np.sin(polar)))
+    ratio = math.factorial(int(n - m)) / math.factorial(int(n + m)) if abs(m) <= n else 0
+    return math.sqrt((2 * n + 1) / (4 * math.pi) * ratio) * legendre * np.exp(1j * m * azimuth)
+
+
+def _several_ufuncs(self: Any, *args: Any, **options: Any) -> Any:
+    name = getattr(self, "__name__", None)
+    if name != "sph_harm_y" or options:
+        refuse(f"the function {name}, which formulas do not have")
+    return _spherical_harmonic(*args)
+
+
 def _orthogonal_polynomial(self: Any, v: Any) -> Any:
     return calls.stand_in(self._eval_func)(v) if self._eval_func else np.polyval(self.coeffs, v)
 
@@ -114,7 +145,17 @@ _METHODS: dict[tuple[str, str], Callable[..., Any]] = {
     **interpolators.METHODS,
     **distributions.METHODS,
     ("orthopoly1d", "__call__"): _orthogonal_polynomial,
+    ("MultiUFunc", "__call__"): _several_ufuncs,
 }
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    "lpmv": lambda m, n, x: _associated_legendre(m, n, x, np.sqrt((1 - x) * (1 + x))),
+    "sph_harm": lambda m, n, azimuth, polar: _spherical_harmonic(n, m, polar, azimuth),
+}
+
+
+def find_ufunc(ufunc: np.ufunc) -> Callable[..., Any] | None:
+    """For those that are no single operation."""
+    return _UFUNCS.get(ufunc.__name__) if is_genuine(ufunc) else None
 
 
 def find(function: Any, first_argument: Any) -> Callable[..., Any] | None:

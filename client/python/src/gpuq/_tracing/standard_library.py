@@ -11,6 +11,7 @@ import numpy as np
 
 from .._formula import operations as op
 from . import arrays, values
+from .facts import is_never_nan
 from .paths import raise_where
 from .state import active
 from .values import Scalar
@@ -170,6 +171,12 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
 
 
 def _extreme(builtin: Callable[..., Any], ufunc: np.ufunc) -> Callable[..., Any]:
+    def pick(kept: Any, other: Any) -> Any:
+        """Unlike NumPy's, Python's passes over a NaN that is not the first."""
+        if type(other) is not Scalar or is_never_nan(other.node):
+            return ufunc(kept, other)
+        return values.where(other < kept if builtin is min else other > kept, other, kept)
+
     def call(*args: Any, **options: Any) -> Any:
         if len(args) == 1 and type(args[0]) is arrays.Array and args[0].ndim == 1 and not options:
             return ufunc.reduce(args[0])
@@ -177,7 +184,7 @@ def _extreme(builtin: Callable[..., Any], ufunc: np.ufunc) -> Callable[..., Any]
         are_numbers = all(isinstance(each, float | int | np.number) for each in given)
         if "key" in options or not are_numbers or not arrays.holds_traced(given):
             return builtin(given, **options)
-        return functools.reduce(ufunc, given)
+        return functools.reduce(pick, given)
 
     return call
 

@@ -4,13 +4,14 @@ import linecache
 import sys
 import threading
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import CodeType, FrameType, TracebackType
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._formula import graph
 from .._formula.graph import Node
 from ..errors import TraceError
+from .effects import Journal
 
 if TYPE_CHECKING:
     from .paths import Branches
@@ -19,20 +20,27 @@ _LIBRARIES = {"gpuq", "numpy", "scipy"}
 
 
 class Trace:
-    def __init__(self, unmergeable: set[object]) -> None:
+    def __init__(self, unmergeable: set[object], is_guided: bool) -> None:
         self.nodes: dict[object, Node] = {}
         self.variables: list[Node] = []  # those in scope, the outermost first
         self.literals: set[object] = set()  # numbers that stand in the code, and so do not change
+        self.has_single_precision = self.has_inner_integrals = False
+
         self.branches: Branches | None = None
         self.paths = 0
+        self.unmergeable = unmergeable  # functions whose branches are their caller's
+        self.is_guided = is_guided  # only paths that some witness takes are followed
+        self.witness: Callable[[Node], Any] | None = None  # a condition's truth at many points
+        self.raised: list[Exception] = []  # on paths, whose values are therefore NaN
+
+        self.journal = Journal()
         self.effects = 0  # counts steps that may have changed an object
         self.handlers = 0  # running functions that have an `except`
-        self.unmergeable = unmergeable  # functions whose branches are their caller's
-        self.must_restart = False
-        self.raised: list[Exception] = []  # on paths, whose values are therefore NaN
-        self.has_single_precision = False
-        self.has_inner_integrals = False
-        self.refusal: TraceError | None = None  # kept, since an `except` may swallow it
+        self.is_in_plain_call = False  # of a helper that got no traced value
+
+        # These are kept as well as raised, since a bare `except` may swallow them.
+        self.refusal: TraceError | None = None  # of the present path
+        self.abandoned: BaseException | None = None  # of the whole trace
 
 
 class _Current(threading.local):
@@ -84,10 +92,15 @@ def place_of(error_traceback: TracebackType | None) -> str:
     return _place_among(reversed(list(traceback.walk_tb(error_traceback))))
 
 
-def refuse(construct: str) -> NoReturn:
-    """Ends the trace at the line that the user's code has reached."""
+def refusal_of(construct: str) -> TraceError:
+    """At the line that the user's code has reached."""
     place = _place_among(traceback.walk_stack(sys._getframe()))
-    error = TraceError(f"gpuq cannot trace {construct}{place}")
+    return TraceError(f"gpuq cannot trace {construct}{place}")
+
+
+def refuse(construct: str) -> NoReturn:
+    """Ends the present path. That ends the integral only if some point takes the path."""
+    error = refusal_of(construct)
     if current.trace and not current.trace.refusal:
         current.trace.refusal = error
     raise error

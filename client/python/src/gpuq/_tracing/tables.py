@@ -10,7 +10,7 @@ from .._formula import operations as op
 from .._formula.operations import Operation
 from . import arrays, values
 from .paths import decide
-from .state import refuse
+from .state import active, refuse
 from .values import Scalar
 
 _FEW_STEPS = 8  # up to here, comparisons cost less than sending a table
@@ -72,11 +72,18 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     return steps(v, edges if side == "right" else np.nextafter(edges, np.inf), counts)
 
 
+def raise_if_caught(condition: Any, error: Exception) -> None:
+    """With no `except` about, NaN stands for the error, and no branch is needed."""
+    if active().handlers and np.any(condition):
+        raise error
+
+
 def element(container: Any, index: Scalar) -> Any:
     """container[index], for an index that depends on the variable."""
     length = len(container)
     numbers = np.asarray(container) if not arrays.holds_traced(container) else None
     if numbers is not None and numbers.ndim == 1 and numbers.dtype.kind in "iufc" and length > 1:
+        raise_if_caught((index < -length) | (index >= length), IndexError("index out of range"))
         position = values.where(index < 0, index + length, index)
         found = look_up(INTERP, [position], np.arange(length), numbers)
         return values.where((index >= -length) & (index < length), found, np.nan)

@@ -18,6 +18,8 @@ from .state import current, refuse
 _PLAIN_TYPES: dict[Kind, type] = {Kind.BOOL: bool, Kind.REAL: float, Kind.COMPLEX: complex}
 _LARGEST_UNROLLED_POWER = 32  # as in docs/expressions.md
 
+_STEPPED = "floor ceil rint trunc sign // heaviside min max fmin fmax".split()
+
 ROUND = operations_of(np.rint)[0]
 TRUNCATE = operations_of(np.trunc)[0]
 
@@ -112,7 +114,7 @@ class Traced(Operators):
         return _later("numpy_functions").call(function, args, options)
 
     def __hash__(self) -> int:
-        refuse("a value that depends on the variable as a key of a dict, a set or a cache")
+        raise TypeError("unhashable type: 'numpy.ndarray'")
 
     def __format__(self, _: str) -> str:
         return repr(self)
@@ -156,7 +158,10 @@ class Traced(Operators):
         return other // self, other % self
 
     def __float__(self) -> float:
-        refuse("a function that needs a plain number, and gets one that depends on the variable")
+        refuse(
+            "a use of the variable that needs a plain number, as in compiled code or in an array "
+            "that was made elsewhere (inside an operator's method, use NumPy's functions for math's)"
+        )
 
     def __complex__(self) -> complex:
         return float(self)
@@ -183,7 +188,15 @@ class Scalar(Traced):
         return self.node.kind
 
     def __repr__(self) -> str:
-        return "<traced number>"
+        return f"<traced number at {id(self.node):#x}>"
+
+    def __hash__(self) -> int:
+        """A value that never stands still is, almost everywhere, not yet a key of a cache."""
+        for node in graph.in_order([self.node]):
+            operation = node.operation
+            if node.kind == Kind.BOOL or operation.table_axes or operation.name in _STEPPED:
+                refuse("a dict's key or a set's member that changes in steps with the variable")
+        return id(self.node)
 
     def __bool__(self) -> bool:
         return decide(self.node)

@@ -1,0 +1,86 @@
+"""Takes back what a traced run does to the user's objects.
+
+A path may be one that no point of the region takes, and any path stores traced values. So each
+object is saved before its first change, and put back when the path ends.
+"""
+
+import collections
+import contextlib
+import functools
+from collections.abc import Callable, Iterable
+from types import CellType
+from typing import Any
+
+import numpy as np
+
+MUTABLE = (list, dict, set, collections.deque, bytearray, np.ndarray)
+_ABSENT: Any = object()
+
+
+def _restore_contents(container: Any, saved: Any) -> None:
+    if isinstance(container, np.ndarray):
+        np.copyto(container, saved)
+    else:
+        container.clear()
+        (container.update if isinstance(container, dict | set) else container.extend)(saved)
+
+
+def _restore_entry(names: dict[str, Any], name: str, saved: Any) -> None:
+    if saved is _ABSENT:
+        names.pop(name, None)
+    else:
+        names[name] = saved
+
+
+def _restore_attribute(owner: Any, name: str, saved: Any) -> None:
+    base: Any = type if isinstance(owner, type) else object
+    with contextlib.suppress(AttributeError):  # the change itself will have failed
+        if saved is _ABSENT:
+            base.__delattr__(owner, name)
+        else:
+            base.__setattr__(owner, name, saved)
+
+
+class Journal:
+    """As a context manager, it undoes at the end all that it was told of."""
+
+    __slots__ = ("_undo",)
+
+    def __init__(self) -> None:
+        self._undo: dict[object, Callable[[], None]] = {}  # each keeps its object, and so its id
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        while self._undo:
+            self._undo.popitem()[1]()
+
+    def save_contents(self, container: Any) -> None:
+        is_fixed = isinstance(container, np.ndarray) and not container.flags.writeable
+        if id(container) not in self._undo and not is_fixed:
+            saved = container.copy()
+            self._undo[id(container)] = functools.partial(_restore_contents, container, saved)
+
+    def save_entries(self, names: dict[str, Any], changed: Iterable[str]) -> None:
+        """For a namespace, in which other threads may be changing other names."""
+        for name in changed:
+            undo = functools.partial(_restore_entry, names, name, names.get(name, _ABSENT))
+            self._undo.setdefault((id(names), name), undo)
+
+    def save_attribute(self, owner: Any, name: str) -> None:
+        names = getattr(owner, "__dict__", None)
+        descriptor = getattr(type(owner), name, None)
+        if type(names) is dict and isinstance(descriptor, property):
+            self.save_contents(names)  # whatever its setter changes
+        elif type(names) is dict and not hasattr(descriptor, "__set__"):
+            self.save_entries(names, [name])
+        else:
+            saved = getattr(owner, name, _ABSENT)
+            undo = functools.partial(_restore_attribute, owner, name, saved)
+            self._undo.setdefault((id(owner), name), undo)
+
+    def save_cells(self, cells: Iterable[CellType]) -> None:
+        for cell in cells:
+            with contextlib.suppress(ValueError):  # it is empty, and so nothing has read it
+                self.save_attribute(cell, "cell_contents")
