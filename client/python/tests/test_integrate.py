@@ -106,6 +106,15 @@ def test_a_miss_warns_with_the_reason_at_the_callers_line():
     assert issubclass(heard[0].category, scipy.integrate.IntegrationWarning)
 
 
+@pytest.mark.parametrize(
+    ("function", "top", "words"),
+    [(abs, np.nan, "NaN"), (lambda x: integrate.quad(lambda t: x / t, 0, 1)[0], 1, "diverges")],
+)
+def test_no_value_is_a_warning_so_that_a_fit_goes_on(function, top, words):
+    with pytest.warns(integrate.IntegrationWarning, match=words):
+        assert math.isnan(integrate.quad(function, 0, top)[0])
+
+
 def test_full_output_has_the_message_in_place_of_a_warning():
     *_, info, message = integrate.quad(lambda x: 1 / x, 0, 1, full_output=1)
     assert info["status"] == "divergent" and "diverge" in message
@@ -120,7 +129,7 @@ def test_full_output_has_the_message_in_place_of_a_warning():
         (lambda: integrate.quad(abs, 0, np.ma.masked_less([1, -9], 0)), ValueError, "masked"),
         (lambda: integrate.simpson, AttributeError, "from scipy.integrate"),
         (lambda: integrate.quad(abs, 0, 1j), TypeError, "must be real"),
-        (lambda: integrate.quad(abs, 0, np.nan), ValueError, "(?i)nan|not a number"),
+        (lambda: integrate.quad(lambda x: (x, 0), 0, 1), TypeError, "returns a tuple"),
         (lambda: integrate.quad(lambda x: None, 0, 1), TypeError, "must be a number"),
         (lambda: integrate.quad(lambda x, a: x, 0, 1), TypeError, "missing 1 required"),
         (lambda: integrate.quad(lambda x: {}["k"], 0, 1), KeyError, "k"),
@@ -183,9 +192,18 @@ def test_quad_vec():
     assert integrate.quad_vec(lambda x: x, 0, 1, norm="max")[0] == near(0.5)
 
 
+def test_quad_vec_of_a_field_on_a_grid():
+    xs, ys = np.meshgrid(*[np.linspace(1, 2, 101)] * 2)
+
+    def field(t):
+        return np.linalg.norm(np.array([xs * t, ys * t, 0 * xs]), axis=0)
+
+    assert integrate.quad_vec(field, 0, 1)[0] == near(np.hypot(xs, ys) / 2)
+
+
 def test_quad_vec_of_more_components_than_a_request_takes():
-    value = integrate.quad_vec(lambda x: np.array([k * x for k in range(1100)]), 0, 2)[0]
-    assert value == near(2.0 * np.arange(1100))
+    value = integrate.quad_vec(lambda x: np.array([k / 7 * x for k in range(1100)]), 0, 2)[0]
+    assert value == near(2 / 7 * np.arange(1100))
 
 
 # ---- Sweeps ----

@@ -28,6 +28,10 @@ MATRIX = np.array([[2.0, 1.0], [1.0, 3.0]])
 RIGHT = []
 
 
+def covariance(x):
+    return np.exp(-((EDGES[::50, None] - EDGES[::50]) ** 2) / (2 * (4 + x) ** 2))
+
+
 def gives(expected):
     """The function's integral from 0 to 1."""
     return lambda function: RIGHT.append((function, expected)) or function
@@ -90,6 +94,11 @@ RIGHT += [
         np.sum(DATA**2 / 3 + 1.5 * DATA + 2),
     ),
     (lambda x: (DATA * x)[10:20].sum() + np.std(DATA * x), DATA[10:20].sum() / 2 + DATA.std() / 2),
+    (
+        lambda x: np.linalg.det(np.eye(8) + x) + np.linalg.solve(np.eye(8) + x, np.ones(8))[3],
+        5 + math.log(9) / 8,
+    ),
+    (lambda x: np.linalg.inv(np.eye(4) + x).sum(), math.log(5)),
     (lambda x: np.float32(0.5) * x, 0.25),
     (lambda x: max(0, np.sqrt(x - 0.75)), 1 / 12),
     (lambda x: sum(math.fabs(d) * x for d in DATA[::4].tolist()), 1251 / 4),
@@ -436,7 +445,7 @@ def test_no_traced_value_stays_in_the_users_objects():
 
 # ---- Refusals ----
 
-STATE = {"calls": 0}
+STATE, RANDOM = {"calls": 0}, np.random.default_rng(0)
 
 
 def counts_its_calls(x):
@@ -472,6 +481,16 @@ def iterates(x):
     return root
 
 
+def stops_once_converged(x):
+    root = 1.0
+    for _ in range(8):
+        step = (root * root - 1 - x) / (2 * root)
+        root -= step
+        if abs(step) < 1e-12:
+            break
+    return root
+
+
 def branches_too_often(x):
     total = 0
     for k in range(1, 200):
@@ -495,11 +514,15 @@ def is_refused_on_a_sliver(x):
         (swallows_the_refusal, r"needs a plain number[\s\S]*math.nextafter\(x, 2\)"),
         (differs_on_a_narrow_branch, "gives 1.0, and the trace 2.0"),
         (differs_in_a_narrow_peak, "the function gives"),
+        (lambda x: RANDOM.uniform(1, 2) if int(2 * x) == 1 else 0, "random numbers"),
+        (lambda x: np.linalg.det(covariance(x) * (1 + 1e-9 * np.arange(5))), "lose its digits"),
+        (lambda x: abs((x - 0.5) ** 0.5), r"\*\* is undefined there"),
+        (stops_once_converged, "a fixed number of steps"),
         (iterates, r"a loop or a recursion[\s\S]*while abs"),
-        (branches_too_often, "paths through a function"),
+        (branches_too_often, "so many paths"),
         (lambda x: {0: 1, 1: 2}[int(2 * x)], "key or a set"),
         (lambda x: sum(range(int(5 * x))), "a count or an index"),
-        (lambda x: float(f"{x:.1f}"), "fails with ValueError"),
+        (lambda x: float(f"{x:.1f}"), "gives ValueError"),
         (lambda x: np.linalg.eigvalsh(MATRIX * x)[0], "eigvalsh"),
         (lambda x: np.spacing(x), "the function spacing"),
         (lambda x: np.interp(x, [1, 0], [0, 1]), "do not ascend"),

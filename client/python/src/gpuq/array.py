@@ -90,7 +90,7 @@ class Array(Operators):
             operation = _ON_BOOLEANS.get(operation, operation)
         try:
             node = graph.apply(operation, *nodes)
-        except op.UnsupportedError as lack:
+        except op.InexpressibleError as lack:
             self._refuse(str(lack))
         return Array(self._catalogue, node, self._shape, self._mask)
 

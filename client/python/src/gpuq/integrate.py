@@ -48,13 +48,17 @@ _QUAD_OPTIONS = {
 _ComplexWarning = getattr(np, "exceptions", np).ComplexWarning
 
 
+def _as_tuple(args: Any) -> tuple[Any, ...]:
+    return args if isinstance(args, tuple) else (args,)
+
+
 def _call(function: Any, axes: Sequence[Axis], args: Any, may_sweep: bool = True) -> Call:
     if not callable(function):
         raise TypeError(
             f"the integrand must be a Python function, not {function!r:.60}; "
             "for a formula, see Pool.integral"
         )
-    return Call(function, axes, args if isinstance(args, tuple) else (args,), may_sweep)
+    return Call(function, axes, _as_tuple(args), may_sweep)
 
 
 @functools.cache
@@ -281,7 +285,7 @@ def show(func: Function, *ranges: tuple[Any, Any], args: Any = (), file: Any = N
     Give a pair of limits for each variable, in the order of the function's arguments. Without
     any, each argument that `args` and the defaults leave is a variable, of any value.
     """
-    args = args if isinstance(args, tuple) else (args,)
+    args = _as_tuple(args)
     pairs = ranges or [(-np.inf, np.inf)] * showing.count_variables(func, args)
     print(showing.describe(_call(func, [Axis(pair, {}) for pair in pairs[::-1]], args)), file=file)
 

@@ -81,7 +81,7 @@ class Reduced(Operators):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         try:
             return super().__array_ufunc__(ufunc, method, *inputs, **options)
-        except op.UnsupportedError:
+        except op.InexpressibleError:
             return getattr(ufunc, method)(*map(_computed, inputs), **options)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:

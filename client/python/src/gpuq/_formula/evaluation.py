@@ -7,7 +7,7 @@ import numpy as np
 
 from . import operations as op
 from .graph import Node
-from .operations import Kind, UnsupportedError
+from .operations import InexpressibleError, Kind
 
 
 def evaluate(
@@ -16,7 +16,7 @@ def evaluate(
     """Adds each node to `values`, which must have the variables and the leaves of items.
 
     Points lie along the first of two axes, and the data of a reducer along the second. Conditions
-    are 0.0 or 1.0, as in a formula. `disturb` may change each result that is rounded.
+    are 0.0 or 1.0, as in a formula. `disturb` may change each result.
     """
     for node in order:
         if node in values:
@@ -27,9 +27,9 @@ def evaluate(
         elif operation is op.ATTACHED:
             values[node] = node.value
         elif operation.compute is None:
-            raise UnsupportedError("a traced value that was kept from another call")
+            raise InexpressibleError("a traced value that was kept from another call")
         else:
             result = operation.compute(*[values[operand] for operand in node.operands])
             if node.kind == Kind.BOOL:
                 result = np.asarray(result, float)
-            values[node] = disturb(result) if disturb and node.kind != Kind.BOOL else result
+            values[node] = disturb(result) if disturb else result

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import operations as op
-from .operations import Kind, Operation, UnsupportedError
+from .operations import InexpressibleError, Kind, Operation
 
 Number = bool | int | float | complex
 
 HAS_ITEMS = 1  # in Node.uses; variable number i has the bit 2 << i
+_STEPPED = {"floor", "ceil", "rint", "trunc", "sign", "heaviside", "//"}
 
 
 class Node:
@@ -28,6 +29,11 @@ class Node:
         self.kind = kind
         self.uses = uses  # bits for the free variables, and HAS_ITEMS
         self.value = value  # of a leaf
+
+    @property
+    def is_stepped(self) -> bool:
+        """Its value is exact, and changes by jumps alone."""
+        return self.kind == Kind.BOOL or self.operation.name in _STEPPED
 
 
 class _Sharing(threading.local):
@@ -111,10 +117,11 @@ def apply(operation: Operation, *operands: Node) -> Node:
             widest = operand.kind
     if operation in op.BITWISE:
         if widest != Kind.BOOL:
-            raise UnsupportedError(f"{operation.name} of numbers that are not conditions")
+            hint = " (a power is **)" if operation is op.BIT_XOR else ""
+            raise InexpressibleError(f"{operation.name} of numbers that are not conditions{hint}")
         return apply(op.BITWISE[operation], *operands)
     if widest == Kind.COMPLEX and not operation.takes_complex:
-        raise UnsupportedError(f"{operation.name} of a complex number")
+        raise InexpressibleError(f"{operation.name} of a complex number")
     kind = operation.kind
     if operation is op.WHERE:
         kind = max(operands[1].kind, operands[2].kind)

@@ -31,7 +31,7 @@ class Rank(enum.IntEnum):
     ATOM = 8
 
 
-class UnsupportedError(TypeError):
+class InexpressibleError(TypeError):
     """No formula can say it. The message is a noun phrase, such as "abs of a list"."""
 
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from . import operations as op
-from .operations import Operation, UnsupportedError
+from .operations import InexpressibleError, Operation
 from .ufuncs import operations_of
 
 
@@ -32,7 +32,7 @@ class Operators:
         raise NotImplementedError
 
     def _refuse(self, construct: str) -> NoReturn:
-        raise UnsupportedError(f"gpuq cannot compute {construct}")
+        raise InexpressibleError(f"gpuq cannot compute {construct}")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__":
@@ -41,7 +41,7 @@ class Operators:
             self._refuse(f"{ufunc.__name__} with the argument {next(iter(options))}")
         try:
             operations = operations_of(ufunc)
-        except UnsupportedError as lack:
+        except InexpressibleError as lack:
             self._refuse(str(lack))
         if len(operations) == 1:
             return self._apply(operations[0], *inputs)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import operations as op
-from .operations import Kind, Operation, UnsupportedError
+from .operations import InexpressibleError, Kind, Operation
 
 _OPERATORS = {
     "add": op.ADD,
@@ -174,7 +174,7 @@ def operations_of(ufunc: np.ufunc) -> tuple[Operation, ...]:
     """One for each of its outputs."""
     name = ufunc.__name__
     if name not in NAMES or not is_genuine(ufunc):
-        raise UnsupportedError(f"the function {name}, which formulas do not have")
+        raise InexpressibleError(f"the function {name}, which formulas do not have")
     if name in _OPERATORS:
         return (_OPERATORS[name],)
     traits = {

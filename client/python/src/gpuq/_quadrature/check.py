@@ -21,6 +21,11 @@ _ROUNDING = 1e-12
 _WITH_INNER_INTEGRALS = 1e-6  # allows for SciPy's default tolerance
 _WITH_SINGLE_PRECISION = 1e-4
 _SMALL = 0.01  # a value under this share of the typical one has the allowance of that share
+_SLIGHT_SHARE = 1e-7  # of the integral: the most that noise at one point may explain
+_LIKELY_CAUSES = (
+    "It may draw random numbers, keep state between calls, catch an error, lose its digits to "
+    "rounding, or use a type that is more than an array of numbers"
+)
 
 INNER_TOLERANCE = 1e-9  # of the integrals that a function computes while it is checked
 _NEGLIGIBLE_MASS = 1e-14
@@ -38,6 +43,7 @@ checking = _Checking()
 class Findings:
     mass: float  # a rough integral of the integrand's size; 0 where unknown
     undefined: Exception | None = None  # what the real function raised where the trace is NaN
+    is_compared: bool = True  # False if an inner integral fails at every point
 
 
 class _Check:
@@ -55,9 +61,14 @@ class _Check:
             self.tolerance = _WITH_SINGLE_PRECISION
 
     def run(self) -> Findings:
-        """With a large array, each real call would cost more than the whole sweep does."""
+        if self.survey.tests_rounding_errors():
+            raise self.problem.refusal or TraceError(
+                "gpuq cannot trace an iteration that stops once it has converged: take a fixed "
+                f"number of steps{_place_of(self.call.function)}"
+            )
         swept = {place: array for place, (_, array) in self.problem.swept.items()}
         if self.problem.shape and not self.problem.is_vector:
+            # With a large array, each real call would cost more than the whole sweep does.
             args = enumerate(self.call.args)
             large = {at: a for at, a in args if type(a) is np.ndarray and a.size > _LARGE_ARRAY}
             if large:
@@ -90,11 +101,9 @@ class _Check:
                     raise
                 continue
             if real != traced and not self._agree(row, real, traced):
-                if not all(map(cmath.isfinite, traced)) and self.problem.refusal:
-                    raise self.problem.refusal
-                real, traced = (np.real_if_close(v).squeeze().tolist() for v in (real, traced))
-                self._refuse(point, f"gives {real!s:.200}, and the trace {traced!s:.200}")
-        if len(errors) == len(rows):
+                self._refuse_values(row, point, real, traced)
+        findings.is_compared = len(rows) > 0
+        if errors and len(errors) == len(rows):
             raise errors[0]
         return findings
 
@@ -109,8 +118,6 @@ class _Check:
         result = self.survey.ask_daemon(rows, 10 * INNER_TOLERANCE)
         floors = [_SMALL * self.survey.typical(i) for i in range(result.value.shape[1])]
         is_sure = (result.error <= self.tolerance / 10 * (abs(result.value) + floors)).all(axis=1)
-        if not is_sure.any():
-            raise TraceError(f"gpuq cannot check its trace at any point: {result.note}")
         return np.compress(is_sure, rows).tolist(), result.value[is_sure].tolist()
 
     def _really(self, row: int, point: tuple[float, ...], swept: dict[int, Any]) -> list[Any]:
@@ -147,23 +154,37 @@ class _Check:
             if is_output and not cmath.isfinite(want) and not cmath.isfinite(got):
                 continue
             floor = self.tolerance * _SMALL * self.survey.typical(column)
-            if not (
-                difference <= floor or difference <= 10 * self.survey.noise(row, column) < math.inf
-            ):
-                return False
+            if difference > floor or not math.isfinite(difference):
+                # A trace that is less stable than the function must not excuse itself.
+                is_slight = self.survey.share(row, difference) <= _SLIGHT_SHARE
+                if not (is_slight and difference <= 10 * self.survey.noise(row, column) < math.inf):
+                    return False
         return True
+
+    def _refuse_values(
+        self, row: int, point: tuple[float, ...], real: Any, traced: Any
+    ) -> NoReturn:
+        is_undefined = any(map(cmath.isnan, traced))
+        if is_undefined and self.problem.refusal:
+            raise self.problem.refusal
+        step = self.survey.first_undefined(row) if is_undefined else None
+        real, traced = (np.real_if_close(each).squeeze().tolist() for each in (real, traced))
+        cause = f"In a formula, {step} is undefined there" if step else _LIKELY_CAUSES
+        self._refuse(point, f"gives {real!s:.200}, and the trace {traced!s:.200}. {cause}")
 
     def _refuse(self, point: tuple[float, ...], what: str) -> NoReturn:
         function = self.call.function
-        code = getattr(function, "__code__", None)
         names = (each.variable.value for each in self.problem.ranges)
         at = ", ".join(f"{name} = {x!r}" for name, x in zip(names, point, strict=True))
         raise TraceError(
             f"gpuq cannot trust its trace of {getattr(function, '__qualname__', function)!s:.80}: "
-            f"at {at} the function {what}. It may draw random numbers, keep state between calls, "
-            "catch an error, or look at its argument's type"
-            + (place_in(code, code.co_firstlineno) if code else "")
+            f"at {at} the function {what}{_place_of(function)}"
         ) from next(iter(self.problem.trace.raised), None)
+
+
+def _place_of(function: Any) -> str:
+    code = getattr(function, "__code__", None)
+    return place_in(code, code.co_firstlineno) if code else ""
 
 
 def _element(value: Any, shape: tuple[int, ...], index: Any) -> Any:

@@ -1,6 +1,7 @@
 """Traces a call into a problem: graphs for its integrand and its limits."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from ..errors import TraceError
 from .call import Call, Range, invoke_plainly
 from .points import Witnesses
 
-NAME = re.compile(r"(?!(pi|inf|nan)$)[A-Za-z][A-Za-z0-9_]*")
+VARIABLE_NAME = re.compile(r"(?!(pi|inf|nan)$)[A-Za-z][A-Za-z0-9_]*")
 _MOST_CHOICES = 32  # of the arrays to sweep, before all are
 
 
@@ -47,7 +48,7 @@ def _new_variable(trace: Trace, function: Any, place: int) -> Node:
     """Has the name of the function's argument, for messages and for gpuq.show."""
     code = getattr(function, "__code__", None)
     names = code.co_varnames[hasattr(function, "__self__") : code.co_argcount] if code else ()
-    name = names[place] if place < len(names) and NAME.fullmatch(names[place]) else "x"
+    name = names[place] if place < len(names) and VARIABLE_NAME.fullmatch(names[place]) else "x"
     while any(name == other.value for other in trace.variables):
         name += "_"
     trace.variables.append(graph.variable(len(trace.variables), name))
@@ -63,7 +64,7 @@ def _as_operand(value: Any, role: str) -> Any:
 
 def _limit(value: Any, shapes: list[tuple[int, ...]]) -> Node:
     if type(value) is float or type(value) is int:
-        return graph.number(value) if value - value else graph.parameter(float(value))
+        return graph.parameter(float(value)) if math.isfinite(value) else graph.number(value)
     if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError("a limit is masked")
     if not arrays.is_traced(value) and not isinstance(value, str | complex) and np.ndim(value) == 0:
@@ -101,6 +102,16 @@ def _resolve(given: Any, outer: Any, args: Any, join: Join, facts: Facts) -> Any
     return explore(lambda: given(calls.run, outer, args), join, facts) if callable(given) else given
 
 
+def _run_integrand(call: Call, arguments: tuple[Any, ...]) -> Any:
+    value = calls.run(call.function, arguments)
+    if call.may_sweep and type(value) in (tuple, list):
+        raise TypeError(
+            f"the integrand returns a {type(value).__name__}, not a number: does an inner quad "
+            "lack its [0]? For several values, use quad_vec"
+        )
+    return value
+
+
 def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) -> Problem:
     """Fills `problem`. `trace` is the thread's, and may be in the middle of an outer integrand."""
     outer: tuple[Any, ...] = ()
@@ -122,7 +133,7 @@ def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) 
         if trace.is_guided and not trace.branches:
             swept = dict(problem.swept.values())
             trace.witness = Witnesses(problem.ranges, swept, np.broadcast_shapes(*shapes))
-        value = explore(lambda: calls.run(call.function, arguments), _join_values, facts)
+        value = explore(lambda: _run_integrand(call, arguments), _join_values, facts)
     except UnjoinableError:
         refuse("options of an integral that change with a condition on the variable")
     finally:
@@ -228,7 +239,9 @@ def _explain(call: Call, failures: list[tuple[tuple[int, ...], Exception]]) -> E
             call.function(*point[::-1], *args)
         except Exception:
             continue
-        error = TraceError(f"gpuq cannot trace code that then fails with {failure!r}{place}")
+        error = TraceError(
+            f"gpuq cannot trace this line, which on a traced value gives {failure!r:.150}{place}"
+        )
         error.__cause__ = failure
         return error
     return failures[0][1]

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._formula.text import Writer
 from .call import Call
-from .problem import NAME, trace_call
+from .problem import VARIABLE_NAME, trace_call
 
 
 def count_variables(function: Any, args: tuple[Any, ...]) -> int:
@@ -32,7 +32,9 @@ def _labels(call: Call, variables: set[str]) -> dict[Any, str]:
     return {
         value: name
         for name, value in named.items()
-        if isinstance(value, float | complex) and NAME.fullmatch(name) and name not in variables
+        if isinstance(value, float | complex)
+        and VARIABLE_NAME.fullmatch(name)
+        and name not in variables
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._formula import graph
 from .._formula import operations as op
 from .._formula.graph import Node
-from .._formula.operations import UnsupportedError
+from .._formula.operations import InexpressibleError
 from .._formula.text import Writer
 from .._tracing import arrays, values
 from .._tracing.state import Trace, current, refuse, tracing
@@ -123,36 +123,57 @@ def _tolerances(problem: Problem) -> tuple[float, float]:
     return max(float(rtol), 0.0), max(float(atol), 0.0)
 
 
+def _first_aim(rtol: float, atol: float, mass: float, is_inner: bool) -> tuple[float, float]:
+    """It may be tighter than what was asked for, which then serves if this is missed."""
+    if is_inner:
+        return min(rtol or 1, INNER_TOLERANCE), min(atol, INNER_TOLERANCE * mass)
+    # The default `epsabs` would accept any answer for an integral that is small in its units.
+    # SciPy's first 21 points mostly do far better than that, and its users count on it.
+    if atol == DEFAULT_TOLERANCE and rtol:
+        return rtol, min(atol, rtol * mass)
+    return rtol, atol
+
+
+def _without_work(problem: Problem) -> Answer | None:
+    def filled(number: float) -> Any:
+        return np.full(problem.shape, number) if problem.shape else number
+
+    for each in problem.ranges:
+        if any(
+            end.operation is op.NUMBER and math.isnan(end.value) for end in (each.lower, each.upper)
+        ):
+            return Answer(filled(math.nan), filled(math.inf), 0, "non_finite", "a limit is NaN")
+        if each.lower is each.upper or 0 in problem.shape:
+            return Answer(filled(0.0), filled(0.0))
+    return None
+
+
 def _solve(call: Call, norm: Norm | None, is_inner: bool) -> Answer:
     problem = trace_call(call)
     rtol, atol = _tolerances(problem)
-    if 0 in problem.shape or any(each.lower is each.upper for each in problem.ranges):
-        zero: Any = np.zeros(problem.shape) if problem.shape else 0.0
-        return Answer(zero, zero + 0.0)
+    if trivial := _without_work(problem):
+        return trivial
     findings = check(problem, call)
     with tracing(problem.trace):
         _weigh(problem)
 
-    # The default `epsabs` would accept any answer for an integral that is small in its units.
-    # SciPy's first 21 points mostly do far better than that, and its users count on it.
-    aim = rtol, min(atol, rtol * findings.mass) if atol == DEFAULT_TOLERANCE and rtol else atol
-    if is_inner:
-        aim = (
-            min(rtol, INNER_TOLERANCE) or INNER_TOLERANCE,
-            min(atol, INNER_TOLERANCE * findings.mass),
-        )
+    aim = _first_aim(rtol, atol, findings.mass, is_inner)
     answer = _integrate(problem, *aim)
     if answer.status in ("roundoff", "max_evals", "memory"):
         if norm is not None and math.isfinite(size := norm(answer.value)):
             atol = max(atol, rtol * size) / norm(np.ones(problem.shape))
         if (rtol, atol) != aim:
             answer = _integrate(problem, rtol, atol)
-    if answer.status != "converged" and problem.refusal:
-        raise problem.refusal
-    if answer.status == "non_finite" and findings.undefined and not problem.shape:
-        raise findings.undefined
-    if answer.status == "non_finite" and problem.trace.raised:
-        answer.message += f"; on one of its paths the function raises {problem.trace.raised[0]!r}"
+
+    if answer.status == "converged" and not findings.is_compared:
+        raise TraceError("gpuq cannot check its trace: an inner integral fails at each point tried")
+    if answer.status == "non_finite":
+        if problem.refusal:
+            raise problem.refusal
+        if findings.undefined and not problem.shape:
+            raise findings.undefined
+        if problem.trace.raised:
+            answer.message += f"; on some path the function raises {problem.trace.raised[0]!r}"
     return answer
 
 
@@ -171,7 +192,7 @@ def _as_inner(trace: Trace, call: Call, norm: Norm | None) -> Answer:
         try:
             with tracing(None):
                 return _solve(call, norm, is_inner=True)
-        except (TraceError, UnsupportedError):
+        except (TraceError, InexpressibleError):
             pass  # on another path, it does depend on the variable
     if any(each.options.get("weight") == "cauchy" for each in problem.ranges):
         refuse("a principal value inside an integrand")
@@ -209,7 +230,7 @@ def solve(call: Call, norm: Norm | None = None) -> Answer:
         return _solve(call, norm, is_inner=checking.depth > 0)
     except PlainArgumentsNeededError:
         return _one_by_one(call)
-    except UnsupportedError as lack:
+    except InexpressibleError as lack:
         raise TraceError(f"gpuq cannot trace {lack}") from None
     except (FormulaError, LimitError) as refusal:
         raise TraceError(f"the daemon refuses the traced formula: {refusal}") from refusal

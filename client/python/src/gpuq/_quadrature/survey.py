@@ -1,5 +1,6 @@
 """A trace's values at many points, from which to choose the few for a check."""
 
+import itertools
 import math
 from typing import Any
 
@@ -21,6 +22,7 @@ _MOST_ELEMENTS = 20_000_000  # that the graph's values may have in all, which is
 _MASS_QUANTILES = np.array([0.1, 0.5, 0.9])
 _MOST_BRANCHES = 32  # that get a point of their own
 _NOISE = 1e-14  # of each step, which is some tens of units in the last place
+_NOISY_SHARE = 0.3  # of the points: more than the quarter that lie next to a limit
 
 _COMPARISONS = {op.LESS, op.LESS_EQUAL, op.GREATER, op.GREATER_EQUAL}
 _CHOICES = {op.WHERE, op.MIN, op.MAX, op.ABS, op.ATTACHED, *_COMPARISONS}
@@ -92,7 +94,8 @@ class Survey:
             by_mass = np.argsort(-self.masses)
             ways = np.packbits(sides[by_mass], axis=1)
             firsts = np.sort(np.unique(ways.view(f"V{ways.shape[1]}"), return_index=True)[1])
-            rows += by_mass[firsts[:: -(-len(firsts) // _MOST_BRANCHES)]].tolist()
+            stride = math.ceil(len(firsts) / _MOST_BRANCHES)
+            rows += by_mass[firsts[::stride]].tolist()
         return list(dict.fromkeys(rows))
 
     def _sides_of(self, node: Node) -> list[Any]:
@@ -113,15 +116,47 @@ class Survey:
         size = float(abs(self.table[self._running.searchsorted(self._total / 2), column]))
         return size if math.isfinite(size) else 0.0
 
+    def _disturbed(self, seed: int) -> dict[Node, Any]:
+        """All values, as another rounding of each step might make them, but for its jumps."""
+        held = {node: self._values[node] for node in self._order if node.is_stepped}
+        phases = itertools.count(seed * 1e3, math.e)
+        values, rows = self.points.values | held, np.arange(self._count).reshape(-1, 1)
+        evaluate(self._order, values, lambda v: v * (1 + _NOISE * np.sin(rows + next(phases) ** 2)))
+        return values
+
     def noise(self, row: int, column: int) -> float:
-        """How far rounding can move a value: its steps are disturbed, a few times over."""
+        """How far rounding can move a value."""
         if self._noise is None:
-            random, self._noise = np.random.default_rng(0), np.zeros(self.table.shape)
-            for _ in range(4):
-                values = self.points.values.copy()
-                evaluate(self._order, values, lambda v: v * random.normal(1, _NOISE, np.shape(v)))
-                self._noise = np.fmax(self._noise, abs(self._table_of(values) - self.table))
+            tables = (self._table_of(self._disturbed(seed)) for seed in range(4))
+            self._noise = np.fmax.reduce([abs(table - self.table) for table in tables])
         return float(self._noise[row, column])
+
+    def tests_rounding_errors(self) -> bool:
+        """As `abs(step) < 1e-12` does once Newton's method has converged.
+
+        The daemon would look for each of the countless places at which such a step changes sign.
+        """
+        compared = {
+            a for node in self._order if node.operation in _COMPARISONS for a in node.operands
+        }
+        steps = [node.operands[0] for node in compared if node.operation is op.ABS]
+        if len(steps) < 2 or not self._problem.trace.paths:
+            return False
+        other = self._disturbed(0)
+        shifts = (abs(other[step] - self._values[step]) > abs(self._values[step]) for step in steps)
+        return any(np.mean(is_noise) > _NOISY_SHARE for is_noise in shifts)
+
+    def share(self, row: int, size: float) -> float:
+        """How much of the integral a value of that size would make at a point."""
+        return float(size * self.points.weights[row] / self._total) if self._total else math.inf
+
+    def first_undefined(self, row: int) -> str | None:
+        """The name of the step at which a point's value became NaN."""
+        for node in self._order:
+            value = np.atleast_2d(self._values[node])
+            if node.operands and np.isnan(value[row % len(value)]).any():
+                return node.operation.name
+        return None
 
     def needs_daemon(self) -> bool:
         """NumPy has no integrals, and on a cut the formula's zero may have another sign."""

@@ -8,7 +8,7 @@ In *cells*, it is an array of objects, each a number that may be traced.
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ from .values import Scalar, Traced
 
 MOST_CELLS = 20_000  # each takes some of a formula's 100,000 operations
 FEW_CELLS = 64  # up to here, terms written out cost less than sending an array
+_MOST_STACKED = 16
 
 
 def is_traced(value: Any) -> bool:
@@ -69,8 +70,33 @@ def from_cells(cells: Any) -> Any:
 def as_array(value: Any) -> "Array":
     if type(value) is Array:
         return value
+    if isinstance(value, list | tuple) and (stacked := _stacked(value)) is not None:
+        return stacked
     cells = cells_of(value)
     return Array(cells.shape, cells=cells)
+
+
+def _stacked(parts: Sequence[Any]) -> "Array | None":
+    """A few large arrays stay uniform, as a choice among them."""
+    large = [part for part in parts if type(part) is Array and part.node and part.size > FEW_CELLS]
+    if not large or len(parts) > _MOST_STACKED or any(np.shape(p) != large[0].shape for p in parts):
+        return None
+    positions = np.arange(len(parts)).reshape((-1,) + (1,) * large[0].ndim)
+    stacked: Array = functools.reduce(
+        lambda rest, at: values.apply(op.WHERE, positions == at, parts[at], rest),
+        range(len(parts)),
+        large[0],
+    )
+    return stacked
+
+
+def _leaf_of(array: NDArray[Any]) -> Node:
+    """Without the repeats that broadcasting has made."""
+    index = (..., *(slice(None) if step else slice(1) for step in array.strides))
+    compact = array[cast(Any, index)]
+    node = values.constant(compact.item()) if compact.size == 1 else graph.items(compact)
+    assert node is not None
+    return node
 
 
 def plain(value: Any) -> Any:
@@ -85,12 +111,9 @@ def uniform(node: Node, shape: tuple[int, ...]) -> Any:
 
 
 def _element(node: Node, shape: tuple[int, ...], index: tuple[int, ...]) -> Node:
-    def pick(array: NDArray[Any]) -> Node:
-        element = values.constant(np.broadcast_to(array, shape)[index])
-        assert element is not None
-        return element
-
-    return graph.replace_items(node, pick, values.build)
+    return graph.replace_items(
+        node, lambda array: _leaf_of(np.broadcast_to(array, shape)[(*index, ...)]), values.build
+    )
 
 
 def operand_of(value: Any) -> Any:
@@ -115,7 +138,7 @@ def uniform_node(operand: Any) -> Node | None:
         node: Node | None = operand.node
         return node
     if isinstance(operand, np.ndarray):
-        return graph.items(operand) if operand.size != 1 else values.constant(operand.item())
+        return _leaf_of(operand)
     return values.constant(operand)
 
 
@@ -250,7 +273,7 @@ class Array(Traced):
         shape = self.shape
         moved = graph.replace_items(
             self.node,
-            lambda array: graph.items(np.asarray(move(np.broadcast_to(array, shape)))),
+            lambda array: _leaf_of(np.asarray(move(np.broadcast_to(array, shape)))),
             values.build,
         )
         result = uniform(moved, np.shape(move(np.broadcast_to(0, shape))))

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import importlib
 import io
-import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -13,24 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from .._formula.operations import Kind
 from . import arrays, numpy_functions, rewriting, scipy_functions, standard_library, tables
-from .arrays import Array, holds_traced, is_traced
+from .arrays import holds_traced, is_traced
 from .effects import MUTABLE
 from .paths import explore_call
-from .state import active, current
-from .values import Scalar
+from .state import active, current, is_installed
 
 _CACHE = type(functools.cache(int))
 _INTEGRATORS = ("quad", "dblquad", "tplquad", "nquad", "quad_vec")
-_STANDARD_LIBRARY = os.path.dirname(functools.__file__)
 _LOGGING = ("debug", "info", "warning", "error", "exception", "critical", "log")
 _CHANGING_METHODS = set(
-    """append appendleft extend extendleft insert remove pop popleft popitem clear sort reverse rotate
-    update setdefault add discard fill put __setitem__""".split()
+    """append appendleft extend extendleft insert remove pop popleft popitem clear sort reverse
+    rotate update setdefault add discard fill put __setitem__""".split()
 )
 _MAKING_ARRAYS = {np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.array, np.copy}
-_MAKING_ARRAYS |= {np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.ndarray.copy}
+_MAKING_ARRAYS |= {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
 
 
 def _carries_traced(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
@@ -39,11 +35,6 @@ def _carries_traced(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
         holds_traced(value) or holds_traced(getattr(value, "__dict__", None))
         for value in (*args, *options.values())
     )
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_installed(path: str) -> bool:
-    return "-packages/" in path or path.startswith((_STANDARD_LIBRARY, "<frozen"))
 
 
 def _run_copy(
@@ -78,7 +69,7 @@ def _call_python(function: FunctionType, /, *args: Any, **options: Any) -> Any:
     is_plain = not _carries_traced(args, options)
     if rewriting.is_copy(code):
         is_plain = is_plain and trace.is_in_plain_call
-    elif is_plain and _is_installed(code.co_filename):
+    elif is_plain and is_installed(code.co_filename):
         trace.effects += 1  # for all that is known
         return function(*args, **options)
     return explore_call(id(code), lambda: _run_copy(function, args, options, is_plain), arrays.join)
@@ -179,9 +170,7 @@ def _of_library(function: Any) -> Any:
     if function is print or function is warnings.warn:
         return _if_tracing_skip(function)
     if function is setattr or function is delattr:
-        return lambda owner, name, *value: function(
-            _HOOKS.attribute_changes[owner, name], name, *value
-        )  # type: ignore[index]
+        return lambda owner, name, *value: function(_about_to_set((owner, name)), name, *value)
     if isinstance(function, np.ufunc) and (found := scipy_functions.find_ufunc(function)):
         return _if_traced(function, found)
     if isinstance(function, np.ufunc):
@@ -268,44 +257,21 @@ def _writable(make: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     )
 
 
-class _Calls:
-    def __getitem__(self, function: Any) -> Any:
-        return stand_in(function)
+def _stand_in_beside_stores(function: Any) -> Any:
+    owner = getattr(function, "__self__", None)
+    is_copying = type(owner) is np.ndarray and function.__name__ == "copy"
+    if is_copying or any(function is maker for maker in _MAKING_ARRAYS):
+        return functools.partial(_writable, stand_in(function))
+    return stand_in(function)
 
 
-class _CallsBesideStores:
-    def __getitem__(self, function: Any) -> Any:
-        is_copying = (
-            type(getattr(function, "__self__", None)) is np.ndarray and function.__name__ == "copy"
-        )
-        if is_copying or any(function is maker for maker in _MAKING_ARRAYS):
-            return functools.partial(_writable, stand_in(function))
-        return stand_in(function)
-
-
-class _Subscripts:
-    def __getitem__(self, pair: tuple[Any, Any]) -> Any:
-        container, index = pair
-        if type(index) is Array and index.size == 1 and index.ndim == 0:
-            index = index.item()
-        is_position = type(index) is Scalar and index.kind == Kind.REAL
-        if is_position and isinstance(container, list | tuple | np.ndarray):
-            return tables.element(container, index)
-        if type(container) is np.ndarray and holds_traced(index):
-            return container[arrays.fixed_index(index)]
-        if type(container) is Scalar:
-            return arrays.as_array(container)[index]
-        return container[index]
-
-
-class _Attributes:
-    def __getitem__(self, pair: tuple[Any, str]) -> Any:
-        owner, name = pair
-        found = getattr(type(owner), name, None)
-        if type(found) is property and type(found.fget) is FunctionType and not is_traced(owner):
-            with contextlib.suppress(AttributeError):  # which leaves it to __getattr__
-                return stand_in(found.fget)(owner)
-        return getattr(owner, name)
+def _attribute(pair: tuple[Any, str]) -> Any:
+    owner, name = pair
+    found = getattr(type(owner), name, None)
+    if type(found) is property and type(found.fget) is FunctionType and not is_traced(owner):
+        with contextlib.suppress(AttributeError):  # which leaves it to __getattr__
+            return stand_in(found.fget)(owner)
+    return getattr(owner, name)
 
 
 def _about_to_change(container: Any) -> Any:
@@ -316,18 +282,18 @@ def _about_to_change(container: Any) -> Any:
     return container
 
 
-class _Changes:
-    __getitem__ = staticmethod(_about_to_change)
-
-
-class _AttributeChanges:
-    def __getitem__(self, pair: tuple[Any, str]) -> Any:
-        if trace := current.trace:
-            trace.effects += 1
-            trace.journal.save_attribute(*pair)
-        return pair[0]
+def _about_to_set(pair: tuple[Any, str]) -> Any:
+    if trace := current.trace:
+        trace.effects += 1
+        trace.journal.save_attribute(*pair)
+    return pair[0]
 
 
 _HOOKS = rewriting.Hooks(
-    _Calls(), _CallsBesideStores(), _Subscripts(), _Attributes(), _Changes(), _AttributeChanges()
+    calls=rewriting.hook(stand_in),
+    calls_beside_stores=rewriting.hook(_stand_in_beside_stores),
+    subscripts=rewriting.hook(tables.subscript),
+    attributes=rewriting.hook(_attribute),
+    changes=rewriting.hook(_about_to_change),
+    attribute_changes=rewriting.hook(_about_to_set),
 )

@@ -13,10 +13,6 @@ from . import arrays, tables, values
 _SAME = 1e-13  # of the largest value: two fits that differ by less are one curve but for rounding
 
 
-def _horner(coefficients: Any, offset: Any) -> Any:
-    return functools.reduce(lambda total, coefficient: total * offset + coefficient, coefficients)
-
-
 def by_content(make: Callable[..., Any]) -> Callable[..., Any]:
     """Keeps what `make` gives for arrays that are equal, since each call is traced anew."""
 
@@ -81,7 +77,7 @@ class Curve:
         return curve(np.clip(x, self.lower, self.upper))
 
     def _piece(self, index: int, x: Any) -> Any:
-        return _horner(self._coefficients[:, index], x - self._origins[index])
+        return values.polyval(self._coefficients[:, index], x - self._origins[index])
 
     def inside(self, x: Any) -> Any:
         """Beyond its ends, it has any finite value."""
@@ -92,7 +88,7 @@ class Curve:
         coefficients = [tables.steps(x, edges, row) for row in self._coefficients]
         if len(coefficients) == 1:
             return coefficients[0]
-        return _horner(coefficients, x - tables.steps(x, edges, self._origins))
+        return values.polyval(coefficients, x - tables.steps(x, edges, self._origins))
 
     def continued(self, x: Any) -> Any:
         """The outer pieces go on."""

@@ -79,7 +79,9 @@ def _at_value(name: str, self: Any, x: Any, /, *args: Any, **options: Any) -> An
         result = values.where(np.floor(x) == x, result, below)
     lower, upper = _own(self, "_get_support", *shapes)
     if not _is(upper, np.inf):
-        result = values.where(x > upper if "p" in name else x >= upper, above, result)
+        result = values.where(
+            x > upper if name.endswith(("pdf", "pmf")) else x >= upper, above, result
+        )
     if not _is(lower, -np.inf):
         result = values.where(x < lower, below, result)
     return values.where(is_valid, result, np.nan)

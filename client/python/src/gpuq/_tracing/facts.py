@@ -42,13 +42,12 @@ def _as_interval(condition: Node) -> tuple[Node, Interval] | None:
     level = float(constant.value)
     if not math.isfinite(level):
         return None
-    return subject, {
-        op.LESS: (-math.inf, math.nextafter(level, -math.inf)),
-        op.LESS_EQUAL: (-math.inf, level),
-        op.GREATER: (math.nextafter(level, math.inf), math.inf),
-        op.GREATER_EQUAL: (level, math.inf),
-        op.EQUAL: (level, level),
-    }[operation]
+    if operation is op.EQUAL:
+        return subject, (level, level)
+    if operation in (op.LESS, op.GREATER):
+        level = math.nextafter(level, -math.inf if operation is op.LESS else math.inf)
+    is_upper_end = operation in (op.LESS, op.LESS_EQUAL)
+    return subject, (-math.inf, level) if is_upper_end else (level, math.inf)
 
 
 def is_never_nan(root: Node) -> bool:

@@ -1,4 +1,4 @@
-"""Stand-ins for the calls of scipy.interpolate's objects."""
+"""Stand-ins for the calls of scipy.interpolate's objects, which give an array also for a number."""
 
 import functools
 import itertools
@@ -18,11 +18,6 @@ _OUT_OF_BOUNDS = "a value is outside the interpolation range"
 _MOST_GRID_PLANES = 32
 
 
-def _as_result(value: Any) -> Any:
-    """SciPy gives an array also for a number."""
-    return arrays.as_array(value)
-
-
 def _ppoly(self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
     pieces = self.derivative(nu) if nu else self
     outside = self.extrapolate if extrapolate is None else extrapolate
@@ -30,7 +25,7 @@ def _ppoly(self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
     def one(coefficients: NDArray[Any], _: Any) -> Any:
         return curves.curve(coefficients, np.asarray(pieces.x)).at(x, outside)
 
-    return _as_result(curves.by_columns(x, np.asarray(pieces.c), 2, self.axis, one))
+    return arrays.as_array(curves.by_columns(x, np.asarray(pieces.c), 2, self.axis, one))
 
 
 def _bpoly(self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
@@ -47,7 +42,7 @@ def _spline(tck: Any, x: Any, nu: int, outside: Any, axis: int = 0) -> Any:
             return values.apply(op.COMPLEX, one(column.real, _), one(column.imag, _))
         return curves.curve_of_spline(np.asarray(knots), column, int(degree), nu).at(x, outside)
 
-    return _as_result(curves.by_columns(x, np.asarray(weights), 1, axis, one))
+    return arrays.as_array(curves.by_columns(x, np.asarray(weights), 1, axis, one))
 
 
 def _bspline(self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
@@ -111,7 +106,7 @@ def _interp1d(self: Any, x: Any) -> Any:
         )
         return curves.between(x, points[0], points[-1], result, *fills)
 
-    return _as_result(curves.by_columns(x, data, 1, self.axis % data.ndim, one))
+    return arrays.as_array(curves.by_columns(x, data, 1, self.axis % data.ndim, one))
 
 
 def _clamped_grid(surface: Callable[..., Any], xs: NDArray[Any], ys: NDArray[Any]) -> Any:
@@ -154,7 +149,7 @@ def _bivariate(self: Any, x: Any, y: Any, dx: int = 0, dy: int = 0, grid: bool =
     if grid:
         x, y = np.reshape(x, (-1, 1)), np.reshape(y, (1, -1))
     operation, *table = _surface(*self.tck, self.degrees[0])
-    return _as_result(tables.look_up(operation, [x, y], *table))
+    return arrays.as_array(tables.look_up(operation, [x, y], *table))
 
 
 def _multilinear(places: list[Any], axes: list[NDArray[Any]], data: NDArray[Any]) -> Any:
@@ -205,7 +200,7 @@ def _regular_grid(self: Any, xi: Any, method: str | None = None) -> Any:
         fill = np.nan if self.bounds_error else self.fill_value
         return values.where(is_outside, fill, _multilinear(places, axes, data))
 
-    return _as_result(curves.by_columns(is_outside, self.values + 0.0, len(axes), 0, one))
+    return arrays.as_array(curves.by_columns(is_outside, self.values + 0.0, len(axes), 0, one))
 
 
 def _extrapolated(places: list[Any], axes: list[NDArray[Any]], data: NDArray[Any]) -> Any:

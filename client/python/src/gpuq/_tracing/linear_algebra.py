@@ -1,6 +1,7 @@
 """Products, norms and inverses of traced vectors and small matrices."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from .state import refuse
 from .values import Scalar
 
 _MOST_ROWS = 6  # an inverse takes some 2^n n^2 operations
+_MOST_SYMMETRIC_ROWS = 20  # and here some n^3
 _WORST_CONDITION = 1e4  # of eigenvectors: it leaves twelve digits
 
 
@@ -60,12 +62,39 @@ def _minors(matrix: Any) -> Callable[[tuple[int, ...], tuple[int, ...]], Any]:
     return minor
 
 
+def _is_large_and_symmetric(a: Any) -> bool:
+    """As is a covariance, on which Laplace's expansion cancels and elimination needs no pivot."""
+    cells = arrays.cells_of(a)
+    if cells.ndim != 2 or not 3 < len(cells) == len(cells.T) <= _MOST_SYMMETRIC_ROWS:
+        return False
+    pairs = zip(cells.flat, cells.T.flat, strict=True)
+    return all(arrays.uniform_node(left) is arrays.uniform_node(right) for left, right in pairs)
+
+
+def _eliminate(a: Any, b: Any) -> tuple[Any, Any]:
+    """Gauss's method. Returns the determinant, and the solution for each column of `b`."""
+    rows = np.column_stack([arrays.cells_of(a), arrays.cells_of(b)])
+    size = len(rows)
+    for k in range(size):
+        for i in range(k + 1, size):
+            rows[i, k + 1 :] -= rows[k, k + 1 :] * arrays.cells_of(rows[i, k] / rows[k, k])
+    solution = rows[:, size:]
+    for k in reversed(range(size)):
+        known = rows[k, k + 1 : size].dot(solution[k + 1 :]) if k + 1 < size else 0
+        solution[k] = (solution[k] - known) / arrays.cells_of(rows[k, k])
+    return math.prod(rows.diagonal()), arrays.from_cells(solution.reshape(np.shape(b)))
+
+
 def det(a: Any) -> Any:
+    if _is_large_and_symmetric(a):
+        return _eliminate(a, np.empty((len(a), 0)))[0]
     everything = tuple(range(len(a)))
     return _minors(a)(everything, everything)
 
 
 def inv(a: Any) -> Any:
+    if _is_large_and_symmetric(a):
+        return _eliminate(a, np.eye(len(a)))[1]
     minor, everything = _minors(a), tuple(range(len(a)))
     others = [everything[:i] + everything[i + 1 :] for i in everything]
     adjugate = [
@@ -75,7 +104,9 @@ def inv(a: Any) -> Any:
 
 
 def solve(a: Any, b: Any) -> Any:
-    return dot(inv(a) if arrays.holds_traced(arrays.plain(a)) else np.linalg.inv(a), b)
+    if not arrays.holds_traced(arrays.plain(a)):
+        return dot(np.linalg.inv(a), b)
+    return _eliminate(a, b)[1] if _is_large_and_symmetric(a) else dot(inv(a), b)
 
 
 def expm(A: Any) -> Any:

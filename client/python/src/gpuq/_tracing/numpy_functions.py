@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._formula import operations as op
-from .._formula.operations import UnsupportedError
+from .._formula.operations import InexpressibleError
 from .._formula.ufuncs import operations_of
 from ..errors import TraceError
 from . import arrays, calls, linear_algebra, reducers, tables, values
@@ -105,10 +105,6 @@ def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> An
     return start + (stop - start) * np.linspace(0, 1, num, endpoint=endpoint)
 
 
-def _polyval(p: Any, x: Any) -> Any:
-    return functools.reduce(lambda total, coefficient: total * x + coefficient, p)
-
-
 def _moving(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda a, *args, **options: as_array(a).rearranged(
         lambda array: function(array, *args, **options)
@@ -169,7 +165,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "isclose": _isclose,
     "allclose": lambda *args, **options: bool(np.all(_isclose(*args, **options))),
     "nan_to_num": _nan_to_num,
-    "polyval": _polyval,
+    "polyval": values.polyval,
     "interp": tables.interp,
     "searchsorted": tables.searchsorted,
     "digitize": lambda x, bins, right=False: tables.searchsorted(
@@ -254,7 +250,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
     if method == "reduce" and options.keys() <= {"axis", "keepdims"}:
         try:
             operation = operations_of(ufunc)[0]
-        except UnsupportedError as lack:
+        except InexpressibleError as lack:
             refuse(str(lack))
         return reducers.reduce(operation, inputs[0], **{"axis": 0, **options})
     if method != "__call__" or not options.keys() <= {"out", "where", "dtype"} or ufunc.nout > 1:

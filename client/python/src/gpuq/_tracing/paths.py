@@ -12,11 +12,11 @@ from .._formula.graph import Node
 from ..errors import TraceError
 from .effects import Journal
 from .facts import Facts
-from .state import Trace, active, refusal_of
+from .state import Trace, active, refusal_of, refuse
 
 # Each keeps a refusal under about a second.
-MOST_PATHS = 1024
-MOST_BRANCHES_ON_A_PATH = 600
+_MOST_DECISIONS = 30_000  # at the forks of all paths together
+_MOST_BRANCHES_ON_A_PATH = 600
 
 _RAISES = object()  # the result of a path that raises an exception
 _UNREACHED = object()  # that of one which exists only in case an exception is caught
@@ -46,7 +46,6 @@ class _Fork:
     condition: Node
     truth: bool = True
     result_if_true: Any = None
-    is_never_false: bool = False
 
 
 class Branches:
@@ -88,34 +87,33 @@ def decide(condition: Node) -> bool:
         return truth
     witnessed = trace.witness(condition) if trace.witness else None
     if branches.passed == len(branches.forks):
-        branches.forks.append(_new_fork(trace, branches, condition, witnessed))
+        branches.forks.append(_new_fork(trace, branches, condition))
     fork = branches.forks[branches.passed]
     if fork.condition is not condition:
         _abandon(trace, "a condition that changes from one call to the next")
     branches.passed += 1
+    trace.decisions += 1
     branches.facts.learn(condition, fork.truth)
     if witnessed is not None:
         branches.facts.witnesses = branches.facts.witnesses & (witnessed == fork.truth)
     return fork.truth
 
 
-def _new_fork(trace: Trace, branches: Branches, condition: Node, witnessed: Any) -> _Fork:
-    if branches.passed == MOST_BRANCHES_ON_A_PATH:
+def _new_fork(trace: Trace, branches: Branches, condition: Node) -> _Fork:
+    """A guided path may end beyond its last witness, but may not branch again."""
+    if trace.witness and not np.any(branches.facts.witnesses):
+        refuse("a path that none of its sample points takes")
+    if branches.passed == _MOST_BRANCHES_ON_A_PATH:
         _abandon(trace, "a loop or a recursion whose length depends on the variable", True)
-    if trace.paths >= MOST_PATHS:
-        _abandon(trace, f"more than {MOST_PATHS} paths through a function", True)
-    if witnessed is None:
-        return _Fork(condition)
-    here = branches.facts.witnesses
-    if not (here & witnessed).any():
-        return _Fork(condition, False, _RAISES)
-    return _Fork(condition, is_never_false=not (here & ~witnessed).any())
+    if trace.decisions > _MOST_DECISIONS:
+        _abandon(trace, "so many paths through a function", True)
+    return _Fork(condition)
 
 
 def raise_where(condition: Node, error: Exception) -> None:
     """For an error that only the real function would raise, in case its caller catches it."""
     if decide(condition):
-        error.is_only_supposed = True  # type: ignore[attr-defined]
+        active().supposed.append(error)
         raise error
 
 
@@ -138,10 +136,9 @@ def _explore(trace: Trace, branches: Branches, run: Callable[[], Any], join: Joi
             result = run()
             if branches.passed < len(forks):
                 _abandon(trace, "a function that branches differently from one call to the next")
-            while forks and (not forks[-1].truth or forks[-1].is_never_false):
+            while forks and not forks[-1].truth:
                 fork = forks.pop()
-                sides = (result, _RAISES) if fork.truth else (fork.result_if_true, result)
-                result = _join_paths(join, fork.condition, *sides)
+                result = _join_paths(join, fork.condition, fork.result_if_true, result)
             if not forks:
                 return result
             forks[-1].truth, forks[-1].result_if_true = False, result
@@ -173,7 +170,7 @@ def explore(run: Callable[[], Any], join: Join, facts: Facts) -> Any:
         if error is None:
             return result
         errors.append(error)
-        if hasattr(error, "is_only_supposed"):
+        if error in trace.supposed:
             return _UNREACHED
         trace.raised.append(error)
         return _RAISES

@@ -15,7 +15,7 @@ from .arrays import FEW_CELLS, Array
 from .state import refuse
 from .values import Scalar
 
-_MOST_ROWS = 32  # each reduced row sends its arrays, of which a request may have 64
+_MOST_RESULTS = 32  # each reduced row sends its arrays, of which a request may have 64
 
 
 def _over_data(name: str, ufunc: np.ufunc) -> Operation:
@@ -58,9 +58,9 @@ def reduce(operation: Operation, a: Any, axis: Any = None, keepdims: bool = Fals
     elif array.node is not None and array.size // math.prod(kept) <= FEW_CELLS < array.size:
         return _reduce_short_axes(operation, array, list(axes), kept if keepdims else None)
     else:
-        if _is_data(array) and math.prod(kept) > _MOST_ROWS and array.size > arrays.MOST_CELLS:
-            refuse(f"a reduction of a large array to more than {_MOST_ROWS} values")
-        source = array if math.prod(kept) <= _MOST_ROWS else arrays.as_array(array.copy().cells)
+        if _is_data(array) and math.prod(kept) > _MOST_RESULTS and array.size > arrays.MOST_CELLS:
+            refuse(f"a reduction of a large array to more than {_MOST_RESULTS} values")
+        source = array if math.prod(kept) <= _MOST_RESULTS else arrays.as_array(array.copy().cells)
         result = np.empty(kept, object)
         for index in np.ndindex(kept):
             row = tuple(slice(None) if i in axes else at for i, at in enumerate(index))

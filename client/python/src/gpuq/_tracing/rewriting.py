@@ -9,6 +9,7 @@ import dataclasses
 import dis
 import sys
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any, NamedTuple
@@ -23,6 +24,11 @@ _BEFORE_A_CALL = {"KW_NAMES", "PRECALL"}  # nothing may come between these and t
 _STORES = {"STORE_SUBSCR": 2, "DELETE_SUBSCR": 2, "STORE_SLICE": 3}  # with the container's depth
 _IN_PLACE = range(13, 26)  # the arguments of BINARY_OP for +=, -= and so on
 _EXTRA_STACK = 3
+
+
+def hook(function: Callable[[Any], Any]) -> object:
+    """`hook(f)[x]` is `f(x)`."""
+    return type("Hook", (), {"__getitem__": staticmethod(function)})()
 
 
 class Hooks(NamedTuple):

@@ -1,6 +1,8 @@
 """The trace that a thread is making, and how it is refused."""
 
+import functools
 import linecache
+import os
 import sys
 import threading
 import traceback
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from .paths import Branches
 
 _LIBRARIES = {"gpuq", "numpy", "scipy"}
+_STANDARD_LIBRARY = os.path.dirname(functools.__file__)
 
 
 class Trace:
@@ -27,11 +30,12 @@ class Trace:
         self.has_single_precision = self.has_inner_integrals = False
 
         self.branches: Branches | None = None
-        self.paths = 0
+        self.paths = self.decisions = 0
         self.unmergeable = unmergeable  # functions whose branches are their caller's
         self.is_guided = is_guided  # only paths that some witness takes are followed
         self.witness: Callable[[Node], Any] | None = None  # a condition's truth at many points
         self.raised: list[Exception] = []  # on paths, whose values are therefore NaN
+        self.supposed: list[Exception] = []  # raised only in case they are caught
 
         self.journal = Journal()
         self.effects = 0  # counts steps that may have changed an object
@@ -80,12 +84,21 @@ def place_in(code: CodeType, number: int) -> str:
     return f"{place}\n    {line}" if line else place
 
 
+@functools.lru_cache(maxsize=1024)
+def is_installed(path: str) -> bool:
+    return "-packages/" in path or path.startswith((_STANDARD_LIBRARY, "<frozen"))
+
+
 def _place_among(frames: Iterable[tuple[FrameType, int]]) -> str:
-    """The first that is the user's own code."""
+    """The first that is the user's own code, and any before it in a package that they call."""
+    place = ""
     for frame, number in frames:
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES:
-            return place_in(frame.f_code, number or frame.f_code.co_firstlineno)
-    return ""
+        code, package = frame.f_code, str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in _LIBRARIES:
+            if not is_installed(code.co_filename):
+                return place_in(code, number or code.co_firstlineno) + place
+            place = place or place_in(code, number or code.co_firstlineno)
+    return place
 
 
 def place_of(error_traceback: TracebackType | None) -> str:

@@ -78,7 +78,7 @@ def raise_if_caught(condition: Any, error: Exception) -> None:
         raise error
 
 
-def element(container: Any, index: Scalar) -> Any:
+def _element(container: Any, index: Scalar) -> Any:
     """container[index], for an index that depends on the variable."""
     length = len(container)
     numbers = np.asarray(container) if not arrays.holds_traced(container) else None
@@ -91,3 +91,18 @@ def element(container: Any, index: Scalar) -> Any:
         if decide((index == position).node):
             return container[position]
     raise IndexError("index out of range")
+
+
+def subscript(pair: tuple[Any, Any]) -> Any:
+    """container[index], where a list or one of NumPy's arrays may get a traced index."""
+    container, index = pair
+    if type(index) is arrays.Array and index.ndim == 0:
+        index = index.item()
+    is_position = type(index) is Scalar and index.kind == op.Kind.REAL
+    if is_position and isinstance(container, list | tuple | np.ndarray):
+        return _element(container, index)
+    if type(container) is np.ndarray and arrays.holds_traced(index):
+        return container[arrays.fixed_index(index)]
+    if type(container) is Scalar:
+        return arrays.as_array(container)[index]
+    return container[index]

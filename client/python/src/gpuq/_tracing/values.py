@@ -1,5 +1,7 @@
 """Traced numbers, and operations on any mixture of them with arrays and plain numbers."""
 
+import cmath
+import functools
 import numbers
 import sys
 from typing import Any, NoReturn
@@ -9,7 +11,7 @@ import numpy as np
 from .._formula import graph
 from .._formula import operations as op
 from .._formula.graph import Node
-from .._formula.operations import Kind, Operation, UnsupportedError
+from .._formula.operations import InexpressibleError, Kind, Operation
 from .._formula.operators import Operators
 from .._formula.ufuncs import operations_of
 from .paths import decide
@@ -17,8 +19,6 @@ from .state import current, refuse
 
 _PLAIN_TYPES: dict[Kind, type] = {Kind.BOOL: bool, Kind.REAL: float, Kind.COMPLEX: complex}
 _LARGEST_UNROLLED_POWER = 32  # as in docs/expressions.md
-
-_STEPPED = "floor ceil rint trunc sign // heaviside min max fmin fmax".split()
 
 ROUND = operations_of(np.rint)[0]
 TRUNCATE = operations_of(np.trunc)[0]
@@ -39,7 +39,7 @@ def constant(value: Any) -> Node | None:
             value = complex(value)
         else:
             return None
-    if isinstance(value, int) or value - value != 0 or value == np.pi:
+    if isinstance(value, int) or not cmath.isfinite(value) or value == np.pi:
         return graph.number(value)
     is_literal = current.trace is not None and value in current.trace.literals
     return graph.number(value) if is_literal else graph.parameter(value)
@@ -55,9 +55,11 @@ def build(operation: Operation, *operands: Node) -> Node:
         (inside,) = operands[0].operands
         if inside.kind != Kind.COMPLEX:  # the daemon would look for kinks that are not there
             operands = inside, operands[1]
+    if operation is op.WHERE and operands[0].operation is op.NUMBER:
+        return operands[1] if operands[0].value else operands[2]
     try:
         return graph.apply(operation, *operands)
-    except UnsupportedError as lack:
+    except InexpressibleError as lack:
         refuse(str(lack))
 
 
@@ -87,6 +89,10 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     if type(condition) in (bool, np.bool_) and np.shape(if_true) == np.shape(if_false):
         return if_true if condition else if_false
     return apply(op.WHERE, condition, if_true, if_false)
+
+
+def polyval(p: Any, x: Any) -> Any:
+    return functools.reduce(lambda total, coefficient: total * x + coefficient, p)
 
 
 class Traced(Operators):
@@ -159,8 +165,8 @@ class Traced(Operators):
 
     def __float__(self) -> float:
         refuse(
-            "a use of the variable that needs a plain number, as in compiled code or in an array "
-            "that was made elsewhere (inside an operator's method, use NumPy's functions for math's)"
+            "a use of the variable that needs a plain number: in compiled code, in an array that "
+            "was made elsewhere, or by `math` inside an operator's method, where NumPy's would do"
         )
 
     def __complex__(self) -> complex:
@@ -193,8 +199,7 @@ class Scalar(Traced):
     def __hash__(self) -> int:
         """A value that never stands still is, almost everywhere, not yet a key of a cache."""
         for node in graph.in_order([self.node]):
-            operation = node.operation
-            if node.kind == Kind.BOOL or operation.table_axes or operation.name in _STEPPED:
+            if node.is_stepped or node.operation.table_axes or node.operation in (op.MIN, op.MAX):
                 refuse("a dict's key or a set's member that changes in steps with the variable")
         return id(self.node)
 
