@@ -68,16 +68,30 @@ def _place(count: int, axis: int, lower: Any, upper: Any) -> tuple[Column, Colum
     width = upper - lower
     if type(width) is float and math.isfinite(width):
         return lower + width * unit, abs(width) * weights
-    low, high = np.minimum(lower, upper), np.maximum(lower, upper)
-    half, half_weights = _in_half_line(count, axis, False)
-    line, line_weights = _in_half_line(count, axis, True)
-    cases = [np.isfinite(width), np.isfinite(low), np.isfinite(high)]
-    end = np.where(cases[1], low, high)
+    if type(width) is float:
+        return _place_beyond(count, axis, *sorted((lower, upper)))
+    places = np.broadcast_to(lower + width * unit, unit.shape).copy()
+    weights = np.broadcast_to(abs(width) * weights, unit.shape).copy()
+    low, high = (np.broadcast_to(f(lower, upper), unit.shape) for f in (np.minimum, np.maximum))
+    for has_low, has_high in ((True, False), (False, True), (False, False)):
+        rows = (np.isfinite(low) == has_low) & (np.isfinite(high) == has_high)
+        if rows.any():
+            found = _place_beyond(
+                count, axis, low if has_low else -math.inf, high if has_high else math.inf
+            )
+            places[rows], weights[rows] = found[0][rows], found[1][rows]
+    return places, weights
+
+
+def _place_beyond(count: int, axis: int, low: Any, high: Any) -> tuple[Column, Column]:
+    """One of the limits, or both, is an infinite float."""
+    is_upward = type(high) is float and high == math.inf
+    if is_upward and type(low) is float and low == -math.inf:
+        return _in_half_line(count, axis, True)
+    distances, weights = _in_half_line(count, axis, False)
+    end = low if is_upward else high
     scale = np.maximum(abs(end), 1)
-    return (
-        np.select(cases, [lower + width * unit, end + scale * half, end - scale * half], line),
-        np.select(cases, [abs(width) * weights, *[scale * half_weights] * 2], line_weights),
-    )
+    return end + (scale if is_upward else -scale) * distances, scale * weights
 
 
 def spread(

@@ -87,20 +87,21 @@ class Survey:
             *self._running.searchsorted(_MASS_QUANTILES * self._total).tolist(),
         ]
         if self._has_choices:
-            found = [side for node in self._order for side in self._sides_of(node)]
-            sides = np.zeros((self._count, len(found) + 1), bool)
-            for column, side in enumerate(found):
-                sides[:, column] = np.atleast_2d(side)[:, 0]
+            ways = np.zeros(self._count)  # a different sum for each set of sides
+            sides = (side for node in self._order if node.operands for side in self._sides_of(node))
+            for number, side in enumerate(sides):
+                ways += math.sqrt(number + math.pi) * (side[:, 0] if np.ndim(side) == 2 else 0)
             by_mass = np.argsort(-self.masses)
-            ways = np.packbits(sides[by_mass], axis=1)
-            firsts = np.sort(np.unique(ways.view(f"V{ways.shape[1]}"), return_index=True)[1])
+            firsts = np.sort(np.unique(ways[by_mass], return_index=True)[1])
             stride = math.ceil(len(firsts) / _MOST_BRANCHES)
             rows += by_mass[firsts[::stride]].tolist()
         return list(dict.fromkeys(rows))
 
     def _sides_of(self, node: Node) -> list[Any]:
         """Conditions on which a step's formula changes. A table's does beyond each of its ends."""
-        operands = [self._values[operand] for operand in node.operands if operand in self._values]
+        if node.operation not in _CHOICES and not node.operation.table_axes:
+            return []
+        operands = [self._values[operand] for operand in node.operands]
         if node.operation is op.WHERE:
             return [operands[0] != 0]
         if node.operation in _COMPARISONS:

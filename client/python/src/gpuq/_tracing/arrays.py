@@ -8,7 +8,7 @@ In *cells*, it is an array of objects, each a number that may be traced.
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,8 +92,8 @@ def _stacked(parts: Sequence[Any]) -> "Array | None":
 
 def _leaf_of(array: NDArray[Any]) -> Node:
     """Without the repeats that broadcasting has made."""
-    index = (..., *(slice(None) if step else slice(1) for step in array.strides))
-    compact = array[cast(Any, index)]
+    index: Any = (..., *(slice(None) if step else slice(1) for step in array.strides))
+    compact = array[index]
     node = values.constant(compact.item()) if compact.size == 1 else graph.items(compact)
     assert node is not None
     return node
@@ -111,8 +111,9 @@ def uniform(node: Node, shape: tuple[int, ...]) -> Any:
 
 
 def _element(node: Node, shape: tuple[int, ...], index: tuple[int, ...]) -> Node:
+    box: Any = (*index, ...)
     return graph.replace_items(
-        node, lambda array: _leaf_of(np.broadcast_to(array, shape)[(*index, ...)]), values.build
+        node, lambda a: _leaf_of(np.broadcast_to(a, shape)[box]), values.build
     )
 
 

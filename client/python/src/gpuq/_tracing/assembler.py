@@ -2,85 +2,76 @@
 
 The formats are those of CPython 3.11 on: each instruction is a word, after any EXTENDED_ARG and
 before its CACHE words; all jumps are relative; and two tables give each word its line and its
-handler. The package `bytecode` does the same in ten times the time, which a first call would feel.
+handler. The package `bytecode` does the same, but takes a millisecond for a small function.
 """
 
 import dis
 import itertools
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-_JUMPS = {opcode: -1 if "BACKWARD" in dis.opname[opcode] else 1 for opcode in dis.hasjrel}
+_JUMPS = {dis.opname[i]: -1 if "BACKWARD" in dis.opname[i] else 1 for i in dis.hasjrel}
 _MORE, _SIX_BITS, _FIRST = 64, 63, 128  # in a byte of either table
 _LINE_ONLY, _NO_LINE, _MOST_WORDS = 13, 15, 8  # of an entry of the table of lines
+_INSTRUCTION = re.compile(b"(?s)((?:%s.)*)(.)(.)((?:\\0.)*)" % re.escape(bytes([dis.EXTENDED_ARG])))
 
 
 @dataclass(slots=True)
 class Instruction:
-    opcode: int
-    arg: int = 0  # of a jump: the word of the original at which its target starts
-    caches: int = 0
-    line: int | None = None
-
-    @property
-    def name(self) -> str:
-        return dis.opname[self.opcode]
+    name: str
+    arg: int  # of a jump: the start of its target
+    caches: int
+    start: int  # in the original, in words
+    words: bytes  # that are to stand for it, which unless it is a jump may be changed
 
 
-# For the word at which each instruction of the original starts, what is to stand there.
-Program = dict[int, list[Instruction]]
-
-
-def take_apart(code: CodeType) -> Program:
-    lines = [line for start, end, line in code.co_lines() for _ in range(start, end, 2)]
-    program: Program = {}
-    words, at = code.co_code, 0
-    while at < len(words) // 2:
-        start, arg = at, words[2 * at + 1]
-        while words[2 * at] == dis.EXTENDED_ARG:
-            at += 1
-            arg = arg << 8 | words[2 * at + 1]
-        own = at = at + 1
-        while 2 * at < len(words) and not words[2 * at]:
-            at += 1
-        opcode = words[2 * own - 2]
-        if opcode in _JUMPS:
-            arg = at + _JUMPS[opcode] * arg
-        program[start] = [Instruction(opcode, arg, at - own, lines[own - 1])]
-    return program
-
-
-def _encode(instruction: Instruction, arg: int) -> bytes:
-    words = bytes((instruction.opcode, arg & 255)) + bytes(2 * instruction.caches)
+def encode(name: str, arg: int = 0, caches: int = 0) -> bytes:
+    words = bytes((dis.opmap[name], arg & 255)) + bytes(2 * caches)
     while arg := arg >> 8:
         words = bytes((dis.EXTENDED_ARG, arg & 255)) + words
     return words
 
 
-def _lay_out(program: Program, end: int) -> tuple[list[bytes], dict[int, int]]:
-    """Each instruction's words, and the new place of each old one.
+def take_apart(code: CodeType) -> list[Instruction]:
+    program = []
+    for match in _INSTRUCTION.finditer(code.co_code):
+        extension, opcode, low, caches = match.groups()
+        name = dis.opname[opcode[0]]
+        arg = int.from_bytes(extension[1::2] + low) if extension else low[0]
+        if name in _JUMPS:
+            arg = match.end() // 2 + _JUMPS[name] * arg
+        program.append(Instruction(name, arg, len(caches) // 2, match.start() // 2, match[0]))
+    return program
 
-    Jumps start short. One that grows lengthens others, and none ever shrinks, so that ends.
+
+def _lay_out(program: list[Instruction], end: int) -> dict[int, int]:
+    """Encodes the jumps, and returns the new start for each old one.
+
+    Jumps begin short. One that grows lengthens others, and none ever shrinks, so that ends.
     """
-    flat = [each for group in program.values() for each in group]
-    encoded = [_encode(each, 0 if each.opcode in _JUMPS else each.arg) for each in flat]
-    jumps = [i for i, each in enumerate(flat) if each.opcode in _JUMPS]
-    firsts = [*itertools.accumulate(map(len, program.values()), initial=0)]
+    jumps = [each for each in program if each.name in _JUMPS]
+    for jump in jumps:
+        jump.words = encode(jump.name, 0, jump.caches)
+    old = [*(each.start for each in program), end]
     while True:
-        starts = [*itertools.accumulate((len(words) // 2 for words in encoded), initial=0)]
-        places = {old: starts[i] for old, i in zip((*program, end), firsts, strict=True)}
-        for i in jumps:
-            encoded[i] = _encode(flat[i], abs(places[flat[i].arg] - starts[i + 1]))
-        if sum(map(len, encoded)) == 2 * starts[-1]:
-            return encoded, places
+        new = itertools.accumulate([len(each.words) // 2 for each in program], initial=0)
+        places, has_grown = dict(zip(old, new, strict=True)), False
+        for jump in jumps:
+            size = len(jump.words)
+            distance = abs(places[jump.arg] - places[jump.start] - size // 2)
+            jump.words = encode(jump.name, distance, jump.caches)
+            has_grown |= len(jump.words) != size
+        if not has_grown:
+            return places
 
 
-def _line_table(first_line: int, spans: Iterator[tuple[int | None, int]]) -> bytes:
-    table, previous = bytearray(), first_line
-    for line, group in itertools.groupby(spans, lambda span: span[0]):
-        for left in range(sum(words for _, words in group), 0, -_MOST_WORDS):
+def _line_table(code: CodeType, places: dict[int, int]) -> bytes:
+    table, previous = bytearray(), code.co_firstlineno
+    for line, group in itertools.groupby(code.co_lines(), lambda span: span[2]):
+        spans = [*group]
+        for left in range(places[spans[-1][1] // 2] - places[spans[0][0] // 2], 0, -_MOST_WORDS):
             form = _NO_LINE if line is None else _LINE_ONLY
             table.append(_FIRST | form << 3 | min(left, _MOST_WORDS) - 1)
             if line is not None:
@@ -109,14 +100,12 @@ def _handler_table(original: bytes, places: dict[int, int]) -> bytes:
     return bytes(table)
 
 
-def put_together(code: CodeType, program: Program, **changes: Any) -> CodeType:
+def put_together(code: CodeType, program: list[Instruction], **changes: Any) -> CodeType:
     """`changes` go to CodeType.replace."""
-    encoded, places = _lay_out(program, len(code.co_code) // 2)
-    lines = (each.line for group in program.values() for each in group)
-    spans = zip(lines, (len(words) // 2 for words in encoded), strict=True)
+    places = _lay_out(program, len(code.co_code) // 2)
     return code.replace(
-        co_code=b"".join(encoded),
-        co_linetable=_line_table(code.co_firstlineno, spans),
+        co_code=b"".join([each.words for each in program]),
+        co_linetable=_line_table(code, places),
         co_exceptiontable=_handler_table(code.co_exceptiontable, places),
         **changes,
     )

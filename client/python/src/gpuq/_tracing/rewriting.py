@@ -5,16 +5,13 @@ has `f(x)`, its copy has `calls[f](x)`, and for `a[i]` it has `subscripts[a, i]`
 also where there is no source, as under `python -c`.
 """
 
-import dataclasses
-import dis
 import sys
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import CodeType
 from typing import Any, NamedTuple
 
-from .assembler import Instruction, put_together, take_apart
+from .assembler import Instruction, encode, put_together, take_apart
 
 _VERSION = sys.version_info[:2]
 # Wrong bytecode crashes Python. A later one gets no hooks, and so `math.sqrt(x)` is refused there.
@@ -42,8 +39,7 @@ class Hooks(NamedTuple):
     attribute_changes: object  # [owner, name] likewise gives the owner
 
 
-@dataclass(frozen=True, slots=True)
-class Rewritten:
+class Rewritten(NamedTuple):
     code: CodeType | None  # None: it serves as it is
     literals: frozenset[object]
     stored_globals: frozenset[str]
@@ -83,73 +79,62 @@ def _depth_of_callable(call: Instruction) -> int:
     return arguments + (2 if _VERSION >= (3, 13) else 1)
 
 
-def _new(name: str, arg: int = 0) -> Instruction:
-    return Instruction(dis.opmap[name], arg)
-
-
-_SUBSCRIPT = [*take_apart((lambda a, i: a[i]).__code__).values()][-2][0]  # as this Python has it
+_SUBSCRIPT = take_apart((lambda a, i: a[i]).__code__)[-2]  # as this Python has it
+_PAIR, _SWAP = encode("BUILD_TUPLE", 2), encode("SWAP", 2)
+# Before 3.13, a method lies under its object, and so not where other callables do.
+_UNBOUND = encode("PUSH_NULL") + (_SWAP if _VERSION < (3, 13) else b"")
+_EDITED = {*_STORES, _SUBSCRIPT.name, "BINARY_OP", "LOAD_SUPER_ATTR"}
+_EDITED |= {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR"}
 
 
 class _Editor:
     def __init__(self, code: CodeType, hooks: Hooks, constants: list[Any]) -> None:
         self.program = take_apart(code)
-        self.names = {group[0].name for group in self.program.values()}
+        self.names = {each.name for each in self.program}
         self._code, self._hooks, self._constants = code, hooks, constants
-        self._added: dict[object, int] = {}
+        self._loads: dict[object, bytes] = {}
 
-    def _load(self, constant: object) -> Instruction:
-        if constant not in self._added:
-            self._added[constant] = len(self._constants)
+    def _load(self, constant: object) -> bytes:
+        if constant not in self._loads:
+            self._loads[constant] = encode("LOAD_CONST", len(self._constants))
             self._constants.append(constant)
-        return _new("LOAD_CONST", self._added[constant])
+        return self._loads[constant]
 
-    def _through(self, hook: object, depth: int = 1) -> list[Instruction]:
+    def _through(self, hook: object, depth: int = 1) -> bytes:
         """Replaces a value on the stack by hook[value]."""
-        steps = [
-            self._load(hook),
-            _new("SWAP", 2),
-            Instruction(_SUBSCRIPT.opcode, _SUBSCRIPT.arg, _SUBSCRIPT.caches),
-        ]
-        return [_new("SWAP", depth), *steps, _new("SWAP", depth)] if depth > 1 else steps
+        swap = encode("SWAP", depth) if depth > 1 else b""
+        return swap + self._load(hook) + _SWAP + _SUBSCRIPT.words + swap
 
-    def _through_with_name(self, hook: object, name_index: int) -> list[Instruction]:
-        name = self._load(self._code.co_names[name_index])
-        return [name, _new("BUILD_TUPLE", 2), *self._through(hook)]
+    def _through_with_name(self, hook: object, name_index: int) -> bytes:
+        return self._load(self._code.co_names[name_index]) + _PAIR + self._through(hook)
 
-    def _replacement(self, old: Instruction) -> list[Instruction] | None:
-        name, hooks = old.name, self._hooks
-        if old.opcode == _SUBSCRIPT.opcode and (name != "BINARY_OP" or old.arg == _SUBSCRIPT.arg):
-            return [_new("BUILD_TUPLE", 2), *self._through(hooks.subscripts)]
-        if name in _STORES or (name == "BINARY_OP" and old.arg in _IN_PLACE):
-            return [*self._through(hooks.changes, _STORES.get(name, 2)), old]
+    def _replacement(self, old: Instruction) -> bytes:
+        name, arg, hooks = old.name, old.arg, self._hooks
+        if name == _SUBSCRIPT.name and (name != "BINARY_OP" or arg == _SUBSCRIPT.arg):
+            return _PAIR + self._through(hooks.subscripts)
+        if name in _STORES or (name == "BINARY_OP" and arg in _IN_PLACE):
+            return self._through(hooks.changes, _STORES.get(name, 2)) + old.words
         if name in ("STORE_ATTR", "DELETE_ATTR"):
-            return [*self._through_with_name(hooks.attribute_changes, old.arg), old]
-        # Before 3.13, a method lies under its object, and so not where other callables do.
-        unbind = [_new("PUSH_NULL"), _new("SWAP", 2)] if _VERSION < (3, 13) else None
+            return self._through_with_name(hooks.attribute_changes, arg) + old.words
         if name in ("LOAD_ATTR", "LOAD_METHOD"):
-            index, is_method = (
-                divmod(old.arg, 2) if _VERSION > (3, 11) else (old.arg, name == "LOAD_METHOD")
-            )
-            load = self._through_with_name(hooks.attributes, index)
-            return load + (unbind or [_new("PUSH_NULL")]) if is_method else load
-        if name == "LOAD_SUPER_ATTR" and old.arg & 1 and unbind:
-            return [dataclasses.replace(old, arg=old.arg - 1), *unbind]
-        return None
+            index, is_method = divmod(arg, 2) if _VERSION > (3, 11) else (arg, name != "LOAD_ATTR")
+            return self._through_with_name(hooks.attributes, index) + _UNBOUND * is_method
+        if name == "LOAD_SUPER_ATTR" and arg & 1:
+            return encode(name, arg - 1, old.caches) + _UNBOUND
+        return old.words
 
     def add_hooks(self) -> None:
-        hooks, groups = self._hooks, [*self.program.values()]
+        hooks, program = self._hooks, self.program
         calls = hooks.calls if self.names.isdisjoint(_STORES) else hooks.calls_beside_stores
-        for at, group in enumerate(groups):
-            old = group[0]
+        for at, old in enumerate(program):
             if old.name in _CALLS:
-                while groups[at - 1][-1].name in _BEFORE_A_CALL:
+                while program[at - 1].name in _BEFORE_A_CALL:
                     at -= 1
-                group = groups[at]
-                group[:0] = self._through(calls, _depth_of_callable(old))
-            else:
-                group[:] = self._replacement(old) or group
-            for instruction in group:
-                instruction.line = old.line
+                program[at].words = (
+                    self._through(calls, _depth_of_callable(old)) + program[at].words
+                )
+            elif old.name in _EDITED:
+                old.words = self._replacement(old)
 
 
 def _rewrite(code: CodeType, hooks: Hooks) -> Rewritten:
@@ -166,7 +151,7 @@ def _rewrite(code: CodeType, hooks: Hooks) -> Rewritten:
         return Rewritten(None, frozenset(literals), frozenset(), False, False, False)
 
     editor = _Editor(code, hooks, constants)
-    steps = (group[0] for group in editor.program.values())
+    steps = editor.program
     same = Rewritten(
         code=None,
         literals=frozenset(literals),
@@ -179,4 +164,4 @@ def _rewrite(code: CodeType, hooks: Hooks) -> Rewritten:
     stack = code.co_stacksize + _EXTRA_STACK
     hooked = put_together(code, editor.program, co_consts=tuple(constants), co_stacksize=stack)
     _remember(hooked, same)
-    return dataclasses.replace(same, code=hooked)
+    return same._replace(code=hooked)

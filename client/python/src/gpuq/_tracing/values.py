@@ -26,7 +26,9 @@ TRUNCATE = operations_of(np.trunc)[0]
 
 def constant(value: Any) -> Node | None:
     """A number that stands in the code is written out; one from elsewhere is a parameter."""
-    if type(value) not in (float, int, bool, complex):
+    if type(value) is np.float64:
+        value = float(value)
+    elif type(value) not in (float, int, bool, complex):
         if isinstance(value, np.float32 | np.float16 | np.complex64) and current.trace:
             current.trace.has_single_precision = True
         if isinstance(value, np.bool_):
