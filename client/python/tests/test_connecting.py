@@ -192,7 +192,7 @@ def test_ctrl_c_cancels_the_job_and_spares_the_private_daemon(config):
         pool = gpuq.connect(config=sys.argv[1])
         x = pool.put("x", [1.0, 2.0])
         def announce():
-            while not pool.jobs():
+            while not any("sin" in job.summary for job in pool.jobs()):
                 pass
             print("running", flush=True)
         try:
@@ -251,6 +251,8 @@ def test_calls_outlast_a_restart_and_send_their_arrays_again(start_daemon):
 
 def test_a_progress_function_is_called_and_can_cancel(pool):
     def stop(report):
+        if report.fraction is None:  # the job has yet to start
+            return
         assert report.job == pool.jobs()[0].id and 0 <= report.fraction < 1
         raise Interrupted
 

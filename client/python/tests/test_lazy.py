@@ -1,8 +1,11 @@
 """Lazy arrays against NumPy and exact arithmetic."""
 
 import copy
+import enum
 import math
 import operator
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -64,7 +67,7 @@ np.nanmax(gaps), np.nanquantile(gaps, 0.3), np.percentile(x, 90)
 np.quantile(x, [0.1, 0.9])
 x.sum(axis=0) / (k.max(axis=0) + 10)
 np.mean(x, -1)[2:]
-(k > 7).any(axis=1)
+(k > 7).any(axis=1) + (k < -7).any(axis=1), np.any(k) * np.all(k)
 x.sum(axis=0).max(), np.sum(x.sum(axis=1))
 np.exp(1j * x).mean()
 np.average(x, weights=y * y), np.dot(x[k > 0], y[k > 0])
@@ -72,7 +75,10 @@ np.average(x, weights=y * y), np.dot(x[k > 0], y[k > 0])
 np.histogram(x, 7)[0]
 np.histogram(x, bins=4, range=(-1, 1))[1]
 np.sort(x, axis=None)[:3]
-np.sum(x, keepdims=True)
+np.sum(x, keepdims=True), x.std(ddof=1, keepdims=True), (k > 7).any(0, keepdims=True)
+x - x.mean(axis=1, keepdims=True)
+k.sum() & 6, ~k.max(), k.max(axis=0) & np.arange(50), 3 in k, 99 in k
+k == range(50), x * np.longdouble(2), x + (Y > 0), x * (1j * Y)
 np.sqrt(x.max()) + np.spacing(k.sum() * 1.0), k.sum() / k.min(), 2.0 ** k.min()
 Y[0] * x.max()
 """.strip().splitlines()
@@ -129,22 +135,69 @@ def test_integers_stay_exact(pool):
     assert (ids.max(axis=0) * 2).tolist() == [2 * large] * 3
     assert_array_equal(ids - ids.min() + 1, np.ones((2, 3)))
     assert np.asarray(ids - 1)[0, 0] == large - 1
-    with pytest.raises(gpuq.UnsupportedError, match="would round"):
-        ids - np.full(3, large)
+    assert (ids + np.arange(3)).sum().compute() == 6 * large + 6
+    assert np.asarray(ids - np.full(3, large - 1)).tolist() == [[1] * 3] * 2
+    assert (ids - ids.min(axis=0) + 1).sum().compute() == 6
+    with pytest.raises(gpuq.UnsupportedError, match="beyond 64 bits"):
+        float((ids - ids.sum(axis=0)).sum())
+
+
+def test_numbers_of_any_type_compare_by_value(pool):
+    n = pool.put("kinds", [1, 2, 2])
+    for two in Fraction(2), Decimal(2), enum.IntEnum("Count", "ONE TWO").TWO:
+        assert (n == two).sum() == 2 and (n * two).sum() == 10
+        assert n.max() == two and two == n.max()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_a_narrow_array_equals_the_literals_that_made_it(pool, dtype):
+    x = pool.put("narrow", np.array([0.1, 0.1, 0.7, np.inf], dtype))
+    counts = (x == 0.1).sum(), (x <= 0.1).sum(), np.less_equal(0.7, x).sum(), (x > 1e300).sum()
+    assert gpuq.compute(*counts) == (2, 2, 2, 1)
+
+
+def test_a_fetched_result_is_the_callers_own(arrays):
+    sums = arrays[2].sum(axis=0)
+    sums.compute()[:] = 0
+    assert_array_equal(sums, K.sum(axis=0))
+
+
+def test_loops_that_feed_results_back_take_a_request_a_turn(pool, requests):
+    def clipped(x):
+        kept = x
+        for _ in range(40):
+            kept = x[abs(x - kept.mean()) < 2 * kept.std()]
+        return kept
+
+    def centred(x):
+        for _ in range(40):
+            x = x - x.mean() / 9
+        return x
+
+    x = pool.put("looped", X)
+    for loop in clipped, centred:
+        requests.clear()
+        assert len(repr(loop(x))) < 10**6
+        assert loop(x).max() == pytest.approx(loop(X).max())
+        assert len(requests) == 41
+    total = 0
+    for _ in range(1100):  # deeper than Python recurses
+        total = (x * 0 + total + 1).max()
+    assert total == 1100
 
 
 def test_a_result_is_of_the_data_when_it_was_asked_for(daemon, shared_pool):
     with connect_to(daemon) as pool:
         x = pool.put("changing", [1.0, 2.0])
         before, doubled, nothing = x.sum(), 2 * x, x.min(where=x > 9)
-        (x - x.mean()).store("changing")
-        after = x.sum()
-        assert (before, after, doubled.max()) == (3, 0, 1)
-        assert gpuq.compute(x.count(where=x < before), x.count(where=x < after)) == (2, 1)
-        last = x.max()
+        above = x > 1
+        centred = (x - x.mean()).store("changing")
+        assert (before, centred.sum()) == (3, 0)
+        for stale in x, doubled, centred[above]:
+            with pytest.raises(KeyError, match="has been replaced"):
+                float(stale.sum())
+        last = centred.max()
         newer = pool.put("changing", [1, 2, 3])
-        with pytest.raises(KeyError, match="another type or shape"):
-            float(doubled.sum())
         at_close = newer.sum()
     assert (last, at_close) == (0.5, 6)
     with pytest.raises(gpuq.Error):
@@ -175,6 +228,10 @@ def test_expressions_are_stored_and_shown(arrays, pool):
         ("np.spacing(x)", gpuq.UnsupportedError, "spacing"),
         ("np.copyto(x, 0)", TypeError, "cannot write"),
         ("x + None", TypeError, "unsupported operand"),
+        ("x == None", gpuq.UnsupportedError, "with NoneType"),
+        ("x.clip(object())", TypeError, "cannot be clipped"),
+        ("pool.reduce(x)", TypeError, "not <gpuq.ResidentArray"),
+        ("pool.put(3, [1])", TypeError, "expected a string"),
         ("x == 'a'", gpuq.UnsupportedError, "text"),
         ("x + np.ma.masked_less(Y, 0)", ValueError, "masked"),
     ],

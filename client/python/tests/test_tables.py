@@ -68,6 +68,33 @@ def test_pandas_own_types_and_index(pool):
     assert table.groupby(2 * table.c).agg(n=table.n.sum()).to_pandas().loc[1, "n"] == 4
 
 
+def test_pandas_frames_that_arrow_refuses_as_a_whole(pool):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame([[1, 2.0, 3, 1j], [4, 5.0, "x", 2j]], columns=["a", "a", "mixed", 7])
+    with pytest.warns(gpuq.DataWarning, match=r"'mixed': Arrow has no type.*\n.*'7': Arrow"):
+        table = pool.put_table(frame.rename_axis("row"), persist=False)
+    assert {name: table[name].sum() for name in table} == {"a_1": 5, "a_2": 7, "row": 1}
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_a_lone_column_is_not_rounded_for_its_nulls(pool, library):
+    module = pytest.importorskip(library)
+    make = {
+        "pandas": lambda values: module.Series(values, dtype="Int64"),
+        "polars": lambda values: module.Series(values),
+        "pyarrow": pa.array,
+    }[library]
+    assert pool.put("lone", make([2**53 + 1, 1])).sum() == 2**53 + 2
+    assert (pool.put("lone", [1, 2]) * make([3, 4])).sum().compute() == 11
+    with pytest.raises(gpuq.UnsupportedError, match="would round"):
+        pool.put("lone", make([2**53 + 1, None]))
+
+
+def test_the_extreme_of_no_booleans_is_that_of_any_and_all(pool):
+    t = pool.put_table({"k": [1, 2], "v": [1.0, 2.0]}, persist=False)
+    assert t.groupby("k").agg(m=(t.v > 0).max(where=t.v < 2))["m"].tolist() == [True, False]
+
+
 def test_the_offset_of_a_batch_counts_too(pool):
     records = pa.StructArray.from_arrays([pa.array([1, None, 3, 4, 5])[1:]], ["c"])
     same(np.asarray(pool.put_table(pa.chunked_array([records[1:]])).c), [3, 4, 5], "i8")

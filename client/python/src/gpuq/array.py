@@ -1,6 +1,7 @@
 """Resident arrays, and expressions of them that are computed where the arrays are."""
 
 import math
+import numbers
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -20,21 +21,25 @@ from gpuq._formula.operators import Operators
 from gpuq._lazy import numpy_functions
 from gpuq._lazy.catalogue import Catalogue
 from gpuq._lazy.leaves import EMBEDDED, REDUCER, SOURCE, Embedded, Mask, Reducer, Source, leaf
-from gpuq._lazy.writing import conjunction, constant, mask_key, show
+from gpuq._lazy.writing import apply, conjunction, constant, mask_key, show
 from gpuq.progress import ProgressOption
-from gpuq.reduced import Reduced, is_number
+from gpuq.reduced import Reduced
 from gpuq.reductions import Histogram
 
-# What NumPy makes of these operations on booleans.
-_ON_BOOLEANS = {op.ADD: op.OR, op.MAX: op.OR, op.MULTIPLY: op.AND, op.MIN: op.AND}
+_EXTREMES_OF_BOOLEANS = {"min": "all", "max": "any"}
 _ISNAN = op.function("isnan", 1, np.isnan, kind=op.Kind.BOOL, takes_complex=True)
 
 
 def _reduction(function: str, summary: str) -> Callable[..., Reduced]:
     def method(
-        self: "Array", axis: int | None = None, *, where: Any = True, skipna: bool = False
+        self: "Array",
+        axis: int | None = None,
+        *,
+        where: Any = True,
+        skipna: bool = False,
+        keepdims: bool = False,
     ) -> Reduced:
-        return self._reduce(function, axis, where, skipna)
+        return self._reduce(function, axis, where, skipna, keepdims=keepdims)
 
     method.__name__, method.__doc__ = function, summary
     return method
@@ -44,8 +49,8 @@ class Array(Operators):
     """An expression over resident arrays of one shape. Operators and NumPy's ufuncs extend it and
     compute nothing; a reduction then takes one pass over the data, with no temporary array.
 
-    Each reduction takes `axis`; `where`, a condition such as `x > 0`; and `skipna`, to leave NaNs
-    out. Otherwise a NaN makes the result NaN, as in NumPy.
+    Most reductions take `axis` and `keepdims`; `where`, a condition such as `x > 0`; and `skipna`,
+    to leave NaNs out. Otherwise a NaN makes the result NaN, as in NumPy.
     """
 
     __slots__ = "_catalogue", "_mask", "_node", "_shape"
@@ -65,7 +70,7 @@ class Array(Operators):
     @property
     def shape(self) -> tuple[int, ...]:
         """That of a selection, as in `x[x > 0]`, takes a request."""
-        return (int(self._count_all(None, True)),) if self._mask else self._shape
+        return (int(self._count_all()),) if self._mask else self._shape
 
     @property
     def ndim(self) -> int:
@@ -83,22 +88,35 @@ class Array(Operators):
     # ---- Expressions ----
 
     def _apply(self, operation: op.Operation, *operands: Any) -> Any:
-        if not all(map(_is_operand, operands)):
-            return NotImplemented
+        for operand in operands:
+            if not _is_operand(operand):
+                if operation in (op.EQUAL, op.NOT_EQUAL) and not hasattr(
+                    operand, "__array_ufunc__"
+                ):
+                    self._refuse(f"with {type(operand).__name__}")  # or it would be plain False
+                return NotImplemented
+        if operation.rank == op.Rank.COMPARISON:
+            operands = tuple(map(self._for_comparison, operands))
         nodes = [self._node_of(operand) for operand in operands]
-        if all(node.kind == op.Kind.BOOL for node in nodes):
-            operation = _ON_BOOLEANS.get(operation, operation)
         try:
-            node = graph.apply(operation, *nodes)
+            node = apply(operation, *nodes)
         except op.InexpressibleError as lack:
             self._refuse(str(lack))
         return Array(self._catalogue, node, self._shape, self._mask)
+
+    def _for_comparison(self, operand: Any) -> Any:
+        """As in NumPy, 0.1 equals the 0.1 of a float32 array, although that is another double."""
+        if type(operand) is float and self._node.operation is SOURCE:
+            dtype = self._node.value.description.dtype
+            if dtype in (np.float16, np.float32) and abs(operand) <= float(np.finfo(dtype).max):
+                return float(dtype.type(operand))
+        return operand
 
     def _refuse(self, construct: str) -> NoReturn:
         raise errors.UnsupportedError(f"gpuq cannot compute {construct}")
 
     def _node_of(self, operand: Any) -> Node:
-        if isinstance(operand, str):  # or x == "a" would be plain False
+        if isinstance(operand, str):
             self._refuse("with text")
         if isinstance(operand, Array):
             self._check_pairs_with(operand)
@@ -109,7 +127,7 @@ class Array(Operators):
             self._refuse("a selection together with an array that is not resident")
         if isinstance(operand, Reduced) and operand._catalogue is self._catalogue:
             return leaf(EMBEDDED, Embedded(operand._node, self._shape), operand._node.kind)
-        values = operand if is_number(operand) else plain_array(operand, "an operand")
+        values = operand if _is_scalar(operand) else plain_array(operand, "an operand")
         if isinstance(values, np.ndarray) and values.dtype.kind not in "biufc":
             self._refuse(f"with values of type {values.dtype}")
         return constant(values, self._shape)
@@ -144,8 +162,12 @@ class Array(Operators):
         return Array(self._catalogue, self._node, self._shape, self._with_condition(condition))
 
     def clip(self, min: Any = None, max: Any = None) -> "Array":
-        above = self if min is None else self._apply(op.MAX, self, min)
-        clipped: Array = above if max is None else above._apply(op.MIN, above, max)
+        clipped = self
+        for operation, bound in (op.MAX, min), (op.MIN, max):
+            if bound is not None:
+                if not _is_operand(bound):
+                    raise TypeError(f"an array cannot be clipped to {type(bound).__name__}")
+                clipped = clipped._apply(operation, clipped, bound)
         return clipped
 
     def __matmul__(self, other: Any) -> Reduced:
@@ -162,22 +184,32 @@ class Array(Operators):
     # ---- Reductions ----
 
     def _reduce(
-        self, function: str, axis: int | None, where: Any, skipna: bool, *constants: Any
+        self,
+        function: str,
+        axis: int | None,
+        where: Any,
+        skipna: bool,
+        *constants: Any,
+        keepdims: bool = False,
     ) -> Reduced:
+        if self._node.kind == op.Kind.BOOL:
+            function = _EXTREMES_OF_BOOLEANS.get(function, function)
         mask = self._with_condition(where)
         if skipna:
             mask += (graph.apply(op.NOT, graph.apply(_ISNAN, self._node)),)
         axis, shape = self._along(axis)
+        if keepdims:
+            shape = (1,) * self.ndim if axis is None else (*shape[:axis], 1, *shape[axis:])
+        kept_shape = shape if keepdims else None
         further = tuple(map(self._node_of, constants))
 
         def reduced(argument: Node, kind: op.Kind = op.Kind.REAL) -> Node:
-            reducer = Reducer(function, argument, further, mask, self._shape, axis)
+            reducer = Reducer(function, argument, further, mask, self._shape, axis, kept_shape)
             self._catalogue.watch(reducer)
             return leaf(REDUCER, reducer, kind)
 
         if self._node.kind != op.Kind.COMPLEX:
-            is_extreme_of_booleans = function in ("min", "max") and self._node.kind == op.Kind.BOOL
-            is_boolean = is_extreme_of_booleans or function in ("any", "all")
+            is_boolean = function in ("any", "all")
             node = reduced(self._node, op.Kind.BOOL if is_boolean else op.Kind.REAL)
         elif function in ("sum", "mean"):
             parts = [reduced(graph.apply(part, self._node)) for part in (op.REAL, op.IMAG)]
@@ -208,33 +240,48 @@ class Array(Operators):
     norm = _reduction("norm", "The square root of the sum of squares.")
     count_nonzero = _reduction("count", "The elements that are not zero.")
 
-    def count(self, axis: int | None = None, *, where: Any = True) -> Reduced:
+    def count(
+        self, axis: int | None = None, *, where: Any = True, keepdims: bool = False
+    ) -> Reduced:
         """The elements that are not NaN, as in pandas."""
         present: Array = ~self._apply(_ISNAN, self)
-        return present.count_nonzero(axis, where=where)
+        return present.count_nonzero(axis, where=where, keepdims=keepdims)
 
-    def _count_all(self, axis: int | None, where: Any) -> Reduced:
+    def _count_all(self, axis: int | None = None, **options: Any) -> Reduced:
         missing = self._apply(_ISNAN, self)
         always: Array = missing | ~missing
-        return always.count_nonzero(axis, where=where)
+        return always.count_nonzero(axis, **options)
 
     def var(
-        self, axis: int | None = None, *, ddof: float = 0, where: Any = True, skipna: bool = False
+        self,
+        axis: int | None = None,
+        *,
+        ddof: float = 0,
+        where: Any = True,
+        skipna: bool = False,
+        keepdims: bool = False,
     ) -> Reduced:
         """The divisor is the count less `ddof`."""
-        variance = self._reduce("var", axis, where, skipna)
+        variance = self._reduce("var", axis, where, skipna, keepdims=keepdims)
         if not ddof:
             return variance
-        count = self.count(axis, where=where) if skipna else self._count_all(axis, where)
+        count = (self.count if skipna else self._count_all)(axis, where=where, keepdims=keepdims)
         corrected: Reduced = variance * (count / np.maximum(count - ddof, 0))
         return corrected
 
     def std(
-        self, axis: int | None = None, *, ddof: float = 0, where: Any = True, skipna: bool = False
+        self,
+        axis: int | None = None,
+        *,
+        ddof: float = 0,
+        where: Any = True,
+        skipna: bool = False,
+        keepdims: bool = False,
     ) -> Reduced:
         if not ddof:
-            return self._reduce("std", axis, where, skipna)
-        root: Reduced = self.var(axis, ddof=ddof, where=where, skipna=skipna) ** 0.5
+            return self._reduce("std", axis, where, skipna, keepdims=keepdims)
+        variance = self.var(axis, ddof=ddof, where=where, skipna=skipna, keepdims=keepdims)
+        root: Reduced = variance**0.5
         return root
 
     def quantile(
@@ -299,6 +346,9 @@ class Array(Operators):
     def __iter__(self) -> Any:
         return iter(self.compute())
 
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
     def store(
         self,
         name: str,
@@ -330,8 +380,13 @@ class Array(Operators):
         return f"<gpuq.Array {self.formula}{selection}, over shape {self._shape}>"
 
 
+def _is_scalar(value: object) -> bool:
+    return isinstance(value, numbers.Number) and not isinstance(value, np.generic)
+
+
 def _is_operand(value: object) -> bool:
-    return is_number(value) or isinstance(value, Array | Reduced | np.ndarray | list | tuple | str)
+    is_listed = isinstance(value, list | tuple | range | str)
+    return _is_scalar(value) or is_listed or hasattr(value, "__array__")
 
 
 class ResidentArray(Array):

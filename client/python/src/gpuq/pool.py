@@ -171,7 +171,8 @@ class Pool:
         arrays: NumPy arrays that the formulas name, which are sent for this call.
         rtol: of the integrals inside the formulas.
         """
-        formulas = [*([formula] if isinstance(formula, str) else formula), *more_formulas]
+        is_list = not isinstance(formula, str | Array) and isinstance(formula, Iterable)
+        formulas = [*(formula if is_list else [formula]), *more_formulas]
         setting = Setting(milliseconds(timeout), progress)
         context = reductions.Context(setting, all_ranges(ranges, more_ranges), params, rtol, warn)
         results = self._connections.use_with_any(
@@ -180,7 +181,7 @@ class Pool:
             setting,
             lambda connection: reductions.reduce(connection, formulas, where, by, axis, context),
         )
-        return results[0] if isinstance(formula, str) and not more_formulas else results
+        return results if is_list or more_formulas else results[0]
 
     # ---- Making arrays ----
 

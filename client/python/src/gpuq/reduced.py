@@ -1,6 +1,8 @@
 """The result of reducing a lazy array, which is computed when it is first needed."""
 
+import contextlib
 import math
+import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,16 +11,23 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpuq import errors
 from gpuq._client.options import Setting, milliseconds
-from gpuq._formula import graph
 from gpuq._formula import operations as op
 from gpuq._formula.graph import Node
 from gpuq._formula.operators import Operators
 from gpuq._lazy.catalogue import Catalogue
-from gpuq._lazy.writing import constant, show
+from gpuq._lazy.writing import apply, constant, show
 from gpuq.progress import ProgressOption
 
+_PLAIN = numbers.Number, np.bool_, np.ndarray, list, tuple
+_BITWISE: dict[op.Operation, np.ufunc] = {
+    op.BIT_AND: np.bitwise_and,
+    op.BIT_OR: np.bitwise_or,
+    op.BIT_XOR: np.bitwise_xor,
+    op.INVERT: np.invert,
+}
 
-def is_number(value: object) -> bool:
+
+def _is_number(value: object) -> bool:
     if isinstance(value, np.generic | np.ndarray):
         return value.ndim == 0 and value.dtype.kind in "biufc" and not np.ma.is_masked(value)
     return type(value) in (bool, int, float, complex)
@@ -66,15 +75,18 @@ class Reduced(Operators):
             return NotImplemented  # a lazy array takes it in
         lazy = [each for each in operands if isinstance(each, Reduced)]
         others = [each for each in operands if not isinstance(each, Reduced)]
-        if all(map(is_number, others)) and all(each._catalogue is self._catalogue for each in lazy):
+        if all(map(_is_number, others)) and all(
+            each._catalogue is self._catalogue for each in lazy
+        ):
             nodes = [
                 each._node if isinstance(each, Reduced) else constant(each, ()) for each in operands
             ]
             shape = np.broadcast_shapes(*[each.shape for each in lazy])
-            return Reduced(self._catalogue, graph.apply(operation, *nodes), shape)
-        if not all(is_number(each) or isinstance(each, np.ndarray | list) for each in others):
+            with contextlib.suppress(op.InexpressibleError):
+                return Reduced(self._catalogue, apply(operation, *nodes), shape)
+        if not all(isinstance(each, _PLAIN) for each in others):
             return NotImplemented
-        function = op.BITWISE.get(operation, operation).compute
+        function = _BITWISE.get(operation, operation.compute)
         assert function
         return function(*map(_computed, operands))
 

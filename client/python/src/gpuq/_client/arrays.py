@@ -35,6 +35,7 @@ class Destination(NamedTuple):
 
     @staticmethod
     def resident(name: str, persist: bool, share: bool) -> "Destination":
+        encode(name)  # which refuses what is not text
         return Destination(name, abi.STORED if persist else abi.IN_MEMORY, share)
 
     def apply(self, options: Any) -> None:

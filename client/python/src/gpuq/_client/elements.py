@@ -8,7 +8,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from gpuq import errors
 from gpuq._client.library import DTYPES
 
+EXACT = 2**53  # doubles hold every integer up to here
 _NUMBERS = {np.dtype(name): number for number, name in DTYPES.items()}
+ROUNDED_BY_NULLS = (
+    "has nulls, which take doubles, and integers beyond 2^53, which doubles would round; "
+    "fill or drop the nulls"
+)
 _ADVICE = {
     "c": "send its real and imaginary parts, and join them with complex(re, im)",
     "M": "the daemon has no times, so send numbers, such as seconds since a date",
@@ -21,10 +26,21 @@ _ADVICE = {
 
 
 def plain_array(values: ArrayLike, name: str) -> NDArray[Any]:
-    """np.asarray, which would drop a mask in silence."""
-    if type(values) is not np.ndarray and hasattr(values, "filled") and np.ma.is_masked(values):
+    """np.asarray, which in silence would drop a mask, or round integers to make room for NaN."""
+    if type(values) is np.ndarray:
+        return values
+    if hasattr(values, "filled") and np.ma.is_masked(values):
         raise errors.InvalidError(f"{name} has masked elements: fill them, as by .filled(np.nan)")
-    return np.asarray(values)
+    array = np.asarray(values)
+    if array.dtype.kind == "f" and _holds_integers(values) and np.any(abs(array) >= EXACT):
+        raise errors.UnsupportedError(f"{name} {ROUNDED_BY_NULLS}")
+    return array
+
+
+def _holds_integers(column: object) -> bool:
+    """By the name that pandas, Polars or pyarrow gives its type."""
+    kind = getattr(column, "dtype" if hasattr(column, "dtype") else "type", "")
+    return "int64" in str(kind).lower()
 
 
 def dtype_number(dtype: DTypeLike | None, name: str) -> int:

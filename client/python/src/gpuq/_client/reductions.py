@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from gpuq import errors
 from gpuq._client import abi, arrays
 from gpuq._client.connection import Connection
-from gpuq._client.elements import dtype_number
+from gpuq._client.elements import EXACT, dtype_number
 from gpuq._client.library import (
     OUTCOMES,
     Owned,
@@ -26,7 +26,6 @@ from gpuq._client.options import Ranges, Setting, ends_of, set_parameters, whole
 from gpuq._warn import warn
 from gpuq.reductions import Histogram, Keyed
 
-_EXACT = 2**53  # doubles hold every integer up to here
 _SCRATCH = "_gpuq_values"
 
 
@@ -56,7 +55,7 @@ class Context(NamedTuple):
             ends = [encode(_end(end, variable)) for end in ends_of(variable, limits)]
             options.range = pointer(abi.Range(encode(variable), 0, 0, *ends))
         for name, value in (self.params or {}).items():
-            if isinstance(value, int | np.integer) and _EXACT < abs(int(value)) < 2**64:
+            if isinstance(value, int | np.integer) and EXACT < abs(int(value)) < 2**64:
                 raise errors.InvalidError(
                     f"a parameter is a double, which may round {name}={value}: write the number "
                     "in the formula, or give it as a float"
@@ -77,7 +76,7 @@ class Context(NamedTuple):
 def _end(end: Any, variable: str) -> str:
     if isinstance(end, str):
         return end
-    return str(whole(end, f"an end of the range of {variable}", -_EXACT, _EXACT))
+    return str(whole(end, f"an end of the range of {variable}", -EXACT, EXACT))
 
 
 def _entries(owner: Owned, result: abi.Result, shape: tuple[int, ...]) -> NDArray[Any]:

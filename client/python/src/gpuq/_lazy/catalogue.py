@@ -9,7 +9,9 @@ from gpuq._client.arrays import Description, Destination
 from gpuq._client.connections import Connections
 from gpuq._client.options import Setting
 from gpuq._lazy.computing import Computer
-from gpuq._lazy.leaves import PENDING, Reducer, Source, sources_of
+from gpuq._lazy.leaves import PENDING, SOURCE, Reducer, Source, values_of
+
+_REPLACED = "has been replaced by another of that name: use what that call returned"
 
 
 class Catalogue:
@@ -37,7 +39,7 @@ class Catalogue:
         self._reducers[id(reducer)] = reducer
 
     def source(self, name: str, description: Description) -> Source:
-        """One for each array, for as long as its type and shape stay."""
+        """One for each array. Another program's change shows only in the type or shape."""
         known = self._sources.get(self._key(name))
         if known and known.description[:4] == description[:4]:
             known.description = description
@@ -47,13 +49,12 @@ class Catalogue:
         return source
 
     def make(
-        self, to: Destination, request: Callable[[Destination], Description], fate: str = ""
+        self, to: Destination, request: Callable[[Destination], Description], fate: str = _REPLACED
     ) -> Source:
-        """With a `fate`, whatever stood on the old array does not go on to the new."""
+        """Whatever stood on the old array does not go on to the new, and tells of its `fate`."""
         self._settle_readers(to.name)
         description = request(to)
-        if fate:
-            self._retire(to.name, fate)
+        self._retire(to.name, fate)
         return self.source(to.name, description)
 
     def remove(self, name: str) -> None:
@@ -74,7 +75,7 @@ class Catalogue:
     def _settle_readers(self, name: str) -> None:
         """So that `total = x.sum()` stays the sum of what x held then."""
         if source := self._sources.get(self._key(name)):
-            self._settle(lambda reducer: source in sources_of(reducer))
+            self._settle(lambda reducer: source in values_of(SOURCE, reducer.parts()))
 
     def _settle(self, is_due: Callable[[Reducer], bool]) -> None:
         """A failure is kept for whoever asks for that result."""

@@ -1,9 +1,11 @@
 """Turns lazy values into as few requests as the daemon's reductions allow."""
 
+import copy
 import dataclasses
+import graphlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,30 +15,23 @@ from gpuq import errors
 from gpuq._client import reductions
 from gpuq._client.arrays import Description, Destination
 from gpuq._client.connections import Connections
+from gpuq._client.elements import EXACT
 from gpuq._client.options import Setting
 from gpuq._formula import graph
 from gpuq._formula import operations as op
 from gpuq._formula.graph import Node
 from gpuq._lazy import arithmetic
-from gpuq._lazy.leaves import (
-    PENDING,
-    REDUCER,
-    Mask,
-    Reducer,
-    inner_reducers,
-    reducers_in,
-    values_of,
-)
+from gpuq._lazy.leaves import PENDING, REDUCER, Mask, Reducer, reducers_in, values_of
 from gpuq._lazy.writing import RequestWriter, conjunction, mask_key
 from gpuq.reductions import Keyed
 
-_OF_NOTHING = {"sum": 0, "nansum": 0, "count": 0, "any": 0, "all": 1, "prod": 1, "norm": 0}
+_OF_NOTHING = {"sum": 0, "count": 0, "any": 0, "all": 1, "prod": 1, "norm": 0}
 
 
 def _result_of(reducer: Reducer) -> Any:
     if isinstance(reducer.result, errors.Error):
         raise reducer.result
-    return reducer.result
+    return copy.copy(reducer.result)  # the caller may write into an array
 
 
 def value_of(root: Node) -> Any:
@@ -47,9 +42,26 @@ def value_of(root: Node) -> Any:
 def _by_pass(reducers: Iterable[Reducer]) -> list[list[Reducer]]:
     """A request has one shape, one filter and one axis."""
     passes = defaultdict(list)
-    for reducer in dict.fromkeys(reducers):
+    for reducer in reducers:
         passes[reducer.shape, reducer.axis, mask_key(reducer.mask)].append(reducer)
     return list(passes.values())
+
+
+def _in_rounds(reducers: Iterable[Reducer]) -> Iterator[tuple[Reducer, ...]]:
+    """Those that are pending, each once and after all whose results it needs. A user's loop
+    makes chains of any length, in which each may need all the earlier ones."""
+    needs: dict[Reducer, list[Reducer]] = {}
+    found = [reducer for reducer in reducers if reducer.result is PENDING]
+    for reducer in found:
+        if reducer not in needs:
+            inner = reducers_in(reducer.parts())
+            needs[reducer] = [each for each in inner if each.result is PENDING]
+            found += needs[reducer]
+    order = graphlib.TopologicalSorter(needs)
+    order.prepare()
+    while ready := order.get_ready():
+        yield ready
+        order.done(*ready)
 
 
 class Computer:
@@ -59,13 +71,11 @@ class Computer:
 
     def settle(self, reducers: Iterable[Reducer]) -> None:
         """Gives each its result."""
-        pending = [reducer for reducer in reducers if reducer.result is PENDING]
-        if not pending:
-            return
-        self.settle(inner for reducer in pending for inner in inner_reducers(reducer))
-        for together in _by_pass(each for each in pending if each.result is PENDING):
-            for reducer, result in zip(together, self._reduce(together, None), strict=True):
-                reducer.result = result
+        for ready in _in_rounds(reducers):
+            for together in _by_pass(ready):
+                for reducer, result in zip(together, self._reduce(together, None), strict=True):
+                    kept = reducer.kept_shape
+                    reducer.result = np.reshape(result, kept) if kept else result
 
     def values(self, roots: list[Node]) -> list[Any]:
         """Of arithmetic on reducers."""
@@ -156,10 +166,10 @@ def _dtype_of(root: Node, given: DTypeLike | None) -> DTypeLike | None:
 
 
 def _check_groupable(reducer: Reducer, mask: Mask, shape: tuple[int, ...]) -> None:
-    if reducer.shape != shape or reducer.axis is not None:
+    if reducer.shape != shape or reducer.axis is not None or reducer.kept_shape:
         raise errors.InvalidError(
             f"the keys have the shape {shape}, so {reducer.function} must run over all of an array "
-            "of that shape"
+            "of that shape and give one number"
         )
     if reducers_in([part for part in reducer.parts() if part not in mask]):
         raise errors.UnsupportedError(
@@ -172,7 +182,7 @@ def _for_keys(keys: NDArray[Any], result: Keyed, function: str) -> NDArray[Any]:
     if len(result.keys) == len(keys):
         return result.values
     nothing = _OF_NOTHING.get(function, math.nan)
-    is_large = result.values.dtype.kind != "f" and np.any(abs(result.values.astype(float)) >= 2**53)
+    is_large = result.values.dtype.kind != "f" and np.any(abs(result.values.astype(float)) >= EXACT)
     dtype = object if is_large and math.isnan(nothing) else np.result_type(result.values, nothing)
     values = np.full(len(keys), nothing, dtype)
     values[np.searchsorted(keys, result.keys)] = result.values

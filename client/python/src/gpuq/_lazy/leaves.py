@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from numpy.typing import NDArray
+
 from gpuq import errors
 from gpuq._client.arrays import Description
 from gpuq._formula import graph
@@ -40,6 +42,7 @@ class Reducer:
     mask: Mask
     shape: tuple[int, ...]  # of the argument
     axis: int | None
+    kept_shape: tuple[int, ...] | None = None  # of the result, under keepdims
     result: Any = PENDING  # or the exception that computing it gave
 
     def parts(self) -> list[Node]:
@@ -54,12 +57,21 @@ class Embedded:
     shape: tuple[int, ...]  # that it is broadcast to
 
 
+@dataclass(eq=False)
+class Local:
+    """A copy of an array on this side, which is sent along."""
+
+    name: str  # from its content, so that the connection's copy serves the next request too
+    values: NDArray[Any]
+
+
 SOURCE = Operation("source", "")
+LOCAL = Operation("local", "")
 REDUCER = Operation("reducer", "")
 EMBEDDED = Operation("embedded", "")
 
 
-def leaf(operation: Operation, value: Source | Reducer | Embedded, kind: Kind) -> Node:
+def leaf(operation: Operation, value: Source | Local | Reducer | Embedded, kind: Kind) -> Node:
     return Node(operation, (), kind, 0, value)
 
 
@@ -68,17 +80,5 @@ def values_of(operation: Operation, roots: list[Node]) -> list[Any]:
     return [node.value for node in graph.in_order(roots) if node.operation is operation]
 
 
-def inner_reducers(reducer: Reducer) -> list[Reducer]:
-    """Those whose results it needs."""
-    return reducers_in(reducer.parts())
-
-
 def reducers_in(elements: list[Node]) -> list[Reducer]:
     return values_of(REDUCER, [each.node for each in values_of(EMBEDDED, elements)])
-
-
-def sources_of(reducer: Reducer) -> set[Source]:
-    """Those that it has yet to read."""
-    if reducer.result is not PENDING:
-        return set()
-    return set(values_of(SOURCE, reducer.parts())).union(*map(sources_of, inner_reducers(reducer)))

@@ -11,12 +11,17 @@ from gpuq._formula import operations as op
 
 
 def _method(name: str, **fixed: Any) -> Callable[..., Any]:
-    return lambda a, axis=None, *, where=True: getattr(a, name)(axis, where=where, **fixed)
+    def method(a: Any, axis: Any = None, *, where: Any = True, keepdims: bool = False) -> Any:
+        return getattr(a, name)(axis, where=where, keepdims=keepdims, **fixed)
+
+    return method
 
 
 def _spread(name: str, **fixed: Any) -> Callable[..., Any]:
-    def spread(a: Any, axis: Any = None, *, ddof: float = 0, where: Any = True) -> Any:
-        return getattr(a, name)(axis, ddof=ddof, where=where, **fixed)
+    def spread(
+        a: Any, axis: Any = None, *, ddof: float = 0, where: Any = True, keepdims: bool = False
+    ) -> Any:
+        return getattr(a, name)(axis, ddof=ddof, where=where, keepdims=keepdims, **fixed)
 
     return spread
 
@@ -44,6 +49,10 @@ def _dot(a: Any, b: Any) -> Any:
 _OF_FIRST: dict[Any, Callable[..., Any]] = {
     np.amin: _method("min"),
     np.amax: _method("max"),
+    np.any: _method("any"),
+    np.all: _method("all"),
+    np.argmin: lambda a, axis=None: a.argmin(axis),
+    np.argmax: lambda a, axis=None: a.argmax(axis),
     np.count_nonzero: _method("count_nonzero"),
     np.percentile: _quantile(100),
     np.quantile: _quantile(1),
@@ -64,8 +73,6 @@ _OF_FIRST: dict[Any, Callable[..., Any]] = {
 for _name in "sum", "prod", "mean", "median", "min", "max":
     _OF_FIRST[getattr(np, _name)] = _method(_name)
     _OF_FIRST[getattr(np, f"nan{_name}")] = _method(_name, skipna=True)
-for _name in "any", "all", "argmin", "argmax":
-    _OF_FIRST[getattr(np, _name)] = _method(_name)
 for _name in "var", "std":
     _OF_FIRST[getattr(np, _name)] = _spread(_name)
     _OF_FIRST[getattr(np, f"nan{_name}")] = _spread(_name, skipna=True)

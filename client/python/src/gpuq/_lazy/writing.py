@@ -1,5 +1,7 @@
 """Writes lazy values as formulas."""
 
+import hashlib
+import numbers
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,40 +10,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuq import errors
+from gpuq._client.elements import as_elements
 from gpuq._formula import graph
 from gpuq._formula import operations as op
 from gpuq._formula.graph import Node
 from gpuq._formula.text import Writer
 from gpuq._lazy.leaves import (
     EMBEDDED,
+    LOCAL,
     REDUCER,
     SOURCE,
+    Local,
     Mask,
     Reducer,
     Source,
-    reducers_in,
+    leaf,
     values_of,
 )
 
+# What NumPy makes of these operations on booleans.
+_ON_BOOLEANS = {op.ADD: op.OR, op.MAX: op.OR, op.MULTIPLY: op.AND, op.MIN: op.AND}
+_SHOWN_DEPTH = 2  # of reducers inside each other, whose text in full can grow exponentially
+
 
 def constant(value: Any, shape: tuple[int, ...]) -> Node:
-    """A number; or an array on this side, which is sent along in `shape`."""
+    """A number of any type; or an array on this side, which is sent along in `shape`."""
     if isinstance(value, np.ndarray) and value.ndim:
         return _local_array(value, shape)
-    return graph.number(value.item() if isinstance(value, np.generic | np.ndarray) else value)
+    value = value.item() if isinstance(value, np.generic | np.ndarray) else value
+    if isinstance(value, numbers.Integral):
+        return graph.number(value if isinstance(value, bool) else int(value))
+    is_complex = isinstance(value, complex | np.complexfloating)
+    return graph.number(complex(value) if is_complex else float(value))
 
 
 def _local_array(array: NDArray[Any], shape: tuple[int, ...]) -> Node:
-    if array.dtype.kind in "iuO" and array.size and max(-int(array.min()), array.max()) > 2**53:
-        raise errors.UnsupportedError(
-            "a NumPy array in an expression goes as doubles, which would round its integers: "
-            "put it first"
-        )
+    """It keeps its type, so that integers stay exact."""
+    if array.dtype.kind == "c":
+        parts = (_local_array(part, shape) for part in (array.real, array.imag))
+        return graph.apply(op.COMPLEX, *parts)
+    if array.dtype == object:  # as a sum along an axis may be
+        raise errors.UnsupportedError("an array in an expression has integers beyond 64 bits")
+    own = as_elements(array, "an operand").copy()
+    digest = hashlib.sha256(repr((own.dtype, own.shape, shape)).encode())
+    digest.update(own.reshape(-1).view(np.uint8).data)
     try:
-        node = graph.attached(np.broadcast_to(array, shape))
+        local = Local(f"_a{digest.hexdigest()[:24]}", np.broadcast_to(own, shape))
     except ValueError:
         raise errors.InvalidError(f"the shape {array.shape} does not fit {shape}") from None
-    return graph.apply(op.NOT_EQUAL, node, graph.number(0)) if array.dtype == bool else node
+    return leaf(LOCAL, local, op.Kind.BOOL if own.dtype == bool else op.Kind.REAL)
+
+
+def apply(operation: op.Operation, *operands: Node) -> Node:
+    if all(operand.kind == op.Kind.BOOL for operand in operands):
+        operation = _ON_BOOLEANS.get(operation, operation)
+    return graph.apply(operation, *operands)
 
 
 def conjunction(mask: Mask) -> Node:
@@ -93,32 +116,44 @@ class RequestWriter(Writer):
     def _resolve(self, node: Node) -> Node:
         if node.operation is SOURCE:
             return graph.name(_name(node.value))
+        if node.operation is LOCAL:
+            self.arrays[node.value.name] = node.value.values
+            return graph.name(node.value.name)
         if node.operation is EMBEDDED:
-            return constant(self._value_of(node.value.node), node.value.shape)
+            result = constant(self._value_of(node.value.node), node.value.shape)
+            return _replace_leaves(result, self._resolve)
         return node
 
 
-def _shown(node: Node) -> Node:
-    value = node.value
-    if node.operation is SOURCE:
-        return graph.name(_name(value))
-    if node.operation is EMBEDDED:
-        return _replace_leaves(value.node, _shown)
-    if node.operation is REDUCER:
-        parts = [show(part) for part in (value.argument, *value.constants)]
+def _text(root: Node, name_of: Callable[[Source | Reducer], str]) -> str:
+    def named(node: Node) -> Node:
+        if node.operation is EMBEDDED:
+            return _replace_leaves(node.value.node, named)
+        if node.operation is LOCAL:
+            return graph.name(node.value.name)
+        return graph.name(name_of(node.value)) if node.operation in (SOURCE, REDUCER) else node
+
+    return Writer().write_enclosed(_replace_leaves(root, named))
+
+
+def show(root: Node, depth: int = _SHOWN_DEPTH) -> str:
+    """For people. It computes nothing."""
+
+    def name_of(value: Source | Reducer) -> str:
+        if isinstance(value, Source):
+            return _name(value)
+        if not depth:
+            return f"{value.function}(...)"
+        parts = [show(part, depth - 1) for part in (value.argument, *value.constants)]
         if value.axis is not None:
             parts.append(f"axis={value.axis}")
         if value.mask:
-            parts.append(f"where={show(conjunction(value.mask))}")
-        return graph.name(f"{value.function}({', '.join(parts)})")
-    return node
+            parts.append(f"where={show(conjunction(value.mask), depth - 1)}")
+        return f"{value.function}({', '.join(parts)})"
+
+    return _text(root, name_of)
 
 
-def show(root: Node) -> str:
-    """For people. It computes nothing."""
-    return Writer().write_enclosed(_replace_leaves(root, _shown))
-
-
-def mask_key(mask: Mask) -> frozenset[object]:
-    """Equal for masks that say the same. Two results that read alike may be of different data."""
-    return frozenset((show(condition), *reducers_in([condition])) for condition in mask)
+def mask_key(mask: Mask) -> frozenset[str]:
+    """Equal for masks that say the same. Two arrays or results that read alike may differ."""
+    return frozenset(_text(condition, lambda value: f"#{id(value)}") for condition in mask)

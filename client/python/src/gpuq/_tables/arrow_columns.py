@@ -7,18 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuq import errors
+from gpuq._client.elements import EXACT, ROUNDED_BY_NULLS
 from gpuq._tables.arrow_stream import Chunk, Field
 
-_EXACT = 2**53  # doubles hold every integer up to here
 _EXACT_POWER_OF_TEN = 22
 _NUMBERS = dict(zip("cCsSiIlLefg", "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split(), strict=True))
 # By how the format starts. A type that the daemon gains moves from here into _reader().
 _LACKING = {
-    (
-        "u",
-        "U",
-        "vu",
-    ): "it holds text, which the daemon does not take yet; send a code for each value",
+    ("u", "U", "vu"): "it holds text, which the daemon does not take yet; send codes for it",
     ("t",): "it holds times, which the daemon does not take yet; send numbers, such as seconds",
     ("z", "Z", "vz", "w:"): "it holds bytes",
     ("+r",): "it is run-end encoded; decode it first",
@@ -89,15 +85,12 @@ def _reader(field: Field) -> _Reader:
 
 
 def _fits_doubles(integers: NDArray[Any]) -> bool:
-    return not integers.size or max(-int(integers.min()), int(integers.max())) <= _EXACT
+    return not integers.size or max(-int(integers.min()), int(integers.max())) <= EXACT
 
 
 def _with_nans(values: NDArray[Any], nulls: NDArray[np.bool_] | None) -> NDArray[Any]:
     if values.dtype.kind in "iu" and not _fits_doubles(values if nulls is None else values[~nulls]):
-        raise errors.UnsupportedError(
-            "it has nulls, which take doubles, and integers beyond 2^53, which doubles would "
-            "round; fill or drop the nulls"
-        )
+        raise errors.UnsupportedError(f"it {ROUNDED_BY_NULLS}")
     filled = values.astype(values.dtype if values.dtype.kind == "f" else float)
     if nulls is not None:
         filled[nulls] = np.nan

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from ctypes import c_size_t
@@ -58,6 +59,37 @@ def _of_mapping(table: Mapping[Any, Any]) -> list[Column]:
     ]
 
 
+def _of_stream(table: Any) -> list[Column]:
+    return [
+        Column(
+            field.name,
+            _problem(arrow_columns.check, field),
+            functools.partial(arrow_columns.elements, field, chunks),
+        )
+        for field, chunks in arrow_stream.read(table)
+        if not _UNNAMED_INDEX.fullmatch(field.name)
+    ]
+
+
+def _of_series(name: str, series: Any) -> Column:
+    try:
+        (column,) = _of_stream(series.reset_index(drop=True).to_frame("values"))
+    except (ValueError, TypeError, NotImplementedError, OverflowError) as cause:  # pyarrow's
+        return Column(name, f"Arrow has no type for it ({cause.args[0]})", series.to_numpy)
+    return column._replace(name=name)
+
+
+def _of_pandas(frame: Any) -> list[Column]:
+    """One by one. As a whole, pandas exports no frame with a repeated name or a column of mixed
+    objects, and drops a named index that happens to be a range."""
+    levels = [
+        (name, frame.index.get_level_values(level).to_series())
+        for level, name in enumerate(frame.index.names)
+        if name is not None and name not in frame.columns
+    ]
+    return [_of_series(str(name), series) for name, series in [*frame.items(), *levels]]
+
+
 def of_frame(table: Any) -> list[Column]:
     if not hasattr(table, "__arrow_c_stream__"):
         if isinstance(table, Mapping):
@@ -66,17 +98,12 @@ def of_frame(table: Any) -> list[Column]:
             f"a table needs the Arrow stream protocol, as in pandas 2.2, Polars 1.3 and pyarrow 15 "
             f"or later, or is a dict of arrays; {type(table).__name__} is neither"
         )
-    found = [
-        each for each in arrow_stream.read(table) if not _UNNAMED_INDEX.fullmatch(each[0].name)
-    ]
-    repeats = Counter(field.name for field, _ in found)
-    return [
-        Column(
-            f"{field.name}_{number}" if repeats[field.name] > 1 else field.name,  # as in a CSV file
-            _problem(arrow_columns.check, field),
-            functools.partial(arrow_columns.elements, field, chunks),
-        )
-        for number, (field, chunks) in enumerate(found, 1)
+    is_pandas = isinstance(table, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    found = _of_pandas(table) if is_pandas else _of_stream(table)
+    repeats = Counter(column.name for column in found)
+    return [  # numbered as in a CSV file
+        each._replace(name=f"{each.name}_{number}") if repeats[each.name] > 1 else each
+        for number, each in enumerate(found, 1)
     ]
 
 
