@@ -89,6 +89,13 @@ def test_an_undefined_integrand_names_a_point(pool):
     assert -1e-9 <= named_point(answer) < 0
 
 
+@pytest.mark.parametrize("formula", ["sqrt((x-0.4)^2-1e-9)", "where(cos(x-0.4)>1-5e-10,nan,1)"])
+def test_an_undefined_sliver_is_found_though_nothing_else_happens_there(pool, formula):
+    answer = pool.ask("integrate", formula, "x=0:1", "--rtol", 1e-4, exit=3)
+    assert answer["status"] == "non_finite"
+    assert abs(named_point(answer) - 0.4) < 1.001 * 1e-9 ** 0.5
+
+
 @pytest.mark.parametrize("budget", [100, 1000, 10000])
 def test_max_evals_is_honoured_with_an_honest_estimate(pool, budget):
     answer = pool.ask("integrate", "abs(sin(x))", "x=0:1000*pi", "--max-evals", budget, exit=3)

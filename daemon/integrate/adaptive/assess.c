@@ -126,8 +126,10 @@ static double hidden_error(struct mesh *mesh, struct panel *panel)
             panel->lineage.spread = bound / sampled_width(panel);
     }
     bool is_crowded = events->waves || __builtin_popcount(events->crossings) > 2;
-    /* It may be the edge of the integrand's domain, or an underflow times a peak that overflows. */
-    if (may_be_nan && !is_crowded && (events->crossings || events->steeps & PANEL_NODES))
+    /* It may be the edge of the integrand's domain, a gap in it between two samples, or an
+     * underflow times a peak that overflows. */
+    if (may_be_nan && !is_crowded &&
+        (events->crossings || (events->steeps | events->dips) & PANEL_NODES))
         return INFINITY;
     if (isinf(bound) && is_crowded && panel->has_overflow)
         return panel->report.variation; /* the bound overflows too, and splitting would never end */
