@@ -26,7 +26,8 @@ def hooks_that_change_nothing():
         subscripts=Counting(lambda pair: pair[0][pair[1]]),
         attributes=Counting(lambda pair: getattr(*pair)),
         changes=same,
-        attribute_changes=Counting(lambda pair: pair[0]),
+        item_stores=same,
+        attribute_stores=same,
     )
 
 

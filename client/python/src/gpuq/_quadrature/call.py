@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._formula.graph import Node
 
 # Calls one of the user's functions: as it is, or traced.
@@ -40,3 +42,18 @@ class Range:
     lower: Node
     upper: Node
     options: Mapping[str, Any]
+
+
+def _first_number(limit: Any) -> float:
+    return float(limit if type(limit) in (float, int) else np.ravel(limit)[0])
+
+
+def call_somewhere(call: Call, args: tuple[Any, ...]) -> Any:
+    """The real function's value at one point of the region, which is always the same."""
+    point: tuple[float, ...] = ()
+    for axis in call.axes:
+        pair = axis.limits(invoke_plainly, point, args) if callable(axis.limits) else axis.limits
+        lower, upper = sorted(map(_first_number, pair))
+        lower = min(upper, 0) - 1 if lower == -np.inf else lower
+        point += (lower + 0.618 * (max(abs(lower), 1) if upper == np.inf else upper - lower),)
+    return call.function(*point[::-1], *args)

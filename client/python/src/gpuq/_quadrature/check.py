@@ -2,6 +2,7 @@
 
 import cmath
 import contextlib
+import copy
 import math
 import threading
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ import numpy as np
 from .._tracing import arrays
 from .._tracing.state import place_in
 from ..errors import TraceError
-from .call import Call, invoke_plainly
-from .problem import Problem
+from .call import Call, call_somewhere, invoke_plainly
+from .problem import Problem, trace_call
 from .survey import Survey
 
 # The relative difference that is allowed, beyond what the noise of the trace's steps explains.
@@ -192,11 +193,37 @@ def _element(value: Any, shape: tuple[int, ...], index: Any) -> Any:
     return (array if array.size == 1 else np.broadcast_to(array, shape)[index]).item()
 
 
-def check(problem: Problem, call: Call) -> Findings:
+def _sample(call: Call) -> Any:
+    """None if there is no telling, or if it would cost more than the integral."""
+    if any(type(arg) is np.ndarray and arg.size > _LARGE_ARRAY for arg in call.args):
+        return None
+    try:
+        return copy.copy(call_somewhere(call, call.args))
+    except Exception:
+        return None
+
+
+def trace_and_check(call: Call) -> tuple[Problem, Findings]:
     """Raises TraceError unless the trace is the function at every point that is tried."""
     checking.depth += 1
     try:
         with np.errstate(all="ignore"):
-            return _Check(problem, call).run()
+            before = _sample(call)  # which also lets the function set up what it keeps
+            problem = trace_call(call)
+            if problem.is_void:
+                return problem, Findings(0.0)
+            findings = _Check(problem, call).run()
+            if problem.trace.paths and before is not None and not _is_same(before, _sample(call)):
+                raise TraceError(
+                    "gpuq cannot trace a function whose value changes when its branches are run"
+                    + _place_of(call.function)
+                )
+            return problem, findings
     finally:
         checking.depth -= 1
+
+
+def _is_same(before: Any, after: Any) -> bool:
+    with contextlib.suppress(TypeError, ValueError):
+        return bool(np.all((before == after) | (np.isnan(before) & np.isnan(after))))
+    return False

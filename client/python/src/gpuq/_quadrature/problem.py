@@ -19,7 +19,7 @@ from .._tracing.paths import Abandoned, Join, UnjoinableError, explore
 from .._tracing.state import Trace, place_of, refuse, tracing
 from .._tracing.values import Scalar
 from ..errors import TraceError
-from .call import Call, Range, invoke_plainly
+from .call import Call, Range, call_somewhere
 from .points import Witnesses
 
 VARIABLE_NAME = re.compile(r"(?!(pi|inf|nan)$)[A-Za-z][A-Za-z0-9_]*")
@@ -37,6 +37,16 @@ class Problem:
     @property
     def is_vector(self) -> bool:
         return len(self.outputs) != 1
+
+    @property
+    def has_nan_limit(self) -> bool:
+        ends = (end for each in self.ranges for end in (each.lower, each.upper))
+        return any(end.operation is op.NUMBER and math.isnan(end.value) for end in ends)
+
+    @property
+    def is_void(self) -> bool:
+        """There is no point at which to compute anything."""
+        return 0 in self.shape or self.has_nan_limit or any(r.lower is r.upper for r in self.ranges)
 
     @property
     def refusal(self) -> TraceError | None:
@@ -231,12 +241,7 @@ def _explain(call: Call, failures: list[tuple[tuple[int, ...], Exception]]) -> E
             return failure
         args = tuple(np.ravel(a)[0] if i in places else a for i, a in enumerate(call.args))
         try:
-            point: tuple[float, ...] = ()
-            for axis in call.axes:
-                limits = axis.limits
-                pair = limits(invoke_plainly, point, args) if callable(limits) else limits
-                point += (_somewhere_between(*(float(np.ravel(end)[0]) for end in pair)),)
-            call.function(*point[::-1], *args)
+            call_somewhere(call, args)
         except Exception:
             continue
         error = TraceError(
@@ -245,9 +250,3 @@ def _explain(call: Call, failures: list[tuple[tuple[int, ...], Exception]]) -> E
         error.__cause__ = failure
         return error
     return failures[0][1]
-
-
-def _somewhere_between(lower: float, upper: float) -> float:
-    lower, upper = sorted((lower, upper))
-    lower = min(upper, 0) - 1 if lower == -np.inf else lower
-    return lower + 0.618 * (max(abs(lower), 1) if upper == np.inf else upper - lower)

@@ -19,8 +19,8 @@ from ..connecting import default_pool
 from ..errors import FormulaError, LimitError, TraceError
 from . import weights
 from .call import Axis, Call
-from .check import INNER_TOLERANCE, check, checking
-from .problem import PlainArgumentsNeededError, Problem, sweepable, trace_call, trace_in
+from .check import INNER_TOLERANCE, checking, trace_and_check
+from .problem import PlainArgumentsNeededError, Problem, sweepable, trace_in
 
 DEFAULT_TOLERANCE = 1.49e-8  # SciPy's, both absolute and relative
 _MOST_COMPONENTS = 1024  # of one request
@@ -134,26 +134,20 @@ def _first_aim(rtol: float, atol: float, mass: float, is_inner: bool) -> tuple[f
     return rtol, atol
 
 
-def _without_work(problem: Problem) -> Answer | None:
+def _of_void(problem: Problem) -> Answer:
     def filled(number: float) -> Any:
         return np.full(problem.shape, number) if problem.shape else number
 
-    for each in problem.ranges:
-        if any(
-            end.operation is op.NUMBER and math.isnan(end.value) for end in (each.lower, each.upper)
-        ):
-            return Answer(filled(math.nan), filled(math.inf), 0, "non_finite", "a limit is NaN")
-        if each.lower is each.upper or 0 in problem.shape:
-            return Answer(filled(0.0), filled(0.0))
-    return None
+    if problem.has_nan_limit:
+        return Answer(filled(math.nan), filled(math.inf), 0, "non_finite", "a limit is NaN")
+    return Answer(filled(0.0), filled(0.0))
 
 
 def _solve(call: Call, norm: Norm | None, is_inner: bool) -> Answer:
-    problem = trace_call(call)
+    problem, findings = trace_and_check(call)
     rtol, atol = _tolerances(problem)
-    if trivial := _without_work(problem):
-        return trivial
-    findings = check(problem, call)
+    if not findings.mass and problem.is_void:
+        return _of_void(problem)
     with tracing(problem.trace):
         _weigh(problem)
 

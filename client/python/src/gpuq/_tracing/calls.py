@@ -7,12 +7,19 @@ import io
 import sys
 import warnings
 from collections.abc import Callable
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+)
 from typing import Any
 
 import numpy as np
 
-from . import arrays, numpy_functions, rewriting, scipy_functions, standard_library, tables
+from . import arrays, numpy_functions, rewriting, scipy_functions, standard_library, stores, tables
 from .arrays import holds_traced, is_traced
 from .effects import MUTABLE
 from .paths import explore_call
@@ -37,11 +44,11 @@ def _carries_traced(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
     )
 
 
-def _run_copy(
+def run_copy(
     function: FunctionType, args: tuple[Any, ...], options: dict[str, Any], is_plain: bool = False
 ) -> Any:
     trace = active()
-    rewritten = rewriting.rewrite(function.__code__, _HOOKS)
+    rewritten = rewriting.rewrite(function.__code__, _hooks())
     copy = function
     if rewritten.code is not None:
         copy = FunctionType(
@@ -72,13 +79,13 @@ def _call_python(function: FunctionType, /, *args: Any, **options: Any) -> Any:
     elif is_plain and is_installed(code.co_filename):
         trace.effects += 1  # for all that is known
         return function(*args, **options)
-    return explore_call(id(code), lambda: _run_copy(function, args, options, is_plain), arrays.join)
+    return explore_call(id(code), lambda: run_copy(function, args, options, is_plain), arrays.join)
 
 
 def run(function: Any, args: tuple[Any, ...]) -> Any:
     """Calls an integrand or a limit, whose branches are its caller's to explore."""
     if type(function) is FunctionType and _package_of(function) not in ("numpy", "scipy", "gpuq"):
-        return _run_copy(function, args, {})
+        return run_copy(function, args, {})
     return stand_in(function)(*args)
 
 
@@ -133,7 +140,7 @@ def _evaluate(source: Any, /, globals: Any = None, locals: Any = None) -> Any:
         caller = sys._getframe(1)
         globals, locals = caller.f_globals, caller.f_locals if locals is None else locals
     code = source if isinstance(source, CodeType) else _compile(source)
-    return eval(rewriting.rewrite(code, _HOOKS).code or code, globals, locals)
+    return eval(rewriting.rewrite(code, _hooks()).code or code, globals, locals)
 
 
 @functools.lru_cache(maxsize=256)
@@ -170,7 +177,7 @@ def _of_library(function: Any) -> Any:
     if function is print or function is warnings.warn:
         return _if_tracing_skip(function)
     if function is setattr or function is delattr:
-        return lambda owner, name, *value: function(_about_to_set((owner, name)), name, *value)
+        return functools.partial(stores.store_attribute, function)
     if isinstance(function, np.ufunc) and (found := scipy_functions.find_ufunc(function)):
         return _if_traced(function, found)
     if isinstance(function, np.ufunc):
@@ -200,9 +207,11 @@ def _of_builtin_method(method: Any, owner: type, name: str) -> Any:
         return _if_tracing_skip(method)
     if issubclass(owner, MUTABLE) and name in _CHANGING_METHODS:
         if hasattr(method, "__self__"):
-            _about_to_change(method.__self__)
+            stores.about_to_change(method.__self__)
         else:
-            return lambda self, *args, **options: method(_about_to_change(self), *args, **options)
+            return lambda self, *args, **options: method(
+                stores.about_to_change(self), *args, **options
+            )
     return method
 
 
@@ -219,6 +228,12 @@ def stand_in(function: Any) -> Any:
         return found or functools.partial(_call_python, function)
     if kind is MethodType:
         return functools.partial(stand_in(function.__func__), function.__self__)
+    if function is object.__setattr__:
+        return functools.partial(stores.store_attribute, function)
+    if kind is MethodWrapperType and function.__name__ == "__setattr__":  # as super() gives it
+        return functools.partial(
+            stores.store_attribute, function.__objclass__.__setattr__, function.__self__
+        )
     if kind is MethodDescriptorType:
         return _of_builtin_method(function, function.__objclass__, function.__name__)
     if kind is BuiltinFunctionType and function.__module__ is None:
@@ -268,32 +283,24 @@ def _stand_in_beside_stores(function: Any) -> Any:
 def _attribute(pair: tuple[Any, str]) -> Any:
     owner, name = pair
     found = getattr(type(owner), name, None)
+    if type(found) is functools.cached_property and name not in vars(owner):
+        value = stand_in(found.func)(owner)
+        stores.store_attribute(object.__setattr__, owner, name, value)
+        return value
     if type(found) is property and type(found.fget) is FunctionType and not is_traced(owner):
         with contextlib.suppress(AttributeError):  # which leaves it to __getattr__
             return stand_in(found.fget)(owner)
     return getattr(owner, name)
 
 
-def _about_to_change(container: Any) -> Any:
-    trace = current.trace
-    if trace and isinstance(container, MUTABLE) and not is_traced(container):
-        trace.effects += 1
-        trace.journal.save_contents(container)
-    return container
-
-
-def _about_to_set(pair: tuple[Any, str]) -> Any:
-    if trace := current.trace:
-        trace.effects += 1
-        trace.journal.save_attribute(*pair)
-    return pair[0]
-
-
-_HOOKS = rewriting.Hooks(
-    calls=rewriting.hook(stand_in),
-    calls_beside_stores=rewriting.hook(_stand_in_beside_stores),
-    subscripts=rewriting.hook(tables.subscript),
-    attributes=rewriting.hook(_attribute),
-    changes=rewriting.hook(_about_to_change),
-    attribute_changes=rewriting.hook(_about_to_set),
-)
+@functools.cache
+def _hooks() -> rewriting.Hooks:
+    return rewriting.Hooks(
+        calls=rewriting.hook(stand_in),
+        calls_beside_stores=rewriting.hook(_stand_in_beside_stores),
+        subscripts=rewriting.hook(tables.subscript),
+        attributes=rewriting.hook(_attribute),
+        changes=rewriting.hook(stores.about_to_change),
+        item_stores=rewriting.hook(stores.ItemStores),
+        attribute_stores=rewriting.hook(stores.AttributeStores),
+    )

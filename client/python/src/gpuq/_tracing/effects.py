@@ -18,14 +18,21 @@ _ABSENT: Any = object()
 
 
 def _restore_contents(container: Any, saved: Any) -> None:
+    """Another thread may be reading it, so a dict or a list is never empty in between."""
     if isinstance(container, np.ndarray):
         np.copyto(container, saved)
+    elif isinstance(container, dict):
+        for key in container.keys() - saved.keys():
+            container.pop(key, None)
+        dict.update(container, saved)
+    elif isinstance(container, list | bytearray):
+        container[:] = saved
     else:
         container.clear()
-        (container.update if isinstance(container, dict | set) else container.extend)(saved)
+        (container.update if isinstance(container, set) else container.extend)(saved)
 
 
-def _restore_entry(names: dict[str, Any], name: str, saved: Any) -> None:
+def _restore_entry(names: dict[Any, Any], name: Any, saved: Any) -> None:
     if saved is _ABSENT:
         names.pop(name, None)
     else:
@@ -62,8 +69,8 @@ class Journal:
             saved = container.copy()
             self._undo[id(container)] = functools.partial(_restore_contents, container, saved)
 
-    def save_entries(self, names: dict[str, Any], changed: Iterable[str]) -> None:
-        """For a namespace, in which other threads may be changing other names."""
+    def save_entries(self, names: dict[Any, Any], changed: Iterable[Any]) -> None:
+        """Other threads may be changing the other entries."""
         for name in changed:
             undo = functools.partial(_restore_entry, names, name, names.get(name, _ABSENT))
             self._undo.setdefault((id(names), name), undo)
@@ -71,9 +78,7 @@ class Journal:
     def save_attribute(self, owner: Any, name: str) -> None:
         names = getattr(owner, "__dict__", None)
         descriptor = getattr(type(owner), name, None)
-        if type(names) is dict and isinstance(descriptor, property):
-            self.save_contents(names)  # whatever its setter changes
-        elif type(names) is dict and not hasattr(descriptor, "__set__"):
+        if type(names) is dict and not hasattr(descriptor, "__set__"):
             self.save_entries(names, [name])
         else:
             saved = getattr(owner, name, _ABSENT)

@@ -67,6 +67,12 @@ class Branches:
             self._facts = Facts(inherited.facts if isinstance(inherited, Branches) else inherited)
         return self._facts
 
+    @property
+    def is_forked(self) -> bool:
+        """Whether the path may be one that no point takes."""
+        outer = self._inherited
+        return self.passed > 0 or (isinstance(outer, Branches) and outer.is_forked)
+
     def rewind(self) -> None:
         self._facts, self.passed = None, 0
 

@@ -35,8 +35,9 @@ class Hooks(NamedTuple):
     calls_beside_stores: object  # the same, in code that has `a[i] = x`
     subscripts: object  # [container, index] gives the element
     attributes: object  # [owner, name] gives the attribute
-    changes: object  # [container] gives that back, and learns that it is about to change
-    attribute_changes: object  # [owner, name] likewise gives the owner
+    changes: object  # [operand] gives that back, and learns that `+=` may change it
+    item_stores: object  # [container] gives what to store the item in
+    attribute_stores: object  # [owner] gives what to store the attribute in
 
 
 class Rewritten(NamedTuple):
@@ -105,20 +106,20 @@ class _Editor:
         swap = encode("SWAP", depth) if depth > 1 else b""
         return swap + self._load(hook) + _SWAP + _SUBSCRIPT.words + swap
 
-    def _through_with_name(self, hook: object, name_index: int) -> bytes:
-        return self._load(self._code.co_names[name_index]) + _PAIR + self._through(hook)
-
     def _replacement(self, old: Instruction) -> bytes:
         name, arg, hooks = old.name, old.arg, self._hooks
         if name == _SUBSCRIPT.name and (name != "BINARY_OP" or arg == _SUBSCRIPT.arg):
             return _PAIR + self._through(hooks.subscripts)
-        if name in _STORES or (name == "BINARY_OP" and arg in _IN_PLACE):
-            return self._through(hooks.changes, _STORES.get(name, 2)) + old.words
+        if name in _STORES:
+            return self._through(hooks.item_stores, _STORES[name]) + old.words
+        if name == "BINARY_OP" and arg in _IN_PLACE:
+            return self._through(hooks.changes, 2) + old.words
         if name in ("STORE_ATTR", "DELETE_ATTR"):
-            return self._through_with_name(hooks.attribute_changes, arg) + old.words
+            return self._through(hooks.attribute_stores) + old.words
         if name in ("LOAD_ATTR", "LOAD_METHOD"):
             index, is_method = divmod(arg, 2) if _VERSION > (3, 11) else (arg, name != "LOAD_ATTR")
-            return self._through_with_name(hooks.attributes, index) + _UNBOUND * is_method
+            load = self._load(self._code.co_names[index]) + _PAIR + self._through(hooks.attributes)
+            return load + _UNBOUND * is_method
         if name == "LOAD_SUPER_ATTR" and arg & 1:
             return encode(name, arg - 1, old.caches) + _UNBOUND
         return old.words

@@ -1,6 +1,5 @@
 """The trace that a thread is making, and how it is refused."""
 
-import functools
 import linecache
 import os
 import sys
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from .paths import Branches
 
 _LIBRARIES = {"gpuq", "numpy", "scipy"}
-_STANDARD_LIBRARY = os.path.dirname(functools.__file__)
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
 class Trace:
@@ -84,9 +83,12 @@ def place_in(code: CodeType, number: int) -> str:
     return f"{place}\n    {line}" if line else place
 
 
-@functools.lru_cache(maxsize=1024)
+def is_of_another_package(path: str) -> bool:
+    return "-packages/" in path
+
+
 def is_installed(path: str) -> bool:
-    return "-packages/" in path or path.startswith((_STANDARD_LIBRARY, "<frozen"))
+    return is_of_another_package(path) or path.startswith((_STANDARD_LIBRARY, "<frozen"))
 
 
 def _place_among(frames: Iterable[tuple[FrameType, int]]) -> str:
