@@ -96,6 +96,19 @@ def test_an_undefined_sliver_is_found_though_nothing_else_happens_there(pool, fo
     assert abs(named_point(answer) - 0.4) < 1.001 * 1e-9 ** 0.5
 
 
+ONE = "(cos(x)^2+sin(x)^2)"
+
+
+@pytest.mark.parametrize("formula, exact", [
+    (f"x*min({ONE},1)", 0.5),
+    (f"where(abs({ONE}-1)<1e-9,cos(x),nan)", math.sin(1)),
+    (f"abs(x-0.3)*min({ONE},1)", 0.29),
+    (f"1+abs({ONE}-1+1e8*(x-0.3)*exp(-((x-0.3)*1e5)^2))", 1.01)])
+def test_kinks_in_rounding_errors_are_passed_over_and_hide_no_other(pool, formula, exact):
+    answer = pool.ask("integrate", formula, "x=0:1", "--max-evals", 1e6)
+    assert abs(answer["value"] - exact) <= answer["error"] + 2e-16
+
+
 @pytest.mark.parametrize("budget", [100, 1000, 10000])
 def test_max_evals_is_honoured_with_an_honest_estimate(pool, budget):
     answer = pool.ask("integrate", "abs(sin(x))", "x=0:1000*pi", "--max-evals", budget, exit=3)

@@ -1,4 +1,5 @@
 /* What a panel's samples are worth: its error, and whether splitting it would help. */
+#include "daemon/integrate/adaptive/locate.h"
 #include "daemon/integrate/adaptive/mesh.h"
 
 /* Tuned, like every factor here: the splits in a row after which a panel is stuck. */
@@ -136,11 +137,26 @@ static double hidden_error(struct mesh *mesh, struct panel *panel)
     return bound;
 }
 
+/* Such kinks are countless, and the bound on rounding has counted what they do. */
+static void dismiss_kinks_in_noise(struct mesh *mesh, struct panel *panel)
+{
+    const struct analysis *analysis = mesh->run->analysis;
+    struct panel_events *events = &panel->report.events;
+    if (!(events->crossings | events->dips) || mesh->is_costly || analysis->features.misses_breaks)
+        return;
+    double x[RULE_SAMPLES];
+    for (int i = 0; i < RULE_SAMPLES; i++)
+        x[i] = panel_sample_point(panel, i);
+    if (locate_finds_only_noise(analysis, x, RULE_SAMPLES))
+        events->crossings = events->dips = 0;
+}
+
 static void assess_panel(struct mesh *mesh, struct panel *panel)
 {
     struct panel_report *report = &panel->report;
     check_defined(mesh, panel);
     if (panel->kind == PANEL_PLAIN) {
+        dismiss_kinks_in_noise(mesh, panel);
         recheck_end(mesh, panel, 0);
         recheck_end(mesh, panel, 1);
         if (report->events.cancelled && report->cliff > 0 &&

@@ -9,6 +9,8 @@ enum {
     SECANT_STEPS = 8
 };
 
+#define LARGEST_NOISE 1e-9 /* only spares wide numbers where a value is plainly none */
+
 double watch_position(const struct integral *integral, const struct expr_feature *feature, double g)
 {
     if (feature->place != FEATURE_AT_KNOTS)
@@ -104,6 +106,56 @@ double locate_remainder(const struct integral *integral, const struct watched_cr
         evaluate_wide(integral->evaluator, feature->g, crossing->at, step, false).value - g;
     double remainder = (double)(-excess / rise * step);
     return fabs(remainder) < size * 0x1p-32 ? remainder : 0;
+}
+
+/* Wide numbers show that doubles have not even its size right. */
+static bool is_noise_at(const struct analysis *analysis, const struct expr_feature *feature,
+                        double x)
+{
+    double rounded = watch_value(analysis, feature, x);
+    if (!(fabs(rounded) < LARGEST_NOISE))
+        return false;
+    long double g = evaluate_wide(analysis->integral->evaluator, feature->g, &x, 0, false).value;
+    return fabsl(g) <= fabsl(g - rounded);
+}
+
+static bool is_noisy_kink(const struct analysis *analysis, const struct expr_feature *feature,
+                          const double *x, size_t count)
+{
+    if (feature->effect != FEATURE_KINK || feature->place != FEATURE_AT_ZERO)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!is_noise_at(analysis, feature, x[i]))
+            return false;
+    return true;
+}
+
+/* It neither crosses its level nor dips toward it, with room to spare. */
+static bool keeps_its_distance(const struct analysis *analysis, const struct expr_feature *feature,
+                               const double *x, size_t count)
+{
+    const double first = watch_value(analysis, feature, x[0]);
+    for (size_t i = 1; i < count; i++) {
+        double g = watch_value(analysis, feature, x[i]);
+        if (!(fabs(g - first) < distance_from_level(feature, first) / 8))
+            return false;
+    }
+    return true;
+}
+
+bool locate_finds_only_noise(const struct analysis *analysis, const double *x, size_t count)
+{
+    const struct expr_feature *first = analysis->features.items, *end = end_of_levels(analysis),
+                              *noisy = first;
+    while (noisy < end && !is_noisy_kink(analysis, noisy, x, count))
+        noisy++;
+    if (noisy == end)
+        return false;
+    for (const struct expr_feature *item = first; item < end; item++)
+        if (item != noisy && !keeps_its_distance(analysis, item, x, count) &&
+            !is_noisy_kink(analysis, item, x, count))
+            return false;
+    return true;
 }
 
 /* Values are too flat at a turn to place it, but the sign of the slope is sharp. */

@@ -29,4 +29,8 @@ double locate_remainder(const struct integral *integral, const struct watched_cr
 /* Finds where a break that is nearest its level at x[1] turns between x[0] and x[2]. */
 bool locate_turn(const struct analysis *analysis, const double x[3], double *point);
 
+/* Whether the only breaks that do anything at these points are kinks whose argument is nothing but
+ * rounding, as in min(cos(x)^2 + sin(x)^2, 1). */
+bool locate_finds_only_noise(const struct analysis *analysis, const double *x, size_t count);
+
 #endif
