@@ -303,6 +303,13 @@ def test_inner_integrals_in_limits_in_sweeps_and_of_vectors():
     assert integrate.quad(summed, 0, 1)[0] == near(1 / 6 + 1 / 8)
 
 
+def test_an_inner_integral_is_not_checked_far_out_where_it_is_beyond_reach():
+    def outer(x):
+        return math.exp(-x) * integrate.quad(math.cos, 0, x)[0]
+
+    assert integrate.quad(outer, 0, np.inf)[0] == near(0.5)
+
+
 def test_an_inner_integral_that_is_constant_is_a_plain_number():
     kept = {}
 

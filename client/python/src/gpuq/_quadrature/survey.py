@@ -26,7 +26,7 @@ _NOISY_SHARE = 0.3  # of the points: more than the quarter that lie next to a li
 
 _COMPARISONS = {op.LESS, op.LESS_EQUAL, op.GREATER, op.GREATER_EQUAL}
 _CHOICES = {op.WHERE, op.MIN, op.MAX, op.ABS, op.ATTACHED, *_COMPARISONS}
-_SECONDS_FOR_INNER_INTEGRALS = 1  # some points lie so far out that theirs take much longer
+_FAR = 1000  # times the median volume of a point: on an infinite range, some hundreds out
 
 
 class Survey:
@@ -65,6 +65,8 @@ class Survey:
         outputs = len(self._problem.outputs)
         sizes = abs(self.table[:, 0]) if outputs == 1 else abs(self.table[:, :outputs]).sum(axis=1)
         self.masses = sizes * self.points.weights
+        if op.INTEGRAL in self._operations:
+            self.masses[self._are_far()] = 0
         self._running = self.masses.cumsum()
         if not math.isfinite(self._running[-1]):
             self.masses[~np.isfinite(self.masses)] = 0
@@ -95,7 +97,15 @@ class Survey:
             firsts = np.sort(np.unique(ways[by_mass], return_index=True)[1])
             stride = math.ceil(len(firsts) / _MOST_BRANCHES)
             rows += by_mass[firsts[::stride]].tolist()
+        if op.INTEGRAL in self._operations:
+            rows = np.compress(~self._are_far()[rows], rows).tolist()
         return list(dict.fromkeys(rows))
+
+    def _are_far(self) -> NDArray[np.bool_]:
+        """There an inner integral may take seconds, where the outer one would never ask for it."""
+        weights = self.points.weights
+        are_far: NDArray[np.bool_] = weights > _FAR * np.sort(weights)[len(weights) // 2]
+        return are_far
 
     def _sides_of(self, node: Node) -> list[Any]:
         """Conditions on which a step's formula changes. A table's does beyond each of its ends."""
@@ -190,6 +200,5 @@ class Survey:
             params=writer.params,
             arrays=writer.arrays,
             rtol=rtol,
-            timeout=_SECONDS_FOR_INNER_INTEGRALS,
             warn=False,
         )
