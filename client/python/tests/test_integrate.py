@@ -233,6 +233,12 @@ def test_an_array_that_is_used_whole_is_data():
     assert integrate.quad(scaled, 0, 3, args=(xs, RATES, ys))[0] == near(4 * np.sqrt(RATES))
 
 
+def test_float_of_an_argument_has_it_swept_beside_data_of_its_shape():
+    data = np.linspace(0, 1, 100)
+    value = integrate.quad(lambda x, a: np.sum(data - float(a) * x), 0, 2, args=(data,))[0]
+    assert value == pytest.approx(100 - 200 * data)
+
+
 def test_an_array_is_swept_if_only_one_path_needs_that():
     value = integrate.quad(lambda x, a: math.sqrt(a) if x > 0.5 else 0, 0, 1, args=(RATES,))[0]
     assert value == near(np.sqrt(RATES) / 2)
