@@ -6,9 +6,8 @@
 
 #include <float.h>
 
-#define SHARED_LENGTH_ERROR                                                                        \
-    0x1p-10 /* of rtol; tuned: it leaves room for an integrand to cancel                           \
-             */
+/* Of rtol; tuned: it leaves room for an integrand to cancel. */
+#define SHARED_LENGTH_ERROR 0x1p-10
 
 /* Of a few names and numbers, and so rounded by a few units in its own last place. */
 static bool is_short_product(const struct expr_graph *graph, expr_id id, int depth)

@@ -18,6 +18,7 @@ from gpuq._formula import graph
 from gpuq._formula import operations as op
 from gpuq._formula.graph import Node
 from gpuq._formula.operators import Operators
+from gpuq._formula.ufuncs import operations_of
 from gpuq._lazy import numpy_functions
 from gpuq._lazy.catalogue import Catalogue
 from gpuq._lazy.leaves import EMBEDDED, REDUCER, SOURCE, Embedded, Mask, Reducer, Source, leaf
@@ -27,7 +28,7 @@ from gpuq.reduced import Reduced
 from gpuq.reductions import Histogram
 
 _EXTREMES_OF_BOOLEANS = {"min": "all", "max": "any"}
-_ISNAN = op.function("isnan", 1, np.isnan, kind=op.Kind.BOOL, takes_complex=True)
+(_ISNAN,) = operations_of(np.isnan)
 
 
 def _reduction(function: str, summary: str) -> Callable[..., Reduced]:

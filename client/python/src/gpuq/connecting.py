@@ -2,13 +2,13 @@
 
 import os
 import threading
-import warnings
 
 from gpuq import errors
 from gpuq._client.connections import Connections
 from gpuq._client.daemons import Contact, PrivateDaemon, RunningDaemon
 from gpuq._client.library import encode_optional
 from gpuq._client.options import milliseconds
+from gpuq._warn import warn
 from gpuq.pool import Pool
 
 _Path = str | os.PathLike[str]
@@ -60,10 +60,9 @@ def connect(
     except errors.UnreachableError as failure:
         if not may_fall_back or daemon.contact.address:
             raise
-        warnings.warn(
+        warn(
             f"{failure}\nA private daemon serves this process instead, without that one's arrays.",
             errors.FallbackWarning,
-            stacklevel=2,
         )
     return _start_private()
 

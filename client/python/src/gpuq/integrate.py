@@ -7,7 +7,6 @@ work, such as `limit`, are accepted and not needed.
 
 import functools
 import sys
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +17,7 @@ from ._quadrature import showing
 from ._quadrature.call import Axis, Call, Invoke, Varying
 from ._quadrature.check import checking
 from ._quadrature.solving import DEFAULT_TOLERANCE, Answer, solve
+from ._warn import warn
 from .errors import IntegrationWarning, TraceError
 
 __all__ = [
@@ -69,11 +69,11 @@ def _warning_like(theirs: type[Warning] | None) -> type[Warning]:
     return type("IntegrationWarning", (IntegrationWarning, theirs), {"__module__": "gpuq"})
 
 
-def _warn(answer: Answer) -> None:
+def _warn_of_miss(answer: Answer) -> None:
     """Not for the integrals that a function computes while it is checked."""
     if answer.message and not checking.depth:
         theirs = getattr(sys.modules.get("scipy.integrate"), "IntegrationWarning", None)
-        warnings.warn(answer.message, _warning_like(theirs), stacklevel=3)
+        warn(answer.message, _warning_like(theirs))
 
 
 def _real_results(answer: Answer) -> tuple[Any, Any]:
@@ -85,7 +85,7 @@ def _real_results(answer: Answer) -> tuple[Any, Any]:
         message = (
             "the integrand is complex, and only its real part counts without complex_func=True"
         )
-        warnings.warn(message, _ComplexWarning, stacklevel=3)
+        warn(message, _ComplexWarning)
         value = value.real
     return _unwrapped(value), _unwrapped(error)
 
@@ -127,7 +127,7 @@ def quad(
     else:
         value, error = _real_results(answer)
     if not full_output:
-        _warn(answer)
+        _warn_of_miss(answer)
         return value, error
     # The daemon's panels stay there, so the whole range is the one interval that is listed.
     lists = {"alist": a, "blist": b, "rlist": value, "elist": error, "iord": 0}
@@ -147,6 +147,15 @@ def _between(lower: Any, upper: Any) -> tuple[Any, Any] | Varying:
     ]
 
 
+def _over_region(
+    func: Function, limits: Sequence[Any], args: Any, epsabs: float, epsrel: float
+) -> tuple[Any, Any]:
+    options = {"epsabs": epsabs, "epsrel": epsrel}
+    answer = solve(_call(func, [Axis(each, options) for each in limits], tuple(args)))
+    _warn_of_miss(answer)
+    return _real_results(answer)
+
+
 def dblquad(
     func: Function,
     a: Any,
@@ -158,11 +167,7 @@ def dblquad(
     epsrel: float = DEFAULT_TOLERANCE,
 ) -> tuple[Any, Any]:
     """Integrates `func(y, x, *args)` for x from `a` to `b` and y from `gfun(x)` to `hfun(x)`."""
-    options = {"epsabs": epsabs, "epsrel": epsrel}
-    axes = [Axis((a, b), options), Axis(_between(gfun, hfun), options)]
-    answer = solve(_call(func, axes, tuple(args)))
-    _warn(answer)
-    return _real_results(answer)
+    return _over_region(func, [(a, b), _between(gfun, hfun)], args, epsabs, epsrel)
 
 
 def tplquad(
@@ -178,11 +183,8 @@ def tplquad(
     epsrel: float = DEFAULT_TOLERANCE,
 ) -> tuple[Any, Any]:
     """As dblquad, for `func(z, y, x, *args)` with z from `qfun(x, y)` to `rfun(x, y)`."""
-    options = {"epsabs": epsabs, "epsrel": epsrel}
     limits = [(a, b), _between(gfun, hfun), _between(qfun, rfun)]
-    answer = solve(_call(func, [Axis(each, options) for each in limits], tuple(args)))
-    _warn(answer)
-    return _real_results(answer)
+    return _over_region(func, limits, args, epsabs, epsrel)
 
 
 def _of_outer_variables(function: Function) -> Varying:
@@ -221,7 +223,7 @@ def nquad(
         for limits, options in zip(ranges, opts, strict=False)
     ]
     answer = solve(_call(func, axes[::-1], () if args is None else tuple(args)))
-    _warn(answer)
+    _warn_of_miss(answer)
     return *_real_results(answer), *([_info(answer)] if full_output else [])
 
 
@@ -268,7 +270,7 @@ def quad_vec(
     size_of = norm if callable(norm) else _NORMS[norm]
     axis = Axis((a, b), {"epsabs": epsabs, "epsrel": epsrel, "points": points})
     answer = solve(_call(f, [axis], args, may_sweep=False), size_of)
-    _warn(answer)
+    _warn_of_miss(answer)
     value = np.float64(answer.value) if type(answer.value) is float else answer.value
     results = value, float(size_of(np.asarray(answer.error)))
     if not full_output:

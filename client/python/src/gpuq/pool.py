@@ -1,13 +1,12 @@
 """A daemon's workers, as one object that any thread may use."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Self, Unpack
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpuq import errors
+from gpuq import _warn, errors
 from gpuq._client import abi, queries, reductions
 from gpuq._client import arrays as resident
 from gpuq._client.arrays import Description, Destination
@@ -141,7 +140,7 @@ class Pool:
         else:
             result = self._connections.use(request.run)
         if warn and not result.ok:
-            warnings.warn(result.message, errors.IntegrationWarning, stacklevel=2)
+            _warn.warn(result.message, errors.IntegrationWarning)
         return result
 
     def reduce(

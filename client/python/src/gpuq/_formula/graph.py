@@ -157,14 +157,24 @@ def in_order(
     return [*done]
 
 
+def replace_leaves(
+    root: Node, replacement: Callable[[Node], Node], build: Callable[..., Node] = apply
+) -> Node:
+    """The same expression, with another node for each leaf. What that leaves alone stays shared."""
+    new: dict[Node, Node] = {}
+    for node in in_order([root]):
+        operands = tuple(new[operand] for operand in node.operands)
+        if not operands:
+            new[node] = replacement(node)
+        else:
+            new[node] = node if operands == node.operands else build(node.operation, *operands)
+    return new[root]
+
+
 def replace_items(
     root: Node, replacement: Callable[[NDArray[Any]], Node], build: Callable[..., Node] = apply
 ) -> Node:
-    """The same expression, with another node for each leaf of items."""
-    new: dict[Node, Node] = {}
-    for node in in_order([root]):
-        if node.operation is op.ITEMS:
-            new[node] = replacement(node.value)
-        elif node.uses & HAS_ITEMS:
-            new[node] = build(node.operation, *[new.get(each, each) for each in node.operands])
-    return new.get(root, root)
+    """The same, for the leaves of items alone."""
+    return replace_leaves(
+        root, lambda leaf: replacement(leaf.value) if leaf.operation is op.ITEMS else leaf, build
+    )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class Kind(enum.IntEnum):
@@ -83,7 +84,7 @@ def on_either_axis(z: Any) -> Any:
     return (z.imag == 0) | (z.real == 0)
 
 
-def _join(real: Any, imag: Any) -> Any:
+def join_parts(real: Any, imag: Any) -> NDArray[np.complex128]:
     """Unlike real + 1j*imag, this keeps infinities and the signs of zeros."""
     joined = np.empty(np.broadcast(real, imag).shape, complex)
     joined.real, joined.imag = real, imag
@@ -136,7 +137,7 @@ REAL = function("real", 1, np.real, kind=Kind.REAL, takes_complex=True)
 IMAG = function("imag", 1, np.imag, kind=Kind.REAL, takes_complex=True)
 ANGLE = function("arg", 1, np.angle, kind=Kind.REAL, takes_complex=True, is_on_cut=on_negative_axis)
 CONJUGATE = function("conj", 1, np.conj, takes_complex=True)
-COMPLEX = function("complex", 2, _join, kind=Kind.COMPLEX)
+COMPLEX = function("complex", 2, join_parts, kind=Kind.COMPLEX)
 FLOAT = function("float", 1, np.positive)
 MIN = function("min", 2, np.minimum)
 MAX = function("max", 2, np.maximum)

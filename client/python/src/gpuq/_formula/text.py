@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import operations as op
@@ -27,6 +28,13 @@ def _write_number(value: Number) -> _Piece:
         return f"complex({value.real!r}, {value.imag!r})", Rank.ATOM
     text = "pi" if value == math.pi else repr(int(value) if isinstance(value, bool) else value)
     return text, Rank.SIGN if text[0] == "-" else Rank.ATOM
+
+
+def name_by_content(array: NDArray[Any], sent_shape: tuple[int, ...]) -> str:
+    """So that the connection's copy serves the next request too. `array` is in C order."""
+    digest = hashlib.sha256(repr((array.dtype, array.shape, sent_shape)).encode())
+    digest.update(array.reshape(-1).view(np.uint8).data)
+    return f"_a{digest.hexdigest()[:24]}"
 
 
 class Writer:
@@ -63,10 +71,7 @@ class Writer:
         ):
             return _write_number(value)
         if operation is op.ATTACHED:
-            # Named by its content, so that the connection's copy serves the next request too.
-            digest = hashlib.sha256(repr(value.shape).encode())
-            digest.update(value)
-            text = f"_a{digest.hexdigest()[:24]}"
+            text = name_by_content(value, value.shape)
             self.arrays[text] = value
         elif operation is op.PARAMETER or operation is op.ITEMS:
             label = self._labels.get(value) if operation is op.PARAMETER else None
@@ -90,7 +95,7 @@ class Writer:
         lines: list[str] = []
         pieces: dict[Node, _Piece] = {}
         for node in order:
-            if not node.operands and not node.operation.template:
+            if not node.operands:
                 piece = self._leaves.get(node)
                 if piece is None:
                     piece = self._leaves[node] = self._write_leaf(node)

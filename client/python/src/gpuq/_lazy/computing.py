@@ -110,9 +110,7 @@ class Computer:
     def elements(self, root: Node) -> NDArray[Any]:
         if root.kind == op.Kind.COMPLEX:
             real, imag = (self.elements(graph.apply(part, root)) for part in (op.REAL, op.IMAG))
-            joined = np.empty(real.shape, complex)
-            joined.real, joined.imag = real, imag
-            return joined
+            return op.join_parts(real, imag)
         writer, formula = self._write(root)
         dtype = _dtype_of(root, None)
         return self._connections.use_with(

@@ -61,7 +61,7 @@ class Embedded:
 class Local:
     """A copy of an array on this side, which is sent along."""
 
-    name: str  # from its content, so that the connection's copy serves the next request too
+    name: str  # from its content
     values: NDArray[Any]
 
 

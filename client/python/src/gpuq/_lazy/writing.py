@@ -1,6 +1,5 @@
 """Writes lazy values as formulas."""
 
-import hashlib
 import numbers
 import re
 from collections.abc import Callable, Iterable
@@ -14,7 +13,7 @@ from gpuq._client.elements import as_elements
 from gpuq._formula import graph
 from gpuq._formula import operations as op
 from gpuq._formula.graph import Node
-from gpuq._formula.text import Writer
+from gpuq._formula.text import Writer, name_by_content
 from gpuq._lazy.leaves import (
     EMBEDDED,
     LOCAL,
@@ -52,10 +51,8 @@ def _local_array(array: NDArray[Any], shape: tuple[int, ...]) -> Node:
     if array.dtype == object:  # as a sum along an axis may be
         raise errors.UnsupportedError("an array in an expression has integers beyond 64 bits")
     own = as_elements(array, "an operand").copy()
-    digest = hashlib.sha256(repr((own.dtype, own.shape, shape)).encode())
-    digest.update(own.reshape(-1).view(np.uint8).data)
     try:
-        local = Local(f"_a{digest.hexdigest()[:24]}", np.broadcast_to(own, shape))
+        local = Local(name_by_content(own, shape), np.broadcast_to(own, shape))
     except ValueError:
         raise errors.InvalidError(f"the shape {array.shape} does not fit {shape}") from None
     return leaf(LOCAL, local, op.Kind.BOOL if own.dtype == bool else op.Kind.REAL)
@@ -72,17 +69,6 @@ def conjunction(mask: Mask) -> Node:
     for condition in rest:
         first = graph.apply(op.AND, first, condition)
     return first
-
-
-def _replace_leaves(root: Node, replace: Callable[[Node], Node]) -> Node:
-    new: dict[Node, Node] = {}
-    for node in graph.in_order([root]):
-        if node.operands:
-            operands = tuple(new[operand] for operand in node.operands)
-            new[node] = Node(node.operation, operands, node.kind, 0, None)
-        else:
-            new[node] = replace(node)
-    return new[root]
 
 
 def _name(source: Source) -> str:
@@ -104,11 +90,11 @@ class RequestWriter(Writer):
                 self._definitions = max(self._definitions, int(source.name[1:]))
 
     def elements(self, root: Node) -> str:
-        return self.write(_replace_leaves(root, self._resolve))
+        return self.write(graph.replace_leaves(root, self._resolve))
 
     def reducer(self, reducer: Reducer) -> str:
         parts = [
-            self.write_enclosed(_replace_leaves(part, self._resolve))
+            self.write_enclosed(graph.replace_leaves(part, self._resolve))
             for part in (reducer.argument, *reducer.constants)
         ]
         return f"{reducer.function}({', '.join(parts)})"
@@ -121,19 +107,19 @@ class RequestWriter(Writer):
             return graph.name(node.value.name)
         if node.operation is EMBEDDED:
             result = constant(self._value_of(node.value.node), node.value.shape)
-            return _replace_leaves(result, self._resolve)
+            return graph.replace_leaves(result, self._resolve)
         return node
 
 
 def _text(root: Node, name_of: Callable[[Source | Reducer], str]) -> str:
     def named(node: Node) -> Node:
         if node.operation is EMBEDDED:
-            return _replace_leaves(node.value.node, named)
+            return graph.replace_leaves(node.value.node, named)
         if node.operation is LOCAL:
             return graph.name(node.value.name)
         return graph.name(name_of(node.value)) if node.operation in (SOURCE, REDUCER) else node
 
-    return Writer().write_enclosed(_replace_leaves(root, named))
+    return Writer().write_enclosed(graph.replace_leaves(root, named))
 
 
 def show(root: Node, depth: int = _SHOWN_DEPTH) -> str:

@@ -203,15 +203,18 @@ def _sample(call: Call) -> Any:
         return None
 
 
-def trace_and_check(call: Call) -> tuple[Problem, Findings]:
-    """Raises TraceError unless the trace is the function at every point that is tried."""
+def trace_and_check(call: Call) -> tuple[Problem, Findings | None]:
+    """Raises TraceError unless the trace is the function at every point that is tried.
+
+    A void problem has no points, and so no findings.
+    """
     checking.depth += 1
     try:
         with np.errstate(all="ignore"):
             before = _sample(call)  # which also lets the function set up what it keeps
             problem = trace_call(call)
             if problem.is_void:
-                return problem, Findings(0.0)
+                return problem, None
             findings = _Check(problem, call).run()
             if problem.trace.paths and before is not None and not _is_same(before, _sample(call)):
                 raise TraceError(

@@ -146,7 +146,7 @@ def _of_void(problem: Problem) -> Answer:
 def _solve(call: Call, norm: Norm | None, is_inner: bool) -> Answer:
     problem, findings = trace_and_check(call)
     rtol, atol = _tolerances(problem)
-    if not findings.mass and problem.is_void:
+    if findings is None:
         return _of_void(problem)
     with tracing(problem.trace):
         _weigh(problem)

@@ -147,11 +147,13 @@ class Survey:
 
         The daemon would look for each of the countless places at which such a step changes sign.
         """
+        if not self._problem.trace.paths:
+            return False
         compared = {
             a for node in self._order if node.operation in _COMPARISONS for a in node.operands
         }
         steps = [node.operands[0] for node in compared if node.operation is op.ABS]
-        if len(steps) < 2 or not self._problem.trace.paths:
+        if len(steps) < 2:
             return False
         other = self._disturbed(0)
         shifts = (abs(other[step] - self._values[step]) > abs(self._values[step]) for step in steps)

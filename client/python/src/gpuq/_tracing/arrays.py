@@ -150,9 +150,7 @@ def apply(operation: Operation, given: Sequence[Any]) -> Any:
     shape = np.broadcast_shapes(*(getattr(operand, "shape", ()) for operand in operands))
     is_fixed = not any(is_traced(plain(operand)) for operand in operands)
     if is_fixed:
-        compute = op.BITWISE.get(operation, operation).compute
-        assert compute is not None
-        result = np.asarray(compute(*map(plain, operands)))
+        result = values.computed(operation, map(plain, operands))
         is_array = shape and any(map(is_traced, operands)) and result.size <= MOST_CELLS
         return as_array(result) if is_array else result[()]
     nodes = [node for operand in operands if (node := uniform_node(operand)) is not None]

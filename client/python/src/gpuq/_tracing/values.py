@@ -4,9 +4,11 @@ import cmath
 import functools
 import numbers
 import sys
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._formula import graph
 from .._formula import operations as op
@@ -79,9 +81,14 @@ def apply(operation: Operation, *operands: Any) -> Any:
             return _later("arrays").apply(operation, operands)
     if is_traced:
         return Scalar(build(operation, *nodes))
+    return computed(operation, operands)[()]
+
+
+def computed(operation: Operation, operands: Iterable[Any]) -> NDArray[Any]:
+    """For operands of which none is traced."""
     compute = op.BITWISE.get(operation, operation).compute
     assert compute is not None
-    return np.asarray(compute(*operands))[()]
+    return np.asarray(compute(*operands))
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
