@@ -3,6 +3,7 @@
 import concurrent.futures
 import decimal
 import inspect
+import itertools
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ import scipy.integrate
 
 import gpuq
 from gpuq import integrate
+from harness import wait_until
 from workloads import CASES
 
 pytestmark = [pytest.mark.usefixtures("pool"), pytest.mark.filterwarnings("error")]
@@ -341,6 +343,15 @@ def test_a_loose_inner_integral_that_is_constant_passes_the_check():
         return x * integrate.dblquad(lambda v, u: np.exp(9 * u * v) * u, 0, 1, 0, 1, epsrel=0.1)[0]
 
     assert integrate.quad(outer, 0, 2)[0] == near(2 * (math.expm1(9) / 81 - 1 / 9))
+
+
+def test_a_check_that_fails_cancels_the_job_that_runs_meanwhile(daemon):
+    calls, cancelled = itertools.count(), daemon.log().count("outcome=cancelled")
+    drifting = lambda y, x: np.sin(1e7 * x * y) + next(calls)
+    with pytest.raises(gpuq.TraceError, match="cannot trust"):
+        integrate.dblquad(drifting, 0, 1, 0, 1, epsabs=0, epsrel=1e-13)
+    wait_until(lambda: daemon.log().count("outcome=cancelled") > cancelled, "the job's end", 10)
+    assert integrate.quad(lambda x: x, 0, 2)[0] == near(2)
 
 
 def test_threads_trace_at_once():

@@ -370,13 +370,13 @@ def test_an_overflow_in_a_dead_tail_does_no_harm():
 
 
 def test_a_captured_number_is_read_at_each_call_and_leaves_the_formula_alone(pool, monkeypatch):
-    formulas, real = set(), gpuq.Pool.integral
+    formulas, real = set(), gpuq.Pool._run_integral
 
-    def integral(self, formula, *args, **options):
-        formulas.add(formula)
-        return real(self, formula, *args, **options)
+    def run_integral(self, request, arrays):
+        formulas.add(request.text())
+        return real(self, request, arrays)
 
-    monkeypatch.setattr(gpuq.Pool, "integral", integral)
+    monkeypatch.setattr(gpuq.Pool, "_run_integral", run_integral)
     table = np.zeros(2)
     function = lambda x: rate * x
     for rate in (0.3, 0.7, 1.1):

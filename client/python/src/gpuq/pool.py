@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self, Unpack
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpuq import _warn, errors
-from gpuq._client import abi, queries, reductions
+from gpuq._client import queries, reductions
 from gpuq._client import arrays as resident
 from gpuq._client.arrays import Description, Destination
 from gpuq._client.connections import Connections
@@ -15,7 +15,7 @@ from gpuq._client.daemons import PrivateDaemon
 from gpuq._client.elements import as_elements
 from gpuq._client.files import FileFormat
 from gpuq._client.integrals import IntegralRequest, Points, method_number
-from gpuq._client.options import Ranges, Setting, all_ranges, milliseconds, tolerance, whole
+from gpuq._client.options import Ranges, Setting, all_ranges, milliseconds, whole
 from gpuq._lazy.catalogue import Catalogue
 from gpuq._tables import columns as table_columns
 from gpuq._tables.putting import put_columns
@@ -111,9 +111,7 @@ class Pool:
         """
         request = IntegralRequest(formula, all_ranges(ranges, more_ranges), params, progress)
         options = request.options
-        if rtol is not None:
-            options.rtol = tolerance(rtol, "rtol") or abi.NO_RTOL
-        options.atol = atol
+        request.set_tolerances(rtol, atol)
         if method != "auto":
             options.method = method_number(method)
         if breaks is not None:
@@ -134,14 +132,18 @@ class Pool:
             options.points = whole(points, "points", 1)
         if per_worker:
             options.per_worker = 1
-        if arrays:
-            setting = Setting(options.timeout_ms, progress)
-            result = self._connections.use_with(arrays, request.text, setting, request.run)
-        else:
-            result = self._connections.use(request.run)
+        result = self._run_integral(request, arrays)
         if warn and not result.ok:
             _warn.warn(result.message, errors.IntegrationWarning)
         return result
+
+    def _run_integral(
+        self, request: IntegralRequest, arrays: Mapping[str, ArrayLike] | None
+    ) -> Integral:
+        if not arrays:
+            return self._connections.use(request.run)
+        setting = Setting(request.options.timeout_ms, request.progress)
+        return self._connections.use_with(arrays, request.text, setting, request.run)
 
     def reduce(
         self,

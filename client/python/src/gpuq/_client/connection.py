@@ -57,13 +57,16 @@ class Connection:
         wait: Callable[..., int],
         options: Any,
         progress: ProgressOption,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Owned:
-        """A request of a kind that can be submitted."""
+        """A request of a kind that can be submitted. If `meanwhile` raises, it is cancelled."""
         client = self.client
         self._ask_for_progress(options, progress)
         if submit(client, byref(options), self._job_ref, self._error_ref):
             raise exception(self._error)
         self.is_busy = True
+        if meanwhile:
+            self._call_beside_job(meanwhile)
         if not blocking.gpuq_poll(client, TICK_MS):
             with Reporter(progress) as reporter:
                 while not blocking.gpuq_poll(client, TICK_MS):
@@ -73,6 +76,14 @@ class Connection:
         if wait(self._job, byref(result), self._error_ref):
             raise exception(self._error)
         return result
+
+    def _call_beside_job(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except Exception:
+            quick.gpuq_job_release(self._job)
+            self.is_busy = False
+            raise
 
     def run_jobs(
         self,

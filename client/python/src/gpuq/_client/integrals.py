@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from ctypes import c_char_p, sizeof
 from typing import Any
 
@@ -23,7 +23,7 @@ from gpuq._client.library import (
     quick,
     view,
 )
-from gpuq._client.options import Ranges, ends_of, numbers, set_parameters
+from gpuq._client.options import Ranges, ends_of, numbers, set_parameters, tolerance
 from gpuq.integral import Integral
 from gpuq.progress import ProgressOption
 
@@ -49,9 +49,9 @@ def _real(value: Any, name: str) -> NDArray[Any]:
 
 
 class IntegralRequest:
-    """The caller fills in the plain fields of `options`."""
+    """The caller fills in the plain fields of `options`, and may give work to do `meanwhile`."""
 
-    __slots__ = "_definitions", "_swept", "_texts", "options", "progress"
+    __slots__ = "_definitions", "_swept", "_texts", "meanwhile", "options", "progress"
 
     def __init__(
         self,
@@ -61,6 +61,7 @@ class IntegralRequest:
         progress: ProgressOption,
     ) -> None:
         self.progress = progress
+        self.meanwhile: Callable[[], object] | None = None
         self.options = options = abi.IntegrateOptions(_OPTIONS_SIZE, encode(formula))
         options.any_shape = 1
         self._texts = [formula]
@@ -74,6 +75,11 @@ class IntegralRequest:
 
     def text(self) -> str:
         return "\n".join(self._texts)
+
+    def set_tolerances(self, rtol: float | None, atol: float) -> None:
+        if rtol is not None:
+            self.options.rtol = tolerance(rtol, "rtol") or abi.NO_RTOL
+        self.options.atol = atol
 
     def set_breaks(self, breaks: Points) -> None:
         self.options.breaks = self._points(breaks, "a break")
@@ -165,9 +171,8 @@ class IntegralRequest:
         return self._run_in_stretches(connection, shape, most)
 
     def _ask(self, connection: Connection, shape: tuple[int, ...]) -> Integral:
-        result = connection.run_job(
-            quick.gpuq_integrate_submit, quick.gpuq_integrate_wait, self.options, self.progress
-        )
+        submit, wait = quick.gpuq_integrate_submit, quick.gpuq_integrate_wait
+        result = connection.run_job(submit, wait, self.options, self.progress, self.meanwhile)
         return _read(result, shape)
 
     def _blank(self, connection: Connection, shape: tuple[int, ...]) -> Integral:

@@ -1,6 +1,7 @@
 """Loads libgpuq, and turns its failures into exceptions and its results into NumPy arrays."""
 
 import ctypes
+import functools
 import itertools
 import os
 from collections.abc import Callable, Sequence
@@ -43,7 +44,7 @@ except (OSError, AttributeError) as cause:
 
 blocking.gpuq_poll.restype = c_void_p
 quick.gpuq_interrupt.restype = c_bool
-for _function in quick.gpuq_free, quick.gpuq_disown, blocking.gpuq_close:
+for _function in quick.gpuq_free, quick.gpuq_disown, quick.gpuq_job_release, blocking.gpuq_close:
     _function.restype = None
 quick.gpuq_version.restype = c_char_p
 
@@ -101,9 +102,15 @@ def sized(kind: type[_Struct], **fields: Any) -> _Struct:
     return kind(ctypes.sizeof(kind), **fields)
 
 
+@functools.cache
+def _array_type(kind: Any, bits: int) -> Any:
+    """Making one takes as long as a small integral, so few lengths serve for all."""
+    return kind * (8 << bits)
+
+
 def listed(kind: Any, items: Sequence[Any]) -> Any:
-    """A C array. A struct may be given as a tuple of its first fields."""
-    return (kind * len(items))(*items)
+    """A C array, with room to spare. A struct may be given as a tuple of its first fields."""
+    return _array_type(kind, (len(items) >> 3).bit_length())(*items)
 
 
 _as_method = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(

@@ -18,18 +18,19 @@ def evaluate(
     Points lie along the first of two axes, and the data of a reducer along the second. Conditions
     are 0.0 or 1.0, as in a formula. `disturb` may change each result.
     """
+    value_of, condition = values.__getitem__, Kind.BOOL
     for node in order:
         if node in values:
             continue
         operation = node.operation
-        if operation in op.CONSTANTS:
-            values[node] = node.value if node.kind == Kind.COMPLEX else float(node.value)
-        elif operation is op.ATTACHED:
-            values[node] = node.value
-        elif operation.compute is None:
-            raise InexpressibleError("a traced value that was kept from another call")
-        else:
-            result = operation.compute(*[values[operand] for operand in node.operands])
-            if node.kind == Kind.BOOL:
+        if operation.compute is not None:
+            result = operation.compute(*map(value_of, node.operands))
+            if node.kind is condition:
                 result = np.asarray(result, float)
             values[node] = disturb(result) if disturb else result
+        elif operation in op.CONSTANTS:
+            values[node] = node.value if type(node.value) is complex else float(node.value)
+        elif operation is op.ATTACHED:
+            values[node] = node.value
+        else:
+            raise InexpressibleError("a traced value that was kept from another call")

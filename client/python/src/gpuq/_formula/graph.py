@@ -1,5 +1,7 @@
 """The nodes of an expression, and walks over them. No walk recurses, since loops make chains."""
 
+import itertools
+import operator
 import threading
 from collections.abc import Callable, Container, Iterable
 from typing import Any
@@ -14,12 +16,14 @@ Number = bool | int | float | complex
 
 HAS_ITEMS = 1  # in Node.uses; variable number i has the bit 2 << i
 _STEPPED = {"floor", "ceil", "rint", "trunc", "sign", "heaviside", "//"}
+_BOOL, _REAL, _COMPLEX = Kind  # which are slow to look up in their class
+_serials = itertools.count()
 
 
 class Node:
     """Never changed once made, and compared by identity."""
 
-    __slots__ = ("kind", "operands", "operation", "uses", "value")
+    __slots__ = ("kind", "operands", "operation", "serial", "uses", "value")
 
     def __init__(
         self, operation: Operation, operands: "tuple[Node, ...]", kind: Kind, uses: int, value: Any
@@ -29,6 +33,7 @@ class Node:
         self.kind = kind
         self.uses = uses  # bits for the free variables, and HAS_ITEMS
         self.value = value  # of a leaf
+        self.serial = next(_serials)  # higher than those of its operands
 
     @property
     def is_stepped(self) -> bool:
@@ -48,28 +53,22 @@ _KINDS = {bool: Kind.BOOL, int: Kind.REAL, float: Kind.REAL, complex: Kind.COMPL
 
 
 def _leaf(operation: Operation, key: object, value: Any, kind: Kind, uses: int = 0) -> Node:
+    node, nodes = Node(operation, (), kind, uses, value), sharing.nodes
+    return node if nodes is None else nodes.setdefault((operation, key), node)
+
+
+def number(value: Number, operation: Operation = op.NUMBER) -> Node:
+    """Takes Python's own numbers, and not NumPy's. A PARAMETER is one that may differ the next
+    time, and so stays out of the formula's text."""
+    kind = type(value)
+    # The key tells 1 from 1.0 and 0.0 from -0.0, and is the same for all NaNs.
+    key = operation, value if kind is float and value and value == value else repr(value)
     nodes = sharing.nodes
-    node = None if nodes is None else nodes.get((operation, key))
-    if node is None:
-        node = Node(operation, (), kind, uses, value)
-        if nodes is not None:
-            nodes[operation, key] = node
-    return node
-
-
-def _key_of(value: Number) -> object:
-    """Tells 1 from 1.0 and 0.0 from -0.0, and gives all NaNs one key."""
-    return value if type(value) is float and value and value == value else repr(value)
-
-
-def number(value: Number) -> Node:
-    """Takes Python's own numbers, and not NumPy's."""
-    return _leaf(op.NUMBER, _key_of(value), value, _KINDS[type(value)])
-
-
-def parameter(value: float | complex) -> Node:
-    """A number that may differ the next time, and so stays out of the formula's text."""
-    return _leaf(op.PARAMETER, _key_of(value), value, _KINDS[type(value)])
+    if nodes is None:
+        return Node(operation, (), _KINDS[kind], 0, value)
+    if key not in nodes:
+        nodes[key] = Node(operation, (), _KINDS[kind], 0, value)
+    return nodes[key]
 
 
 def variable(index: int, name: str, kind: Kind = Kind.REAL) -> Node:
@@ -110,17 +109,17 @@ def apply(operation: Operation, *operands: Node) -> Node:
     nodes = sharing.nodes
     if nodes is not None and (known := nodes.get((operation, operands))) is not None:
         return known
-    uses, widest = 0, Kind.BOOL
+    uses, widest = 0, _BOOL
     for operand in operands:
         uses |= operand.uses
         if operand.kind > widest:
             widest = operand.kind
     if operation in op.BITWISE:
-        if widest != Kind.BOOL:
+        if widest is not _BOOL:
             hint = " (a power is **)" if operation is op.BIT_XOR else ""
             raise InexpressibleError(f"{operation.name} of numbers that are not conditions{hint}")
         return apply(op.BITWISE[operation], *operands)
-    if widest == Kind.COMPLEX and not operation.takes_complex:
+    if widest is _COMPLEX and not operation.takes_complex:
         raise InexpressibleError(f"{operation.name} of a complex number")
     kind = operation.kind
     if operation is op.WHERE:
@@ -129,32 +128,45 @@ def apply(operation: Operation, *operands: Node) -> Node:
         bound, lower, upper, body = operands
         uses = lower.uses | upper.uses | body.uses & ~bound.uses
     if kind is None:
-        kind = widest or Kind.REAL
+        kind = widest or _REAL
     node = Node(operation, operands, kind, uses, None)
     if nodes is not None:
         nodes[operation, operands] = node
     return node
 
 
+def arithmetic(operation: Operation, left: Node, right: Node) -> Node:
+    """A quicker `apply` for + - * and /, which take any operands."""
+    kind = _COMPLEX if left.kind is _COMPLEX or right.kind is _COMPLEX else _REAL
+    operands = left, right
+    node, nodes = Node(operation, operands, kind, left.uses | right.uses, None), sharing.nodes
+    return node if nodes is None else nodes.setdefault((operation, operands), node)
+
+
+_serial_of = operator.attrgetter("serial")
+
+
 def in_order(
-    roots: Iterable[Node], enters_integrals: bool = True, known: Container[Node] = ()
+    roots: Iterable[Node],
+    enters_integrals: bool = True,
+    known: Container[Node] = (),
+    shared: set[Node] | None = None,
 ) -> list[Node]:
-    """Each node that the roots reach, once, and after its operands; but none that is `known`."""
-    done: dict[Node, None] = {}
-    pending = [*roots]
-    pending.reverse()
-    while pending:
-        node = pending[-1]
-        if enters_integrals or node.operation is not op.INTEGRAL:
-            for operand in node.operands:
-                if operand not in done and operand not in known:
-                    if operand.operands:
-                        pending.append(operand)
-                        break
-                    done[operand] = None
-        if pending[-1] is node:
-            done[pending.pop()] = None
-    return [*done]
+    """Each node that the roots reach, once, and after its operands; but none that is `known`.
+
+    Adds to `shared` those that are reached more than once.
+    """
+    found: set[Node] = set()
+    reached = [*roots]
+    for node in reached:  # which grows
+        if node in found:
+            if shared is not None:
+                shared.add(node)
+        elif node not in known:
+            found.add(node)
+            if enters_integrals or node.operation is not op.INTEGRAL:
+                reached += node.operands
+    return sorted(found, key=_serial_of)
 
 
 def replace_leaves(

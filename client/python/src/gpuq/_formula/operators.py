@@ -39,6 +39,9 @@ class Operators:
             self._refuse(f"{ufunc.__name__}.{method}")
         if options:
             self._refuse(f"{ufunc.__name__} with the argument {next(iter(options))}")
+        return self._call_ufunc(ufunc, inputs)
+
+    def _call_ufunc(self, ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
         try:
             operations = operations_of(ufunc)
         except InexpressibleError as lack:

@@ -1,6 +1,5 @@
 """Writes graphs as formulas."""
 
-import collections
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
@@ -19,15 +18,18 @@ _LONGEST_PIECE = 120
 _MOST_PARAMETERS = 900  # of a request's 1,024: the rest are left for sweeps
 
 _Piece = tuple[str, Rank]
+_ATOM = Rank.ATOM  # which is slow to look up in its class
 
 
 def _write_number(value: Number) -> _Piece:
+    if type(value) is int:
+        return str(value), _ATOM if value >= 0 else Rank.SIGN
     if isinstance(value, complex):
         if value.real == 0 < value.imag < math.inf and math.copysign(1, value.real) > 0:
-            return f"{value.imag!r}j", Rank.ATOM
-        return f"complex({value.real!r}, {value.imag!r})", Rank.ATOM
+            return f"{value.imag!r}j", _ATOM
+        return f"complex({value.real!r}, {value.imag!r})", _ATOM
     text = "pi" if value == math.pi else repr(int(value) if isinstance(value, bool) else value)
-    return text, Rank.SIGN if text[0] == "-" else Rank.ATOM
+    return text, Rank.SIGN if text[0] == "-" else _ATOM
 
 
 def name_by_content(array: NDArray[Any], sent_shape: tuple[int, ...]) -> str:
@@ -52,8 +54,8 @@ class Writer:
         self._definitions = 0
 
     def write(self, root: Node, separator: str = "; ") -> str:
-        lines, (piece,) = self._write_scope([root])
-        return separator.join([*lines, piece])
+        lines, pieces = self._write_scope([root])
+        return separator.join(lines + pieces)
 
     def write_list(self, roots: Sequence[Node], separator: str = "; ") -> str:
         lines, pieces = self._write_scope(roots)
@@ -79,45 +81,36 @@ class Writer:
             self.params[text] = value
         else:
             text = value
-        return text, Rank.ATOM
+        return text, _ATOM
 
     def _write_scope(self, roots: Sequence[Node]) -> tuple[list[str], list[str]]:
         """Returns the definitions, and each root in terms of them."""
-        order = in_order(roots, enters_integrals=False)
-        mentions = [*roots]
+        shared: set[Node] = set()
+        order = in_order(roots, False, (), shared)
         for node in order:
-            if node.operands and node.operation is not op.INTEGRAL:
-                mentions += node.operands
-                if node.operation.repeated:
-                    mentions += [node.operands[place] for place in node.operation.repeated]
-        counts = collections.Counter(mentions)
+            if node.operation.repeated:
+                shared.update(node.operands[place] for place in node.operation.repeated)
 
         lines: list[str] = []
+        leaves = self._leaves
         pieces: dict[Node, _Piece] = {}
         for node in order:
-            if not node.operands:
-                piece = self._leaves.get(node)
-                if piece is None:
-                    piece = self._leaves[node] = self._write_leaf(node)
+            operation, operands = node.operation, node.operands
+            if not operands:
+                pieces[node] = leaves[node] = leaves.get(node) or self._write_leaf(node)
+                continue
+            if operation is op.INTEGRAL:
+                # A scope of its own for each part. The daemon merges what is then written twice.
+                texts = [self.write_enclosed(operand) for operand in operands]
             else:
-                piece = self._write_operation(node, pieces)
-                if counts[node] > 1 or (len(piece[0]) > _LONGEST_PIECE and node is not roots[-1]):
-                    self._definitions += 1
-                    lines.append(f"_{self._definitions} = {piece[0]}")
-                    piece = f"_{self._definitions}", Rank.ATOM
-            pieces[node] = piece
+                texts, ranks = [], iter(operation.operand_ranks)
+                for operand in operands:
+                    text, rank = pieces[operand]
+                    texts.append(text if rank >= next(ranks, 0) else f"({text})")
+            text, rank = operation.template.format(*texts), operation.rank
+            if node in shared or (len(text) > _LONGEST_PIECE and node is not roots[-1]):
+                self._definitions += 1
+                lines.append(f"_{self._definitions} = {text}")
+                text, rank = f"_{self._definitions}", _ATOM
+            pieces[node] = text, rank
         return lines, [pieces[root][0] for root in roots]
-
-    def _write_operation(self, node: Node, pieces: Mapping[Node, _Piece]) -> _Piece:
-        operation = node.operation
-        if operation is op.INTEGRAL:
-            # A scope of its own for each part. The daemon merges what is then written twice.
-            texts = [self.write_enclosed(operand) for operand in node.operands]
-        elif operation.operand_ranks:
-            texts = []
-            for operand, least in zip(node.operands, operation.operand_ranks, strict=False):
-                text, rank = pieces[operand]
-                texts.append(text if rank >= least else f"({text})")
-        else:
-            texts = [pieces[operand][0] for operand in node.operands]
-        return operation.template.format(*texts), operation.rank

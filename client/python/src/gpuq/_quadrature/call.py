@@ -1,5 +1,6 @@
 """One description for the calls of all five routines."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,6 +55,6 @@ def call_somewhere(call: Call, args: tuple[Any, ...]) -> Any:
     for axis in call.axes:
         pair = axis.limits(invoke_plainly, point, args) if callable(axis.limits) else axis.limits
         lower, upper = sorted(map(_first_number, pair))
-        lower = min(upper, 0) - 1 if lower == -np.inf else lower
-        point += (lower + 0.618 * (max(abs(lower), 1) if upper == np.inf else upper - lower),)
+        lower = min(upper, 0) - 1 if lower == -math.inf else lower
+        point += (lower + 0.618 * (max(abs(lower), 1) if upper == math.inf else upper - lower),)
     return call.function(*point[::-1], *args)

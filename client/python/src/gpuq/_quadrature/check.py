@@ -14,7 +14,7 @@ from .._tracing import arrays
 from .._tracing.state import place_in
 from ..errors import TraceError
 from .call import Call, call_somewhere, invoke_plainly
-from .problem import Problem, trace_call
+from .problem import trace_call
 from .survey import Survey
 
 # The relative difference that is allowed, beyond what the noise of the trace's steps explains.
@@ -29,6 +29,8 @@ _LIKELY_CAUSES = (
 )
 
 INNER_TOLERANCE = 1e-9  # of the integrals that a function computes while it is checked
+_ASKED_TOLERANCE = 10 * INNER_TOLERANCE  # of the trace's own, which the daemon computes
+_REALS = (float, np.float64)
 _NEGLIGIBLE_MASS = 1e-14
 _LARGE_ARRAY = 1000  # elements
 
@@ -42,33 +44,64 @@ checking = _Checking()
 
 @dataclass(slots=True)
 class Findings:
-    mass: float  # a rough integral of the integrand's size; 0 where unknown
     undefined: Exception | None = None  # what the real function raised where the trace is NaN
     is_compared: bool = True  # False if an inner integral fails at every point
 
 
-class _Check:
-    def __init__(self, problem: Problem, call: Call) -> None:
-        self.problem, self.call = problem, call
-        self.varying_limits = []
-        roots = problem.outputs.copy()
-        for depth, axis in enumerate(call.axes):
-            if callable(axis.limits):
-                self.varying_limits.append((depth, axis.limits))
-                roots += problem.ranges[depth].lower, problem.ranges[depth].upper
-        self.survey = Survey(problem, roots)
+class Check:
+    """Traces a call. `run` raises TraceError unless the trace is the function at every point that
+    is tried; a void problem has none. Use it under np.errstate, with `checking.depth` raised."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self._before = _sample(call)  # which also lets the function set up what it keeps
+        self.problem = problem = trace_call(call)
+        self.varying_limits = [(i, a.limits) for i, a in enumerate(call.axes) if callable(a.limits)]
         self.tolerance = _WITH_INNER_INTEGRALS if problem.trace.has_inner_integrals else _ROUNDING
         if problem.trace.has_single_precision:
             self.tolerance = _WITH_SINGLE_PRECISION
+        self._survey: Survey | None = None
+        self._findings: Findings | None = None
+
+    @property
+    def survey(self) -> Survey:
+        if self._survey is None:
+            roots = self.problem.outputs.copy()
+            for depth, _ in self.varying_limits:
+                roots += self.problem.ranges[depth].lower, self.problem.ranges[depth].upper
+            self._survey = Survey(self.problem, roots)
+        return self._survey
 
     def run(self) -> Findings:
+        """Once it has passed, it only returns the findings."""
+        if self._findings is None:
+            if self.problem.trace.paths:
+                self._refuse_iteration()
+            findings = self._compare_items()
+            if self.problem.trace.paths:
+                self._refuse_change()
+            self._findings = findings
+        return self._findings
+
+    def _refuse_iteration(self) -> None:
         if self.survey.tests_rounding_errors():
             raise self.problem.refusal or TraceError(
                 "gpuq cannot trace an iteration that stops once it has converged: take a fixed "
                 f"number of steps{_place_of(self.call.function)}"
             )
+
+    def _refuse_change(self) -> None:
+        if self._before is not None and not _is_same(self._before, _sample(self.call)):
+            raise TraceError(
+                "gpuq cannot trace a function whose value changes when its branches are run"
+                + _place_of(self.call.function)
+            )
+
+    def _compare_items(self) -> Findings:
+        if not self.problem.shape:
+            return self._compare({})
         swept = {place: array for place, (_, array) in self.problem.swept.items()}
-        if self.problem.shape and not self.problem.is_vector:
+        if not self.problem.is_vector:
             # With a large array, each real call would cost more than the whole sweep does.
             args = enumerate(self.call.args)
             large = {at: a for at, a in args if type(a) is np.ndarray and a.size > _LARGE_ARRAY}
@@ -85,13 +118,21 @@ class _Check:
             rows, expected = self._ask_daemon(rows)
         else:
             expected = survey.table.take(rows, 0).tolist()
-        columns = [survey.points.values[each.variable] for each in self.problem.ranges]
-        points = zip(*[column.take(rows).tolist() for column in columns], strict=True)
+        places = survey.points.values
+        columns = [places[each.variable].take(rows).tolist() for each in self.problem.ranges]
+        points = zip(*columns[::-1], strict=True)  # as the function takes them
+        function, args = self.call.function, self.call.args
+        is_plain = not self.problem.shape and not self.varying_limits
 
-        findings, errors = Findings(survey.mass), []
+        findings, errors = Findings(), []
         for row, point, traced in zip(rows, points, expected, strict=True):
             try:
-                real = self._really(row, point, swept)
+                if is_plain and type(value := function(*point, *args)) in _REALS:
+                    real = [float(value)]
+                elif is_plain:
+                    real = self._as_numbers(point, [value], ())
+                else:
+                    real = self._really(row, point, swept)
             except TraceError:
                 raise
             except Exception as error:
@@ -116,10 +157,13 @@ class _Check:
     def _ask_daemon(self, rows: list[int]) -> tuple[list[int], list[Any]]:
         """Leaves out the rows of which the daemon is not sure."""
         self.tolerance = max(self.tolerance, _WITH_INNER_INTEGRALS)
-        result = self.survey.ask_daemon(rows, 10 * INNER_TOLERANCE)
-        floors = [_SMALL * self.survey.typical(i) for i in range(result.value.shape[1])]
-        is_sure = (result.error <= self.tolerance / 10 * (abs(result.value) + floors)).all(axis=1)
-        return np.compress(is_sure, rows).tolist(), result.value[is_sure].tolist()
+        floors = [_SMALL * self.survey.typical(i) for i in range(self.survey.table.shape[1])]
+        sure = {
+            row: each.value.tolist()
+            for row, each in zip(rows, self.survey.ask_daemon(rows, _ASKED_TOLERANCE), strict=True)
+            if (each.error <= self.tolerance / 10 * (abs(each.value) + floors)).all()
+        }
+        return [*sure], [*sure.values()]
 
     def _really(self, row: int, point: tuple[float, ...], swept: dict[int, Any]) -> list[Any]:
         """What the user's functions give for each of the survey's roots."""
@@ -131,12 +175,13 @@ class _Check:
                 _element(swept[at], problem.shape, index) if at in swept else arg
                 for at, arg in enumerate(args)
             )
-        value = self.call.function(*point[::-1], *args)
-        if type(value) in (float, np.float64) and not self.varying_limits and not problem.is_vector:
-            return [float(value)]
-        results = [value]
+        results = [self.call.function(*point, *args)]
         for depth, limits in self.varying_limits:
-            results += limits(invoke_plainly, point[:depth], args)
+            results += limits(invoke_plainly, point[::-1][:depth], args)
+        return self._as_numbers(point, results, index)
+
+    def _as_numbers(self, point: tuple[float, ...], results: list[Any], index: Any) -> list[Any]:
+        problem, value = self.problem, results[0]
         if arrays.holds_traced(results):
             self._refuse(point, "keeps a value from one call for the next")
         try:
@@ -176,7 +221,7 @@ class _Check:
     def _refuse(self, point: tuple[float, ...], what: str) -> NoReturn:
         function = self.call.function
         names = (each.variable.value for each in self.problem.ranges)
-        at = ", ".join(f"{name} = {x!r}" for name, x in zip(names, point, strict=True))
+        at = ", ".join(f"{name} = {x!r}" for name, x in zip(names, point[::-1], strict=True))
         raise TraceError(
             f"gpuq cannot trust its trace of {getattr(function, '__qualname__', function)!s:.80}: "
             f"at {at} the function {what}{_place_of(function)}"
@@ -195,38 +240,19 @@ def _element(value: Any, shape: tuple[int, ...], index: Any) -> Any:
 
 def _sample(call: Call) -> Any:
     """None if there is no telling, or if it would cost more than the integral."""
-    if any(type(arg) is np.ndarray and arg.size > _LARGE_ARRAY for arg in call.args):
-        return None
+    for arg in call.args:
+        if type(arg) is np.ndarray and arg.size > _LARGE_ARRAY:
+            return None
     try:
-        return copy.copy(call_somewhere(call, call.args))
+        value = call_somewhere(call, call.args)
+        return value if type(value) in _REALS else copy.copy(value)
     except Exception:
         return None
 
 
-def trace_and_check(call: Call) -> tuple[Problem, Findings | None]:
-    """Raises TraceError unless the trace is the function at every point that is tried.
-
-    A void problem has no points, and so no findings.
-    """
-    checking.depth += 1
-    try:
-        with np.errstate(all="ignore"):
-            before = _sample(call)  # which also lets the function set up what it keeps
-            problem = trace_call(call)
-            if problem.is_void:
-                return problem, None
-            findings = _Check(problem, call).run()
-            if problem.trace.paths and before is not None and not _is_same(before, _sample(call)):
-                raise TraceError(
-                    "gpuq cannot trace a function whose value changes when its branches are run"
-                    + _place_of(call.function)
-                )
-            return problem, findings
-    finally:
-        checking.depth -= 1
-
-
 def _is_same(before: Any, after: Any) -> bool:
+    if type(before) in _REALS and type(after) in _REALS and before == after:
+        return True
     with contextlib.suppress(TypeError, ValueError):
         return bool(np.all((before == after) | (np.isnan(before) & np.isnan(after))))
     return False

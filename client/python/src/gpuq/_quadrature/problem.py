@@ -1,5 +1,6 @@
 """Traces a call into a problem: graphs for its integrand and its limits."""
 
+import functools
 import itertools
 import math
 import re
@@ -46,7 +47,12 @@ class Problem:
     @property
     def is_void(self) -> bool:
         """There is no point at which to compute anything."""
-        return 0 in self.shape or self.has_nan_limit or any(r.lower is r.upper for r in self.ranges)
+        for each in self.ranges:
+            if each.lower is each.upper:
+                return True
+            if op.NUMBER in (each.lower.operation, each.upper.operation) and self.has_nan_limit:
+                return True
+        return 0 in self.shape
 
     @property
     def refusal(self) -> TraceError | None:
@@ -54,12 +60,15 @@ class Problem:
         return next((error for error in self.trace.raised if isinstance(error, TraceError)), None)
 
 
+_is_variable_name = functools.lru_cache(maxsize=256)(VARIABLE_NAME.fullmatch)
+
+
 def _new_variable(trace: Trace, function: Any, place: int) -> Node:
     """Has the name of the function's argument, for messages and for gpuq.show."""
     code = getattr(function, "__code__", None)
     names = code.co_varnames[hasattr(function, "__self__") : code.co_argcount] if code else ()
-    name = names[place] if place < len(names) and VARIABLE_NAME.fullmatch(names[place]) else "x"
-    while any(name == other.value for other in trace.variables):
+    name = names[place] if place < len(names) and _is_variable_name(names[place]) else "x"
+    while trace.variables and any(name == other.value for other in trace.variables):
         name += "_"
     trace.variables.append(graph.variable(len(trace.variables), name))
     return trace.variables[-1]
@@ -74,7 +83,7 @@ def _as_operand(value: Any, role: str) -> Any:
 
 def _limit(value: Any, shapes: list[tuple[int, ...]]) -> Node:
     if type(value) is float or type(value) is int:
-        return graph.parameter(float(value)) if math.isfinite(value) else graph.number(value)
+        return graph.number(float(value), op.PARAMETER if math.isfinite(value) else op.NUMBER)
     if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError("a limit is masked")
     if not arrays.is_traced(value) and not isinstance(value, str | complex) and np.ndim(value) == 0:
@@ -109,7 +118,7 @@ def _join_options(*_: Any) -> Any:
 
 
 def _resolve(given: Any, outer: Any, args: Any, join: Join, facts: Facts) -> Any:
-    return explore(lambda: given(calls.run, outer, args), join, facts) if callable(given) else given
+    return explore(lambda: given(calls.run, outer, args), join, facts)
 
 
 def _run_integrand(call: Call, arguments: tuple[Any, ...]) -> Any:
@@ -125,14 +134,18 @@ def _run_integrand(call: Call, arguments: tuple[Any, ...]) -> Any:
 def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) -> Problem:
     """Fills `problem`. `trace` is the thread's, and may be in the middle of an outer integrand."""
     outer: tuple[Any, ...] = ()
-    shapes = [array.shape for _, array in problem.swept.values()]
+    shapes = [array.shape for _, array in problem.swept.values()] if problem.swept else []
     facts = Facts(trace.branches.facts if trace.branches else None)
     in_scope, outer_witness = len(trace.variables), trace.witness
     trace.witness = None
     try:
         for depth, axis in enumerate(call.axes):
-            lower, upper = _resolve(axis.limits, outer, args, _join_limits, facts)
-            options = _resolve(axis.options, outer, args, _join_options, facts)
+            limits, options = axis.limits, axis.options
+            if callable(limits):
+                limits = _resolve(limits, outer, args, _join_limits, facts)
+            lower, upper = limits
+            if callable(options):
+                options = _resolve(options, outer, args, _join_options, facts)
             lower, upper = _limit(lower, shapes), _limit(upper, shapes)
             variable = _new_variable(trace, call.function, len(call.axes) - 1 - depth)
             if lower.operation in op.CONSTANTS and upper.operation in op.CONSTANTS:
@@ -143,7 +156,7 @@ def trace_in(trace: Trace, call: Call, args: tuple[Any, ...], problem: Problem) 
         if trace.is_guided and not trace.branches:
             swept = dict(problem.swept.values())
             trace.witness = Witnesses(problem.ranges, swept, np.broadcast_shapes(*shapes))
-        value = explore(lambda: _run_integrand(call, arguments), _join_values, facts)
+        value = explore(functools.partial(_run_integrand, call, arguments), _join_values, facts)
     except UnjoinableError:
         refuse("options of an integral that change with a condition on the variable")
     finally:
@@ -223,7 +236,7 @@ def trace_call(call: Call) -> Problem:
         except Exception as failure:
             failures.append((places, failure))
         if problems and not problems[-1].trace.raised:
-            break
+            return problems[-1]
     if problems:
         return min(problems, key=lambda problem: len(problem.trace.raised))
     refusals = (failure for _, failure in failures if isinstance(failure, TraceError))

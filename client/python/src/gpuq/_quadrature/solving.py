@@ -1,5 +1,6 @@
-"""Sends a checked problem to the daemon; or, inside an integrand, makes it an inner integral."""
+"""Sends a problem to the daemon, and checks it meanwhile; or, inside an integrand, makes it an inner integral."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._client.integrals import IntegralRequest
 from .._formula import graph
 from .._formula import operations as op
 from .._formula.graph import Node
@@ -19,13 +21,16 @@ from ..connecting import default_pool
 from ..errors import FormulaError, LimitError, TraceError
 from . import weights
 from .call import Axis, Call
-from .check import INNER_TOLERANCE, checking, trace_and_check
+from .check import INNER_TOLERANCE, Check, checking
 from .problem import PlainArgumentsNeededError, Problem, sweepable, trace_in
 
 DEFAULT_TOLERANCE = 1.49e-8  # SciPy's, both absolute and relative
 _MOST_COMPONENTS = 1024  # of one request
+# A larger sweep needs its client to feed it, and could hold up the requests that a check makes.
+_MOST_UNATTENDED_ITEMS = 1000
 
 Norm = Callable[[Any], Any]
+Aim = tuple[float, float]  # rtol and atol
 
 
 @dataclass(slots=True)
@@ -37,27 +42,30 @@ class Answer:
     message: str = ""  # why the tolerance was missed
 
 
-def _weigh(problem: Problem) -> None:
+def _weighted(problem: Problem) -> Problem:
     for each in problem.ranges:
         if each.options.get("weight") is None:
             continue
-        factor = weights.factor(each)
-        if np.size(factor) != 1 and problem.is_vector:
-            raise ValueError("an integrand with several values cannot be swept")
-        node = arrays.uniform_node(factor)
-        assert node is not None
-        problem.shape = np.broadcast_shapes(problem.shape, np.shape(factor))
-        problem.outputs = [values.build(op.MULTIPLY, output, node) for output in problem.outputs]
+        with tracing(problem.trace):
+            factor = weights.factor(each)
+            if np.size(factor) != 1 and problem.is_vector:
+                raise ValueError("an integrand with several values cannot be swept")
+            node = arrays.uniform_node(factor)
+            assert node is not None
+            outputs = [values.build(op.MULTIPLY, output, node) for output in problem.outputs]
+        shape = np.broadcast_shapes(problem.shape, np.shape(factor))
+        problem = dataclasses.replace(problem, outputs=outputs, shape=shape)
+    return problem
 
 
 def _bound(writer: Writer, node: Node) -> Any:
-    """A limit or a point, as the pool takes it."""
+    """A limit or a point, as a request takes it."""
     if node.operation in op.CONSTANTS:
         return float(node.value)
     return writer.write_enclosed(node)
 
 
-def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> Answer:
+def _send(problem: Problem, outputs: list[Node], aim: Aim, check: Check) -> Answer:
     writer = Writer()
     formula = writer.write_list(outputs) if problem.is_vector else writer.write(outputs[0])
     ranges, breaks, poles = {}, {}, {}
@@ -70,17 +78,14 @@ def _send(problem: Problem, outputs: list[Node], rtol: float, atol: float) -> An
             poles[name] = [_bound(writer, pole)]
     for variable, array in problem.swept.values():
         writer.params[variable.value] = array
-    result = default_pool().integral(
-        formula,
-        ranges,
-        params=writer.params,
-        arrays=writer.arrays,
-        rtol=rtol,
-        atol=atol,
-        breaks=breaks or None,
-        poles=poles or None,
-        warn=False,
-    )
+    request = IntegralRequest(formula, ranges, writer.params, None)
+    request.set_tolerances(*aim)
+    if breaks:
+        request.set_breaks(breaks)
+    if poles:
+        request.set_poles(poles)
+    request.meanwhile = check.run
+    result = default_pool()._run_integral(request, writer.arrays)
     return Answer(result.value, result.error, result.evaluations, result.status, result.message)
 
 
@@ -101,19 +106,21 @@ def _gathered(parts: list[Answer], shape: tuple[int, ...]) -> Answer:
     )
 
 
-def _integrate(problem: Problem, rtol: float, atol: float) -> Answer:
+def _integrate(problem: Problem, aim: Aim, check: Check) -> Answer:
     outputs, shape = problem.outputs, problem.shape
+    if math.prod(shape) > _MOST_UNATTENDED_ITEMS:
+        check.run()
     if problem.is_vector:
         starts = range(0, len(outputs), _MOST_COMPONENTS)
-        parts = [_send(problem, outputs[i : i + _MOST_COMPONENTS], rtol, atol) for i in starts]
+        parts = [_send(problem, outputs[i : i + _MOST_COMPONENTS], aim, check) for i in starts]
         return _gathered(parts, shape)
-    answer = _send(problem, outputs, rtol, atol)
+    answer = _send(problem, outputs, aim, check)
     if shape:
         answer.value, answer.error = _shaped(answer.value, shape), _shaped(answer.error, shape)
     return answer
 
 
-def _tolerances(problem: Problem) -> tuple[float, float]:
+def _tolerances(problem: Problem) -> Aim:
     rtol = atol = math.inf
     for each in problem.ranges:
         rtol = min(rtol, each.options.get("epsrel", DEFAULT_TOLERANCE))
@@ -123,14 +130,14 @@ def _tolerances(problem: Problem) -> tuple[float, float]:
     return max(float(rtol), 0.0), max(float(atol), 0.0)
 
 
-def _first_aim(rtol: float, atol: float, mass: float, is_inner: bool) -> tuple[float, float]:
+def _first_aim(rtol: float, atol: float, check: Check, is_inner: bool) -> Aim:
     """It may be tighter than what was asked for, which then serves if this is missed."""
     if is_inner:
-        return min(rtol or 1, INNER_TOLERANCE), min(atol, INNER_TOLERANCE * mass)
+        return min(rtol or 1, INNER_TOLERANCE), min(atol, INNER_TOLERANCE * check.survey.mass)
     # The default `epsabs` would accept any answer for an integral that is small in its units.
     # SciPy's first 21 points mostly do far better than that, and its users count on it.
     if atol == DEFAULT_TOLERANCE and rtol:
-        return rtol, min(atol, rtol * mass)
+        return rtol, min(atol, rtol * check.survey.mass)
     return rtol, atol
 
 
@@ -144,20 +151,27 @@ def _of_void(problem: Problem) -> Answer:
 
 
 def _solve(call: Call, norm: Norm | None, is_inner: bool) -> Answer:
-    problem, findings = trace_and_check(call)
-    rtol, atol = _tolerances(problem)
-    if findings is None:
-        return _of_void(problem)
-    with tracing(problem.trace):
-        _weigh(problem)
+    checking.depth += 1
+    try:
+        with np.errstate(all="ignore"):
+            return _solve_checked(Check(call), norm, is_inner)
+    finally:
+        checking.depth -= 1
 
-    aim = _first_aim(rtol, atol, findings.mass, is_inner)
-    answer = _integrate(problem, *aim)
+
+def _solve_checked(check: Check, norm: Norm | None, is_inner: bool) -> Answer:
+    rtol, atol = _tolerances(check.problem)
+    if check.problem.is_void:
+        return _of_void(check.problem)
+    problem = _weighted(check.problem)
+    aim = _first_aim(rtol, atol, check, is_inner)
+    answer = _integrate(problem, aim, check)
+    findings = check.run()
     if answer.status in ("roundoff", "max_evals", "memory"):
         if norm is not None and math.isfinite(size := norm(answer.value)):
             atol = max(atol, rtol * size) / norm(np.ones(problem.shape))
         if (rtol, atol) != aim:
-            answer = _integrate(problem, rtol, atol)
+            answer = _integrate(problem, (rtol, atol), check)
 
     if answer.status == "converged" and not findings.is_compared:
         raise TraceError("gpuq cannot check its trace: an inner integral fails at each point tried")
@@ -174,7 +188,7 @@ def _solve(call: Call, norm: Norm | None, is_inner: bool) -> Answer:
 def _as_inner(trace: Trace, call: Call, norm: Norm | None) -> Answer:
     problem = trace_in(trace, call, call.args, Problem(trace))
     trace.has_inner_integrals = True
-    _weigh(problem)
+    problem = _weighted(problem)
     outputs = problem.outputs
     for each in reversed(problem.ranges):
         outputs = [

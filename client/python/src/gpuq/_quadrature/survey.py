@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ _NOISY_SHARE = 0.3  # of the points: more than the quarter that lie next to a li
 _COMPARISONS = {op.LESS, op.LESS_EQUAL, op.GREATER, op.GREATER_EQUAL}
 _CHOICES = {op.WHERE, op.MIN, op.MAX, op.ABS, op.ATTACHED, *_COMPARISONS}
 _FAR = 1000  # times the median volume of a point: on an infinite range, some hundreds out
+_operation_of, _kind_of = operator.attrgetter("operation"), operator.attrgetter("kind")
 
 
 class Survey:
@@ -34,9 +36,10 @@ class Survey:
 
     def __init__(self, problem: Problem, roots: list[Node]) -> None:
         self._problem, self._roots = problem, roots
-        limits = [end for each in problem.ranges for end in (each.lower, each.upper)]
+        ends = [end for each in problem.ranges for end in (each.lower, each.upper)]
+        limits = [end for end in ends if end.operation not in op.CONSTANTS]
         self._order = graph.in_order(roots + limits, enters_integrals=False)
-        self._operations = {node.operation for node in self._order}
+        self._operations = set(map(_operation_of, self._order))
         self._noise: NDArray[Any] | None = None
         self._has_choices = not self._operations.isdisjoint(_CHOICES)
         self._shape = () if problem.is_vector else problem.shape
@@ -52,12 +55,9 @@ class Survey:
                 node.value.size for node in self._order if node.operation is op.ATTACHED
             )
         self._count = min(count, max(1, _MOST_ELEMENTS // elements // points.ITEMS) * points.ITEMS)
+        swept = dict(self._problem.swept.values())
         self.points = points.spread(
-            self._problem.ranges,
-            dict(self._problem.swept.values()),
-            self._shape,
-            self._order,
-            self._count,
+            self._problem.ranges, swept, self._shape, self._order, self._operations, self._count
         )
         self._values = self.points.values.copy()
         evaluate(self._order, self._values)
@@ -90,13 +90,16 @@ class Survey:
         ]
         if self._has_choices:
             ways = np.zeros(self._count)  # a different sum for each set of sides
-            sides = (side for node in self._order if node.operands for side in self._sides_of(node))
+            choices = (n for n in self._order if n.operation in _CHOICES or n.operation.table_axes)
+            sides = (side for node in choices if node.operands for side in self._sides_of(node))
             for number, side in enumerate(sides):
-                ways += math.sqrt(number + math.pi) * (side[:, 0] if np.ndim(side) == 2 else 0)
-            by_mass = np.argsort(-self.masses)
-            firsts = np.sort(np.unique(ways[by_mass], return_index=True)[1])
-            stride = math.ceil(len(firsts) / _MOST_BRANCHES)
-            rows += by_mass[firsts[::stride]].tolist()
+                if np.ndim(side) == 2:
+                    np.add(ways, math.sqrt(number + math.pi), out=ways, where=side[:, 0])
+            heaviest, left = [], self.masses.copy()
+            while left[row := int(left.argmax())] >= 0:
+                heaviest.append(row)
+                left[ways == ways[row]] = -1
+            rows += heaviest[:: math.ceil(len(heaviest) / _MOST_BRANCHES)]
         if op.INTEGRAL in self._operations:
             rows = np.compress(~self._are_far()[rows], rows).tolist()
         return list(dict.fromkeys(rows))
@@ -109,8 +112,6 @@ class Survey:
 
     def _sides_of(self, node: Node) -> list[Any]:
         """Conditions on which a step's formula changes. A table's does beyond each of its ends."""
-        if node.operation not in _CHOICES and not node.operation.table_axes:
-            return []
         operands = [self._values[operand] for operand in node.operands]
         if node.operation is op.WHERE:
             return [operands[0] != 0]
@@ -147,8 +148,6 @@ class Survey:
 
         The daemon would look for each of the countless places at which such a step changes sign.
         """
-        if not self._problem.trace.paths:
-            return False
         compared = {
             a for node in self._order if node.operation in _COMPARISONS for a in node.operands
         }
@@ -175,16 +174,20 @@ class Survey:
         """NumPy has no integrals, and on a cut the formula's zero may have another sign."""
         if op.INTEGRAL in self._operations:
             return True
+        if op.Kind.COMPLEX not in map(_kind_of, self._order):
+            return False
         for node in self._order:
-            is_on_cut = node.operation.is_on_cut
-            if is_on_cut and node.operands[0].kind is op.Kind.COMPLEX:
+            if (is_on_cut := node.operation.is_on_cut) and node.operands[0].kind is op.Kind.COMPLEX:
                 is_whole_power = type(node.operands[-1].value) is int
                 if not is_whole_power and np.any(is_on_cut(self._values[node.operands[0]])):
                     return True
         return False
 
-    def ask_daemon(self, rows: list[int], rtol: float) -> Integral:
-        """For those rows of the table, each value as the integral of a constant."""
+    def ask_daemon(self, rows: list[int], rtol: float) -> list[Integral]:
+        """For each of those rows of the table, its values as the integral of a constant.
+
+        The head computes that at once, where a sweep would wait for one thread of a GPU.
+        """
 
         def chosen(array: NDArray[Any]) -> Node:
             assert self.points.items is not None
@@ -196,11 +199,15 @@ class Survey:
         for node, column in self.points.values.items():
             if node.operation is op.VARIABLE:
                 writer.params[node.value] = column[rows, 0]
-        return default_pool().integral(
-            formula,
-            {"_unit": (0, 1)},
-            params=writer.params,
-            arrays=writer.arrays,
-            rtol=rtol,
-            warn=False,
-        )
+        columns = {name: np.broadcast_to(each, len(rows)) for name, each in writer.params.items()}
+        return [
+            default_pool().integral(
+                formula,
+                {"_unit": (0, 1)},
+                params={name: column[place] for name, column in columns.items()},
+                arrays=writer.arrays,
+                rtol=rtol,
+                warn=False,
+            )
+            for place in range(len(rows))
+        ]

@@ -14,6 +14,7 @@ from types import (
     MethodDescriptorType,
     MethodType,
     MethodWrapperType,
+    ModuleType,
 )
 from typing import Any
 
@@ -24,6 +25,7 @@ from .arrays import holds_traced, is_traced
 from .effects import MUTABLE
 from .paths import explore_call
 from .state import active, current, is_installed
+from .values import Scalar
 
 _CACHE = type(functools.cache(int))
 _INTEGRATORS = ("quad", "dblquad", "tplquad", "nquad", "quad_vec")
@@ -91,6 +93,8 @@ def run(function: Any, args: tuple[Any, ...]) -> Any:
 
 def _if_traced(real: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **options: Any) -> Any:
+        if len(args) == 1 and type(args[0]) is Scalar:  # as with most calls of `math`
+            return replacement(*args, **options)
         args = tuple(map(arrays.plain, args))
         if holds_traced(args) or holds_traced(options):
             return replacement(*args, **options)
@@ -218,6 +222,8 @@ def _of_builtin_method(method: Any, owner: type, name: str) -> Any:
 def stand_in(function: Any) -> Any:
     """Anything may come here, since a decorator's argument lies where a callable would."""
     kind = type(function)
+    if kind is np.ufunc or (kind is BuiltinFunctionType and function.__module__ is not None):
+        return _of_lasting(function) or function
     if kind is FunctionType:
         package = _package_of(function)
         if package == "gpuq":
@@ -236,9 +242,9 @@ def stand_in(function: Any) -> Any:
         )
     if kind is MethodDescriptorType:
         return _of_builtin_method(function, function.__objclass__, function.__name__)
-    if kind is BuiltinFunctionType and function.__module__ is None:
+    if kind is BuiltinFunctionType:
         return _of_builtin_method(function, type(function.__self__), function.__name__)
-    if kind in (BuiltinFunctionType, np.ufunc, type(np.sum)):
+    if kind is type(np.sum):
         return _of_lasting(function) or function
     if isinstance(function, type):
         if kind is type and (found := _of_lasting(function)):
@@ -282,6 +288,8 @@ def _stand_in_beside_stores(function: Any) -> Any:
 
 def _attribute(pair: tuple[Any, str]) -> Any:
     owner, name = pair
+    if type(owner) is ModuleType:
+        return getattr(owner, name)
     found = getattr(type(owner), name, None)
     if type(found) is functools.cached_property and name not in vars(owner):
         value = stand_in(found.func)(owner)

@@ -68,7 +68,7 @@ class Facts:
     def confine(self, variable: Node, lower: float, upper: float) -> None:
         """To the inside of its range: a value at a limit adds nothing to an integral."""
         if lower != upper:
-            low, high = sorted((lower, upper))
+            low, high = (lower, upper) if lower < upper else (upper, lower)
             self._intervals[variable] = math.nextafter(low, high), math.nextafter(high, low)
 
     def truth_of(self, condition: Node) -> bool | None:

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .._formula import graph
 from .._formula import operations as op
+from .._formula.ufuncs import operations_of
 from . import arrays, values
 from .facts import is_never_nan
 from .paths import raise_where
@@ -18,6 +20,7 @@ from .values import Scalar
 
 _LARGEST_EXPONENT = math.log(sys.float_info.max)
 _LARGEST_GAMMA = 171.6243769563027  # whose gamma is the largest double
+_REAL = op.Kind.REAL
 
 
 def number(value: Any) -> Any:
@@ -105,6 +108,10 @@ _MATH = {
     "ldexp": lambda x, i: x * 2.0**i,
     "remainder": lambda x, y: x - y * np.rint(x / y),
 }
+_UNARY = {
+    **{name: f for name, f in _MATH.items() if isinstance(f, np.ufunc) and f.nin == f.nout == 1},
+    "log": np.log,
+}
 _UNDEFINED_IF: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["log", "log2", "log10"], lambda x, *_: x <= 0),
     **dict.fromkeys(["asin", "acos"], lambda x: abs(x) > 1),
@@ -138,6 +145,21 @@ def _taking(convert: Callable[[Any], Any], function: Callable[..., Any]) -> Call
     return lambda *args, **options: function(*map(convert, args), **options)
 
 
+def _of_math(name: str) -> Callable[..., Any]:
+    """With a short way for the usual call: of one real number, where nothing would catch an error."""
+    general, ufunc = _taking(_real, _MATH[name]), _UNARY.get(name)
+    if ufunc is None:
+        return general
+
+    def call(*args: Any, **options: Any) -> Any:
+        if len(args) == 1 and type(args[0]) is Scalar and not options and not active().handlers:
+            if (node := args[0].node).kind is _REAL:
+                return Scalar(graph.apply(operations_of(ufunc)[0], node))
+        return general(*args, **options)
+
+    return call
+
+
 def _float(value: Any) -> Any:
     value = number(value)
     return value.astype(float) if type(value) is Scalar else float(value)
@@ -154,7 +176,7 @@ def _type(value: Any, *more: Any) -> Any:
 
 # For calls with a traced argument.
 STAND_INS: dict[Any, Callable[..., Any]] = {
-    **{getattr(math, name): _taking(_real, function) for name, function in _MATH.items()},
+    **{getattr(math, name): _of_math(name) for name in _MATH},
     **{getattr(cmath, name): _taking(_complex, function) for name, function in _CMATH.items()},
     math.dist: lambda p, q: _hypot(*(a - b for a, b in zip(p, q, strict=True))),
     cmath.rect: lambda r, phi: _complex(r * np.cos(phi), r * np.sin(phi)),

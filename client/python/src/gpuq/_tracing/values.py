@@ -2,9 +2,10 @@
 
 import cmath
 import functools
+import math
 import numbers
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,6 +21,7 @@ from .paths import decide
 from .state import current, refuse
 
 _PLAIN_TYPES: dict[Kind, type] = {Kind.BOOL: bool, Kind.REAL: float, Kind.COMPLEX: complex}
+_NUMBERS = {float, int, complex, np.float64}
 _LARGEST_UNROLLED_POWER = 32  # as in docs/expressions.md
 
 ROUND = operations_of(np.rint)[0]
@@ -28,12 +30,15 @@ TRUNCATE = operations_of(np.trunc)[0]
 
 def constant(value: Any) -> Node | None:
     """A number that stands in the code is written out; one from elsewhere is a parameter."""
-    if type(value) is np.float64:
+    kind = type(value)
+    if kind is int:
+        return graph.number(value)
+    if kind is np.float64:
         value = float(value)
-    elif type(value) not in (float, int, bool, complex):
+    elif kind is not float and kind is not complex:
         if isinstance(value, np.float32 | np.float16 | np.complex64) and current.trace:
             current.trace.has_single_precision = True
-        if isinstance(value, np.bool_):
+        if isinstance(value, bool | np.bool_):
             value = bool(value)
         elif isinstance(value, numbers.Integral):
             value = int(value)
@@ -43,23 +48,28 @@ def constant(value: Any) -> Node | None:
             value = complex(value)
         else:
             return None
-    if isinstance(value, int) or not cmath.isfinite(value) or value == np.pi:
-        return graph.number(value)
-    is_literal = current.trace is not None and value in current.trace.literals
-    return graph.number(value) if is_literal else graph.parameter(value)
+    trace = current.trace
+    is_fixed = isinstance(value, int) or not cmath.isfinite(value) or value == math.pi
+    is_written = is_fixed or (trace is not None and value in trace.literals)
+    return graph.number(value, op.NUMBER if is_written else op.PARAMETER)
+
+
+def _simpler_power(base: Node, exponent: Node) -> tuple[Node, Node]:
+    power = exponent.value
+    # Written out, a whole or half power is a few multiplications.
+    is_parameter = exponent.operation is op.PARAMETER and type(power) is float
+    if is_parameter and abs(power) <= _LARGEST_UNROLLED_POWER and power % 0.5 == 0:
+        exponent = graph.number(power)
+    # The daemon would look for kinks that are not there.
+    if base.operation is op.ABS and power == 2 and base.operands[0].kind != Kind.COMPLEX:
+        base = base.operands[0]
+    return base, exponent
 
 
 def build(operation: Operation, *operands: Node) -> Node:
-    if operation is op.POWER and operands[1].operation is op.PARAMETER:
-        power = operands[1].value
-        # Written out, a whole or half power is a few multiplications.
-        if type(power) is float and abs(power) <= _LARGEST_UNROLLED_POWER and power % 0.5 == 0:
-            operands = operands[0], graph.number(power)
-    if operation is op.POWER and operands[0].operation is op.ABS and operands[1].value == 2:
-        (inside,) = operands[0].operands
-        if inside.kind != Kind.COMPLEX:  # the daemon would look for kinks that are not there
-            operands = inside, operands[1]
-    if operation is op.WHERE and operands[0].operation is op.NUMBER:
+    if operation is op.POWER:
+        operands = _simpler_power(*operands)
+    elif operation is op.WHERE and operands[0].operation is op.NUMBER:
         return operands[1] if operands[0].value else operands[2]
     try:
         return graph.apply(operation, *operands)
@@ -114,15 +124,14 @@ class Traced(Operators):
     def kind(self) -> Kind:
         raise NotImplementedError
 
-    def _apply(self, operation: Operation, *operands: Any) -> Any:
-        return apply(operation, *operands)
+    _apply = staticmethod(apply)
 
     def _refuse(self, construct: str) -> NoReturn:
         refuse(construct)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "__call__" and not options and ufunc is not np.matmul:
-            return super().__array_ufunc__(ufunc, method, *inputs)
+            return self._call_ufunc(ufunc, inputs)
         return _later("numpy_functions").call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
@@ -185,6 +194,23 @@ class Traced(Operators):
         return int(float(self))
 
 
+def _arithmetic(operation: Operation) -> tuple[Callable[[Any, Any], Any], ...]:
+    """An operator of Scalar and its reflection, with a short way for most steps of a trace."""
+
+    def forward(self: "Scalar", other: Any) -> Any:
+        node = other.node if type(other) is Scalar else type(other) in _NUMBERS and constant(other)
+        if node:
+            return Scalar(graph.arithmetic(operation, self.node, node))
+        return apply(operation, self, other)
+
+    def reflected(self: "Scalar", other: Any) -> Any:
+        if type(other) in _NUMBERS and (node := constant(other)):
+            return Scalar(graph.arithmetic(operation, node, self.node))
+        return apply(operation, other, self)
+
+    return forward, reflected
+
+
 class Scalar(Traced):
     """A number that depends on a variable. It passes for a float, a complex or a bool."""
 
@@ -193,6 +219,11 @@ class Scalar(Traced):
 
     def __init__(self, node: Node) -> None:
         self.node = node
+
+    __add__, __radd__ = _arithmetic(op.ADD)
+    __sub__, __rsub__ = _arithmetic(op.SUBTRACT)
+    __mul__, __rmul__ = _arithmetic(op.MULTIPLY)
+    __truediv__, __rtruediv__ = _arithmetic(op.DIVIDE)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
