@@ -4,8 +4,9 @@
 
 #include "daemon/quadrature/inner_task.cuh"
 
-/* Fills in the INNER_SAMPLE_SIZE numbers of the sample at `t`. */
-typedef void inner_sample_fn(void *context, double t, double *sample);
+/* Fills in a row of INNER_SAMPLE_SIZE numbers for each point, of which there are at most
+ * RULE_SAMPLES. */
+typedef void inner_sample_fn(void *context, const double *t, int count, double *rows);
 
 /* See inner.cuh for `work_left`. */
 struct inner_result inner_integrate(const struct inner_task *task, double *work_left,

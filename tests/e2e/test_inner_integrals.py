@@ -6,6 +6,8 @@ import mpmath
 import numpy as np
 import pytest
 
+from harness import WITH_METRICS
+
 slow = pytest.mark.slow
 PI, ROOT_PI = math.pi, math.sqrt(math.pi)
 
@@ -34,6 +36,25 @@ def test_a_divergent_one_is_named_with_its_place(pool):
     answer = pool.ask("integrate", *POWER, "--param", "p=-1.5", exit=3)
     assert answer["status"] == "divergent" and answer["value"] == "nan"
     assert answer["message"].startswith("the inner integral(t=0:1, abs(t - x)^p) fails at x = ")
+
+
+ON_THE_HEAD = {
+    "integral(t=0:x, exp(-t))": 1 / math.e,
+    "x*integral(t=0:x, x*t) + integral(t=x:2, t)": 1 / 10 + 11 / 6,  # `x` outlasts each turn
+    "sum(i=1:3, integral(t=0:x, i*t^2))": 1 / 2,
+    "integral(t=0:1, abs(t-x))": 1 / 3,
+}
+
+
+def test_the_head_samples_a_few_panels_itself_and_kernels_take_more(start_daemon):
+    daemon = start_daemon(0, config=WITH_METRICS)
+    before = daemon.launches()
+    for formula, truth in ON_THE_HEAD.items():
+        assert_honest(daemon.ask("integrate", formula, "x=0:1"), truth)
+    assert daemon.launches() == before
+    waves = daemon.ask("integrate", "integral(t=0:x, exp(-t)) + cos(400*x)", "x=0:1")
+    assert_honest(waves, 1 / math.e + math.sin(400) / 400)
+    assert daemon.launches() != before
 
 
 def test_a_limit_that_fails_is_an_ending(pool):

@@ -2,11 +2,13 @@
  * depend on no variable, so all the points take the same steps. */
 #include "daemon/formula/eval/columns.h"
 
+#include "daemon/formula/eval/integral.h"
 #include "daemon/formula/eval/real.h"
-#include "daemon/formula/eval/walk.h"
 #include "daemon/formula/functions/functions.h"
+#include "daemon/quadrature/inner_on_host.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct point_column {
@@ -24,6 +26,7 @@ struct column_points {
     struct point_column x;
     const struct expr_node *steps;
     const struct expr_table *tables;
+    struct point_column inner_work_left;
 };
 
 static void set_whole(void *out, double whole)
@@ -81,6 +84,14 @@ WALKER void apply(void *out, const struct expr_node *step, const void *first, co
         EACH(a[i] * b[i]);
     else if (step->op == EXPR_DIVIDE)
         EACH(a[i] / b[i]);
+    else if (step->op == EXPR_NEGATE)
+        EACH(-a[i]);
+    else if (step->op == EXPR_ABS)
+        EACH(fabs(a[i]));
+    else if (step->op == EXPR_LESS)
+        EACH(a[i] < b[i]);
+    else if (step->op == EXPR_WHERE)
+        EACH(a[i] != 0 ? b[i] : c[i]);
     else if (step->op == EXPR_CALL && function_arity(step->function) == 1)
         EACH(step->function->value.of_one(a[i]));
     else if (is_whole_power(step, points->steps))
@@ -91,8 +102,95 @@ WALKER void apply(void *out, const struct expr_node *step, const void *first, co
     *(struct point_column *)out = result;
 }
 
+static bool integrate(const struct integral_walk *walk);
+
 static const struct number_kind columns = {
-    sizeof(struct point_column), COLUMN_POINTS, set_whole, get_whole, load, .apply = apply};
+    sizeof(struct point_column), COLUMN_POINTS, set_whole, get_whole, load, apply, integrate, NULL};
+
+static bool walk_columns(struct evaluator *evaluator, const struct schedule *schedule,
+                         expr_id first, expr_id end, struct column_points *points)
+{
+    return walk_steps(&columns, evaluator, schedule, first, end, points);
+}
+
+/* ---- Inner integrals. As in a kernel, the points take turns, and a failure has no appeal. ---- */
+
+struct inner_turn {
+    const struct integral_walk *walk;
+    struct column_points points; /* all are the one whose turn it is */
+    const struct inner_task *task;
+    double *work_left;
+};
+
+static void sample_together(void *context, const double *t, int count, double *rows)
+{
+    struct inner_turn *turn = context;
+    const struct integral_walk *walk = turn->walk;
+    const struct expr_node *steps = walk->program->steps, *opening = &steps[walk->opening];
+    const struct expr_node *closing = &steps[opening->d];
+    struct point_column *values = walk_value(&columns, walk->evaluator, 0);
+    for (int i = 0; i < COLUMN_POINTS; i++)
+        values[walk->opening].at[i] = t[MIN(i, count - 1)];
+    graph_pace(walk->evaluator->graph, (size_t)(COLUMN_POINTS * opening->number));
+    if (pacer_has_failed(&walk->evaluator->graph->pacer) ||
+        !walk_columns(walk->evaluator, walk->program, walk->opening + 1, opening->d,
+                      &turn->points)) {
+        *turn->work_left = 0;
+        return;
+    }
+    const int watched = turn->task->layout.count;
+    for (int i = 0; i < count; i++, rows += INNER_SAMPLE_SIZE(watched)) {
+        rows[0] = values[closing->b].at[i];
+        rows[1 + watched] = values[closing->c].at[i];
+        for (expr_id at = closing->watched; at != EXPR_NONE; at = steps[at].b)
+            rows[watched_place(&steps[at])] =
+                watched_value(walk->evaluator, &steps[at], values[steps[at].a].at[i]);
+    }
+}
+
+/* `outside` has the values of the steps before the opening. */
+static struct inner_result take_turn(const struct integral_walk *walk,
+                                     const struct point_column *outside, int place)
+{
+    struct column_points *points = walk->point;
+    struct point_column *values = walk_value(&columns, walk->evaluator, 0);
+    const struct expr_node *opening = &walk->program->steps[walk->opening];
+    graph_pace(walk->evaluator->graph, (size_t)walk->opening * COLUMN_POINTS);
+    for (expr_id at = 0; at < walk->opening; at++)
+        set_whole(&values[at], outside[at].at[place]);
+    const struct inner_task task =
+        walk_inner_task(walk, outside[opening->b].at[place], outside[opening->c].at[place]);
+    struct inner_turn turn = {walk, *points, &task, &points->inner_work_left.at[place]};
+    set_whole(&turn.points.x, points->x.at[place]);
+    return inner_integrate(&task, turn.work_left, sample_together, &turn);
+}
+
+static bool integrate(const struct integral_walk *walk)
+{
+    const struct column_points *points = walk->point;
+    struct point_column *values = walk_value(&columns, walk->evaluator, 0);
+    const expr_id end = walk->program->steps[walk->opening].d;
+    const struct expr_node *closing = &walk->program->steps[end];
+    const size_t bytes = (size_t)walk->opening * sizeof *values;
+    struct point_column *outside = malloc(bytes), integrals;
+    if (!outside) {
+        evaluator_lack_memory(walk->evaluator);
+        return false;
+    }
+    memcpy(outside, values, bytes);
+    struct inner_result result = take_turn(walk, outside, 0);
+    for (int i = 0; i < COLUMN_POINTS; i++) {
+        if (i > 0 && closing->variables && points->x.at[i] != points->x.at[i - 1])
+            result = take_turn(walk, outside, i);
+        integrals.at[i] = closing->gives_error ? result.error : result.value;
+    }
+    memcpy(values, outside, bytes);
+    free(outside);
+    values[end] = integrals;
+    return !pacer_has_failed(&walk->evaluator->graph->pacer);
+}
+
+/* ---- Programs ---- */
 
 gpuq_status columns_prepare(const struct expr_graph *graph, const expr_id *roots, size_t count,
                             struct column_program **out, gpuq_error *err)
@@ -107,11 +205,14 @@ gpuq_status columns_prepare(const struct expr_graph *graph, const expr_id *roots
     for (size_t k = 0; k < count; k++)
         program->root_steps[k] = schedule->step_of[roots[k]];
     program->cost = schedule->cost + (double)count;
-    for (const struct expr_node *step = schedule->steps; step < schedule->steps + schedule->count;
-         step++) {
+    for (expr_id at = 0, end_of_integral = 0; at < schedule->count; at++) {
+        const struct expr_node *step = &schedule->steps[at];
         graph_pace(graph, 1);
-        if (step_opens_integral(step) || (step->op != EXPR_NUMBER && expr_needs_int128(step)))
+        if ((step_opens_integral(step) && at < end_of_integral) ||
+            (step->op != EXPR_NUMBER && expr_needs_int128(step)))
             program->cost = INFINITY;
+        if (step_opens_integral(step))
+            end_of_integral = step->d;
     }
     free(schedule->step_of);
     program->schedule.step_of = NULL;
@@ -136,6 +237,11 @@ double columns_cost(const struct column_program *program)
     return program->cost;
 }
 
+bool columns_are_mostly_integrals(const struct column_program *program)
+{
+    return program->schedule.integral_cost > program->cost / 2;
+}
+
 gpuq_status columns_evaluate(struct evaluator *evaluator, const struct column_program *program,
                              const double *x, size_t count, double *out, gpuq_error *err)
 {
@@ -148,7 +254,8 @@ gpuq_status columns_evaluate(struct evaluator *evaluator, const struct column_pr
         for (size_t i = 0; i < COLUMN_POINTS; i++)
             points.x.at[i] = x[MIN(first + i, count - 1)];
         graph_pace(evaluator->graph, (size_t)(COLUMN_POINTS * program->cost));
-        if (!walk_steps(&columns, evaluator, schedule, 0, schedule->count, &points))
+        set_whole(&points.inner_work_left, INNER_MOST_WORK(schedule->cost));
+        if (!walk_columns(evaluator, schedule, 0, schedule->count, &points))
             break;
         for (size_t k = 0; k < program->root_count; k++) {
             const struct point_column *values =

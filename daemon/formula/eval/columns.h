@@ -18,8 +18,9 @@ gpuq_status columns_prepare(const struct expr_graph *graph, const expr_id *roots
 void columns_free(struct column_program *program);
 
 /* Of one point, in additions. It is infinite, and the program must not be run, if the formulas have
- * inner integrals, or integers that doubles cannot hold. */
+ * an inner integral in another, or integers that doubles cannot hold. */
 double columns_cost(const struct column_program *program);
+bool columns_are_mostly_integrals(const struct column_program *program); /* by cost */
 
 /* Sets out[i * roots + k] to root k at x[i]. That is no part of the evaluator's `work`. */
 gpuq_status columns_evaluate(struct evaluator *evaluator, const struct column_program *program,

@@ -94,9 +94,16 @@ static void note_size(struct quadrature_walk *q, double t, double sample)
     compute(q, q->largest, EXPR_MAX, q->largest, q->spare);
 }
 
-static void sample_at(void *context, double t, double *sample)
+double watched_value(const struct evaluator *evaluator, const struct expr_node *watch, double g)
 {
-    struct quadrature_walk *q = context;
+    if (watch->degree != FEATURE_AT_KNOTS)
+        return g;
+    const struct expr_table *table = &evaluator->tables[watch->slot];
+    return scalar_knot_position(table->xs, table->count, g);
+}
+
+static void sample_at(struct quadrature_walk *q, double t, double *sample)
+{
     const struct integral_walk *walk = q->walk;
     const struct expr_node *steps = walk->program->steps;
     void *index = value_at(q, walk->opening);
@@ -111,13 +118,20 @@ static void sample_at(void *context, double t, double *sample)
     sample[1 + q->watched] = scaled_at(q, q->closing->c);
     if (q->bridge->is_wide)
         note_size(q, t, sample[0]);
-    for (expr_id at = q->closing->watched; at != EXPR_NONE; at = steps[at].b) {
-        double g = double_at(q, steps[at].a);
-        if (steps[at].degree == FEATURE_AT_KNOTS) {
-            const struct expr_table *table = &walk->evaluator->tables[steps[at].slot];
-            g = scalar_knot_position(table->xs, table->count, g);
-        }
-        sample[1 + (int)steps[at].number] = g;
+    for (expr_id at = q->closing->watched; at != EXPR_NONE; at = steps[at].b)
+        sample[watched_place(&steps[at])] =
+            watched_value(walk->evaluator, &steps[at], double_at(q, steps[at].a));
+}
+
+static void sample_in_turn(void *context, const double *t, int count, double *rows)
+{
+    struct quadrature_walk *q = context;
+    const size_t size = INNER_SAMPLE_SIZE((size_t)q->watched);
+    for (int i = 0; i < count; i++, rows += size) {
+        if (i > 0 && t[i] == t[i - 1]) /* in a panel of a few doubles */
+            memcpy(rows, rows - size, size * sizeof *rows);
+        else
+            sample_at(q, t[i], rows);
     }
 }
 
@@ -130,7 +144,7 @@ static struct inner_result run_loop(struct quadrature_walk *q, const struct inne
         q->has_overflow = q->has_ordinary_sample = false;
         set_double(q, q->largest, 0);
         struct inner_result result =
-            inner_integrate(task, &evaluator->inner_work_left, sample_at, q);
+            inner_integrate(task, &evaluator->inner_work_left, sample_in_turn, q);
         if (scalings == 0)
             unscaled = result;
         if (isnan(result.value) && isinf(unscaled.value)) {
@@ -229,16 +243,22 @@ static struct inner_result appeal_against(struct quadrature_walk *q, const struc
     return appeal.result;
 }
 
+struct inner_task walk_inner_task(const struct integral_walk *walk, double lower, double upper)
+{
+    return (struct inner_task){lower,
+                               upper,
+                               walk->evaluator->graph->inner_rtol,
+                               schedule_sample_cost(walk->program, walk->opening),
+                               schedule_watch_layout(walk->program, walk->opening),
+                               schedule_dampers(walk->program, walk->opening)};
+}
+
 static struct inner_task task_of(struct quadrature_walk *q)
 {
-    const struct integral_walk *walk = q->walk;
-    double rtol = walk->evaluator->graph->inner_rtol;
-    struct inner_task task = {double_at(q, q->opening->b),
-                              double_at(q, q->opening->c),
-                              is_constant(q->closing) ? fmin(rtol, CONSTANT_RTOL) : rtol,
-                              schedule_sample_cost(walk->program, walk->opening),
-                              schedule_watch_layout(walk->program, walk->opening),
-                              schedule_dampers(walk->program, walk->opening)};
+    struct inner_task task =
+        walk_inner_task(q->walk, double_at(q, q->opening->b), double_at(q, q->opening->c));
+    if (is_constant(q->closing))
+        task.rtol = fmin(task.rtol, CONSTANT_RTOL);
     q->watched = task.layout.count;
     q->is_by_offsets =
         q->bridge->is_wide && fabs(task.upper - task.lower) < NARROW_SHARE * fabs(task.lower);

@@ -15,6 +15,15 @@ struct number_bridge {
 
 bool walk_quadrature(const struct integral_walk *walk, const struct number_bridge *bridge);
 
+struct inner_task walk_inner_task(const struct integral_walk *walk, double lower, double upper);
+
+/* The place in a sample of what this step watches, and its value there. */
+static inline int watched_place(const struct expr_node *watch)
+{
+    return 1 + (int)watch->number;
+}
+double watched_value(const struct evaluator *evaluator, const struct expr_node *watch, double g);
+
 /* Takes the body's steps once, at the value that the opening has. */
 bool walk_integral_body(const struct integral_walk *walk, const struct number_kind *kind);
 

@@ -382,11 +382,27 @@ static void load(void *out, const struct expr_node *leaf, double value, void *po
     store(&stored->wide, loaded);
 }
 
+/* As in the side of a `where` that is not taken. On Intel's processors, each operation on a NaN in
+ * long doubles takes hundreds of cycles. */
+WALKER bool passes_nan_on(const struct expr_node *step, const struct spanned *a,
+                          const struct spanned *b)
+{
+    return (step->op == EXPR_ADD || step->op == EXPR_SUBTRACT || step->op == EXPR_MULTIPLY ||
+            step->op == EXPR_DIVIDE) &&
+           isunordered(a->wide.change, b->wide.change);
+}
+
 static void apply(void *out, const struct expr_node *step, const void *first, const void *second,
                   const void *third, void *context)
 {
     const struct spanned *a = first, *b = second, *c = third;
     struct wide_point *point = context;
+    if (passes_nan_on(step, a, b)) {
+        point->fails_on_lost_digits |= (!isnan(a->wide.change) && is_lost(a->wide)) ||
+                                       (!isnan(b->wide.change) && is_lost(b->wide));
+        *(struct spanned *)out = (struct spanned){{0, NAN, NAN}, 0};
+        return;
+    }
     struct wide result = take_step(step, a->wide, b->wide, c->wide, point);
     if (point->snaps && is_rounded_zero(step, a, b))
         result = with_noise(

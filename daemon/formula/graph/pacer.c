@@ -18,12 +18,14 @@ void pacer_pause(struct pacer *pacer)
         return;
     /* Other jobs raise flags as well, which wide numbers must not take for their own. */
     fexcept_t flags;
-    (void)fegetexceptflag(&flags, FE_ALL_EXCEPT); /* these two cannot fail */
+    const int raised = fetestexcept(FE_ALL_EXCEPT);
+    (void)fegetexceptflag(&flags, FE_ALL_EXCEPT); /* neither this nor setting them can fail */
     if (pacer_has_failed(pacer))
         (void)pacer->pause(pacer->context, NULL);
     else
         pacer->failure.status = pacer->pause(pacer->context, &pacer->failure);
-    (void)fesetexceptflag(&flags, FE_ALL_EXCEPT);
+    if (fetestexcept(FE_ALL_EXCEPT) != raised) /* setting costs more than most pauses */
+        (void)fesetexceptflag(&flags, FE_ALL_EXCEPT);
 }
 
 static size_t next_piece(struct pacer *pacer, size_t bytes_left)

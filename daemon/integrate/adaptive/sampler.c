@@ -17,7 +17,9 @@ enum {
      * bounds the waste where the parts want different panels. */
     MOST_GROUP_WASTE = 4,
     MOST_SCREENED_COST = 20000, /* up to which the host looks for overflow itself */
-    ROOT_COST = 8,              /* of bringing a value back, in additions */
+    MOST_HEAD_PANELS = 8,
+    MOST_HEAD_INTEGRAL_WORK = 1 << 23, /* in additions: a few milliseconds */
+    ROOT_COST = 8,                     /* of bringing a value back, in additions */
 };
 
 #define MOST_ALARM_SHARE 0.25 /* of the cost; beyond it, weighing the loss itself is quicker */
@@ -29,7 +31,7 @@ struct sampler {
     size_t part_count, group_count;
     struct root_list *lists[PROBE_COUNT]; /* of each group */
     struct points_kernel kernels[PROBE_COUNT];
-    struct column_program *on_head; /* for the samples of the group in hand */
+    struct column_program *on_head[PROBE_COUNT]; /* for the group in hand */
     struct loop_watches loops;
     bool
         lists_range_loss; /* of every costly part: from the start, or once some step leaves range */
@@ -41,6 +43,14 @@ struct sampler {
     uint64_t version;
 };
 
+static void forget_programs(struct sampler *sampler)
+{
+    for (int probe = 0; probe < PROBE_COUNT; probe++) {
+        columns_free(sampler->on_head[probe]);
+        sampler->on_head[probe] = NULL;
+    }
+}
+
 static void release(struct sampler *sampler)
 {
     for (int probe = 0; probe < PROBE_COUNT; probe++) {
@@ -51,7 +61,7 @@ static void release(struct sampler *sampler)
         free(sampler->lists[probe]);
         points_release(&sampler->kernels[probe]);
     }
-    columns_free(sampler->on_head);
+    forget_programs(sampler);
     loop_watches_release(&sampler->loops);
     memo_clear(&sampler->samples);
     free(sampler->parts);
@@ -64,9 +74,9 @@ static size_t forget_run(struct sampler *sampler)
         return 0;
     memo_clear(&sampler->samples);
     sampler->samples.job = sampler->loops.sightings.job = NULL;
-    size_t bytes = sizeof *sampler + columns_bytes(sampler->on_head) +
-                   sampler->part_count * sizeof *sampler->parts;
+    size_t bytes = sizeof *sampler + sampler->part_count * sizeof *sampler->parts;
     for (int probe = 0; probe < PROBE_COUNT; probe++) {
+        bytes += columns_bytes(sampler->on_head[probe]);
         sampler->kernels[probe].kernel = NULL; /* which was the job's */
         for (size_t i = 0; i < sampler->part_count; i++)
             bytes += sampler->parts[i].column_counts[probe] * 2 * sizeof(expr_id);
@@ -254,10 +264,8 @@ gpuq_status sampler_begin_run(const struct run *run, const struct sampled_part *
         memo_clear(&sampler->loops.sightings);
     if (is_stale || part->group != sampler->group)
         memo_clear(&sampler->samples);
-    if (part->group != sampler->group) {
-        columns_free(sampler->on_head);
-        sampler->on_head = NULL;
-    }
+    if (part->group != sampler->group)
+        forget_programs(sampler);
     sampler->version = siblings ? siblings->version : 0;
     sampler->group = part->group;
     return GPUQ_OK;
@@ -362,6 +370,13 @@ static void hand_over(struct mesh *mesh, const struct probe_batch *batch, struct
     batch->pass->take(mesh, panel, batch->own);
 }
 
+/* In a kernel one thread takes a whole inner integral, a hundred times more slowly than the head
+ * does, and slower again while it is interpreted. So a few panels of those are sooner done here. */
+static bool integrals_suit_head(double points, double cost)
+{
+    return points <= MOST_HEAD_PANELS * RULE_SAMPLES && points * cost <= MOST_HEAD_INTEGRAL_WORK;
+}
+
 /* The group's formulas, at the first so many of the batch's points. */
 static gpuq_status evaluate(const struct mesh *mesh, const struct probe_batch *batch, size_t count,
                             gpuq_error *err)
@@ -369,13 +384,18 @@ static gpuq_status evaluate(const struct mesh *mesh, const struct probe_batch *b
     struct sampler *sampler = mesh->part->sampler;
     const struct integral *integral = mesh->run->integral;
     enum panel_probe probe = batch->pass->probe;
-    if (probe == PROBE_SAMPLES && work_suits_head((double)count, integral->cost + SAMPLE_COST)) {
-        if (!sampler->on_head)
-            TRY(columns_prepare(integral->graph, batch->list->roots, batch->list->count,
-                                &sampler->on_head, err));
-        if (work_suits_head((double)count, columns_cost(sampler->on_head) + SAMPLE_COST))
-            return columns_evaluate(integral->evaluator, sampler->on_head, batch->x, count,
-                                    batch->values, err);
+    struct column_program **program = &sampler->on_head[probe];
+    const double points = (double)count;
+    if (work_suits_head(points, integral->cost + SAMPLE_COST) ||
+        (integral->graph->has_integrals && integrals_suit_head(points, integral->cost))) {
+        if (!*program)
+            TRY(columns_prepare(integral->graph, batch->list->roots, batch->list->count, program,
+                                err));
+        const double cost = columns_cost(*program) + SAMPLE_COST;
+        if (work_suits_head(points, cost) ||
+            (columns_are_mostly_integrals(*program) && integrals_suit_head(points, cost)))
+            return columns_evaluate(integral->evaluator, *program, batch->x, count, batch->values,
+                                    err);
     }
     return points_evaluate(mesh->run->job, integral, &sampler->kernels[probe], mesh->part->group,
                            batch->x, count, batch->values, err);
