@@ -31,10 +31,16 @@ static gpuq_status tell_if_ending(struct job *job, uint64_t now_ns, gpuq_error *
     return status;
 }
 
+/* A newcomer is mostly small, so it need not wait out a long turn. */
+static bool is_turn_over(const struct scheduler *scheduler, uint64_t now_ns)
+{
+    return now_ns >= scheduler->turn_end_ns - (scheduler->has_news ? TURN_NS - LEAST_TURN_NS : 0);
+}
+
 gpuq_status job_pause(struct job *job, gpuq_error *err)
 {
     uint64_t now_ns = clock_now_ns();
-    if (now_ns >= job->scheduler->turn_end_ns) {
+    if (is_turn_over(job->scheduler, now_ns)) {
         fiber_yield(job->fiber);
         now_ns = clock_now_ns();
     }

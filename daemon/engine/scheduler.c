@@ -13,7 +13,6 @@ enum {
     DISK_THREADS = 4,
 };
 
-#define TURN_NS NS_PER_MS
 #define SPIN_NS (500 * NS_PER_US)
 #define STALL_CHECK_NS (10 * NS_PER_MS)
 

@@ -7,8 +7,12 @@
 #include "daemon/engine/leases.h"
 #include "daemon/engine/scheduler.h"
 #include "daemon/engine/shares.h"
+#include "proto/common/clock.h"
 
 #include <pthread.h>
+
+#define TURN_NS NS_PER_MS
+#define LEAST_TURN_NS (TURN_NS / 10)
 
 enum {
     BUSY_SPARE_FIBERS = 256 /* small jobs that wait for a worker hold one each */
