@@ -125,11 +125,13 @@ def test_every_kernel_has_an_interpreter_with_a_small_stack(tmp_path):
 def test_compute_sanitizer_finds_nothing(backend, start_daemon, tool, form):
     if backend != "cuda" or not shutil.which("compute-sanitizer"):
         pytest.skip("needs the CUDA back end and compute-sanitizer")
-    daemon = start_daemon(2, config={"head_computes": True, "kernels": form},
-                          rank_prefix=["compute-sanitizer", "--tool", tool])
-    for request in ONE_OF_EACH + VARIANTS:
-        daemon.ask(*request.split())
-    daemon.stop()
+    # The first run fills the cache, since a compiler's process does not end under the sanitizer.
+    for prefix in [], ["compute-sanitizer", "--tool", tool]:
+        daemon = start_daemon(2, config={"head_computes": True, "kernels": form},
+                              rank_prefix=prefix)
+        for request in ONE_OF_EACH + VARIANTS:
+            daemon.ask(*request.split())
+        daemon.stop()
     summaries = re.findall(r"SUMMARY: (\d+) (?:errors|hazards)", daemon.log())
     assert summaries == ["0", "0"], daemon.log()
 
