@@ -347,7 +347,10 @@ def test_a_loose_inner_integral_that_is_constant_passes_the_check():
 
 def test_a_check_that_fails_cancels_the_job_that_runs_meanwhile(daemon):
     calls, cancelled = itertools.count(), daemon.log().count("outcome=cancelled")
-    drifting = lambda y, x: np.sin(1e7 * x * y) + next(calls)
+
+    def drifting(y, x):
+        return np.sin(1e7 * x * y) + next(calls)
+
     with pytest.raises(gpuq.TraceError, match="cannot trust"):
         integrate.dblquad(drifting, 0, 1, 0, 1, epsabs=0, epsrel=1e-13)
     wait_until(lambda: daemon.log().count("outcome=cancelled") > cancelled, "the job's end", 10)

@@ -7,8 +7,8 @@ from typing import Any, NoReturn, Self, Unpack
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpuq import _warn, errors
-from gpuq._client import queries, reductions
 from gpuq._client import arrays as resident
+from gpuq._client import queries, reductions
 from gpuq._client.arrays import Description, Destination
 from gpuq._client.connections import Connections
 from gpuq._client.daemons import PrivateDaemon

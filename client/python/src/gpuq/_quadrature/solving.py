@@ -1,4 +1,4 @@
-"""Sends a problem to the daemon, and checks it meanwhile; or, inside an integrand, makes it an inner integral."""
+"""Has the daemon solve a problem while it is checked; or makes it an inner integral."""
 
 import dataclasses
 import math

@@ -146,15 +146,15 @@ def _taking(convert: Callable[[Any], Any], function: Callable[..., Any]) -> Call
 
 
 def _of_math(name: str) -> Callable[..., Any]:
-    """With a short way for the usual call: of one real number, where nothing would catch an error."""
+    """With a short way for the usual call: of one real number, with no `except` around it."""
     general, ufunc = _taking(_real, _MATH[name]), _UNARY.get(name)
     if ufunc is None:
         return general
 
     def call(*args: Any, **options: Any) -> Any:
-        if len(args) == 1 and type(args[0]) is Scalar and not options and not active().handlers:
-            if (node := args[0].node).kind is _REAL:
-                return Scalar(graph.apply(operations_of(ufunc)[0], node))
+        is_usual = len(args) == 1 and type(args[0]) is Scalar and args[0].node.kind is _REAL
+        if is_usual and not options and not active().handlers:
+            return Scalar(graph.apply(operations_of(ufunc)[0], args[0].node))
         return general(*args, **options)
 
     return call
