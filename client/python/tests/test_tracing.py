@@ -373,7 +373,7 @@ def test_a_captured_number_is_read_at_each_call_and_leaves_the_formula_alone(poo
     formulas, real = set(), gpuq.Pool._run_integral
 
     def run_integral(self, request, arrays):
-        formulas.add(request.text())
+        formulas.add(tuple(request.texts))
         return real(self, request, arrays)
 
     monkeypatch.setattr(gpuq.Pool, "_run_integral", run_integral)

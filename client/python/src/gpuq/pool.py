@@ -140,10 +140,8 @@ class Pool:
     def _run_integral(
         self, request: IntegralRequest, arrays: Mapping[str, ArrayLike] | None
     ) -> Integral:
-        if not arrays:
-            return self._connections.use(request.run)
         setting = Setting(request.options.timeout_ms, request.progress)
-        return self._connections.use_with(arrays, request.text, setting, request.run)
+        return self._connections.use_with_any(arrays, request.texts, setting, request.run)
 
     def reduce(
         self,

@@ -51,7 +51,7 @@ def _real(value: Any, name: str) -> NDArray[Any]:
 class IntegralRequest:
     """The caller fills in the plain fields of `options`, and may give work to do `meanwhile`."""
 
-    __slots__ = "_definitions", "_swept", "_texts", "meanwhile", "options", "progress"
+    __slots__ = "_definitions", "_swept", "meanwhile", "options", "progress", "texts"
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class IntegralRequest:
         self.meanwhile: Callable[[], object] | None = None
         self.options = options = abi.IntegrateOptions(_OPTIONS_SIZE, encode(formula))
         options.any_shape = 1
-        self._texts = [formula]
+        self.texts = [formula]
         self._definitions: dict[str, str] = {}
         self._swept = set_parameters(options, params) if params else {}
         if self._swept:
@@ -72,9 +72,6 @@ class IntegralRequest:
             options.formula = encode("".join(self._definitions.values()) + formula)
         options.ranges = listed(abi.Range, [self._range(*each) for each in ranges.items()])
         options.range_count = len(ranges)
-
-    def text(self) -> str:
-        return "\n".join(self._texts)
 
     def set_tolerances(self, rtol: float | None, atol: float) -> None:
         if rtol is not None:
@@ -109,7 +106,7 @@ class IntegralRequest:
 
     def _formula(self, text: str) -> bytes:
         """Of a limit, a break or a pole."""
-        self._texts.append(text)
+        self.texts.append(text)
         needed = "".join(line for name, line in self._definitions.items() if name in text)
         return encode(f"({needed}{text}\n)" if needed else text)
 

@@ -98,13 +98,10 @@ class Check:
             )
 
     def _compare_items(self) -> Findings:
-        if not self.problem.shape:
-            return self._compare({})
         swept = {place: array for place, (_, array) in self.problem.swept.items()}
-        if not self.problem.is_vector:
+        if self.problem.shape and not self.problem.is_vector:
             # With a large array, each real call would cost more than the whole sweep does.
-            args = enumerate(self.call.args)
-            large = {at: a for at, a in args if type(a) is np.ndarray and a.size > _LARGE_ARRAY}
+            large = {at: arg for at, arg in enumerate(self.call.args) if _is_large(arg)}
             if large:
                 with contextlib.suppress(Exception):  # the function may need them whole
                     return self._compare(swept | large)
@@ -120,19 +117,12 @@ class Check:
             expected = survey.table.take(rows, 0).tolist()
         places = survey.points.values
         columns = [places[each.variable].take(rows).tolist() for each in self.problem.ranges]
-        points = zip(*columns[::-1], strict=True)  # as the function takes them
-        function, args = self.call.function, self.call.args
-        is_plain = not self.problem.shape and not self.varying_limits
+        points = zip(*columns, strict=True)
 
         findings, errors = Findings(), []
         for row, point, traced in zip(rows, points, expected, strict=True):
             try:
-                if is_plain and type(value := function(*point, *args)) in _REALS:
-                    real = [float(value)]
-                elif is_plain:
-                    real = self._as_numbers(point, [value], ())
-                else:
-                    real = self._really(row, point, swept)
+                real = self._really(row, point, swept)
             except TraceError:
                 raise
             except Exception as error:
@@ -175,13 +165,12 @@ class Check:
                 _element(swept[at], problem.shape, index) if at in swept else arg
                 for at, arg in enumerate(args)
             )
-        results = [self.call.function(*point, *args)]
+        value = self.call.function(*point[::-1], *args)
+        if type(value) in _REALS and not self.varying_limits and not problem.is_vector:
+            return [float(value)]
+        results = [value]
         for depth, limits in self.varying_limits:
-            results += limits(invoke_plainly, point[::-1][:depth], args)
-        return self._as_numbers(point, results, index)
-
-    def _as_numbers(self, point: tuple[float, ...], results: list[Any], index: Any) -> list[Any]:
-        problem, value = self.problem, results[0]
+            results += limits(invoke_plainly, point[:depth], args)
         if arrays.holds_traced(results):
             self._refuse(point, "keeps a value from one call for the next")
         try:
@@ -221,7 +210,7 @@ class Check:
     def _refuse(self, point: tuple[float, ...], what: str) -> NoReturn:
         function = self.call.function
         names = (each.variable.value for each in self.problem.ranges)
-        at = ", ".join(f"{name} = {x!r}" for name, x in zip(names, point[::-1], strict=True))
+        at = ", ".join(f"{name} = {x!r}" for name, x in zip(names, point, strict=True))
         raise TraceError(
             f"gpuq cannot trust its trace of {getattr(function, '__qualname__', function)!s:.80}: "
             f"at {at} the function {what}{_place_of(function)}"
@@ -238,11 +227,14 @@ def _element(value: Any, shape: tuple[int, ...], index: Any) -> Any:
     return (array if array.size == 1 else np.broadcast_to(array, shape)[index]).item()
 
 
+def _is_large(arg: Any) -> bool:
+    return type(arg) is np.ndarray and arg.size > _LARGE_ARRAY
+
+
 def _sample(call: Call) -> Any:
     """None if there is no telling, or if it would cost more than the integral."""
-    for arg in call.args:
-        if type(arg) is np.ndarray and arg.size > _LARGE_ARRAY:
-            return None
+    if any(map(_is_large, call.args)):
+        return None
     try:
         value = call_somewhere(call, call.args)
         return value if type(value) in _REALS else copy.copy(value)

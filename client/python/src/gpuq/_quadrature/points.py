@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,14 +99,10 @@ def spread(
     swept: Mapping[Node, NDArray[Any]],
     shape: tuple[int, ...],
     order: list[Node],
-    operations: Container[op.Operation],
     count: int,
 ) -> Points:
-    """`order` has the nodes that are to be computed, and `operations` theirs. An inner integral
-    counts as 1 here."""
-    values: dict[Node, Any] = {}
-    if op.INTEGRAL in operations:
-        values = {node: 1.0 for node in order if node.operation is op.INTEGRAL}
+    """`order` has the nodes that are to be computed. An inner integral counts as 1 here."""
+    values: dict[Node, Any] = {node: 1.0 for node in order if node.operation is op.INTEGRAL}
     items = None
     if shape:
         last = math.prod(shape) - 1
@@ -135,9 +131,8 @@ class Witnesses:
         self, ranges: Sequence[Range], swept: Mapping[Node, NDArray[Any]], shape: tuple[int, ...]
     ) -> None:
         limits = in_order(end for each in ranges for end in (each.lower, each.upper))
-        operations = {node.operation for node in limits}
         with np.errstate(all="ignore"):
-            self._values = spread(ranges, swept, shape, limits, operations, MANY).values
+            self._values = spread(ranges, swept, shape, limits, MANY).values
 
     def __call__(self, condition: Node) -> NDArray[np.bool_] | None:
         """None if NumPy cannot tell, as with an inner integral."""

@@ -57,7 +57,7 @@ class Survey:
         self._count = min(count, max(1, _MOST_ELEMENTS // elements // points.ITEMS) * points.ITEMS)
         swept = dict(self._problem.swept.values())
         self.points = points.spread(
-            self._problem.ranges, swept, self._shape, self._order, self._operations, self._count
+            self._problem.ranges, swept, self._shape, self._order, self._count
         )
         self._values = self.points.values.copy()
         evaluate(self._order, self._values)
